@@ -1,0 +1,244 @@
+//! From a key or a token to a caller.
+
+use std::{sync::Arc, time::Instant};
+
+use arc_swap::ArcSwap;
+use dashmap::DashMap;
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Caller,
+    oidc::Issuer,
+    scope::{Credential, Scope},
+    scope_file,
+};
+use crate::{
+    config::{AuthConfig, Login, ScopeSource},
+    text::{clip, read_file},
+};
+
+/// Past this many subjects in one scope, those idle for a minute are forgotten.
+const MAX_SUBJECTS: usize = 10_000;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Denial {
+    Missing,
+    Invalid,
+    /// A genuine token that names no scope.
+    NoScope,
+    IssuerUnreachable,
+}
+
+/// A scope that JWTs name. Each subject is a caller of its own, with its own cache and limits.
+struct TokenScope {
+    claim: String,
+    scope: Scope,
+    subjects: DashMap<String, (Arc<Caller>, Instant)>,
+    revoked: CancellationToken,
+}
+
+#[derive(Default)]
+struct Rules {
+    /// Each one's identity is the digest of its key.
+    keys: Vec<Arc<Caller>>,
+    token_scopes: Vec<Arc<TokenScope>>,
+}
+
+pub(crate) struct Authenticator {
+    config: AuthConfig,
+    login: Login,
+    rules: ArcSwap<Rules>,
+    issuer: Option<Issuer>,
+    anyone: Arc<Caller>,
+}
+
+fn digest(text: &str) -> [u8; 32] {
+    Sha256::digest(text).into()
+}
+
+impl Authenticator {
+    pub(crate) fn new(config: AuthConfig, login: Login) -> Result<Self, String> {
+        let authenticator = Self {
+            issuer: config.oidc.clone().map(Issuer::new).transpose()?,
+            anyone: Caller::unrestricted("open", &login),
+            rules: ArcSwap::default(),
+            config,
+            login,
+        };
+        authenticator.reload()?;
+        Ok(authenticator)
+    }
+
+    /// Reads the scopes again. Callers whose scope is unchanged keep their calls, cache and
+    /// limits; the others are revoked. On a fault, nothing changes.
+    pub(crate) fn reload(&self) -> Result<(), String> {
+        let (old, mut new) = (self.rules.load_full(), Rules::default());
+        for ((key, scope), number) in self.read_scopes()?.into_iter().zip(1..) {
+            // Once JWTs are accepted, a scope's name is public, so being a key takes opting in.
+            let usual = if self.issuer.is_some() { Credential::Jwt } else { Credential::Key };
+            if scope.credential.unwrap_or(usual) == Credential::Jwt {
+                let kept =
+                    old.token_scopes.iter().find(|old| old.claim == key && old.scope == scope);
+                let made = || TokenScope {
+                    claim: key,
+                    scope,
+                    subjects: DashMap::new(),
+                    revoked: CancellationToken::new(),
+                };
+                new.token_scopes.push(kept.cloned().unwrap_or_else(|| made().into()));
+            } else {
+                let identity = digest(&key);
+                let kept =
+                    old.keys.iter().find(|old| old.identity == identity && old.scope == scope);
+                let name = scope
+                    .name
+                    .clone()
+                    .filter(|name| *name != key)
+                    .unwrap_or(format!("key-{number}"));
+                let made =
+                    || Caller::new(identity, name, scope, &self.login, CancellationToken::new());
+                new.keys.push(kept.cloned().unwrap_or_else(made));
+            }
+        }
+        let dropped_keys =
+            old.keys.iter().filter(|old| !new.keys.iter().any(|new| Arc::ptr_eq(old, new)));
+        let dropped_scopes = old
+            .token_scopes
+            .iter()
+            .filter(|old| !new.token_scopes.iter().any(|new| Arc::ptr_eq(old, new)));
+        let dropped: Vec<_> = dropped_keys
+            .map(|key| &key.revoked)
+            .chain(dropped_scopes.map(|scope| &scope.revoked))
+            .collect();
+        self.rules.store(new.into());
+        dropped.into_iter().for_each(CancellationToken::cancel);
+        Ok(())
+    }
+
+    /// The configured scopes, and an open one for each full-access token.
+    fn read_scopes(&self) -> Result<Vec<(String, Scope)>, String> {
+        let mut scopes = match &self.config.scopes {
+            None => Vec::new(),
+            Some(ScopeSource::Inline(json)) => {
+                scope_file::parse(json).map_err(|fault| format!("MCP_AUTH_SCOPES {fault}"))?
+            }
+            Some(ScopeSource::File(path)) => {
+                let json = read_file(path).map_err(|error| format!("cannot be read: {error}"));
+                let scopes = json.and_then(|json| scope_file::parse(&json));
+                scopes
+                    .map_err(|fault| format!("MCP_AUTH_SCOPES_FILE ({}) {fault}", path.display()))?
+            }
+        };
+        let token = self.config.full_access_token.as_ref();
+        if scopes.iter().any(|(key, _)| Some(key) == token) {
+            return Err(
+                "CLICKHOUSE_MCP_AUTH_TOKEN is also the key of a scope; give each its own".into()
+            );
+        }
+        let api_key = self
+            .config
+            .api_key
+            .as_ref()
+            .filter(|key| self.config.scopes.is_none() && Some(*key) != token);
+        for (key, name) in [(token, "auth-token"), (api_key, "api-key")] {
+            let scope = Scope {
+                name: Some(name.into()),
+                credential: Some(Credential::Key),
+                ..Scope::default()
+            };
+            scopes.extend(key.map(|key| (key.trim().to_owned(), scope)));
+        }
+        Ok(scopes)
+    }
+
+    /// The caller on stdio: whoever holds `MCP_API_KEY`.
+    pub(crate) async fn process_caller(&self) -> Result<Arc<Caller>, Denial> {
+        match self.config.scopes {
+            Some(_) => self.request_caller(self.config.api_key.as_deref()).await,
+            None => Ok(self.anyone.clone()),
+        }
+    }
+
+    pub(crate) async fn request_caller(&self, bearer: Option<&str>) -> Result<Arc<Caller>, Denial> {
+        if self.config.is_open() {
+            return Ok(self.anyone.clone());
+        }
+        let bearer = bearer.ok_or(Denial::Missing)?.trim();
+        let sent = digest(bearer);
+        // Every key is compared, so the time taken says nothing of which one came closest.
+        let matching = |found, key: &Arc<Caller>| {
+            if key.identity.ct_eq(&sent).into() { Some(key.clone()) } else { found }
+        };
+        if let Some(caller) = self.rules.load().keys.iter().fold(None, matching) {
+            return Ok(caller);
+        }
+        let token = self.issuer.as_ref().ok_or(Denial::Invalid)?.verify(bearer).await?;
+        let rules = self.rules.load();
+        let named = rules.token_scopes.iter().find(|scope| token.scopes.contains(&scope.claim));
+        // Without a subject, nothing says that two tokens are one person's.
+        let subject = token.subject.unwrap_or_else(|| format!("token-{}", hex::encode(&sent[..8])));
+        Ok(self.subject_in(named.ok_or(Denial::NoScope)?, subject))
+    }
+
+    fn subject_in(&self, entry: &TokenScope, subject: String) -> Arc<Caller> {
+        if entry.subjects.len() > MAX_SUBJECTS {
+            entry.subjects.retain(|_, (caller, seen)| {
+                seen.elapsed().as_secs() < 60 || Arc::strong_count(caller) > 1
+            });
+        }
+        let mut known = entry.subjects.entry(subject.clone()).or_insert_with(|| {
+            let name =
+                format!("{}:{}", entry.scope.name.as_deref().unwrap_or("jwt"), clip(&subject, 100));
+            // No key can hold a control character, so this cannot be a key's digest.
+            let identity = digest(&format!("\0{}\0{subject}", entry.claim));
+            (
+                Caller::new(
+                    identity,
+                    name,
+                    entry.scope.clone(),
+                    &self.login,
+                    entry.revoked.clone(),
+                ),
+                Instant::now(),
+            )
+        });
+        known.1 = Instant::now();
+        known.0.clone()
+    }
+
+    /// One caller for each ClickHouse login that a scope names.
+    pub(crate) fn one_caller_per_login(&self) -> Vec<Arc<Caller>> {
+        let rules = self.rules.load();
+        let subjects =
+            rules.token_scopes.iter().map(|scope| self.subject_in(scope, "check".into()));
+        let mut seen = std::collections::HashSet::from([self.login.clone()]);
+        let callers = rules.keys.iter().cloned().chain(subjects);
+        callers.filter(|caller| seen.insert(caller.login.clone())).collect()
+    }
+
+    pub(crate) fn issuer(&self) -> Option<&Issuer> {
+        self.issuer.as_ref()
+    }
+
+    /// The OAuth scopes that a client may ask for, if scopes are named by the `scope` claim.
+    pub(crate) fn oauth_scopes(&self) -> Vec<String> {
+        let in_scope_claim = self
+            .config
+            .oidc
+            .as_ref()
+            .is_some_and(|oidc| ["scope", "scp"].contains(&&*oidc.scope_claim));
+        // An entry that does not say it is for JWTs may be a key left over from before them.
+        let is_public = |entry: &&Arc<TokenScope>| {
+            in_scope_claim && entry.scope.credential == Some(Credential::Jwt)
+        };
+        self.rules
+            .load()
+            .token_scopes
+            .iter()
+            .filter(is_public)
+            .map(|entry| entry.claim.clone())
+            .collect()
+    }
+}

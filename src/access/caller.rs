@@ -1,0 +1,114 @@
+//! One authenticated caller, and their own limits.
+
+use std::{
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Instant,
+};
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
+
+use super::scope::Scope;
+use crate::{
+    config::{Login, MAX_ROWS},
+    error::{Kind, Result},
+};
+
+/// Held by a call for as long as it uses ClickHouse. `None` if the caller has no limit.
+pub(crate) type Permit = Option<OwnedSemaphorePermit>;
+
+pub(crate) struct Caller {
+    /// New whenever the rules change, so that nothing cached under the old ones is reused.
+    pub(crate) id: u64,
+    /// The same for as long as the key or the token's subject is. Sessions belong to this.
+    pub(crate) identity: [u8; 32],
+    pub(crate) name: String,
+    pub(crate) login: Login,
+    /// Fires when a reload removes or changes this caller's scope.
+    pub(crate) revoked: CancellationToken,
+    pub(super) scope: Scope,
+    /// Calls left in the bucket, as of when.
+    allowance: Mutex<(f64, Instant)>,
+    slots: Option<Arc<Semaphore>>,
+}
+
+impl Caller {
+    pub(super) fn new(
+        identity: [u8; 32],
+        name: String,
+        scope: Scope,
+        default_login: &Login,
+        revoked: CancellationToken,
+    ) -> Arc<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let login = match scope.user.clone() {
+            Some(user) => Login {
+                user,
+                password: scope.password.clone().unwrap_or_default(),
+                role: scope.role.clone(),
+            },
+            None => Login {
+                role: scope.role.clone().or(default_login.role.clone()),
+                ..default_login.clone()
+            },
+        };
+        Arc::new(Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            allowance: Mutex::new((f64::MAX, Instant::now())),
+            slots: scope
+                .concurrent_queries
+                .map(|count| Arc::new(Semaphore::new(count.min(Semaphore::MAX_PERMITS)))),
+            identity,
+            name,
+            login,
+            revoked,
+            scope,
+        })
+    }
+
+    /// A caller with full read access.
+    pub(crate) fn unrestricted(name: &str, login: &Login) -> Arc<Self> {
+        Self::new([0; 32], name.into(), Scope::default(), login, CancellationToken::new())
+    }
+
+    pub(crate) fn is_restricted(&self) -> bool {
+        self.scope.is_restricted()
+    }
+
+    pub(crate) fn max_rows(&self) -> usize {
+        self.scope.max_rows.map_or(MAX_ROWS, |rows| rows.min(MAX_ROWS))
+    }
+
+    /// Takes one call from a bucket that holds a minute's worth and refills evenly.
+    pub(crate) fn count_call(&self) -> Result<()> {
+        let Some(limit) = self.scope.calls_per_minute else {
+            return Ok(());
+        };
+        let mut allowance = self.allowance.lock().unwrap_or_else(PoisonError::into_inner);
+        let per_second = limit as f64 / 60.0;
+        let left =
+            (allowance.0 + allowance.1.elapsed().as_secs_f64() * per_second).min(limit as f64);
+        if left < 1.0 {
+            return Err(Kind::RateLimited
+                .because(format!("You are limited to {limit} calls a minute."))
+                .hint(format!("Try again in {} s.", ((1.0 - left) / per_second).ceil())));
+        }
+        *allowance = (left - 1.0, Instant::now());
+        Ok(())
+    }
+
+    pub(crate) fn permit(&self) -> Result<Permit> {
+        let permit = self.slots.clone().map(Semaphore::try_acquire_owned).transpose();
+        permit.map_err(|_| {
+            Kind::RateLimited
+                .because(format!(
+                    "You are limited to {} queries at once.",
+                    self.scope.concurrent_queries.unwrap_or_default()
+                ))
+                .hint("Wait for a running call to finish, or cancel one.")
+        })
+    }
+}

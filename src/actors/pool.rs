@@ -1,0 +1,164 @@
+//! A fixed number of executors, and the bounded queue in front of them.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
+
+use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, Message, WrapFuture};
+use tokio::time::Instant;
+use tokio_util::task::TaskTracker;
+
+use super::{Reply, executor::Executor};
+use crate::{
+    access::Caller,
+    config::Limits,
+    db::{Connection, RowSet},
+    error::{Error, Kind},
+    sql::ValidatedQuery,
+    telemetry::Metrics,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Caller,
+    /// The server's own: the catalogue, a scope check or a plan.
+    Lookup,
+    /// Runs only if an executor is idle.
+    Progress,
+}
+
+pub(super) struct Job {
+    pub(super) query: ValidatedQuery,
+    pub(super) purpose: Purpose,
+    pub(super) caller: Arc<Caller>,
+    pub(super) connection: Arc<Connection>,
+    pub(super) tag: u64,
+    pub(super) admitted: Instant,
+    pub(super) deadline: Instant,
+    pub(super) reply: Reply<RowSet>,
+}
+
+impl Message for Job {
+    type Result = ();
+}
+
+pub(super) fn waited_too_long() -> Error {
+    Kind::Timeout
+        .because("The time ran out while the query waited behind others.")
+        .hint("Try again in a moment.")
+}
+
+pub(super) struct Pool {
+    limits: Limits,
+    metrics: Arc<Metrics>,
+    queries: TaskTracker,
+    idle: Vec<Addr<Executor>>,
+    /// Mailboxes are unbounded, so the queue is our own.
+    queue: VecDeque<Job>,
+    /// How many executors each caller holds.
+    running: HashMap<u64, usize>,
+    is_overloaded: bool,
+}
+
+impl Actor for Pool {
+    type Context = Context<Self>;
+
+    fn started(&mut self, context: &mut Context<Self>) {
+        self.idle = (0..self.limits.workers).map(|_| self.new_executor()).collect();
+        self.metrics.executors.set(self.limits.workers as i64);
+        self.metrics.queue_capacity.set(self.limits.queue_depth as i64);
+        // Keeps the depth honest while every executor is stuck and waiters give up.
+        context.run_interval(Duration::from_secs(1), Self::dispatch);
+    }
+}
+
+impl Handler<Job> for Pool {
+    type Result = ();
+
+    fn handle(&mut self, job: Job, context: &mut Context<Self>) {
+        if job.purpose == Purpose::Progress && self.idle.is_empty() {
+            return drop(job.reply.send(Err(busy())));
+        }
+        self.queue.push_back(job);
+        self.dispatch(context);
+        if self.queue.len() > self.limits.queue_depth {
+            self.shed();
+        }
+    }
+}
+
+impl Pool {
+    pub(super) fn new(limits: Limits, metrics: Arc<Metrics>, queries: TaskTracker) -> Self {
+        Self {
+            limits,
+            metrics,
+            queries,
+            idle: Vec::new(),
+            queue: VecDeque::new(),
+            running: HashMap::new(),
+            is_overloaded: false,
+        }
+    }
+
+    fn new_executor(&self) -> Addr<Executor> {
+        Executor::new(self.metrics.clone(), self.limits.timeout).start()
+    }
+
+    /// Gives each idle executor to the waiting caller who holds the fewest, oldest job first.
+    fn dispatch(&mut self, context: &mut Context<Self>) {
+        self.queue.retain(|job| !job.reply.is_closed());
+        while !self.idle.is_empty() {
+            let held = |index: &usize| self.running.get(&self.queue[*index].caller.id).copied();
+            let next =
+                (0..self.queue.len()).min_by_key(held).and_then(|index| self.queue.remove(index));
+            let Some((job, executor)) = next.and_then(|job| Some((job, self.idle.pop()?))) else {
+                break;
+            };
+            let (caller, in_flight) = (job.caller.id, self.queries.token());
+            *self.running.entry(caller).or_default() += 1;
+            self.metrics.queue_wait.observe(job.admitted.elapsed().as_secs_f64());
+            context.spawn(executor.send(job).into_actor(self).map(
+                move |finished, pool, context| {
+                    // An error means that it panicked, and actix does not restart such an actor.
+                    pool.idle.push(if finished.is_ok() { executor } else { pool.new_executor() });
+                    pool.running.entry(caller).and_modify(|count| *count -= 1);
+                    pool.running.retain(|_, count| *count > 0);
+                    pool.dispatch(context);
+                    drop(in_flight);
+                },
+            ));
+        }
+        if self.is_overloaded && self.queue.is_empty() && !self.idle.is_empty() {
+            self.is_overloaded = false;
+            tracing::info!(event = "overload_ended");
+        }
+        self.metrics.queue_depth.set(self.queue.len().min(self.limits.queue_depth) as i64);
+        self.metrics.executors_busy.set((self.limits.workers - self.idle.len()) as i64);
+    }
+
+    /// Refuses the newest job of whoever has the most waiting, so one caller cannot fill the queue
+    /// against the rest.
+    fn shed(&mut self) {
+        let mut waiting = HashMap::<_, usize>::new();
+        for job in &self.queue {
+            *waiting.entry(job.caller.id).or_default() += 1;
+        }
+        let heaviest =
+            (0..self.queue.len()).max_by_key(|index| waiting.get(&self.queue[*index].caller.id));
+        if let Some(job) = heaviest.and_then(|index| self.queue.remove(index)) {
+            let _ = job.reply.send(Err(busy()));
+        }
+        if !std::mem::replace(&mut self.is_overloaded, true) {
+            tracing::warn!(
+                event = "overload",
+                message = "The queue is full, so queries are being refused."
+            );
+        }
+    }
+}
+
+fn busy() -> Error {
+    Kind::Busy.because("The server has too many queries waiting.").hint("Try again in a moment.")
+}

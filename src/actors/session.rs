@@ -1,0 +1,103 @@
+//! One actor for each connection, HTTP session or stateless request. It owns its calls in flight.
+
+use std::panic::AssertUnwindSafe;
+
+use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler, Message, WrapFuture};
+use futures_util::{FutureExt, future::LocalBoxFuture};
+use tokio::sync::oneshot;
+
+use super::{Backend, Call};
+use crate::error::{Error, Kind, Result};
+
+/// The actor stops when it is ended, or when its last handle and last call are gone.
+#[derive(Clone)]
+pub(crate) struct Session(Addr<SessionActor>);
+
+impl Session {
+    pub(crate) fn start(backend: &Backend) -> Self {
+        Self(SessionActor::start_in_arbiter(&backend.arbiter, |_| SessionActor))
+    }
+
+    /// Cancels every call in flight.
+    pub(crate) fn end(&self) {
+        self.0.do_send(End);
+    }
+
+    /// Runs `work` inside the session. Dropping the future cancels it.
+    pub(crate) async fn run<T, F>(
+        &self,
+        call: Call,
+        work: impl FnOnce(Call) -> F + Send + 'static,
+    ) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + 'static,
+    {
+        let shutting_down = || {
+            Kind::Unavailable
+                .because("The server is shutting down.")
+                .hint("Reconnect and try again.")
+        };
+        if call.backend.is_draining() {
+            return Err(shutting_down());
+        }
+        let (mut reply, answer) = oneshot::channel();
+        let in_flight = call.backend.calls.token();
+        let supervise = async move || {
+            let (backend, caller, deadline) =
+                (call.backend.clone(), call.caller.clone(), call.deadline);
+            // Each query keeps the deadline itself and says more; this is for any other wait.
+            let overdue = async {
+                tokio::time::sleep_until(deadline + std::time::Duration::from_millis(400)).await
+            };
+            let result = tokio::select! {
+                biased;
+                result = AssertUnwindSafe(async { work(call).await }).catch_unwind() => result.unwrap_or_else(|_| Err(Error::internal())),
+                () = reply.closed() => return,
+                () = overdue => Err(Kind::Timeout.because("The call did not finish in time.").hint("Try again.")),
+                () = backend.closing.cancelled() => Err(shutting_down()),
+                () = caller.revoked.cancelled() => Err(Kind::Forbidden.because("Your access changed while the call ran.").hint("Try again.")),
+            };
+            let _ = reply.send(result);
+            drop(in_flight);
+        };
+        self.0.do_send(Run(Box::new(|| supervise().boxed_local())));
+        answer.await.unwrap_or_else(|_| {
+            Err(Kind::Unavailable.because("The session has ended.").hint("Start a new one."))
+        })
+    }
+}
+
+struct SessionActor;
+
+impl Actor for SessionActor {
+    type Context = Context<Self>;
+}
+
+struct Run(Box<dyn FnOnce() -> LocalBoxFuture<'static, ()> + Send>);
+
+impl Message for Run {
+    type Result = ();
+}
+
+impl Handler<Run> for SessionActor {
+    type Result = ();
+
+    fn handle(&mut self, Run(call): Run, context: &mut Context<Self>) {
+        context.spawn(call().into_actor(self));
+    }
+}
+
+struct End;
+
+impl Message for End {
+    type Result = ();
+}
+
+impl Handler<End> for SessionActor {
+    type Result = ();
+
+    fn handle(&mut self, _: End, context: &mut Context<Self>) {
+        context.stop();
+    }
+}

@@ -1,0 +1,69 @@
+//! The command line.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+
+use crate::{
+    check,
+    config::{Config, Variables},
+    demo, server,
+    telemetry::logs,
+};
+
+/// An MCP server for safe, read-only access to ClickHouse. Serves on stdio unless --http is given.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    /// Serve Streamable HTTP, on port 3001 unless one is given
+    #[arg(long, value_name = "PORT", global = true)]
+    http: Option<Option<u16>>,
+    /// Start an embedded ClickHouse with sample data, and serve that
+    #[arg(long, global = true)]
+    demo: bool,
+    /// Read settings from this file instead of ./.env
+    #[arg(long, value_name = "PATH", global = true)]
+    env_file: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Test the configuration and the connection, and say what to fix
+    Check,
+    /// The child process of --demo. It removes FOLDER when its stdin ends
+    #[command(hide = true)]
+    Engine { folder: PathBuf, library: Option<PathBuf> },
+}
+
+/// Runs the program with the process's arguments and environment.
+pub fn run() -> ExitCode {
+    let cli = Cli::parse();
+    if let Some(Command::Engine { folder, library }) = cli.command {
+        let _logs = logs::start(tracing::Level::INFO);
+        demo::engine::run(&folder, library);
+        return ExitCode::FAILURE;
+    }
+    let variables = Variables::load(cli.env_file.as_deref()).map_err(|fault| vec![fault]);
+    let config = variables.and_then(|variables| Config::read(variables, cli.http));
+    let _logs =
+        logs::start(config.as_ref().map_or(tracing::Level::INFO, |config| config.log_level));
+    // One thread: the server mostly waits, and passing work between threads costs more than it saves.
+    let system = actix::System::new();
+    let succeeded = if cli.command.is_some() {
+        system.block_on(check::run(config, cli.demo))
+    } else {
+        let served = config.and_then(|config| {
+            system.block_on(server::run(config, cli.demo)).map_err(|fault| vec![fault])
+        });
+        served
+            .map_err(|faults| {
+                faults.iter().for_each(|error| tracing::error!(event = "startup_failed", error))
+            })
+            .is_ok()
+    };
+    // Dropping the runtime would wait for a blocked read of stdin.
+    std::mem::forget(system);
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

@@ -1,0 +1,85 @@
+//! The variables that say who may call.
+
+use std::path::PathBuf;
+
+use url::{Host, Url};
+
+use super::Variables;
+
+#[derive(Clone)]
+pub(crate) enum ScopeSource {
+    Inline(String),
+    File(PathBuf),
+}
+
+#[derive(Clone)]
+pub(crate) struct OidcConfig {
+    pub(crate) issuer: String,
+    pub(crate) audience: String,
+    pub(crate) scope_claim: String,
+}
+
+#[derive(Clone)]
+pub(crate) struct AuthConfig {
+    pub(crate) scopes: Option<ScopeSource>,
+    pub(crate) api_key: Option<String>,
+    pub(crate) full_access_token: Option<String>,
+    pub(crate) oidc: Option<OidcConfig>,
+}
+
+impl AuthConfig {
+    pub(super) fn read(env: &mut Variables) -> Self {
+        let inline = env.text("MCP_AUTH_SCOPES").map(ScopeSource::Inline);
+        let file = env.text("MCP_AUTH_SCOPES_FILE").map(|path| ScopeSource::File(path.into()));
+        if inline.is_some() && file.is_some() {
+            env.fault("MCP_AUTH_SCOPES", "and MCP_AUTH_SCOPES_FILE are both set; keep one");
+        }
+        let scopes = inline.or(file);
+        let oidc = OidcConfig::read(env);
+        if oidc.is_some() && scopes.is_none() {
+            env.fault(
+                "CLICKHOUSE_MCP_OIDC_ISSUER",
+                "needs MCP_AUTH_SCOPES or MCP_AUTH_SCOPES_FILE, for tokens to name",
+            );
+        }
+        Self {
+            scopes,
+            api_key: env.text("MCP_API_KEY"),
+            full_access_token: env.text("CLICKHOUSE_MCP_AUTH_TOKEN"),
+            oidc,
+        }
+    }
+
+    /// Whether HTTP callers need no token.
+    pub(crate) fn is_open(&self) -> bool {
+        self.scopes.is_none() && self.api_key.is_none() && self.full_access_token.is_none()
+    }
+}
+
+impl OidcConfig {
+    fn read(env: &mut Variables) -> Option<Self> {
+        const ISSUER: &str = "CLICKHOUSE_MCP_OIDC_ISSUER";
+        let claim = env.text("CLICKHOUSE_MCP_OIDC_SCOPE_CLAIM");
+        match (env.text(ISSUER), env.text("CLICKHOUSE_MCP_OIDC_AUDIENCE")) {
+            (None, None) if claim.is_none() => return None,
+            (Some(issuer), Some(audience)) if Self::is_trustworthy(&issuer) => {
+                let scope_claim = claim.unwrap_or("scope".into());
+                return Some(Self { issuer, audience, scope_claim });
+            }
+            (Some(_), Some(_)) => env.fault(ISSUER, "must be an https URL, or http on loopback"),
+            _ => env
+                .fault(ISSUER, "and CLICKHOUSE_MCP_OIDC_AUDIENCE must both be set to accept JWTs"),
+        }
+        None
+    }
+
+    /// Whether signing keys fetched from `url` cannot be swapped on the way.
+    pub(crate) fn is_trustworthy(url: &str) -> bool {
+        Url::parse(url).is_ok_and(|url| match (url.scheme(), url.host()) {
+            ("https", Some(_)) | ("http", Some(Host::Domain("localhost"))) => true,
+            ("http", Some(Host::Ipv4(address))) => address.is_loopback(),
+            ("http", Some(Host::Ipv6(address))) => address.is_loopback(),
+            _ => false,
+        })
+    }
+}

@@ -1,0 +1,230 @@
+//! The configuration, read and checked in full before any port is bound.
+
+mod auth;
+mod clickhouse;
+mod env_file;
+mod variables;
+
+use std::{
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    path::PathBuf,
+    time::Duration,
+};
+
+pub(crate) use self::{
+    auth::{AuthConfig, OidcConfig, ScopeSource},
+    clickhouse::{ClickHouseConfig, Login, TlsConfig},
+    variables::Variables,
+};
+
+pub(crate) const MAX_ROWS: usize = 1000;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub(crate) timeout: Duration,
+    pub(crate) workers: usize,
+    pub(crate) queue_depth: usize,
+    pub(crate) result_bytes: usize,
+    pub(crate) cache_ttl: Duration,
+    pub(crate) cache_entries: usize,
+    pub(crate) shutdown: Duration,
+}
+
+pub(crate) struct HttpConfig {
+    pub(crate) address: SocketAddr,
+    pub(crate) allowed_hosts: Vec<String>,
+    pub(crate) allowed_origins: Vec<String>,
+    pub(crate) max_sessions: usize,
+    pub(crate) session_idle: Duration,
+}
+
+pub(crate) struct Config {
+    pub(crate) clickhouse: ClickHouseConfig,
+    pub(crate) auth: AuthConfig,
+    pub(crate) limits: Limits,
+    /// `None` for stdio.
+    pub(crate) http: Option<HttpConfig>,
+    pub(crate) metrics_address: Option<SocketAddr>,
+    pub(crate) log_level: tracing::Level,
+    pub(crate) libchdb: Option<PathBuf>,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Config {
+    /// `http_flag` is `--http`, with its port if one was given. The error lists every fault.
+    pub(crate) fn read(
+        mut variables: Variables,
+        http_flag: Option<Option<u16>>,
+    ) -> Result<Self, Vec<String>> {
+        let env = &mut variables;
+        let host = env.parsed("CLICKHOUSE_MCP_BIND_HOST", "an IP address", |host| match host {
+            "localhost" => Some(Ipv4Addr::LOCALHOST.into()),
+            _ => host.trim_matches(['[', ']']).parse().ok(),
+        });
+        let host = host.unwrap_or(IpAddr::V4(Ipv4Addr::LOCALHOST));
+        let metrics_port = env.number("CLICKHOUSE_MCP_METRICS_PORT", 0..=u16::MAX);
+        let log_level =
+            env.parsed("LOG_LEVEL", "debug, info, warn or error", |level| match level {
+                "warning" => Some(tracing::Level::WARN),
+                "debug" | "info" | "warn" | "error" => level.parse().ok(),
+                _ => None,
+            });
+        let mut config = Self {
+            clickhouse: ClickHouseConfig::read(env),
+            auth: AuthConfig::read(env),
+            limits: Limits::read(env),
+            http: HttpConfig::read(env, host, http_flag),
+            metrics_address: metrics_port.map(|port| SocketAddr::new(host, port)),
+            log_level: log_level.unwrap_or(tracing::Level::INFO),
+            libchdb: env.text("CLICKHOUSE_MCP_LIBCHDB").map(PathBuf::from),
+            warnings: Vec::new(),
+        };
+        config.review(env);
+        if variables.faults.is_empty() { Ok(config) } else { Err(variables.faults) }
+    }
+
+    /// Finds settings that are fine alone but unsafe or pointless together.
+    fn review(&mut self, env: &mut Variables) {
+        const AUTH_DISABLED: &str = "CLICKHOUSE_MCP_AUTH_DISABLED";
+        let auth_disabled = env.switch(AUTH_DISABLED) == Some(true);
+        let exposed = self.http.as_ref().is_some_and(|http| !http.address.ip().is_loopback());
+        if exposed && self.auth.is_open() && !auth_disabled {
+            env.fault("CLICKHOUSE_MCP_BIND_HOST", format!("is beyond loopback and no auth is configured; set MCP_AUTH_SCOPES or CLICKHOUSE_MCP_AUTH_TOKEN, or {AUTH_DISABLED}=true to serve anyone"));
+        }
+        let mut warn = |warning: String| self.warnings.push(warning);
+        if auth_disabled && !self.auth.is_open() {
+            warn(format!("{AUTH_DISABLED} is ignored, because auth is configured."));
+        }
+        if exposed && env.text("CLICKHOUSE_MCP_ALLOWED_HOSTS").is_none() {
+            warn("Only loopback names are accepted as Host. List this server's names in CLICKHOUSE_MCP_ALLOWED_HOSTS.".into());
+        }
+        if self.clickhouse.tls.skip_verification {
+            warn("CLICKHOUSE_VERIFY is false, so ClickHouse's certificate is not checked.".into());
+        }
+        for name in env.unread() {
+            let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+            // A misspelt auth variable must not leave the server open.
+            if starts(&[
+                "MCP_AUTH_SCOPE",
+                "CLICKHOUSE_MCP_AUTH",
+                "CLICKHOUSE_MCP_OIDC",
+                "CLICKHOUSE_MCP_API_KEY",
+                "FASTMCP_SERVER_AUTH",
+            ]) {
+                env.fault(&name, "is not a setting of this server; see docs/configuration.md for the auth variables");
+            } else if starts(&["CLICKHOUSE_ALLOW_WRITE_ACCESS", "CLICKHOUSE_ALLOW_DROP"]) {
+                warn(format!("{name} is ignored: this server is always read-only."));
+            } else if starts(&[
+                "CLICKHOUSE_MCP_",
+                "CLICKHOUSE_SEND_RECEIVE_TIMEOUT",
+                "CHDB_ENABLED",
+            ]) {
+                warn(format!("{name} is ignored: it is not a setting of this server."));
+            }
+        }
+    }
+}
+
+impl Limits {
+    fn read(env: &mut Variables) -> Self {
+        Self {
+            timeout: env.seconds("CLICKHOUSE_MCP_QUERY_TIMEOUT").unwrap_or(Duration::from_secs(30)),
+            workers: env.number("CLICKHOUSE_MCP_MAX_WORKERS", 1..=4096).unwrap_or(16),
+            queue_depth: env.number("CLICKHOUSE_MCP_QUEUE_DEPTH", 0..=100_000).unwrap_or(256),
+            result_bytes: env
+                .number("CLICKHOUSE_MCP_MAX_RESULT_BYTES", 1000..=100_000_000)
+                .unwrap_or(50_000),
+            cache_ttl: Duration::from_millis(
+                env.number("CACHE_TTL_MS", 0..=u32::MAX.into()).unwrap_or(60_000),
+            ),
+            cache_entries: env.number("CACHE_MAX_ENTRIES", 0..=1_000_000).unwrap_or(100),
+            shutdown: env
+                .seconds("CLICKHOUSE_MCP_SHUTDOWN_TIMEOUT")
+                .unwrap_or(Duration::from_secs(10)),
+        }
+    }
+}
+
+impl HttpConfig {
+    fn read(env: &mut Variables, host: IpAddr, flag: Option<Option<u16>>) -> Option<Self> {
+        const ORIGINS: &str = "CLICKHOUSE_MCP_ALLOWED_ORIGINS";
+        let wanted =
+            env.parsed("CLICKHOUSE_MCP_SERVER_TRANSPORT", "stdio or http", |name| match name {
+                "http" | "streamable-http" => Some(true),
+                "stdio" => Some(false),
+                _ => None,
+            });
+        let port = env.number("CLICKHOUSE_MCP_BIND_PORT", 0..=u16::MAX);
+        let loopback = ["localhost", "127.0.0.1", "[::1]"];
+        let own_address = Some(host).filter(IpAddr::is_loopback).map(|host| host.to_string());
+        let local_hosts = || loopback.map(String::from).into_iter().chain(own_address).collect();
+        let hosts: Vec<_> = env.list("CLICKHOUSE_MCP_ALLOWED_HOSTS").unwrap_or_else(local_hosts);
+        let local_origins = loopback
+            .iter()
+            .flat_map(|host| [format!("http://{host}:*"), format!("https://{host}:*")]);
+        let origins = env.list(ORIGINS).unwrap_or_else(|| local_origins.collect());
+        if origins.iter().any(|origin| !origin.contains("://")) {
+            env.fault(ORIGINS, "must list whole origins, such as https://app.example.com");
+        }
+        let config = Self {
+            address: SocketAddr::new(host, flag.flatten().or(port).unwrap_or(3001)),
+            // mcp-clickhouse spells "on any port" as `host:*`.
+            allowed_hosts: hosts
+                .iter()
+                .map(|host| host.trim_end_matches(":*").to_owned())
+                .collect(),
+            allowed_origins: origins,
+            max_sessions: env
+                .number("CLICKHOUSE_MCP_MAX_SESSIONS", 1..=10_000_000)
+                .unwrap_or(10_000),
+            session_idle: env
+                .seconds("CLICKHOUSE_MCP_SESSION_IDLE_TIMEOUT")
+                .unwrap_or(Duration::from_secs(1800)),
+        };
+        (flag.is_some() || wanted == Some(true)).then_some(config)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(settings: &str) -> Result<Config, Vec<String>> {
+        let pairs = settings.split_whitespace().filter_map(|pair| pair.split_once('='));
+        Config::read(pairs.map(|(name, value)| (name.into(), value.into())).collect(), None)
+    }
+
+    #[test]
+    fn finds_clickhouse_as_mcp_clickhouse_does() {
+        for (settings, url) in [
+            ("", "http://localhost:8123/"),
+            ("CLICKHOUSE_URL= CLICKHOUSE_HOST=db", "https://db:8443/"),
+            ("CLICKHOUSE_HOST=::1 CLICKHOUSE_SECURE=False", "http://[::1]:8123/"),
+            (
+                "CLICKHOUSE_HOST=db CLICKHOUSE_PORT=444 CLICKHOUSE_PROXY_PATH=/ch",
+                "https://db:444/ch",
+            ),
+            ("CLICKHOUSE_HOST=db CLICKHOUSE_URL=http://u:p@other:1/x", "http://other:1/x"),
+        ] {
+            assert_eq!(read(settings).unwrap().clickhouse.urls[0].as_str(), url);
+        }
+    }
+
+    #[test]
+    fn reports_every_fault_by_name() {
+        let settings = "CACHE_TTL_MS=-1 LOG_LEVEL=loud CLICKHOUSE_URL=tcp://u:hush@db CLICKHOUSE_MCP_QUERY_TIMEOUT=nan MCP_AUTH_SCOPE=hush CLICKHOUSE_MCP_MAX_WORKERS=0";
+        let faults = read(settings).err().unwrap();
+        for (name, _) in settings.split(' ').filter_map(|pair| pair.split_once('=')) {
+            assert!(faults.iter().any(|fault| fault.starts_with(name)), "{name}: {faults:?}");
+        }
+        assert!(!faults.concat().contains("hush"));
+    }
+
+    #[test]
+    fn open_mode_beyond_loopback_needs_the_switch() {
+        let exposed = "CLICKHOUSE_MCP_SERVER_TRANSPORT=http CLICKHOUSE_MCP_BIND_HOST=0.0.0.0";
+        assert!(read(exposed).is_err());
+        assert!(read(&format!("{exposed} CLICKHOUSE_MCP_AUTH_DISABLED=true")).is_ok());
+        assert!(read(&format!("{exposed} MCP_API_KEY=k")).is_ok());
+    }
+}

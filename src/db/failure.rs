@@ -1,0 +1,163 @@
+//! Puts what went wrong with a request into plain words.
+
+use crate::{
+    error::{Error, Kind, with_causes},
+    text::clip,
+};
+
+/// The ClickHouse error codes that get special treatment.
+pub(crate) mod code {
+    pub(crate) const NO_SUCH_COLUMN_IN_TABLE: u32 = 16;
+    pub(crate) const UNKNOWN_FUNCTION: u32 = 46;
+    pub(crate) const UNKNOWN_IDENTIFIER: u32 = 47;
+    pub(crate) const UNKNOWN_TABLE: u32 = 60;
+    pub(crate) const SYNTAX_ERROR: u32 = 62;
+    pub(crate) const UNKNOWN_DATABASE: u32 = 81;
+    pub(crate) const TOO_MANY_ROWS: u32 = 158;
+    pub(crate) const TIMEOUT_EXCEEDED: u32 = 159;
+    pub(crate) const TOO_SLOW: u32 = 160;
+    pub(crate) const READONLY: u32 = 164;
+    pub(crate) const UNKNOWN_USER: u32 = 192;
+    pub(crate) const IP_ADDRESS_NOT_ALLOWED: u32 = 195;
+    pub(crate) const QUOTA_EXCEEDED: u32 = 201;
+    pub(crate) const TOO_MANY_SIMULTANEOUS_QUERIES: u32 = 202;
+    pub(crate) const QUERY_WITH_SAME_ID_IS_ALREADY_RUNNING: u32 = 216;
+    pub(crate) const MEMORY_LIMIT_EXCEEDED: u32 = 241;
+    pub(crate) const TOO_MANY_BYTES: u32 = 307;
+    pub(crate) const CANNOT_GET_CREATE_TABLE_QUERY: u32 = 390;
+    pub(crate) const QUERY_WAS_CANCELLED: u32 = 394;
+    pub(crate) const SETTING_CONSTRAINT_VIOLATION: u32 = 452;
+    pub(crate) const ACCESS_DENIED: u32 = 497;
+    pub(crate) const UNKNOWN_ROLE: u32 = 511;
+    pub(crate) const SET_NON_GRANTED_ROLE: u32 = 512;
+    pub(crate) const AUTHENTICATION_FAILED: u32 = 516;
+}
+
+/// Decides whether, and where, a request is worth sending again.
+pub(super) enum Failure {
+    /// ClickHouse itself said no.
+    Answered(Error),
+    /// The request reached no ClickHouse.
+    Unreachable(Error),
+    /// The connection broke, so the query may be running.
+    Broken(Error),
+}
+
+impl Failure {
+    pub(super) fn of(error: clickhouse::error::Error, uses_tls: bool) -> Self {
+        use clickhouse::error::Error::{BadResponse, Network};
+        match error {
+            BadResponse(text) if text.starts_with("Code: ") => Self::Answered(exception(&text)),
+            BadResponse(text) => Self::Unreachable(not_clickhouse(&text)),
+            Network(cause) => {
+                let client_error = cause.downcast_ref::<hyper_util::client::legacy::Error>();
+                let error = network(&with_causes(&*cause), uses_tls);
+                match client_error {
+                    Some(cause) if cause.is_connect() => Self::Unreachable(error),
+                    _ => Self::Broken(error),
+                }
+            }
+            other => Self::Broken(network(&with_causes(&other), uses_tls)),
+        }
+    }
+
+    pub(super) fn into_error(self) -> Error {
+        let (Self::Answered(error) | Self::Unreachable(error) | Self::Broken(error)) = self;
+        error
+    }
+}
+
+/// Reads `Code: 60. DB::Exception: Unknown table. (UNKNOWN_TABLE) (version 26.7.2.1)`.
+pub(super) fn exception(text: &str) -> Error {
+    use code::*;
+    let digits = text.trim_start_matches("Code: ").split(|c: char| !c.is_ascii_digit()).next();
+    let code = digits.and_then(|digits| digits.parse().ok());
+    let message = text.split_once("Exception: ").map_or(text, |(_, rest)| rest);
+    let message = message.rsplit_once(" (version ").map_or(message, |(start, _)| start);
+    // The list of every token that could have come next is of no use to a model.
+    let message =
+        message.split_once(" Expected one of: ").map_or(message, |(start, _)| start).trim();
+    let said = |kind: Kind| kind.because(clip(message, 4000));
+    let error = match code.unwrap_or_default() {
+        UNKNOWN_TABLE | UNKNOWN_DATABASE | UNKNOWN_IDENTIFIER | NO_SUCH_COLUMN_IN_TABLE | CANNOT_GET_CREATE_TABLE_QUERY => said(Kind::NotFound),
+        TIMEOUT_EXCEEDED | TOO_SLOW => said(Kind::Timeout),
+        READONLY => said(Kind::NotReadOnly).hint("ClickHouse does not allow this for a read-only account. Remove the SETTINGS clause or the table function."),
+        SETTING_CONSTRAINT_VIOLATION => said(Kind::QueryFailed).hint("Remove the setting, or keep it within the account's limits."),
+        ACCESS_DENIED => said(Kind::Forbidden).hint("Use list_tables and describe_table to see what this account may read."),
+        QUOTA_EXCEEDED => said(Kind::RateLimited).hint("Wait for ClickHouse's quota to renew."),
+        TOO_MANY_SIMULTANEOUS_QUERIES => said(Kind::Busy).hint("Try again in a moment."),
+        SYNTAX_ERROR | UNKNOWN_FUNCTION => said(Kind::QueryFailed).hint("Correct the query, in ClickHouse's SQL dialect."),
+        QUERY_WAS_CANCELLED | QUERY_WITH_SAME_ID_IS_ALREADY_RUNNING => Kind::Unavailable
+            .because("The query was interrupted inside ClickHouse.")
+            .hint("Try again."),
+        UNKNOWN_USER..=IP_ADDRESS_NOT_ALLOWED | AUTHENTICATION_FAILED => Kind::Unavailable
+            .because("ClickHouse refused the login: the user or password is wrong, or this host is not allowed.")
+            .hint("Check CLICKHOUSE_USER and CLICKHOUSE_PASSWORD, or the scope's clickhouseUser and clickhousePassword."),
+        UNKNOWN_ROLE | SET_NON_GRANTED_ROLE => Kind::Unavailable
+            .because("ClickHouse refused the role: it does not exist, or the user does not hold it.")
+            .hint("Check CLICKHOUSE_ROLE, or the scope's clickhouseRole."),
+        _ => said(Kind::QueryFailed),
+    };
+    Error { code, ..error }
+}
+
+const USE_HTTPS: &str =
+    "If that port speaks TLS, use https:// in CLICKHOUSE_URL, or CLICKHOUSE_SECURE=true.";
+const USE_HTTP_PORT: &str = "Use the HTTP port: usually 8123, or 8443 with TLS.";
+
+fn not_clickhouse(reply: &str) -> Error {
+    if reply.contains("is for clickhouse-client") {
+        return Kind::Unavailable.because("That is ClickHouse's native port.").hint(USE_HTTP_PORT);
+    } else if reply.contains("HTTPS") {
+        return Kind::Unavailable.because("Plain HTTP was sent to an HTTPS port.").hint(USE_HTTPS);
+    }
+    // A 404 page may repeat the path, which may be a secret.
+    let words: Vec<_> =
+        reply.split_whitespace().filter(|word| !word.starts_with('/')).take(20).collect();
+    Kind::Unavailable
+        .because(format!("The reply did not come from ClickHouse's query interface: {}", clip(&words.join(" "), 150)))
+        .hint("Check the path in CLICKHOUSE_URL. If a proxy answered, ClickHouse may be down or waking; try again.")
+}
+
+fn network(cause: &str, uses_tls: bool) -> Error {
+    let has = |signs: &[&str]| signs.iter().any(|sign| cause.contains(sign));
+    let (message, hint) = if has(&["not valid for name"]) {
+        (
+            "ClickHouse's certificate is for another host name",
+            "Set CLICKHOUSE_SERVER_HOST_NAME to the name in the certificate.",
+        )
+    } else if has(&["invalid peer certificate"]) {
+        (
+            "ClickHouse's certificate is not trusted",
+            "Set CLICKHOUSE_CA_CERT to the certificate of the authority that signed it.",
+        )
+    } else if has(&["received fatal alert"]) {
+        (
+            "ClickHouse ended the TLS handshake",
+            "If it requires a client certificate, check CLICKHOUSE_CLIENT_CERT and CLICKHOUSE_CLIENT_CERT_KEY.",
+        )
+    } else if has(&["corrupt message", "handshake eof"]) {
+        (
+            "That port does not speak TLS",
+            "Use http:// in CLICKHOUSE_URL, or CLICKHOUSE_SECURE=false; or use the HTTPS port, usually 8443.",
+        )
+    } else if has(&["dns error"]) {
+        ("ClickHouse's host name was not found", "Check CLICKHOUSE_URL or CLICKHOUSE_HOST.")
+    } else if has(&["(Connect)"]) {
+        (
+            "ClickHouse cannot be reached",
+            "Check that it is running and that CLICKHOUSE_URL names its HTTP port, then try again.",
+        )
+    } else if has(&["invalid HTTP"]) {
+        ("That port does not speak plain HTTP", if uses_tls { USE_HTTP_PORT } else { USE_HTTPS })
+    } else if has(&["(SendRequest)"]) && !uses_tls {
+        (
+            "ClickHouse closed the connection without answering",
+            "Try again. If it repeats and the port speaks TLS, use https:// in CLICKHOUSE_URL.",
+        )
+    } else {
+        ("The connection to ClickHouse broke before its reply was complete", "Try again.")
+    };
+    let root = cause.split_once("): ").map_or(cause, |(_, root)| root);
+    Kind::Unavailable.because(format!("{message} ({root}).")).hint(hint)
+}

@@ -1,0 +1,72 @@
+//! Everything that talks to ClickHouse or reads its replies. The only user of the clickhouse crate.
+
+mod account;
+pub(crate) mod catalogue;
+mod connection;
+mod connector;
+pub(crate) mod decoder;
+pub(crate) mod engines;
+mod failure;
+mod replicas;
+pub(crate) mod row_set;
+pub(crate) mod schema_index;
+mod sources;
+mod tls;
+mod values;
+
+use std::sync::Arc;
+
+use dashmap::DashMap;
+use url::Url;
+
+use self::replicas::Replicas;
+pub(crate) use self::{
+    account::Account,
+    connection::{Connection, Execution, Run},
+    connector::Web,
+    failure::code,
+    row_set::RowSet,
+};
+use crate::config::{ClickHouseConfig, Login};
+
+/// One ClickHouse, or several replicas of one, under any number of logins.
+pub(crate) struct Database {
+    config: ClickHouseConfig,
+    replicas: Arc<Replicas>,
+    connections: DashMap<Login, Arc<Connection>>,
+}
+
+impl Database {
+    /// Queries wait until [`Self::locate`] has said where ClickHouse is.
+    pub(crate) fn new(config: ClickHouseConfig) -> Result<Self, String> {
+        Ok(Self {
+            replicas: Arc::new(Replicas::new(&config)?),
+            connections: DashMap::new(),
+            config,
+        })
+    }
+
+    pub(crate) fn locate(&self, urls: crate::error::Result<Vec<Url>>) {
+        self.replicas.locate(urls);
+    }
+
+    pub(crate) fn default_database(&self) -> &str {
+        &self.config.database
+    }
+
+    pub(crate) fn default_login(&self) -> &Login {
+        &self.config.login
+    }
+
+    pub(crate) fn connection(&self, login: &Login) -> Arc<Connection> {
+        if let Some(known) = self.connections.get(login) {
+            return known.clone();
+        }
+        let new = || Arc::new(Connection::new(&self.config, login, self.replicas.clone()));
+        self.connections.entry(login.clone()).or_insert_with(new).clone()
+    }
+
+    pub(crate) async fn is_healthy(&self) -> bool {
+        self.replicas.any_answers().await
+    }
+}

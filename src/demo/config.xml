@@ -1,0 +1,15 @@
+<clickhouse>
+    <listen_host>127.0.0.1</listen_host>
+    <http_port>0</http_port>
+    <timezone>UTC</timezone>
+    <http_handlers>
+        <rule>
+            <url>/SECRET/ping</url>
+            <handler><type>ping</type></handler>
+        </rule>
+        <rule>
+            <url>/SECRET</url>
+            <handler><type>dynamic_query_handler</type></handler>
+        </rule>
+    </http_handlers>
+</clickhouse>

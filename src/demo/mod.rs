@@ -1,0 +1,78 @@
+//! `--demo`: an embedded ClickHouse with a generated shop in it.
+//!
+//! The engine runs in a child process, as this same program's hidden `engine` command. The two
+//! talk through a private folder: we write `config.xml` and `start.sql`, and it writes `port` once
+//! it is listening, or `error`.
+
+mod download;
+pub(crate) mod engine;
+
+use std::{fs, io, os::unix::fs::PermissionsExt, path::Path, process::Stdio, time::Duration};
+
+use tempfile::TempDir;
+use tokio::process::{Child, Command};
+use url::Url;
+
+use crate::{
+    config::{ClickHouseConfig, Login, TlsConfig},
+    error::{Kind, Result},
+};
+
+/// The engine ends when this is dropped, or when our process dies in any way: either closes its stdin.
+pub(crate) struct Demo {
+    child: Child,
+    folder: TempDir,
+    /// In this mode `file()` reads any file, so other local users must not reach the listener. It
+    /// answers only under this path, which is in no command line.
+    secret: String,
+}
+
+impl Demo {
+    /// Replaces whatever was configured: none of it applies to the embedded engine.
+    pub(crate) fn configure(config: &mut ClickHouseConfig) {
+        config.urls.clear();
+        config.database = "shop".into();
+        config.login = Login { user: "default".into(), password: String::new(), role: None };
+        config.tls = TlsConfig::default();
+    }
+
+    pub(crate) fn start(library: Option<&Path>) -> io::Result<Self> {
+        let private = fs::Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new()
+            .prefix("clickhouse-mcp-demo-")
+            .permissions(private)
+            .tempdir()?;
+        let secret = uuid::Uuid::new_v4().simple().to_string();
+        fs::write(
+            folder.path().join("config.xml"),
+            include_str!("config.xml").replace("SECRET", &secret),
+        )?;
+        fs::write(folder.path().join("start.sql"), include_str!("shop.sql"))?;
+        let mut command = Command::new(std::env::current_exe()?);
+        command
+            .arg("engine")
+            .arg(folder.path())
+            .args(library.map(std::path::absolute).transpose()?);
+        // In a group of its own, Ctrl-C does not end it before our calls have drained.
+        let child = command.stdin(Stdio::piped()).stdout(Stdio::null()).process_group(0).spawn()?;
+        Ok(Self { child, folder, secret })
+    }
+
+    /// Waits until the engine is listening.
+    pub(crate) async fn url(&mut self) -> Result<Url> {
+        let read = |name| fs::read_to_string(self.folder.path().join(name)).unwrap_or_default();
+        while matches!(self.child.try_wait(), Ok(None)) {
+            if let Some(port) = read("port").strip_suffix('\n')
+                && let Ok(url) = format!("http://127.0.0.1:{port}/{}", self.secret).parse()
+            {
+                tracing::info!(event = "demo_ready");
+                return Ok(url);
+            }
+            tokio::time::sleep(Duration::from_millis(25)).await;
+        }
+        let error = Kind::Unavailable
+            .because(format!("The demo ClickHouse did not start. {}", read("error")).trim_end());
+        tracing::error!(event = "demo_failed", error = error.message);
+        Err(error.hint("Put that right, and restart the server."))
+    }
+}

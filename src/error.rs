@@ -1,0 +1,125 @@
+//! The error that a caller sees: a kind, the cause, and the next step.
+
+use serde::Serialize;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    InvalidArgument,
+    NotReadOnly,
+    LimitTooLarge,
+    Forbidden,
+    NotFound,
+    QueryFailed,
+    Timeout,
+    Busy,
+    RateLimited,
+    Unavailable,
+    Internal,
+}
+
+impl Kind {
+    pub(crate) const ALL: [Self; 11] = [
+        Self::InvalidArgument,
+        Self::NotReadOnly,
+        Self::LimitTooLarge,
+        Self::Forbidden,
+        Self::NotFound,
+        Self::QueryFailed,
+        Self::Timeout,
+        Self::Busy,
+        Self::RateLimited,
+        Self::Unavailable,
+        Self::Internal,
+    ];
+
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::InvalidArgument => "invalid_argument",
+            Self::NotReadOnly => "not_read_only",
+            Self::LimitTooLarge => "limit_too_large",
+            Self::Forbidden => "forbidden",
+            Self::NotFound => "not_found",
+            Self::QueryFailed => "query_failed",
+            Self::Timeout => "timeout",
+            Self::Busy => "busy",
+            Self::RateLimited => "rate_limited",
+            Self::Unavailable => "unavailable",
+            Self::Internal => "internal",
+        }
+    }
+
+    /// Whether the server turned the call away, as opposed to trying it and failing.
+    pub(crate) fn is_refusal(self) -> bool {
+        matches!(
+            self,
+            Self::InvalidArgument
+                | Self::NotReadOnly
+                | Self::LimitTooLarge
+                | Self::Forbidden
+                | Self::Busy
+                | Self::RateLimited
+        )
+    }
+
+    pub(crate) fn because(self, message: impl Into<String>) -> Error {
+        Error { kind: self, message: message.into(), hint: None, code: None }
+    }
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct Error {
+    pub(crate) kind: Kind,
+    pub(crate) message: String,
+    pub(crate) hint: Option<String>,
+    /// ClickHouse's error code, when the error is ClickHouse's.
+    pub(crate) code: Option<u32>,
+}
+
+impl Error {
+    pub(crate) fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    /// A panic or a lost message: our fault, never the caller's.
+    pub(crate) fn internal() -> Self {
+        Kind::Internal
+            .because("The server failed while handling this call.")
+            .hint("Try again. If it repeats, the server's log has the cause.")
+    }
+
+    /// The error as a tool result of at most `max_bytes`.
+    pub(crate) fn to_json(&self, max_bytes: usize) -> String {
+        #[derive(Serialize)]
+        struct Body<'a> {
+            error: &'a str,
+            message: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            hint: Option<&'a str>,
+        }
+        // ClickHouse quotes whole queries in its errors; a model needs only the start.
+        let share = (max_bytes.saturating_sub(64) / 2).min(1500);
+        let hint = self.hint.as_deref();
+        let hint = hint.map(|hint| crate::text::clip_json(hint, share));
+        crate::text::to_json(&Body {
+            error: self.kind.as_str(),
+            message: &crate::text::clip_json(&self.message, share),
+            hint: hint.as_deref(),
+        })
+    }
+}
+
+/// An error and everything beneath it on one line, since the root cause is the useful part.
+pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut line = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+        let cause = cause.to_string();
+        if !line.contains(&cause) {
+            line = format!("{line}: {cause}");
+        }
+    }
+    line
+}

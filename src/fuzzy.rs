@@ -1,0 +1,166 @@
+//! Ranks names and comments against a few words, tolerant of case, separators and small typos.
+
+use std::collections::HashMap;
+
+/// Words past this many are ignored, which bounds the cost of a search.
+const MAX_TERMS: usize = 12;
+const COMMENT_WEIGHT: f32 = 0.7;
+const CONTEXT_WEIGHT: f32 = 0.5;
+
+/// Each distinct word is stored, and later compared with the query, only once.
+#[derive(Default)]
+pub(crate) struct Vocabulary(HashMap<Box<str>, u32>);
+
+/// A name and its comment, as words of one [`Vocabulary`].
+pub(crate) struct Label {
+    /// The name without separators, then its words, then the comment's words.
+    words: Box<[u32]>,
+    comment_start: usize,
+}
+
+impl Vocabulary {
+    pub(crate) fn label(&mut self, name: &str, comment: &str) -> Label {
+        let name = words(name);
+        let comment_start = 1 + name.len();
+        let all = std::iter::once(name.concat()).chain(name).chain(words(comment));
+        let numbered = all.map(|word| {
+            let next = self.0.len() as u32;
+            *self.0.entry(word.into()).or_insert(next)
+        });
+        Label { words: numbered.collect(), comment_start }
+    }
+
+    pub(crate) fn search(&self, query: &str) -> Search {
+        let mut terms = words(query);
+        terms.truncate(MAX_TERMS);
+        let against = |term: &String| {
+            let mut likenesses = vec![0.0; self.0.len()];
+            for (word, number) in &self.0 {
+                likenesses[*number as usize] = likeness(term, word);
+            }
+            likenesses
+        };
+        Search { whole: against(&terms.concat()), terms: terms.iter().map(against).collect() }
+    }
+}
+
+/// How like the query, and each of its words, every word of the vocabulary is.
+pub(crate) struct Search {
+    whole: Vec<f32>,
+    terms: Vec<Vec<f32>>,
+}
+
+impl Search {
+    /// Zero for no match. `context` is a column's table: it adds to a match but makes none.
+    pub(crate) fn score(&self, label: &Label, context: Option<&Label>) -> f32 {
+        let (name, comment) = label.words.split_at(label.comment_start);
+        let context = context.map_or(&[][..], |table| &table.words[..table.comment_start]);
+        let (mut own, mut total) = (0.0, 0.0);
+        for term in &self.terms {
+            let best =
+                |words: &[u32]| words.iter().map(|word| term[*word as usize]).fold(0.0, f32::max);
+            let score = best(name).max(best(comment) * COMMENT_WEIGHT);
+            own += score;
+            total += score.max(best(context) * CONTEXT_WEIGHT);
+        }
+        let whole = self.whole[name[0] as usize];
+        if own + whole == 0.0 {
+            return 0.0;
+        }
+        // Among equals, the name with fewer other words is the closer.
+        (total / self.terms.len() as f32).max(whole) + whole / 2.0 + 0.05 / name.len() as f32
+    }
+}
+
+/// Up to five of `candidates`, given as (item, name, comment), that are most like `query`.
+pub(crate) fn closest<'a, T>(
+    query: &str,
+    candidates: impl Iterator<Item = (T, &'a str, &'a str)>,
+) -> Vec<T> {
+    let mut vocabulary = Vocabulary::default();
+    let labelled: Vec<_> =
+        candidates.map(|(item, name, comment)| (item, vocabulary.label(name, comment))).collect();
+    let search = vocabulary.search(query);
+    let scored = labelled.into_iter().map(|(item, label)| (search.score(&label, None), item));
+    let mut scored: Vec<_> = scored.filter(|(score, _)| *score > 0.0).collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    scored.into_iter().take(5).map(|(_, item)| item).collect()
+}
+
+/// Lower-case words, split at separators, at camelCase and between letters and digits.
+fn words(text: &str) -> Vec<String> {
+    let mut words: Vec<String> = Vec::new();
+    let mut previous = ' ';
+    for c in text.chars() {
+        if c.is_alphanumeric() {
+            let continues = previous.is_alphanumeric()
+                && previous.is_numeric() == c.is_numeric()
+                && !(previous.is_lowercase() && c.is_uppercase());
+            match words.last_mut() {
+                Some(word) if continues => word.extend(c.to_lowercase()),
+                _ => words.push(c.to_lowercase().collect()),
+            }
+        }
+        previous = c;
+    }
+    words
+}
+
+fn likeness(term: &str, word: &str) -> f32 {
+    let shorter = term.len().min(word.len());
+    let typos = if shorter >= 8 { 2 } else { 1 };
+    let gap = term.len().abs_diff(word.len());
+    if term == word {
+        f32::from(shorter > 0)
+    } else if shorter < 3 || term.starts_with(char::is_numeric) {
+        0.0
+    } else if word.starts_with(term) || term.starts_with(word) && gap <= 3 {
+        0.8 - 0.02 * gap.min(10) as f32
+    } else if gap <= typos && shorter + gap > 3 && is_within(term, word, typos) {
+        0.7
+    } else if word.contains(term) {
+        0.5
+    } else {
+        0.0
+    }
+}
+
+fn is_within(term: &str, word: &str, typos: usize) -> bool {
+    // Most words share too few letters to be worth the full comparison.
+    let letters = |text: &str| text.chars().fold(0u64, |set, c| set | 1 << (c as u32 % 64));
+    (letters(term) ^ letters(word)).count_ones() as usize <= 2 * typos
+        && strsim::osa_distance(term, word) <= typos
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_likeliest_name_comes_first() {
+        let columns = [
+            ("id", ""),
+            ("user_id", ""),
+            ("total", "gross revenue"),
+            ("shipCountry", ""),
+            ("country", ""),
+            ("收成日期", ""),
+        ];
+        let best =
+            |query| closest(query, columns.iter().map(|(name, comment)| (*name, *name, *comment)));
+        for (query, expected) in [
+            ("userid", "user_id"),
+            ("User ID", "user_id"),
+            ("ID", "id"),
+            ("revenue", "total"),
+            ("revenu", "total"),
+            ("toatl", "total"),
+            ("contry", "country"),
+            ("ship_country", "shipCountry"),
+            ("日期", "收成日期"),
+        ] {
+            assert_eq!(best(query)[0], expected, "{query}");
+        }
+        assert!(best("weather").is_empty() && best("--").is_empty());
+    }
+}

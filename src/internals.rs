@@ -1,0 +1,73 @@
+//! What this package's own tests and benchmarks need from inside it. Not a stable interface.
+
+use crate::{
+    access::Caller,
+    actors::{CacheKey, Call, Session},
+    config::{Config, Variables},
+    db::{
+        RowSet,
+        decoder::{Decoder, Flow},
+    },
+    sql::{self, Caps, lexer::Lexer, params::Params},
+};
+
+/// Each token's start, end and kind.
+pub fn tokens(sql: &str) -> Vec<(usize, usize, String)> {
+    Lexer::new(sql).map(|token| (token.start, token.end(), format!("{:?}", token.kind))).collect()
+}
+
+/// Whether `sql` passes the read-only rules.
+pub fn validate(sql: &str) -> bool {
+    sql::validate(sql, &Params::new(), Caps::INTERNAL).is_ok()
+}
+
+fn rows(reply: &[u8], caps: Caps) -> crate::error::Result<RowSet> {
+    let mut decoder = Decoder::new(caps, true);
+    let _ = reply.chunks(16 * 1024).find(|chunk| decoder.feed(chunk) == Flow::Enough);
+    decoder.finish(None)
+}
+
+/// A TSV reply as a tool result of at most `max_bytes`.
+pub fn decode(reply: &[u8], max_bytes: usize) -> Option<String> {
+    let rows = rows(reply, Caps { rows: usize::MAX / 2, bytes: max_bytes }).ok()?;
+    Some(rows.render(&Default::default(), max_bytes).0)
+}
+
+/// The actors, with no ClickHouse behind them.
+pub struct Actors {
+    session: Session,
+    call: Call,
+}
+
+impl Actors {
+    /// Must be called inside an actix system.
+    pub fn start() -> Option<Self> {
+        let config = Config::read(Variables::default(), None).ok()?;
+        let caller = Caller::unrestricted("bench", &config.clickhouse.login);
+        let backend = crate::server::backend(config.clickhouse, config.limits).ok()?;
+        Some(Self { session: Session::start(&backend), call: Call::new(backend, caller) })
+    }
+
+    fn key(&self, sql: &str) -> CacheKey {
+        CacheKey::new(&self.call.caller, sql, &Params::new())
+    }
+
+    pub fn cache_get(&self, sql: &str) -> bool {
+        self.call.backend.cache.get(&self.key(sql)).is_some()
+    }
+
+    /// Stores `reply` under `sql`, by way of the cache actor.
+    pub async fn cache_fill(&self, sql: &str, reply: &'static [u8]) -> bool {
+        let work = async |call: Call| rows(reply, call.caps());
+        self.call.backend.cache.fill(&self.call, self.key(sql), true, work).await.is_ok()
+    }
+
+    /// To the session actor, on to the validator, and back.
+    pub async fn round_trip(&self, sql: &'static str) -> bool {
+        let call = Call::new(self.call.backend.clone(), self.call.caller.clone());
+        self.session
+            .run(call, async |call| call.admit(sql, &Params::new(), call.caps()).await.map(drop))
+            .await
+            .is_ok()
+    }
+}

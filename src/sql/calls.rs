@@ -1,0 +1,99 @@
+//! Finds every use of a function, including those written without brackets.
+
+use std::{borrow::Cow, ops::Range};
+
+use super::{lexer::TokenKind, tokens::Tokens};
+
+/// These take a function's bare name in place of a lambda: `arrayMap(file, paths)`.
+#[rustfmt::skip]
+const HIGHER_ORDER: &[&str] = &[
+    "arrayAll", "arrayAvg", "arrayBottomK", "arrayCompact", "arrayCount", "arrayCumSum",
+    "arrayCumSumNonNegative", "arrayDifference", "arrayExists", "arrayFill", "arrayFilter",
+    "arrayFirst", "arrayFirstIndex", "arrayFirstOrNull", "arrayFold", "arrayLast",
+    "arrayLastIndex", "arrayLastOrNull", "arrayMap", "arrayMax", "arrayMin",
+    "arrayPartialReverseSort", "arrayPartialSort", "arrayProduct", "arrayReverseFill",
+    "arrayReverseSort", "arrayReverseSplit", "arraySort", "arraySplit", "arraySum", "arrayTopK",
+    "mapAll", "mapApply", "mapExists", "mapFilter", "mapPartialReverseSort", "mapPartialSort",
+    "mapReverseSort", "mapSort",
+];
+
+pub(crate) struct FunctionCall<'a> {
+    pub(crate) name: Cow<'a, str>,
+    pub(crate) token: usize,
+}
+
+/// Keywords before a bracket are listed too, which is harmless: no rule names them.
+pub(crate) fn function_calls<'a>(tokens: &Tokens<'a>) -> Vec<FunctionCall<'a>> {
+    let mut calls = Vec::new();
+    let mut found = |token: usize| {
+        let name = tokens.value(token);
+        calls.push(FunctionCall { name, token });
+    };
+    for at in (0..tokens.len()).filter(|at| tokens.is_name(*at)) {
+        let has_arguments = tokens.is(at + 1, "(");
+        let applied = tokens.follows(at, &["APPLY"])
+            || tokens.follows(at, &["("]) && tokens.follows(at - 1, &["APPLY"]);
+        if has_arguments || applied && !tokens.is(at + 1, "->") {
+            found(at);
+        }
+        if has_arguments && let Some(passed) = passed_function(tokens, at) {
+            found(passed);
+        }
+    }
+    calls
+}
+
+fn passed_function(tokens: &Tokens, call: usize) -> Option<usize> {
+    let name = tokens.value(call);
+    if !HIGHER_ORDER.iter().any(|f| name.eq_ignore_ascii_case(f)) {
+        return None;
+    }
+    let arguments = tokens.items(tokens.inside(call + 1));
+    let [first, _, ..] = arguments.as_slice() else {
+        return None;
+    };
+    if tokens.level(first.clone()).any(|at| tokens.is(at, "->")) {
+        return None;
+    }
+    // `DISTINCT` and `ALL` may open the arguments of any function.
+    let mut rest = first.clone();
+    let name = rest.find(|at| !tokens.is_any(*at, &["(", "DISTINCT", "ALL"]))?;
+    (tokens.is_name(name) && !tokens.is_any(name + 1, &["->", ".", "("])).then_some(name)
+}
+
+/// The tokens, database and name of the table that a `dictGet` or `joinGet` reads.
+pub(crate) type DictionaryName = (Range<usize>, Option<String>, String);
+
+/// `None` for any other function, and an error where the name is computed rather than written.
+pub(crate) fn dictionary_argument(
+    tokens: &Tokens,
+    call: &FunctionCall,
+) -> Option<Result<DictionaryName, ()>> {
+    let function = call.name.to_ascii_lowercase();
+    if !["dictget", "dicthas", "dictisin", "joinget"]
+        .iter()
+        .any(|prefix| function.starts_with(prefix))
+    {
+        return None;
+    }
+    let at = call.token + 2;
+    let text = |at| tokens.value(at).into_owned();
+    Some(if !tokens.is(at - 1, "(") {
+        Err(())
+    } else if tokens.is_name(at)
+        && tokens.is(at + 1, ".")
+        && tokens.is_name(at + 2)
+        && tokens.is(at + 3, ",")
+    {
+        Ok((at..at + 3, Some(text(at)), text(at + 2)))
+    } else if (tokens.is_name(at) || tokens.kind(at) == Some(TokenKind::Text))
+        && tokens.is(at + 1, ",")
+    {
+        Ok(match text(at).split_once('.') {
+            Some((database, name)) => (at..at + 1, Some(database.into()), name.into()),
+            None => (at..at + 1, None, text(at)),
+        })
+    } else {
+        Err(())
+    })
+}

@@ -1,0 +1,22 @@
+//! What can be known of SQL from its text alone. No I/O.
+//!
+//! There is no grammar here: third-party grammars refuse valid ClickHouse SQL. The [`lexer`]
+//! agrees with ClickHouse's, and the [`outline`] finds only the few constructs we have rules for.
+
+mod calls;
+pub(crate) mod edits;
+pub(crate) mod lexer;
+mod limit;
+pub(crate) mod outline;
+pub(crate) mod params;
+pub(crate) mod quote;
+mod read_only;
+mod settings;
+pub(crate) mod tokens;
+pub(crate) mod types;
+mod validated;
+
+pub(crate) use calls::{FunctionCall, dictionary_argument, function_calls};
+pub(crate) use lexer::mask_strings;
+pub(crate) use read_only::{is_allowed_table_function, is_generator};
+pub(crate) use validated::{Caps, ReadOnly, Statement, ValidatedQuery, validate};

@@ -1,0 +1,108 @@
+//! ClickHouse's quoting and escapes, in both directions.
+
+use std::borrow::Cow;
+
+use super::lexer::{Token, TokenKind, tag_at};
+
+/// `name` as an identifier that cannot be taken for anything else.
+pub(crate) fn name(name: &str) -> String {
+    quoted(name, '`')
+}
+
+/// `database.table`, with both parts quoted.
+pub(crate) fn table(database: &str, table: &str) -> String {
+    format!("{}.{}", name(database), name(table))
+}
+
+/// `text` as a string literal.
+pub(crate) fn literal(text: &str) -> String {
+    quoted(text, '\'')
+}
+
+fn quoted(text: &str, quote: char) -> String {
+    let inner = escape(text).replace(quote, &format!("\\{quote}"));
+    format!("{quote}{inner}{quote}")
+}
+
+/// `text` in the escaped form of TSV, which query parameters are read in too.
+pub(crate) fn escape(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\\' => escaped.push_str("\\\\"),
+            '\n' => escaped.push_str("\\n"),
+            '\r' => escaped.push_str("\\r"),
+            '\t' => escaped.push_str("\\t"),
+            '\0' => escaped.push_str("\\0"),
+            _ => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+/// Undoes backslash escapes and, inside quotes, the doubling of `quote`.
+pub(crate) fn unescape(escaped: &[u8], quote: Option<u8>) -> Cow<'_, [u8]> {
+    let special = |bytes: &[u8]| memchr::memchr2(b'\\', quote.unwrap_or(b'\\'), bytes);
+    if special(escaped).is_none() {
+        return escaped.into();
+    }
+    let mut plain = Vec::with_capacity(escaped.len());
+    let mut rest = escaped;
+    while let Some(at) = special(rest) {
+        plain.extend_from_slice(&rest[..at]);
+        let mut length = 2;
+        match rest[at..] {
+            [b'\\', b'x', high, low, ..] => {
+                // ClickHouse does not check the digits: a bad one counts as 0xFF.
+                let digit = |b: u8| char::from(b).to_digit(16).map_or(0xff, |d| d as u8);
+                plain.push(digit(high).wrapping_mul(16).wrapping_add(digit(low)));
+                length = 4;
+            }
+            [b'\\', b'N', ..] => {}
+            [b'\\', letter, ..] => match escaped_byte(letter) {
+                Some(byte) => plain.push(byte),
+                // An unknown escape keeps its backslash, so that regular expressions stay readable.
+                None => plain.extend([b'\\', letter]),
+            },
+            _ => plain.push(rest[at]),
+        }
+        rest = rest.get(at + length..).unwrap_or_default();
+    }
+    plain.extend_from_slice(rest);
+    plain.into()
+}
+
+fn escaped_byte(letter: u8) -> Option<u8> {
+    Some(match letter {
+        b'a' => 0x07,
+        b'b' => 0x08,
+        b'e' => 0x1b,
+        b'f' => 0x0c,
+        b'n' => b'\n',
+        b'r' => b'\r',
+        b't' => b'\t',
+        b'v' => 0x0b,
+        b'0' => 0,
+        b'\\' | b'\'' | b'"' | b'`' | b'/' | b'=' | 0..=0x1f => letter,
+        _ => return None,
+    })
+}
+
+/// What a name or string token stands for; any other token as it is written.
+pub(crate) fn unquote<'a>(token: &Token<'a>) -> Cow<'a, str> {
+    let text = token.text;
+    if !matches!(token.kind, TokenKind::Text | TokenKind::QuotedName) {
+        return text.into();
+    }
+    let inside = |width: usize| &text[width..text.len() - width];
+    match text.as_bytes()[0] {
+        quote @ (b'\'' | b'"' | b'`') => match unescape(inside(1).as_bytes(), Some(quote)) {
+            Cow::Borrowed(_) => inside(1).into(),
+            Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+        },
+        b'$' => inside(tag_at(text).map_or(0, str::len)).into(),
+        // Hex and binary strings stay as written: nothing that we look up is spelt that way.
+        b'x' | b'X' | b'b' | b'B' => text.into(),
+        _ => inside('‘'.len_utf8()).into(),
+    }
+}

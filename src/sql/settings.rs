@@ -1,0 +1,127 @@
+//! SETTINGS clauses, which go by allow-list so that settings added to ClickHouse later are closed.
+
+use super::{outline::Outline, tokens::Tokens};
+use crate::{
+    error::{Kind, Result},
+    text::clip,
+};
+
+/// Settings that change what a query means or how it is planned. None lifts a limit, changes how
+/// values are printed, or carries SQL.
+#[rustfmt::skip]
+const ALLOWED: &[&str] = &[
+    // Meaning.
+    "aggregate_functions_null_for_empty", "any_join_distinct_right_table_keys",
+    "apply_mutations_on_fly", "asterisk_include_alias_columns",
+    "asterisk_include_materialized_columns", "cast_ipv4_ipv6_default_on_conversion_error",
+    "cast_keep_nullable", "cast_string_to_date_time_mode", "count_distinct_implementation",
+    "data_type_default_nullable", "date_time_input_format", "date_time_overflow_behavior",
+    "decimal_check_overflow", "describe_compact_output", "describe_include_subcolumns",
+    "describe_include_virtual_columns", "empty_result_for_aggregation_by_empty_set",
+    "enable_extended_results_for_datetime_functions", "enable_named_columns_in_function_tuple",
+    "enable_order_by_all", "enable_positional_arguments", "except_default_mode", "final",
+    "formatdatetime_f_prints_single_zero", "formatdatetime_parsedatetime_m_is_month_name",
+    "function_json_value_return_type_allow_complex", "function_json_value_return_type_allow_nullable",
+    "group_by_use_nulls", "intersect_default_mode", "join_any_take_last_row",
+    "join_default_strictness", "join_use_nulls", "joined_subquery_requires_alias",
+    "prefer_column_name_to_alias", "precise_float_parsing", "select_sequential_consistency",
+    "session_timezone", "short_circuit_function_evaluation", "single_join_prefer_left_table",
+    "splitby_max_substrings_includes_remaining_string", "totals_auto_threshold", "totals_mode",
+    "transform_null_in", "union_default_mode", "use_variant_as_common_type",
+    "use_with_fill_by_sorting_prefix", "validate_polygons",
+    // Types that need opting in.
+    "allow_experimental_correlated_subqueries", "allow_experimental_dynamic_type",
+    "allow_experimental_json_type", "allow_experimental_variant_type",
+    "allow_suspicious_low_cardinality_types", "allow_suspicious_types_in_group_by",
+    "allow_suspicious_types_in_order_by", "allow_suspicious_variant_types", "enable_time_time64_type",
+    // Planning.
+    "compile_aggregate_expressions", "compile_expressions", "distributed_aggregation_memory_efficient",
+    "distributed_product_mode", "do_not_merge_across_partitions_select_final",
+    "enable_optimize_predicate_expression", "force_data_skipping_indices", "force_index_by_date",
+    "force_optimize_projection", "force_primary_key", "ignore_data_skipping_indices",
+    "join_algorithm", "max_block_size", "max_bytes_before_external_group_by",
+    "max_bytes_before_external_sort", "max_bytes_ratio_before_external_group_by",
+    "max_bytes_ratio_before_external_sort", "max_final_threads", "max_threads",
+    "optimize_aggregation_in_order", "optimize_distinct_in_order", "optimize_functions_to_subcolumns",
+    "optimize_move_to_prewhere", "optimize_move_to_prewhere_if_final", "optimize_read_in_order",
+    "optimize_skip_unused_shards", "optimize_trivial_count_query", "optimize_use_implicit_projections",
+    "optimize_use_projections", "preferred_block_size_bytes", "query_plan_join_swap_table",
+    "query_plan_optimize_lazy_materialization", "use_index_for_in_with_subqueries",
+    "use_query_condition_cache", "use_skip_indexes", "use_skip_indexes_if_final",
+    "use_uncompressed_cache",
+];
+
+pub(super) struct SettingsClause {
+    pub(super) keyword: usize,
+    pub(super) values: Vec<(String, String)>,
+}
+
+/// Every SETTINGS clause at any depth, or a refusal of the first setting that is not allowed.
+pub(super) fn checked_clauses(tokens: &Tokens, outline: &Outline) -> Result<Vec<SettingsClause>> {
+    let mut clauses = Vec::new();
+    let mut keyword = 0;
+    while keyword < tokens.len() {
+        if !tokens.is(keyword, "SETTINGS") || tokens.follows(keyword, &["."]) {
+            keyword += 1;
+            continue;
+        }
+        let list = List::read(tokens, keyword + 1);
+        // An assignment makes it a clause wherever it stands, so this does not rest on the outline.
+        if list.assigns || outline.settings.binary_search(&keyword).is_ok() {
+            let mut names = list.values.iter().map(|(name, _)| name.as_str());
+            if let Some(name) = names.find(|name| !ALLOWED.contains(name)) {
+                return Err(Kind::NotReadOnly
+                    .because(format!("The setting `{}` may not be changed.", clip(name, 60)))
+                    .hint("Remove it. Limits and output are fixed; settings such as max_threads, join_use_nulls, final and session_timezone are allowed."));
+            }
+            let values = list.values;
+            clauses.push(SettingsClause { keyword, values });
+        }
+        // The last item may itself be the word SETTINGS.
+        keyword = list.last_item.max(keyword + 1);
+    }
+    Ok(clauses)
+}
+
+#[derive(Default)]
+struct List {
+    values: Vec<(String, String)>,
+    assigns: bool,
+    last_item: usize,
+}
+
+impl List {
+    fn read(tokens: &Tokens, mut at: usize) -> Self {
+        let mut list = Self::default();
+        while tokens.is_name(at) {
+            list.last_item = at;
+            let mut name = tokens.value(at).into_owned();
+            at += 1;
+            while tokens.is(at, ".") {
+                name.push('.');
+                name.push_str(&tokens.value(at + 1));
+                at += 2;
+            }
+            // A name alone switches the setting on.
+            let mut value = "1".to_owned();
+            if tokens.is_any(at, &["=", "=="]) {
+                list.assigns = true;
+                let signed = tokens.is_any(at + 1, &["-", "+", "−"]);
+                let sign = if signed { tokens.text(at + 1) } else { "" };
+                at += 1 + usize::from(signed);
+                value = format!("{sign}{}", tokens.value(at));
+                at = tokens.after(at);
+                // `disk(...)` is a value too, and must not hide the settings after it.
+                if tokens.is(at, "(") {
+                    at = tokens.after(at);
+                }
+            }
+            list.values.push((name, value));
+            if !tokens.is(at, ",") {
+                break;
+            }
+            at += 1;
+        }
+        list
+    }
+}

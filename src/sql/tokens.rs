@@ -1,0 +1,147 @@
+//! The significant tokens of one statement, with their brackets matched.
+
+use std::{borrow::Cow, ops::Range};
+
+use super::{
+    lexer::{Lexer, Token, TokenKind},
+    quote,
+};
+use crate::{
+    error::{Kind, Result},
+    text::clip,
+};
+
+/// Deeper than ClickHouse's own parser goes with subqueries, and shallow enough for our stack.
+const MAX_NESTING: usize = 400;
+
+/// Every method takes any index: past either end there is simply no match.
+pub(crate) struct Tokens<'a> {
+    pub(crate) sql: &'a str,
+    list: Vec<Token<'a>>,
+    /// For an opening bracket the index of its partner; for any other token its own.
+    ends: Vec<usize>,
+}
+
+impl<'a> Tokens<'a> {
+    pub(crate) fn new(sql: &'a str) -> Result<Self> {
+        let mut list: Vec<_> = Lexer::new(sql).filter(Token::is_significant).collect();
+        if let Some(token) = list.iter().find(|t| t.kind == TokenKind::Invalid) {
+            return Err(malformed("an unclosed quote or comment, or a stray character", token));
+        }
+        while list.pop_if(|t| matches!(t.text, ";" | "\\G")).is_some() {}
+
+        let mut ends: Vec<_> = (0..list.len()).collect();
+        let mut open = Vec::new();
+        for (index, token) in list.iter().enumerate() {
+            match token.kind {
+                TokenKind::Open if open.len() == MAX_NESTING => {
+                    return Err(Kind::InvalidArgument
+                        .because(format!("Brackets nest more than {MAX_NESTING} deep."))
+                        .hint("Flatten the query, for example with WITH."));
+                }
+                TokenKind::Open => open.push(index),
+                TokenKind::Close => match open.pop().map(|at| (at, list[at].text, token.text)) {
+                    Some((at, "(", ")") | (at, "[", "]") | (at, "{", "}")) => ends[at] = index,
+                    _ => return Err(malformed("a bracket that closes nothing", token)),
+                },
+                TokenKind::Symbol if token.text == ";" => return Err(several_statements()),
+                _ => {}
+            }
+        }
+        match open.pop() {
+            Some(at) => Err(malformed("a bracket that is never closed", &list[at])),
+            None => Ok(Self { sql, list, ends }),
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.list.len()
+    }
+
+    pub(crate) fn kind(&self, at: usize) -> Option<TokenKind> {
+        self.list.get(at).map(|token| token.kind)
+    }
+
+    pub(crate) fn text(&self, at: usize) -> &'a str {
+        self.list.get(at).map_or("", |token| token.text)
+    }
+
+    /// Whether the token is this keyword or symbol. Quoted text never is, having its quotes.
+    pub(crate) fn is(&self, at: usize, text: &str) -> bool {
+        self.text(at).eq_ignore_ascii_case(text)
+    }
+
+    pub(crate) fn is_any(&self, at: usize, texts: &[&str]) -> bool {
+        let text = self.text(at);
+        texts.iter().any(|other| text.eq_ignore_ascii_case(other))
+    }
+
+    pub(crate) fn follows(&self, at: usize, texts: &[&str]) -> bool {
+        at > 0 && self.is_any(at - 1, texts)
+    }
+
+    pub(crate) fn is_name(&self, at: usize) -> bool {
+        matches!(self.kind(at), Some(TokenKind::Word | TokenKind::QuotedName))
+    }
+
+    /// What a name or a string stands for.
+    pub(crate) fn value(&self, at: usize) -> Cow<'a, str> {
+        self.list.get(at).map_or("".into(), quote::unquote)
+    }
+
+    /// Every name in the statement, keywords included.
+    pub(crate) fn names(&self) -> impl Iterator<Item = Cow<'a, str>> {
+        let names = (0..self.len()).filter(|at| self.is_name(*at));
+        names.map(|at| self.value(at))
+    }
+
+    /// The index after this token or, for an opening bracket, after its partner.
+    pub(crate) fn after(&self, at: usize) -> usize {
+        self.ends.get(at).map_or(at, |end| *end) + 1
+    }
+
+    /// The tokens between the bracket at `open` and its partner.
+    pub(crate) fn inside(&self, open: usize) -> Range<usize> {
+        open + 1..self.after(open) - 1
+    }
+
+    /// The tokens of `range` that are in no deeper bracket.
+    pub(crate) fn level(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
+        let steps = std::iter::successors(Some(range.start), |at| Some(self.after(*at)));
+        steps.take_while(move |at| *at < range.end)
+    }
+
+    /// `range` split at its own commas.
+    pub(crate) fn items(&self, range: Range<usize>) -> Vec<Range<usize>> {
+        let commas = self.level(range.clone()).filter(|at| self.is(*at, ","));
+        let mut start = range.start;
+        let items = commas.chain([range.end]);
+        let items = items.map(|end| std::mem::replace(&mut start, end + 1)..end);
+        items.filter(|item| !item.is_empty()).collect()
+    }
+
+    /// Where a run of tokens lies in the SQL. An empty run lies just after the token before it.
+    pub(crate) fn span(&self, range: Range<usize>) -> Range<usize> {
+        let last = range.end.min(self.len()).checked_sub(1);
+        let end = last.map_or(0, |last| self.list[last].end());
+        let start = self.list.get(range.start).map_or(end, |token| token.start);
+        start.min(end)..end
+    }
+
+    pub(crate) fn source(&self, range: Range<usize>) -> &'a str {
+        &self.sql[self.span(range)]
+    }
+}
+
+pub(super) fn several_statements() -> crate::error::Error {
+    Kind::NotReadOnly
+        .because("The query holds more than one statement.")
+        .hint("Send one statement a call.")
+}
+
+fn malformed(fault: &str, token: &Token) -> crate::error::Error {
+    let (position, near) = (token.start + 1, clip(token.text, 20));
+    Kind::InvalidArgument
+        .because(format!("The SQL has {fault} at position {position}: {near}"))
+        .hint("Correct the SQL. Names with unusual characters go in `backticks`.")
+}

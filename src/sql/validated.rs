@@ -1,0 +1,271 @@
+//! The only way to make a query that an executor will run.
+
+use std::collections::HashSet;
+
+use super::{
+    FunctionCall,
+    edits::Edits,
+    function_calls, limit,
+    outline::Outline,
+    params::{self, Params},
+    read_only,
+    settings::{self, SettingsClause},
+    tokens::Tokens,
+};
+use crate::error::{Kind, Result};
+
+/// ClickHouse's own default `max_query_size`.
+const MAX_SQL_BYTES: usize = 256 * 1024;
+
+/// Lossless with no settings, which a `readonly=1` account could not send, and it carries totals.
+const FORMAT: &str = "TabSeparatedWithNamesAndTypes";
+
+/// The most that is read of one result.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Caps {
+    pub(crate) rows: usize,
+    pub(crate) bytes: usize,
+}
+
+impl Caps {
+    /// For results that the server reads itself and no model sees.
+    pub(crate) const INTERNAL: Self = Self { rows: 5_000_000, bytes: 256 << 20 };
+}
+
+/// The strictest `readonly` level at which ClickHouse accepts a query.
+#[derive(Debug)]
+pub(crate) enum ReadOnly {
+    /// Level 1 accepts a SETTINGS clause only if the request sets these same values.
+    One(Vec<(String, String)>),
+    Two,
+}
+
+/// One statement that has passed the read-only rules.
+pub(crate) struct Statement<'a> {
+    pub(crate) tokens: Tokens<'a>,
+    pub(crate) outline: Outline<'a>,
+    pub(crate) calls: Vec<FunctionCall<'a>>,
+    /// The token at which the statement proper starts, past any brackets and EXPLAIN.
+    pub(crate) start: usize,
+    settings: Vec<SettingsClause>,
+}
+
+impl<'a> Statement<'a> {
+    /// Checks `sql`. If it has Identifier parameters, `inlined` holds it with those filled in.
+    pub(crate) fn read(
+        sql: &'a str,
+        params: &Params,
+        inlined: &'a mut Option<String>,
+    ) -> Result<Self> {
+        check_length(sql.len())?;
+        let tokens = Tokens::new(sql)?;
+        *inlined = params::inline_identifiers(&tokens, params)?;
+        Self::new(inlined.as_deref().map_or(Ok(tokens), Tokens::new)?)
+    }
+
+    fn new(tokens: Tokens<'a>) -> Result<Self> {
+        if tokens.len() == 0 {
+            return Err(Kind::InvalidArgument
+                .because("The query is empty.")
+                .hint("Send one SELECT statement."));
+        }
+        let start = read_only::check_statement(&tokens)?;
+        let outline = Outline::of(&tokens);
+        let calls = function_calls(&tokens);
+        read_only::check_functions(&tokens, &outline, &calls)?;
+        let settings = settings::checked_clauses(&tokens, &outline)?;
+        Ok(Self { tokens, outline, calls, start, settings })
+    }
+
+    pub(crate) fn is_explain(&self) -> bool {
+        (0..self.start).any(|at| self.tokens.is(at, "EXPLAIN"))
+    }
+
+    /// Whether the statement proper is a SELECT.
+    pub(crate) fn is_query(&self) -> bool {
+        read_only::is_query_start(&self.tokens, self.start)
+    }
+
+    /// Where the query starts, brackets and all, past any EXPLAIN or DESCRIBE.
+    pub(crate) fn query_start(&self) -> usize {
+        if !self.is_query() {
+            return self.start + 1 + usize::from(self.tokens.is(self.start + 1, "TABLE"));
+        }
+        (0..self.start).rfind(|at| !self.tokens.is(*at, "(")).map_or(0, |at| at + 1)
+    }
+
+    /// The last value that any SETTINGS clause gives to `name`.
+    pub(crate) fn setting(&self, name: &str) -> Option<&str> {
+        let mut values = self.settings.iter().flat_map(|clause| &clause.values);
+        values.rfind(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    fn read_only(&self) -> ReadOnly {
+        let outermost = |keyword: usize| {
+            self.outline.set_operators.is_empty()
+                && self.tokens.level(0..self.tokens.len()).any(|at| at == keyword)
+        };
+        match self.settings.as_slice() {
+            _ if read_only::needs_level_two(&self.tokens, &self.outline) => ReadOnly::Two,
+            [] => ReadOnly::One(Vec::new()),
+            // Sent with the request, an inner clause would change the meaning of the whole query.
+            [only] if outermost(only.keyword) => ReadOnly::One(only.values.clone()),
+            _ => ReadOnly::Two,
+        }
+    }
+}
+
+pub(super) fn check_length(bytes: usize) -> Result<()> {
+    if bytes <= MAX_SQL_BYTES {
+        return Ok(());
+    }
+    Err(Kind::InvalidArgument
+        .because(format!("The SQL is longer than {MAX_SQL_BYTES} bytes."))
+        .hint("Pass long lists as an Array parameter, or use a subquery."))
+}
+
+/// A read-only statement, ready to send. Only [`validate`] makes one.
+#[derive(Debug)]
+pub(crate) struct ValidatedQuery {
+    sql: String,
+    params: Vec<(String, String)>,
+    caps: Caps,
+    read_only: ReadOnly,
+    functions: Vec<String>,
+    timezone: Option<String>,
+    bounded: bool,
+    may_have_totals: bool,
+}
+
+pub(crate) fn validate(sql: &str, params: &Params, caps: Caps) -> Result<ValidatedQuery> {
+    let mut inlined = None;
+    let statement = &Statement::read(sql, params, &mut inlined)?;
+    let Statement { tokens, outline, calls, .. } = statement;
+    let mut edits = Edits::default();
+    let bounded = !statement.is_query()
+        || statement.is_explain()
+        || limit::apply(tokens, outline, caps.rows, &mut edits)?;
+    if let Some(keyword) = outline.format {
+        edits.replace(keyword + 1..keyword + 2, FORMAT);
+    }
+    // After a dot the name is a view's, whatever else it may also be.
+    let unqualified = calls.iter().filter(|call| !tokens.follows(call.token, &["."]));
+    Ok(ValidatedQuery {
+        sql: edits.apply(tokens),
+        params: params::bind(tokens, params)?,
+        caps,
+        read_only: statement.read_only(),
+        functions: unqualified.map(|call| call.name.to_lowercase()).collect(),
+        timezone: statement.setting("session_timezone").map(str::to_owned),
+        bounded,
+        may_have_totals: (0..tokens.len())
+            .any(|at| tokens.is(at, "WITH") && tokens.is(at + 1, "TOTALS")),
+    })
+}
+
+impl ValidatedQuery {
+    pub(crate) fn sql(&self) -> &str {
+        &self.sql
+    }
+
+    pub(crate) fn format(&self) -> &'static str {
+        FORMAT
+    }
+
+    pub(crate) fn params(&self) -> &[(String, String)] {
+        &self.params
+    }
+
+    pub(crate) fn caps(&self) -> Caps {
+        self.caps
+    }
+
+    pub(crate) fn read_only(&self) -> &ReadOnly {
+        &self.read_only
+    }
+
+    /// The time zone that the query sets for itself.
+    pub(crate) fn timezone(&self) -> Option<&str> {
+        self.timezone.as_deref()
+    }
+
+    /// Whether the result ends by itself at about the row cap.
+    pub(crate) fn is_bounded(&self) -> bool {
+        self.bounded
+    }
+
+    pub(crate) fn may_have_totals(&self) -> bool {
+        self.may_have_totals
+    }
+
+    /// Refuses the query if it calls a function that only the server could tell us about.
+    /// Both sets hold lower-case names.
+    pub(crate) fn check_against(
+        &self,
+        table_functions: &HashSet<String>,
+        programs: &HashSet<String>,
+    ) -> Result<()> {
+        for name in &self.functions {
+            if table_functions.contains(name) && !read_only::is_allowed_table_function(name) {
+                return Err(read_only::closed_table_function(name));
+            } else if programs.contains(name) {
+                return Err(read_only::closed_function(name));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sent(sql: &str) -> Result<String> {
+        let caps = Caps { rows: 10, bytes: 1000 };
+        let query = validate(sql, &Params::new(), caps)?;
+        Ok(query.sql.split_whitespace().collect::<Vec<_>>().join(" "))
+    }
+
+    #[test]
+    fn adds_a_limit_only_where_it_is_safe() {
+        for (sql, expected) in [
+            ("SELECT a FROM t; -- end", "SELECT a FROM t LIMIT 11"),
+            ("(SELECT a FROM t)", "(SELECT a FROM t LIMIT 11 )"),
+            ("SELECT a FROM t SETTINGS final = 1", "SELECT a FROM t LIMIT 11 SETTINGS final = 1"),
+            ("SELECT a FROM t LIMIT 50 BY a", "SELECT a FROM t LIMIT 50 BY a LIMIT 11"),
+            ("SELECT limit FROM t ORDER BY offset", "SELECT limit FROM t ORDER BY offset LIMIT 11"),
+        ] {
+            assert_eq!(sent(sql).unwrap(), expected);
+        }
+        for sql in [
+            "SELECT 1 UNION ALL SELECT 2",
+            "SELECT a FROM t OFFSET 5",
+            "SELECT a FROM t LIMIT 500, 3",
+            "SELECT a FROM t LIMIT 500 - 499",
+            "SELECT a FROM t EXCEPT SELECT a FROM u LIMIT 500",
+            "EXPLAIN SELECT a FROM t LIMIT 500",
+            "SELECT a FROM t WHERE",
+            "DESCRIBE t",
+        ] {
+            assert_eq!(sent(sql).unwrap(), sql);
+        }
+    }
+
+    #[test]
+    fn refuses_a_large_limit_in_any_spelling() {
+        for clause in [
+            "LIMIT 11",
+            "LIMIT 1e3",
+            "LIMIT 0xFF",
+            "LIMIT 1_000",
+            "LIMIT 1, 11",
+            "LIMIT (11) OFFSET 1",
+            "LIMIT 1 BY a LIMIT 11",
+            "ORDER BY a FETCH FIRST 11 ROWS ONLY",
+        ] {
+            let error = sent(&format!("SELECT a FROM t {clause}")).unwrap_err();
+            assert_eq!(error.kind, Kind::LimitTooLarge, "{clause}");
+        }
+        assert_eq!(sent("SELECT TOP 11 * FROM t").unwrap_err().kind, Kind::LimitTooLarge);
+    }
+}

@@ -1,0 +1,178 @@
+//! Every metric. Labels come from fixed lists, never from a caller.
+
+use std::time::Duration;
+
+use prometheus::{
+    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts, Registry,
+    Result, TextEncoder, core::Collector,
+};
+
+use crate::error::Kind;
+
+/// How a call or a query ended.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Outcome {
+    Ok,
+    Cancelled,
+    Failed(Kind),
+}
+
+impl Outcome {
+    fn all() -> impl Iterator<Item = Self> {
+        [Self::Ok, Self::Cancelled].into_iter().chain(Kind::ALL.map(Self::Failed))
+    }
+
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Cancelled => "cancelled",
+            Self::Failed(kind) => kind.as_str(),
+        }
+    }
+
+    /// The `error` field of a log line.
+    pub(crate) fn error(self) -> Option<&'static str> {
+        (self != Self::Ok).then(|| self.as_str())
+    }
+}
+
+/// Counters made up front, so that `rate()` sees the first failure of each kind.
+#[derive(Clone)]
+pub(crate) struct ByOutcome(Vec<(Outcome, IntCounter)>);
+
+impl ByOutcome {
+    fn new(outcomes: impl Iterator<Item = Outcome>, counter: impl Fn(&str) -> IntCounter) -> Self {
+        Self(outcomes.map(|outcome| (outcome, counter(outcome.as_str()))).collect())
+    }
+
+    pub(crate) fn count(&self, outcome: Outcome) {
+        if let Some((_, counter)) = self.0.iter().find(|(other, _)| *other == outcome) {
+            counter.inc();
+        }
+    }
+}
+
+pub(crate) struct ToolMetrics {
+    calls: ByOutcome,
+    refusals: ByOutcome,
+    duration: Histogram,
+}
+
+impl ToolMetrics {
+    pub(crate) fn record(&self, outcome: Outcome, took: Duration) {
+        self.calls.count(outcome);
+        self.refusals.count(outcome);
+        self.duration.observe(took.as_secs_f64());
+    }
+}
+
+pub(crate) struct Metrics {
+    registry: Registry,
+    calls: IntCounterVec,
+    call_duration: HistogramVec,
+    refusals: ByOutcome,
+    pub(crate) unauthenticated: IntCounter,
+    pub(crate) unscoped: IntCounter,
+    pub(crate) sessions_refused: IntCounter,
+    pub(crate) queries: ByOutcome,
+    pub(crate) query_duration: Histogram,
+    pub(crate) rows_read: IntCounter,
+    pub(crate) bytes_read: IntCounter,
+    pub(crate) queue_depth: IntGauge,
+    pub(crate) queue_capacity: IntGauge,
+    pub(crate) queue_wait: Histogram,
+    pub(crate) executors: IntGauge,
+    pub(crate) executors_busy: IntGauge,
+    pub(crate) cache_hits: IntCounter,
+    pub(crate) cache_misses: IntCounter,
+    pub(crate) cache_evictions: IntCounter,
+    pub(crate) cache_entries: IntGauge,
+    pub(crate) sessions: IntGauge,
+}
+
+impl Metrics {
+    pub(crate) fn new(registry: Registry, timeout: Duration) -> Result<Self> {
+        let opts = |name: &str, help: &str| Opts::new(name, help).namespace("clickhouse_mcp");
+        let timed = |name, help| HistogramOpts::from(opts(name, help)).buckets(buckets(timeout));
+        let counter = |name, help| add(&registry, IntCounter::with_opts(opts(name, help)));
+        let counters =
+            |name, help, labels| add(&registry, IntCounterVec::new(opts(name, help), labels));
+        let gauge = |name, help| add(&registry, IntGauge::with_opts(opts(name, help)));
+        let histogram = |name, help| add(&registry, Histogram::with_opts(timed(name, help)));
+
+        let build =
+            opts("build_info", "Always 1.").const_label("version", env!("CARGO_PKG_VERSION"));
+        add(&registry, IntGauge::with_opts(build))?.set(1);
+        #[cfg(target_os = "linux")]
+        registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
+
+        let refusals = counters("refusals_total", "Calls and requests turned away.", &["kind"])?;
+        let refused = Kind::ALL.into_iter().filter(|kind| kind.is_refusal());
+        let queries = counters("queries_total", "Queries sent to ClickHouse.", &["outcome"])?;
+        let call_duration = timed("tool_call_duration_seconds", "Time from a call to its answer.");
+        Ok(Self {
+            calls: counters("tool_calls_total", "Tool calls.", &["tool", "outcome"])?,
+            call_duration: add(&registry, HistogramVec::new(call_duration, &["tool"]))?,
+            refusals: ByOutcome::new(refused.map(Outcome::Failed), |kind| {
+                refusals.with_label_values(&[kind])
+            }),
+            unauthenticated: refusals.with_label_values(&["unauthenticated"]),
+            unscoped: refusals.with_label_values(&["no_scope"]),
+            sessions_refused: refusals.with_label_values(&["too_many_sessions"]),
+            queries: ByOutcome::new(Outcome::all(), |outcome| {
+                queries.with_label_values(&[outcome])
+            }),
+            query_duration: histogram(
+                "query_duration_seconds",
+                "Time a query spent in ClickHouse.",
+            )?,
+            rows_read: counter("rows_read_total", "Rows that ClickHouse reported reading.")?,
+            bytes_read: counter("bytes_read_total", "Bytes that ClickHouse reported reading.")?,
+            queue_depth: gauge("queue_depth", "Queries waiting for an executor.")?,
+            queue_capacity: gauge("queue_capacity", "Queries that may wait.")?,
+            queue_wait: histogram("queue_wait_seconds", "Time a query waited for an executor.")?,
+            executors: gauge("executors", "Executors in the pool.")?,
+            executors_busy: gauge("executors_busy", "Executors running a query.")?,
+            cache_hits: counter("cache_hits_total", "Results served from the cache.")?,
+            cache_misses: counter("cache_misses_total", "Results not found in the cache.")?,
+            cache_evictions: counter(
+                "cache_evictions_total",
+                "Live results dropped to make room.",
+            )?,
+            cache_entries: gauge("cache_entries", "Results in the cache.")?,
+            sessions: gauge("sessions", "Open sessions.")?,
+            registry,
+        })
+    }
+
+    pub(crate) fn for_tool(&self, tool: &'static str) -> ToolMetrics {
+        ToolMetrics {
+            calls: ByOutcome::new(Outcome::all(), |outcome| {
+                self.calls.with_label_values(&[tool, outcome])
+            }),
+            refusals: self.refusals.clone(),
+            duration: self.call_duration.with_label_values(&[tool]),
+        }
+    }
+
+    pub(crate) fn render(&self) -> Result<String> {
+        TextEncoder.encode_to_string(&self.registry.gather())
+    }
+}
+
+fn add<C: Collector + Clone + 'static>(registry: &Registry, metric: Result<C>) -> Result<C> {
+    let metric = metric?;
+    registry.register(Box::new(metric.clone()))?;
+    Ok(metric)
+}
+
+/// From a cache hit to well past the timeout, so that a timed-out call has a finite bucket.
+fn buckets(timeout: Duration) -> Vec<f64> {
+    let mut bounds = vec![
+        0.00025, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0,
+    ];
+    while let Some(last) = bounds.last().filter(|last| **last < 2.0 * timeout.as_secs_f64()) {
+        bounds.push(last * 2.0);
+    }
+    bounds
+}

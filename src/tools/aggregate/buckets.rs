@@ -1,0 +1,109 @@
+//! The SQL that puts a time into its bucket, and that fills in the empty ones.
+//!
+//! Each kind of key goes up in even steps even across a daylight-saving change, which WITH FILL needs.
+
+use super::{
+    invalid,
+    window::{Clock, Window, span},
+};
+use crate::error::Result;
+
+enum Width {
+    /// Up to an hour: evenly spaced instants.
+    Elapsed(u32, &'static str),
+    /// Several hours by the wall clock, keyed by their ordinal number.
+    Hours(u32),
+    Days(u32),
+    Weeks(u32),
+    Months(u32),
+}
+
+pub(super) struct Buckets<'a> {
+    width: Width,
+    clock: &'a Clock,
+}
+
+impl<'a> Buckets<'a> {
+    pub(super) fn new(interval: &str, clock: &'a Clock) -> Result<Self> {
+        let (count, unit) = span(interval).filter(|(count, _)| *count <= 10_000).ok_or_else(|| {
+            invalid("`interval` is not one that I know.", "Use minute, hour, day, week, month, quarter, year, or a multiple such as \"15 minutes\".")
+        })?;
+        let width = match (count, unit) {
+            (120.., "MINUTE") if count % 60 == 0 => Width::Hours(count / 60),
+            (60, "MINUTE") | (1, "HOUR") => Width::Elapsed(1, "HOUR"),
+            (_, "SECOND" | "MINUTE") => Width::Elapsed(count, unit),
+            (_, "HOUR") => Width::Hours(count),
+            (_, "DAY") => Width::Days(count),
+            (_, "WEEK") => Width::Weeks(count),
+            (_, "MONTH") => Width::Months(count),
+            (_, "QUARTER") => Width::Months(count * 3),
+            _ => Width::Months(count * 12),
+        };
+        if clock.is_date && matches!(width, Width::Elapsed(..) | Width::Hours(_)) {
+            return Err(invalid(
+                "The time column holds dates, with no time of day.",
+                "Use an interval of a day or more.",
+            ));
+        }
+        Ok(Self { width, clock })
+    }
+
+    /// The bucket of `time`. Dates are worked out by hand, since `toStartOf*` stops at 1970.
+    pub(super) fn key(&self, time: &str) -> String {
+        let zone = &self.clock.zone;
+        let date =
+            |function| format!("{function}({time}{})", if self.clock.is_date { "" } else { zone });
+        let day = date("toDate32");
+        match self.width {
+            Width::Elapsed(count, unit) => {
+                format!("toStartOfInterval(toDateTime({time}{zone}), INTERVAL {count} {unit})")
+            }
+            Width::Hours(count) => {
+                format!("intDiv(toInt64({day}) * 24 + toHour({time}{zone}), {count})")
+            }
+            Width::Days(1) if !self.clock.is_wide => date("toDate"),
+            Width::Days(1) => day,
+            Width::Days(count) => format!("{day} - positiveModulo(toInt32({day}), {count})"),
+            // Day 4 of the epoch was a Monday.
+            Width::Weeks(count) => {
+                format!("{day} - positiveModulo(toInt32({day}) - 4, {})", count * 7)
+            }
+            Width::Months(1) => format!("makeDate32(toYear({day}), toMonth({day}), 1)"),
+            Width::Months(count) => format!(
+                "makeDate32(toYear({day}), toMonth({day}), 1) - toIntervalMonth((toYear({day}) * 12 + toMonth({day}) - 1) % {count})"
+            ),
+        }
+    }
+
+    pub(super) fn fill(&self, window: &Window) -> String {
+        let step = match self.width {
+            Width::Elapsed(count, unit) => format!("INTERVAL {count} {unit}"),
+            Width::Hours(_) => "1".into(),
+            Width::Days(count) => count.to_string(),
+            Width::Weeks(count) => (count * 7).to_string(),
+            Width::Months(count) => format!("INTERVAL {count} MONTH"),
+        };
+        let from = window
+            .first
+            .as_ref()
+            .map(|first| format!(" FROM {}", self.key(first)))
+            .unwrap_or_default();
+        let to = window
+            .last
+            .as_ref()
+            .map(|last| format!(" TO {} + 1", self.key(last)))
+            .unwrap_or_default();
+        format!("WITH FILL{from}{to} STEP {step}")
+    }
+
+    /// Where the key is an ordinal, wraps `sql` to show each bucket's start in its place.
+    pub(super) fn labelled(&self, sql: String, columns: &str, groups: &str) -> String {
+        let Width::Hours(count) = self.width else { return sql };
+        let wall_clock = format!("toString(toDateTime(filled.bucket * {}, 'UTC'))", count * 3600);
+        let start = format!("toDateTime({wall_clock}{})", self.clock.zone);
+        // ClickHouse reads an hour that the clocks skipped as the hour before; the bucket starts after it.
+        format!(
+            "SELECT {start} + 3600 * (toString({start}) < {wall_clock}) AS bucket, {columns} FROM ({sql}) AS filled ORDER BY filled.bucket{groups}"
+        )
+    }
+}

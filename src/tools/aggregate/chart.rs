@@ -1,0 +1,223 @@
+//! Draws an `aggregate` result: a panel for each metric, and a line for each group.
+
+use std::{error::Error, sync::Once};
+
+use plotters::{coord::Shift, prelude::*, style::register_font};
+use serde_json::Value;
+
+use crate::{db::RowSet, sql::types::Type, text::clip};
+
+const WIDTH: u32 = 900;
+const PANEL_HEIGHT: u32 = 250;
+const LEGEND_WIDTH: u32 = 190;
+const MAX_PANELS: usize = 3;
+const FONT: &str = "sans-serif";
+/// Told apart with the common kinds of colour blindness too. There are as many series as these.
+#[rustfmt::skip]
+const COLOURS: [RGBColor; 8] = [
+    RGBColor(0, 114, 178), RGBColor(230, 159, 0), RGBColor(0, 158, 115), RGBColor(213, 94, 0),
+    RGBColor(204, 121, 167), RGBColor(86, 180, 233), RGBColor(40, 40, 40), RGBColor(153, 153, 153),
+];
+
+type Drawn<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
+type Area<'a> = DrawingArea<BitMapBackend<'a>, Shift>;
+
+pub(super) struct Chart {
+    pub(super) png: Vec<u8>,
+    /// What the picture leaves out.
+    pub(super) note: Option<String>,
+}
+
+struct Series {
+    name: String,
+    /// For each bucket, the row of this group.
+    rows: Vec<Option<Vec<Value>>>,
+}
+
+pub(super) fn draw(table: &str, result: &RowSet, groups: usize) -> Drawn<Chart> {
+    static FONT_LOADED: Once = Once::new();
+    FONT_LOADED.call_once(|| drop(register_font(FONT, FontStyle::Normal, dejavu::sans::regular())));
+
+    let is_number =
+        |index: &usize| Type::parse(&result.types[*index]).is_some_and(|kind| kind.is_number());
+    let metrics: Vec<_> = (1 + groups..result.columns.len()).filter(is_number).collect();
+    let (buckets, mut series) = arrange(result, groups)?;
+    let size = |series: &Series| {
+        series
+            .rows
+            .iter()
+            .flatten()
+            .filter_map(|row| number(&row[*metrics.first()?]))
+            .map(f64::abs)
+            .sum::<f64>()
+    };
+    series.sort_by(|a, b| size(b).total_cmp(&size(a)));
+    let left_out = [
+        (series.len() > COLOURS.len())
+            .then(|| format!("the {} largest of {} groups", COLOURS.len(), series.len())),
+        (metrics.len() > MAX_PANELS).then(|| format!("the first {MAX_PANELS} metrics")),
+        result.is_partial().then(|| "the buckets before the row cap".to_owned()),
+    ];
+    let left_out = left_out.into_iter().flatten().collect::<Vec<_>>().join(", and ");
+    series.truncate(COLOURS.len());
+
+    let panels = metrics.len().clamp(1, MAX_PANELS);
+    let height = 130 + PANEL_HEIGHT * panels as u32;
+    let mut pixels = vec![255; (WIDTH * height * 3) as usize];
+    {
+        let canvas = BitMapBackend::with_buffer(&mut pixels, (WIDTH, height)).into_drawing_area();
+        let title = if left_out.is_empty() {
+            clip(table, 60).into()
+        } else {
+            format!("{} ({left_out})", clip(table, 30))
+        };
+        let canvas = canvas.margin(8, 4, 4, 4).titled(&title, (FONT, 20))?;
+        if series.is_empty() || metrics.is_empty() {
+            let message =
+                if series.is_empty() { "No rows matched" } else { "No numeric metric to draw" };
+            canvas.draw(&Text::new(message, (WIDTH as i32 / 2 - 90, 140), (FONT, 22)))?;
+        } else {
+            let (plots, legend) = canvas.split_horizontally(WIDTH - LEGEND_WIDTH);
+            for (area, metric) in plots.split_evenly((panels, 1)).iter().zip(&metrics) {
+                panel(area, &result.columns[*metric], *metric, &buckets, &series)?;
+            }
+            let heading = result.columns[1..=groups].join(", ");
+            draw_legend(&legend, &heading, &series)?;
+        }
+    }
+    let mut png = Vec::new();
+    let mut encoder = png::Encoder::new(&mut png, WIDTH, height);
+    encoder.set_color(png::ColorType::Rgb);
+    encoder.write_header()?.write_image_data(&pixels)?;
+    Ok(Chart {
+        png,
+        note: (!left_out.is_empty()).then(|| format!("The chart shows only {left_out}.")),
+    })
+}
+
+/// The buckets' labels in order, and each group's rows.
+fn arrange(result: &RowSet, groups: usize) -> Drawn<(Vec<String>, Vec<Series>)> {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    let (mut buckets, mut series) = (Vec::new(), Vec::<Series>::new());
+    for row in result.rows::<Vec<Value>>() {
+        let row = row?;
+        let (bucket, group) = (text(&row[0]), &row[1..=groups]);
+        let name = if groups == 0 {
+            "all rows".into()
+        } else {
+            group.iter().map(text).collect::<Vec<_>>().join(", ")
+        };
+        let known = series.iter().position(|series| series.name == name);
+        // When the clocks go back, two buckets have the same label.
+        if buckets.last() != Some(&bucket)
+            || known.is_some_and(|known| series[known].rows.len() == buckets.len())
+        {
+            buckets.push(bucket);
+        }
+        let is_filler = groups > 0
+            && group.iter().all(Value::is_null)
+            && row[1 + groups..].iter().all(|value| number(value).is_none_or(|n| n == 0.0));
+        if !is_filler {
+            series.extend(known.is_none().then(|| Series { name, rows: Vec::new() }));
+            let index = known.unwrap_or(series.len() - 1);
+            series[index].rows.resize(buckets.len() - 1, None);
+            series[index].rows.push(Some(row));
+        }
+    }
+    Ok((buckets, series))
+}
+
+fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|number| number.abs() < 1e300)
+}
+
+fn panel(area: &Area, name: &str, metric: usize, buckets: &[String], series: &[Series]) -> Drawn {
+    // With no rows a total is zero, but an average has no value and leaves a gap.
+    let when_absent =
+        ["count", "sum", "uniq"].iter().any(|total| name.starts_with(total)).then_some(0.0);
+    let value = |series: &Series, bucket: usize| {
+        series
+            .rows
+            .get(bucket)
+            .and_then(Option::as_ref)
+            .map_or(when_absent, |row| number(&row[metric]))
+    };
+    let values = series
+        .iter()
+        .flat_map(|series| (0..buckets.len()).filter_map(move |bucket| value(series, bucket)));
+    let (low, high) =
+        values.fold((0.0, 0.0), |(low, high): (f64, f64), value| (low.min(value), high.max(value)));
+    let high = if high - low < 1e-300 { 1.0 } else { high + (high - low) * 0.06 };
+
+    let mut chart = ChartBuilder::on(area)
+        .margin(10)
+        .margin_right(55)
+        .x_label_area_size(26)
+        .y_label_area_size(78)
+        .build_cartesian_2d(-0.5..buckets.len() as f64 - 0.5, low..high)?;
+    let label = |x: &f64| {
+        buckets
+            .get(*x as usize)
+            .filter(|_| x.fract() == 0.0)
+            .map_or("", |text| text.get(..16).filter(|_| text.ends_with(":00")).unwrap_or(text))
+            .to_owned()
+    };
+    chart
+        .configure_mesh()
+        .x_labels(if buckets[0].len() > 10 { 5 } else { 7 })
+        .y_labels(7)
+        .x_label_formatter(&label)
+        .y_label_formatter(&|y| abbreviate(*y))
+        .y_desc(clip(name, 30))
+        .label_style((FONT, 14))
+        .axis_desc_style((FONT, 16))
+        .light_line_style(TRANSPARENT)
+        .bold_line_style(BLACK.mix(0.1))
+        .draw()?;
+    for (series, colour) in series.iter().zip(COLOURS) {
+        let points: Vec<_> = (0..buckets.len())
+            .map(|bucket| Some((bucket as f64, value(series, bucket)?)))
+            .collect();
+        for run in points.split(Option::is_none) {
+            // A point with no neighbour has no line to show it.
+            let dot = if run.len() == 1 {
+                4
+            } else if buckets.len() <= 40 {
+                3
+            } else {
+                0
+            };
+            chart.draw_series(
+                LineSeries::new(run.iter().flatten().copied(), colour.filled().stroke_width(2))
+                    .point_size(dot),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn draw_legend(area: &Area, heading: &str, series: &[Series]) -> Drawn {
+    area.draw(&Text::new(clip(heading, 22), (0, 12), (FONT, 15)))?;
+    for ((series, colour), y) in series.iter().zip(COLOURS).zip((38..).step_by(24)) {
+        area.draw(&Rectangle::new([(0, y), (14, y + 14)], colour.filled()))?;
+        area.draw(&Text::new(
+            if series.name.is_empty() { "(empty)".into() } else { clip(&series.name, 21) },
+            (22, y),
+            (FONT, 15),
+        ))?;
+    }
+    Ok(())
+}
+
+fn abbreviate(value: f64) -> String {
+    let (scale, suffix) = match value.abs() {
+        0.0 => return "0".into(),
+        ..1e-3 | 1e15.. => return format!("{value:.1e}"),
+        1e12.. => (1e12, "T"),
+        1e9.. => (1e9, "B"),
+        1e6.. => (1e6, "M"),
+        1e3.. => (1e3, "k"),
+        _ => (1.0, ""),
+    };
+    format!("{}{suffix}", (value / scale * 1e4).round() / 1e4)
+}

@@ -1,0 +1,122 @@
+//! The `metrics` argument.
+
+use super::{invalid, kind_of, source};
+use crate::{
+    error::{Error, Result},
+    sql::types::{Type, merge_function},
+    text::clip,
+    tools::table_argument::Subject,
+};
+
+pub(super) struct Metric {
+    /// The result column's name.
+    pub(super) name: String,
+    pub(super) sql: String,
+}
+
+impl Metric {
+    pub(super) fn new(text: &str, subject: &Subject) -> Result<Self> {
+        let (function, argument) = match text.trim().split_once('(') {
+            Some((function, rest)) => {
+                (function, rest.strip_suffix(')').ok_or_else(|| unknown(text))?.trim())
+            }
+            None => (text, ""),
+        };
+        let function = function.trim().to_ascii_lowercase();
+        let level = quantile_level(&function);
+        if function == "count" && matches!(argument, "" | "*") {
+            return Ok(Self { name: function, sql: "count()".into() });
+        } else if argument.is_empty()
+            || level.is_none()
+                && !["count", "sum", "avg", "min", "max", "uniq"].contains(&&*function)
+        {
+            return Err(unknown(text));
+        }
+        let unquoted = argument.strip_prefix('`').and_then(|rest| rest.strip_suffix('`'));
+        let column = subject.column(unquoted.unwrap_or(argument))?;
+        let (kind, value) = (kind_of(column), source(column));
+        let unfit = |hint: String| {
+            invalid(
+                format!(
+                    "{function}() cannot be taken of `{}`, which is a {}.",
+                    column.name, column.type_name
+                ),
+                hint,
+            )
+        };
+
+        let sql = match (&kind, &level, function.as_str()) {
+            (Type::State(state), ..) => finish_state(state, &function, level.as_deref(), &value)
+                .ok_or_else(|| {
+                    unfit(format!(
+                        "Use the metric that matches its state, or {} in run_query.",
+                        merge_function(state)
+                    ))
+                })?,
+            (_, _, "count") => format!("count({value})"),
+            (_, _, "uniq") => format!("uniqExact({value})"),
+            (_, _, "min" | "max") if kind.is_scalar() => format!("{function}({value})"),
+            (Type::Integer | Type::Float, Some(level), _) => {
+                format!("quantileExactInclusive({level})({value})")
+            }
+            // Interpolating would leave the type.
+            (Type::Decimal | Type::Date { .. } | Type::DateTime { .. }, Some(level), _) => {
+                format!("quantileExact({level})({value})")
+            }
+            // A 64-bit sum wraps round silently.
+            (Type::Integer, None, "sum") if column.type_name.contains("Int64") => {
+                format!("sum(toInt128({value}))")
+            }
+            (_, None, "sum" | "avg") if kind.is_number() || kind == Type::Bool => {
+                format!("{function}({value})")
+            }
+            _ => return Err(unfit("Use count or uniq for it, or name a numeric column.".into())),
+        };
+        // In an empty bucket a count or sum is 0, but the others have no value.
+        let is_total = ["count", "sum", "uniq"].contains(&&*function);
+        Ok(Self {
+            name: format!("{function}({})", column.name),
+            sql: if is_total { sql } else { format!("toNullable({sql})") },
+        })
+    }
+}
+
+/// `p95` is 0.95, `p5` is 0.05, and both `p99.9` and `p999` are 0.999.
+fn quantile_level(function: &str) -> Option<String> {
+    let percent = if function == "median" { "50" } else { function.strip_prefix('p')? };
+    let (whole, fraction) = match percent.split_once('.') {
+        None if percent == "100" => return Some("1".into()),
+        None if percent.starts_with("99") => percent.split_at(2),
+        parts => parts.unwrap_or((percent, "")),
+    };
+    let is_number = (1..=2).contains(&whole.len())
+        && fraction.len() < 6
+        && whole.bytes().chain(fraction.bytes()).all(|b| b.is_ascii_digit());
+    is_number.then(|| format!("0.{whole:0>2}{fraction}"))
+}
+
+/// Finishes an AggregateFunction column, if its state is of the function asked for.
+fn finish_state(state: &str, function: &str, level: Option<&str>, value: &str) -> Option<String> {
+    let name = state.split('(').next()?;
+    match level {
+        Some(level) => {
+            let variant = name.strip_prefix("quantile")?;
+            Some(match variant.strip_prefix('s') {
+                Some(variant) => format!("quantiles{variant}Merge({level})({value})[1]"),
+                None => format!("{name}Merge({level})({value})"),
+            })
+        }
+        None => {
+            let is_same = name.trim_end_matches("If") == function
+                || function == "uniq" && name.starts_with("uniq");
+            is_same.then(|| format!("{}({value})", merge_function(state)))
+        }
+    }
+}
+
+fn unknown(text: &str) -> Error {
+    invalid(
+        format!("`{}` is not a metric.", clip(text, 60)),
+        "Use count, or one of count, sum, avg, min, max, uniq, median and pNN with a column, such as p95(latency).",
+    )
+}

@@ -1,0 +1,199 @@
+//! One declaration of a tool's arguments gives both its schema and their checking.
+//!
+//! The schemas are written here rather than derived, because clients reject what derivation makes
+//! of optional and nested fields: type lists and `$ref`.
+
+use rmcp::model::JsonObject;
+use serde_json::{Value, json};
+
+use crate::{
+    error::{Error, Kind, Result},
+    text::{clip, list_some},
+};
+
+const MAX_LIST_ITEMS: usize = 100;
+/// For names, patterns and search words. SQL has its own limit.
+const MAX_TEXT_BYTES: usize = 2000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Shape {
+    Sql,
+    Text,
+    Flag,
+    Count,
+    Texts,
+    Object,
+    Filters,
+}
+
+pub(super) struct Parameter {
+    name: &'static str,
+    shape: Shape,
+    description: &'static str,
+    is_required: bool,
+}
+
+pub(super) const fn required(
+    name: &'static str,
+    shape: Shape,
+    description: &'static str,
+) -> Parameter {
+    Parameter { name, shape, description, is_required: true }
+}
+
+pub(super) const fn optional(
+    name: &'static str,
+    shape: Shape,
+    description: &'static str,
+) -> Parameter {
+    Parameter { name, shape, description, is_required: false }
+}
+
+pub(super) const DATABASE: Parameter =
+    optional("database", Shape::Text, "Default: the server's default database.");
+pub(super) const TABLE: Parameter =
+    required("table", Shape::Text, "name or database.name, exactly as listed.");
+pub(super) const PARAMS: Parameter =
+    optional("params", Shape::Object, "Values for {name:Type} placeholders.");
+
+pub(super) fn schema(parameters: &[Parameter]) -> JsonObject {
+    let property = |parameter: &Parameter| {
+        let mut property = match parameter.shape {
+            Shape::Sql | Shape::Text => json!({"type": "string"}),
+            Shape::Flag => json!({"type": "boolean"}),
+            Shape::Count => json!({"type": "integer", "minimum": 1}),
+            Shape::Texts => json!({"type": "array", "items": {"type": "string"}}),
+            Shape::Object => {
+                json!({"type": "object", "properties": {}, "additionalProperties": true})
+            }
+            Shape::Filters => {
+                json!({"type": "array", "items": {"type": "object", "required": ["column", "op"], "properties": {
+                    "column": {"type": "string"},
+                    "op": {"type": "string", "description": "=, !=, <, <=, >, >=, in, not in, like, not like, ilike, has, is null, is not null"},
+                    "value": {"anyOf": [{"type": "string"}, {"type": "number"}, {"type": "boolean"}, {"type": "array", "items": {"anyOf": [{"type": "string"}, {"type": "number"}]}}]},
+                }}})
+            }
+        };
+        property["description"] = parameter.description.into();
+        (parameter.name.to_owned(), property)
+    };
+    let required: Vec<_> = parameters.iter().filter(|p| p.is_required).map(|p| p.name).collect();
+    let mut schema = JsonObject::new();
+    schema.insert("type".into(), "object".into());
+    schema.insert("properties".into(), parameters.iter().map(property).collect());
+    schema.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
+    schema
+}
+
+/// Arguments that have the shapes their parameters ask for.
+pub(super) struct Arguments(JsonObject);
+
+impl Arguments {
+    pub(super) fn check(mut given: JsonObject, parameters: &[Parameter]) -> Result<Self> {
+        // Clients send null or "" for an argument that they mean to leave out.
+        given.retain(|_, value| !value.is_null() && value != "");
+        for (name, value) in &mut given {
+            // Ignoring a misspelt `filters` would give a wrong answer that looks right.
+            let Some(parameter) = parameters.iter().find(|parameter| parameter.name == name) else {
+                let error = Kind::InvalidArgument
+                    .because(format!("There is no argument `{}`.", clip(name, 60)));
+                return Err(error.hint(format!(
+                    "This tool takes: {}.",
+                    list_some(parameters.iter().map(|p| p.name))
+                )));
+            };
+            *value =
+                coerce(value.take(), parameter.shape).ok_or_else(|| parameter.fault("must be"))?;
+        }
+        match parameters
+            .iter()
+            .find(|parameter| parameter.is_required && !given.contains_key(parameter.name))
+        {
+            Some(missing) => Err(missing.fault("is missing; it must be")),
+            None => Ok(Self(given)),
+        }
+    }
+
+    pub(super) fn text(&self, name: &str) -> Option<&str> {
+        self.0.get(name)?.as_str()
+    }
+
+    /// For an argument that [`Self::check`] has made sure of.
+    pub(super) fn required(&self, name: &str) -> &str {
+        self.text(name).unwrap_or_default()
+    }
+
+    pub(super) fn flag(&self, name: &str) -> bool {
+        self.0.get(name) == Some(&Value::Bool(true))
+    }
+
+    pub(super) fn count(&self, name: &str) -> Option<usize> {
+        self.0.get(name)?.as_u64()?.try_into().ok()
+    }
+
+    pub(super) fn list(&self, name: &str) -> &[Value] {
+        self.0.get(name).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn texts(&self, name: &str) -> impl Iterator<Item = &str> + use<'_> {
+        self.list(name).iter().filter_map(Value::as_str)
+    }
+
+    pub(super) fn take_object(&mut self, name: &str) -> JsonObject {
+        match self.0.get_mut(name).map(Value::take) {
+            Some(Value::Object(object)) => object,
+            _ => JsonObject::new(),
+        }
+    }
+}
+
+impl Parameter {
+    fn fault(&self, verb: &str) -> Error {
+        let expected = match self.shape {
+            Shape::Sql => "a string".into(),
+            Shape::Text => format!("a string of at most {MAX_TEXT_BYTES} bytes"),
+            Shape::Flag => "true or false".into(),
+            Shape::Count => "a whole number above 0".into(),
+            Shape::Texts => format!("a list of at most {MAX_LIST_ITEMS} strings"),
+            Shape::Object => "an object".into(),
+            Shape::Filters => format!("a list of at most {MAX_LIST_ITEMS} objects"),
+        };
+        Kind::InvalidArgument
+            .because(format!("`{}` {verb} {expected}.", self.name))
+            .hint(self.description)
+    }
+}
+
+/// Clients also send "25" for 25, "[\"a\"]" for a list, and one item in place of a list of one.
+fn coerce(value: Value, shape: Shape) -> Option<Value> {
+    let is_short_text =
+        |value: &Value| value.as_str().is_some_and(|text| text.len() <= MAX_TEXT_BYTES);
+    let value = match (value, shape) {
+        (Value::Number(number), Shape::Text) => number.to_string().into(),
+        (Value::String(text), Shape::Flag) => text.trim().to_ascii_lowercase().parse().ok()?,
+        (Value::String(text), Shape::Count | Shape::Object | Shape::Filters) => {
+            text.parse().ok()?
+        }
+        (Value::String(text), Shape::Texts) if text.trim_start().starts_with('[') => {
+            text.parse().ok()?
+        }
+        (value, _) => value,
+    };
+    match (shape, value) {
+        (Shape::Sql, value @ Value::String(_))
+        | (Shape::Flag, value @ Value::Bool(_))
+        | (Shape::Object, value @ Value::Object(_)) => Some(value),
+        (Shape::Text, value) => Some(value).filter(is_short_text),
+        (Shape::Count, value) => {
+            value.as_f64().filter(|n| *n >= 1.0 && n.fract() == 0.0).map(|n| (n as u32).into())
+        }
+        (Shape::Texts | Shape::Filters, value) => {
+            let items = if let Value::Array(items) = value { items } else { vec![value] };
+            let fits = |item: &Value| {
+                if shape == Shape::Texts { is_short_text(item) } else { item.is_object() }
+            };
+            (items.len() <= MAX_LIST_ITEMS && items.iter().all(fits)).then(|| items.into())
+        }
+        _ => None,
+    }
+}

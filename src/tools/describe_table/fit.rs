@@ -1,0 +1,73 @@
+//! Brings a description within the byte cap, giving up the least useful things first.
+
+use serde_json::value::RawValue;
+
+use super::Description;
+use crate::{
+    db::row_set::cut_cell,
+    text::{clip_json, how_many_fit, to_json},
+};
+
+/// Room for the note that says what was left out.
+const NOTE: usize = 260;
+
+impl Description {
+    pub(super) fn fitted(mut self, max_bytes: usize) -> Self {
+        self.cut_sample(1000);
+        if to_json(&self).len() <= max_bytes {
+            return self;
+        }
+        let room = max_bytes - NOTE;
+        let excess = |this: &Self| to_json(this).len().saturating_sub(room);
+        let mut lost = Vec::new();
+        self.cut_sample(60);
+        let sample_rows = self.sample.len();
+        while excess(&self) > 0 && self.sample.pop().is_some() {}
+        lost.extend((self.sample.len() < sample_rows).then(|| "sample rows".to_owned()));
+        if excess(&self) > 0 {
+            self.cut_texts(120.min(room / 20));
+            self.notes.truncate(how_many_fit(&self.notes, room / 3));
+            self.parameters.truncate(how_many_fit(&self.parameters, room / 8));
+        }
+
+        let (mut over, mut profiles) = (excess(&self), 0);
+        for column in self.columns.iter_mut().rev() {
+            if let Some(profile) = column.profile.take_if(|_| over > 0) {
+                over = over.saturating_sub(to_json(&profile).len());
+                profiles += 1;
+            }
+        }
+        lost.extend((profiles > 0).then(|| format!("the last {profiles} profiles")));
+        if excess(&self) > 0 {
+            self.cut_texts(40.min(room / 20));
+        }
+        let fitting =
+            how_many_fit(&self.columns, to_json(&self.columns).len().saturating_sub(excess(&self)));
+        let columns = self.columns.drain(fitting..).len();
+        lost.extend(
+            (columns > 0)
+                .then(|| format!("the last {columns} columns, which search_schema can find")),
+        );
+        lost.push("the ends of long texts".into());
+        self.notes.push(format!("Left out to fit in {max_bytes} bytes: {}.", lost.join("; ")));
+        self
+    }
+
+    fn cut_sample(&mut self, cell_bytes: usize) {
+        for cell in self.sample.iter_mut().flatten().filter(|cell| cell.get().len() > cell_bytes) {
+            *cell =
+                RawValue::from_string(cut_cell(cell.get(), cell_bytes).into()).unwrap_or_default();
+        }
+    }
+
+    fn cut_texts(&mut self, bytes: usize) {
+        let of_columns = self.columns.iter_mut().flat_map(|it| {
+            [&mut it.column.comment, &mut it.column.default, &mut it.column.type_name]
+        });
+        for text in
+            of_columns.chain([&mut self.comment, &mut self.sorting_key, &mut self.partition_key])
+        {
+            *text = clip_json(text, bytes).into();
+        }
+    }
+}

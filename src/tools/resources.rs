@@ -1,0 +1,86 @@
+//! Table schemas as MCP resources.
+
+use percent_encoding::percent_decode_str;
+use rmcp::model::{ListResourcesResult, Resource, ResourceTemplate};
+
+use super::describe_table;
+use crate::{
+    actors::Call,
+    db::catalogue::{self, Table},
+    error::{Kind, Result},
+    text::{how_many_fit, to_json, url_part},
+};
+
+pub(crate) const TEMPLATE: &str = "clickhouse://{database}/{table}";
+pub(crate) const MIME_TYPE: &str = "application/json";
+const PAGE: usize = 200;
+
+pub(crate) fn template() -> ResourceTemplate {
+    ResourceTemplate::new(TEMPLATE, "table-schema")
+        .with_description("A table's columns, keys and caveats.")
+        .with_mime_type(MIME_TYPE)
+}
+
+fn uri(table: &Table) -> String {
+    format!("clickhouse://{}/{}", url_part(&table.database), url_part(&table.name))
+}
+
+fn parse_uri(uri: &str) -> Option<(String, String)> {
+    let (database, table) = uri.strip_prefix("clickhouse://")?.split_once('/')?;
+    let decode = |part| percent_decode_str(part).decode_utf8().ok().map(String::from);
+    decode(database).zip(decode(table))
+}
+
+/// The cursor is the last URI shown, so any instance can go on from it.
+pub(crate) async fn list(call: Call, cursor: Option<String>) -> Result<ListResourcesResult> {
+    let invalid = || Kind::InvalidArgument.because("The cursor is not one that this server gave.");
+    let after = cursor
+        .map(|cursor| parse_uri(&cursor).ok_or_else(invalid))
+        .transpose()?
+        .unwrap_or_default();
+    let sight = call.sight(catalogue::TTL).await?;
+    let tables =
+        sight.tables.iter().filter(|table| (&table.database, &table.name) > (&after.0, &after.1));
+    let tables =
+        tables.filter(|table| !table.is_system() && !table.is_inner() && sight.shows(table));
+    let resource = |table: &Table| {
+        Resource::new(uri(table), format!("{}.{}", table.database, table.name))
+            .with_mime_type(MIME_TYPE)
+    };
+    let mut resources: Vec<_> = tables.take(PAGE + 1).map(resource).collect();
+    let fitting = how_many_fit(&resources, call.max_bytes()).clamp(1, PAGE);
+    let has_more = resources.len() > fitting;
+    resources.truncate(fitting);
+    let mut page = ListResourcesResult::with_all_items(resources);
+    page.next_cursor = page.resources.last().filter(|_| has_more).map(|last| last.uri.clone());
+    Ok(page)
+}
+
+pub(crate) async fn read(call: Call, uri: String) -> Result<String> {
+    let (database, table) = parse_uri(&uri)
+        .ok_or_else(|| Kind::NotFound.because(format!("A resource's URI is {TEMPLATE}.")))?;
+    Ok(to_json(&describe_table::schema(&call, &database, &table).await?))
+}
+
+/// The names for one of the template's arguments that hold `typed`, those that start with it first.
+pub(crate) async fn complete(
+    call: Call,
+    argument: String,
+    typed: String,
+    database: Option<String>,
+) -> Result<Vec<String>> {
+    let sight = call.sight(catalogue::TTL).await?;
+    let database = database.as_deref().unwrap_or(call.default_database());
+    let names: Vec<_> = match argument.as_str() {
+        "database" => sight.databases().collect(),
+        "table" => sight.listed(database).map(|table| table.name.as_str()).collect(),
+        _ => Vec::new(),
+    };
+    let typed = typed.to_lowercase();
+    let mut found: Vec<_> = names
+        .into_iter()
+        .filter_map(|name| Some((name.to_lowercase().find(&typed)? > 0, name)))
+        .collect();
+    found.sort_unstable();
+    Ok(found.into_iter().map(|(_, name)| name.to_owned()).collect())
+}

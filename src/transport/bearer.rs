@@ -1,0 +1,107 @@
+//! Bearer tokens over HTTP: reading one, challenging for one, and saying where to get one.
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::State,
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use http::{
+    HeaderMap, StatusCode,
+    header::{AUTHORIZATION, CONTENT_TYPE, HOST, WWW_AUTHENTICATE},
+    uri::Authority,
+};
+use serde_json::json;
+use url::Url;
+
+use super::Service;
+use crate::access::{Caller, Denial};
+
+const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
+
+pub(super) async fn authenticate(
+    service: &Service,
+    headers: &HeaderMap,
+) -> Result<Arc<Caller>, Response> {
+    let mut values = headers.get_all(AUTHORIZATION).iter();
+    // With two, a proxy in front may have checked the other one.
+    let only = values.next().filter(|_| values.next().is_none());
+    let parts = only.and_then(|value| str::from_utf8(value.as_bytes()).ok()?.split_once(' '));
+    let token =
+        parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token);
+    service
+        .authenticator
+        .request_caller(token)
+        .await
+        .map_err(|denial| challenge(service, headers, denial))
+}
+
+fn challenge(service: &Service, headers: &HeaderMap, denial: Denial) -> Response {
+    let metrics = &service.backend.metrics;
+    let (status, error, message) = match denial {
+        Denial::Missing => {
+            (StatusCode::UNAUTHORIZED, None, "Send a key or token as `Authorization: Bearer ...`.")
+        }
+        Denial::Invalid => (
+            StatusCode::UNAUTHORIZED,
+            Some("invalid_token"),
+            "The key or token is unknown, expired, or not for this server.",
+        ),
+        Denial::NoScope => (
+            StatusCode::FORBIDDEN,
+            Some("insufficient_scope"),
+            "The token names no scope that this server knows.",
+        ),
+        Denial::IssuerUnreachable => {
+            return (
+                StatusCode::SERVICE_UNAVAILABLE,
+                "The token issuer's keys cannot be fetched; try again.",
+            )
+                .into_response();
+        }
+    };
+    if denial == Denial::NoScope { &metrics.unscoped } else { &metrics.unauthenticated }.inc();
+    let mut challenge = format!("Bearer realm=\"{}\"", env!("CARGO_PKG_NAME"));
+    challenge.extend(error.map(|error| format!(", error=\"{error}\"")));
+    let metadata = resource(service, headers).and_then(|url| {
+        url.join(&format!("{METADATA_PATH}{}", url.path().trim_end_matches('/'))).ok()
+    });
+    challenge.extend(metadata.map(|url| format!(", resource_metadata=\"{url}\"")));
+    (status, [(WWW_AUTHENTICATE, challenge)], message).into_response()
+}
+
+/// This server's URL as clients know it: the audience, if that is a URL, as the spec intends.
+fn resource(service: &Service, headers: &HeaderMap) -> Option<Url> {
+    let audience = Url::parse(&service.authenticator.issuer()?.config.audience).ok();
+    audience.filter(|url| url.scheme().starts_with("http")).or_else(|| {
+        let host: Authority = headers.get(HOST)?.to_str().ok()?.parse().ok()?;
+        let is_https = headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
+        Url::parse(&format!("{}://{host}/mcp", if is_https { "https" } else { "http" })).ok()
+    })
+}
+
+/// Protected-resource metadata (RFC 9728), which tells a client which issuer to ask.
+pub(super) fn metadata_routes(service: Arc<Service>) -> Router {
+    let routes = Router::new().route(METADATA_PATH, get(metadata));
+    routes.route(&format!("{METADATA_PATH}/{{*path}}"), get(metadata)).with_state(service)
+}
+
+async fn metadata(State(service): State<Arc<Service>>, headers: HeaderMap) -> Response {
+    let Some((issuer, resource)) = service.authenticator.issuer().zip(resource(&service, &headers))
+    else {
+        return StatusCode::NOT_FOUND.into_response();
+    };
+    let audience = &issuer.config.audience;
+    let mut document = json!({
+        "resource": if audience.parse().as_ref() == Ok(&resource) { audience } else { resource.as_str() },
+        "authorization_servers": [issuer.config.issuer],
+        "bearer_methods_supported": ["header"],
+    });
+    let scopes = service.authenticator.oauth_scopes();
+    if !scopes.is_empty() {
+        document["scopes_supported"] = scopes.into();
+    }
+    ([(CONTENT_TYPE, "application/json")], document.to_string()).into_response()
+}

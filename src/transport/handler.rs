@@ -1,0 +1,213 @@
+//! Answers MCP requests, whichever transport they came by.
+
+use std::{sync::Arc, time::Duration};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use rmcp::{ErrorData, RoleServer, ServerHandler, model::*, service::RequestContext};
+
+use super::Service;
+use crate::{
+    access::Caller,
+    actors::{Call, Session},
+    error::{Error, Kind, Result},
+    text::clip,
+    tools::{INSTRUCTIONS, resources},
+};
+
+const PROGRESS_EVERY: Duration = Duration::from_secs(1);
+
+type Context = RequestContext<RoleServer>;
+
+pub(super) struct Handler {
+    pub(super) service: Arc<Service>,
+    /// Only on stdio does the process's own key say who is calling.
+    pub(super) is_stdio: bool,
+}
+
+impl Handler {
+    /// The transport has put the session and caller in the request. A stateless one has no
+    /// session, and gets one of its own.
+    async fn admit(&self, context: &mut Context) -> Result<(Session, Call)> {
+        let Service { backend, authenticator, .. } = &*self.service;
+        let caller = match context.extensions.get_mut::<http::request::Parts>() {
+            Some(request) => request.extensions.remove::<Arc<Caller>>(),
+            None if self.is_stdio => authenticator.process_caller().await.ok(),
+            None => None,
+        };
+        let caller = caller.ok_or_else(|| {
+            Kind::Forbidden
+                .because("MCP_API_KEY is not valid, or no longer is.")
+                .hint("Ask for a new key, and restart the server with it.")
+        })?;
+        let session = context.extensions.remove().unwrap_or_else(|| Session::start(backend));
+        Ok((session, Call::new(backend.clone(), caller)))
+    }
+
+    /// Runs the work of a request other than a tool call.
+    async fn serve<T, F>(
+        &self,
+        mut context: Context,
+        work: impl FnOnce(Call) -> F + Send + 'static,
+    ) -> Result<T, ErrorData>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + 'static,
+    {
+        let (session, call) = self.admit(&mut context).await.map_err(protocol_error)?;
+        call.caller.count_call().map_err(protocol_error)?;
+        let result = context.ct.run_until_cancelled(session.run(call, work)).await;
+        result.unwrap_or_else(|| Err(cancelled())).map_err(protocol_error)
+    }
+}
+
+fn cancelled() -> Error {
+    Kind::Unavailable.because("The call was cancelled.")
+}
+
+fn protocol_error(error: Error) -> ErrorData {
+    let data = Some(serde_json::json!({ "error": error.kind.as_str(), "hint": error.hint }));
+    match error.kind {
+        Kind::NotFound | Kind::Forbidden => ErrorData::resource_not_found(error.message, data),
+        Kind::InvalidArgument => ErrorData::invalid_params(error.message, data),
+        _ => ErrorData::internal_error(error.message, data),
+    }
+}
+
+/// Never ends. Progress must rise with each notification, so it counts seconds.
+async fn report_progress(context: &Context, call: Option<(ProgressToken, Call)>) {
+    let Some((token, call)) = call else { return std::future::pending().await };
+    let started = std::time::Instant::now();
+    loop {
+        tokio::time::sleep(PROGRESS_EVERY).await;
+        let message = match call.progress().await {
+            Some((read, total)) if total >= read && total > 0 => {
+                format!("{read} of about {total} rows read")
+            }
+            Some((read, _)) => format!("{read} rows read"),
+            None => "Waiting for ClickHouse".into(),
+        };
+        let progress =
+            ProgressNotificationParam::new(token.clone(), started.elapsed().as_secs() as f64);
+        let _ = context.peer.notify_progress(progress.with_message(message)).await;
+    }
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities = ServerCapabilities::builder()
+            .enable_completions()
+            .enable_resources()
+            .enable_tools()
+            .build();
+        let identity = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
+        InitializeResult::new(capabilities)
+            .with_server_info(identity)
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    fn get_tool(&self, name: &str) -> Option<Tool> {
+        self.service.toolbox.find(name).map(|tool| tool.definition().clone())
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tools = self.service.toolbox.entries().iter().map(|tool| tool.definition().clone());
+        Ok(ListToolsResult::with_all_items(tools.collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        mut context: Context,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let Some(tool) = self.service.toolbox.find(&request.name) else {
+            let message =
+                format!("There is no tool `{}`; see tools/list.", clip(&request.name, 60));
+            return Err(ErrorData::invalid_params(message, None));
+        };
+        let result = async {
+            let (session, call) = self.admit(&mut context).await?;
+            let watched = context.meta.get_progress_token().map(|token| (token, call.observer()));
+            tokio::select! {
+                biased;
+                output = tool.call(&session, call, request.arguments.unwrap_or_default()) => output,
+                () = context.ct.cancelled() => Err(cancelled()),
+                () = report_progress(&context, watched) => Err(Error::internal()),
+            }
+        };
+        Ok(match result.await {
+            Ok(output) => {
+                let image = output
+                    .png
+                    .map(|png| ContentBlock::image(BASE64_STANDARD.encode(png), "image/png"));
+                CallToolResult::success(
+                    [ContentBlock::text(output.text)].into_iter().chain(image).collect(),
+                )
+                .into()
+            }
+            Err(error) => {
+                let text = error.to_json(self.service.backend.limits.result_bytes);
+                CallToolResult::error(vec![ContentBlock::text(text)]).into()
+            }
+        })
+    }
+
+    async fn list_resources(
+        &self,
+        request: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        self.serve(context, |call| {
+            resources::list(call, request.and_then(|request| request.cursor))
+        })
+        .await
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        Ok(ListResourceTemplatesResult::with_all_items(vec![resources::template()]))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let uri = request.uri.clone();
+        let text = self.serve(context, |call| resources::read(call, uri)).await?;
+        let contents =
+            ResourceContents::text(text, request.uri).with_mime_type(resources::MIME_TYPE);
+        Ok(ReadResourceResult::new(vec![contents]).into())
+    }
+
+    async fn complete(
+        &self,
+        request: CompleteRequestParams,
+        context: Context,
+    ) -> Result<CompleteResult, ErrorData> {
+        if !matches!(&request.r#ref, Reference::Resource(template) if template.uri == resources::TEMPLATE)
+        {
+            return Ok(CompleteResult::default());
+        }
+        let database = request.context.and_then(|context| context.arguments?.remove("database"));
+        let mut names = self
+            .serve(context, |call| {
+                resources::complete(call, request.argument.name, request.argument.value, database)
+            })
+            .await?;
+        let total = names.len();
+        names.truncate(CompletionInfo::MAX_VALUES);
+        let completion = CompletionInfo::with_pagination(
+            names,
+            total.try_into().ok(),
+            total > CompletionInfo::MAX_VALUES,
+        );
+        Ok(CompleteResult::new(completion.map_err(|fault| ErrorData::internal_error(fault, None))?))
+    }
+}

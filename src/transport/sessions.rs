@@ -1,0 +1,300 @@
+//! HTTP sessions. Unlike rmcp's own, these are capped, belong to a caller, and keep no old replies.
+
+use std::{
+    cell::Cell,
+    collections::HashMap,
+    convert::Infallible,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use dashmap::DashMap;
+use futures_util::{Stream, StreamExt, stream};
+use rmcp::{
+    ErrorData, RoleServer,
+    model::*,
+    transport::{
+        Transport,
+        streamable_http_server::session::{ServerSseMessage, SessionId, SessionManager},
+    },
+};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    access::Caller,
+    actors::{Backend, Session},
+};
+
+/// An answer that is ready this soon goes out in one write with its headers.
+const QUICK_ANSWER: Duration = Duration::from_millis(100);
+
+/// The request being handled, which rmcp does not pass to a session manager.
+pub(super) struct Visit {
+    pub(super) caller: Arc<Caller>,
+    pub(super) was_turned_away: Cell<bool>,
+}
+
+tokio::task_local! {
+    pub(super) static VISIT: Visit;
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the session is not open")]
+pub(super) struct NoSession;
+
+/// Where the messages for one request in flight go.
+struct Route {
+    progress: Option<ProgressToken>,
+    stream: mpsc::UnboundedSender<ServerJsonRpcMessage>,
+}
+
+struct Activity {
+    routes: HashMap<RequestId, Route>,
+    last_seen: Instant,
+}
+
+type SharedActivity = Arc<Mutex<Activity>>;
+
+fn lock(activity: &SharedActivity) -> MutexGuard<'_, Activity> {
+    activity.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Dropping it ends the session.
+struct Open {
+    owner: [u8; 32],
+    actor: Session,
+    inbox: mpsc::UnboundedSender<Box<ClientJsonRpcMessage>>,
+    activity: SharedActivity,
+    /// Ends its GET streams, each of which holds a clone.
+    closed: Arc<CancellationToken>,
+}
+
+impl Open {
+    /// `None` while a request or a GET stream is open.
+    fn idle_for(&self) -> Option<Duration> {
+        let mut activity = lock(&self.activity);
+        if !activity.routes.is_empty() || Arc::strong_count(&self.closed) > 1 {
+            activity.last_seen = Instant::now();
+            return None;
+        }
+        Some(activity.last_seen.elapsed())
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        self.actor.end();
+        self.closed.cancel();
+    }
+}
+
+pub(super) struct Sessions {
+    open: DashMap<SessionId, Open>,
+    backend: Arc<Backend>,
+    capacity: usize,
+}
+
+impl Sessions {
+    pub(super) fn start(backend: Arc<Backend>, capacity: usize, max_idle: Duration) -> Arc<Self> {
+        let sessions = Arc::new(Self { open: DashMap::new(), backend, capacity });
+        let swept = sessions.clone();
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep((max_idle / 4).min(Duration::from_secs(30))).await;
+                swept.open.retain(|_, open| open.idle_for().is_none_or(|idle| idle < max_idle));
+                swept.count();
+            }
+        });
+        sessions
+    }
+
+    /// Ends every GET stream, which would otherwise hold up a graceful shutdown.
+    pub(super) fn close_listeners(&self) {
+        self.open.iter().for_each(|open| open.closed.cancel());
+    }
+
+    fn count(&self) {
+        self.backend.metrics.sessions.set(self.open.len() as i64);
+    }
+
+    /// Ends the stalest session of a caller who holds far more than `newcomer` does, so that one
+    /// caller cannot lock the others out.
+    fn make_room(&self, newcomer: [u8; 32]) -> bool {
+        let mut held = HashMap::<_, usize>::new();
+        self.open.iter().for_each(|open| *held.entry(open.owner).or_default() += 1);
+        let fair = 2 * (held.get(&newcomer).unwrap_or(&0) + 1);
+        let Some((&hoarder, _)) =
+            held.iter().filter(|(_, count)| **count >= fair).max_by_key(|(_, count)| **count)
+        else {
+            return false;
+        };
+        let theirs = self.open.iter().filter(|open| open.owner == hoarder);
+        let stalest = theirs.map(|open| (open.idle_for(), open.key().clone())).max();
+        stalest.and_then(|(_, id)| self.open.remove(&id)).is_some()
+    }
+
+    fn submit(
+        &self,
+        id: &SessionId,
+        mut message: ClientJsonRpcMessage,
+    ) -> Result<mpsc::UnboundedReceiver<ServerJsonRpcMessage>, NoSession> {
+        let (open, (stream, replies)) =
+            (self.open.get(id).ok_or(NoSession)?, mpsc::unbounded_channel());
+        let mut activity = lock(&open.activity);
+        activity.last_seen = Instant::now();
+        match &mut message {
+            ClientJsonRpcMessage::Request(request) if activity.routes.contains_key(&request.id) => {
+                let error =
+                    ErrorData::invalid_request("A request with this id is still in flight.", None);
+                let _ = stream.send(ServerJsonRpcMessage::error(error, Some(request.id.clone())));
+                return Ok(replies);
+            }
+            ClientJsonRpcMessage::Request(JsonRpcRequest { id, request, .. }) => {
+                let progress = request.get_meta().get_progress_token();
+                activity.routes.insert(id.clone(), Route { progress, stream });
+                request.extensions_mut().insert(open.actor.clone());
+            }
+            // A cancelled request gets no response, so its stream has to be ended here.
+            ClientJsonRpcMessage::Notification(JsonRpcNotification {
+                notification: ClientNotification::CancelledNotification(cancelled),
+                ..
+            }) => {
+                cancelled.params.request_id.as_ref().map(|id| activity.routes.remove(id));
+            }
+            _ => {}
+        }
+        open.inbox.send(message.into()).map_err(|_| NoSession)?;
+        Ok(replies)
+    }
+}
+
+impl SessionManager for Sessions {
+    type Error = NoSession;
+    type Transport = Channel;
+
+    async fn create_session(&self) -> Result<(SessionId, Channel), NoSession> {
+        let owner = VISIT.with(|visit| visit.caller.identity);
+        if self.open.len() >= self.capacity && !self.make_room(owner) {
+            VISIT.with(|visit| visit.was_turned_away.set(true));
+            self.backend.metrics.sessions_refused.inc();
+            return Err(NoSession);
+        }
+        let id = SessionId::from(uuid::Uuid::new_v4().simple().to_string());
+        let (inbox, incoming) = mpsc::unbounded_channel();
+        let activity =
+            Arc::new(Mutex::new(Activity { routes: HashMap::new(), last_seen: Instant::now() }));
+        let actor = Session::start(&self.backend);
+        self.open.insert(
+            id.clone(),
+            Open { owner, actor, inbox, activity: activity.clone(), closed: Arc::default() },
+        );
+        self.count();
+        Ok((id, Channel { incoming, activity }))
+    }
+
+    async fn initialize_session(
+        &self,
+        id: &SessionId,
+        message: ClientJsonRpcMessage,
+    ) -> Result<ServerJsonRpcMessage, NoSession> {
+        self.submit(id, message)?.recv().await.ok_or(NoSession)
+    }
+
+    /// Another caller's session gets the same answer as one that does not exist.
+    async fn has_session(&self, id: &SessionId) -> Result<bool, NoSession> {
+        Ok(self
+            .open
+            .get(id)
+            .is_some_and(|open| VISIT.with(|visit| visit.caller.identity == open.owner)))
+    }
+
+    async fn close_session(&self, id: &SessionId) -> Result<(), NoSession> {
+        self.open.remove(id);
+        self.count();
+        Ok(())
+    }
+
+    async fn create_stream(
+        &self,
+        id: &SessionId,
+        message: ClientJsonRpcMessage,
+    ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, NoSession> {
+        let mut replies = self.submit(id, message)?;
+        let first = tokio::time::timeout(QUICK_ANSWER, replies.recv()).await.ok().flatten();
+        let rest = stream::poll_fn(move |cx| replies.poll_recv(cx));
+        Ok(stream::iter(first).chain(rest).map(ServerSseMessage::from_message))
+    }
+
+    async fn accept_message(
+        &self,
+        id: &SessionId,
+        message: ClientJsonRpcMessage,
+    ) -> Result<(), NoSession> {
+        self.submit(id, message).map(drop)
+    }
+
+    /// Every notification of ours belongs to a request, so this stream only stays open.
+    async fn create_standalone_stream(
+        &self,
+        id: &SessionId,
+    ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, NoSession> {
+        let closed = self.open.get(id).ok_or(NoSession)?.closed.clone();
+        let revoked = VISIT.with(|visit| visit.caller.revoked.clone());
+        Ok(stream::pending()
+            .take_until(async move { closed.run_until_cancelled(revoked.cancelled()).await }))
+    }
+
+    /// No event has an id, so there is nothing to replay.
+    async fn resume(
+        &self,
+        id: &SessionId,
+        _: String,
+    ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, NoSession> {
+        self.create_standalone_stream(id).await
+    }
+}
+
+/// rmcp's end of a session.
+pub(super) struct Channel {
+    /// Boxed, since a channel allocates room for 32 messages at once.
+    incoming: mpsc::UnboundedReceiver<Box<ClientJsonRpcMessage>>,
+    activity: SharedActivity,
+}
+
+impl Transport<RoleServer> for Channel {
+    type Error = Infallible;
+
+    fn send(
+        &mut self,
+        message: ServerJsonRpcMessage,
+    ) -> impl Future<Output = Result<(), Infallible>> + Send + 'static {
+        let routes = &mut lock(&self.activity).routes;
+        let stream = match &message {
+            ServerJsonRpcMessage::Response(JsonRpcResponse { id, .. })
+            | ServerJsonRpcMessage::Error(JsonRpcError { id: Some(id), .. }) => {
+                routes.remove(id).map(|route| route.stream)
+            }
+            ServerJsonRpcMessage::Notification(JsonRpcNotification {
+                notification: ServerNotification::ProgressNotification(progress),
+                ..
+            }) => {
+                let route = routes
+                    .values()
+                    .find(|route| route.progress.as_ref() == Some(&progress.params.progress_token));
+                route.map(|route| route.stream.clone())
+            }
+            _ => None,
+        };
+        let _ = stream.map(|stream| stream.send(message).is_ok());
+        std::future::ready(Ok(()))
+    }
+
+    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
+        self.incoming.recv().await.map(|message| *message)
+    }
+
+    async fn close(&mut self) -> Result<(), Infallible> {
+        Ok(())
+    }
+}
