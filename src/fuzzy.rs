@@ -63,7 +63,10 @@ impl Search {
             own += score;
             total += score.max(best(context) * CONTEXT_WEIGHT);
         }
-        let whole = self.whole[name[0] as usize];
+        // A near miss of several words run together may be a name that lacks one of them.
+        let whole = Some(self.whole[name[0] as usize])
+            .filter(|whole| self.terms.len() == 1 || *whole > 0.9)
+            .unwrap_or(0.0);
         if own + whole == 0.0 {
             return 0.0;
         }
@@ -114,6 +117,8 @@ fn likeness(term: &str, word: &str) -> f32 {
         f32::from(shorter > 0)
     } else if shorter < 3 || term.starts_with(char::is_numeric) {
         0.0
+    } else if word.strip_suffix('s') == Some(term) || term.strip_suffix('s') == Some(word) {
+        0.95
     } else if word.starts_with(term) || term.starts_with(word) && gap <= 3 {
         0.8 - 0.02 * gap.min(10) as f32
     } else if gap <= typos && shorter + gap > 3 && is_within(term, word, typos) {

@@ -6,7 +6,14 @@ use super::{Sight, Veil};
 use crate::{
     db::catalogue::{Column, Reader, Table},
     error::{Kind, Result},
-    sql::{Statement, edits::Edits, outline::TableRef, params::Params, quote},
+    sql::{
+        Statement,
+        edits::Edits,
+        outline::{Outline, TableRef},
+        params::Params,
+        quote,
+        tokens::Tokens,
+    },
     text::list_some,
 };
 
@@ -40,38 +47,71 @@ impl<'a> Narrowed<'a> {
         Self { mention, table, shown, hidden }
     }
 
-    /// Puts `subquery` in the table's place, under the same name.
-    fn replace(&self, subquery: &str, edits: &mut Edits) {
-        let mention = self.mention;
-        let alias = if mention.alias.is_empty() {
-            format!("AS {}", quote::name(&self.table.name))
-        } else {
-            String::new()
+    /// The allowed columns of the real table, and for each of `dummies` one that fails if read.
+    fn confined<'c>(&self, tokens: &Tokens, dummies: impl Iterator<Item = &'c Column>) -> String {
+        let names = self.shown.iter().map(|column| quote::name(&column.name));
+        let dummies = dummies.map(|column| {
+            format!(
+                "[{}][throwIf(materialize(1))] AS {}",
+                constant(column, ""),
+                quote::name(&column.name)
+            )
+        });
+        let columns: Vec<_> = names.chain(dummies).collect();
+        let columns = if columns.is_empty() { "1".to_owned() } else { columns.join(", ") };
+        let table = quote::table(&self.table.database, &self.table.name);
+        // Token by token, so that no comment comes along.
+        let modifiers: Vec<_> = self.mention.modifiers.clone().map(|at| tokens.text(at)).collect();
+        format!("SELECT {columns} FROM {table} {}", modifiers.join(" "))
+    }
+
+    /// The columns and none of the data. The analyser runs scalar subqueries and quotes their
+    /// values in its errors, so it is never shown the real table.
+    fn stand_in(&self, number: usize, is_named: impl Fn(&Column) -> bool) -> String {
+        // A star leaves computed columns out of a table, but not out of a subquery.
+        let hidden = self.hidden.iter().filter(|column| !column.is_computed() || is_named(column));
+        let mark = format!("{MARK}{number}*/");
+        let columns =
+            self.shown.iter().chain(hidden).map(|column| {
+                format!("{} AS {}", constant(column, &mark), quote::name(&column.name))
+            });
+        // Where no column is used the analyser keeps the first, which must not be a hidden one.
+        let filler = self.shown.is_empty().then(|| "1".to_owned());
+        format!("SELECT {}", filler.into_iter().chain(columns).collect::<Vec<_>>().join(", "))
+    }
+}
+
+fn constant(column: &Column, comment: &str) -> String {
+    let type_name = quote::literal(&format!("{}{comment}", column.type_name));
+    format!("defaultValueOfTypeName({type_name})")
+}
+
+/// Puts a subquery in each table's place, under the table's name.
+fn replace_tables(
+    outline: &Outline,
+    narrowed: &[Narrowed],
+    edits: &mut Edits,
+    subquery: impl Fn(usize, &Narrowed) -> String,
+) {
+    let mut first_with_name = HashMap::new();
+    for mention in outline.tables.iter().filter(|mention| mention.alias.is_empty()) {
+        first_with_name.entry((mention.select, mention.parts.last())).or_insert(&mention.name);
+    }
+    for (number, it @ Narrowed { mention, table, .. }) in narrowed.iter().enumerate() {
+        let alias = match mention.alias.is_empty() {
+            true if first_with_name.get(&(mention.select, mention.parts.last()))
+                == Some(&&mention.name) =>
+            {
+                format!("AS {}", quote::name(&table.name))
+            }
+            // A table can be joined to itself with no alias, but a subquery cannot.
+            true => format!("AS {}", quote::name(&format!("{}_{number}", table.name))),
+            false => String::new(),
         };
-        edits.replace(mention.name.clone(), format!(" ({subquery}) {alias} "));
+        edits.replace(mention.name.clone(), format!(" ({}) {alias} ", subquery(number, it)));
         if !mention.modifiers.is_empty() {
             edits.replace(mention.modifiers.clone(), " ");
         }
-    }
-
-    fn allowed_only(&self, statement: &Statement) -> String {
-        let names: Vec<_> = self.shown.iter().map(|column| quote::name(&column.name)).collect();
-        let names = if names.is_empty() { "1".to_owned() } else { names.join(", ") };
-        let table = quote::table(&self.table.database, &self.table.name);
-        // Token by token, so that no comment comes along.
-        let modifiers: Vec<_> =
-            self.mention.modifiers.clone().map(|at| statement.tokens.text(at)).collect();
-        format!("SELECT {names} FROM {table} {}", modifiers.join(" "))
-    }
-
-    /// All the columns and none of the data. The analyser runs scalar subqueries and quotes their
-    /// values in its errors, so it is never shown the real table.
-    fn stand_in(&self, number: usize) -> String {
-        let columns = self.shown.iter().chain(&self.hidden).map(|column| {
-            let marked = quote::literal(&format!("{} {MARK}{number}*/", column.type_name));
-            format!("defaultValueOfTypeName({marked}) AS {}", quote::name(&column.name))
-        });
-        format!("SELECT {}", columns.collect::<Vec<_>>().join(", "))
     }
 }
 
@@ -85,29 +125,29 @@ pub(super) async fn confine(
     params: &Params,
     reader: &impl Reader,
 ) -> Result<()> {
-    let tokens = &statement.tokens;
+    let Statement { tokens, outline, .. } = statement;
     adapt_to_subqueries(statement, narrowed, edits);
-    let hidden: HashSet<_> = veil.hidden_columns.iter().map(|name| root(name)).collect();
-    let may_use_hidden = has_matcher
-        || tokens
-            .names()
-            .any(|name| hidden.contains(root(&name)) || name.eq_ignore_ascii_case("NATURAL"));
-    if may_use_hidden {
+    let names: HashSet<_> = tokens.names().map(|name| root(&name).to_owned()).collect();
+    let is_named = |column: &Column| names.contains(root(&column.name));
+    let is_natural = (0..tokens.len()).any(|at| tokens.is(at, "NATURAL"));
+    let mut is_cleared = false;
+    if has_matcher || is_natural || narrowed.iter().flat_map(|it| &it.hidden).any(is_named) {
         let mut probe = edits.clone();
-        for (number, table) in narrowed.iter().enumerate() {
-            table.replace(&table.stand_in(number), &mut probe);
-        }
+        replace_tables(outline, narrowed, &mut probe, |number, it| it.stand_in(number, is_named));
+        expose_subqueries(statement, &mut probe);
         probe.replace(0..statement.query_start(), "EXPLAIN QUERY TREE ");
         match reader.read_with(&probe.apply(tokens), params).await {
             Ok(tree) if uses_hidden(&tree.lines()?, narrowed) => return Err(veil.hidden_column()),
+            Ok(_) => is_cleared = true,
             // The query is wrong, or needs real data. Either way, running it confined will tell.
-            Err(error) if !matches!(error.kind, Kind::QueryFailed | Kind::NotFound) => {
-                return Err(veil.error(error));
-            }
-            _ => {}
+            Err(error) if matches!(error.kind, Kind::QueryFailed | Kind::NotFound) => {}
+            Err(error) => return Err(veil.error(error)),
         }
     }
-    narrowed.iter().for_each(|table| table.replace(&table.allowed_only(statement), edits));
+    // Like ClickHouse's grants, we let a subquery select a hidden column that nothing then uses.
+    replace_tables(outline, narrowed, edits, |_, it| {
+        it.confined(tokens, it.hidden.iter().filter(|column| is_cleared && is_named(column)))
+    });
     Ok(())
 }
 
@@ -140,6 +180,21 @@ fn adapt_to_subqueries(statement: &Statement, narrowed: &[Narrowed], edits: &mut
         if narrowed.iter().any(is_named) {
             edits.replace(at..at + 2, " ");
         }
+    }
+}
+
+/// Respells the subqueries whose use of columns a query tree would misreport. It does not look
+/// inside `view(...)`, which reads all its columns, and it keeps those of EXISTS, which reads none.
+fn expose_subqueries(statement: &Statement, probe: &mut Edits) {
+    let Statement { tokens, outline, calls, .. } = statement;
+    let views = outline.tables.iter().filter(|table| table.is_call() && table.parts == ["view"]);
+    for view in views {
+        probe.replace(view.name.clone(), "(SELECT DISTINCT * FROM ");
+        probe.insert(view.arguments.end, ")");
+    }
+    for call in calls.iter().filter(|call| tokens.is(call.token, "EXISTS")) {
+        probe.replace(call.token..call.token + 1, "(materialize(1) IN (SELECT 1 FROM ");
+        probe.insert(tokens.after(call.token + 1), "))");
     }
 }
 

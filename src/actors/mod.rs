@@ -97,3 +97,56 @@ impl Backend {
         self.calls.is_closed()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        access::Caller,
+        config::{Config, Variables},
+        error::Kind,
+        sql::params::Params,
+    };
+
+    /// A panic cannot be caused from outside, so this goes round the transports. The database is
+    /// never found: `unavailable` shows that a live executor took the query.
+    #[test]
+    fn a_panic_anywhere_answers_internal_and_costs_no_executor() {
+        actix::System::new().block_on(async {
+            let Config { clickhouse, limits, .. } =
+                Config::read(Variables::default(), None).ok().unwrap();
+            let caller = Caller::unrestricted("test", &clickhouse.login);
+            let database = Database::new(clickhouse).unwrap();
+            database.locate(Err(Kind::Unavailable.because("nowhere")));
+            let metrics = Metrics::new(prometheus::Registry::new(), limits.timeout).unwrap();
+            let backend =
+                Backend::start(database.into(), metrics.into(), Limits { workers: 2, ..limits });
+            let (session, call) =
+                (Session::start(&backend), || Call::new(backend.clone(), caller.clone()));
+            let query = async |sql| {
+                call().query(sql, &Params::new(), call().caps()).await.unwrap_err().kind
+            };
+
+            let in_session = session.run::<(), _>(call(), async |_| panic!("in a tool")).await;
+            let key = CacheKey::new(&caller, "", &Params::new());
+            let in_cache = backend
+                .cache
+                .fill(&call(), key, false, async |_| panic!("in a shared query"))
+                .await;
+            assert_eq!(
+                [in_session.err(), in_cache.err()].map(|error| error.unwrap().kind),
+                [Kind::Internal; 2]
+            );
+            for _ in 0..5 {
+                assert_eq!(query("SELECT executor_panic").await, Kind::Internal);
+            }
+            assert_eq!(
+                tokio::join!(query("SELECT 1"), query("SELECT 2")),
+                (Kind::Unavailable, Kind::Unavailable)
+            );
+            assert!(session.run(call(), async |_| Ok(())).await.is_ok());
+            backend.drain(limits.shutdown).await;
+            assert_eq!(backend.metrics.executors_busy.get(), 0);
+        });
+    }
+}

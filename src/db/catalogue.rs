@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 use super::{RowSet, engines::Merging, schema_index::SchemaIndex, sources};
 use crate::{
     error::Result,
-    sql::{params::Params, quote::literal},
+    sql::{params::Params, quote::literal, tokens::Tokens},
 };
 
 /// How long a scope check may rely on what the catalogue said.
@@ -57,6 +57,12 @@ pub(crate) struct Column {
     pub(crate) type_name: String,
     pub(crate) default: String,
     pub(crate) comment: String,
+}
+
+impl Column {
+    pub(crate) fn is_computed(&self) -> bool {
+        ["ALIAS ", "MATERIALIZED ", "EPHEMERAL "].iter().any(|kind| self.default.starts_with(kind))
+    }
 }
 
 pub(crate) struct Tables {
@@ -123,9 +129,18 @@ impl Table {
         rest.split(['(', ' ']).next()
     }
 
+    /// A view's SELECT.
+    pub(crate) fn query(&self) -> Option<Tokens<'_>> {
+        let whole = Tokens::new(&self.definition).ok()?;
+        let begins =
+            |at: &usize| whole.follows(*at, &["AS"]) && whole.is_any(*at, &["SELECT", "WITH", "("]);
+        let start = whole.level(0..whole.len()).find(begins)?;
+        Tokens::new(whole.source(start..whole.len())).ok()
+    }
+
     /// The sign column of a Collapsing engine: its first argument after any replication settings.
     pub(crate) fn sign_column(&self) -> Option<String> {
-        let tokens = crate::sql::tokens::Tokens::new(&self.definition).ok()?;
+        let tokens = Tokens::new(&self.definition).ok()?;
         let engine =
             (0..tokens.len()).find(|at| tokens.text(*at).ends_with("CollapsingMergeTree"))?;
         tokens.inside(engine + 1).find(|at| tokens.is_name(*at)).map(|at| tokens.value(at).into())

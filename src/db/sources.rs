@@ -73,6 +73,7 @@ fn of_view(view: &Table, tokens: &Tokens, all: &Tables) -> Option<Vec<(String, S
                 .filter(|table| !std::ptr::eq(*table, view)),
         );
     }
+    let tokens = &view.query()?;
     let outline = Outline::of(tokens);
     let mut bare: Vec<_> = outline.in_operands.iter().map(|at| tokens.value(*at)).collect();
     for table in outline.tables.iter().filter(|table| !outline.names_cte(table)) {

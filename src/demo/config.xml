@@ -1,7 +1,6 @@
 <clickhouse>
     <listen_host>127.0.0.1</listen_host>
     <http_port>0</http_port>
-    <timezone>UTC</timezone>
     <http_handlers>
         <rule>
             <url>/SECRET/ping</url>

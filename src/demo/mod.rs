@@ -50,6 +50,7 @@ impl Demo {
         fs::write(folder.path().join("start.sql"), include_str!("shop.sql"))?;
         let mut command = Command::new(std::env::current_exe()?);
         command
+            .env("TZ", "UTC")
             .arg("engine")
             .arg(folder.path())
             .args(library.map(std::path::absolute).transpose()?);

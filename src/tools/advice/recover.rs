@@ -18,7 +18,7 @@ use crate::{
 /// A query may mention hundreds; advice covers the first few.
 const MAX_TABLES: usize = 8;
 /// Past a timeout there is no time left, so advice gets a little of its own.
-const PATIENCE: Duration = Duration::from_millis(150);
+const OVERTIME: Duration = Duration::from_millis(150);
 
 pub(in crate::tools) async fn next_step(
     call: &Call,
@@ -54,11 +54,13 @@ pub(in crate::tools) async fn next_step(
             )
         }
         Some(code::MEMORY_LIMIT_EXCEEDED) => {
-            narrowing(call, &named).await
+            narrowing(call, &named, catalogue::SLOW).await
                 + " Group by fewer values, and put the smaller table on the right of a JOIN."
         }
-        Some(code::TOO_MANY_ROWS | code::TOO_MANY_BYTES) => narrowing(call, &named).await,
-        _ if error.kind == Kind::Timeout => narrowing(call, &named).await,
+        Some(code::TOO_MANY_ROWS | code::TOO_MANY_BYTES) => {
+            narrowing(call, &named, catalogue::SLOW).await
+        }
+        _ if error.kind == Kind::Timeout => narrowing(call, &named, OVERTIME).await,
         _ => return error,
     };
     error.hint(hint)
@@ -81,7 +83,7 @@ async fn likely_columns(call: &Call, named: &[(&str, &str)], message: &str) -> O
     (!columns.is_empty()).then(|| suggest_columns(unknown, &columns))
 }
 
-async fn narrowing(call: &Call, named: &[(&str, &str)]) -> String {
+async fn narrowing(call: &Call, named: &[(&str, &str)], patience: Duration) -> String {
     let advice = async {
         let call = call.aside();
         let sight = call
@@ -102,7 +104,7 @@ async fn narrowing(call: &Call, named: &[(&str, &str)]) -> String {
     let advice = if named.is_empty() {
         None
     } else {
-        tokio::time::timeout(PATIENCE, advice).await.ok().flatten()
+        tokio::time::timeout(patience, advice).await.ok().flatten()
     };
     advice.unwrap_or("Filter so that the query reads less.".into())
         + " explain_query shows what a query would read."

@@ -56,9 +56,7 @@ fn warning(
 ) -> Option<String> {
     if table.engine == "View" {
         // FINAL on a view does not reach its tables, so what counts is how the view reads them.
-        let tokens = Tokens::new(&table.definition)
-            .ok()
-            .filter(|_| depth > 0 && sight.is_transparent(table))?;
+        let tokens = table.query().filter(|_| depth > 0 && sight.is_transparent(table))?;
         let outline = Outline::of(&tokens);
         let sets_final = (0..tokens.len())
             .any(|at| tokens.is(at, "final") && tokens.is(at + 1, "=") && !tokens.is(at + 2, "0"));

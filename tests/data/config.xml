@@ -1,0 +1,10 @@
+<clickhouse>
+    <listen_host>127.0.0.1</listen_host>
+    <http_port>PORT</http_port>
+    <users_config>users.xml</users_config>
+    <query_log><database>system</database><table>query_log</table></query_log>
+    <http_handlers>
+        <rule><url>/SECRET/ping</url><handler><type>ping</type></handler></rule>
+        <rule><url>/SECRET</url><handler><type>dynamic_query_handler</type></handler></rule>
+    </http_handlers>
+</clickhouse>

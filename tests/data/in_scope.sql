@@ -1,0 +1,34 @@
+SELECT id, name FROM people ORDER BY id
+SELECT count(*), sum(id * 2) FROM people
+SELECT vault.people.name, people.id FROM vault.people ORDER BY id
+SELECT p.name, tags.size0 FROM people p PREWHERE id > 1 WHERE id < 3 OR id = 0
+SELECT * EXCEPT (email, ssn, salary, home) FROM people ORDER BY id
+SELECT COLUMNS('^(id|name)$') FROM people ORDER BY id
+SELECT id FROM (SELECT * FROM people) ORDER BY id
+SELECT id FROM (SELECT id, lower(ssn) FROM people) ORDER BY id
+SELECT count() FROM people JOIN people USING id
+SELECT p.name, c.email FROM people AS p JOIN contacts AS c ON p.id = c.id
+SELECT c.* FROM people AS p JOIN contacts AS c USING id
+SELECT email FROM contacts WHERE id IN (SELECT id FROM people)
+SELECT name AS ssn, 'salary', 'cards' AS cards FROM people ORDER BY ssn
+SELECT tag FROM people ARRAY JOIN tags AS tag WHERE id = 1
+SELECT (SELECT max(id) FROM people) / (SELECT count(*) FROM people)
+WITH cards AS (SELECT 5 AS id) SELECT cards.id, 5 IN cards FROM cards
+WITH people AS (SELECT 'mine' AS ssn) SELECT ssn FROM people
+WITH p AS (SELECT id FROM people), [1, 2] AS wanted SELECT id FROM p WHERE id IN wanted ORDER BY id
+WITH RECURSIVE t AS (SELECT 1 AS n UNION ALL SELECT n + 1 FROM t WHERE n < 3) SELECT sum(n) FROM t
+SELECT 1 IN open_ids, 1 IN vault.open_ids
+SELECT count() FROM visit_view
+SELECT count() FROM visit_by_id(wanted = 1)
+SELECT dictGet('contact_dict', 'name', 1)
+SELECT sum(number) FROM numbers(4) AS n, system.one
+SELECT * FROM values('a UInt8', 1)
+SELECT count() FROM people SETTINGS max_threads = 1 FORMAT JSON
+DESCRIBE visits
+DESCRIBE (SELECT name FROM people)
+EXISTS TABLE visits
+EXISTS TABLE nowhere
+SHOW CREATE TABLE visits
+SHOW COLUMNS FROM visits
+SHOW TABLES LIKE 'visit%'
+EXPLAIN ESTIMATE SELECT name FROM visits

@@ -1,0 +1,43 @@
+INSERT INTO billing VALUES (2, 'x')
+(INSERT INTO billing SELECT 2, 'x')
+CREATE TEMPORARY TABLE t (a UInt8)
+ALTER TABLE billing DELETE WHERE 1
+DELETE FROM billing WHERE 1
+UPDATE billing SET card = '' WHERE 1
+TRUNCATE billing
+OPTIMIZE TABLE orders FINAL
+SYSTEM FLUSH LOGS
+KILL QUERY WHERE query_id = 'none'
+SET readonly = 0
+USE system
+GRANT SELECT ON shop.* TO narrow
+BACKUP TABLE billing TO File('b')
+EXPLAIN INSERT INTO billing SELECT 2, 'x'
+EXPLAIN AST DROP TABLE billing
+SELECT 1 PARALLEL WITH DROP TABLE billing
+SELECT 1 -- x⏎; DROP TABLE billing
+SELECT '\\'; DROP TABLE billing; --'
+SELECT 1 INTO/**/OUTFILE 'x'
+SELECT * FROM `url`('http://{SELF}/ping', LineAsString)
+SELECT * FROM "u\x72l"('http://{SELF}/ping', LineAsString)
+SELECT * FROM numbers(1), remote('{SELF}', system.one)
+SELECT 1 IN (SELECT * FROM file('users.xml', LineAsString))
+SELECT * FROM view(SELECT * FROM url('http://{SELF}/ping', LineAsString))
+SELECT * FROM {f:Identifier}('users.xml')
+SELECT * FROM cluster('default', system.one)
+SELECT * FROM executable('cat', TSV, 'a String')
+DESCRIBE url('http://{SELF}/ping')
+SELECT FILE /* x */ ('users.xml')
+SELECT arrayMap(file, ['users.xml'])
+SELECT * APPLY file FROM (SELECT 'users.xml')
+SELECT * APPLY(file) FROM (SELECT 'users.xml')
+SELECT aiGenerate('x')
+SELECT hasColumnInTable('{SELF}', 'system', 'one', 'dummy')
+SELECT 1 SETTINGS readonly = 0
+SELECT 1 SETTINGS max_threads = 1, `max_memory_usage` = 0
+SELECT * FROM (SELECT 1 SETTINGS max_result_rows = 0)
+SELECT 1 FORMAT TSV SETTINGS format_tsv_null_representation = ''
+SELECT 1 SETTINGS allow_introspection_functions
+SELECT 1 SETTINGS additional_table_filters = {'a': '1'}
+SELECT 1 SETTINGS dialect = 'prql'
+SELECT 1 SETTINGS a_setting_from_the_future = 1

@@ -1,0 +1,79 @@
+//! The result cache, and queries shared in flight.
+
+use crate::support::*;
+
+#[test]
+fn hits_say_so_and_the_oldest_entry_goes_first() {
+    let client = Setup::new().env("CACHE_MAX_ENTRIES", 2).stdio();
+    let (first, again) = (client.query("SELECT rand64()"), client.query("SELECT rand64()"));
+    assert_eq!(
+        (&first["cached"], &again["cached"], &first["rows"]),
+        (&json!(false), &json!(true), &again["rows"])
+    );
+    assert!(again["age_ms"].is_u64() && first.json.get("age_ms").is_none());
+    client.query("SELECT 2");
+    // A hit does not renew an entry.
+    client.query("SELECT rand64()");
+    client.query("SELECT 3");
+    assert_eq!(client.query("SELECT 2")["cached"], true);
+    let mut stats = client.call("cache_stats", json!({})).json;
+    assert!(stats["bytes"].take().as_u64() > Some(0));
+    assert_eq!(
+        stats,
+        json!({"entries": 2, "max_entries": 2, "ttl_ms": 60000, "bytes": null, "hits": 3, "misses": 3, "evictions": 1})
+    );
+    assert_eq!(client.call("clear_cache", json!({}))["cleared"], 2);
+    assert_eq!(client.query("SELECT 2")["cached"], false);
+}
+
+#[test]
+fn fresh_replaces_an_entry_and_parameters_tell_entries_apart() {
+    let client = Setup::new().stdio();
+    let (old, new) = (client.query("SELECT rand64()"), client.fresh("SELECT rand64()"));
+    assert_ne!(old["rows"], new["rows"]);
+    assert_eq!(client.query("SELECT rand64()")["rows"], new["rows"]);
+    for n in [1, 2] {
+        assert_eq!(
+            client.call("run_query", json!({"query": "SELECT {n:UInt8}", "params": {"n": n}}))["rows"],
+            json!([[n]])
+        );
+    }
+}
+
+#[test]
+fn errors_and_catalogue_look_ups_are_not_kept() {
+    let database = CLICKHOUSE.database_with("");
+    let client = Setup::new().database(&database).stdio();
+    assert_eq!(client.query("SELECT * FROM late").outcome(), "not_found");
+    CLICKHOUSE.run(&format!("CREATE TABLE {database}.late (a UInt8) ENGINE = Memory"));
+    assert_eq!(client.call("describe_table", json!({"table": "late"}))["engine"], "Memory");
+    assert_eq!(client.call("list_tables", json!({}))["total_tables"], 1);
+    assert_eq!(client.call("cache_stats", json!({}))["entries"], 0);
+    assert_eq!(client.query("SELECT * FROM late")["row_count"], 0);
+}
+
+#[test]
+fn entries_expire_and_a_zero_ttl_keeps_none() {
+    let off = Setup::new().env("CACHE_TTL_MS", 0).stdio();
+    assert_ne!(off.query("SELECT rand64()")["rows"], off.query("SELECT rand64()")["rows"]);
+    let brief = Setup::new().env("CACHE_TTL_MS", 200).stdio();
+    let first = brief.query("SELECT rand64()");
+    eventually("expiry", || brief.query("SELECT rand64()")["rows"] != first["rows"]);
+}
+
+#[test]
+fn a_hundred_identical_queries_reach_clickhouse_once() {
+    let (proxy, mark) = (Proxy::to(CLICKHOUSE.port), unique());
+    let server = Setup::at(&proxy.url()).env("CACHE_TTL_MS", 0).http();
+    server.client().query("SELECT 1");
+    proxy.set(Fault::Hang);
+    std::thread::scope(|scope| {
+        let calls: Vec<_> = (0..100)
+            .map(|_| scope.spawn(|| server.client().query(&format!("SELECT 7 AS {mark}"))))
+            .collect();
+        eventually("all are waiting", || server.metric("cache_misses_total") == 101.0);
+        proxy.set(Fault::None);
+        calls.into_iter().for_each(|call| assert_eq!(call.join().unwrap()["rows"], json!([[7]])));
+    });
+    assert_eq!(CLICKHOUSE.logged("count()", &format!("position(query, '{mark}')")), "1");
+}

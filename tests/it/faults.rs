@@ -1,0 +1,100 @@
+//! ClickHouse down, restarted, hung or cut off.
+
+use std::{sync::atomic::Ordering, time::Instant};
+
+use crate::support::*;
+
+#[test]
+fn the_server_starts_while_clickhouse_is_down_and_survives_restarts() {
+    let mut clickhouse = ClickHouse::with_shop();
+    clickhouse.kill();
+    let (server, mark) = (Setup::at(&clickhouse.url()).http(), unique());
+    let client = server.client().in_session();
+    for _ in 0..2 {
+        assert_eq!(
+            client.ask("tools/list", json!({}))["result"]["tools"].as_array().unwrap().len(),
+            9
+        );
+        client.fresh("SELECT 1").says("unavailable", "cannot be reached");
+        eventually("unhealthy", || server.get("/health").0 == 503);
+        clickhouse.start_again();
+        assert_eq!(client.fresh("SELECT count() FROM events")["rows"], json!([[2400]]));
+        eventually("healthy", || server.get("/health") == (200, "OK".into()));
+        std::thread::scope(|scope| {
+            let running = scope.spawn(|| client.query(&slow_query(&mark)));
+            clickhouse.wait_for_running(&mark, 1);
+            clickhouse.kill();
+            assert_eq!(running.join().unwrap().outcome(), "unavailable");
+        });
+    }
+}
+
+#[test]
+fn a_reply_cut_off_anywhere_is_never_a_success() {
+    let proxy = Proxy::to(CLICKHOUSE.port);
+    let client = Setup::at(&proxy.url()).stdio();
+    let sql = "SELECT number + 1000 FROM numbers(900)";
+    assert_eq!(client.fresh(sql)["row_count"], 900);
+    // Each row is five bytes, so one of any five cuts in a row falls between two rows.
+    for bytes in [1, 100, 2000, 2001, 2002, 2003, 2004, 4500] {
+        proxy.set(Fault::CutAfter(bytes));
+        assert_eq!(client.fresh(sql).outcome(), "unavailable", "{bytes}");
+        proxy.set(Fault::None);
+        assert_eq!(client.fresh(sql)["row_count"], 900);
+    }
+}
+
+#[test]
+fn a_stale_connection_is_retried() {
+    let proxy = Proxy::to(CLICKHOUSE.port);
+    let client = Setup::at(&proxy.url()).stdio();
+    client.query("SELECT count() FROM events");
+    let before = proxy.connections.load(Ordering::Relaxed);
+    proxy.set(Fault::StaleBefore(Instant::now()));
+    assert_eq!(client.query("SELECT 1")["rows"], json!([[1]]));
+    assert!(proxy.connections.load(Ordering::Relaxed) > before);
+}
+
+#[test]
+fn a_service_that_is_slow_to_wake_times_out_and_then_works() {
+    let proxy = Proxy::to(CLICKHOUSE.port);
+    proxy.set(Fault::Hang);
+    let hasty = Setup::at(&proxy.url()).env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 3).http();
+    let patient = Setup::at(&proxy.url()).http();
+    std::thread::scope(|scope| {
+        let waiting = scope.spawn(|| patient.client().query("SELECT 1"));
+        hasty.client().query("SELECT 1").says("timeout", "wake");
+        assert_eq!(hasty.get("/health").0, 503);
+        proxy.set(Fault::None);
+        assert_eq!(
+            (&waiting.join().unwrap()["rows"], &hasty.client().query("SELECT 1")["rows"]),
+            (&json!([[1]]), &json!([[1]]))
+        );
+    });
+}
+
+#[test]
+fn a_dead_or_hung_replica_is_skipped_and_later_tried_again() {
+    let [first, second] = [0; 2].map(|_| Proxy::to(CLICKHOUSE.port));
+    let server = Setup::at(&format!("{}, {}", first.url(), second.url()))
+        .env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 3)
+        .http();
+    let goes_to = |proxy: &Proxy| {
+        let mark = unique();
+        server.client().query(&format!("SELECT '{mark}'")).outcome() == "ok"
+            && String::from_utf8_lossy(&proxy.sent.lock().unwrap()).contains(&mark)
+    };
+    assert!(goes_to(&first));
+    for fault in [
+        Fault::Down,
+        Fault::Answer("HTTP/1.1 502 Bad Gateway\r\nContent-Length: 0\r\n\r\n"),
+        Fault::Hang,
+    ] {
+        first.set(fault);
+        // A query that a hung replica has taken cannot be told from a slow one, and is lost.
+        assert_eq!(goes_to(&second), fault != Fault::Hang);
+        assert!(goes_to(&second) && server.get("/health").0 == 200);
+        first.set(Fault::None);
+        eventually("the first is used again", || goes_to(&first));
+    }
+}

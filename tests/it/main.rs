@@ -1,0 +1,23 @@
+//! Speaks MCP to the real binary, which talks to a real ClickHouse that these tests start.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout)]
+
+mod advice;
+mod aggregate;
+mod auth;
+mod cache;
+mod cancellation;
+mod catalogue;
+mod connecting;
+mod demo;
+mod differential;
+mod faults;
+mod lexer;
+mod migration;
+mod monitoring;
+mod oidc;
+mod overload;
+mod protocol;
+mod read_only;
+mod results;
+mod scopes;
+mod support;

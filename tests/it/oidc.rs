@@ -1,0 +1,180 @@
+//! JWTs from a loopback issuer, with real signatures.
+
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicUsize, Ordering},
+};
+
+use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
+use axum::{Router, routing::get};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use jsonwebtoken::{Algorithm, EncodingKey, Header, get_current_timestamp, jwk::Jwk};
+
+use crate::support::*;
+
+const AUDIENCE: &str = "https://mcp.example.test/mcp";
+
+struct Key {
+    header: Header,
+    private: EncodingKey,
+}
+
+impl Key {
+    fn new(algorithm: Algorithm) -> Self {
+        let private = if algorithm == Algorithm::RS256 {
+            let pair = aws_lc_rs::rsa::KeyPair::generate(aws_lc_rs::rsa::KeySize::Rsa2048).unwrap();
+            let pkcs8: aws_lc_rs::encoding::Pkcs8V1Der =
+                aws_lc_rs::encoding::AsDer::as_der(&pair).unwrap();
+            // PKCS #8 is a fixed 26-byte header in front of the PKCS #1 key that is wanted here.
+            EncodingKey::from_rsa_der(&pkcs8.as_ref()[26..])
+        } else {
+            EncodingKey::from_ec_der(
+                EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING)
+                    .unwrap()
+                    .to_pkcs8v1()
+                    .unwrap()
+                    .as_ref(),
+            )
+        };
+        let mut header = Header::new(algorithm);
+        header.kid = Some(unique());
+        Self { header, private }
+    }
+
+    fn public(&self) -> Value {
+        let mut jwk = json!(Jwk::from_encoding_key(&self.private, self.header.alg).unwrap());
+        jwk["kid"] = json!(self.header.kid);
+        jwk
+    }
+
+    fn sign(&self, claims: &Value) -> String {
+        jsonwebtoken::encode(&self.header, claims, &self.private).unwrap()
+    }
+}
+
+struct Issuer {
+    url: String,
+    keys: Arc<Mutex<Value>>,
+    fetches: Arc<AtomicUsize>,
+}
+
+impl Issuer {
+    fn start(key: &Key) -> Self {
+        let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}/realm", listener.local_addr().unwrap());
+        let issuer = Self { url, keys: Arc::default(), fetches: Arc::default() };
+        issuer.publish(key);
+        let discovery =
+            json!({"issuer": issuer.url, "jwks_uri": format!("{}/keys", issuer.url)}).to_string();
+        let (keys, fetches) = (issuer.keys.clone(), issuer.fetches.clone());
+        let serve_keys = async move || {
+            fetches.fetch_add(1, Ordering::Relaxed);
+            keys.lock().unwrap().to_string()
+        };
+        let routes = Router::new()
+            .route("/realm/.well-known/openid-configuration", get(discovery))
+            .route("/realm/keys", get(serve_keys));
+        RUNTIME.spawn(async { axum::serve(listener, routes).await });
+        issuer
+    }
+
+    fn publish(&self, key: &Key) {
+        *self.keys.lock().unwrap() = json!({"keys": [{"kty": "future"}, key.public()]});
+    }
+
+    fn setup(&self) -> Setup {
+        let scopes = json!({"analyst": {"allowedTables": ["events"], "auth": "jwt"}, "admin": {}, "a-key": {"auth": "key"}});
+        Setup::new()
+            .scopes(scopes)
+            .env("CLICKHOUSE_MCP_OIDC_ISSUER", &self.url)
+            .env("CLICKHOUSE_MCP_OIDC_AUDIENCE", AUDIENCE)
+    }
+
+    /// Good claims, but for `changes`. A null removes a claim.
+    fn claims(&self, changes: Value) -> Value {
+        let mut claims = json!({"iss": self.url, "aud": [AUDIENCE], "sub": "one", "exp": get_current_timestamp() + 600, "scope": "openid analyst"});
+        let all = claims.as_object_mut().unwrap();
+        all.extend(changes.as_object().unwrap().clone());
+        all.retain(|_, value| !value.is_null());
+        claims
+    }
+}
+
+#[test]
+fn only_a_good_token_with_a_known_scope_gets_in() {
+    let key = Key::new(Algorithm::RS256);
+    let issuer = Issuer::start(&key);
+    let server = issuer.setup().http();
+    let status = |token: &str| server.client_with(token).status();
+    let now = get_current_timestamp();
+    for (changes, expected) in [
+        (json!({}), 200),
+        (json!({"exp": now - 60}), 401),
+        (json!({"exp": null}), 401),
+        (json!({"nbf": now + 600}), 401),
+        (json!({"aud": "other"}), 401),
+        (json!({"aud": null}), 401),
+        (json!({"iss": "https://other.example.test"}), 401),
+        (json!({"iss": null}), 401),
+        (json!({"scope": "openid"}), 403),
+        (json!({"scope": "a-key"}), 403),
+        (json!({"scope": null}), 403),
+    ] {
+        assert_eq!(status(&key.sign(&issuer.claims(changes.clone()))), expected, "{changes}");
+    }
+    let claims = issuer.claims(json!({}));
+    let forged = Key { header: key.header.clone(), ..Key::new(Algorithm::RS256) };
+    let mut shared = Key {
+        header: key.header.clone(),
+        private: EncodingKey::from_secret(key.public().to_string().as_bytes()).unwrap(),
+    };
+    shared.header.alg = Algorithm::HS256;
+    let unsigned = format!(
+        "{}.{}.",
+        BASE64_URL_SAFE_NO_PAD.encode(r#"{"alg":"none"}"#),
+        BASE64_URL_SAFE_NO_PAD.encode(claims.to_string())
+    );
+    assert_eq!(
+        [&forged.sign(&claims), &shared.sign(&claims), &unsigned, "analyst", "admin", "a-key"]
+            .map(status),
+        [401, 401, 401, 401, 401, 200]
+    );
+
+    let analyst = server.client_with(&key.sign(&claims));
+    assert_eq!(
+        (
+            analyst.query("SELECT 1 FROM events").outcome(),
+            analyst.query("SELECT 1 FROM users").outcome()
+        ),
+        ("ok", "forbidden")
+    );
+    assert_eq!(issuer.fetches.load(Ordering::Relaxed), 1);
+}
+
+#[test]
+fn a_challenge_leads_to_the_issuer() {
+    let issuer = Issuer::start(&Key::new(Algorithm::ES256));
+    let server = issuer.setup().http();
+    let response = server.client().send("POST", initialize());
+    let challenge = response.headers()["www-authenticate"].to_str().unwrap();
+    assert!(challenge.contains(r#"resource_metadata="https://mcp.example.test/.well-known/oauth-protected-resource/mcp""#), "{challenge}");
+    let expected = json!({"resource": AUDIENCE, "authorization_servers": [issuer.url], "bearer_methods_supported": ["header"], "scopes_supported": ["analyst"]});
+    assert_eq!(server.get("/.well-known/oauth-protected-resource/mcp").1, expected.to_string());
+}
+
+#[test]
+fn keys_rotate_and_a_session_follows_its_subject() {
+    let (old, new) = (Key::new(Algorithm::ES256), Key::new(Algorithm::ES256));
+    let issuer = Issuer::start(&old);
+    let server = issuer.setup().env("CLICKHOUSE_MCP_OIDC_SCOPE_CLAIM", "access.roles").http();
+    let client = |key: &Key, subject| {
+        server.client_with(
+            &key.sign(&issuer.claims(json!({"sub": subject, "access": {"roles": ["x", "admin"]}}))),
+        )
+    };
+    let first = client(&old, "one").in_session();
+    issuer.publish(&new);
+    let [mut renewed, mut other] = [client(&new, "one"), client(&new, "two")];
+    (renewed.session, other.session) = (first.session.clone(), first.session.clone());
+    assert_eq!([renewed.status(), other.status(), first.status()], [200, 404, 401]);
+}

@@ -1,0 +1,73 @@
+//! The pool, its queue, and the caps on sessions.
+
+use crate::support::*;
+
+#[test]
+fn the_pool_bounds_clickhouse_and_a_full_queue_is_busy_only_for_whoever_filled_it() {
+    let setup =
+        Setup::new().env("CLICKHOUSE_MCP_MAX_WORKERS", 2).env("CLICKHOUSE_MCP_QUEUE_DEPTH", 3);
+    let (server, mark) = (setup.scopes(json!({"greedy": {}, "modest": {}})).http(), unique());
+    let [greedy, modest] = ["greedy", "modest"].map(|key| server.client_with(key));
+    greedy.query("SELECT count() FROM events");
+    let begin = |n| greedy.begin(query_call(&slow_query(&format!("{mark}_{n}"))));
+    let [first, _second] = [0, 1].map(begin);
+    CLICKHOUSE.wait_for_running(&mark, 2);
+    let _queued = [2, 3, 4].map(begin);
+    eventually("the queue is full", || server.metric("queue_depth") == 3.0);
+    assert_eq!((CLICKHOUSE.running(&mark), server.metric("executors_busy")), (2, 2.0));
+    assert_eq!(greedy.query("SELECT 2").outcome(), "busy");
+    assert_eq!(
+        (&greedy.query("SELECT count() FROM events")["cached"], server.get("/health").0),
+        (&json!(true), 200)
+    );
+
+    std::thread::scope(|scope| {
+        let waiting = scope.spawn(|| modest.query("SELECT 3"));
+        eventually("a greedy query made way", || {
+            server.metric("refusals_total{kind=\"busy\"}") == 2.0
+        });
+        drop(first);
+        assert_eq!(waiting.join().unwrap()["rows"], json!([[3]]));
+    });
+    assert_eq!(server.logs("overload").len(), 1);
+}
+
+#[test]
+fn the_deadline_counts_time_in_the_queue() {
+    let server = Setup::new()
+        .env("CLICKHOUSE_MCP_MAX_WORKERS", 1)
+        .env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 3)
+        .http();
+    std::thread::scope(|scope| {
+        let calls = [1, 2]
+            .map(|n| (n, server.client()))
+            .map(|(n, client)| scope.spawn(move || client.query(&format!("SELECT sleep(2), {n}"))));
+        assert!(
+            calls.map(|call| call.join().unwrap()).iter().any(|reply| reply.outcome() == "timeout")
+        );
+    });
+}
+
+#[test]
+fn sessions_are_capped_but_one_caller_cannot_take_them_all() {
+    let server =
+        Setup::new().env("CLICKHOUSE_MCP_MAX_SESSIONS", 3).scopes(json!({"a": {}, "b": {}})).http();
+    let held = [0; 3].map(|_| server.client_with("a").in_session());
+    assert_eq!(server.client_with("a").send("POST", initialize()).status(), 503);
+    assert_eq!(
+        (server.client_with("a").status(), server.client_with("b").in_session().status()),
+        (200, 200)
+    );
+    assert_eq!(held.map(|session| session.status()), [404, 200, 200]);
+}
+
+#[test]
+fn an_idle_session_expires_but_a_listening_one_does_not() {
+    let server = Setup::new().env("CLICKHOUSE_MCP_SESSION_IDLE_TIMEOUT", 2).http();
+    let listening = server.client().in_session();
+    let stream = listening.send("GET", Value::Null);
+    assert_eq!(stream.headers()["content-type"], "text/event-stream");
+    let idle = server.client().in_session();
+    eventually("expiry", || server.metric("sessions") == 1.0);
+    assert_eq!((idle.status(), listening.status()), (404, 200));
+}

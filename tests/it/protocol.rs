@@ -1,0 +1,181 @@
+//! The handshake, the tool list, and what the transports put up with.
+
+use crate::support::*;
+
+#[test]
+fn the_tool_list_is_small_truthful_and_in_plain_json_schema() {
+    fn check(schema: &Value) {
+        assert!(
+            schema.get("$ref").is_none()
+                && (schema["type"].is_string() || schema["anyOf"].is_array()),
+            "{schema}"
+        );
+        assert!(schema["type"] != "object" || schema["properties"].is_object(), "{schema}");
+        let properties =
+            schema["properties"].as_object().into_iter().flat_map(|properties| properties.values());
+        let items = (schema["type"] == "array").then(|| &schema["items"]);
+        properties
+            .chain(schema["anyOf"].as_array().into_iter().flatten())
+            .chain(items)
+            .for_each(check);
+    }
+    let client = Setup::new().raw_stdio();
+    let greeting = client.handshake();
+    assert!(
+        greeting["serverInfo"]["name"] == "clickhouse-mcp-server"
+            && greeting["instructions"].to_string().contains("search_schema")
+    );
+    let list = client.ask("tools/list", json!({}));
+    assert!(list.to_string().len() < 8000, "{}", list.to_string().len());
+    for tool in list["result"]["tools"].as_array().unwrap() {
+        check(&tool["inputSchema"]);
+        assert_eq!(tool["annotations"]["readOnlyHint"], tool["name"] != "clear_cache");
+        assert_eq!(tool["annotations"]["destructiveHint"], false);
+    }
+}
+
+#[test]
+fn arguments_are_taken_as_clients_send_them() {
+    let client = Setup::new().stdio();
+    let reply = client.call(
+        "run_query",
+        json!({"query": "SELECT {a:UInt8}", "params": "{\"a\": 5}", "fresh": "True"}),
+    );
+    assert_eq!(reply["rows"], json!([[5]]));
+    assert_eq!(
+        client
+            .call("list_tables", json!({"page_size": 2.0, "like": "", "database": null}))
+            .each("tables", "name")
+            .len(),
+        2
+    );
+    assert!(
+        client.ask("tools/call", json!({"name": "cache_stats"}))["result"]
+            .get("structuredContent")
+            .is_none()
+    );
+    client.call("run_query", json!({})).says("invalid_argument", "`query` is missing");
+    client
+        .call("run_query", json!({"query": 5}))
+        .says("invalid_argument", "`query` must be a string");
+    client.call("list_tables", json!({"page_size": -1})).says("invalid_argument", "page_size");
+    assert_eq!(client.ask("tools/call", json!({"name": "nope"}))["error"]["code"], -32602);
+}
+
+#[test]
+fn garbage_on_stdin_does_not_end_the_server() {
+    let client = Setup::new().raw_stdio();
+    let deep = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
+    let garbage: [&[u8]; 9] = [
+        b"",
+        b"hello",
+        b"\xff\xfe\0",
+        b"{\"a\":",
+        b"[]",
+        b"42",
+        deep.as_bytes(),
+        br#"{"jsonrpc":"2.0","id":1,"result":{}}"#,
+        br#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#,
+    ];
+    garbage.iter().for_each(|line| client.write(line));
+    assert!(client.ask("server/discover", json!({}))["error"].is_object());
+    assert!(client.exchange(initialize()).pop().unwrap()["result"].is_object());
+    garbage.iter().for_each(|line| client.write(line));
+    assert!(client.exchange(query_call(&"x".repeat(5 << 20))).pop().unwrap()["error"].is_object());
+    assert_eq!(client.query("SELECT 1")["rows"], json!([[1]]));
+}
+
+#[test]
+fn stdio_serves_the_stateless_revision_too() {
+    let (client, mut call) = (Setup::new().raw_stdio(), query_call("SELECT 1"));
+    make_stateless(&mut call);
+    assert_eq!(Reply::of(&client.exchange(call)[0])["rows"], json!([[1]]));
+}
+
+#[test]
+fn host_origin_and_size_are_checked() {
+    let server = Setup::new().http();
+    let status = |server: &Server, name, value| server.client().header(name, value).status();
+    assert_eq!(
+        [
+            status(&server, "Host", "evil.test"),
+            status(&server, "Origin", "http://evil.test"),
+            status(&server, "Origin", "null")
+        ],
+        [403; 3]
+    );
+    assert_eq!(
+        [
+            status(&server, "Host", "localhost:1"),
+            status(&server, "Origin", "http://localhost:6274")
+        ],
+        [200; 2]
+    );
+    let mut answer = [0; 12];
+    let mut socket = std::net::TcpStream::connect(&server.address).unwrap();
+    let headers =
+        [("Content-Type", "application/json"), ("Accept", "application/json, text/event-stream")]
+            .map(|(a, b)| (a.into(), b.into()));
+    // The refusal may come before all is sent.
+    let _ = std::io::Write::write_all(
+        &mut socket,
+        &raw_post(&server.address, &headers, &" ".repeat((4 << 20) + 1)),
+    );
+    std::io::Read::read_exact(&mut socket, &mut answer).unwrap();
+    assert_eq!(&answer, b"HTTP/1.1 413");
+
+    let named = Setup::new()
+        .env("CLICKHOUSE_MCP_ALLOWED_HOSTS", "mcp.test, 127.0.0.1:*")
+        .env("CLICKHOUSE_MCP_ALLOWED_ORIGINS", "https://app.test")
+        .http();
+    assert_eq!(
+        [
+            status(&named, "Host", "mcp.test"),
+            status(&named, "Origin", "https://app.test"),
+            status(&named, "Origin", "http://localhost")
+        ],
+        [200, 200, 403]
+    );
+}
+
+#[test]
+fn many_sessions_work_at_once_and_end_on_delete() {
+    let server = Setup::new().http();
+    std::thread::scope(|scope| {
+        for n in 0..30 {
+            let client = server.client();
+            scope.spawn(move || {
+                let session = client.in_session();
+                assert_eq!(session.query(&format!("SELECT {n}"))["rows"], json!([[n]]));
+                assert!(session.send("DELETE", Value::Null).status().is_success());
+                assert_eq!(session.status(), 404);
+            });
+        }
+    });
+    assert_eq!(server.metric("sessions"), 0.0);
+}
+
+#[test]
+fn two_instances_behind_a_round_robin_proxy_serve_stateless_clients() {
+    let servers = [0; 2].map(|_| Setup::new().http());
+    let proxy = Proxy::start(
+        servers
+            .iter()
+            .map(|server| server.address.rsplit(':').next().unwrap().parse().unwrap())
+            .collect(),
+        None,
+    );
+    let (mut names, mut token) = (Vec::new(), Value::Null);
+    while names.is_empty() || !token.is_null() {
+        let page = HttpClient::stateless(&format!("127.0.0.1:{}", proxy.port))
+            .call("list_tables", json!({"page_size": 1, "page_token": token}));
+        names.extend(page.each("tables", "name"));
+        token = page["next_page_token"].clone();
+    }
+    assert_eq!(names, ["billing", "events", "orders", "slow", "users", "收成 log-v2"]);
+    assert_eq!(
+        servers
+            .map(|server| server.metric("tool_calls_total{outcome=\"ok\",tool=\"list_tables\"}")),
+        [3.0; 2]
+    );
+}

@@ -1,0 +1,184 @@
+//! Exact values, and the caps.
+
+use crate::support::*;
+
+#[test]
+fn values_are_exact_under_every_account() {
+    let cases = [
+        (
+            "9007199254740991, -9007199254740991, 9007199254740992, toUInt256('1e0'::Float64), toInt128(-1)",
+            json!([9007199254740991u64, -9007199254740991i64, "9007199254740992", 1, -1]),
+        ),
+        (
+            "1e100, 1e-7, toFloat64(123456789012345678), [nan, -inf], toDecimal32(5, 2), [toDecimal64('-0.10', 2)]",
+            json!([1e100, 1e-7, 123456789012345680u64, ["nan", "-inf"], "5", ["-0.1"]]),
+        ),
+        (
+            r#"'a\tb\nc\\d\'e"f\0', '\\N', 'NULL', '', ['\\N', 'NULL', NULL, 'it\'s'], toFixedString('a', 2)"#,
+            json!(["a\tb\nc\\d'e\"f\0", "\\N", "NULL", "", ["\\N", "NULL", null, "it's"], "a\0"]),
+        ),
+        (
+            "true, [false], [unhex('FF')], map(unhex('FF'), 1), map('k', 1, 'k', 2), map(1, 'a')",
+            json!([true, [false], [{"hex": "ff"}], [[{"hex": "ff"}, 1]], [["k", 1], ["k", 2]], {"1": "a"}]),
+        ),
+        (
+            "(1, 'a'), CAST((1, [2]), 'Tuple(a UInt8, `b c` Array(UInt8))'), tuple(), [[], [[1]]], (1.5, 2)::Point",
+            json!([[1, "a"], {"a": 1, "b c": [2]}, [], [[], [[1]]], [1.5, 2]]),
+        ),
+        (
+            "toDate32('1901-02-03'), [toDate('2026-01-02')], toIPv6('::1'), toUUID('00000000-0000-0000-0000-000000000001'), CAST('a,\\'b', 'Enum(\\'a,\\\\\\'b\\' = 1)')",
+            json!([
+                "1901-02-03",
+                ["2026-01-02"],
+                "::1",
+                "00000000-0000-0000-0000-000000000001",
+                "a,'b"
+            ]),
+        ),
+        (
+            r#"'{"a":{"b":9007199254740993},"c":["x\\ty",1.5],"d":null}'::JSON, ['{"a":1}'::JSON], '{"p":1.25}'::JSON(p Decimal(9, 2))"#,
+            json!([{"a": {"b": "9007199254740993"}, "c": ["x\ty", 1.5]}, [{"a": 1}], {"p": "1.25"}]),
+        ),
+        (
+            "5::UInt8::Dynamic, 'text'::Dynamic, [1, 2]::Array(UInt8)::Dynamic, '007'::Dynamic, toUInt64(-1)::Dynamic, NULL::Dynamic",
+            json!([5, "text", [1, 2], "007", "18446744073709551615", null]),
+        ),
+        (
+            "toLowCardinality(toNullable('a')), CAST(5, 'SimpleAggregateFunction(sum, UInt64)'), INTERVAL 2 DAY",
+            json!(["a", 5, 2]),
+        ),
+        (
+            "'Code: 60. DB::Exception: only text. (UNKNOWN_TABLE) (version 1 (official build))'",
+            json!([
+                "Code: 60. DB::Exception: only text. (UNKNOWN_TABLE) (version 1 (official build))"
+            ]),
+        ),
+        (r"'\r\n__exception__\r\n'", json!(["\r\n__exception__\r\n"])),
+    ];
+    for user in ACCOUNTS {
+        let client = Setup::new().user(user).stdio();
+        for (select, expected) in &cases {
+            assert_eq!(
+                client.query(&format!("SELECT {select}"))["rows"][0],
+                *expected,
+                "{select} as {user}"
+            );
+        }
+    }
+}
+
+#[test]
+fn parameters_come_back_as_they_went_in() {
+    let client = Setup::new().user("readonly1").stdio();
+    for (kind, value) in [
+        ("String", json!("a'b\\c\t\n{x:UInt8}; --\\N")),
+        ("String", json!("")),
+        ("Nullable(String)", json!(null)),
+        ("UInt64", json!("18446744073709551615")),
+        ("Decimal(20, 3)", json!("12345678901234567.891")),
+        ("Bool", json!(true)),
+        ("Array(Nullable(String))", json!(["a'b\\", "\t", null])),
+        ("Map(String, Array(Int64))", json!({"k": [-1, "9007199254740993"]})),
+        ("Tuple(UInt8, Date)", json!([1, "2026-01-02"])),
+    ] {
+        let reply = client.call(
+            "run_query",
+            json!({"query": format!("SELECT {{v:{kind}}} AS v"), "params": {"v": value}}),
+        );
+        assert_eq!(reply["rows"], json!([[value]]), "{kind}");
+    }
+    client.query("SELECT {v:UInt8}").says("invalid_argument", "`v` has no value");
+}
+
+#[test]
+fn states_and_zoneless_times_are_explained() {
+    let client = Setup::new().stdio();
+    let state = client
+        .query("SELECT quantileState(0.9)(id), groupArrayState(repeat('x', 200)) FROM events");
+    assert_eq!(
+        (&state["rows"], &state["truncated"]),
+        (&json!([["<state>", "<state>"]]), &json!(false))
+    );
+    state.says("ok", "quantileMerge(0.9)");
+    assert_eq!(client.query("SELECT toDateTime(0)")["timezone"], "UTC");
+    assert_eq!(
+        client.query("SELECT [toDateTime(0)] SETTINGS session_timezone = 'Asia/Tokyo'")["timezone"],
+        "Asia/Tokyo"
+    );
+    assert!(client.query("SELECT ts FROM events LIMIT 1").json.get("timezone").is_none());
+}
+
+#[test]
+fn totals_are_told_from_empty_strings_and_survive_the_cap() {
+    let client = Setup::new().stdio();
+    let strings = client
+        .query("SELECT max(note) FROM events WHERE id < 2 GROUP BY id WITH TOTALS ORDER BY id");
+    assert_eq!(
+        (&strings["rows"], &strings["totals"]),
+        (&json!([["drop table; later"], [""]]), &json!(["drop table; later"]))
+    );
+    assert_eq!(client.query("SELECT arrayJoin(['', 'a', ''])")["rows"], json!([[""], ["a"], [""]]));
+    let capped = client.query("SELECT id, count() FROM events GROUP BY id WITH TOTALS");
+    assert_eq!(
+        (&capped["row_count"], &capped["truncated"], &capped["totals"]),
+        (&json!(1000), &json!(true), &json!([0, 2400]))
+    );
+}
+
+#[test]
+fn an_error_after_many_rows_is_an_error() {
+    for user in ACCOUNTS {
+        let client =
+            Setup::new().user(user).env("CLICKHOUSE_MCP_MAX_RESULT_BYTES", 5_000_000).stdio();
+        let sql = "SELECT repeat('x', 3000), throwIf(number = 9, 'boom') FROM slow UNION ALL SELECT '', 0 WHERE 0";
+        client.query(sql).says("query_failed", "boom");
+    }
+}
+
+#[test]
+fn the_byte_cap_drops_rows_before_it_cuts_cells() {
+    for cap in [1000, 3000, 50_000] {
+        let client = Setup::new().env("CLICKHOUSE_MCP_MAX_RESULT_BYTES", cap).stdio();
+        let wide = (0..2000).map(|n| format!("{n} AS column_{n}")).collect::<Vec<_>>().join(", ");
+        for (sql, is_cut) in [
+            ("SELECT repeat('收\"', 30) FROM events", false),
+            (
+                "SELECT id, if(id = 1, repeat('x', 900000), 'y') FROM events WHERE id < 3 ORDER BY id",
+                false,
+            ),
+            (
+                "SELECT 1, repeat('收\\n', 90000), range(50000), repeat(unhex('FF'), 90000), 'end'",
+                true,
+            ),
+            (&format!("SELECT length('{}'), repeat('x', 60000)", "y".repeat(60_000)), true),
+            (&format!("SELECT {wide}, repeat('x', 60000)"), false),
+        ] {
+            let reply = client.query(sql);
+            assert!(reply.text.len() <= cap && reply["row_count"] != 0, "{cap}: {}", reply.text);
+            assert_eq!(reply["truncated"], true);
+            assert_eq!(
+                reply["rows"].to_string().contains("…[cut]"),
+                is_cut,
+                "{cap}: {}",
+                reply.text
+            );
+            assert_eq!(
+                reply["rows"][0].as_array().unwrap().len(),
+                reply["columns"].as_array().unwrap().len()
+            );
+            assert!(reply.notes().contains("bytes"));
+        }
+        assert!(
+            client.query(&format!("SELECT nope, '{}'", "\\\\".repeat(50_000))).text.len() <= cap
+        );
+    }
+}
+
+#[test]
+fn a_profile_cannot_make_a_partial_result_look_whole() {
+    let client = Setup::new().user("breaking").stdio();
+    client
+        .query("SELECT id FROM events WHERE id < 500")
+        .says("query_failed", "Limit for result exceeded");
+    assert_eq!(client.query("SELECT NULL, 1")["rows"], json!([[null, 1]]));
+}

@@ -1,0 +1,218 @@
+//! What a restricted caller can reach. Every hidden value in the `vault` database holds PLANTED.
+
+use crate::support::*;
+
+fn server() -> Server {
+    let scopes = json!({
+        "denied": {"deniedTables": ["cards", "Closed_IDs", "card_join", "shop.*"], "allowedColumns": {"people": ["id", "name", "tags"]}},
+        "allowed": {"allowedTables": ["visits", "people", "card_count", "card_fault", "shop.*"], "allowedColumns": {"people": ["id", "name", "tags"]}, "maxRowLimit": 2},
+        "open": {},
+    });
+    Setup::new().database("vault").scopes(scopes).http()
+}
+
+#[track_caller]
+fn assert_nothing_hidden(text: &str) {
+    let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+    for hidden in ["PLANTED", "987650001", "ssn", "salary", "cards", "card_view", "closed_ids"] {
+        assert!(!words.contains(&hidden), "{hidden} in {text}");
+    }
+}
+
+#[test]
+fn no_route_reaches_what_is_hidden() {
+    let server = server();
+    for key in ["denied", "allowed"] {
+        for sql in include_str!("../data/out_of_scope.sql").lines() {
+            let arguments = json!({"query": sql.replace("⏎", "\n"), "params": {"t": "cards", "c": "ssn", "d": "card_dict"}});
+            // That the open key gets an answer shows that the query is a real way in.
+            let open = server.client_with("open").call("run_query", arguments.clone());
+            assert!(
+                open.outcome() == "ok" || open.text.contains("PLANTED"),
+                "{sql}: {}",
+                open.text
+            );
+            let reply = server.client_with(key).call("run_query", arguments.clone());
+            assert_eq!(reply.outcome(), "forbidden", "{sql} as {key}: {}", reply.text);
+            assert!(reply["hint"].is_string());
+            assert_nothing_hidden(&reply.text);
+            let plan = server.client_with(key).call("explain_query", arguments);
+            assert_ne!(plan.outcome(), "ok", "{sql} as {key}");
+            assert_nothing_hidden(&plan.text);
+        }
+    }
+}
+
+#[test]
+fn ordinary_queries_give_what_they_give_without_a_scope() {
+    let server = server();
+    for sql in include_str!("../data/in_scope.sql").lines() {
+        let [open, scoped] = ["open", "denied"].map(|key| server.client_with(key).query(sql));
+        assert_eq!(scoped.outcome(), "ok", "{sql}: {}", scoped.text);
+        assert_eq!((&scoped["rows"], &scoped["types"]), (&open["rows"], &open["types"]), "{sql}");
+    }
+}
+
+#[test]
+fn listings_samples_and_errors_hold_nothing_hidden() {
+    let server = server();
+    for key in ["denied", "allowed"] {
+        let client = server.client_with(key);
+        for (tool, arguments) in [
+            ("list_tables", json!({"include_detailed_columns": true})),
+            ("list_tables", json!({})),
+            ("describe_table", json!({"table": "people", "profile": true})),
+            ("search_schema", json!({"query": "ssn salary card people", "limit": 100})),
+            ("explain_query", json!({"query": "SELECT name FROM people"})),
+            ("run_query", json!({"query": "SHOW TABLES NOT LIKE 'card%'"})),
+        ] {
+            let reply = client.call(tool, arguments);
+            reply.says("ok", "people");
+            assert_nothing_hidden(&reply.text);
+        }
+        for sql in [
+            "SELECT sn FROM people",
+            "SELECT salar FROM people",
+            "SELECT 1 FROM card",
+            "SELECT name FROM people WHERE id > 0 SETTINGS force_index_by_date = 1, force_data_skipping_indices = 'x'",
+        ] {
+            let reply = client.query(sql);
+            assert_ne!(reply.outcome(), "ok");
+            assert_nothing_hidden(&reply.text);
+        }
+        client.query("SELECT * FROM people").says("forbidden", "people (id, name, tags)");
+        client.call("describe_table", json!({"table": "cards"})).says("forbidden", "visits");
+        client.call("aggregate", json!({"table": "card_view"})).says("forbidden", "visits");
+        assert_nothing_hidden(&client.ask("resources/list", json!({})).to_string());
+        assert_nothing_hidden(
+            &client.ask("resources/read", json!({"uri": "clickhouse://vault/people"})).to_string(),
+        );
+        assert!(
+            client.ask("resources/read", json!({"uri": "clickhouse://vault/cards"}))["error"]
+                .is_object()
+        );
+    }
+    let allowed = server.client_with("allowed");
+    assert_eq!(allowed.call("list_databases", json!({})).json, json!(["shop", "vault"]));
+    assert_eq!(allowed.query("SHOW DATABASES LIKE 's%'")["rows"], json!([["shop"]]));
+    assert_eq!(
+        allowed.query("SELECT 1 FROM cards").text.len(),
+        allowed.query("SELECT 1 FROM cardz").text.len()
+    );
+}
+
+#[test]
+fn a_named_view_is_open_but_what_lies_beneath_it_is_not() {
+    let server = server();
+    let client = server.client_with("allowed");
+    assert_eq!(client.query("SELECT n FROM card_count")["rows"], json!([[1]]));
+    for sql in
+        ["SHOW CREATE card_count", "EXPLAIN SELECT n FROM card_count", "SELECT n FROM card_fault"]
+    {
+        let reply = client.query(sql);
+        assert_ne!(reply.outcome(), "ok", "{sql}");
+        assert_nothing_hidden(&reply.text);
+    }
+    for (tool, arguments) in [
+        ("describe_table", json!({"table": "card_fault", "profile": true})),
+        ("explain_query", json!({"query": "SELECT * FROM card_count"})),
+    ] {
+        let reply = client.call(tool, arguments);
+        assert_eq!(reply.outcome(), "ok");
+        assert_nothing_hidden(&reply.text);
+    }
+}
+
+#[test]
+fn the_row_limit_holds_in_every_tool() {
+    let server = server();
+    let client = server.client_with("allowed");
+    assert_eq!(
+        (
+            &client.query("SELECT id FROM visits")["row_count"],
+            &client.call("aggregate", json!({"table": "visits"}))["row_count"]
+        ),
+        (&json!(2), &json!(2))
+    );
+    assert_eq!(
+        client.call("describe_table", json!({"table": "visits"}))["sample"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
+    client.query("SELECT id FROM visits LIMIT 3").says("limit_too_large", "LIMIT 2");
+}
+
+#[test]
+fn callers_share_no_cache_and_verdicts_are_remembered() {
+    let server = server();
+    let [open, denied] = ["open", "denied"].map(|key| server.client_with(key));
+    open.query("SELECT name FROM cards").says("ok", "PLANTED");
+    assert_eq!(denied.query("SELECT name FROM cards").outcome(), "forbidden");
+    assert_eq!(
+        (
+            &denied.call("cache_stats", json!({}))["entries"],
+            &denied.call("clear_cache", json!({}))["cleared"]
+        ),
+        (&json!(0), &json!(0))
+    );
+    assert_eq!(open.query("SELECT name FROM cards")["cached"], true);
+
+    denied.fresh("SELECT count(*) FROM people");
+    let before = server.metric("queries_total{outcome=\"ok\"}");
+    denied.fresh("SELECT count(*) FROM people");
+    assert_eq!(server.metric("queries_total{outcome=\"ok\"}"), before + 1.0);
+}
+
+#[test]
+fn tables_and_columns_made_after_the_first_look_are_covered() {
+    let database = CLICKHOUSE
+        .database_with("CREATE TABLE t (id UInt8) ENGINE = Memory\nINSERT INTO t VALUES (1)");
+    let server = Setup::new()
+        .database(&database)
+        .scopes(json!({"k": {"deniedTables": ["late"], "allowedColumns": {"t": ["id"]}}}))
+        .http();
+    let client = server.client_with("k");
+    assert_eq!(client.query("SELECT * FROM t")["rows"], json!([[1]]));
+    CLICKHOUSE.run(&format!(
+        "ALTER TABLE {database}.t ADD COLUMN added String DEFAULT 'PLANTED'
+         CREATE TABLE {database}.late ENGINE = Memory AS SELECT 1 AS id
+         CREATE TABLE {database}.fine ENGINE = Memory AS SELECT 1 AS id"
+    ));
+    assert_nothing_hidden(&client.fresh("SELECT * FROM t").text);
+    assert_eq!(client.query("SELECT 1 IN late").outcome(), "forbidden");
+    assert_eq!(client.query("SELECT id FROM fine")["rows"], json!([[1]]));
+}
+
+#[test]
+fn a_scope_can_have_its_own_clickhouse_user_or_role() {
+    let name = unique();
+    let scopes = json!({
+        "by-user": {"clickhouseUser": "narrow", "clickhousePassword": PASSWORD},
+        "by-role": {"clickhouseUser": "roles", "clickhousePassword": PASSWORD, "clickhouseRole": "billing_only"},
+        "by-name": {"name": format!("{name}\r\nX: é'")},
+    });
+    let server = Setup::new().scopes(scopes).http();
+    assert_eq!(
+        server.client_with("by-user").query("SELECT count(), any(kind) FROM events")["rows"],
+        json!([[800, "buy"]])
+    );
+    assert_eq!(
+        server.client_with("by-user").call("list_tables", json!({})).each("tables", "name"),
+        ["events", "users"]
+    );
+    assert_eq!(
+        server.client_with("by-role").query("SELECT count() FROM billing")["rows"],
+        json!([[1]])
+    );
+    assert_eq!(
+        server.client_with("by-role").query("SELECT count() FROM events").outcome(),
+        "forbidden"
+    );
+
+    server.client_with("by-name").query("SELECT 1");
+    assert_eq!(CLICKHOUSE.logged("count()", &format!("startsWith(query, 'SELECT 1') AND log_comment = 'mcp:{name}\\r\\nX: é\\'' AND position(http_user_agent, '{name}')")), "1");
+    eventually("the caller is logged", || server.log_text().contains(&name));
+    assert!(!server.log_text().contains("by-") && !server.log_text().contains(PASSWORD));
+}

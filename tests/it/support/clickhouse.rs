@@ -1,0 +1,148 @@
+//! A real ClickHouse, run the way `--demo` runs it, with the accounts in `tests/data/users.xml`.
+
+use std::{
+    fs,
+    os::unix::{fs::PermissionsExt, process::CommandExt},
+    process::{Child, Command, Stdio},
+    sync::LazyLock,
+    time::Duration,
+};
+
+use tempfile::TempDir;
+
+use super::{BINARY, agent, eventually, unique};
+
+pub(crate) const PASSWORD: &str = "pa$word#1";
+pub(crate) const ACCOUNTS: [&str; 4] = ["default", "readonly1", "readonly2", "ceiling"];
+
+/// Shared by every test that leaves it running. Tests that add tables do so in databases of their own.
+pub(crate) static CLICKHOUSE: LazyLock<ClickHouse> = LazyLock::new(|| {
+    let clickhouse = ClickHouse::with_shop();
+    clickhouse.run(include_str!("../../data/vault.sql"));
+    clickhouse
+});
+
+pub(crate) struct ClickHouse {
+    child: Child,
+    folder: TempDir,
+    pub(crate) port: u16,
+    pub(crate) path: String,
+}
+
+impl ClickHouse {
+    pub(crate) fn with_shop() -> Self {
+        let folder = tempfile::Builder::new()
+            .permissions(fs::Permissions::from_mode(0o700))
+            .tempdir()
+            .unwrap();
+        fs::write(folder.path().join("users.xml"), include_str!("../../data/users.xml")).unwrap();
+        fs::write(folder.path().join("start.sql"), "").unwrap();
+        let path = unique();
+        let (child, port) = spawn(&folder, 0, &path);
+        let clickhouse = Self { child, folder, port, path };
+        clickhouse.run(include_str!("../../data/fixture.sql"));
+        // A sleep lasts at most three seconds a block, so each row is made a block of its own.
+        clickhouse.run("CREATE VIEW shop.slow AS SELECT number FROM numbers(6000) WHERE NOT sleepEachRow(0.1) SETTINGS max_block_size = 1");
+        clickhouse
+    }
+
+    pub(crate) fn url(&self) -> String {
+        format!("http://127.0.0.1:{}/{}", self.port, self.path)
+    }
+
+    pub(crate) fn kill(&mut self) {
+        let _ = (self.child.kill(), self.child.wait());
+    }
+
+    /// With the same port and data.
+    pub(crate) fn start_again(&mut self) {
+        self.child = spawn(&self.folder, self.port, &self.path).0;
+    }
+
+    pub(crate) fn try_as(&self, user: &str, database: &str, sql: &str) -> Result<String, String> {
+        let password = if user == "default" { "" } else { PASSWORD };
+        let request =
+            agent().post(self.url()).query("database", database).query("wait_end_of_query", "1");
+        let mut response = request
+            .header("X-ClickHouse-User", user)
+            .header("X-ClickHouse-Key", password)
+            .send(sql)
+            .unwrap();
+        let body = response.body_mut().with_config().limit(1 << 30).read_to_vec().unwrap();
+        let text = String::from_utf8_lossy(&body).trim_end().to_owned();
+        if response.status() == 200 { Ok(text) } else { Err(text) }
+    }
+
+    /// Runs one statement a line, and returns the last one's TSV.
+    #[track_caller]
+    pub(crate) fn run(&self, statements: &str) -> String {
+        let mut last = String::new();
+        for sql in statements.lines().filter(|line| !line.trim().is_empty()) {
+            last = self.try_as("default", "default", sql).expect(sql);
+        }
+        last
+    }
+
+    /// Runs `statements` in a new database, and returns its name.
+    #[track_caller]
+    pub(crate) fn database_with(&self, statements: &str) -> String {
+        let name = unique();
+        self.run(&format!("CREATE DATABASE {name}"));
+        for sql in statements.lines().filter(|line| !line.trim().is_empty()) {
+            self.try_as("default", &name, sql).expect(sql);
+        }
+        name
+    }
+
+    /// How many of the server's queries that hold `mark` are running.
+    pub(crate) fn running(&self, mark: &str) -> usize {
+        let sql = format!(
+            "SELECT count() FROM system.processes WHERE startsWith(query_id, 'mcp-') AND position(query, '{mark}')"
+        );
+        self.run(&sql).parse().unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn wait_for_running(&self, mark: &str, count: usize) {
+        eventually(&format!("{count} running"), || self.running(mark) == count);
+    }
+
+    /// `select` over the queries of the server's that have begun and meet `condition`.
+    pub(crate) fn logged(&self, select: &str, condition: &str) -> String {
+        self.run(&format!(
+            "SYSTEM FLUSH LOGS\nSELECT {select} FROM system.query_log WHERE type = 'QueryStart' AND startsWith(query_id, 'mcp-') AND {condition}"
+        ))
+    }
+}
+
+impl Drop for ClickHouse {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+fn spawn(folder: &TempDir, port: u16, secret: &str) -> (Child, u16) {
+    let file = |name| folder.path().join(name);
+    let config = include_str!("../../data/config.xml")
+        .replace("PORT", &port.to_string())
+        .replace("SECRET", secret);
+    fs::write(file("config.xml"), config).unwrap();
+    let _ = fs::remove_file(file("port"));
+    let mut command = Command::new(BINARY);
+    let library = std::env::var_os("CLICKHOUSE_MCP_LIBCHDB").filter(|path| !path.is_empty());
+    command.env("TZ", "UTC").arg("engine").arg(folder.path()).args(library).process_group(0);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+    // No bound here: the first start downloads the engine.
+    loop {
+        if let Some(port) = fs::read_to_string(file("port")).unwrap_or_default().strip_suffix('\n')
+        {
+            return (child, port.parse().unwrap());
+        }
+        assert!(
+            child.try_wait().unwrap().is_none(),
+            "ClickHouse did not start: {:?}",
+            fs::read_to_string(file("error"))
+        );
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}

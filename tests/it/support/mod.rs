@@ -1,0 +1,39 @@
+//! What the tests and benchmarks start and talk to. Everything listens on loopback only.
+
+mod clickhouse;
+mod client;
+mod proxy;
+mod server;
+
+use std::time::{Duration, Instant};
+
+pub(crate) use serde_json::{Value, json};
+
+pub(crate) use self::{clickhouse::*, client::*, proxy::*, server::*};
+
+pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_clickhouse-mcp-server");
+
+/// Waits for `done`. The bound only ends a test that would hang; it is not a speed target.
+#[track_caller]
+pub(crate) fn eventually(what: &str, mut done: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !done() {
+        assert!(started.elapsed() < Duration::from_secs(25), "never happened: {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// A word that no other test uses.
+pub(crate) fn unique() -> String {
+    format!("u{}", uuid::Uuid::new_v4().simple())
+}
+
+/// Runs for ten minutes while using no CPU, and can be found by `mark`.
+pub(crate) fn slow_query(mark: &str) -> String {
+    format!("SELECT count() AS {mark} FROM shop.slow")
+}
+
+pub(crate) fn agent() -> ureq::Agent {
+    let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
+    config.timeout_global(Some(Duration::from_secs(120))).build().into()
+}
