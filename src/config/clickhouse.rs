@@ -38,10 +38,10 @@ pub(crate) struct ClickHouseConfig {
 
 impl ClickHouseConfig {
     pub(super) fn read(env: &mut Variables) -> Self {
-        let from_parts = url_from_parts(env);
+        // Beside a URL the parts are not even checked: Kubernetes sets CLICKHOUSE_PORT=tcp://...
         let (name, texts) = match env.list("CLICKHOUSE_URL") {
             Some(texts) => ("CLICKHOUSE_URL", texts),
-            None => ("CLICKHOUSE_HOST", vec![from_parts]),
+            None => ("CLICKHOUSE_HOST", vec![url_from_parts(env)]),
         };
         let urls = texts.iter().map(|text| parse_url(text));
         let mut urls: Vec<_> =

@@ -205,6 +205,7 @@ mod tests {
                 "https://db:444/ch",
             ),
             ("CLICKHOUSE_HOST=db CLICKHOUSE_URL=http://u:p@other:1/x", "http://other:1/x"),
+            ("CLICKHOUSE_PORT=tcp://10.0.0.1:8123 CLICKHOUSE_URL=http://db", "http://db/"),
         ] {
             assert_eq!(read(settings).unwrap().clickhouse.urls[0].as_str(), url);
         }

@@ -35,7 +35,8 @@ fn each_way_of_leaving_over_http_stops_the_query() {
     under_each_account(|setup, mark| {
         let (server, call) = (setup.http(), query_call(&slow_query(mark)));
         let session = server.client().in_session();
-        let ways: [(&HttpClient, &dyn Fn(&mut std::net::TcpStream)); 3] = [
+        type Leave<'a> = &'a dyn Fn(&mut std::net::TcpStream);
+        let ways: [(&HttpClient, Leave); 3] = [
             (&server.client(), &|socket| socket.shutdown(std::net::Shutdown::Both).unwrap()),
             (&session, &|_| drop(session.exchange(cancellation(&call)))),
             (&session, &|_| assert!(session.send("DELETE", Value::Null).status().is_success())),

@@ -15,6 +15,9 @@ use super::{BINARY, agent, eventually, unique};
 pub(crate) const PASSWORD: &str = "pa$word#1";
 pub(crate) const ACCOUNTS: [&str; 4] = ["default", "readonly1", "readonly2", "ceiling"];
 
+/// A sleep lasts at most three seconds a block, so each row is made a block of its own.
+pub(crate) const SLOW_VIEW: &str = "CREATE VIEW shop.slow AS SELECT number FROM numbers(6000) WHERE NOT sleepEachRow(0.1) SETTINGS max_block_size = 1";
+
 /// Shared by every test that leaves it running. Tests that add tables do so in databases of their own.
 pub(crate) static CLICKHOUSE: LazyLock<ClickHouse> = LazyLock::new(|| {
     let clickhouse = ClickHouse::with_shop();
@@ -25,24 +28,31 @@ pub(crate) static CLICKHOUSE: LazyLock<ClickHouse> = LazyLock::new(|| {
 pub(crate) struct ClickHouse {
     child: Child,
     folder: TempDir,
+    config: String,
     pub(crate) port: u16,
     pub(crate) path: String,
 }
 
 impl ClickHouse {
-    pub(crate) fn with_shop() -> Self {
+    /// `config` has `PORT` and `SECRET` where the port and the URL's path go.
+    pub(crate) fn start(config: String, users: &str) -> Self {
         let folder = tempfile::Builder::new()
             .permissions(fs::Permissions::from_mode(0o700))
             .tempdir()
             .unwrap();
-        fs::write(folder.path().join("users.xml"), include_str!("../../data/users.xml")).unwrap();
+        fs::write(folder.path().join("users.xml"), users).unwrap();
         fs::write(folder.path().join("start.sql"), "").unwrap();
         let path = unique();
-        let (child, port) = spawn(&folder, 0, &path);
-        let clickhouse = Self { child, folder, port, path };
+        let config = config.replace("SECRET", &path);
+        let (child, port) = spawn(&folder, &config, 0);
+        Self { child, folder, config, port, path }
+    }
+
+    pub(crate) fn with_shop() -> Self {
+        let config = include_str!("../../data/config.xml").into();
+        let clickhouse = Self::start(config, include_str!("../../data/users.xml"));
         clickhouse.run(include_str!("../../data/fixture.sql"));
-        // A sleep lasts at most three seconds a block, so each row is made a block of its own.
-        clickhouse.run("CREATE VIEW shop.slow AS SELECT number FROM numbers(6000) WHERE NOT sleepEachRow(0.1) SETTINGS max_block_size = 1");
+        clickhouse.run(SLOW_VIEW);
         clickhouse
     }
 
@@ -56,7 +66,7 @@ impl ClickHouse {
 
     /// With the same port and data.
     pub(crate) fn start_again(&mut self) {
-        self.child = spawn(&self.folder, self.port, &self.path).0;
+        self.child = spawn(&self.folder, &self.config, self.port).0;
     }
 
     pub(crate) fn try_as(&self, user: &str, database: &str, sql: &str) -> Result<String, String> {
@@ -121,12 +131,9 @@ impl Drop for ClickHouse {
     }
 }
 
-fn spawn(folder: &TempDir, port: u16, secret: &str) -> (Child, u16) {
+fn spawn(folder: &TempDir, config: &str, port: u16) -> (Child, u16) {
     let file = |name| folder.path().join(name);
-    let config = include_str!("../../data/config.xml")
-        .replace("PORT", &port.to_string())
-        .replace("SECRET", secret);
-    fs::write(file("config.xml"), config).unwrap();
+    fs::write(file("config.xml"), config.replace("PORT", &port.to_string())).unwrap();
     let _ = fs::remove_file(file("port"));
     let mut command = Command::new(BINARY);
     let library = std::env::var_os("CLICKHOUSE_MCP_LIBCHDB").filter(|path| !path.is_empty());

@@ -4,6 +4,7 @@ use std::{io::Write, net::TcpStream, ops::Index};
 
 use super::{Value, agent, json, unique};
 
+const IN_SESSION: &str = "2025-11-25";
 pub(crate) const STATELESS: &str = "2026-07-28";
 
 pub(crate) fn request(method: &str, params: Value) -> Value {
@@ -25,7 +26,7 @@ pub(crate) fn cancellation(request: &Value) -> Value {
 pub(crate) fn initialize() -> Value {
     request(
         "initialize",
-        json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "0"}}),
+        json!({"protocolVersion": IN_SESSION, "capabilities": {}, "clientInfo": {"name": "test", "version": "0"}}),
     )
 }
 
@@ -131,6 +132,8 @@ pub(crate) struct HttpClient {
     address: String,
     headers: Vec<(String, String)>,
     pub(crate) session: Option<String>,
+    /// What `initialize` agreed on.
+    revision: Option<&'static str>,
     agent: ureq::Agent,
 }
 
@@ -144,6 +147,7 @@ impl HttpClient {
             address: address.into(),
             headers: headers.map(|(name, value)| (name.into(), value.into())).into(),
             session: None,
+            revision: None,
             agent: agent(),
         }
     }
@@ -155,18 +159,24 @@ impl HttpClient {
 
     #[track_caller]
     pub(crate) fn in_session(mut self) -> Self {
-        self.session = Some(
-            self.send("POST", initialize()).headers()["mcp-session-id"].to_str().unwrap().into(),
-        );
+        let mut response = self.send("POST", initialize());
+        assert_eq!(response.status(), 200);
+        response.body_mut().read_to_vec().unwrap();
+        // A server need not give an id, and Toolbox does not.
+        self.session =
+            response.headers().get("mcp-session-id").map(|id| id.to_str().unwrap().into());
+        self.revision = Some(IN_SESSION);
         self.exchange(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
         self
     }
 
-    fn prepare(&self, mut message: Value) -> (Vec<(String, String)>, String) {
+    /// The headers and body that carry `message`.
+    pub(crate) fn prepare(&self, mut message: Value) -> (Vec<(String, String)>, String) {
         let mut headers = self.headers.clone();
-        match &self.session {
-            Some(id) => headers.push(("Mcp-Session-Id".into(), id.clone())),
-            None if message["method"] == "initialize" => {}
+        headers.extend(self.session.clone().map(|id| ("Mcp-Session-Id".into(), id)));
+        match self.revision {
+            Some(revision) => headers.push(("MCP-Protocol-Version".into(), revision.into())),
+            None if self.session.is_some() || message["method"] == "initialize" => {}
             None => headers.extend(make_stateless(&mut message)),
         }
         (headers, if message.is_null() { String::new() } else { message.to_string() })

@@ -1,0 +1,83 @@
+//! The parts of a call that are ours, with no ClickHouse behind them.
+#![allow(clippy::unwrap_used)]
+
+use std::{
+    hint::black_box,
+    time::{Duration, Instant},
+};
+
+use clickhouse_mcp_server::internals::{Actors, decode, validate};
+use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
+
+const QUERY: &str = "SELECT toStartOfDay(e.ts) AS day, u.country, count() AS n, sum(e.amount) AS total \
+    FROM shop.events AS e JOIN shop.users AS u ON u.id = e.user_id /* the last week's */ \
+    WHERE e.kind IN ('cart', 'buy') AND e.ts >= now() - INTERVAL 7 DAY GROUP BY day, u.country ORDER BY day";
+
+const ONE_ROW: &[u8] = b"n\nUInt64\n1\n";
+
+fn validation(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("validate");
+    for copies in [1, 10, 100] {
+        let sql = vec![QUERY; copies].join(" UNION ALL ");
+        group.throughput(Throughput::Bytes(sql.len() as u64));
+        group.bench_function(BenchmarkId::new("bytes", sql.len()), |bencher| {
+            bencher.iter(|| assert!(validate(black_box(&sql))))
+        });
+    }
+}
+
+fn decoding(criterion: &mut Criterion) {
+    let plain = |n| format!("{n}\t2026-03-01 10:00:00\t{n}.25\tnote number {n}\n");
+    let nested = |n| format!("[{n},2,3]\t{{'a':{n},'b':2}}\t(1.5,'it\\'s')\tcafé\\n{n}\n");
+    let shapes: [(_, _, &dyn Fn(usize) -> String); 2] = [
+        ("plain", "UInt64\tDateTime\tFloat64\tString", &plain),
+        ("nested", "Array(UInt64)\tMap(String, UInt32)\tTuple(Float64, String)\tString", &nested),
+    ];
+    let mut group = criterion.benchmark_group("decode");
+    for (shape, types, row) in shapes {
+        for rows in [1000, 10_000] {
+            let reply = format!("a\tb\tc\td\n{types}\n") + &(0..rows).map(row).collect::<String>();
+            let result = || decode(black_box(reply.as_bytes()), 10 << 20).unwrap();
+            assert!(result().contains(&format!("\"row_count\":{rows},")));
+            group.throughput(Throughput::Elements(rows as u64));
+            group.bench_function(BenchmarkId::new(shape, rows), |bencher| bencher.iter(result));
+        }
+    }
+}
+
+fn actors(criterion: &mut Criterion) {
+    let system = actix::System::new();
+    let actors = system.block_on(async { Actors::start().unwrap() });
+    assert!(system.block_on(actors.cache_fill(QUERY, ONE_ROW)));
+    // The entry lands just after its answer.
+    system.block_on(async { tokio::time::sleep(Duration::from_millis(10)).await });
+    criterion.bench_function("cache/hit", |bencher| {
+        bencher.iter(|| assert!(actors.cache_get(black_box(QUERY))))
+    });
+    let queries: Vec<_> = (0..1000).map(|number| format!("{QUERY} LIMIT {number}")).collect();
+    criterion.bench_function("cache/fill_and_evict", |bencher| {
+        let fill = async |number: usize| {
+            actors.cache_fill(&queries[number % queries.len()], ONE_ROW).await
+        };
+        bencher.iter_custom(|count| system.block_on(timed(count, &fill)))
+    });
+    criterion.bench_function("actors/round_trip", |bencher| {
+        let trip = async |_| actors.round_trip("SELECT 1").await;
+        bencher.iter_custom(|count| system.block_on(timed(count, &trip)))
+    });
+}
+
+async fn timed(count: u64, step: &impl AsyncFn(usize) -> bool) -> Duration {
+    let started = Instant::now();
+    for number in 0..count as usize {
+        assert!(step(number).await);
+    }
+    started.elapsed()
+}
+
+criterion_group! {
+    name = parts;
+    config = Criterion::default().warm_up_time(Duration::from_secs(1)).measurement_time(Duration::from_secs(2));
+    targets = validation, decoding, actors
+}
+criterion_main!(parts);

@@ -1,0 +1,151 @@
+//! Starting each server, and putting a query into the request that it takes.
+
+use std::{path::PathBuf, process::Command, rc::Rc};
+
+use crate::{
+    database::{Database, USER},
+    support::*,
+};
+
+const PEERS: [&str; 2] = ["toolbox-server==1.15.*", "mcp-clickhouse==0.7.0"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Product {
+    Ours,
+    OursWithScopes,
+    Toolbox,
+    McpClickHouse,
+}
+
+impl Product {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Ours => "ours",
+            Self::OursWithScopes => "ours, scoped",
+            Self::Toolbox => "Toolbox",
+            Self::McpClickHouse => "mcp-clickhouse",
+        }
+    }
+
+    pub(crate) fn start(self, database: &Database) -> Process {
+        let ours = || database.setup().env("CLICKHOUSE_MCP_MAX_RESULT_BYTES", 1_000_000);
+        let peer = |program: PathBuf| {
+            let mut command = Command::new(program);
+            command.env_clear().current_dir(scratch("")).envs([
+                ("CLICKHOUSE_HOST", "127.0.0.1"),
+                ("CLICKHOUSE_PORT", &database.clickhouse.port.to_string()),
+                ("CLICKHOUSE_USER", USER),
+                ("CLICKHOUSE_PASSWORD", &database.password),
+                ("CLICKHOUSE_DATABASE", "shop"),
+            ]);
+            Setup(command)
+        };
+        match self {
+            Self::Ours => Process::ours(ours()),
+            Self::OursWithScopes => Process::start("scoped", |port| {
+                let columns = json!({"events": ["id", "ts", "kind", "amount", "note"]});
+                let scopes = json!({KEY: {"allowedTables": ["events"], "allowedColumns": columns}});
+                ours().scopes(scopes).args(&["--http", &port.to_string()]).0
+            }),
+            Self::Toolbox => Process::start("toolbox", |port| {
+                let setup = peer(toolbox_binary()).env("CLICKHOUSE_PROTOCOL", "http");
+                let setup = setup.args(&["--prebuilt", "clickhouse", "--disable-version-check"]);
+                setup.args(&["--address", "127.0.0.1", "--port", &port.to_string()]).0
+            }),
+            Self::McpClickHouse => Process::start("mcp-clickhouse", |port| {
+                let setup = peer(scratch("peers/bin/mcp-clickhouse"))
+                    .env("CLICKHOUSE_SECURE", false)
+                    .env("CLICKHOUSE_MCP_SERVER_TRANSPORT", "http")
+                    .env("CLICKHOUSE_MCP_BIND_PORT", port)
+                    .env("CLICKHOUSE_MCP_AUTH_DISABLED", true)
+                    .env("FASTMCP_CHECK_FOR_UPDATES", "off");
+                setup.0
+            }),
+        }
+    }
+
+    pub(crate) fn client(self, process: &Process) -> HttpClient {
+        match self {
+            Self::OursWithScopes => {
+                process.client().header("Authorization", &format!("Bearer {KEY}"))
+            }
+            _ => process.client(),
+        }
+    }
+}
+
+pub(crate) fn install_peers() {
+    let run = |command: &mut Command| assert!(command.status().unwrap().success(), "{command:?}");
+    run(Command::new("python3").args(["-m", "venv"]).arg(scratch("peers")));
+    run(Command::new(scratch("peers/bin/pip")).args(["install", "--quiet"]).args(PEERS));
+}
+
+/// The Go binary itself, without the Python launcher that would add to its start time.
+fn toolbox_binary() -> PathBuf {
+    let python = std::fs::read_dir(scratch("peers/lib")).unwrap().next().unwrap().unwrap().path();
+    python.join("site-packages/toolbox_server/bin/toolbox")
+}
+
+pub(crate) enum Contender {
+    /// ClickHouse's own HTTP interface.
+    Direct,
+    InSession(Product, Rc<Process>),
+    Stateless(Product, Rc<Process>),
+}
+
+/// The bytes of an HTTP request for some SQL, with a number that no other on its connection has.
+pub(crate) type Requests = Box<dyn Fn(&str, u64) -> Vec<u8>>;
+
+impl Contender {
+    pub(crate) fn name(&self) -> String {
+        match self {
+            Self::Direct => "ClickHouse directly".into(),
+            Self::InSession(product, _) => product.name().into(),
+            Self::Stateless(product, _) => format!("{}, stateless", product.name()),
+        }
+    }
+
+    pub(crate) fn process(&self) -> Option<&Process> {
+        match self {
+            Self::Direct => None,
+            Self::InSession(_, process) | Self::Stateless(_, process) => Some(process),
+        }
+    }
+
+    /// Opens a session if it takes one, and returns the address and a maker of requests.
+    pub(crate) fn connect(&self, database: &Database) -> (String, Requests) {
+        let (product, process, client) = match self {
+            Self::Direct => return (database.address(), direct_requests(database)),
+            Self::InSession(product, process) => {
+                (product, process, product.client(process).in_session())
+            }
+            Self::Stateless(product, process) => (product, process, product.client(process)),
+        };
+        let mut call = match product {
+            Product::Toolbox => tool_call("execute_sql", json!({"sql": "<sql>"})),
+            _ => query_call("<sql>"),
+        };
+        call["id"] = "<id>".into();
+        let ((headers, body), address) = (client.prepare(call), process.address.clone());
+        let requests = move |sql: &str, id: u64| {
+            raw_post(
+                &address,
+                &headers,
+                &body.replace("\"<id>\"", &id.to_string()).replace("<sql>", sql),
+            )
+        };
+        (process.address.clone(), Box::new(requests))
+    }
+}
+
+/// With the format and the one setting that make our own requests quick, so that neither counts
+/// in our favour.
+fn direct_requests(database: &Database) -> Requests {
+    let head = format!(
+        "POST /?database=shop&default_format=TabSeparatedWithNamesAndTypes&output_format_parallel_formatting=0 HTTP/1.1\r\n\
+        Host: {}\r\nAuthorization: {}\r\n",
+        database.address(),
+        database.login
+    );
+    Box::new(move |sql, _| format!("{head}Content-Length: {}\r\n\r\n{sql}", sql.len()).into())
+}

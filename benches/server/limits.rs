@@ -1,0 +1,183 @@
+//! How our server behaves at its edges. Each part starts a server of its own.
+
+use std::{net::Shutdown, thread, time::Duration};
+
+use crate::{contenders::Product, database::Database, race::point, support::*};
+
+type Part = (&'static str, fn(&Database) -> String);
+
+const PARTS: [Part; 7] = [
+    ("first query", first_query),
+    ("identical queries", identical_queries),
+    ("busy executors", busy_executors),
+    ("sessions", sessions),
+    ("huge result", huge_result),
+    ("cancellation", cancellation_time),
+    // Last, since its tables would slow the others' catalogue.
+    ("schema search", schema_search),
+];
+
+pub(crate) fn run(database: &Database, filter: &str) {
+    database.clickhouse.run(SLOW_VIEW);
+    println!();
+    for (name, part) in PARTS.into_iter().filter(|(name, _)| name.contains(filter)) {
+        println!("{name}: {}", part(database));
+    }
+}
+
+/// One at a time, and never the same twice, so that no result or verdict is remembered.
+fn first_query(database: &Database) -> String {
+    let figures = [Product::Ours, Product::OursWithScopes].map(|product| {
+        let process = product.start(database);
+        let client = product.client(&process);
+        let time = |number| {
+            let (sql, expected) = point(number);
+            milliseconds(|| client.query(&sql).says("ok", &expected[0]))
+        };
+        time(0);
+        let mut typical = 0.0;
+        let queries = database.queries_during(|| typical = median((1..=500).map(time)));
+        format!("{}: {typical:.2} ms, {:.2} round trips", product.name(), queries as f64 / 500.0)
+    });
+    figures.join("; ")
+}
+
+fn identical_queries(database: &Database) -> String {
+    let process = Process::ours(database.setup());
+    let call = || process.client().query("SELECT sleep(1), 'shared'").says("ok", "shared");
+    process.client().query("SELECT count() FROM events").says("ok", "2000000");
+    let queries = database.queries_during(|| {
+        thread::scope(|scope| (0..100).for_each(|_| drop(scope.spawn(call))));
+    });
+    format!("100 at once reached ClickHouse {queries} time(s)")
+}
+
+/// Once with queries that sleep, and once with queries that take every core from us.
+fn busy_executors(database: &Database) -> String {
+    let spinning =
+        |mark: &str| format!("SELECT sum(sipHash64(number)) AS {mark} FROM system.numbers");
+    let kinds = [("waiting", slow_query as fn(&str) -> String), ("computing", spinning)];
+    let figures = kinds.map(|(kind, query)| {
+        let (process, mark) = (Process::ours(database.setup()), unique());
+        let (client, agent) = (process.client(), agent());
+        client.query("SELECT 1");
+        let begin = |number| client.begin(query_call(&query(&format!("{mark}_{number}"))));
+        let held: Vec<_> = (0..32).map(begin).collect();
+        database.clickhouse.wait_for_running(&mark, 16);
+        let p99 = |work: &dyn Fn()| {
+            let paced = (0..1000).inspect(|_| thread::sleep(Duration::from_millis(2)));
+            quantile(paced.map(|_| milliseconds(work)), 0.99)
+        };
+        let hit = p99(&|| assert_eq!(client.query("SELECT 1")["cached"], true));
+        let health = p99(&|| {
+            let mut response =
+                agent.get(format!("http://{}/health", process.address)).call().unwrap();
+            assert_eq!(response.body_mut().read_to_string().unwrap(), "OK");
+        });
+        assert_eq!(database.clickhouse.running(&mark), 16);
+        drop(held);
+        database.clickhouse.wait_for_running(&mark, 0);
+        format!("ClickHouse {kind}: p99 of a cache hit {hit:.2} ms, of /health {health:.2} ms")
+    });
+    figures.join("; ")
+}
+
+fn sessions(database: &Database) -> String {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).unwrap();
+
+    let process = Process::ours(database.setup());
+    let client = process.client();
+    let open = |_| client.clone().in_session();
+    let sessions: Vec<_> = (0..5000).map(open).collect();
+    sessions.iter().for_each(|session| session.query("SELECT 1").says("ok", "[[1]]"));
+    let idle = process.megabytes("VmRSS");
+    let streams: Vec<_> = sessions.iter().map(|session| session.send("GET", Value::Null)).collect();
+    assert!(streams.iter().all(|stream| stream.status() == 200) && process.descriptors() > 5000);
+    format!(
+        "5,000 take {idle:.0} MB, and {:.0} MB with a GET stream each",
+        process.megabytes("VmRSS")
+    )
+}
+
+fn huge_result(database: &Database) -> String {
+    database.clickhouse.run(
+        "CREATE TABLE shop.huge ENGINE = MergeTree ORDER BY tuple() AS SELECT events.* FROM numbers(5) AS n, shop.events AS events",
+    );
+    let process = Process::ours(database.setup());
+    let client = process.client();
+    client.query("SELECT count() FROM huge").says("ok", "10000000");
+    let before = process.megabytes("VmRSS");
+    // No LIMIT can be added to the second, so ClickHouse sends rows until it is stopped.
+    for sql in ["SELECT * FROM huge", "SELECT * FROM huge UNION ALL SELECT * FROM huge"] {
+        assert_eq!(client.query(sql)["truncated"], true);
+    }
+    thread::sleep(Duration::from_secs(1));
+    format!(
+        "SELECT * on 10M rows raised peak memory by {:.1} MB",
+        process.megabytes("VmHWM") - before
+    )
+}
+
+/// From leaving until the query is gone from system.processes, polled every 20 ms.
+fn cancellation_time(_: &Database) -> String {
+    let clickhouse = ClickHouse::with_shop();
+    let figures = ACCOUNTS.map(|user| {
+        let server = Setup::at(&clickhouse.url()).user(user).http();
+        let stop = |way: usize| {
+            let (mark, session) = (unique(), server.client().in_session());
+            let call = query_call(&slow_query(&mark));
+            let socket =
+                if way == 0 { server.client() } else { session.clone() }.begin(call.clone());
+            clickhouse.wait_for_running(&mark, 1);
+            milliseconds(|| {
+                match way {
+                    0 => socket.shutdown(Shutdown::Both).unwrap(),
+                    1 => drop(session.exchange(cancellation(&call))),
+                    _ => drop(session.send("DELETE", Value::Null)),
+                }
+                clickhouse.wait_for_running(&mark, 0);
+            })
+        };
+        format!("{user} {:.0} ms", quantile((0..15).map(|number| stop(number % 3)), 1.0))
+    });
+    format!("the slowest of 15, by account: {}", figures.join(", "))
+}
+
+fn schema_search(database: &Database) -> String {
+    const WORDS: [&str; 12] = [
+        "order", "customer", "revenue", "session", "device", "region", "invoice", "refund",
+        "latency", "status", "campaign", "stock",
+    ];
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut words = |joint: &str| [0; 2].map(|_| WORDS[random.usize(..WORDS.len())]).join(joint);
+    let mut statements = String::from("CREATE DATABASE wide ENGINE = Memory\n");
+    for table in 0..5000 {
+        let mut columns: Vec<_> = (0..40)
+            .map(|column| format!("{}_{column} UInt32 COMMENT '{}'", words("_"), words(" of ")))
+            .collect();
+        if table == 4321 {
+            columns[0] = "churnProbability Float32".into();
+        }
+        statements += &format!(
+            "CREATE TABLE wide.{}_{table} ({}) ENGINE = Null\n",
+            words("_"),
+            columns.join(", ")
+        );
+    }
+    database.clickhouse.run(&statements);
+    thread::sleep(Duration::from_secs(1));
+    let process = Process::ours(database.setup());
+    let client = process.client();
+    let search = |query: &str, found: &str| {
+        milliseconds(|| client.call("search_schema", json!({ "query": query })).says("ok", found))
+    };
+    let first = search("churn probabilty", "churnProbability");
+    let rare = median((0..21).map(|_| search("churn probabilty", "churnProbability")));
+    let common = median((0..21).map(|_| search("order revenue", "revenue")));
+    format!(
+        "among 5,000 tables and 200,000 columns, {first:.0} ms the first time, then {rare:.0} ms for a rare name and {common:.0} ms for common words, in {:.0} MB",
+        process.megabytes("VmRSS")
+    )
+}

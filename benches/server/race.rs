@@ -1,0 +1,109 @@
+//! The same loads on every contender, in turns, so that a drifting machine favours none of them.
+
+use std::{rc::Rc, time::Duration};
+
+use crate::{
+    contenders::{self, Contender, Product},
+    database::{Database, ROWS},
+    load::{self, Question},
+    support::median,
+};
+
+type Load = (&'static str, fn(u64) -> Question);
+
+const LOADS: [Load; 3] = [
+    ("repeated GROUP BY over 2M rows", repeated),
+    ("uncached point query", point),
+    ("uncached 1,000 rows of 4 columns", thousand_rows),
+];
+
+fn repeated(_: u64) -> Question {
+    let sql =
+        "SELECT kind, count() AS n, sum(amount) AS total FROM events GROUP BY kind ORDER BY kind";
+    (sql.into(), vec!["refund".into(), "62625000".into()])
+}
+
+/// A prime step, so that ids are spread over the table and do not come round again in a run.
+fn some_id(number: u64) -> u64 {
+    number * 7919 % (ROWS - 1000)
+}
+
+pub(crate) fn point(number: u64) -> Question {
+    let id = some_id(number);
+    (
+        format!("SELECT id, ts, amount, note FROM events WHERE id = {id}"),
+        vec![format!("note-{id}-end")],
+    )
+}
+
+fn thousand_rows(number: u64) -> Question {
+    let (first, last) = (some_id(number), some_id(number) + 999);
+    let sql =
+        format!("SELECT id, ts, amount, note FROM events WHERE id BETWEEN {first} AND {last}");
+    (sql, vec![format!("note-{first}-end"), format!("note-{last}-end")])
+}
+
+pub(crate) fn run(
+    database: &Database,
+    filter: &str,
+    with_peers: bool,
+    rounds: usize,
+    turn: Duration,
+) {
+    let mut products = vec![Product::Ours];
+    if with_peers {
+        contenders::install_peers();
+        products.extend([Product::Toolbox, Product::McpClickHouse]);
+    }
+    if "start and idle memory".contains(filter) {
+        starts(database, &products, rounds);
+    }
+    products.insert(1, Product::OursWithScopes);
+    let mut contenders = vec![Contender::Direct];
+    for product in products {
+        let process = Rc::new(product.start(database));
+        contenders.push(Contender::InSession(product, process.clone()));
+        contenders
+            .extend((product == Product::Ours).then(|| Contender::Stateless(product, process)));
+    }
+    for (name, ask) in LOADS.into_iter().filter(|(name, _)| name.contains(filter)) {
+        let mut turns: Vec<_> = contenders.iter().map(|_| Vec::new()).collect();
+        for round in 0..=rounds {
+            // Round 0 warms up, and each round starts with a different contender.
+            for index in (0..contenders.len()).map(|place| (place + round) % contenders.len()) {
+                let length = if round == 0 { turn / 3 } else { turn };
+                let result = load::turn(database, &contenders[index], ask, length);
+                turns[index].extend((round > 0).then_some(result));
+            }
+        }
+        println!("\n{name:<34}{:>9}{:>18}{:>17}", "calls/s", "range", "CPU ms a call");
+        for (contender, turns) in contenders.iter().zip(&turns) {
+            let rates = || turns.iter().map(|turn| turn.calls_per_second);
+            let range = format!(
+                "{:.0}-{:.0}",
+                rates().fold(f64::MAX, f64::min),
+                rates().fold(0.0, f64::max)
+            );
+            let cpu =
+                contender.process().map(|_| median(turns.iter().map(|turn| turn.cpu_ms_per_call)));
+            let cpu = cpu.map(|cpu| format!("{cpu:.3}")).unwrap_or_default();
+            println!("  {:<32}{:>9.0}{range:>18}{cpu:>17}", contender.name(), median(rates()));
+        }
+    }
+}
+
+fn starts(database: &Database, products: &[Product], rounds: usize) {
+    let mut figures = vec![Vec::new(); products.len()];
+    for _ in 0..rounds {
+        for (product, figures) in products.iter().zip(&mut figures) {
+            let process = product.start(database);
+            std::thread::sleep(Duration::from_secs(1));
+            figures.push((process.start_time.as_secs_f64() * 1000.0, process.megabytes("VmRSS")));
+        }
+    }
+    println!("\n{:<34}{:>9}{:>18}", "start and idle memory", "start ms", "idle MB");
+    for (product, figures) in products.iter().zip(figures) {
+        let (starts, sizes): (Vec<_>, Vec<_>) = figures.into_iter().unzip();
+        println!("  {:<32}{:>9.1}{:>18.1}", product.name(), median(starts), median(sizes));
+    }
+}

@@ -1,0 +1,175 @@
+//! Many clients, mixed calls, random cancels and three ClickHouse restarts. It fails on a wrong or
+//! missing answer, a query left behind, or growth in memory or descriptors.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout)]
+
+#[allow(dead_code)]
+mod support;
+
+use std::{
+    collections::BTreeMap,
+    io::Read,
+    thread::{scope, sleep},
+    time::{Duration, Instant},
+};
+
+use clap::Parser;
+use fastrand::Rng;
+use support::*;
+
+const RESTARTS: u32 = 3;
+const SAMPLES: u32 = 40;
+/// What a sound server may answer while it is overloaded or ClickHouse is away.
+const EXCUSES: [&str; 3] = ["busy", "timeout", "unavailable"];
+
+#[derive(Parser)]
+struct Options {
+    #[arg(long, default_value_t = 600)]
+    seconds: u64,
+    #[arg(long, default_value_t = 200)]
+    clients: u64,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+type Tally = BTreeMap<String, u64>;
+
+fn main() {
+    let options = Options::parse();
+    // `cargo test --all-targets` runs benchmarks too, unoptimised and without the flag.
+    if !options.bench {
+        return;
+    }
+    let mut clickhouse = ClickHouse::with_shop();
+    let scopes = json!({
+        KEY: {},
+        "scoped": {"deniedTables": ["billing"], "allowedColumns": {"users": ["id", "name"]}},
+        "readonly": {"clickhouseUser": "readonly1", "clickhousePassword": PASSWORD},
+    });
+    let server = &Process::ours(Setup::at(&clickhouse.url()).scopes(scopes));
+    let (length, started) = (Duration::from_secs(options.seconds), Instant::now());
+    let (mut tally, mut samples) = (Tally::new(), Vec::new());
+    scope(|scope| {
+        let start = |number| scope.spawn(move || client(server, number, started + length));
+        let clients: Vec<_> = (0..options.clients).map(start).collect();
+        for step in 1..=SAMPLES {
+            sleep((length * step / SAMPLES).saturating_sub(started.elapsed()));
+            samples.push((server.megabytes("VmRSS"), server.descriptors() as f64));
+            if step % (SAMPLES / (RESTARTS + 1)) == 0 && step < SAMPLES {
+                clickhouse.kill();
+                sleep(Duration::from_secs(2));
+                clickhouse.start_again();
+            }
+        }
+        for (outcome, count) in clients.into_iter().flat_map(|client| client.join().unwrap()) {
+            *tally.entry(outcome).or_default() += count;
+        }
+    });
+
+    sleep(Duration::from_secs(1));
+    let left = clickhouse.running("SELECT");
+    println!("{} calls: {tally:?}", tally.values().sum::<u64>());
+    println!("Queries left in ClickHouse: {left}");
+    let quarters = |figure: fn(&(f64, f64)) -> f64| -> Vec<f64> {
+        samples
+            .chunks(samples.len() / 4)
+            .map(|quarter| median(quarter.iter().map(figure)))
+            .collect()
+    };
+    let (memory, descriptors) = (quarters(|sample| sample.0), quarters(|sample| sample.1));
+    println!(
+        "Median MB in each quarter: {memory:.1?}, and at most {:.1}",
+        server.megabytes("VmHWM")
+    );
+    println!("Median descriptors in each quarter: {descriptors:?}");
+    // Idle connections to ClickHouse are kept for a while.
+    sleep(Duration::from_secs(20));
+    println!("Descriptors once idle: {}", server.descriptors());
+    assert_eq!(left, 0);
+    assert!(tally["right"] > tally.values().sum::<u64>() / 2);
+    assert!(memory[3] < memory[1] * 1.1 && descriptors[3] < descriptors[1] * 1.1);
+}
+
+/// Half of the clients hold sessions, which they end and open again now and then.
+fn client(server: &Process, number: u64, until: Instant) -> Tally {
+    let (mut random, mut tally) = (Rng::with_seed(number), Tally::new());
+    let key = [KEY, "scoped", "readonly"][number as usize % 3];
+    let connect = || {
+        let client = server.client().header("Authorization", &format!("Bearer {key}"));
+        if number.is_multiple_of(2) { client.in_session() } else { client }
+    };
+    let mut client = connect();
+    while Instant::now() < until {
+        sleep(Duration::from_millis(random.u64(..1000)));
+        let outcome = if random.u8(..100) < 4 {
+            let call = query_call(&slow_query(&format!("soak{}", random.u8(..8))));
+            let mut socket = client.clone().header("Connection", "close").begin(call.clone());
+            sleep(Duration::from_millis(random.u64(50..500)));
+            if client.session.is_some() {
+                if random.bool() {
+                    client.exchange(cancellation(&call));
+                } else {
+                    client.send("DELETE", Value::Null);
+                    client = connect();
+                }
+                socket.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+                socket.read_to_end(&mut Vec::new()).expect("a cancelled call's response ends");
+            }
+            "cancelled".into()
+        } else {
+            checked_call(&client, key == "scoped", &mut random)
+        };
+        *tally.entry(outcome).or_default() += 1;
+    }
+    tally
+}
+
+/// `right`, or the error that excuses it.
+fn checked_call(client: &HttpClient, is_scoped: bool, random: &mut Rng) -> String {
+    let query = |sql: String| ("run_query", json!({ "query": sql }));
+    let n = random.u32(1..2400);
+    let ((tool, arguments), outcome, expected) = match random.u8(..20) {
+        0..5 => (query("SELECT count() FROM events".into()), "ok", "[[2400]]".into()),
+        5..11 => (
+            query(format!("SELECT id, user_id FROM events WHERE id = {n}")),
+            "ok",
+            format!("[[{n},{}]]", n % 100),
+        ),
+        11 => (
+            query(format!("SELECT number + {n} FROM numbers(100000) UNION ALL SELECT 1")),
+            "ok",
+            "\"row_count\":1000,\"truncated\":true".into(),
+        ),
+        12 => (
+            query(format!("INSERT INTO billing VALUES ({n}, '')")),
+            "not_read_only",
+            "INSERT".into(),
+        ),
+        13 => (query(format!("SELECT amuont, {n} FROM events")), "not_found", "amuont".into()),
+        14 if is_scoped => {
+            (query(format!("SELECT email, {n} FROM users")), "forbidden", "name".into())
+        }
+        14 => {
+            (query(format!("SELECT email, {n} FROM users WHERE id = 7")), "ok", "private7@".into())
+        }
+        15 => {
+            let filters = json!([{"column": "id", "op": "<", "value": n}]);
+            let arguments = json!({"table": "events", "interval": "year", "filters": filters, "chart": n % 10 == 0});
+            (("aggregate", arguments), "ok", format!("[[\"2026-01-01\",{n}]]"))
+        }
+        16 => (("describe_table", json!({"table": "users"})), "ok", "\"total_rows\":100".into()),
+        17 => (("list_tables", json!({})), "ok", "ReplacingMergeTree".into()),
+        18 => (("search_schema", json!({"query": "revenue"})), "ok", "\"total\"".into()),
+        _ => (
+            ("explain_query", json!({"query": "SELECT sum(amount) FROM events"})),
+            "ok",
+            "\"total_rows\":2400".into(),
+        ),
+    };
+    let reply = client.call(tool, arguments);
+    if EXCUSES.contains(&reply.outcome()) {
+        return reply.outcome().into();
+    }
+    reply.says(outcome, &expected);
+    "right".into()
+}
