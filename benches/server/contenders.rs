@@ -87,8 +87,10 @@ fn toolbox_binary() -> PathBuf {
 }
 
 pub(crate) enum Contender {
-    /// ClickHouse's own HTTP interface.
+    /// ClickHouse's own HTTP interface, with its default settings.
     Direct,
+    /// The same, with the one setting that makes our own requests quicker.
+    DirectTuned,
     InSession(Product, Rc<Process>),
     Stateless(Product, Rc<Process>),
 }
@@ -99,7 +101,8 @@ pub(crate) type Requests = Box<dyn Fn(&str, u64) -> Vec<u8>>;
 impl Contender {
     pub(crate) fn name(&self) -> String {
         match self {
-            Self::Direct => "ClickHouse directly".into(),
+            Self::Direct => "direct".into(),
+            Self::DirectTuned => "direct, tuned".into(),
             Self::InSession(product, _) => product.name().into(),
             Self::Stateless(product, _) => format!("{}, stateless", product.name()),
         }
@@ -107,7 +110,7 @@ impl Contender {
 
     pub(crate) fn process(&self) -> Option<&Process> {
         match self {
-            Self::Direct => None,
+            Self::Direct | Self::DirectTuned => None,
             Self::InSession(_, process) | Self::Stateless(_, process) => Some(process),
         }
     }
@@ -115,7 +118,8 @@ impl Contender {
     /// Opens a session if it takes one, and returns the address and a maker of requests.
     pub(crate) fn connect(&self, database: &Database) -> (String, Requests) {
         let (product, process, client) = match self {
-            Self::Direct => return (database.address(), direct_requests(database)),
+            Self::Direct => return direct(database, ""),
+            Self::DirectTuned => return direct(database, "&output_format_parallel_formatting=0"),
             Self::InSession(product, process) => {
                 (product, process, product.client(process).in_session())
             }
@@ -138,14 +142,14 @@ impl Contender {
     }
 }
 
-/// With the format and the one setting that make our own requests quick, so that neither counts
-/// in our favour.
-fn direct_requests(database: &Database) -> Requests {
+fn direct(database: &Database, settings: &str) -> (String, Requests) {
     let head = format!(
-        "POST /?database=shop&default_format=TabSeparatedWithNamesAndTypes&output_format_parallel_formatting=0 HTTP/1.1\r\n\
+        "POST /?database=shop&default_format=TabSeparatedWithNamesAndTypes{settings} HTTP/1.1\r\n\
         Host: {}\r\nAuthorization: {}\r\n",
         database.address(),
         database.login
     );
-    Box::new(move |sql, _| format!("{head}Content-Length: {}\r\n\r\n{sql}", sql.len()).into())
+    let request =
+        move |sql: &str, _| format!("{head}Content-Length: {}\r\n\r\n{sql}", sql.len()).into();
+    (database.address(), Box::new(request))
 }

@@ -23,10 +23,10 @@ struct Options {
     #[arg(long)]
     peers: bool,
     /// How many turns each contender gets at each load
-    #[arg(long, default_value_t = 5)]
+    #[arg(long, default_value_t = 15)]
     rounds: usize,
     /// How long a turn lasts
-    #[arg(long, default_value_t = 3)]
+    #[arg(long, default_value_t = 1)]
     seconds: u64,
     /// Cargo passes this
     #[arg(long, hide = true)]

@@ -5,8 +5,8 @@ use std::{rc::Rc, time::Duration};
 use crate::{
     contenders::{self, Contender, Product},
     database::{Database, ROWS},
-    load::{self, Question},
-    support::median,
+    load::{self, Question, Turn},
+    support::{median, quantile},
 };
 
 type Load = (&'static str, fn(u64) -> Question);
@@ -59,7 +59,7 @@ pub(crate) fn run(
         starts(database, &products, rounds);
     }
     products.insert(1, Product::OursWithScopes);
-    let mut contenders = vec![Contender::Direct];
+    let mut contenders = vec![Contender::Direct, Contender::DirectTuned];
     for product in products {
         let process = Rc::new(product.start(database));
         contenders.push(Contender::InSession(product, process.clone()));
@@ -71,25 +71,32 @@ pub(crate) fn run(
         for round in 0..=rounds {
             // Round 0 warms up, and each round starts with a different contender.
             for index in (0..contenders.len()).map(|place| (place + round) % contenders.len()) {
-                let length = if round == 0 { turn / 3 } else { turn };
-                let result = load::turn(database, &contenders[index], ask, length);
+                let result = load::turn(database, &contenders[index], ask, turn);
                 turns[index].extend((round > 0).then_some(result));
             }
         }
-        println!("\n{name:<34}{:>9}{:>18}{:>17}", "calls/s", "range", "CPU ms a call");
-        for (contender, turns) in contenders.iter().zip(&turns) {
-            let rates = || turns.iter().map(|turn| turn.calls_per_second);
-            let range = format!(
-                "{:.0}-{:.0}",
-                rates().fold(f64::MAX, f64::min),
-                rates().fold(0.0, f64::max)
-            );
-            let cpu =
-                contender.process().map(|_| median(turns.iter().map(|turn| turn.cpu_ms_per_call)));
-            let cpu = cpu.map(|cpu| format!("{cpu:.3}")).unwrap_or_default();
-            println!("  {:<32}{:>9.0}{range:>18}{cpu:>17}", contender.name(), median(rates()));
+        report(name, &contenders, &turns);
+    }
+}
+
+/// A ratio is the median of each round's, as the machine's speed drifts between rounds.
+fn report(load: &str, contenders: &[Contender], turns: &[Vec<Turn>]) {
+    let baselines = ["direct", "direct, tuned", "ours", "Toolbox"];
+    let baselines = contenders.iter().zip(turns).filter(|(it, _)| baselines.contains(&&*it.name()));
+    print!("\n{load:<34}{:>9}{:>14}{:>15}", "calls/s", "range", "CPU ms a call");
+    baselines.clone().for_each(|(it, _)| print!("{:>17}", format!("÷ {}", it.name())));
+    for (contender, own) in contenders.iter().zip(turns) {
+        let rates = || own.iter().map(|turn| turn.calls_per_second);
+        let range = format!("{:.0}-{:.0}", quantile(rates(), 0.0), quantile(rates(), 1.0));
+        let cpu = median(own.iter().map(|turn| turn.cpu_ms_per_call));
+        let cpu = contender.process().map(|_| format!("{cpu:.3}")).unwrap_or_default();
+        print!("\n  {:<32}{:>9.0}{range:>14}{cpu:>15}", contender.name(), median(rates()));
+        for (_, theirs) in baselines.clone() {
+            let ratios = rates().zip(theirs).map(|(rate, turn)| rate / turn.calls_per_second);
+            print!("{:>17.2}", median(ratios));
         }
     }
+    println!();
 }
 
 fn starts(database: &Database, products: &[Product], rounds: usize) {

@@ -64,17 +64,17 @@ fn write_bare(text: &[u8], kind: &Type, out: &mut Vec<u8>) -> Option<()> {
         b"nan" | b"inf" => false,
         _ if !is_canonical => return None,
         _ if whole == digits.len() => {
-            *kind == Type::Float || (whole, digits) <= (MAX_SAFE.len(), MAX_SAFE)
+            matches!(kind, Type::Float) || (whole, digits) <= (MAX_SAFE.len(), MAX_SAFE)
         }
         _ if !is_fraction(&digits[whole..]) => return None,
-        _ if *kind == Type::Float => true,
+        _ if matches!(kind, Type::Float) => true,
         // Of unknown type, it may be a Decimal: a number only if a float holds all its digits.
         _ => {
             let text = str::from_utf8(text).ok()?;
             text.contains('e') || text.parse::<f64>().ok()?.to_string() == text
         }
     };
-    if is_exact && *kind != Type::Decimal {
+    if is_exact && !matches!(kind, Type::Decimal) {
         out.extend_from_slice(text);
     } else {
         write_quoted(text, out);

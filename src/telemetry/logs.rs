@@ -1,6 +1,10 @@
 //! One flat JSON object a line on stderr.
 
-use std::{fmt::Debug, io::Write};
+use std::{
+    fmt::Debug,
+    io::{self, BufWriter, Stderr, Write},
+    time::Duration,
+};
 
 use chrono::{SecondsFormat, Utc};
 use serde::Serialize;
@@ -21,7 +25,7 @@ pub(crate) const LOGGED_SQL: usize = 500;
 /// Dropping the guard writes out what is still waiting.
 pub(crate) fn start(level: Level) -> WorkerGuard {
     let builder = NonBlockingBuilder::default().buffered_lines_limit(BACKLOG);
-    let (writer, guard) = builder.finish(std::io::stderr());
+    let (writer, guard) = builder.finish(Batched(BufWriter::with_capacity(1 << 16, io::stderr())));
     // This fails only if a program that embeds us has a subscriber of its own.
     let _ = tracing::subscriber::set_global_default(JsonLines { level, writer });
     std::panic::set_hook(Box::new(|panic| tracing::error!(event = "panic", error = %panic)));
@@ -29,8 +33,21 @@ pub(crate) fn start(level: Level) -> WorkerGuard {
 }
 
 /// Milliseconds to the microsecond, for `durationMs`.
-pub(crate) fn millis(duration: std::time::Duration) -> f64 {
+pub(crate) fn millis(duration: Duration) -> f64 {
     duration.as_micros() as f64 / 1000.0
+}
+
+/// Rests after each write, so that under load the logging thread is not woken for every line.
+struct Batched(BufWriter<Stderr>);
+
+impl Write for Batched {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        self.0.write(line)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush().map(|()| std::thread::sleep(Duration::from_millis(10)))
+    }
 }
 
 struct JsonLines {

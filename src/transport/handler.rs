@@ -138,7 +138,8 @@ impl ServerHandler for Handler {
                 () = report_progress(&context, watched) => Err(Error::internal()),
             }
         };
-        Ok(match result.await {
+        // Boxed, as rmcp moves a handler's future several times.
+        Ok(match Box::pin(result).await {
             Ok(output) => {
                 let image = output
                     .png

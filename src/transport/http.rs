@@ -39,7 +39,7 @@ pub(crate) async fn serve(
     shutdown: CancellationToken,
 ) {
     let backend = service.backend.clone();
-    let sessions = Sessions::start(backend.clone(), config.max_sessions, config.session_idle);
+    let sessions = Sessions::start(service.clone(), config.max_sessions, config.session_idle);
     let options = StreamableHttpServerConfig::default()
         .with_allowed_hosts(config.allowed_hosts)
         .with_allowed_origins(config.allowed_origins)
@@ -61,8 +61,9 @@ pub(crate) async fn serve(
         .merge(bearer::metadata_routes(service));
 
     let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
-    let server =
-        axum::serve(listener, routes).with_graceful_shutdown(shutdown.clone().cancelled_owned());
+    // Served as it is, a router is built again for each connection.
+    let server = axum::serve(listener, routes.into_make_service())
+        .with_graceful_shutdown(shutdown.clone().cancelled_owned());
     let server = tokio::spawn(server.into_future());
     shutdown.cancelled().await;
     backend.drain(backend.limits.shutdown).await;
@@ -77,7 +78,8 @@ async fn mcp(State(endpoint): State<Arc<Endpoint>>, mut request: Request) -> Res
     };
     request.extensions_mut().insert(caller.clone());
     let answering = async {
-        let response = endpoint.mcp.handle(request).await;
+        // Boxed, or each layer above would move its many kilobytes.
+        let response = Box::pin(endpoint.mcp.handle(request)).await;
         // rmcp makes a 500 of any failure to create a session.
         if VISIT.with(|visit| visit.was_turned_away.get()) {
             return (

@@ -6,6 +6,7 @@ pub(crate) mod http;
 pub(crate) mod monitoring;
 mod sessions;
 pub(crate) mod stdio;
+mod switchboard;
 
 use std::sync::Arc;
 

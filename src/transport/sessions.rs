@@ -1,30 +1,20 @@
 //! HTTP sessions. Unlike rmcp's own, these are capped, belong to a caller, and keep no old replies.
 
-use std::{
-    cell::Cell,
-    collections::HashMap,
-    convert::Infallible,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::{Duration, Instant},
-};
+use std::{cell::Cell, collections::HashMap, sync::Arc, time::Duration};
 
 use dashmap::DashMap;
 use futures_util::{Stream, StreamExt, stream};
 use rmcp::{
-    ErrorData, RoleServer,
-    model::*,
-    transport::{
-        Transport,
-        streamable_http_server::session::{ServerSseMessage, SessionId, SessionManager},
-    },
+    model::{ClientJsonRpcMessage, GetExtensions, ServerJsonRpcMessage},
+    transport::streamable_http_server::session::{ServerSseMessage, SessionId, SessionManager},
 };
-use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use crate::{
-    access::Caller,
-    actors::{Backend, Session},
+use super::{
+    Service,
+    switchboard::{Channel, Replies, Switchboard},
 };
+use crate::{access::Caller, actors::Session};
 
 /// An answer that is ready this soon goes out in one write with its headers.
 const QUICK_ANSWER: Duration = Duration::from_millis(100);
@@ -43,29 +33,11 @@ tokio::task_local! {
 #[error("the session is not open")]
 pub(super) struct NoSession;
 
-/// Where the messages for one request in flight go.
-struct Route {
-    progress: Option<ProgressToken>,
-    stream: mpsc::UnboundedSender<ServerJsonRpcMessage>,
-}
-
-struct Activity {
-    routes: HashMap<RequestId, Route>,
-    last_seen: Instant,
-}
-
-type SharedActivity = Arc<Mutex<Activity>>;
-
-fn lock(activity: &SharedActivity) -> MutexGuard<'_, Activity> {
-    activity.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// Dropping it ends the session.
 struct Open {
     owner: [u8; 32],
     actor: Session,
-    inbox: mpsc::UnboundedSender<Box<ClientJsonRpcMessage>>,
-    activity: SharedActivity,
+    switchboard: Switchboard,
     /// Ends its GET streams, each of which holds a clone.
     closed: Arc<CancellationToken>,
 }
@@ -73,12 +45,7 @@ struct Open {
 impl Open {
     /// `None` while a request or a GET stream is open.
     fn idle_for(&self) -> Option<Duration> {
-        let mut activity = lock(&self.activity);
-        if !activity.routes.is_empty() || Arc::strong_count(&self.closed) > 1 {
-            activity.last_seen = Instant::now();
-            return None;
-        }
-        Some(activity.last_seen.elapsed())
+        self.switchboard.idle_for(Arc::strong_count(&self.closed) > 1)
     }
 }
 
@@ -91,13 +58,13 @@ impl Drop for Open {
 
 pub(super) struct Sessions {
     open: DashMap<SessionId, Open>,
-    backend: Arc<Backend>,
+    service: Arc<Service>,
     capacity: usize,
 }
 
 impl Sessions {
-    pub(super) fn start(backend: Arc<Backend>, capacity: usize, max_idle: Duration) -> Arc<Self> {
-        let sessions = Arc::new(Self { open: DashMap::new(), backend, capacity });
+    pub(super) fn start(service: Arc<Service>, capacity: usize, max_idle: Duration) -> Arc<Self> {
+        let sessions = Arc::new(Self { open: DashMap::new(), service, capacity });
         let swept = sessions.clone();
         tokio::spawn(async move {
             loop {
@@ -115,7 +82,7 @@ impl Sessions {
     }
 
     fn count(&self) {
-        self.backend.metrics.sessions.set(self.open.len() as i64);
+        self.service.backend.metrics.sessions.set(self.open.len() as i64);
     }
 
     /// Ends the stalest session of a caller who holds far more than `newcomer` does, so that one
@@ -138,34 +105,12 @@ impl Sessions {
         &self,
         id: &SessionId,
         mut message: ClientJsonRpcMessage,
-    ) -> Result<mpsc::UnboundedReceiver<ServerJsonRpcMessage>, NoSession> {
-        let (open, (stream, replies)) =
-            (self.open.get(id).ok_or(NoSession)?, mpsc::unbounded_channel());
-        let mut activity = lock(&open.activity);
-        activity.last_seen = Instant::now();
-        match &mut message {
-            ClientJsonRpcMessage::Request(request) if activity.routes.contains_key(&request.id) => {
-                let error =
-                    ErrorData::invalid_request("A request with this id is still in flight.", None);
-                let _ = stream.send(ServerJsonRpcMessage::error(error, Some(request.id.clone())));
-                return Ok(replies);
-            }
-            ClientJsonRpcMessage::Request(JsonRpcRequest { id, request, .. }) => {
-                let progress = request.get_meta().get_progress_token();
-                activity.routes.insert(id.clone(), Route { progress, stream });
-                request.extensions_mut().insert(open.actor.clone());
-            }
-            // A cancelled request gets no response, so its stream has to be ended here.
-            ClientJsonRpcMessage::Notification(JsonRpcNotification {
-                notification: ClientNotification::CancelledNotification(cancelled),
-                ..
-            }) => {
-                cancelled.params.request_id.as_ref().map(|id| activity.routes.remove(id));
-            }
-            _ => {}
+    ) -> Result<Replies, NoSession> {
+        let open = self.open.get(id).ok_or(NoSession)?;
+        if let ClientJsonRpcMessage::Request(request) = &mut message {
+            request.request.extensions_mut().insert(open.actor.clone());
         }
-        open.inbox.send(message.into()).map_err(|_| NoSession)?;
-        Ok(replies)
+        open.switchboard.submit(message, &self.service).ok_or(NoSession)
     }
 }
 
@@ -177,20 +122,15 @@ impl SessionManager for Sessions {
         let owner = VISIT.with(|visit| visit.caller.identity);
         if self.open.len() >= self.capacity && !self.make_room(owner) {
             VISIT.with(|visit| visit.was_turned_away.set(true));
-            self.backend.metrics.sessions_refused.inc();
+            self.service.backend.metrics.sessions_refused.inc();
             return Err(NoSession);
         }
         let id = SessionId::from(uuid::Uuid::new_v4().simple().to_string());
-        let (inbox, incoming) = mpsc::unbounded_channel();
-        let activity =
-            Arc::new(Mutex::new(Activity { routes: HashMap::new(), last_seen: Instant::now() }));
-        let actor = Session::start(&self.backend);
-        self.open.insert(
-            id.clone(),
-            Open { owner, actor, inbox, activity: activity.clone(), closed: Arc::default() },
-        );
+        let (actor, (switchboard, channel)) =
+            (Session::start(&self.service.backend), Switchboard::new());
+        self.open.insert(id.clone(), Open { owner, actor, switchboard, closed: Arc::default() });
         self.count();
-        Ok((id, Channel { incoming, activity }))
+        Ok((id, channel))
     }
 
     async fn initialize_session(
@@ -209,8 +149,10 @@ impl SessionManager for Sessions {
             .is_some_and(|open| VISIT.with(|visit| visit.caller.identity == open.owner)))
     }
 
+    /// rmcp also calls this, outside any request, when a session's first service loop ends.
     async fn close_session(&self, id: &SessionId) -> Result<(), NoSession> {
-        self.open.remove(id);
+        let is_asked_for = VISIT.try_with(|_| ()).is_ok();
+        self.open.remove_if(id, |_, open| is_asked_for || !open.switchboard.is_initialized());
         self.count();
         Ok(())
     }
@@ -252,49 +194,5 @@ impl SessionManager for Sessions {
         _: String,
     ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, NoSession> {
         self.create_standalone_stream(id).await
-    }
-}
-
-/// rmcp's end of a session.
-pub(super) struct Channel {
-    /// Boxed, since a channel allocates room for 32 messages at once.
-    incoming: mpsc::UnboundedReceiver<Box<ClientJsonRpcMessage>>,
-    activity: SharedActivity,
-}
-
-impl Transport<RoleServer> for Channel {
-    type Error = Infallible;
-
-    fn send(
-        &mut self,
-        message: ServerJsonRpcMessage,
-    ) -> impl Future<Output = Result<(), Infallible>> + Send + 'static {
-        let routes = &mut lock(&self.activity).routes;
-        let stream = match &message {
-            ServerJsonRpcMessage::Response(JsonRpcResponse { id, .. })
-            | ServerJsonRpcMessage::Error(JsonRpcError { id: Some(id), .. }) => {
-                routes.remove(id).map(|route| route.stream)
-            }
-            ServerJsonRpcMessage::Notification(JsonRpcNotification {
-                notification: ServerNotification::ProgressNotification(progress),
-                ..
-            }) => {
-                let route = routes
-                    .values()
-                    .find(|route| route.progress.as_ref() == Some(&progress.params.progress_token));
-                route.map(|route| route.stream.clone())
-            }
-            _ => None,
-        };
-        let _ = stream.map(|stream| stream.send(message).is_ok());
-        std::future::ready(Ok(()))
-    }
-
-    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        self.incoming.recv().await.map(|message| *message)
-    }
-
-    async fn close(&mut self) -> Result<(), Infallible> {
-        Ok(())
     }
 }

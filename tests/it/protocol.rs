@@ -179,3 +179,29 @@ fn two_instances_behind_a_round_robin_proxy_serve_stateless_clients() {
         [3.0; 2]
     );
 }
+
+/// An idle session lets its service loop go, and the next request starts another.
+#[test]
+fn a_session_is_the_same_after_a_pause_of_any_length() {
+    let server = Setup::new().http();
+    std::thread::scope(|scope| {
+        for pause in [0, 90, 95, 100, 105, 110, 400].map(std::time::Duration::from_millis) {
+            let session = server.client().in_session();
+            scope.spawn(move || {
+                let tools = session.ask("tools/list", json!({}))["result"].take();
+                for _ in 0..5 {
+                    std::thread::sleep(pause);
+                    assert_eq!(session.ask("tools/list", json!({}))["result"], tools);
+                }
+                let mark = unique();
+                let call = query_call(&slow_query(&mark));
+                let _socket = session.begin(call.clone());
+                CLICKHOUSE.wait_for_running(&mark, 1);
+                std::thread::sleep(pause);
+                session.exchange(cancellation(&call));
+                CLICKHOUSE.wait_for_running(&mark, 0);
+            });
+        }
+    });
+    assert_eq!(server.metric("sessions"), 7.0);
+}
