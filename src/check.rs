@@ -71,13 +71,13 @@ async fn check(mut config: Config, is_demo: bool, report: &mut Report) -> Result
         backend.database.locate(Ok(vec![url.clone()]));
         let own = Caller::unrestricted("check", &config.clickhouse.login);
         for caller in [own].into_iter().chain(authenticator.one_caller_per_login()) {
-            check_login(url, &Call::new(backend.clone(), caller), report).await;
+            check_login(url, &Call::new(backend.clone(), caller), &authenticator, report).await;
         }
     }
     Ok(())
 }
 
-async fn check_login(url: &Url, call: &Call, report: &mut Report) {
+async fn check_login(url: &Url, call: &Call, authenticator: &Authenticator, report: &mut Report) {
     let place = format!("{} as `{}`", url.origin().ascii_serialization(), call.caller.login.user);
     let sight = match call.sight(std::time::Duration::ZERO).await {
         Ok(sight) => sight,
@@ -111,5 +111,6 @@ async fn check_login(url: &Url, call: &Call, report: &mut Report) {
     if !account.can_limit_time() {
         report.line("warn", "The account may not set max_execution_time. Set it in its profile, as a backstop to this server's timeout.");
     }
-    account.caveat.iter().for_each(|caveat| report.line("warn", caveat));
+    let doubts = authenticator.doubts(&call.caller.login, &sight.tables);
+    account.caveat.iter().chain(&doubts).for_each(|warning| report.line("warn", warning));
 }

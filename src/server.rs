@@ -90,18 +90,22 @@ pub(crate) fn backend(
     Ok(Backend::start(Arc::new(Database::new(clickhouse)?), metrics.into(), limits))
 }
 
-/// Learns each account now, so that its faults are logged at start-up and not at the first call.
+/// Learns each account now, so that its faults and its scopes' are logged before the first call.
 async fn warm_up(service: Arc<Service>) {
     let own = Caller::unrestricted("server", service.backend.database.default_login());
     for caller in [own].into_iter().chain(service.authenticator.one_caller_per_login()) {
         let call = Call::new(service.backend.clone(), caller);
-        if let Err(error) = catalogue::tables(&call, Duration::from_secs(1)).await {
-            tracing::warn!(
+        match catalogue::tables(&call, Duration::from_secs(1)).await {
+            Ok(tables) => {
+                let doubts = service.authenticator.doubts(&call.caller.login, &tables);
+                doubts.iter().for_each(|message| tracing::warn!(event = "config", message));
+            }
+            Err(error) => tracing::warn!(
                 event = "clickhouse_unavailable",
                 caller = call.caller.name,
                 error = error.message,
                 hint = error.hint
-            );
+            ),
         }
     }
 }
@@ -132,13 +136,16 @@ fn watch_signals(service: Arc<Service>) -> std::io::Result<CancellationToken> {
     );
     let shutdown = CancellationToken::new();
     let trigger = shutdown.clone();
-    tokio::spawn(async move {
+    actix::spawn(async move {
         loop {
             tokio::select! {
                 _ = terminate.recv() => break,
                 _ = interrupt.recv() => break,
                 _ = hangup.recv() => match service.authenticator.reload() {
-                    Ok(()) => tracing::info!(event = "scopes_reloaded"),
+                    Ok(()) => {
+                        tracing::info!(event = "scopes_reloaded");
+                        actix::spawn(warm_up(service.clone()));
+                    }
                     Err(error) => tracing::error!(event = "scopes_reload_failed", error, message = "The old scopes stay in force."),
                 },
             }

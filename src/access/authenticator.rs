@@ -16,7 +16,8 @@ use super::{
 };
 use crate::{
     config::{AuthConfig, Login, ScopeSource},
-    text::{clip, read_file},
+    db::catalogue::Tables,
+    text::{clip, list_some, read_file},
 };
 
 /// Past this many subjects in one scope, those idle for a minute are forgotten.
@@ -208,14 +209,29 @@ impl Authenticator {
         known.0.clone()
     }
 
-    /// One caller for each ClickHouse login that a scope names.
-    pub(crate) fn one_caller_per_login(&self) -> Vec<Arc<Caller>> {
+    /// One caller for each scope.
+    fn callers(&self) -> Vec<Arc<Caller>> {
         let rules = self.rules.load();
         let subjects =
             rules.token_scopes.iter().map(|scope| self.subject_in(scope, "check".into()));
+        rules.keys.iter().cloned().chain(subjects).collect()
+    }
+
+    /// One caller for each ClickHouse login that a scope names.
+    pub(crate) fn one_caller_per_login(&self) -> Vec<Arc<Caller>> {
         let mut seen = std::collections::HashSet::from([self.login.clone()]);
-        let callers = rules.keys.iter().cloned().chain(subjects);
-        callers.filter(|caller| seen.insert(caller.login.clone())).collect()
+        self.callers().into_iter().filter(|caller| seen.insert(caller.login.clone())).collect()
+    }
+
+    /// Warns of each scope under `login` with a rule that hides none of the login's `tables`.
+    pub(crate) fn doubts(&self, login: &Login, tables: &Tables) -> Vec<String> {
+        let callers = self.callers().into_iter().filter(|caller| caller.login == *login);
+        let idle = callers.map(|caller| (caller.scope.idle_rules(tables), caller));
+        idle.filter(|(names, _)| !names.is_empty())
+            .map(|(names, caller)| {
+                format!("The scope of `{}` restricts tables that do not exist; check the spelling of: {}.", caller.name, list_some(names))
+            })
+            .collect()
     }
 
     pub(crate) fn issuer(&self) -> Option<&Issuer> {

@@ -1,6 +1,6 @@
 //! One caller's rules, as written. What they come to for a given table is in `sight`.
 
-use crate::db::catalogue::is_system_database;
+use crate::db::catalogue::{Tables, is_system_database};
 
 /// `name`, `database.name` or `database.*`.
 #[derive(Debug, Clone, PartialEq)]
@@ -75,6 +75,19 @@ impl Scope {
     pub(super) fn names(&self, database: &str, table: &str, default_database: &str) -> bool {
         let mut patterns = self.allowed_tables.iter().flatten();
         patterns.any(|p| p.table.is_some() && p.allows(database, table, default_database))
+    }
+
+    /// The restricting rules that match none of `tables`. A misspelt one hides nothing.
+    pub(super) fn idle_rules(&self, tables: &Tables) -> Vec<String> {
+        let narrowed = self.allowed_columns.iter().flatten().map(|(pattern, _)| pattern);
+        let rules = self.denied_tables.iter().flatten().chain(narrowed);
+        let idle =
+            rules.filter(|rule| !tables.iter().any(|it| rule.restricts(&it.database, &it.name)));
+        idle.map(|Pattern { database, table }| {
+            let parts = [database.as_deref(), table.as_deref().or(Some("*"))];
+            parts.into_iter().flatten().collect::<Vec<_>>().join(".")
+        })
+        .collect()
     }
 
     /// Each list of columns that applies to the table. A column must be on all of them.

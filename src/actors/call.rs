@@ -21,7 +21,7 @@ use crate::{
         Connection, RowSet,
         catalogue::{self, Catalogue, Reader, Tables},
     },
-    error::Result,
+    error::{Error, Result},
     sql::{Caps, ValidatedQuery, params::Params, validate},
 };
 
@@ -102,7 +102,11 @@ impl Call {
     /// Runs SQL on the caller's behalf.
     pub(crate) async fn query(&self, sql: &str, params: &Params, caps: Caps) -> Result<RowSet> {
         let Admitted { query, verdict } = self.admit(sql, params, caps).await?;
-        let result = self.execute(query, Purpose::Caller).await;
+        // ClickHouse quotes the query in its errors. A model that copied our LIMIT would be refused.
+        let result = self.execute(query, Purpose::Caller).await.map_err(|error| Error {
+            message: error.message.replace(&format!(" LIMIT {}.", caps.rows + 1), "."),
+            ..error
+        });
         match verdict {
             Some(verdict) => {
                 verdict.veil.result(result.map_err(|error| verdict.veil.error(error))?)

@@ -8,8 +8,9 @@ use std::path::Path;
 use crate::text::read_file;
 
 pub(super) fn read(path: &Path) -> Result<Vec<(String, String)>, String> {
-    let text = read_file(path).map_err(|error| error.to_string())?;
-    let lines = text.lines().map(str::trim).zip(1..);
+    let text = read_file(path).map_err(|error| error.to_string())?.replace("\r\n", "\n");
+    // Were a lone CR not a line's end, a first comment would swallow the auth settings.
+    let lines = text.split(['\n', '\r']).map(str::trim).zip(1..);
     let settings = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
     let parsed = settings.map(|(line, number)| {
         let (name, value) = line.split_once('=').unwrap_or_default();
@@ -94,7 +95,7 @@ mod tests {
             ("A_PASSWORD=", ""),
             (r#"MCP_AUTH_SCOPES={"k":{"name":"a # b"}} # why"#, r#"{"k":{"name":"a # b"}}"#),
         ] {
-            for newline in ["\n", "\r\n"] {
+            for newline in ["\n", "\r\n", "\r"] {
                 let text = format!(
                     "\u{feff}# top{newline}{newline}  # indented{newline}{line}{newline}B=2"
                 );

@@ -156,6 +156,21 @@ impl ServerHandler for Handler {
         })
     }
 
+    /// Some clients ask for prompts, or set a log level, whatever the capabilities say.
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        Ok(ListPromptsResult::default())
+    }
+
+    /// We send no log messages, so every level is honoured.
+    #[allow(deprecated)]
+    async fn set_level(&self, _: SetLevelRequestParams, _: Context) -> Result<(), ErrorData> {
+        Ok(())
+    }
+
     async fn list_resources(
         &self,
         request: Option<PaginatedRequestParams>,

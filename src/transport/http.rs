@@ -10,7 +10,7 @@ use axum::{
     routing::any,
     serve::ListenerExt,
 };
-use http::{StatusCode, header::RETRY_AFTER};
+use http::{Method, StatusCode, header::RETRY_AFTER};
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -77,9 +77,10 @@ async fn mcp(State(endpoint): State<Arc<Endpoint>>, mut request: Request) -> Res
         Err(challenge) => return challenge,
     };
     request.extensions_mut().insert(caller.clone());
+    let is_delete = request.method() == Method::DELETE;
     let answering = async {
         // Boxed, or each layer above would move its many kilobytes.
-        let response = Box::pin(endpoint.mcp.handle(request)).await;
+        let mut response = Box::pin(endpoint.mcp.handle(request)).await;
         // rmcp makes a 500 of any failure to create a session.
         if VISIT.with(|visit| visit.was_turned_away.get()) {
             return (
@@ -88,6 +89,10 @@ async fn mcp(State(endpoint): State<Arc<Endpoint>>, mut request: Request) -> Res
                 "Too many sessions are open; end one or try again later.",
             )
                 .into_response();
+        }
+        // The Python SDK takes rmcp's 202 for a failure to end the session.
+        if is_delete && response.status() == StatusCode::ACCEPTED {
+            *response.status_mut() = StatusCode::NO_CONTENT;
         }
         response.map(Body::new)
     };

@@ -61,6 +61,7 @@ fn errors_give_the_next_step() {
         .query("SELECT sum(revenue) FROM orders")
         .says("not_found", "Did you mean: total (gross revenue)");
     client.query("SELECT e.userid FROM events AS e").says("not_found", "Did you mean: user_id");
+    assert!(!client.query("SELECT nothing FROM events").text.contains("LIMIT"));
     client.query("SELECT 1 FROM evnets").says("not_found", "Did you mean: events");
     client.query("SHOW CREATE TABLE evnets").says("not_found", "search_schema");
     client.query("SELECT 1 FROM shopp.events").says("not_found", "Did you mean: shop");

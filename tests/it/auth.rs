@@ -154,3 +154,12 @@ fn one_callers_limits_do_not_touch_another() {
     drop(socket);
     eventually("the slot is free", || single.query("SELECT 2").outcome() == "ok");
 }
+
+#[test]
+fn a_rule_that_hides_nothing_is_warned_of() {
+    let scope = json!({"deniedTables": ["Billing", "biling", "nowhere.*"], "allowedColumns": {"users": [], "shop.user": []}});
+    let setup = || Setup::new().scopes(json!({ "k": scope }));
+    let warning = "check the spelling of: biling, nowhere.*, shop.user.";
+    assert!(setup().args(&["check"]).output().1.contains(warning));
+    assert!(setup().http().wait_for_log("config")["message"].as_str().unwrap().ends_with(warning));
+}

@@ -147,7 +147,7 @@ fn many_sessions_work_at_once_and_end_on_delete() {
             scope.spawn(move || {
                 let session = client.in_session();
                 assert_eq!(session.query(&format!("SELECT {n}"))["rows"], json!([[n]]));
-                assert!(session.send("DELETE", Value::Null).status().is_success());
+                assert_eq!(session.send("DELETE", Value::Null).status(), 204);
                 assert_eq!(session.status(), 404);
             });
         }
@@ -204,4 +204,11 @@ fn a_session_is_the_same_after_a_pause_of_any_length() {
         }
     });
     assert_eq!(server.metric("sessions"), 7.0);
+}
+
+#[test]
+fn requests_that_clients_send_whatever_the_capabilities_are_answered() {
+    let client = Setup::new().stdio();
+    assert_eq!(client.ask("prompts/list", json!({}))["result"]["prompts"], json!([]));
+    assert_eq!(client.ask("logging/setLevel", json!({"level": "info"}))["result"], json!({}));
 }

@@ -41,7 +41,10 @@ pub(super) fn draw(table: &str, result: &RowSet, groups: usize) -> Drawn<Chart> 
     let is_number =
         |index: &usize| Type::parse(&result.types[*index]).is_some_and(|kind| kind.is_number());
     let metrics: Vec<_> = (1 + groups..result.columns.len()).filter(is_number).collect();
-    let (buckets, mut series) = arrange(result, groups)?;
+    let (mut buckets, mut series) = arrange(result, groups)?;
+    // The cap may have fallen inside the last bucket, whose missing groups would show as zero.
+    buckets
+        .pop_if(|_| result.is_partial() && groups > 0 && series.iter().any(|it| it.rows.len() > 1));
     let size = |series: &Series| {
         series
             .rows
@@ -155,18 +158,11 @@ fn panel(area: &Area, name: &str, metric: usize, buckets: &[String], series: &[S
         .x_label_area_size(26)
         .y_label_area_size(78)
         .build_cartesian_2d(-0.5..buckets.len() as f64 - 0.5, low..high)?;
-    let label = |x: &f64| {
-        buckets
-            .get(*x as usize)
-            .filter(|_| x.fract() == 0.0)
-            .map_or("", |text| text.get(..16).filter(|_| text.ends_with(":00")).unwrap_or(text))
-            .to_owned()
-    };
     chart
         .configure_mesh()
         .x_labels(if buckets[0].len() > 10 { 5 } else { 7 })
         .y_labels(7)
-        .x_label_formatter(&label)
+        .x_label_formatter(&|x| label(buckets, *x).into())
         .y_label_formatter(&|y| abbreviate(*y))
         .y_desc(clip(name, 30))
         .label_style((FONT, 14))
@@ -196,6 +192,12 @@ fn panel(area: &Area, name: &str, metric: usize, buckets: &[String], series: &[S
     Ok(())
 }
 
+/// Ticks between buckets get no label. One on a bucket may be a rounding error off it.
+fn label(buckets: &[String], x: f64) -> &str {
+    let bucket = buckets.get(x.round() as usize).filter(|_| (x - x.round()).abs() < 1e-6);
+    bucket.map_or("", |text| text.get(..16).filter(|_| text.ends_with(":00")).unwrap_or(text))
+}
+
 fn draw_legend(area: &Area, heading: &str, series: &[Series]) -> Drawn {
     area.draw(&Text::new(clip(heading, 22), (0, 12), (FONT, 15)))?;
     for ((series, colour), y) in series.iter().zip(COLOURS).zip((38..).step_by(24)) {
@@ -220,4 +222,19 @@ fn abbreviate(value: f64) -> String {
         _ => (1.0, ""),
     };
     format!("{}{suffix}", (value / scale * 1e4).round() / 1e4)
+}
+
+#[cfg(test)]
+mod tests {
+    use plotters::coord::{ranged1d::Ranged, types::RangedCoordf64};
+
+    #[test]
+    fn the_first_bucket_has_its_label_however_many_there_are() {
+        for count in 1..200 {
+            let buckets: Vec<_> = (0..count).map(|number| number.to_string()).collect();
+            let ticks = RangedCoordf64::from(-0.5..count as f64 - 0.5).key_points(7);
+            let labels = ticks.into_iter().map(|x| super::label(&buckets, x));
+            assert_eq!(labels.filter(|label| *label == "0").count(), 1, "{count}");
+        }
+    }
 }
