@@ -1,6 +1,11 @@
 //! How our server behaves at its edges. Each part starts a server of its own.
 
-use std::{net::Shutdown, thread, time::Duration};
+use std::{
+    io::{self, Read, Write},
+    net::{Shutdown, TcpListener, TcpStream},
+    thread,
+    time::Duration,
+};
 
 use crate::{contenders::Product, database::Database, race::point, support::*};
 
@@ -58,7 +63,8 @@ fn busy_executors(database: &Database) -> String {
         |mark: &str| format!("SELECT sum(sipHash64(number)) AS {mark} FROM system.numbers");
     let kinds = [("waiting", slow_query as fn(&str) -> String), ("computing", spinning)];
     let figures = kinds.map(|(kind, query)| {
-        let (process, mark) = (Process::ours(database.setup()), unique());
+        let setup = database.setup().env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 120);
+let (process, mark) = (Process::ours(setup), unique());
         let (client, agent) = (process.client(), agent());
         client.query("SELECT 1");
         let begin = |number| client.begin(query_call(&query(&format!("{mark}_{number}"))));
@@ -74,12 +80,23 @@ fn busy_executors(database: &Database) -> String {
                 agent.get(format!("http://{}/health", process.address)).call().unwrap();
             assert_eq!(response.body_mut().read_to_string().unwrap(), "OK");
         });
+        let socket = echo_server();
+        let echo = p99(&|| (&socket).write_all(b"x").and_then(|()| (&socket).read_exact(&mut [0])).unwrap());
         assert_eq!(database.clickhouse.running(&mark), 16);
         drop(held);
         database.clickhouse.wait_for_running(&mark, 0);
-        format!("ClickHouse {kind}: p99 of a cache hit {hit:.2} ms, of /health {health:.2} ms")
+        format!("ClickHouse {kind}: p99 of a cache hit {hit:.2} ms, of /health {health:.2} ms, of a bare echo {echo:.2} ms")
     });
     figures.join("; ")
+}
+
+/// Shows how much of a wait is the scheduler's, and no server's.
+fn echo_server() -> TcpStream {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let socket = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    let (served, _) = listener.accept().unwrap();
+    thread::spawn(move || io::copy(&mut &served, &mut &served));
+    socket
 }
 
 fn sessions(database: &Database) -> String {

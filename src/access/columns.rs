@@ -135,9 +135,24 @@ pub(super) async fn confine(
         let mut probe = edits.clone();
         replace_tables(outline, narrowed, &mut probe, |number, it| it.stand_in(number, is_named));
         expose_subqueries(statement, &mut probe);
-        probe.replace(0..statement.query_start(), "EXPLAIN QUERY TREE ");
-        match reader.read_with(&probe.apply(tokens), params).await {
-            Ok(tree) if uses_hidden(&tree.lines()?, narrowed) => return Err(veil.hidden_column()),
+        let explain = async |options: &str| {
+            let mut probe = probe.clone();
+            probe.replace(0..statement.query_start(), format!("EXPLAIN QUERY TREE {options} "));
+            reader.read_with(&probe.apply(tokens), params).await?.lines()
+        };
+        match explain("").await {
+            Ok(tree) if uses_hidden(&tree, tree.iter(), narrowed) => {
+                return Err(veil.hidden_column());
+            }
+            // ClickHouse runs a scalar subquery even if later passes drop it as unused.
+            Ok(_) if outline.selects.len() > 1 => {
+                let tree = explain("passes = 1").await.map_err(|error| veil.error(error))?;
+                if uses_hidden(&tree, within_constants(&tree), narrowed) {
+                    return Err(veil.hidden_column());
+                }
+                // That stands for a scalar subquery that the tree does not show.
+                is_cleared = !tree.iter().any(|line| line.contains("__getScalar"));
+            }
             Ok(_) => is_cleared = true,
             // The query is wrong, or needs real data. Either way, running it confined will tell.
             Err(error) if matches!(error.kind, Kind::QueryFailed | Kind::NotFound) => {}
@@ -198,8 +213,25 @@ fn expose_subqueries(statement: &Statement, probe: &mut Edits) {
     }
 }
 
-/// Whether the analyser resolved any name to a stand-in's hidden column.
-fn uses_hidden(tree: &[String], narrowed: &[Narrowed]) -> bool {
+/// The lines beneath each constant, which is what a scalar subquery becomes once it has run.
+fn within_constants(tree: &[String]) -> impl Iterator<Item = &String> {
+    let mut constant = None;
+    tree.iter().filter(move |line| {
+        let depth = line.len() - line.trim_start().len();
+        let is_within = constant.is_some_and(|outer| depth > outer);
+        if !is_within && !line.is_empty() {
+            constant = line[depth..].starts_with("CONSTANT").then_some(depth);
+        }
+        is_within
+    })
+}
+
+/// Whether any of `lines`, from `tree`, resolves a name to a stand-in's hidden column.
+fn uses_hidden<'t>(
+    tree: &[String],
+    lines: impl Iterator<Item = &'t String>,
+    narrowed: &[Narrowed],
+) -> bool {
     let (mut query, mut stand_ins) = ("", HashMap::new());
     for line in tree.iter().map(|line| line.trim_start()) {
         if let Some(rest) = line.strip_prefix("QUERY id: ") {
@@ -212,7 +244,7 @@ fn uses_hidden(tree: &[String], narrowed: &[Narrowed]) -> bool {
                 .extend(number.and_then(|number| narrowed.get(number)).map(|table| (query, table)));
         }
     }
-    let mut used = tree.iter().filter_map(|line| {
+    let mut used = lines.filter_map(|line| {
         let (_, rest) =
             line.trim_start().strip_prefix("COLUMN id: ")?.split_once("column_name: ")?;
         let (rest, source) = rest.rsplit_once(", source_id: ")?;

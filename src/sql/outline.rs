@@ -87,17 +87,17 @@ impl TableRef<'_> {
 pub(crate) struct Cte<'a> {
     pub(crate) name: Cow<'a, str>,
     pub(crate) token: usize,
-    scope: Range<usize>,
+    /// The SELECT that it belongs to.
+    owner: Range<usize>,
+    /// Past its owner, if that is the first arm of a UNION, EXCEPT or INTERSECT.
+    scope_end: usize,
     /// Where the name still means the table: its own body, unless it is recursive.
     blind: Range<usize>,
 }
 
 impl<'a> Outline<'a> {
     pub(crate) fn of(tokens: &Tokens<'a>) -> Self {
-        let mut range = 0..tokens.len();
-        while tokens.is(range.start, "(") && tokens.after(range.start) == range.end {
-            range = tokens.inside(range.start);
-        }
+        let mut range = unbracketed(tokens, 0..tokens.len());
         let outline = Self::default();
         let mut walk = Walk { tokens, outline };
         let mut entry = Clause::Start;
@@ -112,7 +112,7 @@ impl<'a> Outline<'a> {
     /// Whether `name`, used at token `at`, means a CTE.
     pub(crate) fn is_cte(&self, name: &str, at: usize) -> bool {
         let mut named = self.ctes.iter().filter(|cte| cte.name == name);
-        named.any(|cte| cte.scope.contains(&at) && !cte.blind.contains(&at))
+        named.any(|cte| (cte.owner.start..cte.scope_end).contains(&at) && !cte.blind.contains(&at))
     }
 
     pub(crate) fn names_cte(&self, table: &TableRef) -> bool {
@@ -121,6 +121,13 @@ impl<'a> Outline<'a> {
         };
         !table.is_call() && self.is_cte(name, table.name.start)
     }
+}
+
+fn unbracketed(tokens: &Tokens, mut range: Range<usize>) -> Range<usize> {
+    while tokens.is(range.start, "(") && tokens.after(range.start) == range.end {
+        range = tokens.inside(range.start);
+    }
+    range
 }
 
 fn has_select(tokens: &Tokens, range: Range<usize>) -> bool {
@@ -179,7 +186,13 @@ impl Walk<'_, '_> {
 
     /// Walks queries joined by set operators.
     fn query(&mut self, range: Range<usize>, entry: Clause, outermost: bool) {
+        let known = self.outline.ctes.len();
         let mut at = self.select(range.clone(), entry, outermost);
+        // ClickHouse lends the first arm's CTEs to the others, even if that arm is in brackets.
+        let first_arm = unbracketed(self.tokens, range.start..at);
+        for cte in self.outline.ctes[known..].iter_mut().filter(|cte| cte.owner == first_arm) {
+            cte.scope_end = range.end;
+        }
         while at < range.end {
             if outermost {
                 self.outline.set_operators.push(at);
@@ -197,7 +210,7 @@ impl Walk<'_, '_> {
         let is_query = has_select_ahead(tokens, &range);
         let (mut projected, mut recursive, mut complete) = (false, false, false);
         let mut wants_table = clause == Clause::Tables;
-        let mut with = range.start;
+        let mut ctes = Vec::new();
         let mut at = range.start;
         while at < range.end {
             if std::mem::take(&mut wants_table) {
@@ -213,7 +226,7 @@ impl Walk<'_, '_> {
             } else if is("SELECT") && !projected {
                 (next, projected) = (Some(Clause::Projection), true);
             } else if clause == Clause::Start && is("WITH") {
-                (next, with) = (Some(Clause::With), at);
+                next = Some(Clause::With);
                 recursive = tokens.is(at + 1, "RECURSIVE");
             } else if is("FROM") && is_query && begins_tables(tokens, at, clause, complete) {
                 (next, wants_table) = (Some(Clause::Tables), true);
@@ -230,7 +243,7 @@ impl Walk<'_, '_> {
                 wants_table = next == Some(Clause::Tables);
             }
             if clause == Clause::With && next.is_none() {
-                self.cte(at, with..range.end, recursive);
+                ctes.extend(cte_body(tokens, at).map(|body| (at, body)));
             }
             self.operand(at);
 
@@ -250,6 +263,13 @@ impl Walk<'_, '_> {
         }
         select.tokens.start = range.start;
         self.outline.selects[index] = select;
+        self.outline.ctes.extend(ctes.into_iter().map(|(token, body)| Cte {
+            name: tokens.value(token),
+            token,
+            owner: range.start..at,
+            scope_end: at,
+            blind: if recursive { 0..0 } else { body },
+        }));
         at
     }
 
@@ -289,21 +309,6 @@ impl Walk<'_, '_> {
         } else {
             return None;
         })
-    }
-
-    /// Records `name [(columns)] AS [MATERIALIZED] (query)` if it starts at `at`.
-    fn cte(&mut self, at: usize, scope: Range<usize>, recursive: bool) {
-        let tokens = self.tokens;
-        let keyword = if tokens.is(at + 1, "(") { tokens.after(at + 1) } else { at + 1 };
-        let body = keyword + 1 + usize::from(tokens.is(keyword + 1, "MATERIALIZED"));
-        if tokens.is_name(at) && tokens.is(keyword, "AS") && tokens.is(body, "(") {
-            self.outline.ctes.push(Cte {
-                name: tokens.value(at),
-                token: at,
-                scope,
-                blind: if recursive { 0..0 } else { tokens.inside(body) },
-            });
-        }
     }
 
     /// Walks one table expression, and returns where it ends.
@@ -348,6 +353,14 @@ impl Walk<'_, '_> {
         });
         end
     }
+}
+
+/// The query in `name [(columns)] AS [MATERIALIZED] (query)`, if that starts at `at`.
+fn cte_body(tokens: &Tokens, at: usize) -> Option<Range<usize>> {
+    let keyword = if tokens.is(at + 1, "(") { tokens.after(at + 1) } else { at + 1 };
+    let body = keyword + 1 + usize::from(tokens.is(keyword + 1, "MATERIALIZED"));
+    (tokens.is_name(at) && tokens.is(keyword, "AS") && tokens.is(body, "("))
+        .then(|| tokens.inside(body))
 }
 
 /// Stops at the first SELECT, so a long chain of unions is still walked in linear time.

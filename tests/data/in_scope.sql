@@ -32,3 +32,10 @@ SHOW CREATE TABLE visits
 SHOW COLUMNS FROM visits
 SHOW TABLES LIKE 'visit%'
 EXPLAIN ESTIMATE SELECT name FROM visits
+SELECT count(), sum(id) FROM ((WITH people AS (SELECT toUInt64(7) AS id) SELECT id FROM people) UNION ALL (SELECT id FROM people))
+SELECT count(), sum(id) FROM (((WITH people AS (SELECT toUInt64(7) AS id) SELECT id FROM people)) INTERSECT SELECT id FROM people)
+SELECT count(), sum(id) FROM ((WITH people AS (SELECT toUInt64(7) AS id) SELECT id FROM people UNION ALL SELECT toUInt64(0) AS id) UNION ALL SELECT id FROM people)
+SELECT count(), sum(id) FROM (SELECT toUInt64(0) AS id UNION ALL WITH people AS (SELECT toUInt64(7) AS id) SELECT id FROM people UNION ALL SELECT id FROM people)
+SELECT count(), sum(id) FROM ((SELECT toUInt64(0) AS id UNION ALL WITH people AS (SELECT toUInt64(7) AS id) SELECT id FROM people) UNION ALL SELECT id FROM people)
+(WITH mine AS (SELECT 1 AS n) SELECT n FROM mine) UNION ALL (SELECT n FROM mine)
+SELECT id, (SELECT [max(email)] FROM contacts) FROM people ORDER BY id

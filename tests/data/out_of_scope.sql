@@ -82,3 +82,9 @@ SHOW DICTIONARIES
 SHOW TABLES WHERE name IN (SELECT name FROM vault.cards)
 EXPLAIN SELECT name FROM cards
 EXPLAIN QUERY TREE SELECT * FROM people
+SELECT 'b' UNION ALL WITH cards AS (SELECT 'a' AS name) SELECT name FROM cards UNION ALL SELECT name FROM cards
+(WITH cards AS (SELECT 'a' AS name) SELECT name FROM cards UNION ALL SELECT 'b') UNION ALL SELECT name FROM cards
+SELECT id FROM (SELECT id, (SELECT max(name) FROM (SELECT name FROM people ORDER BY ssn)) AS unused FROM contacts)
+WITH p AS (SELECT name, home FROM people) SELECT id FROM (SELECT id, (SELECT max(name) FROM (SELECT name FROM p ORDER BY home.city)) AS unused FROM contacts)
+SELECT (SELECT [max(name)] FROM (SELECT name FROM people ORDER BY ssn))
+SELECT 1 WHERE EXISTS (SELECT (SELECT max(name) FROM (SELECT name FROM people ORDER BY ssn)))
