@@ -77,6 +77,11 @@ impl Tables {
         self.databases.get(database)?.get(name)
     }
 
+    /// Whether each `(database, name)` is a table.
+    pub(crate) fn has_all<'a>(&self, names: impl IntoIterator<Item = (&'a str, &'a str)>) -> bool {
+        names.into_iter().all(|(database, name)| self.get(database, name).is_some())
+    }
+
     pub(crate) fn databases(&self) -> impl Iterator<Item = &str> {
         self.databases.keys().map(String::as_str)
     }

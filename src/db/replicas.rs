@@ -8,6 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use arc_swap::ArcSwapOption;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use http::StatusCode;
 use tokio::sync::{Mutex, SetOnce};
@@ -42,7 +43,9 @@ pub(super) struct Replicas {
     pub(super) connector: Connector,
     list: SetOnce<Result<Vec<Arc<Replica>>>>,
     web: Web,
-    health: Mutex<Option<(Instant, bool)>>,
+    /// When the replicas were last pinged, and whether any answered.
+    health: ArcSwapOption<(Instant, bool)>,
+    pinging: Arc<Mutex<()>>,
 }
 
 impl Replicas {
@@ -53,7 +56,8 @@ impl Replicas {
             web: Web::over(connector.clone(), PING_TIMEOUT),
             connector,
             list: SetOnce::new(),
-            health: Mutex::default(),
+            health: ArcSwapOption::empty(),
+            pinging: Arc::default(),
         })
     }
 
@@ -94,18 +98,42 @@ impl Replicas {
         });
     }
 
-    pub(super) async fn any_answers(&self) -> bool {
+    /// An answer that is half spent is renewed in the background, so that steady polling never
+    /// waits for a busy ClickHouse.
+    pub(super) async fn any_answers(self: &Arc<Self>) -> bool {
+        if let Some(healthy) = self.health_within(HEALTH_TTL / 2) {
+            return healthy;
+        }
+        let Some(healthy) = self.health_within(HEALTH_TTL) else {
+            let _alone = self.pinging.lock().await;
+            return match self.health_within(HEALTH_TTL) {
+                Some(healthy) => healthy,
+                None => self.ping_all().await,
+            };
+        };
+        if let Ok(alone) = self.pinging.clone().try_lock_owned() {
+            let replicas = self.clone();
+            tokio::spawn(async move {
+                replicas.ping_all().await;
+                drop(alone);
+            });
+        }
+        healthy
+    }
+
+    fn health_within(&self, max_age: Duration) -> Option<bool> {
+        let (checked, healthy) = **self.health.load().as_ref()?;
+        (checked.elapsed() < max_age).then_some(healthy)
+    }
+
+    async fn ping_all(&self) -> bool {
         let Some(Ok(list)) = self.list.get() else {
             return false;
         };
-        let mut health = self.health.lock().await;
-        if let Some((_, healthy)) = health.filter(|(at, _)| at.elapsed() < HEALTH_TTL) {
-            return healthy;
-        }
         let pings: FuturesUnordered<_> =
             list.iter().map(|replica| replica.ping(&self.web)).collect();
         let healthy = pings.any(|status| async move { status == Some(StatusCode::OK) }).await;
-        *health = Some((Instant::now(), healthy));
+        self.health.store(Some((Instant::now(), healthy).into()));
         healthy
     }
 }

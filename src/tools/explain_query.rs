@@ -95,7 +95,7 @@ async fn plan(call: &Call, sql: &str, params: &Params) -> Result<Plan> {
     add_index_analysis(&serde_json::from_str(&steps).unwrap_or_default(), &mut scans);
     let named = advice::mentions(&statement, call.default_database());
     let knows_all = |tables: &catalogue::Tables| {
-        named.iter().all(|(_, database, name)| tables.get(database, name).is_some())
+        tables.has_all(named.iter().map(|(_, database, name)| (*database, *name)))
     };
     let sight = call.sight_of(catalogue::tables_with(call, knows_all).await?);
 

@@ -75,7 +75,7 @@ async fn run(call: Call, arguments: Arguments) -> Result<Output> {
     }
     let rows: Vec<Listed> = call.read(&(sql + " ORDER BY n")).await?.all()?;
     let knows_all = |known: &catalogue::Tables| {
-        !rows.is_empty() && rows.iter().all(|row| known.get(database, &row.name).is_some())
+        !rows.is_empty() && known.has_all(rows.iter().map(|row| (database, &*row.name)))
     };
     let sight = call.sight_of(catalogue::tables_with(&call, knows_all).await?);
     sight.database(database)?;

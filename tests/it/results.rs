@@ -77,6 +77,12 @@ fn parameters_come_back_as_they_went_in() {
         ("UInt64", json!("18446744073709551615")),
         ("Decimal(20, 3)", json!("12345678901234567.891")),
         ("Bool", json!(true)),
+        // A JSON parser that is only nearly right reads these one step off.
+        ("Float64", json!(0.21291890726713458)),
+        (
+            "Array(Float64)",
+            json!([51.248178375505404, -36.573994842753436, 2.638344616030823e-256]),
+        ),
         ("Array(Nullable(String))", json!(["a'b\\", "\t", null])),
         ("Map(String, Array(Int64))", json!({"k": [-1, "9007199254740993"]})),
         ("Tuple(UInt8, Date)", json!([1, "2026-01-02"])),

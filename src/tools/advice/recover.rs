@@ -69,11 +69,7 @@ pub(in crate::tools) async fn next_step(
 async fn likely_columns(call: &Call, named: &[(&str, &str)], message: &str) -> Option<String> {
     // The message quotes the name, perhaps with its table in front.
     let unknown = message.split(['`', '\'']).nth(1)?.rsplit('.').next()?;
-    let sight = call
-        .sight_for_advice(|tables| {
-            named.iter().all(|(database, name)| tables.get(database, name).is_some())
-        })
-        .await?;
+    let sight = call.sight_for_advice(|tables| tables.has_all(named.iter().copied())).await?;
     let mut columns = Vec::new();
     for table in named.iter().filter_map(|(database, name)| sight.table(database, name).ok()) {
         columns.extend(Subject::of(call, &sight, table, catalogue::TTL).await.ok()?.columns);
@@ -86,11 +82,7 @@ async fn likely_columns(call: &Call, named: &[(&str, &str)], message: &str) -> O
 async fn narrowing(call: &Call, named: &[(&str, &str)], patience: Duration) -> String {
     let advice = async {
         let call = call.aside();
-        let sight = call
-            .sight_for_advice(|tables| {
-                named.iter().all(|(database, name)| tables.get(database, name).is_some())
-            })
-            .await?;
+        let sight = call.sight_for_advice(|tables| tables.has_all(named.iter().copied())).await?;
         let mut sentences = Vec::new();
         for table in named.iter().filter_map(|(database, name)| sight.table(database, name).ok()) {
             sentences.extend(

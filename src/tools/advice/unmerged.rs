@@ -32,7 +32,7 @@ pub(in crate::tools) async fn unmerged_rows(
         return Vec::new();
     }
     let sight = call.sight_for_advice(|tables| {
-        mentions.iter().all(|(_, database, name)| tables.get(database, name).is_some())
+        tables.has_all(mentions.iter().map(|(_, database, name)| (*database, *name)))
     });
     let Some(sight) = sight.await else { return Vec::new() };
     let mut notes = Vec::new();
