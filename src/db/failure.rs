@@ -27,6 +27,7 @@ pub(crate) mod code {
     pub(crate) const CANNOT_GET_CREATE_TABLE_QUERY: u32 = 390;
     pub(crate) const QUERY_WAS_CANCELLED: u32 = 394;
     pub(crate) const SETTING_CONSTRAINT_VIOLATION: u32 = 452;
+    pub(crate) const BAD_QUERY_PARAMETER: u32 = 457;
     pub(crate) const ACCESS_DENIED: u32 = 497;
     pub(crate) const UNKNOWN_ROLE: u32 = 511;
     pub(crate) const SET_NON_GRANTED_ROLE: u32 = 512;
@@ -83,6 +84,7 @@ pub(super) fn exception(text: &str) -> Error {
         TIMEOUT_EXCEEDED | TOO_SLOW => said(Kind::Timeout),
         READONLY => said(Kind::NotReadOnly).hint("ClickHouse does not allow this for a read-only account. Remove the SETTINGS clause or the table function."),
         SETTING_CONSTRAINT_VIOLATION => said(Kind::QueryFailed).hint("Remove the setting, or keep it within the account's limits."),
+        BAD_QUERY_PARAMETER => said(Kind::QueryFailed).hint("Give a value that suits the placeholder's type. A time is like 2026-03-01 09:30:00, with no offset."),
         ACCESS_DENIED => said(Kind::Forbidden).hint("Use list_tables and describe_table to see what this account may read."),
         QUOTA_EXCEEDED => said(Kind::RateLimited).hint("Wait for ClickHouse's quota to renew."),
         TOO_MANY_SIMULTANEOUS_QUERIES => said(Kind::Busy).hint("Try again in a moment."),

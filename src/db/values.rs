@@ -13,7 +13,7 @@ pub(super) fn write_cell(cell: &[u8], kind: &Type, out: &mut Vec<u8>) {
     let written = match kind {
         _ if cell == b"\\N" => write_null(out),
         Type::State(_) => return out.extend(STATE),
-        Type::Integer | Type::Float | Type::Bool => write_bare(cell, kind, out),
+        Type::Integer { .. } | Type::Float | Type::Bool => write_bare(cell, kind, out),
         Type::Json(decimals) => write_json(&unescape(cell, None), decimals, out),
         Type::Array(_) | Type::Tuple(_) | Type::Map(..) => Nested(cell).whole(kind, out),
         Type::Mixed if cell.starts_with(b"{\"") => write_json(&unescape(cell, None), &[], out),

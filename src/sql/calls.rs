@@ -30,7 +30,7 @@ pub(crate) fn function_calls<'a>(tokens: &Tokens<'a>) -> Vec<FunctionCall<'a>> {
         calls.push(FunctionCall { name, token });
     };
     for at in (0..tokens.len()).filter(|at| tokens.is_name(*at)) {
-        let has_arguments = tokens.is(at + 1, "(");
+        let has_arguments = tokens.is(at + 1, "(") && !names_columns(tokens, at);
         let applied = tokens.follows(at, &["APPLY"])
             || tokens.follows(at, &["("]) && tokens.follows(at - 1, &["APPLY"]);
         if has_arguments || applied && !tokens.is(at + 1, "->") {
@@ -41,6 +41,16 @@ pub(crate) fn function_calls<'a>(tokens: &Tokens<'a>) -> Vec<FunctionCall<'a>> {
         }
     }
     calls
+}
+
+/// Whether the name at `at` is the `t` of `t(a, b) AS (query)` or of `(query) AS t(a, b)`.
+fn names_columns(tokens: &Tokens, at: usize) -> bool {
+    let after = tokens.after(at + 1);
+    let is_cte = tokens.follows(at, &["WITH", "RECURSIVE", ","])
+        && tokens.is(after, "AS")
+        && tokens.is(after + 1, "(");
+    let is_alias = tokens.follows(at, &["AS"]) && tokens.follows(at - 1, &[")"]);
+    (is_cte || is_alias) && tokens.inside(at + 1).all(|at| tokens.is_name(at) || tokens.is(at, ","))
 }
 
 fn passed_function(tokens: &Tokens, call: usize) -> Option<usize> {

@@ -3,6 +3,7 @@
 //! There is no grammar here: third-party grammars refuse valid ClickHouse SQL. The [`lexer`]
 //! agrees with ClickHouse's, and the [`outline`] finds only the few constructs we have rules for.
 
+pub(crate) mod binding;
 mod calls;
 pub(crate) mod edits;
 pub(crate) mod lexer;

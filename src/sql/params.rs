@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::{edits::Edits, lexer::TokenKind, quote, tokens::Tokens, types::Type};
+use super::{binding, edits::Edits, lexer::TokenKind, quote, tokens::Tokens, types::Type};
 use crate::{
     error::{Error, Kind, Result},
     text::clip,
@@ -55,14 +55,8 @@ pub(super) fn bind(tokens: &Tokens, params: &Params) -> Result<Vec<(String, Stri
             continue;
         }
         let kind = Type::parse(placeholder.type_name).unwrap_or(Type::Other);
-        let text = match (value_of(&placeholder, params)?, &kind) {
-            (Value::Null, _) => "\\N".to_owned(),
-            // Already in ClickHouse's notation, such as "[1,2]".
-            (Value::String(text), Type::Array(_) | Type::Tuple(_) | Type::Map(..)) => text.clone(),
-            (Value::String(text), _) => quote::escape(text),
-            (value, Type::Json(_) | Type::String) => quote::escape(&value.to_string()),
-            (value, _) => literal(value, &kind),
-        };
+        let text = binding::text(value_of(&placeholder, params)?, &kind)
+            .map_err(|(fault, hint)| invalid(placeholder.name, fault).hint(hint))?;
         bound.insert(placeholder.name.to_owned(), text);
     }
     Ok(bound.into_iter().collect())
@@ -78,30 +72,4 @@ fn invalid(name: &str, fault: &str) -> Error {
     Kind::InvalidArgument
         .because(format!("The parameter `{name}` {fault}."))
         .hint(format!("Pass it in `params`, as {{\"{name}\": value}}."))
-}
-
-/// A value as it is written inside an array, tuple or map.
-fn literal(value: &Value, kind: &Type) -> String {
-    let join = |items: Vec<String>| items.join(",");
-    match (value, kind) {
-        (Value::Null, _) => "NULL".to_owned(),
-        // Integers past 2^53 arrive as strings of digits.
-        (Value::String(text), _) if kind.is_number() && text.parse::<f64>().is_ok() => text.clone(),
-        (Value::String(text), _) => quote::literal(text),
-        (Value::Array(items), Type::Tuple(fields)) if items.len() == fields.len() => {
-            let items = items.iter().zip(fields);
-            format!("({})", join(items.map(|(item, (_, kind))| literal(item, kind)).collect()))
-        }
-        (Value::Array(items), Type::Array(kind)) => {
-            format!("[{}]", join(items.iter().map(|item| literal(item, kind)).collect()))
-        }
-        (Value::Object(entries), Type::Map(keys, values)) => {
-            let entries = entries.iter().map(|(key, value)| {
-                format!("{}:{}", literal(&key.as_str().into(), keys), literal(value, values))
-            });
-            format!("{{{}}}", join(entries.collect()))
-        }
-        (_, Type::String | Type::Json(_)) => quote::literal(&value.to_string()),
-        _ => value.to_string(),
-    }
 }

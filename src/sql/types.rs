@@ -6,7 +6,11 @@ use super::{lexer::TokenKind, tokens::Tokens};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Type {
-    Integer,
+    Integer {
+        /// 0 where the name does not say.
+        bits: u16,
+        is_signed: bool,
+    },
     Float,
     Decimal,
     Bool,
@@ -97,7 +101,10 @@ impl Type {
             "Polygon" | "MultiLineString" => array("Ring"),
             "MultiPolygon" => array("Polygon"),
             // Intervals print as their count, and start with `Int` too.
-            _ if starts("Int") || starts("UInt") => Self::Integer,
+            _ if starts("Int") || starts("UInt") => Self::Integer {
+                bits: name.trim_start_matches(char::is_alphabetic).parse().unwrap_or_default(),
+                is_signed: starts("Int"),
+            },
             _ if starts("Float") || starts("BFloat") => Self::Float,
             _ if starts("Decimal") => Self::Decimal,
             _ => Self::Other,
@@ -120,7 +127,7 @@ impl Type {
     }
 
     pub(crate) fn is_number(&self) -> bool {
-        matches!(self, Self::Integer | Self::Float | Self::Decimal)
+        matches!(self, Self::Integer { .. } | Self::Float | Self::Decimal)
     }
 
     pub(crate) fn is_time(&self) -> bool {

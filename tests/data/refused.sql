@@ -33,6 +33,8 @@ SELECT * APPLY file FROM (SELECT 'users.xml')
 SELECT * APPLY(file) FROM (SELECT 'users.xml')
 SELECT aiGenerate('x')
 SELECT hasColumnInTable('{SELF}', 'system', 'one', 'dummy')
+WITH 'x' AS p, file(p) AS f SELECT f
+WITH 'x' AS p SELECT * FROM numbers(1), file(p) AS (SELECT 1)
 SELECT 1 SETTINGS readonly = 0
 SELECT 1 SETTINGS max_threads = 1, `max_memory_usage` = 0
 SELECT * FROM (SELECT 1 SETTINGS max_result_rows = 0)

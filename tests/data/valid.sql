@@ -58,6 +58,8 @@ SHOW INDEX FROM events
 SHOW GRANTS
 SHOW PROCESSLIST
 SHOW CREATE DATABASE shop
+WITH url(a) AS (SELECT 1), file(b, c) AS (SELECT 2, 3) SELECT * FROM url, file
+SELECT a FROM (SELECT 1) AS remote(a)
 DESCRIBE (SELECT 1)
 DESCRIBE TABLE events SETTINGS describe_compact_output = 1
 DESC numbers(1)

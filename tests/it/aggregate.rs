@@ -42,6 +42,45 @@ fn buckets_metrics_groups_and_filters_under_every_account() {
 }
 
 #[test]
+fn a_filter_finer_than_its_column_is_not_rounded() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE t (price Decimal(10, 2), at DateTime('Asia/Tokyo'), n UInt8, f Float32, prices Array(Decimal(10, 2))) ENGINE = MergeTree ORDER BY (price, at, n)
+        INSERT INTO t VALUES (1.5, '2026-01-01 09:00:00', 2, 0.1, [1.5])",
+    );
+    let client = Setup::new().database(&database).stdio();
+    let filtered = |column, op, value| {
+        let filters = json!([{"column": column, "op": op, "value": value}]);
+        client.call("aggregate", json!({"table": "t", "filters": filters}))
+    };
+    for (column, op, value, matches) in [
+        ("price", "=", json!(1.5), true),
+        ("price", "=", json!(1.505), false),
+        ("price", ">=", json!("1.505"), false),
+        ("price", "<", json!(1.505), true),
+        ("price", "<", json!(1e12), true),
+        ("price", "in", json!([1.505, 2]), false),
+        ("price", "in", json!([1.505, 1.5]), true),
+        ("price", "not in", json!([1.505]), true),
+        ("prices", "has", json!(1.505), false),
+        ("prices", "has", json!(1.5), true),
+        ("at", "<", json!("2026-01-01 09:00:00.5"), true),
+        ("at", ">=", json!("2026-01-01T00:00:00.5Z"), false),
+        ("at", "in", json!(["2026-01-01 09:00:00.5"]), false),
+        ("at", "in", json!(["2026-01-01T00:00:00.000Z"]), true),
+        ("n", "=", json!(2.0), true),
+        ("n", "<", json!(2.5), true),
+        ("n", "in", json!([2.5, 258]), false),
+        ("n", "in", json!([2.5, 2]), true),
+        ("f", "=", json!(0.1), true),
+    ] {
+        let reply = filtered(column, op, value.clone());
+        assert_eq!(reply["row_count"], u8::from(matches), "{column} {op} {value}: {}", reply.text);
+    }
+    filtered("price", "=", json!("much")).says("invalid_argument", "plain digits");
+    filtered("price", "=", json!(1e30)).says("invalid_argument", "as a string");
+}
+
+#[test]
 fn every_interval_matches_the_calendar_and_shows_empty_buckets() {
     let database = CLICKHOUSE.database_with(
         "CREATE TABLE t (at DateTime('UTC'), day Date MATERIALIZED toDate(at), fine Nullable(DateTime64(3, 'UTC')) MATERIALIZED at, old Date32 MATERIALIZED toDate32(at) - INTERVAL 100 YEAR, v UInt8) ENGINE = MergeTree ORDER BY at

@@ -86,6 +86,7 @@ fn parameters_come_back_as_they_went_in() {
         ("Array(Nullable(String))", json!(["a'b\\", "\t", null])),
         ("Map(String, Array(Int64))", json!({"k": [-1, "9007199254740993"]})),
         ("Tuple(UInt8, Date)", json!([1, "2026-01-02"])),
+        ("Tuple(a Int8, b UInt8, c String)", json!({"c": "x", "a": -128, "b": 255})),
     ] {
         let reply = client.call(
             "run_query",
@@ -94,6 +95,36 @@ fn parameters_come_back_as_they_went_in() {
         assert_eq!(reply["rows"], json!([[value]]), "{kind}");
     }
     client.query("SELECT {v:UInt8}").says("invalid_argument", "`v` has no value");
+}
+
+#[test]
+fn a_numeric_parameter_is_exact_or_refused() {
+    let client = Setup::new().stdio();
+    let select = |kind: &str, json: &str| {
+        let params = format!(r#"{{"v": {json}}}"#);
+        client.call("run_query", json!({"query": format!("SELECT {{v:{kind}}}"), "params": params}))
+    };
+    for (kind, json, expected) in [
+        ("UInt64", "5.0", "5"),
+        ("Int64", "1700000000000001.0", "1700000000000001"),
+        ("Array(Int32)", "[1e6, true]", "[1000000,1]"),
+        ("Decimal(20, 10)", "1e-7", r#""0.0000001""#),
+        ("String", "18446744073709551615", r#""18446744073709551615""#),
+    ] {
+        select(kind, json).says("ok", &format!("[[{expected}]]"));
+    }
+    for (kind, json, fault) in [
+        ("Decimal(38, 0)", "18446744073709551617", "as a string"),
+        ("Decimal(38, 6)", "12345678901234.567891", "as a string"),
+        ("Array(String)", "[18446744073709551617]", "as a string"),
+        ("UInt8", "256", "range"),
+        ("Nullable(Int8)", "-129", "range"),
+        ("UInt64", r#""18446744073709551616""#, "range"),
+        ("Map(UInt8, Int32)", r#"{"1": 2147483648}"#, "range"),
+    ] {
+        select(kind, json).says("invalid_argument", fault);
+    }
+    select("DateTime", r#""2026-03-01T09:30:00Z""#).says("query_failed", "no offset");
 }
 
 #[test]

@@ -26,7 +26,7 @@ pub(super) struct Buckets<'a> {
 impl<'a> Buckets<'a> {
     pub(super) fn new(interval: &str, clock: &'a Clock) -> Result<Self> {
         let (count, unit) = span(interval).filter(|(count, _)| *count <= 10_000).ok_or_else(|| {
-            invalid("`interval` is not a span of up to 10,000 units.", "Use minute, hour, day, week, month, quarter, year, or a multiple such as \"15 minutes\".")
+            invalid("`interval` is not a unit of time, or a multiple of one up to 10,000.", "Use minute, hour, day, week, month, quarter, year, or a multiple such as \"15 minutes\".")
         })?;
         let width = match (count, unit) {
             (120.., "MINUTE") if count % 60 == 0 => Width::Hours(count / 60),

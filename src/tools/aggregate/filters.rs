@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{invalid, kind_of, source};
+use super::{invalid, kind_of, operand::Operand, source};
 use crate::{
     error::Result,
     sql::{params::Params, types::Type},
@@ -42,11 +42,6 @@ pub(super) fn condition(filter: &Value, subject: &Subject, params: &mut Params) 
         "GTE" | "GE" => ">=",
         op => op,
     };
-    let mut bind = |value: Value, type_name: &str| {
-        let parameter = format!("v{}", params.len());
-        params.insert(parameter.clone(), value);
-        format!("{{{parameter}:{type_name}}}")
-    };
     let is_single = |value: &Value| value.is_string() || value.is_number() || value.is_boolean();
     Ok(match (op, filter.get("value")) {
         ("IS NULL" | "IS NOT NULL", None | Some(Value::Null)) => format!("{name} {op}"),
@@ -63,42 +58,21 @@ pub(super) fn condition(filter: &Value, subject: &Subject, params: &mut Params) 
             if !values.iter().all(is_single) {
                 return Err(malformed("lists something other than strings and numbers"));
             }
-            let type_name = format!("Array({})", parameter_type(&kind, &values));
-            format!("{name} {op} {}", bind(values.into(), &type_name))
+            format!("{name} {op} {}", Operand::new(&values, &kind)?.bind_list(params))
         }
         ("=" | "!=" | "<" | "<=" | ">" | ">=", Some(value)) if is_single(value) => {
-            format!(
-                "{name} {op} {}",
-                bind(value.clone(), parameter_type(&kind, std::slice::from_ref(value)))
-            )
+            format!("{name} {op} {}", Operand::new([value], &kind)?.bind_one(params))
         }
         ("LIKE" | "NOT LIKE" | "ILIKE" | "NOT ILIKE", Some(value)) if is_single(value) => {
-            format!("{name} {op} {}", bind(value.clone(), "String"))
+            format!("{name} {op} {}", Operand::new([value], &Type::String)?.bind_one(params))
         }
         ("HAS", Some(value)) if is_single(value) => match &kind {
-            Type::Array(item) => format!(
-                "arrayExists(item -> item = {}, {name})",
-                bind(value.clone(), parameter_type(item, std::slice::from_ref(value)))
-            ),
+            Type::Array(item) => {
+                let wanted = Operand::new([value], item)?.bind_one(params);
+                format!("arrayExists(item -> item = {wanted}, {name})")
+            }
             _ => return Err(malformed("uses `has` on a column that is not an array")),
         },
         _ => return Err(malformed("has an unknown op, or a value that does not suit it")),
     })
-}
-
-/// ClickHouse converts a string to the column's own type, which keeps Decimals and Float32 exact.
-/// An integer column, though, must be comparable with -1, 300 or 2.5 whatever its width.
-fn parameter_type(column: &Type, values: &[Value]) -> &'static str {
-    let all = |test: fn(&str) -> bool| {
-        values
-            .iter()
-            .all(|value| test(&value.as_str().map_or_else(|| value.to_string(), Into::into)))
-    };
-    match column {
-        Type::Integer | Type::DateTime { .. } if all(|text| text.parse::<i64>().is_ok()) => "Int64",
-        Type::Integer if all(|text| text.parse::<i128>().is_ok()) => "Int128",
-        Type::Integer if values.iter().any(Value::is_f64) => "Float64",
-        Type::Integer if all(|text| text.parse::<bool>().is_ok()) => "Bool",
-        _ => "String",
-    }
 }

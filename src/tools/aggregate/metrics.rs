@@ -56,7 +56,7 @@ impl Metric {
             (_, _, "count") => format!("count({value})"),
             (_, _, "uniq") => format!("uniqExact({value})"),
             (_, _, "min" | "max") if kind.is_scalar() => format!("{function}({value})"),
-            (Type::Integer | Type::Float, Some(level), _) => {
+            (Type::Integer { .. } | Type::Float, Some(level), _) => {
                 format!("quantileExactInclusive({level})({value})")
             }
             // Interpolating would leave the type.
@@ -64,7 +64,7 @@ impl Metric {
                 format!("quantileExact({level})({value})")
             }
             // A 64-bit sum wraps round silently.
-            (Type::Integer, None, "sum") if column.type_name.contains("Int64") => {
+            (Type::Integer { bits: 64, .. }, None, "sum") => {
                 format!("sum(toInt128({value}))")
             }
             (_, None, "sum" | "avg") if kind.is_number() || kind == Type::Bool => {

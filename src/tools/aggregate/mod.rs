@@ -4,6 +4,7 @@ mod buckets;
 mod chart;
 mod filters;
 mod metrics;
+mod operand;
 mod window;
 
 use std::time::Duration;

@@ -1,0 +1,100 @@
+//! A JSON value as the text that ClickHouse parses for a parameter, with nothing rounded or wrapped.
+
+use serde_json::{Number, Value};
+
+use super::{quote, types::Type};
+
+/// Completes "The parameter ...", and gives the next step.
+pub(crate) type Fault = (&'static str, &'static str);
+
+const ROUNDED: Fault =
+    ("holds a number with more digits than JSON keeps", "Write the number as a string.");
+const OUT_OF_RANGE: Fault =
+    ("holds a number outside its type's range", "Give it a wider type, such as Int64.");
+
+pub(super) fn text(value: &Value, kind: &Type) -> Result<String, Fault> {
+    Ok(match (value, kind) {
+        (Value::Null, _) => "\\N".to_owned(),
+        // Already in ClickHouse's notation, such as "[1,2]".
+        (Value::String(text), Type::Array(_) | Type::Tuple(_) | Type::Map(..)) => text.clone(),
+        (Value::String(text), _) => quote::escape(in_range(text, kind)?),
+        (Value::Number(number), Type::String) => digits(number)?,
+        (_, Type::Json(_) | Type::String) => quote::escape(&value.to_string()),
+        _ => literal(value, kind)?,
+    })
+}
+
+/// A value as it is written inside an array, tuple or map.
+fn literal(value: &Value, kind: &Type) -> Result<String, Fault> {
+    Ok(match (value, kind) {
+        (Value::Null, _) => "NULL".to_owned(),
+        (Value::Bool(flag), Type::Integer { .. }) => u8::from(*flag).to_string(),
+        (Value::Number(number), Type::Integer { .. } | Type::Decimal) => {
+            in_range(&digits(number)?, kind)?.to_owned()
+        }
+        (Value::Number(number), Type::String) => quote::literal(&digits(number)?),
+        // Integers past 2^53 arrive as strings of digits.
+        (Value::String(text), _) if kind.is_number() && text.parse::<f64>().is_ok() => {
+            in_range(text, kind)?.to_owned()
+        }
+        (Value::String(text), _) => quote::literal(text),
+        (Value::Array(items), Type::Array(kind)) => {
+            format!("[{}]", join(items.iter().map(|item| literal(item, kind)))?)
+        }
+        (Value::Array(items), Type::Tuple(fields)) if items.len() == fields.len() => {
+            let items = items.iter().zip(fields);
+            format!("({})", join(items.map(|(item, (_, kind))| literal(item, kind)))?)
+        }
+        // A named tuple, as results show it.
+        (Value::Object(entries), Type::Tuple(fields)) if entries.len() == fields.len() => {
+            let items = fields.iter().map(|(name, _)| entries.get(name.as_ref()?).cloned());
+            match items.collect() {
+                Some(items) => literal(&Value::Array(items), kind)?,
+                None => value.to_string(),
+            }
+        }
+        (Value::Object(entries), Type::Map(keys, values)) => {
+            let entries = entries.iter().map(|(key, value)| {
+                Ok(format!("{}:{}", literal(&key.as_str().into(), keys)?, literal(value, values)?))
+            });
+            format!("{{{}}}", join(entries)?)
+        }
+        (_, Type::String | Type::Json(_)) => quote::literal(&value.to_string()),
+        _ => value.to_string(),
+    })
+}
+
+fn join(items: impl Iterator<Item = Result<String, Fault>>) -> Result<String, Fault> {
+    Ok(items.collect::<Result<Vec<_>, _>>()?.join(","))
+}
+
+/// The number in plain digits, so that the 5.0 which some clients send for 5 is an integer.
+/// All but 64-bit integers arrive as floats, which keep 15 digits for certain.
+pub(crate) fn digits(number: &Number) -> Result<String, Fault> {
+    let Some(float) = number.as_f64().filter(|_| number.is_f64()) else {
+        return Ok(number.to_string());
+    };
+    let plain = float.to_string();
+    let significant = plain.trim_start_matches(['-', '0', '.']).replace('.', "");
+    let is_safe_integer = float.fract() == 0.0 && float.abs() < 2f64.powi(53);
+    if is_safe_integer || significant.len() <= f64::DIGITS as usize {
+        Ok(plain)
+    } else {
+        Err(ROUNDED)
+    }
+}
+
+/// ClickHouse would wrap round without a word, reading 300 as the UInt8 44.
+fn in_range<'a>(text: &'a str, kind: &Type) -> Result<&'a str, Fault> {
+    let is_whole = text.trim_start_matches(['-', '+']).bytes().all(|b| b.is_ascii_digit());
+    let fits = match *kind {
+        Type::Integer { bits: bits @ 1..=128, is_signed } if is_whole && !text.is_empty() => {
+            match is_signed {
+                true => text.parse::<i128>().is_ok_and(|n| matches!(n >> (bits - 1), -1 | 0)),
+                false => text.parse::<u128>().is_ok_and(|n| n >> (bits - 1) <= 1),
+            }
+        }
+        _ => true,
+    };
+    if fits { Ok(text) } else { Err(OUT_OF_RANGE) }
+}

@@ -1,0 +1,97 @@
+//! A filter's values, bound as a type that compares exactly with the column's.
+//!
+//! ClickHouse converts a string to the column's own type, which is right for most, Float32 too.
+//! But it would cut 1.505 to the Decimal 1.50, or a time to whole seconds, and an integer column
+//! must be comparable with -1, 300 or 2.5 whatever its width.
+
+use serde_json::Value;
+
+use super::invalid;
+use crate::{
+    error::Result,
+    sql::{binding::digits, params::Params, quote::literal, types::Type},
+};
+
+pub(super) struct Operand {
+    texts: Vec<String>,
+    type_name: String,
+    /// For times with a fraction of a second: the arguments to parse them with.
+    precision: Option<String>,
+}
+
+impl Operand {
+    pub(super) fn new<'a>(
+        values: impl IntoIterator<Item = &'a Value>,
+        column: &Type,
+    ) -> Result<Self> {
+        let text = |value: &Value| match value {
+            Value::String(text) => Ok(text.clone()),
+            Value::Number(number) if *column != Type::Float => {
+                digits(number).map_err(|(fault, hint)| invalid(format!("A filter {fault}."), hint))
+            }
+            _ => Ok(value.to_string()),
+        };
+        let texts = values.into_iter().map(text).collect::<Result<Vec<_>>>()?;
+        let all = |test: fn(&str) -> bool| texts.iter().all(|text| test(text));
+        let mut precision = None;
+        let type_name = match column {
+            Type::Integer { .. } | Type::DateTime { .. }
+                if all(|text| text.parse::<i64>().is_ok()) =>
+            {
+                "Int64".into()
+            }
+            Type::Integer { .. } if all(|text| text.parse::<i128>().is_ok()) => "Int128".into(),
+            Type::Integer { .. } if all(|text| text.parse::<bool>().is_ok()) => "Bool".into(),
+            Type::Integer { .. } if all(|text| !text.contains('.')) => "String".into(),
+            Type::Integer { .. } => "Float64".into(),
+            Type::Decimal => decimal_for(&texts)?,
+            Type::DateTime { zone, .. } if !all(|text| !text.contains('.')) => {
+                precision =
+                    Some(zone.as_ref().map_or("9".into(), |zone| format!("9, {}", literal(zone))));
+                "String".into()
+            }
+            _ => "String".into(),
+        };
+        Ok(Self { texts, type_name, precision })
+    }
+
+    pub(super) fn bind_one(self, params: &mut Params) -> String {
+        self.parsed(&bind(self.texts.concat().into(), &self.type_name, params))
+    }
+
+    pub(super) fn bind_list(self, params: &mut Params) -> String {
+        let list = bind(self.texts.clone().into(), &format!("Array({})", self.type_name), params);
+        match self.precision {
+            Some(_) => format!("arrayMap(item -> {}, {list})", self.parsed("item")),
+            None => list,
+        }
+    }
+
+    fn parsed(&self, text: &str) -> String {
+        match &self.precision {
+            Some(precision) => format!("parseDateTime64BestEffort({text}, {precision})"),
+            None => text.into(),
+        }
+    }
+}
+
+fn bind(value: Value, type_name: &str, params: &mut Params) -> String {
+    let name = format!("v{}", params.len());
+    params.insert(name.clone(), value);
+    format!("{{{name}:{type_name}}}")
+}
+
+/// A Decimal with room for every digit of each number.
+fn decimal_for(numbers: &[String]) -> Result<String> {
+    let mut scale = 0;
+    for number in numbers {
+        if number.parse::<f64>().is_err() || number.contains(char::is_alphabetic) {
+            return Err(invalid(
+                "A filter compares a number with something else.",
+                "Give plain digits, such as -12.5.",
+            ));
+        }
+        scale = scale.max(number.split_once('.').map_or(0, |(_, fraction)| fraction.len()));
+    }
+    Ok(format!("Decimal(76, {scale})"))
+}
