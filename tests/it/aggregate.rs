@@ -173,6 +173,78 @@ fn every_interval_matches_the_calendar_and_shows_empty_buckets() {
 }
 
 #[test]
+fn times_outside_the_range_of_datetime_do_not_wrap_round() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE old (at DateTime64(3, 'Asia/Kolkata')) ENGINE = MergeTree ORDER BY at
+        INSERT INTO old VALUES ('1960-01-01 00:59:59.5'), ('1960-01-01 02:00:00')
+        CREATE TABLE recent (at DateTime('UTC'), day Date) ENGINE = MergeTree ORDER BY at
+        INSERT INTO recent VALUES ('2026-01-01 00:00:00', '2026-01-01')
+        CREATE TABLE edge (day Date32) ENGINE = MergeTree ORDER BY day
+        INSERT INTO edge VALUES ('1900-01-01')",
+    );
+    let client = Setup::new().database(&database).stdio();
+    for (arguments, expected) in [
+        (
+            json!({"table": "old", "interval": "hour"}),
+            json!([
+                ["1960-01-01 00:00:00", 1],
+                ["1960-01-01 01:00:00", 0],
+                ["1960-01-01 02:00:00", 1]
+            ]),
+        ),
+        (
+            json!({"table": "old", "interval": "30 minutes", "last": "1h", "to": "1960-01-01T01:00"}),
+            json!([["1960-01-01 00:00:00", 0], ["1960-01-01 00:30:00", 1]]),
+        ),
+        (
+            json!({"table": "old", "interval": "2 hours"}),
+            json!([["1960-01-01 00:00:00", 1], ["1960-01-01 02:00:00", 1]]),
+        ),
+        (
+            json!({"table": "recent", "from": "1960-01-01", "to": "1960-01-03"}),
+            json!([["1960-01-01", 0], ["1960-01-02", 0]]),
+        ),
+        (
+            json!({"table": "recent", "time_column": "day", "from": "2200-01-01", "to": "2200-01-02"}),
+            json!([["2200-01-01", 0]]),
+        ),
+        (
+            json!({"table": "recent", "interval": "hour", "from": "2200-01-01", "to": "2200-01-01T01:00"}),
+            json!([["2200-01-01 00:00:00", 0]]),
+        ),
+        (
+            json!({"table": "recent", "interval": "100 years", "last": "300q", "to": "2027-01-01"}),
+            json!([["1900-01-01", 0], ["2000-01-01", 1]]),
+        ),
+        (json!({"table": "edge", "from": "1900-01-01"}), json!([["1900-01-01", 1]])),
+    ] {
+        assert_eq!(client.call("aggregate", arguments.clone())["rows"], expected, "{arguments}");
+    }
+    client
+        .call("aggregate", json!({"table": "old", "last": "1000y"}))
+        .says("invalid_argument", "1900");
+}
+
+/// A DateTime64 with no window takes other SQL, as it may hold such times.
+#[test]
+fn a_datetime64_gets_the_same_buckets_as_a_datetime() {
+    let database = CLICKHOUSE.database_with("CREATE TABLE t ENGINE = Memory AS SELECT start, at, addMilliseconds(toDateTime64(at, 3), 999) AS fine FROM (SELECT arrayJoin(['2026-03-08', '2026-11-01']) AS start, toDateTime(start, 'UTC') + number * 599 AS at FROM numbers(100) WHERE number NOT BETWEEN 60 AND 80)");
+    let client = Setup::new().database(&database).stdio();
+    for start in ["2026-03-08", "2026-11-01"] {
+        for zone in ["America/New_York", "Asia/Kathmandu"] {
+            for interval in ["100 seconds", "15 minutes", "hour", "2 hours", "day"] {
+                let rows = |column| {
+                    let filters = json!([{"column": "start", "op": "=", "value": start}]);
+                    let arguments = json!({"table": "t", "time_column": column, "filters": filters, "interval": interval, "timezone": zone});
+                    client.call("aggregate", arguments)["rows"].clone()
+                };
+                assert_eq!(rows("fine"), rows("at"), "{start}, {zone}, {interval}");
+            }
+        }
+    }
+}
+
+#[test]
 fn buckets_follow_daylight_saving() {
     let database = CLICKHOUSE.database_with("CREATE TABLE t ENGINE = Memory AS SELECT toDateTime('2026-01-01', 'UTC') + number * 3600 AS at FROM numbers(8760)");
     let client = Setup::new().database(&database).stdio();

@@ -21,10 +21,11 @@ enum Width {
 pub(super) struct Buckets<'a> {
     width: Width,
     clock: &'a Clock,
+    window: &'a Window,
 }
 
 impl<'a> Buckets<'a> {
-    pub(super) fn new(interval: &str, clock: &'a Clock) -> Result<Self> {
+    pub(super) fn new(interval: &str, clock: &'a Clock, window: &'a Window) -> Result<Self> {
         let (count, unit) = span(interval).filter(|(count, _)| *count <= 10_000).ok_or_else(|| {
             invalid("`interval` is not a unit of time, or a multiple of one up to 10,000.", "Use minute, hour, day, week, month, quarter, year, or a multiple such as \"15 minutes\".")
         })?;
@@ -45,23 +46,33 @@ impl<'a> Buckets<'a> {
                 "Use an interval of a day or more.",
             ));
         }
-        Ok(Self { width, clock })
+        Ok(Self { width, clock, window })
     }
 
-    /// The bucket of `time`. Dates are worked out by hand, since `toStartOf*` stops at 1970.
+    /// The bucket of `time`. Most are worked out by hand, since `toStartOf*` stops at 1970.
     pub(super) fn key(&self, time: &str) -> String {
         let zone = &self.clock.zone;
         let date =
             |function| format!("{function}({time}{})", if self.clock.is_date { "" } else { zone });
         let day = date("toDate32");
         match self.width {
+            Width::Elapsed(count, unit) if self.window.is_wide => {
+                let second =
+                    format!("toDateTime64(toStartOfSecond(toDateTime64({time}, 6{zone})), 0)");
+                let elapsed = match unit {
+                    "HOUR" => format!("toMinute({second}) * 60 + toSecond({second})"),
+                    "MINUTE" => format!("positiveModulo(toInt64({second}), {})", count * 60),
+                    _ => format!("positiveModulo(toInt64({second}), {count})"),
+                };
+                format!("subtractSeconds({second}, {elapsed})")
+            }
             Width::Elapsed(count, unit) => {
                 format!("toStartOfInterval(toDateTime({time}{zone}), INTERVAL {count} {unit})")
             }
             Width::Hours(count) => {
                 format!("intDiv(toInt64({day}) * 24 + toHour({time}{zone}), {count})")
             }
-            Width::Days(1) if !self.clock.is_wide => date("toDate"),
+            Width::Days(1) if !self.window.is_wide => date("toDate"),
             Width::Days(1) => day,
             Width::Days(count) => format!("{day} - positiveModulo(toInt32({day}), {count})"),
             // Day 4 of the epoch was a Monday.
@@ -75,7 +86,7 @@ impl<'a> Buckets<'a> {
         }
     }
 
-    pub(super) fn fill(&self, window: &Window) -> String {
+    pub(super) fn fill(&self) -> String {
         let step = match self.width {
             Width::Elapsed(count, unit) => format!("INTERVAL {count} {unit}"),
             Width::Hours(_) => "1".into(),
@@ -83,12 +94,14 @@ impl<'a> Buckets<'a> {
             Width::Weeks(count) => (count * 7).to_string(),
             Width::Months(count) => format!("INTERVAL {count} MONTH"),
         };
-        let from = window
+        let from = self
+            .window
             .first
             .as_ref()
             .map(|first| format!(" FROM {}", self.key(first)))
             .unwrap_or_default();
-        let to = window
+        let to = self
+            .window
             .last
             .as_ref()
             .map(|last| format!(" TO {} + 1", self.key(last)))
@@ -99,8 +112,13 @@ impl<'a> Buckets<'a> {
     /// Where the key is an ordinal, wraps `sql` to show each bucket's start in its place.
     pub(super) fn labelled(&self, sql: String, columns: &str, groups: &str) -> String {
         let Width::Hours(count) = self.width else { return sql };
-        let wall_clock = format!("toString(toDateTime(filled.bucket * {}, 'UTC'))", count * 3600);
-        let start = format!("toDateTime({wall_clock}{})", self.clock.zone);
+        let time = |value: &str, zone: &str| match self.window.is_wide {
+            true => format!("toDateTime64({value}, 0{zone})"),
+            false => format!("toDateTime({value}{zone})"),
+        };
+        let wall_clock = time(&format!("filled.bucket * {}", count * 3600), ", 'UTC'");
+        let wall_clock = format!("toString({wall_clock})");
+        let start = time(&wall_clock, &self.clock.zone);
         // ClickHouse reads an hour that the clocks skipped as the hour before; the bucket starts after it.
         format!(
             "SELECT {start} + 3600 * (toString({start}) < {wall_clock}) AS bucket, {columns} FROM ({sql}) AS filled ORDER BY filled.bucket{groups}"

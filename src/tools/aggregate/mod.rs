@@ -141,8 +141,8 @@ fn build(arguments: &Arguments, sight: &Sight, subject: &Subject) -> Result<Quer
         None => only_time_column(sight, subject)?,
     };
     let clock = Clock::new(time, arguments.text("timezone"))?;
-    let buckets = Buckets::new(arguments.text("interval").unwrap_or("day"), &clock)?;
     let window = Window::new(arguments, &clock)?;
+    let buckets = Buckets::new(arguments.text("interval").unwrap_or("day"), &clock, &window)?;
     let mut metrics = arguments
         .texts("metrics")
         .map(|text| Metric::new(text, subject))
@@ -193,7 +193,7 @@ fn build(arguments: &Arguments, sight: &Sight, subject: &Subject) -> Result<Quer
         if merging.is_some() { " FINAL" } else { "" },
         if conditions.is_empty() { "" } else { " WHERE " },
         conditions.join(" AND "),
-        buckets.fill(&window),
+        buckets.fill(),
     );
     let counts_merged = matches!(merging, Some(Merging::Summing | Merging::Aggregating))
         && metrics.iter().any(|metric| metric.name == "count");

@@ -1,6 +1,8 @@
 //! The time column, its zone, and the `from`, `to` and `last` arguments.
 
-use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, Timelike};
+use std::ops::Range;
+
+use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveDateTime, TimeDelta, Timelike, Utc};
 
 use super::{invalid, kind_of, source};
 use crate::{
@@ -10,13 +12,18 @@ use crate::{
     tools::arguments::Arguments,
 };
 
+/// What Date and DateTime can hold in any zone. Outside it they wrap round.
+const NARROW_YEARS: Range<i32> = 1971..2100;
+/// The same for Date32 and DateTime64.
+const WIDE_YEARS: Range<i32> = 1900..2300;
+
 /// How the time column is read.
 pub(super) struct Clock {
     source: String,
     is_nullable: bool,
     pub(super) is_date: bool,
-    /// Whether it can hold times before 1970.
-    pub(super) is_wide: bool,
+    /// Whether it can hold times outside [`NARROW_YEARS`].
+    is_wide: bool,
     /// A further argument for ClickHouse's time functions, such as `, 'UTC'`; empty for the server's zone.
     pub(super) zone: String,
 }
@@ -88,6 +95,8 @@ pub(super) struct Window {
     pub(super) last: Option<String>,
     /// The condition that ends it.
     until: Option<String>,
+    /// Whether a bucket may lie outside [`NARROW_YEARS`].
+    pub(super) is_wide: bool,
 }
 
 impl Window {
@@ -105,7 +114,8 @@ impl Window {
         }
         let now = format!("now({})", zone.trim_start_matches(", "));
         let (mut start, end) =
-            (from.as_ref().map(|from| from.sql(zone)), to.map(|to| to.sql(zone)));
+            (from.as_ref().map(|from| from.sql(zone)), to.as_ref().map(|to| to.sql(zone)));
+        let mut times = [from.as_ref().map(|from| from.time), to.map(|to| to.time)];
         if let Some(text) = arguments.text("last") {
             let (count, unit) = span(text).ok_or_else(|| {
                 invalid("`last` is not a span.", "Use one such as 30m, 24h, 7d, 4w or 6mo.")
@@ -113,15 +123,22 @@ impl Window {
             if from.is_some() {
                 return Err(invalid("`last` and `from` both set the start.", "Give one of them."));
             }
-            // DateTime would wrap round before 1970.
+            let until = times[1].unwrap_or_else(|| Utc::now().naive_utc());
+            let since = earlier(until, count, unit).ok_or_else(|| {
+                invalid("`last` reaches back before 1900.", "Leave it out to cover all the data.")
+            })?;
+            times = [Some(since), Some(until)];
             let end = end.as_ref().unwrap_or(&now);
-            let end = if clock.is_date || count > 10 && unit == "YEAR" || count > 500 {
+            let end = if clock.is_date || !NARROW_YEARS.contains(&since.year()) {
                 format!("toDateTime64({end}, 0{zone})")
             } else {
                 end.clone()
             };
             start = Some(format!("{end} - INTERVAL {count} {unit}"));
         }
+        let is_wide = times
+            .iter()
+            .any(|time| time.map_or(clock.is_wide, |time| !NARROW_YEARS.contains(&time.year())));
         let just_before =
             |instant: &String| format!("toDateTime64({instant}, 6{zone}) - INTERVAL 1 MICROSECOND");
         let last = end.as_ref().map(just_before).or(arguments.text("last").map(|_| now));
@@ -129,10 +146,20 @@ impl Window {
             // A date counts as its midnight.
             let last = last.map(|last| format!("toDate32({last}{zone})"));
             let first = start.map(|start| format!("toDate32({}{zone}) + 1", just_before(&start)));
-            return Ok(Self { first, until: last.as_ref().map(|last| format!("<= {last}")), last });
+            return Ok(Self {
+                first,
+                until: last.as_ref().map(|last| format!("<= {last}")),
+                last,
+                is_wide,
+            });
         }
         let up_to_now = || last.as_ref().map(|now| format!("< {now} + 1"));
-        Ok(Self { first: start, until: end.map(|end| format!("< {end}")).or_else(up_to_now), last })
+        Ok(Self {
+            first: start,
+            until: end.map(|end| format!("< {end}")).or_else(up_to_now),
+            last,
+            is_wide,
+        })
     }
 
     pub(super) fn is_bounded(&self) -> bool {
@@ -144,6 +171,23 @@ impl Window {
         let since = self.first.as_ref().map(|first| format!(">= {first}"));
         since.iter().chain(&self.until).map(|bound| format!("{} {bound}", clock.source)).collect()
     }
+}
+
+/// `time` less a [`span`], unless that is outside [`WIDE_YEARS`].
+fn earlier(time: NaiveDateTime, count: u32, unit: &str) -> Option<NaiveDateTime> {
+    let seconds = |each: i64| time.checked_sub_signed(TimeDelta::seconds(i64::from(count) * each));
+    let months = |each: u32| time.checked_sub_months(Months::new(count * each));
+    let earlier = match unit {
+        "SECOND" => seconds(1),
+        "MINUTE" => seconds(60),
+        "HOUR" => seconds(3600),
+        "DAY" => seconds(86_400),
+        "WEEK" => seconds(7 * 86_400),
+        "MONTH" => months(1),
+        "QUARTER" => months(3),
+        _ => months(12),
+    };
+    earlier.filter(|time| WIDE_YEARS.contains(&time.year()))
 }
 
 struct Moment {
@@ -163,7 +207,7 @@ impl Moment {
             || formats.iter().find_map(|format| NaiveDateTime::parse_from_str(&text, format).ok());
         let date = || text.parse::<NaiveDate>().ok().map(NaiveDateTime::from);
         let time = with_offset.map(|time| time.naive_utc()).or_else(local).or_else(date);
-        let time = time.filter(|time| (1900..2300).contains(&time.year())).ok_or_else(|| {
+        let time = time.filter(|time| WIDE_YEARS.contains(&time.year())).ok_or_else(|| {
             invalid(
                 format!("`{argument}` is not an ISO date or time from 1900 to 2299."),
                 "Write it like 2026-03-01 or 2026-03-01T09:30:00Z, or use `last`.",
@@ -175,7 +219,7 @@ impl Moment {
     /// Made from the parsed value, so none of the caller's text is in it.
     fn sql(&self, zone: &str) -> String {
         let written_in = if self.is_utc { ", 'UTC'" } else { zone };
-        let instant = match self.time.nanosecond() == 0 && (1971..2100).contains(&self.time.year())
+        let instant = match self.time.nanosecond() == 0 && NARROW_YEARS.contains(&self.time.year())
         {
             true => format!("toDateTime('{}'{written_in})", self.time),
             false => format!("toDateTime64('{}', 6{written_in})", self.time),
