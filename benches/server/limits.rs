@@ -1,11 +1,6 @@
 //! How our server behaves at its edges. Each part starts a server of its own.
 
-use std::{
-    io::{self, Read, Write},
-    net::{Shutdown, TcpListener, TcpStream},
-    thread,
-    time::Duration,
-};
+use std::{net::Shutdown, thread, time::Duration};
 
 use crate::{contenders::Product, database::Database, race::point, support::*};
 
@@ -23,7 +18,6 @@ const PARTS: [Part; 7] = [
 ];
 
 pub(crate) fn run(database: &Database, filter: &str) {
-    database.clickhouse.run(SLOW_VIEW);
     println!();
     for (name, part) in PARTS.into_iter().filter(|(name, _)| name.contains(filter)) {
         println!("{name}: {}", part(database));
@@ -57,46 +51,43 @@ fn identical_queries(database: &Database) -> String {
     format!("100 at once reached ClickHouse {queries} time(s)")
 }
 
-/// Once with queries that sleep, and once with queries that take every core from us.
-fn busy_executors(database: &Database) -> String {
-    let spinning =
-        |mark: &str| format!("SELECT sum(sipHash64(number)) AS {mark} FROM system.numbers");
-    let kinds = [("waiting", slow_query as fn(&str) -> String), ("computing", spinning)];
-    let figures = kinds.map(|(kind, query)| {
-        let setup = database.setup().env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 120);
-let (process, mark) = (Process::ours(setup), unique());
-        let (client, agent) = (process.client(), agent());
-        client.query("SELECT 1");
-        let begin = |number| client.begin(query_call(&query(&format!("{mark}_{number}"))));
-        let held: Vec<_> = (0..32).map(begin).collect();
-        database.clickhouse.wait_for_running(&mark, 16);
-        let p99 = |work: &dyn Fn()| {
-            let paced = (0..1000).inspect(|_| thread::sleep(Duration::from_millis(2)));
-            quantile(paced.map(|_| milliseconds(work)), 0.99)
-        };
-        let hit = p99(&|| assert_eq!(client.query("SELECT 1")["cached"], true));
-        let health = p99(&|| {
-            let mut response =
-                agent.get(format!("http://{}/health", process.address)).call().unwrap();
-            assert_eq!(response.body_mut().read_to_string().unwrap(), "OK");
-        });
-        let socket = echo_server();
-        let echo = p99(&|| (&socket).write_all(b"x").and_then(|()| (&socket).read_exact(&mut [0])).unwrap());
-        assert_eq!(database.clickhouse.running(&mark), 16);
-        drop(held);
-        database.clickhouse.wait_for_running(&mark, 0);
-        format!("ClickHouse {kind}: p99 of a cache hit {hit:.2} ms, of /health {health:.2} ms, of a bare echo {echo:.2} ms")
-    });
-    figures.join("; ")
+/// With queries that sleep, then with queries that take every core, and then with those at the
+/// lowest priority, which shows how much of the wait is for a core.
+fn busy_executors(_: &Database) -> String {
+    let database = Database::start();
+    database.clickhouse.run(SLOW_VIEW);
+    let spin = |mark: &str| format!("SELECT sum(sipHash64(number)) AS {mark} FROM system.numbers");
+    let waiting = latency_beside(&database, slow_query);
+    let computing = latency_beside(&database, spin);
+    rustix::process::setpriority_pgrp(Some(database.clickhouse.process_group()), 19).unwrap();
+    let yielding = latency_beside(&database, spin);
+    format!("\n  waiting: {waiting}\n  computing: {computing}\n  computing at nice 19: {yielding}")
 }
 
-/// Shows how much of a wait is the scheduler's, and no server's.
-fn echo_server() -> TcpStream {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let socket = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
-    let (served, _) = listener.accept().unwrap();
-    thread::spawn(move || io::copy(&mut &served, &mut &served));
-    socket
+fn latency_beside(database: &Database, query: fn(&str) -> String) -> String {
+    let process = Process::ours(database.setup().env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 120));
+    let (client, agent, mark) = (process.client(), agent(), unique());
+    client.query("SELECT 1");
+    let begin = |number| client.begin(query_call(&query(&format!("{mark}_{number}"))));
+    let held: Vec<_> = (0..32).map(begin).collect();
+    database.clickhouse.wait_for_running(&mark, 16);
+    let p99 = |work: &dyn Fn()| {
+        let paced = (0..1000).inspect(|_| thread::sleep(Duration::from_millis(2)));
+        quantile(paced.map(|_| milliseconds(work)), 0.99)
+    };
+    let before = process.running_and_queued();
+    let hit = p99(&|| assert_eq!(client.query("SELECT 1")["cached"], true));
+    let url = format!("http://{}/health", process.address);
+    let health = p99(&|| {
+        assert_eq!(agent.get(&url).call().unwrap().body_mut().read_to_string().unwrap(), "OK");
+    });
+    let after = process.running_and_queued();
+    let [running, queued] = [0, 1].map(|index| (after[index] - before[index]).as_millis());
+    assert_eq!(database.clickhouse.running(&mark), 16);
+    drop(held);
+    database.clickhouse.wait_for_running(&mark, 0);
+    let times = format!("we ran for {running} ms and queued for a core for {queued} ms");
+    format!("p99 of a cache hit {hit:.2} ms, of /health {health:.2} ms; {times}")
 }
 
 fn sessions(database: &Database) -> String {

@@ -67,6 +67,13 @@ impl Process {
         Duration::from_millis(fields.map(|ticks| ticks.parse::<u64>().unwrap() * 10).sum())
     }
 
+    /// How long its main thread has been on a core, and how long it has waited for one.
+    pub(crate) fn running_and_queued(&self) -> [Duration; 2] {
+        let figures = fs::read_to_string(self.file("schedstat")).unwrap();
+        let mut figures = figures.split(' ');
+        [(); 2].map(|()| Duration::from_nanos(figures.next().unwrap().parse().unwrap()))
+    }
+
     /// `VmRSS` is what is resident now, and `VmHWM` the most that ever was.
     pub(crate) fn megabytes(&self, field: &str) -> f64 {
         let status = fs::read_to_string(self.file("status")).unwrap();

@@ -60,6 +60,11 @@ impl ClickHouse {
         format!("http://127.0.0.1:{}/{}", self.port, self.path)
     }
 
+    #[allow(dead_code, reason = "for the benchmarks")]
+    pub(crate) fn process_group(&self) -> rustix::process::Pid {
+        rustix::process::Pid::from_child(&self.child)
+    }
+
     pub(crate) fn kill(&mut self) {
         let _ = (self.child.kill(), self.child.wait());
     }
