@@ -1,6 +1,6 @@
 //! How our server behaves at its edges. Each part starts a server of its own.
 
-use std::{net::Shutdown, thread, time::Duration};
+use std::{net::Shutdown, process::Command, thread, time::Duration};
 
 use crate::{contenders::Product, database::Database, race::point, support::*};
 
@@ -51,17 +51,19 @@ fn identical_queries(database: &Database) -> String {
     format!("100 at once reached ClickHouse {queries} time(s)")
 }
 
-/// With queries that sleep, then with queries that take every core, and then with those at the
-/// lowest priority, which shows how much of the wait is for a core.
+/// With queries that sleep, then with queries that take every core, and then with those held to
+/// one core, which shows how much of the wait is for a core.
 fn busy_executors(_: &Database) -> String {
     let database = Database::start();
     database.clickhouse.run(SLOW_VIEW);
     let spin = |mark: &str| format!("SELECT sum(sipHash64(number)) AS {mark} FROM system.numbers");
     let waiting = latency_beside(&database, slow_query);
     let computing = latency_beside(&database, spin);
-    rustix::process::setpriority_pgrp(Some(database.clickhouse.process_group()), 19).unwrap();
-    let yielding = latency_beside(&database, spin);
-    format!("\n  waiting: {waiting}\n  computing: {computing}\n  computing at nice 19: {yielding}")
+    let id = database.clickhouse.process_id().to_string();
+    let pinned = Command::new("taskset").args(["--all-tasks", "--pid", "1", &id]).output().unwrap();
+    assert!(pinned.status.success(), "{pinned:?}");
+    let confined = latency_beside(&database, spin);
+    format!("\n  waiting: {waiting}\n  computing: {computing}\n  computing on one core: {confined}")
 }
 
 fn latency_beside(database: &Database, query: fn(&str) -> String) -> String {

@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    os::unix::{fs::PermissionsExt, process::CommandExt},
+    os::unix::fs::PermissionsExt,
     process::{Child, Command, Stdio},
     sync::LazyLock,
     time::Duration,
@@ -61,8 +61,8 @@ impl ClickHouse {
     }
 
     #[allow(dead_code, reason = "for the benchmarks")]
-    pub(crate) fn process_group(&self) -> rustix::process::Pid {
-        rustix::process::Pid::from_child(&self.child)
+    pub(crate) fn process_id(&self) -> u32 {
+        self.child.id()
     }
 
     pub(crate) fn kill(&mut self) {
@@ -142,7 +142,7 @@ fn spawn(folder: &TempDir, config: &str, port: u16) -> (Child, u16) {
     let _ = fs::remove_file(file("port"));
     let mut command = Command::new(BINARY);
     let library = std::env::var_os("CLICKHOUSE_MCP_LIBCHDB").filter(|path| !path.is_empty());
-    command.env("TZ", "UTC").arg("engine").arg(folder.path()).args(library).process_group(0);
+    command.env("TZ", "UTC").arg("engine").arg(folder.path()).args(library);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
     // No bound here: the first start downloads the engine.
     loop {
