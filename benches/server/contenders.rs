@@ -75,9 +75,8 @@ impl Product {
 }
 
 pub(crate) fn install_peers() {
-    let run = |command: &mut Command| assert!(command.status().unwrap().success(), "{command:?}");
-    run(Command::new("python3").args(["-m", "venv"]).arg(scratch("peers")));
-    run(Command::new(scratch("peers/bin/pip")).args(["install", "--quiet"]).args(PEERS));
+    run_program(Command::new("python3").args(["-m", "venv"]).arg(scratch("peers")));
+    run_program(Command::new(scratch("peers/bin/pip")).args(["install", "--quiet"]).args(PEERS));
 }
 
 /// The Go binary itself, without the Python launcher that would add to its start time.

@@ -60,8 +60,7 @@ fn busy_executors(_: &Database) -> String {
     let waiting = latency_beside(&database, slow_query);
     let computing = latency_beside(&database, spin);
     let id = database.clickhouse.process_id().to_string();
-    let pinned = Command::new("taskset").args(["--all-tasks", "--pid", "1", &id]).output().unwrap();
-    assert!(pinned.status.success(), "{pinned:?}");
+    run_program(Command::new("taskset").args(["--all-tasks", "--pid", "1", &id]));
     let confined = latency_beside(&database, spin);
     format!("\n  waiting: {waiting}\n  computing: {computing}\n  computing on one core: {confined}")
 }
