@@ -114,8 +114,3 @@ pub(crate) fn milliseconds(work: impl FnOnce()) -> f64 {
     work();
     started.elapsed().as_secs_f64() * 1000.0
 }
-
-/// Runs it to a successful end. Its stdout is dropped, as ours is the report.
-pub(crate) fn run_program(command: &mut Command) {
-    assert!(command.stdout(Stdio::null()).status().unwrap().success(), "{command:?}");
-}

@@ -78,16 +78,7 @@ fn prometheus_scrapes_the_server_and_every_panel_has_data() {
         &["test", "rules", "alerts.test.yml"],
     ] {
         let metrics = std::fs::File::open(folder.path().join("metrics")).unwrap();
-        assert!(
-            Command::new("promtool")
-                .args(arguments)
-                .current_dir(grafana)
-                .stdin(metrics)
-                .status()
-                .unwrap()
-                .success(),
-            "{arguments:?}"
-        );
+        run_program(Command::new("promtool").args(arguments).current_dir(grafana).stdin(metrics));
     }
 
     struct Prometheus(std::process::Child);

@@ -5,7 +5,10 @@ mod client;
 mod proxy;
 mod server;
 
-use std::time::{Duration, Instant};
+use std::{
+    process::Command,
+    time::{Duration, Instant},
+};
 
 pub(crate) use serde_json::{Value, json};
 
@@ -21,6 +24,14 @@ pub(crate) fn eventually(what: &str, mut done: impl FnMut() -> bool) {
         assert!(started.elapsed() < Duration::from_secs(25), "never happened: {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+/// Runs it to a successful end. What it prints is shown only if it fails.
+#[track_caller]
+pub(crate) fn run_program(command: &mut Command) {
+    let output = command.output().unwrap();
+    let printed = [output.stdout, output.stderr].concat();
+    assert!(output.status.success(), "{command:?}\n{}", String::from_utf8_lossy(&printed));
 }
 
 /// A word that no other test uses.
