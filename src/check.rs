@@ -1,13 +1,11 @@
 //! `check`: tests the configuration and the connection, and says what to fix.
 
-use std::{collections::HashMap, io::Write, sync::Arc};
-
-use url::Url;
+use std::{io::Write, sync::Arc};
 
 use crate::{
     access::{Authenticator, Caller},
     actors::{Backend, Call},
-    config::{ClickHouseConfig, Config},
+    config::Config,
     db::{Account, UrlSettings},
     startup,
 };
@@ -45,7 +43,7 @@ async fn check(mut config: Config, is_demo: bool, report: &mut Report) -> Result
     // Without a key, the scopes are taken to be for HTTP, which `check` need not be told.
     let authenticator = match config.auth.api_key {
         Some(_) => startup::authenticator(&config).await?,
-        None => Authenticator::new(config.auth.clone(), &config.clickhouse)?,
+        None => Authenticator::new(&config)?,
     };
     report.line("ok", "The configuration is valid.");
     if let Some(issuer) = authenticator.issuer() {
@@ -55,48 +53,48 @@ async fn check(mut config: Config, is_demo: bool, report: &mut Report) -> Result
             Err(fault) => report.fault(&format!("The OIDC issuer's keys cannot be fetched: {fault}. Check CLICKHOUSE_MCP_OIDC_ISSUER.")),
         }
     }
-    for url in &config.clickhouse.urls {
-        let backend = Backend::start(
-            ClickHouseConfig { urls: vec![url.clone()], ..config.clickhouse.clone() },
-            config.limits,
-        )?;
-        backend.locate(Ok(vec![url.clone()]));
-        let own = Caller::unrestricted("check", &config.clickhouse.login);
-        let mut reached = HashMap::new();
-        for caller in [own].into_iter().chain(authenticator.callers()) {
-            if !reached.contains_key(&caller.login) {
-                reached.insert(
-                    caller.login.clone(),
-                    check_login(url, &backend, &caller, report).await,
-                );
-            }
-            if reached[&caller.login]
-                && let Some(scope) = startup::scope_report(&backend, &caller).await
-            {
-                report.line(if scope.is_enforced { "ok" } else { "warn" }, &scope.enforcement);
-                scope.unmatched_rules.iter().for_each(|warning| report.line("warn", warning));
+    for connection in config.connections() {
+        if !config.named.is_empty() {
+            report.line("", &format!("The connection `{}`:", connection.name));
+        }
+        for url in &connection.clickhouse.urls {
+            let backend = Backend::of_replica(connection, url)?;
+            for (login, scopes) in startup::logins(connection, "check", &authenticator) {
+                let user = &login.login(&connection.clickhouse.login).user;
+                let place = format!("{} as `{user}`", url.origin().ascii_serialization());
+                if !check_login(&place, &Call::new(backend.clone(), login), report).await {
+                    continue;
+                }
+                for caller in scopes {
+                    check_scope(&backend, &caller, &connection.name, report).await;
+                }
             }
         }
     }
     Ok(())
 }
 
-/// Returns whether the login works.
-async fn check_login(
-    url: &Url,
+async fn check_scope(
     backend: &Arc<Backend>,
     caller: &Arc<Caller>,
+    connection: &str,
     report: &mut Report,
-) -> bool {
-    let place = format!("{} as `{}`", url.origin().ascii_serialization(), caller.login.user);
-    let tables = match startup::count_tables(backend, caller).await {
+) {
+    if let Some(scope) = startup::scope_report(backend, caller, connection).await {
+        report.line(if scope.is_enforced { "ok" } else { "warn" }, &scope.enforcement);
+        scope.unmatched_rules.iter().for_each(|warning| report.line("warn", warning));
+    }
+}
+
+/// Returns whether the login works.
+async fn check_login(place: &str, call: &Call, report: &mut Report) -> bool {
+    let tables = match startup::count_tables(call).await {
         Ok(tables) => tables,
         Err(error) => {
             report.fault(&format!("{place}: {} {}", error.message, error.hint.unwrap_or_default()));
             return false;
         }
     };
-    let call = Call::new(backend.clone(), caller.clone());
     let Some(account) = call.account() else { return false };
     report.line(
         "ok",

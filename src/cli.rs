@@ -6,7 +6,7 @@ use clap::{Parser, Subcommand};
 
 use crate::{
     check,
-    config::{Config, Variables},
+    config::{CONFIG_FILE, Config, Variables},
     demo, grants, server,
     telemetry::logs,
 };
@@ -24,6 +24,9 @@ struct Cli {
     /// Read settings from this file instead of ./.env
     #[arg(long, value_name = "PATH", global = true)]
     env_file: Option<PathBuf>,
+    /// Read named connections and defined tools from this TOML file
+    #[arg(long, value_name = "PATH", global = true)]
+    config: Option<String>,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -52,7 +55,10 @@ pub fn run() -> ExitCode {
         return ExitCode::FAILURE;
     }
     let variables = Variables::load(cli.env_file.as_deref()).map_err(|fault| vec![fault]);
-    let config = variables.and_then(|variables| Config::read(variables, cli.http));
+    let config = variables.and_then(|mut variables| {
+        cli.config.into_iter().for_each(|path| variables.set(CONFIG_FILE, path));
+        Config::read(variables, cli.http)
+    });
     let _logs =
         logs::start(config.as_ref().map_or(tracing::Level::INFO, |config| config.log_level));
     // One thread: the server mostly waits, and passing work between threads costs more than it saves.

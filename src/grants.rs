@@ -3,12 +3,7 @@
 use std::{collections::HashSet, io::Write};
 
 use crate::{
-    access::{Authenticator, Caller},
-    actors::Backend,
-    config::Config,
-    sql::quote,
-    startup,
-    text::to_json,
+    access::Authenticator, actors::Backend, config::Config, sql::quote, startup, text::to_json,
 };
 
 const PREAMBLE: &str = "\
@@ -25,11 +20,10 @@ pub(crate) async fn run(
     account: Option<String>,
 ) -> Result<(), String> {
     let _demo = if is_demo { Some(startup::start_demo(&mut config).await?) } else { None };
-    let mut callers = Authenticator::new(config.auth.clone(), &config.clickhouse)?.callers();
+    let mut callers = Authenticator::new(&config)?.callers();
     callers.retain(|caller| caller.is_restricted());
-    let backend = Backend::start(config.clickhouse.clone(), config.limits)?;
-    backend.locate(Ok(config.clickhouse.urls));
-    let login = backend.default_login();
+    let backend = Backend::start(&config)?;
+    let login = &config.default.clickhouse.login;
 
     let (mut lines, mut roles) = (vec![PREAMBLE.to_owned()], HashSet::new());
     for caller in &callers {
@@ -42,7 +36,11 @@ pub(crate) async fn run(
         }
         let user = caller.own_user().or(account.as_deref()).unwrap_or(&login.user);
         // The scope's own login may have no rights yet, or take a role that is still to be made.
-        let grants = backend.inspect(Caller::with_login(caller, login)).role_grants(&name).await;
+        let grants = backend
+            .inspect(caller.rules_alone(), "default")
+            .map_err(|e| e.message)?
+            .role_grants(&name)
+            .await;
         lines.extend([
             format!("\n-- In the scope, set \"clickhouseRole\": {}. Then run `clickhouse-mcp-server check`.", to_json(&name)),
             format!("CREATE ROLE IF NOT EXISTS {role};"),

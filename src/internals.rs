@@ -56,8 +56,8 @@ impl Actors {
     /// Must be called inside an actix system.
     pub fn start() -> Option<Self> {
         let config = Config::read(Variables::default(), None).ok()?;
-        let caller = Caller::unrestricted("bench", &config.clickhouse.login);
-        let backend = Backend::start(config.clickhouse, config.limits).ok()?;
+        let caller = Caller::unrestricted("bench");
+        let backend = Backend::start(&config).ok()?;
         Some(Self {
             session: Session::start(&backend),
             call: Call::new(backend.clone(), caller),

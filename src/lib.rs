@@ -5,7 +5,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `cli`, `server`, `check`, `grants`, `startup` | The commands, and putting the parts together. |
+//! | `cli`, `server`, `check`, `grants`, `startup`, `warm_up` | The commands, and putting the parts together. |
 //! | `demo` | The embedded ClickHouse and its sample data. |
 //! | `transport` | MCP over stdio and HTTP. |
 //! | `tools` | One file for each tool. |
@@ -39,5 +39,6 @@ mod telemetry;
 mod text;
 mod tools;
 mod transport;
+mod warm_up;
 
 pub use cli::run;

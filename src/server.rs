@@ -1,6 +1,6 @@
 //! Puts the parts together, and handles signals.
 
-use std::{collections::HashMap, net::SocketAddr, sync::Arc};
+use std::{net::SocketAddr, sync::Arc};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
@@ -10,28 +10,29 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    access::Caller,
     actors::Backend,
-    config::Config,
+    config::{Config, ConnectionConfig},
     demo::Demo,
-    startup::{ScopeReport, authenticator, count_tables, scope_report},
+    startup::authenticator,
     tools,
     transport::{self, Service},
+    warm_up::warm_up,
 };
 
 pub(crate) async fn run(mut config: Config, is_demo: bool) -> Result<(), String> {
     config.warnings.iter().for_each(|message| tracing::warn!(event = "config", message));
     if is_demo {
-        Demo::configure(&mut config.clickhouse);
+        Demo::configure(&mut config.default.clickhouse);
     }
     let authenticator = authenticator(&config).await?;
-    let backend = Backend::start(config.clickhouse.clone(), config.limits)?;
+    let backend = Backend::start(&config)?;
+    let connections: Arc<[_]> = config.connections().cloned().collect();
     let service = Arc::new(Service {
         toolbox: tools::built_in(&backend.metrics),
         backend: backend.clone(),
         authenticator,
     });
-    let shutdown = watch_signals(service.clone())
+    let shutdown = watch_signals(service.clone(), connections.clone())
         .map_err(|error| format!("Signals cannot be watched: {error}"))?;
 
     if let Some(address) = config.metrics_address {
@@ -51,60 +52,15 @@ pub(crate) async fn run(mut config: Config, is_demo: bool) -> Result<(), String>
             // The engine lives for as long as `demo` does.
             std::future::pending::<()>().await;
         });
-    } else {
-        backend.locate(Ok(config.clickhouse.urls));
-        actix::spawn(warm_up(service.clone()));
     }
+    // The demo's engine may take minutes to download, and its account has no faults to find.
+    warm_up(&service, &connections[usize::from(is_demo)..]);
     match config.http.zip(listener) {
         Some((http, listener)) => transport::http::serve(service, http, listener, shutdown).await,
         None => transport::stdio::serve(service, shutdown).await,
     }
     tracing::info!(event = "stopped");
     Ok(())
-}
-
-/// Learns each account now, so that its faults and its scopes' are logged before the first call.
-async fn warm_up(service: Arc<Service>) {
-    let own = Caller::unrestricted("server", service.backend.default_login());
-    let mut reached = HashMap::new();
-    for caller in [own].into_iter().chain(service.authenticator.callers()) {
-        let name = &caller.name;
-        if !reached.contains_key(&caller.login) {
-            let counted = count_tables(&service.backend, &caller).await;
-            if let Err(error) = &counted {
-                tracing::warn!(
-                    event = "clickhouse_unavailable",
-                    caller = name,
-                    error = error.message,
-                    hint = error.hint
-                );
-            }
-            reached.insert(caller.login.clone(), counted.is_ok());
-        }
-        let report = if reached[&caller.login] {
-            scope_report(&service.backend, &caller).await
-        } else {
-            None
-        };
-        let Some(ScopeReport { is_enforced, enforcement, unmatched_rules }) = report else {
-            continue;
-        };
-        match is_enforced {
-            true => tracing::info!(
-                event = "scope_enforcement",
-                caller = name,
-                enforced = true,
-                message = enforcement
-            ),
-            false => tracing::warn!(
-                event = "scope_enforcement",
-                caller = name,
-                enforced = false,
-                message = enforcement
-            ),
-        }
-        unmatched_rules.iter().for_each(|message| tracing::warn!(event = "config", message));
-    }
 }
 
 fn listen(address: SocketAddr, event: &str, setting: &str) -> Result<TcpListener, String> {
@@ -125,7 +81,10 @@ fn listen(address: SocketAddr, event: &str, setting: &str) -> Result<TcpListener
 }
 
 /// SIGHUP reloads the scopes. SIGTERM and SIGINT fire the token.
-fn watch_signals(service: Arc<Service>) -> std::io::Result<CancellationToken> {
+fn watch_signals(
+    service: Arc<Service>,
+    connections: Arc<[ConnectionConfig]>,
+) -> std::io::Result<CancellationToken> {
     let (mut hangup, mut terminate, mut interrupt) = (
         signal(SignalKind::hangup())?,
         signal(SignalKind::terminate())?,
@@ -141,7 +100,7 @@ fn watch_signals(service: Arc<Service>) -> std::io::Result<CancellationToken> {
                 _ = hangup.recv() => match service.authenticator.reload() {
                     Ok(()) => {
                         tracing::info!(event = "scopes_reloaded");
-                        actix::spawn(warm_up(service.clone()));
+                        warm_up(&service, &connections);
                     }
                     Err(error) => tracing::error!(event = "scopes_reload_failed", error, message = "The old scopes stay in force."),
                 },

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use crate::{
     access::{Authenticator, Caller, Denial},
     actors::{Backend, Call},
-    config::Config,
+    config::{Config, ConnectionConfig},
     demo::Demo,
     error::Result,
     text::list_some,
 };
 
 pub(crate) async fn authenticator(config: &Config) -> Result<Authenticator, String> {
-    let authenticator = Authenticator::new(config.auth.clone(), &config.clickhouse)?;
+    let authenticator = Authenticator::new(config)?;
     if config.http.is_some() {
         return Ok(authenticator);
     }
@@ -28,14 +28,30 @@ pub(crate) async fn authenticator(config: &Config) -> Result<Authenticator, Stri
 /// For a command that needs ClickHouse at once. The engine lives for as long as the result does.
 pub(crate) async fn start_demo(config: &mut Config) -> Result<Demo, String> {
     let mut demo = Demo::start(config.libchdb.as_deref()).map_err(|error| error.to_string())?;
-    Demo::configure(&mut config.clickhouse);
-    config.clickhouse.urls.push(demo.url().await.map_err(|error| error.message)?);
+    Demo::configure(&mut config.default.clickhouse);
+    config.default.clickhouse.urls.push(demo.url().await.map_err(|error| error.message)?);
     Ok(demo)
 }
 
-/// How many tables the login of `caller` sees in the default database, whatever their scope.
-pub(crate) async fn count_tables(backend: &Arc<Backend>, caller: &Caller) -> Result<usize> {
-    let call = Call::new(backend.clone(), Caller::unrestricted(&caller.name, &caller.login));
+/// An unrestricted caller for each login that is used on `connection`, with the scopes that use it.
+pub(crate) fn logins(
+    connection: &ConnectionConfig,
+    own_name: &str,
+    authenticator: &Authenticator,
+) -> Vec<(Arc<Caller>, Vec<Arc<Caller>>)> {
+    let usual = &connection.clickhouse.login;
+    let mut logins = vec![(Caller::unrestricted(own_name), Vec::new())];
+    for caller in authenticator.callers().into_iter().filter(|it| it.may_use(&connection.name)) {
+        match logins.iter_mut().find(|(first, _)| first.login(usual) == caller.login(usual)) {
+            Some((_, scopes)) => scopes.push(caller),
+            None => logins.push((caller.login_alone(&caller.name), vec![caller])),
+        }
+    }
+    logins
+}
+
+/// How many tables the caller sees in the default database.
+pub(crate) async fn count_tables(call: &Call) -> Result<usize> {
     Ok(call.catalogue().tables(Some(call.default_database())).await?.len())
 }
 
@@ -48,8 +64,12 @@ pub(crate) struct ScopeReport {
 }
 
 /// `None` if the caller's scope restricts nothing.
-pub(crate) async fn scope_report(backend: &Backend, caller: &Arc<Caller>) -> Option<ScopeReport> {
-    let (inspector, name) = (backend.inspect(caller.clone()), &caller.name);
+pub(crate) async fn scope_report(
+    backend: &Backend,
+    caller: &Arc<Caller>,
+    connection: &str,
+) -> Option<ScopeReport> {
+    let (inspector, name) = (backend.inspect(caller.clone(), connection).ok()?, &caller.name);
     let (is_enforced, enforcement) = match inspector.enforcement().await? {
         Ok(found) => (found.is_by_clickhouse(), found.describe(name)),
         Err(error) => (

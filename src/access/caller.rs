@@ -1,6 +1,7 @@
 //! One authenticated caller, and their own limits.
 
 use std::{
+    borrow::Cow,
     sync::{
         Arc, Mutex, PoisonError,
         atomic::{AtomicU64, Ordering},
@@ -11,7 +12,7 @@ use std::{
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
-use super::scope::Scope;
+use super::scope::{Connections, Scope};
 use crate::{
     config::{Login, MAX_ROWS},
     error::{Kind, Result},
@@ -26,7 +27,6 @@ pub(crate) struct Caller {
     /// The same for as long as the key or the token's subject is. Sessions belong to this.
     pub(crate) identity: [u8; 32],
     pub(crate) name: String,
-    pub(crate) login: Login,
     /// Fires when a reload removes or changes this caller's scope.
     pub(crate) revoked: CancellationToken,
     pub(super) scope: Scope,
@@ -40,21 +40,9 @@ impl Caller {
         identity: [u8; 32],
         name: String,
         scope: Scope,
-        default_login: &Login,
         revoked: CancellationToken,
     ) -> Arc<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let login = match scope.user.clone() {
-            Some(user) => Login {
-                user,
-                password: scope.password.clone().unwrap_or_default(),
-                role: scope.role.clone(),
-            },
-            None => Login {
-                role: scope.role.clone().or(default_login.role.clone()),
-                ..default_login.clone()
-            },
-        };
         Arc::new(Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             allowance: Mutex::new((f64::MAX, Instant::now())),
@@ -63,21 +51,48 @@ impl Caller {
                 .map(|count| Arc::new(Semaphore::new(count.min(Semaphore::MAX_PERMITS)))),
             identity,
             name,
-            login,
             revoked,
             scope,
         })
     }
 
-    /// A caller with full read access.
-    pub(crate) fn unrestricted(name: &str, login: &Login) -> Arc<Self> {
-        Self::new([0; 32], name.into(), Scope::default(), login, CancellationToken::new())
+    /// A caller with full read access, on every connection.
+    pub(crate) fn unrestricted(name: &str) -> Arc<Self> {
+        Self::internal(name, Scope::default())
     }
 
-    /// A caller with the rules on tables of `caller`, under another login.
-    pub(crate) fn with_login(caller: &Self, login: &Login) -> Arc<Self> {
-        let scope = Scope { tables: caller.scope.tables.clone(), ..Scope::default() };
-        Self::new([0; 32], caller.name.clone(), scope, login, CancellationToken::new())
+    /// An unrestricted caller who logs in as this one does.
+    pub(crate) fn login_alone(&self, name: &str) -> Arc<Self> {
+        let Scope { user, password, role, .. } = self.scope.clone();
+        Self::internal(name, Scope { user, password, role, ..Scope::default() })
+    }
+
+    /// A caller with this one's rules on tables, under each connection's own login.
+    pub(crate) fn rules_alone(&self) -> Arc<Self> {
+        Self::internal(&self.name, Scope { tables: self.scope.tables.clone(), ..Scope::default() })
+    }
+
+    fn internal(name: &str, scope: Scope) -> Arc<Self> {
+        let scope = Scope { connections: Connections::All, ..scope };
+        Self::new([0; 32], name.into(), scope, CancellationToken::new())
+    }
+
+    pub(crate) fn may_use(&self, connection: &str) -> bool {
+        self.scope.connections.contains(connection)
+    }
+
+    /// A scope's own user and role hold on every connection, whose `usual` login may see more.
+    pub(crate) fn login<'a>(&self, usual: &'a Login) -> Cow<'a, Login> {
+        let Scope { user, password, role, .. } = &self.scope;
+        match (user, role) {
+            (None, None) => Cow::Borrowed(usual),
+            (None, role) => Cow::Owned(Login { role: role.clone(), ..usual.clone() }),
+            (Some(user), role) => Cow::Owned(Login {
+                user: user.clone(),
+                password: password.clone().unwrap_or_default(),
+                role: role.clone(),
+            }),
+        }
     }
 
     /// The scope's `clickhouseUser`.

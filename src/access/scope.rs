@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::rules::TableRules;
+use crate::config::DEFAULT_CONNECTION;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Credential {
@@ -10,8 +11,38 @@ pub(super) enum Credential {
     Jwt,
 }
 
+#[derive(Clone, PartialEq)]
+pub(super) enum Connections {
+    /// No scope can ask for this, so adding a connection widens none.
+    All,
+    Only(Arc<[String]>),
+}
+
+impl Default for Connections {
+    fn default() -> Self {
+        Self::Only([DEFAULT_CONNECTION.into()].into())
+    }
+}
+
+impl Connections {
+    pub(super) fn contains(&self, name: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(names) => names.iter().any(|own| own.eq_ignore_ascii_case(name)),
+        }
+    }
+
+    pub(super) fn is_within(&self, other: &Self) -> bool {
+        match self {
+            Self::All => *other == Self::All,
+            Self::Only(names) => names.iter().all(|name| other.contains(name)),
+        }
+    }
+}
+
 #[derive(Default, Clone, PartialEq)]
 pub(super) struct Scope {
+    pub(super) connections: Connections,
     pub(super) tables: Arc<TableRules>,
     pub(super) max_rows: Option<usize>,
     pub(super) name: Option<String>,

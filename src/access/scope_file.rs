@@ -10,14 +10,15 @@ use serde_json::value::RawValue;
 
 use super::{
     rules::{Pattern, TableRules, Written},
-    scope::{Credential, Scope},
+    scope::{Connections, Credential, Scope},
 };
 use crate::sql::tokens::Tokens;
 
 #[rustfmt::skip]
-const FIELDS: [&str; 11] = [
+const FIELDS: &[&str] = &[
     "allowedTables", "deniedTables", "allowedColumns", "maxRowLimit", "name", "clickhouseUser",
     "clickhousePassword", "clickhouseRole", "maxCallsPerMinute", "maxConcurrentQueries", "auth",
+    "connections",
 ];
 
 /// Each key and its scope, in the order written.
@@ -70,6 +71,12 @@ fn scope(json: &str) -> Result<Scope, String> {
                     "needs allowedColumns to give each table {NAMES}, without `*`"
                 ))?);
             }
+            "connections" => {
+                let names = value.read("a list of one or more names", |names: Vec<String>| {
+                    (!names.is_empty()).then(|| names.iter().map(|it| it.trim().into()).collect())
+                })?;
+                scope.connections = names.map(Connections::Only).unwrap_or_default();
+            }
             "maxRowLimit" => scope.max_rows = count()?,
             "name" => scope.name = text()?,
             "clickhouseUser" => scope.user = text()?,
@@ -114,7 +121,7 @@ impl Field<'_> {
 /// The field is quoted only if it is nearly one of ours: with a brace misplaced, it is a key.
 fn unknown_field(field: &str) -> String {
     let distance = |known: &str| strsim::osa_distance(&known.to_lowercase(), &field.to_lowercase());
-    match FIELDS.into_iter().min_by_key(|known| distance(known)) {
+    match FIELDS.iter().min_by_key(|known| distance(known)) {
         Some(known) if distance(known) <= known.len() / 3 => {
             format!("has the unknown field `{field}`; did you mean `{known}`?")
         }

@@ -10,15 +10,17 @@ use url::Url;
 use super::{cache::Cache, connection::Connection, requester::Deadline, validator::Validator};
 use crate::{
     access::{Caller, policy::ScopeInspector},
-    config::{ClickHouseConfig, Limits, Login},
-    error::Result,
+    config::{Config, ConnectionConfig, Limits},
+    error::{Kind, Result},
     telemetry::Metrics,
+    text::{clip, list_some},
 };
 
 pub(crate) struct Backend {
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) limits: Limits,
-    pub(super) connection: Arc<Connection>,
+    /// Never empty. `default` comes first.
+    pub(super) connections: Vec<Arc<Connection>>,
     pub(super) cache: Cache,
     pub(super) validator: Addr<Validator>,
     pub(super) arbiter: ArbiterHandle,
@@ -30,15 +32,34 @@ pub(crate) struct Backend {
 }
 
 impl Backend {
-    /// Must be called inside an actix system. Queries wait until [`Self::locate`] is called.
-    pub(crate) fn start(clickhouse: ClickHouseConfig, limits: Limits) -> Result<Arc<Self>, String> {
+    /// Must be called inside an actix system. A connection that has no URL yet makes its queries
+    /// wait until [`Self::locate`] is called.
+    pub(crate) fn start(config: &Config) -> Result<Arc<Self>, String> {
+        Self::of(&config.connections().collect::<Vec<_>>(), config.default.limits)
+    }
+
+    /// For `check`, which must not let one replica stand in for another.
+    pub(crate) fn of_replica(config: &ConnectionConfig, url: &Url) -> Result<Arc<Self>, String> {
+        let mut config = config.clone();
+        config.clickhouse.urls = vec![url.clone()];
+        Self::of(&[&config], config.limits)
+    }
+
+    fn of(configs: &[&ConnectionConfig], limits: Limits) -> Result<Arc<Self>, String> {
         let metrics = Arc::new(
             Metrics::new(Registry::new(), limits.timeout).map_err(|error| error.to_string())?,
         );
         let queries = TaskTracker::new();
+        let start = |(id, config): (_, &ConnectionConfig)| {
+            let connection = Connection::start(id, config, metrics.clone(), queries.clone())?;
+            if !config.clickhouse.urls.is_empty() {
+                connection.database.locate(Ok(config.clickhouse.urls.clone()));
+            }
+            Ok(Arc::new(connection))
+        };
+        let connections = configs.iter().copied().enumerate().map(start);
         Ok(Arc::new(Self {
-            connection: Connection::start(0, clickhouse, limits, metrics.clone(), queries.clone())?
-                .into(),
+            connections: connections.collect::<Result<_, String>>()?,
             cache: Cache::start(limits, metrics.clone()),
             validator: Validator::default().start(),
             arbiter: actix::Arbiter::current(),
@@ -50,23 +71,39 @@ impl Backend {
         }))
     }
 
-    /// Says where ClickHouse is.
+    /// Says where `default` is.
     pub(crate) fn locate(&self, urls: Result<Vec<Url>>) {
-        self.connection.database.locate(urls);
-    }
-
-    pub(crate) fn default_login(&self) -> &Login {
-        self.connection.database.default_login()
+        self.connections[0].database.locate(urls);
     }
 
     /// For operators' commands and the log. Tools have no `Backend`.
-    pub(crate) fn inspect(&self, caller: Arc<Caller>) -> ScopeInspector {
+    pub(crate) fn inspect(&self, caller: Arc<Caller>, connection: &str) -> Result<ScopeInspector> {
         let (deadline, span) = (Deadline::Each(self.limits.timeout), tracing::Span::none());
-        self.connection.inspector(self.connection.requester(caller, deadline, Arc::default(), span))
+        let connection = self.connection_for(&caller, connection)?;
+        Ok(connection.inspector(connection.requester(caller, deadline, Arc::default(), span)))
     }
 
     pub(crate) async fn is_healthy(&self) -> bool {
-        !self.is_draining() && self.connection.database.is_healthy().await
+        !self.is_draining() && self.connections[0].database.is_healthy().await
+    }
+
+    pub(super) fn connections_for(
+        &self,
+        caller: &Caller,
+    ) -> impl Iterator<Item = &Arc<Connection>> {
+        self.connections.iter().filter(|connection| caller.may_use(&connection.name))
+    }
+
+    /// One that is not the caller's is answered like one that does not exist.
+    pub(super) fn connection_for(&self, caller: &Caller, name: &str) -> Result<&Arc<Connection>> {
+        self.connections_for(caller).find(|it| it.name.eq_ignore_ascii_case(name)).ok_or_else(
+            || {
+                let own = self.connections_for(caller).map(|connection| &connection.name);
+                Kind::InvalidArgument
+                    .because(format!("You have no connection `{}`.", clip(name, 60)))
+                    .hint(format!("Your connections: {}.", list_some(own)))
+            },
+        )
     }
 
     /// Takes no new calls, gives those in flight `patience` to finish, and stops the rest.

@@ -386,7 +386,7 @@ mod tests {
     #[test]
     fn a_query_that_is_dropped_is_not_joined_later() {
         actix::System::new().block_on(async {
-            let limits = Config::read(Variables::default(), None).ok().unwrap().limits;
+            let limits = Config::read(Variables::default(), None).ok().unwrap().default.limits;
             let metrics = Metrics::new(prometheus::Registry::new(), limits.timeout).unwrap();
             let cache = Cache::start(limits, metrics.into());
             let (key, deadline) = (

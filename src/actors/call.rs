@@ -41,18 +41,37 @@ pub(crate) struct Call {
 }
 
 impl Call {
-    /// The deadline counts from now.
+    /// On the first of the caller's connections. The deadline counts from now.
     pub(crate) fn new(backend: Arc<Backend>, caller: Arc<Caller>) -> Self {
         let (id, state) = (fastrand::u64(..), Arc::new(CallState::default()));
         state.tag.store(id, Ordering::Relaxed);
+        // A scope is refused unless it names a connection, and only ones that exist.
+        let connection = backend.connections_for(&caller).next().unwrap_or(&backend.connections[0]);
+        let connection = connection.clone();
         Self {
             deadline: Instant::now() + backend.limits.timeout,
-            connection: backend.connection.clone(),
+            connection,
             span: tracing::info_span!("call", callId = %format_args!("{id:016x}")),
             state,
             caller,
             backend,
         }
+    }
+
+    /// The same call, on another of the caller's connections.
+    pub(crate) fn on(&self, connection: &str) -> Result<Self> {
+        let connection = self.backend.connection_for(&self.caller, connection)?.clone();
+        Ok(Self { connection, ..self.clone() })
+    }
+
+    pub(crate) fn connection_name(&self) -> &str {
+        &self.connection.name
+    }
+
+    /// The name and description of each connection that the caller may use.
+    pub(crate) fn connections(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        let own = self.backend.connections_for(&self.caller);
+        own.map(|connection| (&*connection.name, connection.description.as_deref()))
     }
 
     /// The same call, for a part that can be done without, and so gets at most half the time left.
@@ -87,7 +106,7 @@ impl Call {
 
     /// `None` until a query has run under the caller's login.
     pub(crate) fn account(&self) -> Option<Arc<Account>> {
-        self.connection.database.connection(&self.caller.login).account()
+        self.connection.logged_in(&self.caller).account()
     }
 
     fn requester(&self, deadline: Deadline) -> Requester {

@@ -16,8 +16,8 @@ use crate::{
         Caller,
         policy::{ScopeInspector, ScopeMemory, ScopedCatalogue},
     },
-    config::{ClickHouseConfig, Limits, Login},
-    db::Database,
+    config::{ConnectionConfig, DEFAULT_CONNECTION, Limits, Login},
+    db::{self, Database},
     telemetry::Metrics,
 };
 
@@ -25,6 +25,8 @@ use crate::{
 pub(super) struct Connection {
     /// Tells this connection's results from another's in the cache.
     pub(super) id: usize,
+    pub(super) name: Arc<str>,
+    pub(super) description: Option<String>,
     pub(super) database: Database,
     pub(super) default_database: Arc<str>,
     pool: Addr<Pool>,
@@ -38,21 +40,30 @@ pub(super) struct Connection {
 impl Connection {
     pub(super) fn start(
         id: usize,
-        config: ClickHouseConfig,
-        limits: Limits,
+        config: &ConnectionConfig,
         metrics: Arc<Metrics>,
         queries: TaskTracker,
     ) -> Result<Self, String> {
+        let ConnectionConfig { name, description, clickhouse, limits } = config.clone();
         Ok(Self {
             id,
-            default_database: config.database.as_str().into(),
-            database: Database::new(config)?,
+            default_database: clickhouse.database.as_str().into(),
+            database: Database::new(clickhouse).map_err(|fault| match &*name {
+                DEFAULT_CONNECTION => fault,
+                _ => format!("The connection `{name}`: {fault}"),
+            })?,
+            name: name.into(),
+            description,
             pool: Pool::new(limits, metrics, queries).start(),
             catalogue: CatalogueActor::default().start(),
             logins: DashMap::new(),
             scopes: Arc::default(),
             limits,
         })
+    }
+
+    pub(super) fn logged_in(&self, caller: &Caller) -> Arc<db::Connection> {
+        self.database.connection(&caller.login(self.database.default_login()))
     }
 
     pub(super) fn requester(
@@ -64,7 +75,7 @@ impl Connection {
     ) -> Requester {
         Requester {
             pool: self.pool.clone(),
-            connection: self.database.connection(&caller.login),
+            connection: self.logged_in(&caller),
             caller,
             deadline,
             state,
@@ -87,7 +98,7 @@ impl Connection {
 
     fn login_catalogue(&self, caller: &Caller) -> Arc<LoginCatalogue> {
         let new = || {
-            let own = Caller::unrestricted("catalogue", &caller.login);
+            let own = caller.login_alone("catalogue");
             let requester = self.requester(
                 own,
                 Deadline::Each(self.limits.timeout),
@@ -96,7 +107,8 @@ impl Connection {
             );
             Arc::new(LoginCatalogue { actor: self.catalogue.clone(), requester: requester.into() })
         };
-        let known = self.logins.get(&caller.login).map(|known| known.clone());
-        known.unwrap_or_else(|| self.logins.entry(caller.login.clone()).or_insert_with(new).clone())
+        let login = caller.login(self.database.default_login());
+        let known = self.logins.get(&*login).map(|known| known.clone());
+        known.unwrap_or_else(|| self.logins.entry(login.into_owned()).or_insert_with(new).clone())
     }
 }

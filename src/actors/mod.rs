@@ -30,7 +30,7 @@ mod tests {
     use super::*;
     use crate::{
         access::Caller,
-        config::{Config, Limits, Variables},
+        config::{Config, Variables},
         error::Kind,
         sql::Request,
     };
@@ -40,10 +40,11 @@ mod tests {
     #[test]
     fn a_panic_anywhere_answers_internal_and_costs_no_executor() {
         actix::System::new().block_on(async {
-            let Config { clickhouse, limits, .. } =
-                Config::read(Variables::default(), None).ok().unwrap();
-            let caller = Caller::unrestricted("test", &clickhouse.login);
-            let backend = Backend::start(clickhouse, Limits { workers: 2, ..limits }).unwrap();
+            let mut config = Config::read(Variables::default(), None).ok().unwrap();
+            config.default.limits.workers = 2;
+            config.default.clickhouse.urls.clear();
+            let (caller, backend) =
+                (Caller::unrestricted("test"), Backend::start(&config).unwrap());
             backend.locate(Err(Kind::Unavailable.because("nowhere")));
             let (session, call) =
                 (Session::start(&backend), || Call::new(backend.clone(), caller.clone()));
@@ -66,7 +67,7 @@ mod tests {
                 (Kind::Unavailable, Kind::Unavailable)
             );
             assert!(session.run(call(), async |_| Ok(())).await.is_ok());
-            backend.drain(limits.shutdown).await;
+            backend.drain(backend.limits.shutdown).await;
             assert_eq!(backend.metrics.executors_busy.get(), 0);
         });
     }

@@ -2,7 +2,9 @@
 
 mod auth;
 mod clickhouse;
+mod connections;
 mod env_file;
+mod file;
 mod proxies;
 mod variables;
 
@@ -15,11 +17,13 @@ use std::{
 pub(crate) use self::{
     auth::{AuthConfig, OidcConfig, ScopeSource},
     clickhouse::{ClickHouseConfig, Login, TlsConfig},
+    connections::{ConnectionConfig, DEFAULT_CONNECTION},
     proxies::Proxies,
     variables::Variables,
 };
 
 pub(crate) const MAX_ROWS: usize = 1000;
+pub(crate) const CONFIG_FILE: &str = "CLICKHOUSE_MCP_CONFIG";
 
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
@@ -41,9 +45,12 @@ pub(crate) struct HttpConfig {
 }
 
 pub(crate) struct Config {
-    pub(crate) clickhouse: ClickHouseConfig,
+    /// `--config`.
+    pub(crate) file: Option<PathBuf>,
+    pub(crate) default: ConnectionConfig,
+    /// The config file's connections.
+    pub(crate) named: Vec<ConnectionConfig>,
     pub(crate) auth: AuthConfig,
-    pub(crate) limits: Limits,
     /// `None` for stdio.
     pub(crate) http: Option<HttpConfig>,
     pub(crate) metrics_address: Option<SocketAddr>,
@@ -72,17 +79,34 @@ impl Config {
                 _ => None,
             });
         let mut config = Self {
-            clickhouse: ClickHouseConfig::read(env),
+            file: env.text(CONFIG_FILE).map(PathBuf::from),
+            default: ConnectionConfig {
+                name: DEFAULT_CONNECTION.into(),
+                description: None,
+                clickhouse: ClickHouseConfig::read(env),
+                limits: Limits::read(env),
+            },
+            named: Vec::new(),
             auth: AuthConfig::read(env),
-            limits: Limits::read(env),
             http: HttpConfig::read(env, host, http_flag),
             metrics_address: metrics_port.map(|port| SocketAddr::new(host, port)),
             log_level: log_level.unwrap_or(tracing::Level::INFO),
             libchdb: env.text("CLICKHOUSE_MCP_LIBCHDB").map(PathBuf::from),
             warnings: Vec::new(),
         };
+        if let Some(path) = &config.file {
+            let read = file::read(path, |file| {
+                config.named = connections::read(file, env, &mut config.default);
+            });
+            env.faults.extend(read.err().into_iter().flatten());
+        }
         config.review(env);
         if variables.faults.is_empty() { Ok(config) } else { Err(variables.faults) }
+    }
+
+    /// `default` comes first.
+    pub(crate) fn connections(&self) -> impl Iterator<Item = &ConnectionConfig> {
+        [&self.default].into_iter().chain(&self.named)
     }
 
     /// Finds settings that are fine alone but unsafe or pointless together.
@@ -103,8 +127,14 @@ impl Config {
         if exposed && env.text("CLICKHOUSE_MCP_ALLOWED_HOSTS").is_none() {
             warn("Only loopback names are accepted as Host. List this server's names in CLICKHOUSE_MCP_ALLOWED_HOSTS.".into());
         }
-        if self.clickhouse.tls.skip_verification {
+        if self.default.clickhouse.tls.skip_verification {
             warn("CLICKHOUSE_VERIFY is false, so ClickHouse's certificate is not checked.".into());
+        }
+        for connection in self.named.iter().filter(|it| it.clickhouse.tls.skip_verification) {
+            let name = &connection.name;
+            warn(format!(
+                "The connection `{name}` has `verify = false`, so its certificate is not checked."
+            ));
         }
         for name in env.unread() {
             let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
@@ -134,8 +164,8 @@ impl Limits {
     fn read(env: &mut Variables) -> Self {
         Self {
             timeout: env.seconds("CLICKHOUSE_MCP_QUERY_TIMEOUT").unwrap_or(Duration::from_secs(30)),
-            workers: env.number("CLICKHOUSE_MCP_MAX_WORKERS", 1..=4096).unwrap_or(16),
-            queue_depth: env.number("CLICKHOUSE_MCP_QUEUE_DEPTH", 0..=100_000).unwrap_or(256),
+            workers: 16,
+            queue_depth: 256,
             result_bytes: env
                 .number("CLICKHOUSE_MCP_MAX_RESULT_BYTES", 1000..=100_000_000)
                 .unwrap_or(50_000),
@@ -146,6 +176,18 @@ impl Limits {
             shutdown: env
                 .seconds("CLICKHOUSE_MCP_SHUTDOWN_TIMEOUT")
                 .unwrap_or(Duration::from_secs(10)),
+        }
+        .with_pool(env)
+    }
+
+    /// With the limits that each connection may set for itself.
+    fn with_pool(self, env: &mut Variables) -> Self {
+        let workers = env.number("CLICKHOUSE_MCP_MAX_WORKERS", 1..=4096);
+        let queue_depth = env.number("CLICKHOUSE_MCP_QUEUE_DEPTH", 0..=100_000);
+        Self {
+            workers: workers.unwrap_or(self.workers),
+            queue_depth: queue_depth.unwrap_or(self.queue_depth),
+            ..self
         }
     }
 }
@@ -212,7 +254,7 @@ mod tests {
             ("CLICKHOUSE_HOST=db CLICKHOUSE_URL=http://u:p@other:1/x", "http://other:1/x"),
             ("CLICKHOUSE_PORT=tcp://10.0.0.1:8123 CLICKHOUSE_URL=http://db", "http://db/"),
         ] {
-            assert_eq!(read(settings).unwrap().clickhouse.urls[0].as_str(), url);
+            assert_eq!(read(settings).unwrap().default.clickhouse.urls[0].as_str(), url);
         }
     }
 

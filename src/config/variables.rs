@@ -14,7 +14,7 @@ use super::env_file;
 #[derive(Default)]
 pub(crate) struct Variables {
     values: BTreeMap<String, String>,
-    asked: BTreeSet<&'static str>,
+    asked: BTreeSet<String>,
     pub(super) faults: Vec<String>,
 }
 
@@ -38,12 +38,17 @@ impl Variables {
         Ok(from_file.into_iter().chain(from_process).collect())
     }
 
+    /// For a flag that stands in for a variable.
+    pub(crate) fn set(&mut self, name: &str, value: String) {
+        self.values.insert(name.into(), value);
+    }
+
     pub(super) fn fault(&mut self, name: &str, fault: impl Display) {
         self.faults.push(format!("{name} {fault}"));
     }
 
-    pub(super) fn text(&mut self, name: &'static str) -> Option<String> {
-        self.asked.insert(name);
+    pub(super) fn text(&mut self, name: &str) -> Option<String> {
+        self.asked.insert(name.into());
         self.values.get(name).cloned()
     }
 

@@ -8,6 +8,7 @@ pub(super) const SPEC: Spec<()> = Spec {
     title: "Cache statistics",
     description: "Show your entries, hits, misses and evictions in this server's result cache.",
     read_only: true,
+    reads_clickhouse: false,
     run: |call, ()| Box::pin(run(call)),
 };
 

@@ -8,6 +8,7 @@ pub(super) const SPEC: Spec<()> = Spec {
     title: "Clear the cache",
     description: "Forget your results in this server's cache. Changes nothing in ClickHouse.",
     read_only: false,
+    reads_clickhouse: false,
     run: |call, ()| Box::pin(run(call)),
 };
 

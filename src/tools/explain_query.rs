@@ -23,6 +23,7 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
     title: "Estimate a query",
     description: "Without running a SELECT, show how many rows, parts and granules of each table it would read, which keys prune, and what to filter on.",
     read_only: true,
+    reads_clickhouse: true,
     run: |call, arguments| Box::pin(run(call, arguments)),
 };
 

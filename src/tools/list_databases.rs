@@ -13,6 +13,7 @@ pub(super) const SPEC: Spec<()> = Spec {
     title: "List databases",
     description: "List the names of the databases you can read.",
     read_only: true,
+    reads_clickhouse: true,
     run: |call, ()| Box::pin(run(call)),
 };
 

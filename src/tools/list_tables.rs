@@ -20,6 +20,7 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
     title: "List tables",
     description: "List a database's tables with engine, size and comment. To find a table or column by topic, use search_schema.",
     read_only: true,
+    reads_clickhouse: true,
     run: |call, arguments| Box::pin(run(call, arguments)),
 };
 

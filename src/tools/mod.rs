@@ -6,6 +6,7 @@ mod answer;
 mod arguments;
 mod cache_stats;
 mod clear_cache;
+mod connection_argument;
 mod describe_table;
 mod explain_change;
 mod explain_query;

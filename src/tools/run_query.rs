@@ -17,6 +17,7 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
     title: "Run a query",
     description: "Run one read-only ClickHouse SQL statement (SELECT, WITH, SHOW, DESCRIBE, EXISTS or EXPLAIN). Returns at most 1,000 rows; `truncated` says if anything was left out. Results are cached briefly.",
     read_only: true,
+    reads_clickhouse: true,
     run: |call, arguments| Box::pin(run(call, arguments)),
 };
 

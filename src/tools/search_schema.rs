@@ -18,6 +18,7 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
     title: "Search tables and columns",
     description: "Find tables and columns across databases by name or comment, best match first. Tolerates case, separators and small typos. Start here.",
     read_only: true,
+    reads_clickhouse: true,
     run: |call, arguments| Box::pin(run(call, arguments)),
 };
 

@@ -17,6 +17,9 @@ pub(super) trait Tool: Send + Sync {
 
     fn definition(&self) -> &model::Tool;
 
+    /// Whether the caller chooses where it runs, with the `connection` argument.
+    fn takes_connection(&self) -> bool;
+
     fn run(&self, call: Call, arguments: JsonObject) -> LocalBoxFuture<'static, Result<Output>>;
 }
 
@@ -47,6 +50,7 @@ pub(super) struct Spec<A> {
     pub(super) description: &'static str,
     /// False only where a tool changes this server's own state.
     pub(super) read_only: bool,
+    pub(super) reads_clickhouse: bool,
     pub(super) run: fn(Call, A) -> LocalBoxFuture<'static, Result<Output>>,
 }
 
@@ -78,6 +82,10 @@ impl<A: Arguments> Tool for BuiltIn<A> {
                 .with_title(title)
                 .with_annotations(hints)
         })
+    }
+
+    fn takes_connection(&self) -> bool {
+        self.spec.reads_clickhouse
     }
 
     fn run(&self, call: Call, given: JsonObject) -> LocalBoxFuture<'static, Result<Output>> {

@@ -4,7 +4,10 @@ use std::{sync::Arc, time::Instant};
 
 use rmcp::model::{self, JsonObject};
 
-use super::tool::{Output, Tool};
+use super::{
+    connection_argument,
+    tool::{Output, Tool},
+};
 use crate::{
     access::Caller,
     actors::{Call, Session},
@@ -32,8 +35,13 @@ impl Toolbox {
         Self(tools.into_iter().map(entry).collect())
     }
 
-    pub(crate) fn entries(&self) -> &[Entry] {
-        &self.0
+    /// The tools as this caller sees them.
+    pub(crate) fn list(&self, call: &Call) -> Vec<model::Tool> {
+        let mut listed: Vec<_> =
+            self.0.iter().map(|entry| (&entry.tool, entry.definition().clone())).collect();
+        let placed = listed.iter_mut().filter(|(tool, _)| tool.takes_connection());
+        connection_argument::offer(call, placed.map(|(_, definition)| definition));
+        listed.into_iter().map(|(_, definition)| definition).collect()
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<&Entry> {
@@ -50,8 +58,12 @@ impl Entry {
         &self,
         session: &Session,
         call: Call,
-        arguments: JsonObject,
+        mut arguments: JsonObject,
     ) -> Result<Output> {
+        let placed = match self.tool.takes_connection() {
+            true => connection_argument::take(&call, &mut arguments),
+            false => Ok(call.clone()),
+        };
         let query = arguments.get("query").and_then(|query| query.as_str());
         let mut record = Record {
             entry: self,
@@ -66,7 +78,7 @@ impl Entry {
         let tool = self.tool.clone();
         let result = session.run(call, async move |call| {
             call.caller().count_call()?;
-            tool.run(call, arguments).await
+            tool.run(placed?, arguments).await
         });
         let result = result.await;
         match &result {

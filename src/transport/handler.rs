@@ -122,11 +122,11 @@ impl ServerHandler for Handler {
     async fn list_tools(
         &self,
         request: Option<PaginatedRequestParams>,
-        _: Context,
+        mut context: Context,
     ) -> Result<ListToolsResult, ErrorData> {
         refuse_cursor(request)?;
-        let tools = self.service.toolbox.entries().iter().map(|tool| tool.definition().clone());
-        Ok(ListToolsResult::with_all_items(tools.collect()))
+        let (_, call) = self.session_and_call(&mut context).await.map_err(protocol_error)?;
+        Ok(ListToolsResult::with_all_items(self.service.toolbox.list(&call)))
     }
 
     async fn call_tool(

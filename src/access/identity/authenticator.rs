@@ -11,10 +11,10 @@ use super::{Denial, narrowest::narrowest, oidc::Issuer, subjects::Subjects};
 use crate::{
     access::{
         Caller,
-        scope::{Credential, Scope},
+        scope::{Connections, Credential, Scope},
         scope_file,
     },
-    config::{AuthConfig, ClickHouseConfig, Login, OidcConfig, ScopeSource},
+    config::{AuthConfig, Config, OidcConfig, ScopeSource},
     text::{clip, read_file},
 };
 
@@ -42,7 +42,8 @@ struct Rules {
 
 pub(crate) struct Authenticator {
     config: AuthConfig,
-    login: Login,
+    /// The name of each connection.
+    connections: Vec<String>,
     default_database: String,
     rules: ArcSwap<Rules>,
     issuer: Option<Issuer>,
@@ -54,19 +55,20 @@ fn digest(text: &str) -> [u8; 32] {
 }
 
 impl Authenticator {
-    pub(crate) fn new(config: AuthConfig, clickhouse: &ClickHouseConfig) -> Result<Self, String> {
-        let login = clickhouse.login.clone();
+    pub(crate) fn new(config: &Config) -> Result<Self, String> {
+        let connections = config.connections().map(|it| it.name.clone()).collect();
+        let (config, clickhouse) = (config.auth.clone(), &config.default.clickhouse);
         let authenticator = Self {
             issuer: config
                 .oidc
                 .clone()
                 .map(|oidc| Issuer::new(oidc, &clickhouse.proxies))
                 .transpose()?,
-            anyone: Caller::unrestricted("open", &login),
+            anyone: Caller::unrestricted("open"),
             rules: ArcSwap::default(),
             default_database: clickhouse.database.clone(),
             config,
-            login,
+            connections,
         };
         authenticator.reload()?;
         Ok(authenticator)
@@ -98,7 +100,6 @@ impl Authenticator {
                         digest(&format!("\0{key}")),
                         name,
                         scope,
-                        &self.login,
                         CancellationToken::new(),
                     ),
                     claim: key,
@@ -110,8 +111,7 @@ impl Authenticator {
                 let kept =
                     old.keys.iter().find(|old| old.identity == identity && old.scope == scope);
                 let name = name("key");
-                let made =
-                    || Caller::new(identity, name, scope, &self.login, CancellationToken::new());
+                let made = || Caller::new(identity, name, scope, CancellationToken::new());
                 new.keys.push(kept.cloned().unwrap_or_else(made));
             }
         }
@@ -145,6 +145,14 @@ impl Authenticator {
                     .map_err(|fault| format!("MCP_AUTH_SCOPES_FILE ({}) {fault}", path.display()))?
             }
         };
+        let known = Connections::Only(self.connections.as_slice().into());
+        if let Some(index) = scopes.iter().position(|(_, it)| !it.connections.is_within(&known)) {
+            return Err(format!(
+                "Scope number {} names a connection that the config file (--config) does not define; the connections are {}",
+                index + 1,
+                self.connections.join(", ")
+            ));
+        }
         let token = self.config.full_access_token.as_ref();
         if scopes.iter().any(|(key, _)| Some(key) == token) {
             return Err(
@@ -160,6 +168,7 @@ impl Authenticator {
             let scope = Scope {
                 name: Some(name.into()),
                 credential: Some(Credential::Key),
+                connections: Connections::All,
                 ..Scope::default()
             };
             scopes.extend(key.map(|key| (key.trim().to_owned(), scope)));
@@ -213,7 +222,7 @@ impl Authenticator {
                 scope.name.as_deref().unwrap_or("jwt"),
                 clip(subject, NAMED_SUBJECT)
             );
-            Caller::new(identity, name, scope.clone(), &self.login, revoked.clone())
+            Caller::new(identity, name, scope.clone(), revoked.clone())
         })
     }
 

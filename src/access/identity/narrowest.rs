@@ -14,7 +14,9 @@ pub(super) fn narrowest<'a>(
     default_database: &str,
 ) -> Vec<&'a str> {
     let strictest = all.iter().map(|scope| Restriction::of(scope)).max();
-    let is_within = |a: &Scope, b: &Scope| reads_no_more(a, b, default_database);
+    let is_within = |a: &Scope, b: &Scope| {
+        a.connections.is_within(&b.connections) && reads_no_more(a, b, default_database)
+    };
     let is_narrower =
         |a: &Scope, b: &Scope| is_within(a, b) && (!is_within(b, a) || has_lower_limits(a, b));
     let is_least = |scope: &Scope| {
@@ -102,6 +104,7 @@ mod tests {
             (json!({"maxRowLimit": 1}), json!({"deniedTables": ["billing"]})),
             (json!({}), json!({"clickhouseRole": "reader"})),
             (json!({}), json!({"maxRowLimit": 10})),
+            (json!({"connections": ["default", "logs"]}), json!({})),
             (json!({"clickhouseUser": "root"}), events.clone()),
             (json!({"allowedTables": ["events", "users"], "maxRowLimit": 1}), events.clone()),
             (json!({"allowedTables": ["shop.*"]}), events.clone()),

@@ -78,13 +78,11 @@ mod tests {
     use tokio::time::advance;
 
     use super::*;
-    use crate::config::Login;
 
     fn caller(subjects: &Subjects, number: usize) -> Option<Arc<Caller>> {
         let mut identity = [0; 32];
         identity[..8].copy_from_slice(&(number as u64).to_le_bytes());
-        let login = Login { user: String::new(), password: String::new(), role: None };
-        subjects.get_or_make(identity, || Caller::unrestricted("subject", &login))
+        subjects.get_or_make(identity, || Caller::unrestricted("subject"))
     }
 
     #[tokio::test(start_paused = true)]

@@ -36,6 +36,7 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
     title: "Aggregate over time",
     description: "Compute metrics per time bucket or group without writing SQL. Handles FINAL, time zones and empty buckets, returns the SQL it ran, and can draw a chart.",
     read_only: true,
+    reads_clickhouse: true,
     run: |call, arguments| Box::pin(run(call, arguments)),
 };
 

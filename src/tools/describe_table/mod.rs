@@ -35,6 +35,7 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
     title: "Describe a table",
     description: "Show a table's columns, types, comments, keys, size, time range, indexes, projections, TTL, what feeds it and what it feeds, three sample rows, and engine caveats that affect results.",
     read_only: true,
+    reads_clickhouse: true,
     run: |call, arguments| Box::pin(run(call, arguments)),
 };
 

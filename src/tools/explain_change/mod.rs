@@ -41,6 +41,7 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
     title: "Explain a change",
     description: "Why did a metric change? Compares a period with a baseline and returns the few segments that account for the change, or none if it is noise or even.",
     read_only: true,
+    reads_clickhouse: true,
     run: |call, arguments| Box::pin(run(call, arguments)),
 };
 

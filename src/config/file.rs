@@ -1,0 +1,124 @@
+//! The config file, as tables whose faults are gathered, each with its line.
+
+use std::{cell::RefCell, fmt::Display, path::Path};
+
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
+
+use crate::text::read_file;
+
+const SECTIONS: [&str; 2] = ["connections", "tools"];
+const MAX_BYTES: u64 = 4 << 20;
+
+struct Source<'a> {
+    path: &'a Path,
+    /// The offset of each line's end.
+    line_ends: Vec<usize>,
+    faults: RefCell<Vec<String>>,
+}
+
+impl Source<'_> {
+    fn place(&self, offset: usize) -> String {
+        let line = self.line_ends.partition_point(|end| *end < offset) + 1;
+        format!("{}, line {line}", self.path.display())
+    }
+
+    fn fault(&self, offset: usize, fault: impl Display) {
+        self.faults.borrow_mut().push(format!("{}: {fault}", self.place(offset)));
+    }
+}
+
+/// One key and its value.
+pub(super) struct Item<'a> {
+    source: &'a Source<'a>,
+    pub(super) key: &'a str,
+    /// With the keys of the tables around it, such as `connections.staging.url`.
+    full_key: String,
+    offset: usize,
+    pub(super) value: &'a DeValue<'a>,
+}
+
+/// Gives the file's top level to `take`. The error lists every fault.
+pub(super) fn read<T>(path: &Path, take: impl FnOnce(&Table) -> T) -> Result<T, Vec<String>> {
+    let unreadable = |why: &dyn Display| vec![format!("{} cannot be read: {why}", path.display())];
+    if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
+        return Err(unreadable(&format!("it is over {} MiB", MAX_BYTES >> 20)));
+    }
+    let text = read_file(path).map_err(|error| unreadable(&error))?;
+    let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
+    let source = Source { path, line_ends, faults: RefCell::default() };
+    // The error's own text would quote the line, which may hold a password.
+    let top = DeTable::parse(&text).map_err(|error| {
+        let place = source.place(error.span().map_or(0, |span| span.start));
+        vec![format!("{place}: not valid TOML: {}", error.message())]
+    })?;
+    let top = Table::new(&source, "", top.get_ref());
+    top.allow_only(&SECTIONS);
+    let taken = take(&top);
+    let faults = source.faults.take();
+    if faults.is_empty() { Ok(taken) } else { Err(faults) }
+}
+
+/// In the order written.
+#[derive(Default)]
+pub(super) struct Table<'a>(pub(super) Vec<Item<'a>>);
+
+impl<'a> Table<'a> {
+    fn new(source: &'a Source<'a>, prefix: &str, table: &'a DeTable<'a>) -> Self {
+        let item = |(key, value): (&'a Spanned<_>, &'a Spanned<_>)| {
+            let (offset, key) = (key.span().start, AsRef::<str>::as_ref(key.get_ref()));
+            Item { source, key, full_key: format!("{prefix}{key}"), offset, value: value.get_ref() }
+        };
+        Self(table.iter().map(item).collect())
+    }
+
+    pub(super) fn get(&self, key: &str) -> Option<&Item<'a>> {
+        self.0.iter().find(|item| item.key == key)
+    }
+
+    /// The items of the table under `key`, if there is one.
+    pub(super) fn section(&self, key: &str) -> Vec<Item<'a>> {
+        self.get(key).and_then(Item::table).unwrap_or_default().0
+    }
+
+    /// Any other key is a fault: a misspelt one would be a setting silently lost.
+    pub(super) fn allow_only(&self, keys: &[&str]) {
+        for item in self.0.iter().filter(|item| !keys.contains(&item.key)) {
+            let distance = |known: &&&str| strsim::osa_distance(known, &item.key.to_lowercase());
+            match keys.iter().min_by_key(distance).filter(|it| distance(it) <= it.len() / 3) {
+                Some(known) => item.fault(format!("is not a key here; did you mean `{known}`?")),
+                None => item.fault(format!("is not a key here; the keys are {}", keys.join(", "))),
+            }
+        }
+    }
+}
+
+impl<'a> Item<'a> {
+    /// `fault` follows the key, as in "must be a string".
+    pub(super) fn fault(&self, fault: impl Display) {
+        self.source.fault(self.offset, format!("`{}` {fault}", self.full_key));
+    }
+
+    pub(super) fn table(&self) -> Option<Table<'a>> {
+        let table = self.expect("a table", self.value.as_table())?;
+        Some(Table::new(self.source, &format!("{}.", self.full_key), table))
+    }
+
+    pub(super) fn text(&self) -> Option<&'a str> {
+        self.expect("a string", self.value.as_str())
+    }
+
+    /// A relative path starts at the file's folder: a desktop client's working folder is anywhere.
+    pub(super) fn path(&self) -> Option<std::path::PathBuf> {
+        Some(self.source.path.with_file_name("").join(self.text()?))
+    }
+
+    fn expect<T>(&self, expected: &str, value: Option<T>) -> Option<T> {
+        if value.is_none() {
+            self.fault(format!("must be {expected}"));
+        }
+        value
+    }
+}

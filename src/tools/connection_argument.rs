@@ -1,0 +1,62 @@
+//! The `connection` argument, which every built-in tool that reads ClickHouse takes.
+
+use std::sync::Arc;
+
+use rmcp::model::{self, JsonObject};
+use serde_json::{Value, json};
+
+use crate::{
+    actors::Call,
+    config::DEFAULT_CONNECTION,
+    error::{Kind, Result},
+    text::list_some,
+};
+
+const NAME: &str = "connection";
+
+/// With several connections and no `default`, any guess might answer from the wrong one.
+fn is_required(call: &Call) -> bool {
+    !call.caller().may_use(DEFAULT_CONNECTION) && call.connections().count() > 1
+}
+
+/// Takes the argument out of `arguments`, and gives the call on the connection that it names.
+pub(super) fn take(call: &Call, arguments: &mut JsonObject) -> Result<Call> {
+    match arguments.shift_remove(NAME).filter(|name| !name.is_null() && name != "") {
+        Some(Value::String(name)) => call.on(name.trim()),
+        Some(other) => call.on(&other.to_string()),
+        None if is_required(call) => Err(Kind::InvalidArgument
+            .because("`connection` is missing, and you have no default one.")
+            .hint(format!(
+                "Give one of: {}.",
+                list_some(call.connections().map(|(name, _)| name))
+            ))),
+        None => Ok(call.clone()),
+    }
+}
+
+/// Adds the argument to `tools`, unless `default` is all that the caller has. Only the first
+/// describes the connections, which would otherwise fill a model's context several times over.
+pub(super) fn offer<'a>(call: &Call, tools: impl Iterator<Item = &'a mut model::Tool>) {
+    let names: Vec<_> = call.connections().map(|(name, _)| name).collect();
+    if names == [DEFAULT_CONNECTION] {
+        return;
+    }
+    let usual = match is_required(call) {
+        true => "Which ClickHouse to read.".to_owned(),
+        false => format!("Which ClickHouse to read. Default: {}.", call.connection_name()),
+    };
+    let described = call.connections().filter_map(|(name, it)| Some(format!("\n{name}: {}", it?)));
+    let mut descriptions: String = described.collect();
+    for tool in tools {
+        let description = format!("{usual}{}", std::mem::take(&mut descriptions));
+        let schema = Arc::make_mut(&mut tool.input_schema);
+        if let Some(properties) = schema.get_mut("properties") {
+            properties[NAME] = json!({"type": "string", "enum": names, "description": description});
+        }
+        if is_required(call)
+            && let Value::Array(required) = schema.entry("required").or_insert(json!([]))
+        {
+            required.push(NAME.into());
+        }
+    }
+}
