@@ -17,6 +17,13 @@ groups:
         annotations:
           summary: Most queries cannot reach ClickHouse. Run `clickhouse-mcp-server check`.
 
+      - alert: McpConnectionDown
+        expr: clickhouse_mcp_connection_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A connection's ClickHouse does not answer. Run `clickhouse-mcp-server check`.
+
       - alert: McpInternalErrors
         expr: sum by (instance) (increase(clickhouse_mcp_tool_calls_total{outcome="internal"}[10m])) > 0
         labels: {severity: warning}
@@ -40,7 +47,7 @@ groups:
           summary: Calls or sessions are being turned away. Raise the limits, or add an instance.
 
       - alert: McpQueueFilling
-        expr: clickhouse_mcp_queue_depth / clickhouse_mcp_queue_capacity > 0.5
+        expr: clickhouse_mcp_connection_queue_depth / clickhouse_mcp_connection_queue_capacity > 0.5
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -8,6 +8,7 @@ use crate::{
     config::Config,
     db::{Account, UrlSettings},
     startup,
+    transport::https::Certificate,
 };
 
 #[derive(Default)]
@@ -46,6 +47,11 @@ async fn check(mut config: Config, is_demo: bool, report: &mut Report) -> Result
         None => Authenticator::new(&config)?,
     };
     report.line("ok", "The configuration is valid.");
+    match config.certificate.as_ref().map(Certificate::load) {
+        Some(Ok(_)) => report.line("ok", "The HTTPS certificate and its key match."),
+        Some(Err(fault)) => report.fault(&fault),
+        None => {}
+    }
     if let Some(issuer) = authenticator.issuer() {
         match issuer.refresh().await {
             Ok(0) => report.fault("The OIDC issuer publishes no usable signing key."),

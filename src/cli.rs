@@ -40,6 +40,9 @@ enum Command {
         /// Grant the roles to this user, when logging in as another to read the tables
         #[arg(long, value_name = "USER")]
         account: Option<String>,
+        /// Print only this connection's roles
+        #[arg(long, value_name = "NAME")]
+        connection: Option<String>,
     },
     /// The child process of --demo. It removes FOLDER when its stdin ends
     #[command(hide = true)]
@@ -68,8 +71,8 @@ pub fn run() -> ExitCode {
     } else {
         let served = config.and_then(|config| {
             match cli.command {
-                Some(Command::Grants { account }) => {
-                    system.block_on(grants::run(config, cli.demo, account))
+                Some(Command::Grants { account, connection }) => {
+                    system.block_on(grants::run(config, cli.demo, account, connection))
                 }
                 _ => system.block_on(server::run(config, cli.demo)),
             }

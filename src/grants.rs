@@ -1,9 +1,14 @@
 //! `grants`: prints the SQL for a ClickHouse role that mirrors each restricted scope.
 
-use std::{collections::HashSet, io::Write};
+use std::{collections::HashSet, io::Write, sync::Arc};
 
 use crate::{
-    access::Authenticator, actors::Backend, config::Config, sql::quote, startup, text::to_json,
+    access::{Authenticator, Caller},
+    actors::Backend,
+    config::{Config, ConnectionConfig},
+    sql::quote,
+    startup,
+    text::{list_some, to_json},
 };
 
 const PREAMBLE: &str = "\
@@ -13,20 +18,49 @@ const PREAMBLE: &str = "\
 -- GRANT cannot close system.tables and its kin, nor set row or rate limits. The server does that.
 -- Nor can it close a Set table after IN or, on some versions, a Join table to joinGet. The server does.";
 
-/// `account` takes the place of `CLICKHOUSE_USER` as the one to grant the roles to.
+/// `account` takes the place of each connection's user as the one to grant the roles to.
 pub(crate) async fn run(
     mut config: Config,
     is_demo: bool,
     account: Option<String>,
+    only: Option<String>,
 ) -> Result<(), String> {
     let _demo = if is_demo { Some(startup::start_demo(&mut config).await?) } else { None };
+    let is_wanted = |name: &str| only.as_ref().is_none_or(|only| only.eq_ignore_ascii_case(name));
+    let wanted: Vec<_> = config.connections().filter(|it| is_wanted(&it.name)).collect();
+    if wanted.is_empty() {
+        let names = list_some(config.connections().map(|it| &it.name));
+        return Err(format!("--connection must be one of: {names}."));
+    }
     let mut callers = Authenticator::new(&config)?.callers();
     callers.retain(|caller| caller.is_restricted());
     let backend = Backend::start(&config)?;
-    let login = &config.default.clickhouse.login;
+    let mut lines = Vec::new();
+    for connection in &wanted {
+        let roles = roles(&backend, connection, &callers, account.as_deref()).await?;
+        if wanted.len() > 1 && !roles.is_empty() {
+            let name = &connection.name;
+            lines.push(format!("\n-- Run the next part only on the connection `{name}`. `grants --connection {name}` prints it alone."));
+        }
+        lines.extend(roles);
+    }
+    let script = if lines.is_empty() {
+        "-- No scope restricts tables or columns, so no role is needed.".into()
+    } else {
+        format!("{PREAMBLE}\n{}", lines.join("\n"))
+    };
+    writeln!(std::io::stdout(), "{script}").map_err(|error| error.to_string())
+}
 
-    let (mut lines, mut roles) = (vec![PREAMBLE.to_owned()], HashSet::new());
-    for caller in &callers {
+/// The lines that make the role of each of `callers` who may use `connection`.
+async fn roles(
+    backend: &Backend,
+    connection: &ConnectionConfig,
+    callers: &[Arc<Caller>],
+    account: Option<&str>,
+) -> Result<Vec<String>, String> {
+    let (mut lines, mut roles) = (Vec::new(), HashSet::new());
+    for caller in callers.iter().filter(|caller| caller.may_use(&connection.name)) {
         let name = format!("mcp_{}", caller.name);
         let role = quote::name(&name);
         if !roles.insert(name.clone()) {
@@ -34,29 +68,21 @@ pub(crate) async fn run(
                 "Two restricted scopes would share the role {role}. Give each its own `name`."
             ));
         }
-        let user = caller.own_user().or(account.as_deref()).unwrap_or(&login.user);
+        let user = caller.own_user().or(account).unwrap_or(&connection.clickhouse.login.user);
         // The scope's own login may have no rights yet, or take a role that is still to be made.
-        let grants = backend
-            .inspect(caller.rules_alone(), "default")
-            .map_err(|e| e.message)?
-            .role_grants(&name)
-            .await;
+        let grants = async {
+            backend.inspect(caller.rules_alone(), &connection.name)?.role_grants(&name).await
+        };
+        let grants = grants
+            .await
+            .map_err(|error| format!("{error} {}", error.hint.as_deref().unwrap_or_default()))?;
         lines.extend([
             format!("\n-- In the scope, set \"clickhouseRole\": {}. Then run `clickhouse-mcp-server check`.", to_json(&name)),
             format!("CREATE ROLE IF NOT EXISTS {role};"),
             format!("REVOKE ALL ON *.* FROM {role};"),
         ]);
-        lines.extend(
-            grants.map_err(|error| {
-                format!("{error} {}", error.hint.as_deref().unwrap_or_default())
-            })?,
-        );
+        lines.extend(grants);
         lines.push(format!("GRANT {role} TO {};", quote::name(user)));
     }
-    let script = if callers.is_empty() {
-        "-- No scope restricts tables or columns, so no role is needed.".into()
-    } else {
-        lines.join("\n")
-    };
-    writeln!(std::io::stdout(), "{script}").map_err(|error| error.to_string())
+    Ok(lines)
 }

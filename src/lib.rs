@@ -15,7 +15,7 @@
 //! | `db` | Connections, accounts, the catalogue, and reading replies. |
 //! | `sql` | The lexer and the read-only rules. No I/O. |
 //! | `config`, `telemetry` | Settings; logs and metrics. |
-//! | `error`, `store`, `text`, `fuzzy` | What everything else shares. |
+//! | `error`, `store`, `text`, `fuzzy`, `pem` | What everything else shares. |
 
 mod access;
 mod actors;
@@ -30,6 +30,7 @@ mod grants;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
+mod pem;
 mod results;
 mod server;
 mod sql;

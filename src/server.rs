@@ -15,7 +15,7 @@ use crate::{
     demo::Demo,
     startup::authenticator,
     tools,
-    transport::{self, Service},
+    transport::{self, Service, https::Certificate},
     warm_up::warm_up,
 };
 
@@ -25,12 +25,15 @@ pub(crate) async fn run(mut config: Config, is_demo: bool) -> Result<(), String>
         Demo::configure(&mut config.default.clickhouse);
     }
     let authenticator = authenticator(&config).await?;
+    let files = config.certificate.as_ref().filter(|_| config.http.is_some());
+    let certificate = files.map(Certificate::load).transpose()?;
     let backend = Backend::start(&config)?;
     let connections: Arc<[_]> = config.connections().cloned().collect();
     let service = Arc::new(Service {
         toolbox: tools::built_in(&backend.metrics),
         backend: backend.clone(),
         authenticator,
+        certificate,
     });
     let shutdown = watch_signals(service.clone(), connections.clone())
         .map_err(|error| format!("Signals cannot be watched: {error}"))?;
@@ -80,7 +83,31 @@ fn listen(address: SocketAddr, event: &str, setting: &str) -> Result<TcpListener
     })
 }
 
-/// SIGHUP reloads the scopes. SIGTERM and SIGINT fire the token.
+/// Each step stands alone, and one that fails leaves its part as it was.
+fn reload(service: &Arc<Service>, connections: &[ConnectionConfig]) {
+    match service.authenticator.reload() {
+        Ok(()) => {
+            tracing::info!(event = "scopes_reloaded");
+            warm_up(service, connections);
+        }
+        Err(error) => tracing::error!(
+            event = "scopes_reload_failed",
+            error,
+            message = "The old scopes stay in force."
+        ),
+    }
+    match service.certificate.as_ref().map(|certificate| certificate.reload()) {
+        Some(Ok(())) => tracing::info!(event = "certificate_reloaded"),
+        Some(Err(error)) => tracing::error!(
+            event = "certificate_reload_failed",
+            error,
+            message = "The old certificate stays in force."
+        ),
+        None => {}
+    }
+}
+
+/// SIGHUP reloads. SIGTERM and SIGINT fire the token.
 fn watch_signals(
     service: Arc<Service>,
     connections: Arc<[ConnectionConfig]>,
@@ -97,13 +124,7 @@ fn watch_signals(
             tokio::select! {
                 _ = terminate.recv() => break,
                 _ = interrupt.recv() => break,
-                _ = hangup.recv() => match service.authenticator.reload() {
-                    Ok(()) => {
-                        tracing::info!(event = "scopes_reloaded");
-                        warm_up(&service, &connections);
-                    }
-                    Err(error) => tracing::error!(event = "scopes_reload_failed", error, message = "The old scopes stay in force."),
-                },
+                _ = hangup.recv() => reload(&service, &connections),
             }
         }
         tracing::info!(event = "draining");

@@ -83,8 +83,18 @@ impl Backend {
         Ok(connection.inspector(connection.requester(caller, deadline, Arc::default(), span)))
     }
 
-    pub(crate) async fn is_healthy(&self) -> bool {
-        !self.is_draining() && self.connections[0].database.is_healthy().await
+    /// `None` if there is no such connection.
+    pub(crate) async fn is_healthy(&self, connection: &str) -> Option<bool> {
+        let connection = self.connections.iter().find(|it| &*it.name == connection)?;
+        Some(!self.is_draining() && connection.is_healthy().await)
+    }
+
+    /// Renews `connection_up` in the background. A connection whose last query succeeded is left
+    /// alone, since a ping would keep an idle ClickHouse Cloud service awake.
+    pub(crate) fn check_doubtful_connections(&self) {
+        for connection in self.connections.iter().filter(|it| !it.metrics.is_known_up()).cloned() {
+            tokio::spawn(async move { connection.is_healthy().await });
+        }
     }
 
     pub(super) fn connections_for(

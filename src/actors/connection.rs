@@ -8,6 +8,7 @@ use tokio_util::task::TaskTracker;
 
 use super::{
     catalogue::{CatalogueActor, LoginCatalogue},
+    executor::Executor,
     pool::Pool,
     requester::{CallState, Deadline, Requester},
 };
@@ -16,9 +17,9 @@ use crate::{
         Caller,
         policy::{ScopeInspector, ScopeMemory, ScopedCatalogue},
     },
-    config::{ConnectionConfig, DEFAULT_CONNECTION, Limits, Login},
+    config::{ConnectionConfig, Limits, Login, for_connection},
     db::{self, Database},
-    telemetry::Metrics,
+    telemetry::{ConnectionMetrics, Metrics},
 };
 
 /// Nothing that is remembered or in flight here belongs to another connection.
@@ -29,6 +30,7 @@ pub(super) struct Connection {
     pub(super) description: Option<String>,
     pub(super) database: Database,
     pub(super) default_database: Arc<str>,
+    pub(super) metrics: Arc<ConnectionMetrics>,
     pool: Addr<Pool>,
     catalogue: Addr<CatalogueActor>,
     /// There are only as many logins as the configuration has named.
@@ -45,21 +47,27 @@ impl Connection {
         queries: TaskTracker,
     ) -> Result<Self, String> {
         let ConnectionConfig { name, description, clickhouse, limits } = config.clone();
+        let metrics = Arc::new(ConnectionMetrics::new(metrics, &name));
+        let executor = Executor::new(name.as_str().into(), metrics.clone(), limits.timeout);
         Ok(Self {
             id,
             default_database: clickhouse.database.as_str().into(),
-            database: Database::new(clickhouse).map_err(|fault| match &*name {
-                DEFAULT_CONNECTION => fault,
-                _ => format!("The connection `{name}`: {fault}"),
-            })?,
+            database: Database::new(clickhouse).map_err(|fault| for_connection(&name, fault))?,
             name: name.into(),
             description,
-            pool: Pool::new(limits, metrics, queries).start(),
+            pool: Pool::new(limits, executor, metrics.clone(), queries).start(),
+            metrics,
             catalogue: CatalogueActor::default().start(),
             logins: DashMap::new(),
             scopes: Arc::default(),
             limits,
         })
+    }
+
+    pub(super) async fn is_healthy(&self) -> bool {
+        let is_healthy = self.database.is_healthy().await;
+        self.metrics.record_health(is_healthy);
+        is_healthy
     }
 
     pub(super) fn logged_in(&self, caller: &Caller) -> Arc<db::Connection> {

@@ -7,18 +7,21 @@ use tokio::time::{Instant, sleep_until};
 
 use super::job::{Job, Query, id_prefix, waited_too_long};
 use crate::{
+    config::for_connection,
     db::{Execution, RowSet, RowSink, Run},
-    error::Result,
+    error::{Error, Result},
     sql::for_log,
     telemetry::{
-        Metrics, Outcome,
+        ConnectionMetrics, Outcome,
         logs::{LOGGED_SQL, millis},
     },
 };
 
 #[derive(Clone)]
 pub(super) struct Executor {
-    metrics: Arc<Metrics>,
+    /// The connection's name.
+    pub(super) connection: Arc<str>,
+    metrics: Arc<ConnectionMetrics>,
     timeout: Duration,
 }
 
@@ -35,8 +38,12 @@ impl Handler<Job> for Executor {
 }
 
 impl Executor {
-    pub(super) fn new(metrics: Arc<Metrics>, timeout: Duration) -> Self {
-        Self { metrics, timeout }
+    pub(super) fn new(
+        connection: Arc<str>,
+        metrics: Arc<ConnectionMetrics>,
+        timeout: Duration,
+    ) -> Self {
+        Self { connection, metrics, timeout }
     }
 
     async fn run(self, job: Job) {
@@ -68,12 +75,16 @@ impl Executor {
                     error = outcome.error(),
                     caller = caller.name,
                     queryId = id,
+                    connection = &*self.connection,
                 )
             };
         }
         span.in_scope(|| if is_callers { log!(info) } else { log!(debug) });
         if let Some(result) = result {
-            let _ = reply.send(result);
+            let _ = reply.send(result.map_err(|error| Error {
+                hint: error.hint.map(|hint| for_connection(&self.connection, hint)),
+                ..error
+            }));
         }
         execution.stop().await;
     }
@@ -84,10 +95,8 @@ impl Executor {
             Some(Err(error)) => (Outcome::Failed(error.kind), None),
             None => (Outcome::Cancelled, None),
         };
-        self.metrics.queries.count(outcome);
-        self.metrics.query_duration.observe(took.as_secs_f64());
-        self.metrics.rows_read.inc_by(rows.map_or(0, |rows| rows.rows_read));
-        self.metrics.bytes_read.inc_by(rows.map_or(0, |rows| rows.bytes_read));
+        let (read, bytes) = rows.map_or((0, 0), |rows| (rows.rows_read, rows.bytes_read));
+        self.metrics.record_query(outcome, took, read, bytes);
         (outcome, rows.map(RowSet::len))
     }
 }

@@ -16,12 +16,14 @@ use super::{
 use crate::{
     config::Limits,
     error::{Error, Kind},
-    telemetry::Metrics,
+    telemetry::ConnectionMetrics,
 };
 
 pub(super) struct Pool {
     limits: Limits,
-    metrics: Arc<Metrics>,
+    /// Each executor starts as a copy of this.
+    executor: Executor,
+    metrics: Arc<ConnectionMetrics>,
     queries: TaskTracker,
     idle: Vec<Addr<Executor>>,
     /// Mailboxes are unbounded, so the queue is our own.
@@ -36,8 +38,8 @@ impl Actor for Pool {
 
     fn started(&mut self, context: &mut Context<Self>) {
         self.idle = (0..self.limits.workers).map(|_| self.new_executor()).collect();
-        self.metrics.executors.set(self.limits.workers as i64);
-        self.metrics.queue_capacity.set(self.limits.queue_depth as i64);
+        self.metrics.executors.set(self.limits.workers);
+        self.metrics.queue_capacity.set(self.limits.queue_depth);
         // Keeps the depth honest while every executor is stuck and waiters give up.
         context.run_interval(Duration::from_secs(1), Self::dispatch);
     }
@@ -59,9 +61,15 @@ impl Handler<Job> for Pool {
 }
 
 impl Pool {
-    pub(super) fn new(limits: Limits, metrics: Arc<Metrics>, queries: TaskTracker) -> Self {
+    pub(super) fn new(
+        limits: Limits,
+        executor: Executor,
+        metrics: Arc<ConnectionMetrics>,
+        queries: TaskTracker,
+    ) -> Self {
         Self {
             limits,
+            executor,
             metrics,
             queries,
             idle: Vec::new(),
@@ -72,7 +80,7 @@ impl Pool {
     }
 
     fn new_executor(&self) -> Addr<Executor> {
-        Executor::new(self.metrics.clone(), self.limits.timeout).start()
+        self.executor.clone().start()
     }
 
     /// Gives each idle executor to the waiting caller who holds the fewest, oldest job first.
@@ -87,7 +95,7 @@ impl Pool {
             };
             let (caller, in_flight) = (job.caller.id, self.queries.token());
             *self.running.entry(caller).or_default() += 1;
-            self.metrics.queue_wait.observe(job.queued.elapsed().as_secs_f64());
+            self.metrics.record_wait(job.queued.elapsed());
             context.spawn(executor.send(job).into_actor(self).map(
                 move |finished, pool, context| {
                     // An error means that it panicked, and actix does not restart such an actor.
@@ -101,10 +109,10 @@ impl Pool {
         }
         if self.is_overloaded && self.queue.is_empty() && !self.idle.is_empty() {
             self.is_overloaded = false;
-            tracing::info!(event = "overload_ended");
+            tracing::info!(event = "overload_ended", connection = &*self.executor.connection);
         }
-        self.metrics.queue_depth.set(self.queue.len().min(self.limits.queue_depth) as i64);
-        self.metrics.executors_busy.set((self.limits.workers - self.idle.len()) as i64);
+        self.metrics.queue_depth.set(self.queue.len().min(self.limits.queue_depth));
+        self.metrics.executors_busy.set(self.limits.workers - self.idle.len());
     }
 
     /// Refuses the newest job of whoever has the most waiting, so one caller cannot fill the queue
@@ -122,6 +130,7 @@ impl Pool {
         if !std::mem::replace(&mut self.is_overloaded, true) {
             tracing::warn!(
                 event = "overload",
+                connection = &*self.executor.connection,
                 message = "The queue is full, so queries are being refused."
             );
         }

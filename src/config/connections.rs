@@ -6,7 +6,7 @@ use super::{
     ClickHouseConfig, Limits, Variables,
     file::{Item, Table},
 };
-use crate::text::to_json;
+use crate::text::{find_word, to_json};
 
 /// The connection that the `CLICKHOUSE_*` variables describe.
 pub(crate) const DEFAULT_CONNECTION: &str = "default";
@@ -43,6 +43,17 @@ pub(crate) struct ConnectionConfig {
     pub(crate) description: Option<String>,
     pub(crate) clickhouse: ClickHouseConfig,
     pub(crate) limits: Limits,
+}
+
+/// Advice that names a variable, made right for `connection`.
+pub(crate) fn for_connection(connection: &str, advice: String) -> String {
+    let keys = AS_VARIABLES.iter().filter(|(_, name)| find_word(&advice, name).is_some());
+    let keys: Vec<_> = keys.map(|(key, _)| format!("`{key}`")).collect();
+    if connection == DEFAULT_CONNECTION || keys.is_empty() {
+        return advice;
+    }
+    let (advice, keys) = (advice.trim_end_matches('.'), keys.join(" and "));
+    format!("{advice}. For this connection, that is {keys} under [connections.{connection}].")
 }
 
 /// The file's connections. It may also give `default` a description.

@@ -17,7 +17,7 @@ use std::{
 pub(crate) use self::{
     auth::{AuthConfig, OidcConfig, ScopeSource},
     clickhouse::{ClickHouseConfig, Login, TlsConfig},
-    connections::{ConnectionConfig, DEFAULT_CONNECTION},
+    connections::{ConnectionConfig, DEFAULT_CONNECTION, for_connection},
     proxies::Proxies,
     variables::Variables,
 };
@@ -34,6 +34,27 @@ pub(crate) struct Limits {
     pub(crate) cache_ttl: Duration,
     pub(crate) cache_entries: usize,
     pub(crate) shutdown: Duration,
+}
+
+/// What the listener serves HTTPS with.
+#[derive(Clone)]
+pub(crate) struct CertificateFiles {
+    pub(crate) chain: PathBuf,
+    pub(crate) key: PathBuf,
+}
+
+impl CertificateFiles {
+    pub(crate) const CHAIN: &str = "CLICKHOUSE_MCP_TLS_CERT";
+    pub(crate) const KEY: &str = "CLICKHOUSE_MCP_TLS_KEY";
+
+    fn read(env: &mut Variables) -> Option<Self> {
+        let (chain, key) = (env.text(Self::CHAIN), env.text(Self::KEY));
+        if chain.is_none() && key.is_some() {
+            env.fault(Self::KEY, format!("needs {}", Self::CHAIN));
+        }
+        // One file may hold both.
+        Some(Self { key: key.or(chain.clone())?.into(), chain: chain?.into() })
+    }
 }
 
 pub(crate) struct HttpConfig {
@@ -53,6 +74,7 @@ pub(crate) struct Config {
     pub(crate) auth: AuthConfig,
     /// `None` for stdio.
     pub(crate) http: Option<HttpConfig>,
+    pub(crate) certificate: Option<CertificateFiles>,
     pub(crate) metrics_address: Option<SocketAddr>,
     pub(crate) log_level: tracing::Level,
     pub(crate) libchdb: Option<PathBuf>,
@@ -89,6 +111,7 @@ impl Config {
             named: Vec::new(),
             auth: AuthConfig::read(env),
             http: HttpConfig::read(env, host, http_flag),
+            certificate: CertificateFiles::read(env),
             metrics_address: metrics_port.map(|port| SocketAddr::new(host, port)),
             log_level: log_level.unwrap_or(tracing::Level::INFO),
             libchdb: env.text("CLICKHOUSE_MCP_LIBCHDB").map(PathBuf::from),
@@ -147,6 +170,10 @@ impl Config {
                 "FASTMCP_SERVER_AUTH",
             ]) {
                 env.fault(&name, "is not a setting of this server; see docs/configuration.md for the auth variables");
+            } else if starts(&["CLICKHOUSE_MCP_TLS", "CLICKHOUSE_MCP_SSL"]) {
+                // Nor may one of these leave it on plain HTTP.
+                let (chain, key) = (CertificateFiles::CHAIN, CertificateFiles::KEY);
+                env.fault(&name, format!("is not a setting of this server; use {chain} and {key}"));
             } else if starts(&["CLICKHOUSE_ALLOW_WRITE_ACCESS", "CLICKHOUSE_ALLOW_DROP"]) {
                 warn(format!("{name} is ignored: this server is always read-only."));
             } else if starts(&[

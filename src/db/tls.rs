@@ -1,15 +1,18 @@
 //! The TLS client configuration.
 
-use std::{fmt::Display, path::Path, sync::Arc};
+use std::sync::Arc;
 
 use rustls::{
     ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
     client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
     crypto::{self, WebPkiSupportedAlgorithms},
-    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+    pki_types::{CertificateDer, ServerName, UnixTime},
 };
 
-use crate::{config::TlsConfig, text::read_file};
+use crate::{
+    config::TlsConfig,
+    pem::{self, certificates, fault},
+};
 
 /// Reading the system's trust store takes milliseconds, so it is skipped unless `needed`.
 pub(super) fn client_config(tls: &TlsConfig, needed: bool) -> Result<ClientConfig, String> {
@@ -33,8 +36,7 @@ pub(super) fn client_config(tls: &TlsConfig, needed: bool) -> Result<ClientConfi
             let chain = certificates("CLICKHOUSE_CLIENT_CERT", path)?;
             // One file may hold both.
             let path = tls.client_key.as_ref().unwrap_or(path);
-            let pem = read_file(path).map_err(fault(KEY, path))?;
-            let key = PrivateKeyDer::from_pem_slice(pem.as_bytes()).map_err(fault(KEY, path))?;
+            let key = pem::key(KEY, path)?;
             builder.with_client_auth_cert(chain, key).map_err(fault(KEY, path))?
         }
     };
@@ -43,17 +45,6 @@ pub(super) fn client_config(tls: &TlsConfig, needed: bool) -> Result<ClientConfi
         config.dangerous().set_certificate_verifier(Arc::new(AnyCertificate(algorithms)));
     }
     Ok(config)
-}
-
-fn certificates(variable: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
-    let pem = read_file(path).map_err(fault(variable, path))?;
-    let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
-    let all = all.map_err(fault(variable, path))?;
-    if all.is_empty() { Err(fault(variable, path)("no PEM certificate found")) } else { Ok(all) }
-}
-
-fn fault<E: Display>(variable: &str, path: &Path) -> impl Fn(E) -> String {
-    move |error| format!("{variable} cannot be used ({}): {error}", path.display())
 }
 
 /// For `CLICKHOUSE_VERIFY=false`.

@@ -1,10 +1,10 @@
-//! Every metric. Labels come from fixed lists, never from a caller.
+//! Every metric. Labels come from fixed lists and the configuration, never from a caller.
 
 use std::time::Duration;
 
 use prometheus::{
-    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts, Registry,
-    Result, TextEncoder, core::Collector,
+    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts,
+    Registry, Result, TextEncoder, core::Collector,
 };
 
 use crate::error::Kind;
@@ -18,7 +18,7 @@ pub(crate) enum Outcome {
 }
 
 impl Outcome {
-    fn all() -> impl Iterator<Item = Self> {
+    pub(super) fn all() -> impl Iterator<Item = Self> {
         [Self::Ok, Self::Cancelled].into_iter().chain(Kind::ALL.map(Self::Failed))
     }
 
@@ -41,7 +41,10 @@ impl Outcome {
 pub(crate) struct ByOutcome(Vec<(Outcome, IntCounter)>);
 
 impl ByOutcome {
-    fn new(outcomes: impl Iterator<Item = Outcome>, counter: impl Fn(&str) -> IntCounter) -> Self {
+    pub(super) fn new(
+        outcomes: impl Iterator<Item = Outcome>,
+        counter: impl Fn(&str) -> IntCounter,
+    ) -> Self {
         Self(outcomes.map(|outcome| (outcome, counter(outcome.as_str()))).collect())
     }
 
@@ -66,8 +69,20 @@ impl ToolMetrics {
     }
 }
 
+pub(super) struct ByConnection {
+    pub(super) up: IntGaugeVec,
+    pub(super) queries: IntCounterVec,
+    pub(super) query_duration: HistogramVec,
+    pub(super) bytes_read: IntCounterVec,
+    pub(super) queue_depth: IntGaugeVec,
+    pub(super) queue_capacity: IntGaugeVec,
+    pub(super) executors: IntGaugeVec,
+    pub(super) executors_busy: IntGaugeVec,
+}
+
 pub(crate) struct Metrics {
     registry: Registry,
+    pub(super) by_connection: ByConnection,
     calls: IntCounterVec,
     call_duration: HistogramVec,
     refusals: ByOutcome,
@@ -111,7 +126,25 @@ impl Metrics {
         let refused = Kind::ALL.into_iter().filter(|kind| kind.is_refusal());
         let queries = counters("queries_total", "Queries sent to ClickHouse.", &["outcome"])?;
         let call_duration = timed("tool_call_duration_seconds", "Time from a call to its answer.");
+        const EACH: &[&str] = &["connection"];
+        let gauges = |name, help| add(&registry, IntGaugeVec::new(opts(name, help), EACH));
+        let query_duration = timed("connection_query_duration_seconds", "Time in ClickHouse.");
+        let by_connection = ByConnection {
+            up: gauges("connection_up", "1 if ClickHouse answered when last asked.")?,
+            queries: counters(
+                "connection_queries_total",
+                "Queries sent.",
+                &["connection", "outcome"],
+            )?,
+            query_duration: add(&registry, HistogramVec::new(query_duration, EACH))?,
+            bytes_read: counters("connection_bytes_read_total", "Bytes read.", EACH)?,
+            queue_depth: gauges("connection_queue_depth", "Queries waiting.")?,
+            queue_capacity: gauges("connection_queue_capacity", "Queries that may wait.")?,
+            executors: gauges("connection_executors", "Executors in the pool.")?,
+            executors_busy: gauges("connection_executors_busy", "Executors running a query.")?,
+        };
         Ok(Self {
+            by_connection,
             calls: counters("tool_calls_total", "Tool calls.", &["tool", "outcome"])?,
             call_duration: add(&registry, HistogramVec::new(call_duration, &["tool"]))?,
             refusals: ByOutcome::new(refused.map(Outcome::Failed), |kind| {

@@ -21,9 +21,16 @@ fn is_required(call: &Call) -> bool {
 
 /// Takes the argument out of `arguments`, and gives the call on the connection that it names.
 pub(super) fn take(call: &Call, arguments: &mut JsonObject) -> Result<Call> {
-    match arguments.shift_remove(NAME).filter(|name| !name.is_null() && name != "") {
-        Some(Value::String(name)) => call.on(name.trim()),
+    match arguments.shift_remove(NAME) {
+        Some(Value::String(name)) => choose(call, Some(&name)),
+        None | Some(Value::Null) => choose(call, None),
         Some(other) => call.on(&other.to_string()),
+    }
+}
+
+pub(super) fn choose(call: &Call, name: Option<&str>) -> Result<Call> {
+    match name.map(str::trim).filter(|name| !name.is_empty()) {
+        Some(name) => call.on(name),
         None if is_required(call) => Err(Kind::InvalidArgument
             .because("`connection` is missing, and you have no default one.")
             .hint(format!(
@@ -34,13 +41,18 @@ pub(super) fn take(call: &Call, arguments: &mut JsonObject) -> Result<Call> {
     }
 }
 
+/// False if `default` is all that the caller has.
+pub(super) fn is_offered(call: &Call) -> bool {
+    call.connections().any(|(name, _)| name != DEFAULT_CONNECTION)
+}
+
 /// Adds the argument to `tools`, unless `default` is all that the caller has. Only the first
 /// describes the connections, which would otherwise fill a model's context several times over.
 pub(super) fn offer<'a>(call: &Call, tools: impl Iterator<Item = &'a mut model::Tool>) {
-    let names: Vec<_> = call.connections().map(|(name, _)| name).collect();
-    if names == [DEFAULT_CONNECTION] {
+    if !is_offered(call) {
         return;
     }
+    let names: Vec<_> = call.connections().map(|(name, _)| name).collect();
     let usual = match is_required(call) {
         true => "Which ClickHouse to read.".to_owned(),
         false => format!("Which ClickHouse to read. Default: {}.", call.connection_name()),

@@ -1,6 +1,6 @@
 //! Accepts HTTP connections, and bounds what one may hold while its client sends or reads nothing.
 
-use std::{io, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use axum::Router;
 use hyper::{
@@ -21,7 +21,10 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::timed_socket::{FirstRead, Timed};
+use super::{
+    https::Certificate,
+    timed_socket::{FirstRead, Timed},
+};
 
 /// From connecting, or from the end of the last response, so it ends idle connections too. It does
 /// not run during a call or an event stream.
@@ -35,6 +38,7 @@ const WARN_EVERY: Duration = Duration::from_secs(60);
 /// Serves until `shutdown` fires and the responses under way have ended.
 pub(super) async fn serve(
     listener: TcpListener,
+    certificate: Option<Arc<Certificate>>,
     routes: Router,
     too_large: IntCounter,
     shutdown: CancellationToken,
@@ -44,10 +48,27 @@ pub(super) async fn serve(
         match accepted {
             Ok((socket, _)) => {
                 let _ = socket.set_nodelay(true);
-                let (serving, too_large) =
-                    (connections.watch(connection(socket, routes.clone())), too_large.clone());
+                let first_read = FirstRead::default();
+                // Beneath TLS, whose own buffer would hide a stalled write.
+                let socket = Timed::new(socket, first_read.clone());
+                let (watcher, routes) = (connections.watcher(), routes.clone());
+                let (certificate, too_large) = (certificate.clone(), too_large.clone());
                 tokio::spawn(async move {
-                    if serving.await.is_err_and(|error| error.is_parse_too_large()) {
+                    let served = match certificate {
+                        None => watcher.watch(connection(socket, first_read, routes)).await,
+                        // Boxed, so that a plain connection does not carry room for TLS.
+                        Some(certificate) => {
+                            match Box::pin(certificate.accept(socket)).await.map(Box::new) {
+                                Ok(socket) => {
+                                    watcher.watch(connection(socket, first_read, routes)).await
+                                }
+                                Err(error) => {
+                                    return tracing::debug!(event = "handshake_failed", %error);
+                                }
+                            }
+                        }
+                    };
+                    if served.is_err_and(|error| error.is_parse_too_large()) {
                         too_large.inc();
                     }
                 });
@@ -76,10 +97,9 @@ fn is_the_clients(error: &io::Error) -> bool {
 
 fn connection<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
     socket: S,
+    first_read: FirstRead,
     routes: Router,
 ) -> impl GracefulConnection<Error = hyper::Error> + Send {
-    let first_read = FirstRead::default();
-    let socket = Timed::new(socket, first_read.clone());
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(move |mut request: http::Request<Incoming>| {
         request.extensions_mut().insert(first_read.get());
@@ -116,7 +136,8 @@ mod tests {
             .route("/long", any(async || vec![0; 2 << 20]))
             .route("/streams", any(async move || Body::from_stream(stream::once(slow()))));
         let (client, server) = tokio::io::duplex(1 << 20);
-        tokio::spawn(connection(server, routes));
+        let first_read = FirstRead::default();
+        tokio::spawn(connection(Timed::new(server, first_read.clone()), first_read, routes));
         client
     }
 

@@ -194,10 +194,11 @@ impl ServerHandler for Handler {
     async fn list_resource_templates(
         &self,
         request: Option<PaginatedRequestParams>,
-        _: Context,
+        mut context: Context,
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
         refuse_cursor(request)?;
-        Ok(ListResourceTemplatesResult::with_all_items(vec![resources::template()]))
+        let (_, call) = self.session_and_call(&mut context).await.map_err(protocol_error)?;
+        Ok(ListResourceTemplatesResult::with_all_items(resources::templates(&call)))
     }
 
     async fn read_resource(
@@ -217,14 +218,14 @@ impl ServerHandler for Handler {
         request: CompleteRequestParams,
         context: Context,
     ) -> Result<CompleteResult, ErrorData> {
-        if !matches!(&request.r#ref, Reference::Resource(template) if template.uri == resources::TEMPLATE)
+        if !matches!(&request.r#ref, Reference::Resource(template) if resources::is_template(&template.uri))
         {
             return Ok(CompleteResult::default());
         }
-        let database = request.context.and_then(|context| context.arguments?.remove("database"));
+        let given = request.context.and_then(|context| context.arguments).unwrap_or_default();
         let mut names = self
             .serve(context, |call| {
-                resources::complete(call, request.argument.name, request.argument.value, database)
+                resources::complete(call, request.argument.name, request.argument.value, given)
             })
             .await?;
         let total = names.len();

@@ -24,7 +24,7 @@ pub(crate) async fn serve(
     listener: TcpListener,
     shutdown: CancellationToken,
 ) {
-    let backend = service.backend.clone();
+    let (backend, certificate) = (service.backend.clone(), service.certificate.clone());
     let sessions = Sessions::start(service.clone(), config.max_sessions, config.session_idle);
     let endpoint = Endpoint::new(service.clone(), sessions.clone(), config);
     let cors = endpoint.origins.clone().cors();
@@ -37,7 +37,13 @@ pub(crate) async fn serve(
         .merge(monitoring::routes(backend.clone()));
 
     let too_large = backend.metrics.too_large.clone();
-    let server = tokio::spawn(connections::serve(listener, routes, too_large, shutdown.clone()));
+    let server = tokio::spawn(connections::serve(
+        listener,
+        certificate,
+        routes,
+        too_large,
+        shutdown.clone(),
+    ));
     shutdown.cancelled().await;
     backend.drain(backend.limits.shutdown).await;
     sessions.close_listeners();

@@ -8,6 +8,7 @@ mod connections;
 mod endpoint;
 mod handler;
 pub(crate) mod http;
+pub(crate) mod https;
 mod message;
 pub(crate) mod monitoring;
 mod origins;
@@ -26,4 +27,6 @@ pub(crate) struct Service {
     pub(crate) backend: Arc<Backend>,
     pub(crate) toolbox: Toolbox,
     pub(crate) authenticator: Authenticator,
+    /// `None` for plain HTTP and for stdio.
+    pub(crate) certificate: Option<Arc<https::Certificate>>,
 }

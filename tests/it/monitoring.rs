@@ -127,6 +127,7 @@ fn prometheus_scrapes_the_server_and_every_panel_has_data() {
             .as_str()
             .unwrap()
             .replace("$instance", &server.address)
+            .replace("$connection", "default")
             .replace("$__rate_interval", "1m");
         eventually(&expression, || {
             for sql in [

@@ -7,6 +7,7 @@ mod cluster;
 mod engine;
 mod gateway;
 mod grants;
+mod https;
 mod issuer;
 mod proxy;
 mod server;
@@ -19,8 +20,8 @@ use std::{
 pub(crate) use serde_json::{Value, json};
 
 pub(crate) use self::{
-    clickhouse::*, client::*, cluster::*, engine::*, gateway::*, grants::*, issuer::*, proxy::*,
-    server::*,
+    clickhouse::*, client::*, cluster::*, engine::*, gateway::*, grants::*, https::*, issuer::*,
+    proxy::*, server::*,
 };
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_clickhouse-mcp-server");

@@ -65,6 +65,13 @@ impl Setup {
         self.env("MCP_AUTH_SCOPES", scopes)
     }
 
+    /// Gives it a config file that holds `toml`.
+    pub(crate) fn config(self, toml: &str) -> Self {
+        let path = format!("{}/{}.toml", env!("CARGO_TARGET_TMPDIR"), unique());
+        std::fs::write(&path, toml).unwrap();
+        self.args(&["--config", &path])
+    }
+
     fn spawn(mut self) -> Server {
         let mut child = self
             .0
