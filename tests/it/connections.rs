@@ -149,7 +149,7 @@ fn a_hung_connection_costs_the_others_nothing() {
     assert_eq!([of("executors", "staging"), server.metric("executors")], [2.0, 18.0]);
 
     proxy.set(Fault::Down);
-    on(&client, "staging", "SELECT 2").says("unavailable", "[connections.staging]");
+    on(&client, "staging", "SELECT 2").says("unavailable", "ClickHouse");
     proxy.set(Fault::None);
     eventually("it is up again", || of("up", "staging") == 1.0);
 }
