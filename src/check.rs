@@ -1,5 +1,7 @@
 //! `check`: tests the configuration and the connection, and says what to fix.
 
+mod tools;
+
 use std::{io::Write, sync::Arc};
 
 use crate::{
@@ -77,7 +79,7 @@ async fn check(mut config: Config, is_demo: bool, report: &mut Report) -> Result
             }
         }
     }
-    Ok(())
+    tools::check(&config, &authenticator, report).await
 }
 
 async fn check_scope(

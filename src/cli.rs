@@ -60,7 +60,7 @@ pub fn run() -> ExitCode {
     let variables = Variables::load(cli.env_file.as_deref()).map_err(|fault| vec![fault]);
     let config = variables.and_then(|mut variables| {
         cli.config.into_iter().for_each(|path| variables.set(CONFIG_FILE, path));
-        Config::read(variables, cli.http)
+        Config::read(variables, cli.http)?.with_demo_tools(cli.demo)
     });
     let _logs =
         logs::start(config.as_ref().map_or(tracing::Level::INFO, |config| config.log_level));

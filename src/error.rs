@@ -100,6 +100,10 @@ impl Error {
         self
     }
 
+    pub(crate) fn next_step(&self) -> &str {
+        self.hint.as_deref().unwrap_or(self.kind.usual_hint())
+    }
+
     /// The name that closes each of ClickHouse's messages, such as UNKNOWN_IDENTIFIER.
     pub(crate) fn clickhouse_name(&self) -> &str {
         let name = self.message.rsplit_once('(').and_then(|(_, end)| end.strip_suffix(')'));
@@ -124,11 +128,10 @@ impl Error {
         }
         // ClickHouse quotes whole queries in its errors; a model needs only the start.
         let share = (max_bytes.saturating_sub(64) / 2).min(1500);
-        let hint = self.hint.as_deref().unwrap_or(self.kind.usual_hint());
         crate::text::to_json(&Body {
             error: self.kind.as_str(),
             message: &crate::text::clip_json(&self.message, share),
-            hint: &crate::text::clip_json(hint, share),
+            hint: &crate::text::clip_json(self.next_step(), share),
         })
     }
 }

@@ -90,6 +90,13 @@ pub(crate) fn closest<'a, T>(
     scored.into_iter().take(5).map(|(_, item)| item).collect()
 }
 
+/// The one of `known` that `name` may be a slip for: a third of its letters may be wrong.
+pub(crate) fn near_miss<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let name = crate::text::clip(name, 200).to_lowercase();
+    let distance = |known: &&str| strsim::osa_distance(&known.to_lowercase(), &name);
+    known.min_by_key(distance).filter(|known| distance(known) <= known.len() / 3)
+}
+
 /// Lower-case words, split at separators, at camelCase and between letters and digits.
 fn words(text: &str) -> Vec<String> {
     let mut words: Vec<String> = Vec::new();

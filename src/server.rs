@@ -13,8 +13,9 @@ use crate::{
     actors::Backend,
     config::{Config, ConnectionConfig},
     demo::Demo,
+    reload_tools::{self, ToolsFile},
     startup::authenticator,
-    tools,
+    tools::Toolbox,
     transport::{self, Service, https::Certificate},
     warm_up::warm_up,
 };
@@ -30,12 +31,13 @@ pub(crate) async fn run(mut config: Config, is_demo: bool) -> Result<(), String>
     let backend = Backend::start(&config)?;
     let connections: Arc<[_]> = config.connections().cloned().collect();
     let service = Arc::new(Service {
-        toolbox: tools::built_in(&backend.metrics),
+        can_define_tools: config.file.is_some() || !config.tools.tools.is_empty(),
+        toolbox: Toolbox::new(backend.metrics.clone(), std::mem::take(&mut config.tools.tools)),
         backend: backend.clone(),
         authenticator,
         certificate,
     });
-    let shutdown = watch_signals(service.clone(), connections.clone())
+    let shutdown = watch_signals(service.clone(), connections.clone(), ToolsFile::of(&config))
         .map_err(|error| format!("Signals cannot be watched: {error}"))?;
 
     if let Some(address) = config.metrics_address {
@@ -58,6 +60,7 @@ pub(crate) async fn run(mut config: Config, is_demo: bool) -> Result<(), String>
     }
     // The demo's engine may take minutes to download, and its account has no faults to find.
     warm_up(&service, &connections[usize::from(is_demo)..]);
+    reload_tools::log_faults(&service);
     match config.http.zip(listener) {
         Some((http, listener)) => transport::http::serve(service, http, listener, shutdown).await,
         None => transport::stdio::serve(service, shutdown).await,
@@ -84,7 +87,7 @@ fn listen(address: SocketAddr, event: &str, setting: &str) -> Result<TcpListener
 }
 
 /// Each step stands alone, and one that fails leaves its part as it was.
-fn reload(service: &Arc<Service>, connections: &[ConnectionConfig]) {
+fn reload(service: &Arc<Service>, connections: &[ConnectionConfig], tools: &ToolsFile) {
     match service.authenticator.reload() {
         Ok(()) => {
             tracing::info!(event = "scopes_reloaded");
@@ -96,6 +99,7 @@ fn reload(service: &Arc<Service>, connections: &[ConnectionConfig]) {
             message = "The old scopes stay in force."
         ),
     }
+    tools.reload(service);
     match service.certificate.as_ref().map(|certificate| certificate.reload()) {
         Some(Ok(())) => tracing::info!(event = "certificate_reloaded"),
         Some(Err(error)) => tracing::error!(
@@ -111,6 +115,7 @@ fn reload(service: &Arc<Service>, connections: &[ConnectionConfig]) {
 fn watch_signals(
     service: Arc<Service>,
     connections: Arc<[ConnectionConfig]>,
+    tools: ToolsFile,
 ) -> std::io::Result<CancellationToken> {
     let (mut hangup, mut terminate, mut interrupt) = (
         signal(SignalKind::hangup())?,
@@ -124,7 +129,7 @@ fn watch_signals(
             tokio::select! {
                 _ = terminate.recv() => break,
                 _ = interrupt.recv() => break,
-                _ = hangup.recv() => reload(&service, &connections),
+                _ = hangup.recv() => reload(&service, &connections, &tools),
             }
         }
         tracing::info!(event = "draining");

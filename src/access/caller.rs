@@ -77,6 +77,19 @@ impl Caller {
         Self::new([0; 32], name.into(), scope, CancellationToken::new())
     }
 
+    /// The scope's `allowedTools`.
+    pub(crate) fn allowed_tools(&self) -> Option<&std::collections::BTreeSet<String>> {
+        self.scope.tools.as_deref()
+    }
+
+    pub(crate) fn may_call(&self, tool: &str) -> bool {
+        self.allowed_tools().is_none_or(|tools| tools.contains(tool))
+    }
+
+    pub(crate) fn has_own_login(&self) -> bool {
+        self.scope.user.is_some() || self.scope.role.is_some()
+    }
+
     pub(crate) fn may_use(&self, connection: &str) -> bool {
         self.scope.connections.contains(connection)
     }

@@ -1,6 +1,6 @@
 //! One entry of the scopes JSON.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::rules::TableRules;
 use crate::config::DEFAULT_CONNECTION;
@@ -43,6 +43,8 @@ impl Connections {
 #[derive(Default, Clone, PartialEq)]
 pub(super) struct Scope {
     pub(super) connections: Connections,
+    /// `None` for all.
+    pub(super) tools: Option<Arc<BTreeSet<String>>>,
     pub(super) tables: Arc<TableRules>,
     pub(super) max_rows: Option<usize>,
     pub(super) name: Option<String>,
@@ -55,6 +57,13 @@ pub(super) struct Scope {
 }
 
 impl Scope {
+    pub(super) fn has_no_more_tools_than(&self, other: &Self) -> bool {
+        other
+            .tools
+            .as_ref()
+            .is_none_or(|all| self.tools.as_ref().is_some_and(|own| own.is_subset(all)))
+    }
+
     pub(super) fn is_restricted(&self) -> bool {
         self.tables.is_restricted()
     }

@@ -18,7 +18,7 @@ use crate::sql::tokens::Tokens;
 const FIELDS: &[&str] = &[
     "allowedTables", "deniedTables", "allowedColumns", "maxRowLimit", "name", "clickhouseUser",
     "clickhousePassword", "clickhouseRole", "maxCallsPerMinute", "maxConcurrentQueries", "auth",
-    "connections",
+    "connections", "allowedTools",
 ];
 
 /// Each key and its scope, in the order written.
@@ -76,6 +76,15 @@ fn scope(json: &str) -> Result<Scope, String> {
                     (!names.is_empty()).then(|| names.iter().map(|it| it.trim().into()).collect())
                 })?;
                 scope.connections = names.map(Connections::Only).unwrap_or_default();
+            }
+            "allowedTools" => {
+                // A wildcard that we took for a name would match nothing.
+                scope.tools =
+                    value.read("a list of names, without `*`", |names: Vec<String>| {
+                        let name =
+                            |it: &String| (!it.contains(['*', ','])).then(|| it.trim().into());
+                        names.iter().map(name).collect::<Option<_>>().map(std::sync::Arc::new)
+                    })?;
             }
             "maxRowLimit" => scope.max_rows = count()?,
             "name" => scope.name = text()?,

@@ -127,6 +127,11 @@ impl Backend {
         self.queries.wait().await;
     }
 
+    /// Ends when shutdown has stopped waiting for calls.
+    pub(crate) async fn closed(&self) {
+        self.closing.cancelled().await;
+    }
+
     pub(super) fn is_draining(&self) -> bool {
         self.calls.is_closed()
     }

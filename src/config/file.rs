@@ -47,10 +47,18 @@ pub(super) fn read<T>(path: &Path, take: impl FnOnce(&Table) -> T) -> Result<T, 
         return Err(unreadable(&format!("it is over {} MiB", MAX_BYTES >> 20)));
     }
     let text = read_file(path).map_err(|error| unreadable(&error))?;
+    parse(path, &text, take)
+}
+
+pub(super) fn parse<T>(
+    path: &Path,
+    text: &str,
+    take: impl FnOnce(&Table) -> T,
+) -> Result<T, Vec<String>> {
     let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
     let source = Source { path, line_ends, faults: RefCell::default() };
     // The error's own text would quote the line, which may hold a password.
-    let top = DeTable::parse(&text).map_err(|error| {
+    let top = DeTable::parse(text).map_err(|error| {
         let place = source.place(error.span().map_or(0, |span| span.start));
         vec![format!("{place}: not valid TOML: {}", error.message())]
     })?;

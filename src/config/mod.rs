@@ -6,6 +6,7 @@ mod connections;
 mod env_file;
 mod file;
 mod proxies;
+mod tools;
 mod variables;
 
 use std::{
@@ -19,6 +20,7 @@ pub(crate) use self::{
     clickhouse::{ClickHouseConfig, Login, TlsConfig},
     connections::{ConnectionConfig, DEFAULT_CONNECTION, for_connection},
     proxies::Proxies,
+    tools::{BUILT_IN_TOOLS, MAX_TOOL_DESCRIPTION, ToolConfig, ToolSource, ToolsConfig},
     variables::Variables,
 };
 
@@ -71,6 +73,7 @@ pub(crate) struct Config {
     pub(crate) default: ConnectionConfig,
     /// The config file's connections.
     pub(crate) named: Vec<ConnectionConfig>,
+    pub(crate) tools: ToolsConfig,
     pub(crate) auth: AuthConfig,
     /// `None` for stdio.
     pub(crate) http: Option<HttpConfig>,
@@ -109,6 +112,7 @@ impl Config {
                 limits: Limits::read(env),
             },
             named: Vec::new(),
+            tools: ToolsConfig::default(),
             auth: AuthConfig::read(env),
             http: HttpConfig::read(env, host, http_flag),
             certificate: CertificateFiles::read(env),
@@ -120,11 +124,26 @@ impl Config {
         if let Some(path) = &config.file {
             let read = file::read(path, |file| {
                 config.named = connections::read(file, env, &mut config.default);
+                // As written, so that a fault in a connection is not reported for its tools too.
+                let written = file.get("connections").and_then(|it| it.value.as_table());
+                let names = written.into_iter().flat_map(|it| it.keys()).map(|it| &**it.get_ref());
+                let names = [DEFAULT_CONNECTION]
+                    .into_iter()
+                    .chain(names.filter(|it| *it != DEFAULT_CONNECTION));
+                config.tools = ToolsConfig::read(file, &names.collect::<Vec<_>>());
             });
             env.faults.extend(read.err().into_iter().flatten());
         }
         config.review(env);
         if variables.faults.is_empty() { Ok(config) } else { Err(variables.faults) }
+    }
+
+    /// The demo has tools of its own, unless a config file gives others.
+    pub(crate) fn with_demo_tools(self, is_demo: bool) -> Result<Self, Vec<String>> {
+        match is_demo && self.file.is_none() {
+            true => Ok(Self { tools: ToolsConfig::of_demo()?, ..self }),
+            false => Ok(self),
+        }
     }
 
     /// `default` comes first.

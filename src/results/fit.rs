@@ -24,6 +24,8 @@ pub(crate) struct Extras<'a> {
     pub(crate) notes: &'a [String],
     /// Whether the tool itself left something out to fit the caps, and says so in a note.
     pub(crate) is_reduced: bool,
+    /// What to do about a truncated result, for a caller who cannot change the SQL.
+    pub(crate) when_cut: Option<&'a str>,
 }
 
 impl RowSet {
@@ -83,7 +85,8 @@ impl RowSet {
             } else {
                 rows = self.json[..self.ends[..count].last().map_or(0, |end| *end)].into();
             }
-            let note = self.truncation_note(count, width, has_cut_cells, max_bytes);
+            let note =
+                self.truncation_note(count, width, has_cut_cells, max_bytes, extras.when_cut);
             notes.insert(0, note.into());
         }
 
@@ -135,6 +138,7 @@ impl RowSet {
         width: usize,
         has_cut_cells: bool,
         max_bytes: usize,
+        next_step: Option<&str>,
     ) -> String {
         let has_more = count < self.len() || self.overflow.is_some();
         let at_row_cap = count == self.len() && self.overflow == Some(Overflow::Rows);
@@ -147,19 +151,19 @@ impl RowSet {
             let _ = write!(note, " Only {width} of {} columns are shown.", self.columns.len());
         }
         if has_cut_cells {
-            let _ = write!(
-                note,
-                " Long values end in {CUT}; read on with substring() or arraySlice()."
-            );
+            let _ = write!(note, " Long values end in {CUT}");
+            note.push_str(next_step.map_or("; read on with substring() or arraySlice().", |_| "."));
         }
         if self.lost_totals {
             note.push_str(" The totals were not reached.");
         }
-        note + if has_more {
-            " Filter, aggregate, select fewer columns, or page with ORDER BY, LIMIT and OFFSET."
-        } else {
-            " Select fewer or shorter columns."
-        }
+        let usual = match has_more {
+            true => {
+                "Filter, aggregate, select fewer columns, or page with ORDER BY, LIMIT and OFFSET."
+            }
+            false => "Select fewer or shorter columns.",
+        };
+        format!("{note} {}", next_step.unwrap_or(usual))
     }
 }
 

@@ -11,6 +11,7 @@ pub(super) fn apply(
     tokens: &Tokens,
     outline: &Outline,
     max_rows: usize,
+    cuts_large: bool,
     edits: &mut Edits,
 ) -> Result<bool> {
     let Some(last) = outline.selects.iter().rfind(|select| select.outermost) else {
@@ -31,6 +32,7 @@ pub(super) fn apply(
         }
         has_own = true;
         match literal_count(tokens, keyword) {
+            Some(count) if count > max_rows as f64 && cuts_large => bounded = false,
             Some(count) if count > max_rows as f64 && only_unions => {
                 return Err(Kind::LimitTooLarge
                     .because(format!("LIMIT {count} is above the cap of {max_rows} rows."))

@@ -12,6 +12,8 @@ mod limit;
 mod log_text;
 pub(crate) mod loose_heredoc;
 pub(crate) mod outline;
+pub(crate) mod parameter_type;
+mod parameter_value;
 pub(crate) mod params;
 pub(crate) mod quote;
 mod read_only;
@@ -20,6 +22,7 @@ pub(crate) mod sets;
 mod settings;
 pub(crate) mod shape;
 mod strings;
+pub(crate) mod template;
 pub(crate) mod tokens;
 pub(crate) mod types;
 mod unswept;
@@ -32,6 +35,8 @@ pub(crate) use log_text::for_log;
 pub(crate) use read_only::{is_allowed_table_function, is_generator};
 pub(crate) use request::Request;
 pub(crate) use strings::is_revealing_function;
-pub(crate) use validated::{Caps, Purpose, ReadOnly, Statement, ValidatedQuery, validate};
+pub(crate) use validated::{
+    Caps, Purpose, ReadOnly, Statement, ValidatedQuery, validate, validate_cutting,
+};
 pub(crate) use vocabulary::is_keyword;
 pub(crate) use volatile::is_volatile;

@@ -16,20 +16,33 @@ pub(crate) struct Request {
     pub(crate) params: Params,
     /// Stands for both in whatever is remembered of the request.
     pub(crate) digest: [u8; 32],
+    /// Whether it is a defined tool's, whose SQL the caller cannot change.
+    pub(crate) is_defined: bool,
     params_bytes: usize,
 }
 
 impl Request {
-    pub(crate) fn new(sql: String, mut params: Params) -> Result<Arc<Self>> {
+    pub(crate) fn new(sql: String, params: Params) -> Result<Arc<Self>> {
+        Self::of(sql, params, None)
+    }
+
+    /// Its digest is not that of the same SQL from a caller, nor of another `version` of the tool.
+    pub(crate) fn defined(sql: String, params: Params, version: &[u8; 32]) -> Result<Arc<Self>> {
+        Self::of(sql, params, Some(version))
+    }
+
+    fn of(sql: String, mut params: Params, version: Option<&[u8; 32]>) -> Result<Arc<Self>> {
         params::check_size(&params)?;
         params.sort_keys();
         let json = if params.is_empty() { String::new() } else { to_json(&params) };
         let digest = Sha256::new()
             .chain_update(sql.len().to_le_bytes())
             .chain_update(&sql)
-            .chain_update(&json);
+            .chain_update(&json)
+            .chain_update(version.map_or(&[][..], |version| version));
         Ok(Arc::new(Self {
             digest: digest.finalize().into(),
+            is_defined: version.is_some(),
             params_bytes: json.len(),
             sql,
             params,
@@ -45,7 +58,7 @@ impl Request {
     pub(crate) fn private_key(&self) -> Self {
         let digest = Sha256::new().chain_update(usize::MAX.to_le_bytes()).chain_update(self.digest);
         let (sql, params) = (self.sql.clone(), self.params.clone());
-        Self { sql, params, digest: digest.finalize().into(), params_bytes: self.params_bytes }
+        Self { sql, params, digest: digest.finalize().into(), ..*self }
     }
 }
 

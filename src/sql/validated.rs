@@ -154,13 +154,23 @@ pub(crate) struct ValidatedQuery {
 }
 
 pub(crate) fn validate(sql: &str, params: &Params, caps: Caps) -> Result<ValidatedQuery> {
+    validate_cutting(sql, params, caps, false)
+}
+
+/// With `cuts_large_limit`, a LIMIT above the cap gives a truncated result rather than a refusal.
+pub(crate) fn validate_cutting(
+    sql: &str,
+    params: &Params,
+    caps: Caps,
+    cuts_large_limit: bool,
+) -> Result<ValidatedQuery> {
     let mut inlined = None;
     let statement = &Statement::read(sql, params, &mut inlined)?;
     let Statement { tokens, outline, calls, .. } = statement;
     let mut edits = Edits::default();
     let bounded = !statement.is_query()
         || statement.is_explain()
-        || limit::apply(tokens, outline, caps.rows, &mut edits)?;
+        || limit::apply(tokens, outline, caps.rows, cuts_large_limit, &mut edits)?;
     if let Some(keyword) = outline.format {
         edits.replace(keyword + 1..keyword + 2, FORMAT);
     }

@@ -8,6 +8,7 @@ use rmcp::model::{ListResourcesResult, Resource, ResourceTemplate};
 
 use super::{connection_argument, describe_table};
 use crate::{
+    access::Caller,
     actors::Call,
     config::DEFAULT_CONNECTION,
     db::catalogue::TTL,
@@ -25,6 +26,19 @@ const TO_JOIN_A_PAGE: Duration = Duration::from_millis(500);
 /// For one of several connections to begin a page. Past it, the listing goes on without it.
 const TO_BEGIN_A_PAGE: Duration = Duration::from_secs(10);
 
+/// Resources show a caller no more than their tools do.
+pub(crate) fn may_list(caller: &Caller) -> bool {
+    caller.may_call("list_tables") || caller.may_call("search_schema")
+}
+
+pub(crate) fn may_read(caller: &Caller) -> bool {
+    caller.may_call("describe_table")
+}
+
+pub(crate) fn may_complete(caller: &Caller, argument: &str) -> bool {
+    may_list(caller) || argument == "database" && caller.may_call("list_databases")
+}
+
 pub(crate) fn templates(call: &Call) -> Vec<ResourceTemplate> {
     let template = |uri, name| {
         ResourceTemplate::new(uri, name)
@@ -35,7 +49,7 @@ pub(crate) fn templates(call: &Call) -> Vec<ResourceTemplate> {
         call.caller().may_use(DEFAULT_CONNECTION).then(|| template(TEMPLATE, "table-schema"));
     let named = connection_argument::is_offered(call)
         .then(|| template(TEMPLATE_WITH_CONNECTION, "table-schema-on-connection"));
-    plain.into_iter().chain(named).collect()
+    plain.into_iter().chain(named).filter(|_| may_read(call.caller())).collect()
 }
 
 pub(crate) fn is_template(uri: &str) -> bool {

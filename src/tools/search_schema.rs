@@ -1,26 +1,35 @@
-//! `search_schema`: tables and columns, ranked by name and comment.
+//! `search_schema`: defined tools, tables and columns, ranked by name and comment.
+
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::{
     arguments::arguments,
-    tool::{Output, Spec},
+    defined::DefinedTools,
+    tool::{Output, Spec, Tool},
 };
 use crate::{
     access::policy::Match,
     actors::Call,
     error::Result,
+    fuzzy,
     text::{clip, clip_json, how_many_fit, list_some, to_json},
 };
 
-pub(super) const SPEC: Spec<Arguments> = Spec {
+const SPEC: Spec<Arguments> = Spec {
     name: "search_schema",
     title: "Search tables and columns",
     description: "Find tables and columns across databases by name or comment, best match first. Tolerates case, separators and small typos. Start here.",
     read_only: true,
     reads_clickhouse: true,
-    run: |call, arguments| Box::pin(run(call, arguments)),
+    run: |call, arguments| Box::pin(run(call, arguments, None)),
 };
+
+/// It also finds those of `defined` that the caller can run.
+pub(super) fn tool(defined: Arc<DefinedTools>) -> Box<dyn Tool> {
+    SPEC.tool_running(move |call, arguments| Box::pin(run(call, arguments, Some(defined.clone()))))
+}
 
 arguments! {
     query: String = "A few words, such as \"order revenue\".",
@@ -36,21 +45,58 @@ const FRAME: usize = 150;
 const TYPE_CHARS: usize = 60;
 const COMMENT_CHARS: usize = 120;
 
+const DESCRIPTION_CHARS: usize = 200;
+const PREFER_TOOLS: &str =
+    "If one of `tools` answers the question, call it: it holds the agreed definition.";
+
+#[derive(Serialize)]
+struct ToolMatch {
+    name: String,
+    description: String,
+}
+
 #[derive(Serialize)]
 struct Answer {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<ToolMatch>,
     matches: Vec<Match>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<String>,
 }
 
-async fn run(call: Call, arguments: Arguments) -> Result<Output> {
+async fn matching_tools(
+    call: &Call,
+    words: &str,
+    defined: Option<&DefinedTools>,
+) -> Vec<ToolMatch> {
+    let Some(defined) = defined else { return Vec::new() };
+    let offers = defined.offers(call).await.ready;
+    let best = fuzzy::closest(words, offers.iter().map(|it| (it, it.name(), it.description())));
+    let found = best.into_iter().map(|offer| ToolMatch {
+        name: offer.name().into(),
+        description: clip(offer.description(), DESCRIPTION_CHARS).into(),
+    });
+    found.collect()
+}
+
+async fn run(
+    call: Call,
+    arguments: Arguments,
+    defined: Option<Arc<DefinedTools>>,
+) -> Result<Output> {
     let (limit, room) = match arguments.limit {
         Some(limit) => (limit.min(MAX_LIMIT), call.max_bytes()),
         None => (DEFAULT_LIMIT, call.max_bytes().min(DEFAULT_BYTES)),
     };
-    let found =
-        call.catalogue().search(&arguments.query, arguments.database.as_deref(), limit).await?;
+    let catalogue = call.catalogue();
+    let (found, mut tools) = tokio::join!(
+        catalogue.search(&arguments.query, arguments.database.as_deref(), limit),
+        matching_tools(&call, &arguments.query, defined.as_deref()),
+    );
+    let found = found?;
+    tools.truncate(how_many_fit(&tools, room / 3));
     let (mut matches, mut notes) = (found.matches, Vec::new());
+    notes.extend((!tools.is_empty()).then(|| PREFER_TOOLS.to_owned()));
     for it in &mut matches {
         (it.type_name, it.comment) =
             (clip(&it.type_name, TYPE_CHARS).into(), clip(&it.comment, COMMENT_CHARS).into());
@@ -62,13 +108,16 @@ async fn run(call: Call, arguments: Arguments) -> Result<Output> {
             clip_json(&names, room / 4)
         ));
     }
-    matches.truncate(how_many_fit(&matches, room - FRAME - to_json(&notes).len()));
+    matches.truncate(how_many_fit(
+        &matches,
+        room.saturating_sub(FRAME + to_json(&(&notes, &tools)).len()),
+    ));
     notes.extend(match found.total - matches.len() {
-        _ if found.total == 0 => {
+        _ if found.total == 0 && tools.is_empty() => {
             Some("Nothing matched. Try other words, or list_tables.".to_owned())
         }
         0 => None,
         more => Some(format!("{more} more matched. Add a word, name a database or raise limit.")),
     });
-    Ok(Output::json(&Answer { matches, notes }))
+    Ok(Output::json(&Answer { tools, matches, notes }))
 }

@@ -12,6 +12,8 @@ use crate::{
     results::Extras,
 };
 
+type Running = LocalBoxFuture<'static, Result<Output>>;
+
 pub(super) trait Tool: Send + Sync {
     fn name(&self) -> &str;
 
@@ -19,6 +21,16 @@ pub(super) trait Tool: Send + Sync {
 
     /// Whether the caller chooses where it runs, with the `connection` argument.
     fn takes_connection(&self) -> bool;
+
+    /// Where a defined tool runs.
+    fn own_connection(&self) -> Option<&str> {
+        None
+    }
+
+    /// What a defined tool runs.
+    fn own_sql(&self) -> Option<&str> {
+        None
+    }
 
     fn run(&self, call: Call, arguments: JsonObject) -> LocalBoxFuture<'static, Result<Output>>;
 }
@@ -43,6 +55,14 @@ impl Output {
     }
 }
 
+pub(super) fn annotations(is_read_only: bool) -> ToolAnnotations {
+    ToolAnnotations::new()
+        .read_only(is_read_only)
+        .destructive(false)
+        .idempotent(true)
+        .open_world(false)
+}
+
 /// A tool that is compiled in, and whose arguments are an `A`.
 pub(super) struct Spec<A> {
     pub(super) name: &'static str,
@@ -56,12 +76,22 @@ pub(super) struct Spec<A> {
 
 impl<A: Arguments + 'static> Spec<A> {
     pub(super) fn tool(self) -> Box<dyn Tool> {
-        Box::new(BuiltIn { spec: self, definition: OnceLock::new() })
+        let run = self.run;
+        self.tool_running(run)
+    }
+
+    /// For a tool that needs more than its call.
+    pub(super) fn tool_running(
+        self,
+        run: impl Fn(Call, A) -> Running + Send + Sync + 'static,
+    ) -> Box<dyn Tool> {
+        Box::new(BuiltIn { spec: self, run: Box::new(run), definition: OnceLock::new() })
     }
 }
 
 struct BuiltIn<A> {
     spec: Spec<A>,
+    run: Box<dyn Fn(Call, A) -> Running + Send + Sync>,
     definition: OnceLock<model::Tool>,
 }
 
@@ -73,14 +103,9 @@ impl<A: Arguments> Tool for BuiltIn<A> {
     fn definition(&self) -> &model::Tool {
         let Spec { name, title, description, read_only, .. } = self.spec;
         self.definition.get_or_init(|| {
-            let hints = ToolAnnotations::new()
-                .read_only(read_only)
-                .destructive(false)
-                .idempotent(true)
-                .open_world(false);
             model::Tool::new(name, description, arguments::schema(A::PARAMETERS))
                 .with_title(title)
-                .with_annotations(hints)
+                .with_annotations(annotations(read_only))
         })
     }
 
@@ -90,7 +115,7 @@ impl<A: Arguments> Tool for BuiltIn<A> {
 
     fn run(&self, call: Call, given: JsonObject) -> LocalBoxFuture<'static, Result<Output>> {
         match arguments::check(given, A::PARAMETERS) {
-            Ok(checked) => (self.spec.run)(call, A::take(checked)),
+            Ok(checked) => (self.run)(call, A::take(checked)),
             Err(error) => Box::pin(std::future::ready(Err(error))),
         }
     }

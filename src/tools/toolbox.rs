@@ -1,11 +1,11 @@
-//! The tools on offer, and the log line and metrics of each call to one.
+//! A tool on offer, and the log line and metrics of each call to it.
 
 use std::{sync::Arc, time::Instant};
 
-use rmcp::model::{self, JsonObject};
+use rmcp::model::JsonObject;
 
 use super::{
-    connection_argument,
+    connection_argument, guidance,
     tool::{Output, Tool},
 };
 use crate::{
@@ -14,46 +14,18 @@ use crate::{
     error::Result,
     sql::for_log,
     telemetry::{
-        Metrics, Outcome, ToolMetrics,
+        Outcome, ToolMetrics,
         logs::{LOGGED_SQL, millis},
     },
 };
 
+#[derive(Clone)]
 pub(crate) struct Entry {
-    tool: Arc<dyn Tool>,
-    metrics: ToolMetrics,
-}
-
-pub(crate) struct Toolbox(Vec<Entry>);
-
-impl Toolbox {
-    pub(super) fn new(tools: impl IntoIterator<Item = Box<dyn Tool>>, metrics: &Metrics) -> Self {
-        let entry = |tool: Box<dyn Tool>| Entry {
-            metrics: metrics.for_tool(tool.name()),
-            tool: tool.into(),
-        };
-        Self(tools.into_iter().map(entry).collect())
-    }
-
-    /// The tools as this caller sees them.
-    pub(crate) fn list(&self, call: &Call) -> Vec<model::Tool> {
-        let mut listed: Vec<_> =
-            self.0.iter().map(|entry| (&entry.tool, entry.definition().clone())).collect();
-        let placed = listed.iter_mut().filter(|(tool, _)| tool.takes_connection());
-        connection_argument::offer(call, placed.map(|(_, definition)| definition));
-        listed.into_iter().map(|(_, definition)| definition).collect()
-    }
-
-    pub(crate) fn find(&self, name: &str) -> Option<&Entry> {
-        self.0.iter().find(|entry| entry.tool.name() == name)
-    }
+    pub(super) tool: Arc<dyn Tool>,
+    pub(super) metrics: Arc<ToolMetrics>,
 }
 
 impl Entry {
-    pub(crate) fn definition(&self) -> &model::Tool {
-        self.tool.definition()
-    }
-
     pub(crate) async fn call(
         &self,
         session: &Session,
@@ -62,9 +34,12 @@ impl Entry {
     ) -> Result<Output> {
         let placed = match self.tool.takes_connection() {
             true => connection_argument::take(&call, &mut arguments),
-            false => Ok(call.clone()),
+            false => self.tool.own_connection().map_or(Ok(call.clone()), |name| call.on(name)),
         };
-        let query = arguments.get("query").and_then(|query| query.as_str());
+        let query = match self.tool.own_connection() {
+            Some(_) => self.tool.own_sql(),
+            None => arguments.get("query").and_then(|query| query.as_str()),
+        };
         let mut record = Record {
             entry: self,
             caller: call.caller().clone(),
@@ -80,7 +55,7 @@ impl Entry {
             call.caller().count_call()?;
             tool.run(placed?, arguments).await
         });
-        let result = result.await;
+        let result = guidance::in_result(&record.caller, result.await);
         match &result {
             Ok(output) => {
                 (record.outcome, record.row_count, record.cache_hit) =

@@ -93,7 +93,7 @@ impl Endpoint {
             .with_json_response(true)
             .with_sse_retry(None);
         let (served, log) = (service.clone(), Arc::new(RefusalLog::new()));
-        let handler = move || Ok(Handler { service: served.clone(), is_stdio: false });
+        let handler = move || Ok(Handler::new(served.clone(), false));
         Self {
             origins: Origins::new(&config.allowed_origins, log.clone()),
             mcp: StreamableHttpService::new(handler, sessions.clone(), options),

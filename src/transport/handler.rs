@@ -1,17 +1,27 @@
 //! Answers MCP requests, whichever transport they came by.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use rmcp::{ErrorData, RoleServer, ServerHandler, model::*, service::RequestContext};
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::*,
+    service::{NotificationContext, RequestContext, SubscriptionContext},
+};
 
-use super::Service;
+use super::{Service, list_changes::ListWatch};
 use crate::{
     access::Caller,
     actors::{Call, Session},
     error::{Error, Kind, Result},
     text::clip,
-    tools::{INSTRUCTIONS, resources},
+    tools::resources,
 };
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
@@ -19,12 +29,18 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(1);
 type Context = RequestContext<RoleServer>;
 
 pub(super) struct Handler {
-    pub(super) service: Arc<Service>,
+    service: Arc<Service>,
     /// Only on stdio does the process's own key say who is calling.
-    pub(super) is_stdio: bool,
+    is_stdio: bool,
+    /// A client may say twice that it is initialized.
+    is_notifying: AtomicBool,
 }
 
 impl Handler {
+    pub(super) fn new(service: Arc<Service>, is_stdio: bool) -> Self {
+        Self { service, is_stdio, is_notifying: AtomicBool::new(false) }
+    }
+
     /// The transport has put the session and caller in the request. A stateless one has no
     /// session, and gets one of its own.
     async fn session_and_call(&self, context: &mut Context) -> Result<(Session, Call)> {
@@ -41,6 +57,21 @@ impl Handler {
         })?;
         let session = context.extensions.remove().unwrap_or_else(|| Session::start(backend));
         Ok((session, Call::new(backend.clone(), caller)))
+    }
+
+    /// For a request that needs no session.
+    async fn caller(&self, context: &Context) -> Option<Arc<Caller>> {
+        match context.extensions.get::<http::request::Parts>() {
+            Some(request) => request.extensions.get().cloned(),
+            None if self.is_stdio => self.service.authenticator.process_caller().await.ok(),
+            None => None,
+        }
+    }
+
+    /// With instructions that name only the caller's own tools.
+    async fn info_for(&self, context: &Context) -> ServerConfig {
+        let caller = self.caller(context).await;
+        self.get_info().with_instructions(self.service.toolbox.instructions(caller.as_deref()))
     }
 
     /// Runs the work of a request other than a tool call.
@@ -104,19 +135,72 @@ async fn report_progress(context: &Context, call: Option<(ProgressToken, Call)>)
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        let capabilities = ServerCapabilities::builder()
+        let mut capabilities = ServerCapabilities::builder()
             .enable_completions()
             .enable_resources()
             .enable_tools()
             .build();
+        if let Some(tools) = capabilities.tools.as_mut().filter(|_| self.service.lists_can_change())
+        {
+            tools.list_changed = Some(true);
+        }
         let identity = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
-        InitializeResult::new(capabilities)
-            .with_server_info(identity)
-            .with_instructions(INSTRUCTIONS)
+        InitializeResult::new(capabilities).with_server_info(identity)
     }
 
-    fn get_tool(&self, name: &str) -> Option<Tool> {
-        self.service.toolbox.find(name).map(|tool| tool.definition().clone())
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: Context,
+    ) -> Result<InitializeResult, ErrorData> {
+        context.peer.set_peer_info(request.clone());
+        let mut agreed = self.negotiate_initialize(&request)?;
+        agreed.instructions = self.info_for(&context).await.instructions;
+        Ok(agreed)
+    }
+
+    async fn discover(&self, context: Context) -> Result<DiscoverResult, ErrorData> {
+        let versions = self.supported_protocol_versions().into_owned();
+        Ok(DiscoverResult::from_server_info(versions, self.info_for(&context).await))
+    }
+
+    /// An HTTP session hears of changes on its GET stream instead.
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        if self.is_stdio
+            && !self.is_notifying.swap(true, Ordering::Relaxed)
+            && let Ok(caller) = self.service.authenticator.process_caller().await
+        {
+            let service = self.service.clone();
+            tokio::spawn(async move {
+                let mut list = ListWatch::start(service, caller, true).await;
+                while list.changed().await && context.peer.notify_tool_list_changed().await.is_ok()
+                {
+                }
+            });
+        }
+    }
+
+    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        let filter = SubscriptionFilter::builder().tools_list_changed().build();
+        self.service.lists_can_change().then_some(filter)
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let notifying = async {
+            let Some(caller) = self.caller(context.request_context()).await else { return };
+            let mut list = ListWatch::start(self.service.clone(), caller, self.is_stdio).await;
+            while list.changed().await {
+                // It is refused if the client did not ask for it.
+                let _ = context.sink().notify_tool_list_changed().await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = Box::pin(notifying) => {}
+            () = context.cancelled() => {}
+            () = self.service.backend.closed() => {}
+        }
+        Ok(())
     }
 
     async fn list_tools(
@@ -126,7 +210,7 @@ impl ServerHandler for Handler {
     ) -> Result<ListToolsResult, ErrorData> {
         refuse_cursor(request)?;
         let (_, call) = self.session_and_call(&mut context).await.map_err(protocol_error)?;
-        Ok(ListToolsResult::with_all_items(self.service.toolbox.list(&call)))
+        Ok(ListToolsResult::with_all_items(Box::pin(self.service.toolbox.list(&call)).await))
     }
 
     async fn call_tool(
@@ -134,13 +218,19 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         mut context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Some(tool) = self.service.toolbox.find(&request.name) else {
-            let message =
-                format!("There is no tool `{}`; see tools/list.", clip(&request.name, 60));
-            return Err(ErrorData::invalid_params(message, None));
+        let found = match self.session_and_call(&mut context).await {
+            Ok((session, call)) => {
+                let Some(tool) = self.service.toolbox.find(&call, &request.name).await else {
+                    let message =
+                        format!("There is no tool `{}`; see tools/list.", clip(&request.name, 60));
+                    return Err(ErrorData::invalid_params(message, None));
+                };
+                Ok((session, call, tool))
+            }
+            Err(error) => Err(error),
         };
         let result = async {
-            let (session, call) = self.session_and_call(&mut context).await?;
+            let (session, call, tool) = found?;
             let watched = context.meta.get_progress_token().map(|token| (token, call.clone()));
             tokio::select! {
                 biased;
@@ -188,7 +278,11 @@ impl ServerHandler for Handler {
         request: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListResourcesResult, ErrorData> {
-        self.serve(context, |call| resources::list(call, cursor(request))).await
+        self.serve(context, async |call| match resources::may_list(call.caller()) {
+            true => resources::list(call, cursor(request)).await,
+            false => Ok(ListResourcesResult::with_all_items(Vec::new())),
+        })
+        .await
     }
 
     async fn list_resource_templates(
@@ -207,7 +301,14 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
         let uri = request.uri.clone();
-        let text = self.serve(context, |call| resources::read(call, uri)).await?;
+        let text = self
+            .serve(context, async |call| match resources::may_read(call.caller()) {
+                true => resources::read(call, uri).await,
+                false => Err(Kind::Forbidden
+                    .because("Your key may not read resources.")
+                    .hint("Use your tools.")),
+            })
+            .await?;
         let contents =
             ResourceContents::text(text, request.uri).with_mime_type(resources::MIME_TYPE);
         Ok(ReadResourceResult::new(vec![contents]).into())
@@ -224,8 +325,12 @@ impl ServerHandler for Handler {
         }
         let given = request.context.and_then(|context| context.arguments).unwrap_or_default();
         let mut names = self
-            .serve(context, |call| {
-                resources::complete(call, request.argument.name, request.argument.value, given)
+            .serve(context, async |call| {
+                let argument = request.argument;
+                if !resources::may_complete(call.caller(), &argument.name) {
+                    return Ok(Vec::new());
+                }
+                resources::complete(call, argument.name, argument.value, given).await
             })
             .await?;
         let total = names.len();

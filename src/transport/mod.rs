@@ -9,6 +9,7 @@ mod endpoint;
 mod handler;
 pub(crate) mod http;
 pub(crate) mod https;
+mod list_changes;
 mod message;
 pub(crate) mod monitoring;
 mod origins;
@@ -29,4 +30,13 @@ pub(crate) struct Service {
     pub(crate) authenticator: Authenticator,
     /// `None` for plain HTTP and for stdio.
     pub(crate) certificate: Option<Arc<https::Certificate>>,
+    /// Whether there is a config file, or the demo's tools in its place.
+    pub(crate) can_define_tools: bool,
+}
+
+impl Service {
+    /// Otherwise, clients are not told to expect a change.
+    fn lists_can_change(&self) -> bool {
+        self.can_define_tools || self.authenticator.has_allowed_tools()
+    }
 }

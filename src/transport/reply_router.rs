@@ -100,7 +100,7 @@ impl ReplyRouter {
         let State { inbox, revision, .. } = &mut *state;
         let inbox = inbox.get_or_insert_with(|| {
             let (inbox, incoming) = mpsc::unbounded_channel();
-            let handler = Handler { service: service.clone(), is_stdio: false };
+            let handler = Handler::new(service.clone(), false);
             let client = revision
                 .clone()
                 .map(|it| InitializeRequestParams::default().with_protocol_version(it));

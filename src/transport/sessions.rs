@@ -1,17 +1,31 @@
 //! HTTP sessions. Unlike rmcp's own, these are capped, belong to a caller, and keep no old replies.
 
-use std::{cell::Cell, collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    cell::Cell,
+    collections::HashMap,
+    pin::Pin,
+    sync::{Arc, Mutex, PoisonError},
+    task::{Context, Poll},
+    time::Duration,
+};
 
 use dashmap::DashMap;
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{
+    Stream, StreamExt,
+    stream::{self, BoxStream},
+};
 use rmcp::{
-    model::{ClientJsonRpcMessage, GetExtensions, ProtocolVersion, ServerJsonRpcMessage},
+    model::{
+        ClientJsonRpcMessage, GetExtensions, ProtocolVersion, ServerJsonRpcMessage,
+        ServerNotification, ToolListChangedNotification,
+    },
     transport::streamable_http_server::session::{ServerSseMessage, SessionId, SessionManager},
 };
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Service,
+    list_changes::ListWatch,
     reply_router::{Channel, Replies, ReplyRouter},
 };
 use crate::{access::Caller, actors::Session};
@@ -57,6 +71,17 @@ impl Drop for Open {
     fn drop(&mut self) {
         self.actor.end();
         self.closed.cancel();
+    }
+}
+
+/// rmcp wants a stream that is `Sync`, though it polls it from one task.
+struct Unshared(Mutex<BoxStream<'static, ServerSseMessage>>);
+
+impl Stream for Unshared {
+    type Item = ServerSseMessage;
+
+    fn poll_next(self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Self::Item>> {
+        self.get_mut().0.get_mut().unwrap_or_else(PoisonError::into_inner).poll_next_unpin(context)
     }
 }
 
@@ -186,15 +211,27 @@ impl SessionManager for Sessions {
         self.submit(id, message).map(drop)
     }
 
-    /// Every notification of ours belongs to a request, so this stream only stays open.
+    /// Carries changes to the list of tools, and ends when the caller's scope is changed.
     async fn create_standalone_stream(
         &self,
         id: &SessionId,
     ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, NoSession> {
         let closed = self.open.get(id).ok_or(NoSession)?.closed.clone();
-        let revoked = CURRENT.with(|request| request.caller.revoked.clone());
-        Ok(stream::pending()
-            .take_until(async move { closed.run_until_cancelled(revoked.cancelled()).await }))
+        let caller = CURRENT.with(|request| request.caller.clone());
+        let list = ListWatch::start(self.service.clone(), caller, false).await;
+        let changes = stream::unfold(list, |mut list| async move {
+            list.changed().await.then_some(())?;
+            let changed = ServerNotification::ToolListChangedNotification(
+                ToolListChangedNotification::default(),
+            );
+            Some((
+                ServerSseMessage::from_message(ServerJsonRpcMessage::notification(changed)),
+                list,
+            ))
+        });
+        Ok(Unshared(Mutex::new(
+            changes.take_until(async move { closed.cancelled().await }).boxed(),
+        )))
     }
 
     /// No event has an id, so there is nothing to replay.

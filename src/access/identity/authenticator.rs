@@ -233,6 +233,12 @@ impl Authenticator {
         rules.keys.iter().chain(models).cloned().collect()
     }
 
+    pub(crate) fn has_allowed_tools(&self) -> bool {
+        let rules = self.rules.load();
+        let models = rules.token_scopes.iter().map(|scope| &scope.model);
+        rules.keys.iter().chain(models).any(|caller| caller.allowed_tools().is_some())
+    }
+
     pub(crate) fn issuer(&self) -> Option<&Issuer> {
         self.issuer.as_ref()
     }

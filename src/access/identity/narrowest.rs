@@ -1,6 +1,6 @@
 //! Which scopes to suggest to an OAuth client, which asks for all that are suggested.
 
-use crate::access::scope::Scope;
+use crate::{access::scope::Scope, config::BUILT_IN_TOOLS};
 
 /// Stands for every database or table that no rule names.
 const ANY_OTHER: &str = "\0";
@@ -15,7 +15,9 @@ pub(super) fn narrowest<'a>(
 ) -> Vec<&'a str> {
     let strictest = all.iter().map(|scope| Restriction::of(scope)).max();
     let is_within = |a: &Scope, b: &Scope| {
-        a.connections.is_within(&b.connections) && reads_no_more(a, b, default_database)
+        a.connections.is_within(&b.connections)
+            && a.has_no_more_tools_than(b)
+            && reads_no_more(a, b, default_database)
     };
     let is_narrower =
         |a: &Scope, b: &Scope| is_within(a, b) && (!is_within(b, a) || has_lower_limits(a, b));
@@ -32,10 +34,20 @@ enum Restriction {
     /// Whatever ClickHouse grants to the scope's own user or role, which is not known here.
     Login,
     Rules,
+    /// Defined tools alone.
+    Tools,
 }
 
 impl Restriction {
     fn of(scope: &Scope) -> Self {
+        let is_defined = |tool: &String| !BUILT_IN_TOOLS.contains(&tool.as_str());
+        match &scope.tools {
+            Some(tools) if tools.iter().all(is_defined) => Self::Tools,
+            _ => Self::of_tables(scope),
+        }
+    }
+
+    fn of_tables(scope: &Scope) -> Self {
         match (scope.is_restricted(), scope.user.is_some() || scope.role.is_some()) {
             (true, _) => Self::Rules,
             (false, true) => Self::Login,
@@ -54,8 +66,8 @@ fn reads_no_more(a: &Scope, b: &Scope, default_database: &str) -> bool {
             written.allowed.iter().chain(&written.denied).flatten().chain(narrowed)
         })
     };
-    if Restriction::of(a) != Restriction::of(b) {
-        return Restriction::of(a) > Restriction::of(b);
+    if Restriction::of_tables(a) != Restriction::of_tables(b) {
+        return Restriction::of_tables(a) > Restriction::of_tables(b);
     }
     let mut databases: Vec<_> = patterns().filter_map(|it| it.database.as_deref()).collect();
     databases.extend([default_database, ANY_OTHER]);
@@ -101,6 +113,9 @@ mod tests {
         let events = json!({"allowedTables": ["events"]});
         for (wide, narrow) in [
             (json!({}), events.clone()),
+            (json!({}), json!({"allowedTools": ["run_query"]})),
+            (events.clone(), json!({"allowedTools": ["revenue"]})),
+            (json!({"allowedTools": ["a", "b"]}), json!({"allowedTools": ["a"]})),
             (json!({"maxRowLimit": 1}), json!({"deniedTables": ["billing"]})),
             (json!({}), json!({"clickhouseRole": "reader"})),
             (json!({}), json!({"maxRowLimit": 10})),

@@ -15,6 +15,7 @@ mod metadata;
 mod names;
 mod other_names;
 mod plans;
+mod preview;
 mod redactor;
 mod refusal;
 mod review;
@@ -32,6 +33,7 @@ mod visible;
 pub(crate) use self::{
     inspector::ScopeInspector,
     listings::ListedTable,
+    preview::{Admitted, Preview},
     schema::TableSchema,
     scoped_catalogue::{ScopeMemory, ScopedCatalogue},
     scoped_sql::{Prepared, ScopedQuery, ScopedSql},

@@ -7,7 +7,7 @@ use crate::{
     access::Caller,
     db::{RowSet, decoder::Decoder, sink::Flow},
     error::Result,
-    sql::{Caps, Request, ValidatedQuery, quote, validate},
+    sql::{Caps, Request, ValidatedQuery, quote, validate_cutting},
     store::HeapBytes,
 };
 
@@ -53,7 +53,7 @@ impl ScopedSql {
             Action::Run(sql) => sql,
             Action::List(names) => return rows_of(names, caps).map(Prepared::Rows),
         };
-        let query = validate(sql, &self.request.params, caps)?;
+        let query = validate_cutting(sql, &self.request.params, caps, self.request.is_defined)?;
         Ok(Prepared::Query(ScopedQuery { query, redactor: self.redactor.clone() }))
     }
 }

@@ -64,9 +64,16 @@ impl Sets {
         if (0..tokens.len()).any(|at| tokens.is_any(at, &["UNION", "INTERSECT", "EXCEPT"])) {
             asked.extend(outline.ctes.iter().map(|cte| (default, &*cte.name)).take(MAX_ASKED));
         }
-        let answers = stream::iter(&asked).map(async |name| {
-            lookups::may_exist(&*scoped.reader, name.0, name.1).await.map(|exists| (*name, exists))
-        });
+        // Collected first, since a stream that holds the closure would keep a review from being `Send`.
+        let answers: Vec<_> = asked
+            .iter()
+            .map(|&name| async move {
+                lookups::may_exist(&*scoped.reader, name.0, name.1)
+                    .await
+                    .map(|exists| (name, exists))
+            })
+            .collect();
+        let answers = stream::iter(answers);
         let exists: HashMap<_, _> = answers.buffer_unordered(AT_ONCE).try_collect().await?;
         check.is_reusable &= exists.values().all(|exists| *exists);
         let existing = exists.iter().filter(|(_, exists)| **exists).map(|(name, _)| *name);

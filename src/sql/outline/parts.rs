@@ -16,7 +16,7 @@ pub(crate) struct Outline<'a> {
     /// The `SETTINGS` words that stand where a clause can begin.
     pub(in crate::sql) settings: Vec<usize>,
     /// The `FORMAT` word of a closing FORMAT clause.
-    pub(in crate::sql) format: Option<usize>,
+    pub(crate) format: Option<usize>,
     /// The `UNION`, `EXCEPT` and `INTERSECT` words that join the outermost queries.
     pub(in crate::sql) set_operators: Vec<usize>,
 }

@@ -165,7 +165,8 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Output> {
         );
         png = chart.map(|chart| chart.png);
     }
-    let extras = Extras { age: None, fields: &fields, notes: &notes, is_reduced: kept != top };
+    let extras =
+        Extras { fields: &fields, notes: &notes, is_reduced: kept != top, ..Extras::default() };
     Ok(Output { png, ..Output::rows(call, &answer, extras) })
 }
 

@@ -44,7 +44,7 @@ pub(crate) async fn serve(service: Arc<Service>, shutdown: CancellationToken) {
         input_ended: input_ended.clone(),
     };
     let (stop, ended) = (CancellationToken::new(), input_ended.clone().drop_guard());
-    let starting = Handler { service, is_stdio: true }.serve_with_ct(transport, stop.clone());
+    let starting = Handler::new(service, true).serve_with_ct(transport, stop.clone());
     let serving = async {
         if let Ok(running) = starting.await {
             let _ = running.waiting().await;

@@ -47,7 +47,11 @@ impl Output {
 
     pub(super) fn send(&self, message: &ServerJsonRpcMessage) {
         // Progress is of no use to a client that is far behind.
-        if matches!(message, ServerJsonRpcMessage::Notification(_)) && !self.has_room() {
+        if let ServerJsonRpcMessage::Notification(JsonRpcNotification { notification, .. }) =
+            message
+            && matches!(notification, ServerNotification::ProgressNotification(_))
+            && !self.has_room()
+        {
             return;
         }
         let id = match message {

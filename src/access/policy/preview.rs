@@ -1,0 +1,119 @@
+//! What a scope would make of an operator's query, found without running it.
+
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+
+use super::{
+    Prepared, ScopedCatalogue, ScopedQuery, ScopedSql,
+    names::{NameSet, blank_out},
+};
+use crate::{
+    error::{Kind, Result},
+    sql::{Caps, Request, Statement, edits::Edits, params::Params},
+    store::Age,
+};
+
+/// Belongs to no call, so it takes none of a caller's query slots and may outlive them.
+#[derive(Clone)]
+pub(crate) struct Preview(ScopedCatalogue);
+
+pub(crate) struct View {
+    /// Each one's name and type.
+    pub(crate) parameters: Vec<(String, String)>,
+    /// It may hold hidden names.
+    pub(crate) comment: String,
+    /// Of its definition.
+    pub(crate) digest: [u8; 32],
+}
+
+/// A query that the scope's rules allow.
+pub(crate) struct Admitted {
+    /// `None` if it is answered without ClickHouse.
+    query: Option<ScopedQuery>,
+    request: Arc<Request>,
+    hidden_tables: Arc<NameSet>,
+}
+
+impl ScopedCatalogue {
+    pub(crate) fn preview(&self) -> Preview {
+        Preview(self.without_call())
+    }
+}
+
+impl Preview {
+    /// The same for all the callers of one scope, and for no others.
+    pub(crate) fn scope_id(&self) -> u64 {
+        self.0.rules.id
+    }
+
+    pub(crate) fn default_database(&self) -> &str {
+        &self.0.default_database
+    }
+
+    pub(crate) async fn view(&self, database: &str, name: &str) -> Result<View> {
+        let view = self.0.table(database, name, Age::FRESH).await?;
+        if !view.engine().ends_with("View") {
+            return Err(Kind::NotFound
+                .because(format!("`{}` is not a view.", view.short_name()))
+                .hint("Give the tool `sql` that reads it."));
+        }
+        Ok(View {
+            parameters: view.parameters(),
+            comment: view.table.comment.clone(),
+            digest: Sha256::digest(&view.table.definition).into(),
+        })
+    }
+
+    pub(crate) async fn admit(&self, request: Arc<Request>) -> Result<Admitted> {
+        let scoped = match self.0.rules.is_restricted() {
+            true => self.0.review(request.clone()).await?,
+            false => ScopedSql::as_written(&request),
+        };
+        let query = match scoped.prepare(Caps::INTERNAL)? {
+            Prepared::Query(query) => Some(query),
+            Prepared::Rows(_) => None,
+        };
+        Ok(Admitted { query, request, hidden_tables: self.0.hidden_tables().await? })
+    }
+
+    /// Whether [`Self::admit`] leaves the columns to ClickHouse's grants.
+    pub(crate) async fn relies_on_grants(&self) -> bool {
+        self.0.rules.is_restricted() && self.0.is_enforced_by_clickhouse().await
+    }
+
+    /// Has ClickHouse resolve the query's names and types, and check the login's grants. It reads
+    /// no rows but those of scalar subqueries.
+    pub(crate) async fn analyse(&self, admitted: &Admitted) -> Result<()> {
+        let (Some(query), params) = (&admitted.query, &admitted.request.params) else {
+            return Ok(());
+        };
+        let sql = analysis_of(query.query.sql(), params)?;
+        let Err(error) = self.0.reader.read_with(&sql, params).await else { return Ok(()) };
+        query.redact(Err(query.query.as_written(error))).map(drop)
+    }
+}
+
+/// Any statement but a SELECT is cheap as it stands.
+fn analysis_of(sql: &str, params: &Params) -> Result<String> {
+    let mut inlined = None;
+    let statement = Statement::read(sql, params, &mut inlined)?;
+    if !statement.is_query() || statement.is_explain() {
+        return Ok(sql.into());
+    }
+    let mut edits = Edits::default();
+    if let Some(keyword) = statement.outline.format {
+        edits.replace(keyword..keyword + 2, " ");
+    }
+    Ok(format!("DESCRIBE ({}\n)", edits.apply(&statement.tokens)))
+}
+
+impl Admitted {
+    /// A text about the query, without the names of hidden tables or of its tables' hidden columns.
+    pub(crate) fn redact(&self, text: &str) -> String {
+        let redactor = self.query.as_ref().and_then(|query| query.redactor.as_ref());
+        let columns = redactor.map(|redactor| &redactor.hidden_columns);
+        let sets: Vec<_> = columns.into_iter().chain([&*self.hidden_tables]).collect();
+        blank_out(text, &sets, |_| false).into()
+    }
+}

@@ -1,0 +1,222 @@
+//! The config file's `[tools]`.
+
+use std::path::Path;
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use toml::de::DeValue;
+
+use super::{
+    MAX_ROWS,
+    connections::DEFAULT_CONNECTION,
+    file::{self, Item, Table},
+};
+use crate::{
+    sql::{
+        template::{Fault, ParameterNotes, Template},
+        tokens::Tokens,
+    },
+    text::list_some,
+};
+
+#[rustfmt::skip]
+pub(crate) const BUILT_IN_TOOLS: [&str; 10] = [
+    "run_query", "search_schema", "list_databases", "list_tables", "describe_table", "aggregate",
+    "explain_change", "explain_query", "cache_stats", "clear_cache",
+];
+/// Each has its own metrics, and a place in every model's context.
+const MAX_TOOLS: usize = 1000;
+/// MCP's limit.
+const MAX_NAME: usize = 128;
+pub(crate) const MAX_TOOL_DESCRIPTION: usize = 4000;
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct ToolConfig {
+    pub(crate) name: String,
+    pub(crate) title: Option<String>,
+    /// Only a view's may be left out.
+    pub(crate) description: Option<String>,
+    pub(crate) connection: String,
+    pub(crate) source: ToolSource,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum ToolSource {
+    Sql(Template),
+    /// Its parameters are known only to ClickHouse, so the notes are not yet checked.
+    View {
+        database: Option<String>,
+        name: String,
+        notes: Vec<ParameterNotes>,
+    },
+}
+
+#[derive(Default)]
+pub(crate) struct ToolsConfig {
+    pub(crate) tools: Vec<ToolConfig>,
+    /// Of the same file's `[connections]`, so that a reload can tell that they changed.
+    pub(crate) connections_digest: [u8; 32],
+}
+
+impl ToolsConfig {
+    /// `connections` are the names of those that are running.
+    pub(crate) fn from_file(path: &Path, connections: &[&str]) -> Result<Self, Vec<String>> {
+        file::read(path, |file| Self::read(file, connections))
+    }
+
+    pub(crate) fn of_demo() -> Result<Self, Vec<String>> {
+        let text = include_str!("demo_tools.toml");
+        file::parse(Path::new("the demo's tools"), text, |it| Self::read(it, &[DEFAULT_CONNECTION]))
+    }
+
+    pub(super) fn read(file: &Table, connections: &[&str]) -> Self {
+        let items = file.section("tools");
+        if let Some(extra) = items.get(MAX_TOOLS) {
+            extra.fault(format!("is past the limit of {MAX_TOOLS} tools"));
+        }
+        let written = file.get("connections").and_then(|item| json(item.value));
+        Self {
+            tools: items.iter().take(MAX_TOOLS).filter_map(|it| tool(it, connections)).collect(),
+            connections_digest: Sha256::digest(written.unwrap_or_default().to_string()).into(),
+        }
+    }
+}
+
+fn tool(item: &Item, connections: &[&str]) -> Option<ToolConfig> {
+    let (name, table) = (item.key, item.table()?);
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+    if name.is_empty() || name.len() > MAX_NAME || !name.chars().all(is_allowed) {
+        item.fault(format!("needs a name of at most {MAX_NAME} letters, digits, `_`, `-` and `.`"));
+    } else if BUILT_IN_TOOLS.iter().any(|own| own.eq_ignore_ascii_case(name)) {
+        item.fault("has the name of a built-in tool; choose another");
+    }
+    table.allow_only(&["description", "title", "connection", "sql", "view", "params"]);
+    let [title, description] = ["title", "description"].map(|key| table.get(key).and_then(prose));
+    let connection = table.get("connection").and_then(|item| connection(item, connections));
+    let params = table.section("params");
+    let notes: Vec<_> = params.iter().filter_map(notes).collect();
+    let source = match (table.get("sql"), table.get("view")) {
+        (Some(sql), None) => {
+            if description.is_none() {
+                item.fault("needs a `description`, by which a model knows when to call it");
+            }
+            template(sql, &params, &notes).map(ToolSource::Sql)
+        }
+        (None, Some(item)) => view(item, notes),
+        (Some(_), Some(view)) => {
+            view.fault("and `sql` are both given; keep one");
+            None
+        }
+        (None, None) => {
+            item.fault("needs `sql`, or a `view`");
+            None
+        }
+    };
+    let connection = connection.unwrap_or(DEFAULT_CONNECTION).into();
+    Some(ToolConfig { name: name.into(), title, description, connection, source: source? })
+}
+
+/// A multi-line string keeps the line ends that the file was saved with.
+fn text(item: &Item) -> Option<String> {
+    Some(item.text()?.trim().replace("\r\n", "\n"))
+}
+
+fn prose(item: &Item) -> Option<String> {
+    let text = text(item)?;
+    if text.chars().count() > MAX_TOOL_DESCRIPTION {
+        item.fault(format!("must be at most {MAX_TOOL_DESCRIPTION} characters"));
+    }
+    Some(text).filter(|text| !text.is_empty())
+}
+
+fn connection<'a>(item: &Item, connections: &[&'a str]) -> Option<&'a str> {
+    let name = item.text()?.trim();
+    let found = connections.iter().find(|known| known.eq_ignore_ascii_case(name));
+    if found.is_none() {
+        item.fault(match crate::fuzzy::near_miss(name, connections.iter().copied()) {
+            Some(known) => format!("names no connection; did you mean `{known}`?"),
+            None => format!("names no connection; the connections are {}", list_some(connections)),
+        });
+    }
+    found.copied()
+}
+
+fn template(sql: &Item, params: &[Item], notes: &[ParameterNotes]) -> Option<Template> {
+    let report = |fault| match fault {
+        Fault::InSql(text) => sql.fault(text),
+        Fault::InNotes { parameter, text } => {
+            params.iter().find(|item| item.key == parameter).unwrap_or(sql).fault(text)
+        }
+    };
+    let template = Template::new(text(sql)?, notes, MAX_ROWS);
+    template.map_err(|faults| faults.into_iter().for_each(report)).ok()
+}
+
+fn view(item: &Item, notes: Vec<ParameterNotes>) -> Option<ToolSource> {
+    let text = item.text()?.trim();
+    let parts: Option<Vec<String>> = match text.contains(['`', '"']) {
+        true => Tokens::new(text).ok().and_then(|tokens| {
+            let is_name = tokens.dotted_name(0) == Some(0..tokens.len());
+            is_name.then(|| tokens.names().map(Into::into).collect())
+        }),
+        false if text.contains(['(', ' ', ';', '*']) => None,
+        false => Some(text.split('.').map(Into::into).collect()),
+    };
+    let parts = parts.filter(|parts| parts.len() <= 2 && parts.iter().all(|it| !it.is_empty()));
+    let Some(mut parts) = parts else {
+        item.fault("must be `name` or `database.name`, with any unusual name in backticks");
+        return None;
+    };
+    Some(ToolSource::View { name: parts.pop()?, database: parts.pop(), notes })
+}
+
+fn notes(item: &Item) -> Option<ParameterNotes> {
+    let table = item.table()?;
+    table.allow_only(&["description", "default", "values"]);
+    let value = |item: &Item| {
+        let value = json(item.value);
+        if value.is_none() {
+            item.fault("holds a number that is not finite");
+        }
+        value
+    };
+    let values = table.get("values").and_then(|item| match value(item)? {
+        Value::Array(values) if !values.is_empty() => Some(values),
+        _ => {
+            item.fault("must be a list of one or more values");
+            None
+        }
+    });
+    Some(ParameterNotes {
+        name: item.key.into(),
+        description: table.get("description").and_then(prose),
+        default: table.get("default").and_then(value),
+        values,
+    })
+}
+
+/// A date becomes its text, and so does a number with more digits than JSON keeps.
+fn json(value: &DeValue) -> Option<Value> {
+    Some(match value {
+        DeValue::String(text) => text.replace("\r\n", "\n").into(),
+        DeValue::Boolean(flag) => (*flag).into(),
+        DeValue::Datetime(time) => time.to_string().into(),
+        DeValue::Integer(number) => match i128::from_str_radix(number.as_str(), number.radix()) {
+            Ok(number) => i64::try_from(number).map_or(number.to_string().into(), Into::into),
+            Err(_) => number.to_string().into(),
+        },
+        DeValue::Float(number) => {
+            let float = number.as_str().parse().ok().filter(|it: &f64| it.is_finite())?;
+            if number.as_str().contains(['e', 'E']) { float.into() } else { number.as_str().into() }
+        }
+        DeValue::Array(items) => {
+            items.iter().map(|it| json(it.get_ref())).collect::<Option<_>>()?
+        }
+        DeValue::Table(entries) => {
+            let entries = entries
+                .iter()
+                .map(|(key, it)| Some((key.get_ref().to_string(), json(it.get_ref())?)));
+            Value::Object(entries.collect::<Option<_>>()?)
+        }
+    })
+}

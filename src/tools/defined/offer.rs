@@ -1,0 +1,113 @@
+//! A defined tool as one scope's callers see it and run it.
+
+use std::{
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    sync::Arc,
+};
+
+use futures_util::future::LocalBoxFuture;
+use rmcp::model::{self, JsonObject};
+
+use super::{
+    arguments::{Bound, bind},
+    errors::{self, NARROW},
+    schema,
+};
+use crate::{
+    actors::Call,
+    config::ToolConfig,
+    error::{Error, Result},
+    results::Extras,
+    sql::{Request, template::Template},
+    text::to_json,
+    tools::{
+        answer::answer,
+        tool::{Output, Tool, annotations},
+    },
+};
+
+/// What a tool runs.
+#[derive(Clone, PartialEq)]
+pub(super) struct Query {
+    pub(super) template: Template,
+    pub(super) title: Option<String>,
+    pub(super) description: String,
+    /// Changes with whatever the answer depends on beyond the SQL: a view's definition.
+    pub(super) version: [u8; 32],
+}
+
+pub(in crate::tools) struct Offer {
+    definition: model::Tool,
+    /// Of the definition.
+    pub(in crate::tools) digest: u64,
+    connection: String,
+    query: Result<Arc<Query>>,
+}
+
+impl Offer {
+    pub(super) fn new(config: &ToolConfig, query: Query) -> Self {
+        let schema = schema::of(&query.template.parameters);
+        let mut definition =
+            model::Tool::new(config.name.clone(), query.description.clone(), schema)
+                .with_annotations(annotations(true));
+        definition.title.clone_from(&query.title);
+        let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(to_json(&definition));
+        Self { definition, digest, connection: config.connection.clone(), query: Ok(query.into()) }
+    }
+
+    /// One that is never listed, and whose every call says why it cannot run.
+    pub(super) fn failing(config: &ToolConfig, error: Error) -> Self {
+        let definition = model::Tool::new(config.name.clone(), "", JsonObject::new());
+        Self { definition, digest: 0, connection: config.connection.clone(), query: Err(error) }
+    }
+
+    pub(in crate::tools) fn description(&self) -> &str {
+        self.definition.description.as_deref().unwrap_or_default()
+    }
+}
+
+impl Tool for Offer {
+    fn name(&self) -> &str {
+        &self.definition.name
+    }
+
+    fn definition(&self) -> &model::Tool {
+        &self.definition
+    }
+
+    fn takes_connection(&self) -> bool {
+        false
+    }
+
+    fn own_connection(&self) -> Option<&str> {
+        Some(&self.connection)
+    }
+
+    fn own_sql(&self) -> Option<&str> {
+        Some(&self.query.as_ref().ok()?.template.sql)
+    }
+
+    fn run(&self, call: Call, arguments: JsonObject) -> LocalBoxFuture<'static, Result<Output>> {
+        let query = self.query.clone();
+        Box::pin(async move { run(call, &*query?, arguments).await })
+    }
+}
+
+async fn run(call: Call, query: &Query, arguments: JsonObject) -> Result<Output> {
+    let Bound { params, is_fresh } = bind(&query.template.parameters, arguments)?;
+    let request = Request::defined(query.template.sql.clone(), params, &query.version)?;
+    // Advice quotes tables' names, keys and values, which the tool's own rows may not show.
+    let has_raw_sql = call.caller().may_call("run_query");
+    let answered = if has_raw_sql {
+        answer(&call, &request, is_fresh).await
+    } else {
+        let shared = request.clone();
+        let work = move |call: Call| {
+            let request = shared.clone();
+            async move { call.query(request, call.caps()).await }
+        };
+        call.cached(&request, is_fresh, work).await
+    };
+    let answer = answered.map_err(|error| errors::for_caller(error, has_raw_sql))?;
+    Ok(Output::rows(&call, &answer, Extras { when_cut: Some(NARROW), ..Extras::default() }))
+}

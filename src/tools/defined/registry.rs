@@ -1,0 +1,208 @@
+//! The defined tools in force, and what has been found of each for each scope.
+
+use std::{sync::Arc, time::Duration};
+
+use arc_swap::ArcSwap;
+use futures_util::future::join_all;
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout},
+};
+
+use super::{
+    errors::TELL_OPERATOR,
+    offer::Offer,
+    verdict::{self, Verdict},
+};
+use crate::{
+    access::Caller,
+    actors::Call,
+    config::{ToolConfig, ToolSource},
+    db::catalogue::TTL,
+    error::{Kind, Result},
+    store::{Age, RefreshedMap},
+    telemetry::{Metrics, ToolMetrics},
+};
+
+/// For one tool's verdicts, which are one for each scope.
+const VERDICTS_BYTES: usize = 16 << 20;
+/// How long a list waits for ClickHouse. A tool that takes longer is announced when it is ready.
+const LIST_PATIENCE: Duration = Duration::from_secs(2);
+/// A call is held to the scope anyway, so the verdict on SQL need not be new.
+const SQL_MAX_AGE: Duration = Duration::from_secs(60);
+const BROKEN_MAX_AGE: Duration = Duration::from_secs(1);
+
+struct Defined {
+    config: Arc<ToolConfig>,
+    metrics: Arc<ToolMetrics>,
+    /// SQL as a caller with no rules and no login of their own has it, which takes no look-up.
+    whole: Option<Verdict>,
+    verdicts: RefreshedMap<u64, Verdict>,
+}
+
+struct Loaded {
+    tools: Vec<Arc<Defined>>,
+    at: Instant,
+}
+
+pub(in crate::tools) struct DefinedTools {
+    loaded: ArcSwap<Loaded>,
+    metrics: Arc<Metrics>,
+    /// Fires when some caller's list may have changed.
+    pub(in crate::tools) changes: watch::Sender<()>,
+}
+
+#[derive(Default)]
+pub(in crate::tools) struct Offers {
+    pub(in crate::tools) ready: Vec<Arc<Offer>>,
+    /// Whether a tool is left out that may yet appear with no reload.
+    pub(in crate::tools) has_pending: bool,
+}
+
+impl DefinedTools {
+    pub(in crate::tools) fn new(metrics: Arc<Metrics>) -> Self {
+        let loaded = ArcSwap::from_pointee(Loaded { tools: Vec::new(), at: Instant::now() });
+        Self { loaded, metrics, changes: watch::Sender::new(()) }
+    }
+
+    /// An unchanged tool keeps its verdicts, to stand in if ClickHouse cannot give new ones.
+    pub(in crate::tools) fn replace(&self, configs: Vec<ToolConfig>) {
+        let old = self.loaded.load();
+        let kept_or_made = |config: ToolConfig| {
+            let kept = old.tools.iter().find(|old| *old.config == config).cloned();
+            kept.unwrap_or_else(|| Defined::new(config, &self.metrics).into())
+        };
+        let tools = configs.into_iter().map(kept_or_made).collect();
+        self.loaded.store(Loaded { tools, at: Instant::now() }.into());
+    }
+
+    pub(in crate::tools) fn names(&self) -> Vec<String> {
+        self.loaded.load().tools.iter().map(|tool| tool.config.name.clone()).collect()
+    }
+
+    /// Whether any is left once `allowedTools` and `connections` have had their say.
+    pub(in crate::tools) fn may_have_any(&self, caller: &Caller) -> bool {
+        self.loaded.load().tools.iter().any(|tool| tool.is_open_to(caller))
+    }
+
+    pub(in crate::tools) async fn offers(&self, call: &Call) -> Offers {
+        let loaded = self.loaded.load_full();
+        let open = loaded.tools.iter().filter(|tool| tool.is_open_to(call.caller()));
+        let verdicts = open.map(|tool| self.verdict(tool, loaded.at, call, |_| LIST_PATIENCE));
+        let mut offers = Offers::default();
+        for verdict in join_all(verdicts).await {
+            match verdict {
+                Ok(Verdict::Offered(offer)) => offers.ready.push(offer),
+                Ok(Verdict::OutOfScope) => {}
+                Ok(Verdict::Broken(_)) | Err(_) => offers.has_pending = true,
+            }
+        }
+        offers
+    }
+
+    /// `None` both for a tool that does not exist and for one that the caller may not know of.
+    pub(in crate::tools) async fn find(
+        &self,
+        call: &Call,
+        name: &str,
+    ) -> Option<(Arc<Offer>, Arc<ToolMetrics>)> {
+        let (loaded, caller) = (self.loaded.load_full(), call.caller());
+        let tool =
+            loaded.tools.iter().find(|it| it.config.name == name && it.is_open_to(caller))?;
+        let patience = |last: Option<&Verdict>| match last {
+            Some(Verdict::Offered(_)) if tool.whole.is_some() => Duration::ZERO,
+            Some(_) => LIST_PATIENCE,
+            None => call.time_to_spare(Duration::MAX),
+        };
+        let error = match self.verdict(tool, loaded.at, call, patience).await {
+            Ok(Verdict::Offered(offer)) => return Some((offer, tool.metrics.clone())),
+            Ok(Verdict::OutOfScope) => return None,
+            Ok(Verdict::Broken(_)) => Kind::Unavailable
+                .because("What this tool reads is missing, or does not match its definition.")
+                .hint(TELL_OPERATOR),
+            Err(error) => error,
+        };
+        // Until it is known to be in their scope, only a key that names the tool may hear of it.
+        let may_know = caller.allowed_tools().is_some() || !is_judged(caller);
+        may_know.then(|| (Offer::failing(&tool.config, error).into(), tool.metrics.clone()))
+    }
+
+    /// Waits as long as `patience` says, given the last verdict, and then settles for that one.
+    async fn verdict(
+        &self,
+        tool: &Defined,
+        loaded_at: Instant,
+        call: &Call,
+        patience: impl Fn(Option<&Verdict>) -> Duration,
+    ) -> Result<Verdict> {
+        if let Some(whole) = tool.whole.as_ref().filter(|_| !is_judged(call.caller())) {
+            return Ok(whole.clone());
+        }
+        let preview = call.on(&tool.config.connection)?.catalogue().preview();
+        let key = preview.scope_id();
+        let last = tool.verdicts.last(&key);
+        let max_age = match last.as_ref().map(|last| (last.as_of, &**last)) {
+            Some((as_of, _)) if as_of < loaded_at => loaded_at.elapsed().min(TTL),
+            Some((_, Verdict::Broken(_))) => BROKEN_MAX_AGE,
+            _ if tool.whole.is_some() => SQL_MAX_AGE,
+            _ => TTL,
+        };
+        let load = || {
+            let (config, preview, changes) =
+                (tool.config.clone(), preview.clone(), self.changes.clone());
+            let (last, caller) = (last.clone(), call.caller().clone());
+            async move {
+                let verdict = verdict::judge(&config, &preview, caller.has_own_login()).await?;
+                if !last.is_some_and(|last| last.looks_like(&verdict)) {
+                    log_if_broken(&config, &caller, &verdict);
+                    changes.send_replace(());
+                }
+                Ok(verdict)
+            }
+        };
+        let loading = tool.verdicts.get(&key, Age::AtMost(max_age), load);
+        let loaded = timeout(patience(last.as_deref()), loading).await.unwrap_or_else(|_| {
+            Err(Kind::Unavailable.because("ClickHouse has not yet said what this tool reads."))
+        });
+        loaded.or_else(|error| last.clone().ok_or(error)).map(|verdict| (*verdict).clone())
+    }
+}
+
+impl Defined {
+    fn new(config: ToolConfig, metrics: &Metrics) -> Self {
+        let whole = match &config.source {
+            ToolSource::Sql(template) => {
+                Some(Offer::new(&config, verdict::of_sql(&config, template)))
+            }
+            ToolSource::View { .. } => None,
+        };
+        Self {
+            whole: whole.map(|offer| Verdict::Offered(offer.into())),
+            metrics: metrics.for_tool(&config.name).into(),
+            verdicts: RefreshedMap::new(VERDICTS_BYTES),
+            config: config.into(),
+        }
+    }
+
+    fn is_open_to(&self, caller: &Caller) -> bool {
+        caller.may_call(&self.config.name) && caller.may_use(&self.config.connection)
+    }
+}
+
+/// Whether rules or grants may keep the caller from what the server's own account reads.
+fn is_judged(caller: &Caller) -> bool {
+    caller.is_restricted() || caller.has_own_login()
+}
+
+fn log_if_broken(config: &ToolConfig, caller: &Caller, verdict: &Verdict) {
+    if let Verdict::Broken(error) = verdict {
+        tracing::warn!(
+            event = "tool_unavailable",
+            tool = config.name,
+            connection = config.connection,
+            caller = caller.name,
+            error = error.message,
+            hint = error.hint,
+        );
+    }
+}
