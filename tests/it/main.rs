@@ -12,6 +12,7 @@ mod cluster;
 mod column_limits;
 mod connecting;
 mod connections;
+mod defined_tools;
 mod demo;
 mod differential;
 mod empty_results;
