@@ -1,9 +1,11 @@
 //! `check`: tests the configuration and the connection, and says what to fix.
 
+mod imposed;
 mod tools;
 
 use std::{io::Write, sync::Arc};
 
+use self::imposed::Finding;
 use crate::{
     access::{Authenticator, Caller},
     actors::{Backend, Call},
@@ -91,6 +93,13 @@ async fn check_scope(
     if let Some(scope) = startup::scope_report(backend, caller, connection).await {
         report.line(if scope.is_enforced { "ok" } else { "warn" }, &scope.enforcement);
         scope.unmatched_rules.iter().for_each(|warning| report.line("warn", warning));
+    }
+    for finding in imposed::findings(backend, caller, connection).await {
+        match finding {
+            Finding::Ok(text) => report.line("ok", &text),
+            Finding::Warning(text) => report.line("warn", &text),
+            Finding::Fault(text) => report.fault(&text),
+        }
     }
 }
 

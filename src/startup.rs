@@ -18,6 +18,9 @@ pub(crate) async fn authenticator(config: &Config) -> Result<Authenticator, Stri
     }
     match authenticator.process_caller().await {
         Ok(_) | Err(Denial::IssuerUnreachable) => Ok(authenticator),
+        Err(Denial::BadClaim(fault)) => {
+            Err(format!("The token in MCP_API_KEY is refused. {fault}"))
+        }
         Err(_) => Err(
             "MCP_API_KEY must be the key of one of the scopes, to serve on stdio (or add --http)"
                 .into(),

@@ -12,9 +12,13 @@ use std::{
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
-use super::scope::{Connections, Scope};
+use super::{
+    scope::{Connections, Scope},
+    settings::Values,
+};
 use crate::{
     config::{Login, MAX_ROWS},
+    db::Imposed,
     error::{Kind, Result},
 };
 
@@ -24,12 +28,15 @@ pub(crate) type Permit = Option<OwnedSemaphorePermit>;
 pub(crate) struct Caller {
     /// New whenever the rules change, so that nothing cached under the old ones is reused.
     pub(crate) id: u64,
-    /// The same for as long as the key or the token's subject is. Sessions belong to this.
+    /// The same for as long as the key or the token's subject and its settings are. Sessions belong to this.
     pub(crate) identity: [u8; 32],
     pub(crate) name: String,
     /// Fires when a reload removes or changes this caller's scope.
     pub(crate) revoked: CancellationToken,
+    pub(crate) imposed: Imposed,
     pub(super) scope: Scope,
+    /// Whose limits this caller's calls count against, if not its own.
+    subject: Option<Arc<Self>>,
     /// Calls left in the bucket, as of when.
     allowance: Mutex<(f64, Instant)>,
     slots: Option<Arc<Semaphore>>,
@@ -42,8 +49,35 @@ impl Caller {
         scope: Scope,
         revoked: CancellationToken,
     ) -> Arc<Self> {
+        let values = scope.settings.without_token();
+        Self::build(identity, name, scope, revoked, values).into()
+    }
+
+    /// This subject with the settings of one token. Nothing but the limits is shared between them.
+    pub(super) fn with_values(self: &Arc<Self>, identity: [u8; 32], values: Values) -> Arc<Self> {
+        let Self { name, scope, revoked, .. } = &**self;
+        let caller = Self::build(identity, name.clone(), scope.clone(), revoked.clone(), values);
+        Arc::new(Self { subject: Some(self.clone()), ..caller })
+    }
+
+    /// A tenant of this scope that does not exist, and has no budget.
+    pub(crate) fn as_unknown_tenant(&self) -> Arc<Self> {
+        let scope = Scope { max_bytes_to_read: None, ..self.scope.clone() };
+        let values = scope.settings.of_nobody();
+        Self::build([0; 32], self.name.clone(), scope, CancellationToken::new(), values).into()
+    }
+
+    fn build(
+        identity: [u8; 32],
+        name: String,
+        scope: Scope,
+        revoked: CancellationToken,
+        values: Values,
+    ) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        Arc::new(Self {
+        Self {
+            imposed: scope.settings.impose(values, scope.max_bytes_to_read),
+            subject: None,
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             allowance: Mutex::new((f64::MAX, Instant::now())),
             slots: scope
@@ -53,7 +87,7 @@ impl Caller {
             name,
             revoked,
             scope,
-        })
+        }
     }
 
     /// A caller with full read access, on every connection.
@@ -121,12 +155,16 @@ impl Caller {
         self.scope.max_rows.map_or(MAX_ROWS, |rows| rows.min(MAX_ROWS))
     }
 
+    fn limited(&self) -> &Self {
+        self.subject.as_deref().unwrap_or(self)
+    }
+
     /// Takes one call from a bucket that holds a minute's worth and refills evenly.
     pub(crate) fn count_call(&self) -> Result<()> {
         let Some(limit) = self.scope.calls_per_minute else {
             return Ok(());
         };
-        let mut allowance = self.allowance.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut allowance = self.limited().allowance.lock().unwrap_or_else(PoisonError::into_inner);
         let per_second = limit as f64 / 60.0;
         let left =
             (allowance.0 + allowance.1.elapsed().as_secs_f64() * per_second).min(limit as f64);
@@ -140,7 +178,7 @@ impl Caller {
     }
 
     pub(crate) fn permit(&self) -> Result<Permit> {
-        let permit = self.slots.clone().map(Semaphore::try_acquire_owned).transpose();
+        let permit = self.limited().slots.clone().map(Semaphore::try_acquire_owned).transpose();
         permit.map_err(|_| {
             Kind::RateLimited
                 .because(format!(

@@ -6,6 +6,7 @@ pub(crate) mod policy;
 mod rules;
 mod scope;
 mod scope_file;
+mod settings;
 
 pub(crate) use self::{
     caller::{Caller, Permit},

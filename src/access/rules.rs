@@ -50,6 +50,8 @@ pub(super) struct Written {
     pub(super) allowed: Option<Vec<Pattern>>,
     pub(super) denied: Option<Vec<Pattern>>,
     pub(super) columns: Option<Vec<(Pattern, Vec<String>)>>,
+    /// Row policies choose the caller's rows, so whatever tells of a table's other rows is closed.
+    pub(super) is_tenant: bool,
 }
 
 /// Stands for a part that a pattern leaves open. No name is empty.
@@ -207,7 +209,9 @@ impl TableRules {
     pub(super) fn allow(&self, database: &str, table: &str, default_database: &str) -> bool {
         let is_generator = database == "system"
             && matches!(table, "one" | "numbers" | "numbers_mt" | "zeros" | "zeros_mt");
-        let is_given = self.give(database, table, default_database) || is_generator;
+        // These hold other tenants' queries, and the size of whole tables.
+        let is_closed = self.written.is_tenant && is_system_database(database);
+        let is_given = self.give(database, table, default_database) && !is_closed || is_generator;
         is_given && !self.deny(database, table)
     }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::rules::TableRules;
+use super::{rules::TableRules, settings::Settings};
 use crate::config::DEFAULT_CONNECTION;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -46,6 +46,8 @@ pub(super) struct Scope {
     /// `None` for all.
     pub(super) tools: Option<Arc<BTreeSet<String>>>,
     pub(super) tables: Arc<TableRules>,
+    pub(super) settings: Settings,
+    pub(super) max_bytes_to_read: Option<usize>,
     pub(super) max_rows: Option<usize>,
     pub(super) name: Option<String>,
     pub(super) user: Option<String>,

@@ -12,13 +12,14 @@ use super::{
     rules::{Pattern, TableRules, Written},
     scope::{Connections, Credential, Scope},
 };
-use crate::sql::tokens::Tokens;
+use crate::{db::BYTES_TO_READ, sql::tokens::Tokens};
 
 #[rustfmt::skip]
 const FIELDS: &[&str] = &[
     "allowedTables", "deniedTables", "allowedColumns", "maxRowLimit", "name", "clickhouseUser",
     "clickhousePassword", "clickhouseRole", "maxCallsPerMinute", "maxConcurrentQueries", "auth",
     "connections", "allowedTools",
+    "clickhouseSettings", "maxBytesToRead",
 ];
 
 /// Each key and its scope, in the order written.
@@ -86,6 +87,15 @@ fn scope(json: &str) -> Result<Scope, String> {
                         names.iter().map(name).collect::<Option<_>>().map(std::sync::Arc::new)
                     })?;
             }
+            "clickhouseSettings" => {
+                let settings = entries(value.json)
+                    .map_err(|fault| format!("has a clickhouseSettings that {fault}"))?;
+                for (name, json) in settings {
+                    scope.settings.add(&name, &json.get().parse().unwrap_or_default())?;
+                }
+                tables.is_tenant = scope.settings.make_tenant();
+            }
+            "maxBytesToRead" => scope.max_bytes_to_read = count()?,
             "maxRowLimit" => scope.max_rows = count()?,
             "name" => scope.name = text()?,
             "clickhouseUser" => scope.user = text()?,
@@ -103,6 +113,9 @@ fn scope(json: &str) -> Result<Scope, String> {
             }
             _ => return Err(unknown_field(&field)),
         }
+    }
+    if scope.max_bytes_to_read.is_some() && scope.settings.has(BYTES_TO_READ) {
+        return Err(format!("has both maxBytesToRead and the setting `{BYTES_TO_READ}`; keep one"));
     }
     if scope.password.is_some() && scope.user.is_none() {
         return Err("has a clickhousePassword but no clickhouseUser".into());

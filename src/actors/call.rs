@@ -186,12 +186,14 @@ impl Call {
 
     /// Rows read so far, and ClickHouse's estimate of all there are, if it will tell us now.
     pub(crate) async fn progress(&self) -> Option<(u64, u64)> {
-        self.account().filter(|account| account.can_kill)?;
+        // A tenant's query reads the rows of other tenants too.
+        self.account().filter(|account| account.can_kill && !self.caller.imposed.is_tenant())?;
         let sql = format!(
             "SELECT read_rows, total_rows_approx FROM system.processes WHERE startsWith(query_id, '{}')",
             id_prefix(self.state.tag.load(Ordering::Relaxed))
         );
-        let query = Query::Progress(validate(&sql, &Params::new(), Caps::INTERNAL).ok()?);
+        let query =
+            Query::Progress(validate(&sql, &Params::new(), Caps::INTERNAL).ok()?.into_lookup());
         self.requester(Deadline::Each(PROGRESS_TIMEOUT)).run(query).await.ok()?.first().ok()
     }
 }

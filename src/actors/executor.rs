@@ -56,11 +56,18 @@ impl Executor {
             return drop(reply.send(Err(waited_too_long())));
         }
         let id = format!("{}{:016x}", id_prefix(tag), fastrand::u64(..));
-        let run = Run { query, id: &id, caller: &caller.name, deadline, timeout: self.timeout };
+        let run = Run {
+            query,
+            id: &id,
+            caller: &caller.name,
+            imposed: &caller.imposed,
+            deadline,
+            timeout: self.timeout,
+        };
         let mut execution = Execution::new(&connection, run);
         let result = tokio::select! {
             biased;
-            result = execution.read(RowSink::new(query)) => Some(result),
+            result = execution.read(RowSink::new(query, &caller.imposed)) => Some(result),
             () = reply.closed() => None,
             () = sleep_until(deadline) => Some(Err(execution.timed_out(self.timeout))),
         };

@@ -4,7 +4,9 @@ use std::{collections::HashSet, time::Duration};
 
 use super::{
     failure::code,
-    profile::{PROGRESS_HEADERS, Profile, Rule, TABLE_FILTERS, Treatment},
+    profile::{
+        BYTES_TO_READ, CONDITION_CACHE, PROGRESS_HEADERS, Profile, Rule, TABLE_FILTERS, Treatment,
+    },
     row_set::RowSet,
     silent_limits::SilentLimits,
 };
@@ -84,8 +86,16 @@ pub(super) struct Offer {
 
 impl Offer {
     /// What we set, or must know, under any profile.
-    pub(super) const OWN: [&str; 6] =
-        [READ_ONLY, MAX_TIME, COMMENT, CANCEL_ON_CLOSE, PARALLEL_FORMATTING, MAX_FIELD];
+    pub(super) const OWN: [&str; 8] = [
+        READ_ONLY,
+        MAX_TIME,
+        COMMENT,
+        CANCEL_ON_CLOSE,
+        PARALLEL_FORMATTING,
+        MAX_FIELD,
+        BYTES_TO_READ,
+        CONDITION_CACHE,
+    ];
 
     pub(super) fn to(profile: &Profile) -> Self {
         let free = profile.departures().filter(|(_, setting)| !setting.is_locked);
@@ -147,7 +157,7 @@ pub(crate) struct Account {
     pub(crate) url_settings: UrlSettings,
     /// Whether a query runs under the id that we give it.
     pub(crate) keeps_query_ids: bool,
-    profile: Profile,
+    pub(super) profile: Profile,
     /// The settings that the profile changes, each with the value that we can put in its place.
     departures: Vec<(Rule, Option<String>)>,
     /// Each note, and what a type's name must hold for a result to get it.

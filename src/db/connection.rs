@@ -15,6 +15,8 @@ use super::{
     connector::{Connector, client_builder},
     control::{Control, Target},
     failure::{Failure, NOT_CLICKHOUSE, code},
+    imposed::Required,
+    read_back::ReadBack,
     replicas::{PING_TIMEOUT, Replica, Replicas},
     reply::Reply,
     request::Query,
@@ -59,6 +61,7 @@ pub(crate) struct Connection {
     headers: HeaderMap,
     /// By the replica's place in the list. Each may have its own version and profile.
     accounts: DashMap<usize, Refreshed<Result<Arc<Account>>>>,
+    read_back: ReadBack,
 }
 
 fn roomy() -> Builder {
@@ -102,6 +105,7 @@ impl Connection {
             login: login.clone(),
             headers: config.headers.clone(),
             accounts: DashMap::new(),
+            read_back: ReadBack::default(),
             replicas,
         }
     }
@@ -156,6 +160,23 @@ impl Connection {
                     Failure::Answered(Error { kind: Kind::Unavailable, code: None, ..error })
                 }
             }
+        })
+    }
+
+    /// Fails unless a scope's settings took effect on `replica` no more than `max_age` ago.
+    pub(super) async fn confirm(
+        &self,
+        replica: &Replica,
+        account: &Account,
+        required: &Required,
+        max_age: Duration,
+    ) -> Result<(), Failure> {
+        let control = || self.control(replica);
+        let confirmed = self.read_back.confirm(replica.index, control, account, required, max_age);
+        confirmed.await.map_err(|error| match error.code {
+            None => self.without_secrets(Failure::Unreachable(error)),
+            // The caller's query is not to blame.
+            Some(_) => Failure::Answered(Error { code: None, ..error }),
         })
     }
 

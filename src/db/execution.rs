@@ -9,6 +9,8 @@ use super::{
     connection::{Connection, Socket},
     control::Target,
     failure::{Failure, code, unreadable},
+    imposed::{Imposed, Required},
+    read_back::TRUSTED_FOR,
     replicas::Replica,
     reply::{Reading, Reply},
     request::Query,
@@ -35,6 +37,7 @@ pub(crate) struct Run<'a> {
     pub(crate) query: &'a ValidatedQuery,
     pub(crate) id: &'a str,
     pub(crate) caller: &'a str,
+    pub(crate) imposed: &'a Imposed,
     pub(crate) deadline: Instant,
     /// The longest that any call may take.
     pub(crate) timeout: Duration,
@@ -117,13 +120,14 @@ impl<'a> Execution<'a> {
         sink: &mut S,
     ) -> Result<S::Output, Failure> {
         let mut account = self.learn(replica, RELEARN_AFTER).await?;
+        let mut required = self.confirm(replica, &account, TRUSTED_FOR).await?;
         let (mut socket, mut delivery, mut has_relearned) =
             (Socket::Pooled, Delivery::Streamed, false);
         loop {
             if account.has_progress_headers() {
                 socket = Socket::Roomy;
             }
-            let result = self.attempt(replica, &account, socket, delivery, sink).await;
+            let result = self.attempt(replica, (&account, &required), socket, delivery, sink).await;
             let has_begun = self.reply.as_ref().is_some_and(|reply| reply.has_begun);
             self.note_end(&result).await;
             if !matches!(result, Ok(Reading::Certain(_))) {
@@ -144,13 +148,21 @@ impl<'a> Execution<'a> {
                     | Failure::Altered(_),
                 ) if !has_relearned => {
                     account = self.learn(replica, Duration::ZERO).await?;
+                    required = self.confirm(replica, &account, Duration::ZERO).await?;
                     has_relearned = true;
                 }
                 Err(Failure::Broken(_)) if !has_begun && socket == Socket::Pooled => {
                     socket = Socket::New
                 }
                 Err(Failure::Answered(error)) => {
-                    return Err(Failure::Answered(account.blame(self.run.query.purpose(), error)));
+                    // This is how a row policy meets a setting that was lost on the way.
+                    if error.code == Some(code::UNKNOWN_SETTING) {
+                        self.confirm(replica, &account, Duration::ZERO).await?;
+                    }
+                    let Run { query, imposed, .. } = self.run;
+                    let plain = imposed.over_budget(query, &account, &error);
+                    let error = plain.unwrap_or_else(|| account.blame(query.purpose(), error));
+                    return Err(Failure::Answered(error));
                 }
                 Err(failure) => return Err(failure),
             }
@@ -168,17 +180,39 @@ impl<'a> Execution<'a> {
         account
     }
 
+    /// What the caller's scope needs in force, once that is known to take effect.
+    async fn confirm(
+        &mut self,
+        replica: &Arc<Replica>,
+        account: &Account,
+        max_age: Duration,
+    ) -> Result<Required, Failure> {
+        let Run { query, imposed, .. } = self.run;
+        imposed.check(query).map_err(Failure::Answered)?;
+        let required = imposed.required(query, account).map_err(Failure::Answered)?;
+        if required.settings.is_empty() {
+            return Ok(required);
+        }
+        self.stage = Stage::Learning(replica.clone());
+        let confirmed =
+            Box::pin(self.connection.confirm(replica, account, &required, max_age)).await;
+        self.stage = Stage::Idle;
+        confirmed.map(|()| required)
+    }
+
     async fn attempt<S: Sink>(
         &mut self,
         replica: &Arc<Replica>,
-        account: &Arc<Account>,
+        (account, required): (&Arc<Account>, &Required),
         socket: Socket,
         delivery: Delivery,
         sink: &mut S,
     ) -> Result<Reading<S::Output>, Failure> {
-        let (Run { query, id, caller, deadline, timeout }, sent) = (&self.run, Instant::now());
+        let (Run { query, id, caller, imposed, deadline, timeout }, sent) =
+            (&self.run, Instant::now());
         account.check(query, *timeout).map_err(Failure::Answered)?;
-        let settings = account.settings(query, *deadline - sent, caller);
+        let mut settings = account.settings(query, *deadline - sent, caller);
+        imposed.add(required, &mut settings);
         let sql = match account.keeps_query_ids {
             true => Cow::from(query.sql()),
             false => Cow::from(format!("{}{}", id_comment(id), query.sql())),

@@ -9,9 +9,11 @@ pub(crate) mod decoder;
 pub(crate) mod engines;
 mod execution;
 mod failure;
+mod imposed;
 pub(crate) mod plan;
 mod profile;
 mod proxied;
+mod read_back;
 mod replicas;
 mod reply;
 mod request;
@@ -36,6 +38,8 @@ pub(crate) use self::{
     connection::Connection,
     execution::{Execution, Run},
     failure::code,
+    imposed::{Imposed, is_over_budget},
+    profile::BYTES_TO_READ,
     row_set::RowSet,
     row_sink::RowSink,
     web::Web,

@@ -142,6 +142,12 @@ async fn undo_condition_cache(
 }
 
 impl Scan {
+    /// What is read and by which keys, with 0 for how much.
+    pub(crate) fn without_figures(self) -> Self {
+        let Self { database, table, keys_used, projection, .. } = self;
+        Self { database, table, keys_used, projection, ..Self::default() }
+    }
+
     fn is_understated(&self) -> bool {
         self.granules < self.selected.1
     }

@@ -49,6 +49,8 @@ pub(super) struct Rule {
 }
 
 const LIMIT: &str = "limit";
+pub(crate) const BYTES_TO_READ: &str = "max_bytes_to_read";
+pub(super) const CONDITION_CACHE: &str = "use_query_condition_cache";
 pub(super) const PROGRESS_HEADERS: &str = "send_progress_in_http_headers";
 /// May be how an administrator hides rows, so it is never set back.
 pub(super) const TABLE_FILTERS: &str = "additional_table_filters";
@@ -155,6 +157,13 @@ impl Profile {
     /// A limit whose default is 0, which means none. `None` if it could not be read.
     pub(super) fn limit(&self, name: &str) -> Option<f64> {
         self.value(name).unwrap_or("0").parse().ok()
+    }
+
+    /// The most that a limit may be without loosening the profile. `None` if it could not be read.
+    pub(super) fn ceiling(&self, name: &str) -> Option<f64> {
+        let constraint = self.get(name).and_then(|setting| setting.max.as_ref()?.parse().ok());
+        let bounds = [self.limit(name)?].into_iter().chain(constraint);
+        Some(bounds.filter(|bound| *bound > 0.0).fold(f64::MAX, f64::min))
     }
 
     /// ClickHouse ignores a setting that is sent with the value that it has. So one that was

@@ -22,6 +22,8 @@ pub(crate) struct RowSet {
     pub(crate) types: Vec<String>,
     pub(crate) notes: Vec<String>,
     pub(crate) rows_read: u64,
+    /// Whether `rows_read` may count rows that a policy hides from the caller.
+    pub(super) reads_hidden_rows: bool,
     pub(crate) bytes_read: u64,
     pub(crate) elapsed: Duration,
     /// The rows as JSON arrays, joined by commas.
@@ -44,6 +46,7 @@ impl RowSet {
             types: Vec::new(),
             notes: Vec::new(),
             rows_read: 0,
+            reads_hidden_rows: false,
             bytes_read: 0,
             elapsed: Duration::ZERO,
             json: String::new(),
@@ -60,6 +63,11 @@ impl RowSet {
 
     pub(crate) fn len(&self) -> usize {
         self.ends.len()
+    }
+
+    /// `rows_read`, if the caller may know it.
+    pub(crate) fn shown_rows_read(&self) -> Option<u64> {
+        (!self.reads_hidden_rows).then_some(self.rows_read)
     }
 
     /// Whether reading stopped at a cap with rows still to come.

@@ -99,7 +99,7 @@ impl RowSet {
             ",\"cached\":{},\"elapsed_ms\":{},\"rows_read\":{}",
             extras.age.is_some(),
             self.elapsed.as_millis(),
-            self.rows_read
+            to_json(&self.shown_rows_read())
         );
         if let Some(age) = extras.age {
             let _ = write!(text, ",\"age_ms\":{}", age.as_millis());

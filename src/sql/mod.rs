@@ -19,7 +19,7 @@ pub(crate) mod quote;
 mod read_only;
 mod request;
 pub(crate) mod sets;
-mod settings;
+pub(crate) mod settings;
 pub(crate) mod shape;
 mod strings;
 pub(crate) mod template;

@@ -1,5 +1,7 @@
 //! SETTINGS clauses, which go by allow-list so that settings added to ClickHouse later are closed.
 
+use std::ops::RangeInclusive;
+
 use super::{outline::Outline, tokens::Tokens, vocabulary};
 use crate::{
     error::{Kind, Result},
@@ -116,14 +118,19 @@ pub(super) fn checked_clauses(tokens: &Tokens, outline: &Outline) -> Result<Vec<
     Ok(clauses)
 }
 
+/// The values that the limit `name` may have. `None` if it is not one that a query may lower.
+pub(crate) fn limit_range(name: &str) -> Option<RangeInclusive<f64>> {
+    // ClickHouse rounds down, and so would take anything less for 0.
+    let least = if name.ends_with("_time") { 0.001 } else { 1.0 };
+    // Past this, a number of seconds overflows as microseconds.
+    let most = if name.ends_with("_time") { 1e9 } else { 1e18 };
+    LIMITS.contains(&name).then_some(least..=most)
+}
+
 fn limits(values: &[(String, String)]) -> Result<Vec<(String, f64)>> {
-    let limits = values.iter().filter(|(name, _)| LIMITS.contains(&name.as_str()));
-    let read = |(name, text): &(String, String)| {
-        // ClickHouse rounds down, and so would take anything less for 0.
-        let least = if name.ends_with("_time") { 0.001 } else { 1.0 };
-        // Past this, a number of seconds overflows as microseconds.
-        let most = if name.ends_with("_time") { 1e9 } else { 1e18 };
-        let value = text.parse().ok().filter(|value| (least..=most).contains(value));
+    let limits = values.iter().filter_map(|(name, text)| Some((name, text, limit_range(name)?)));
+    let read = |(name, text, range): (&String, &String, RangeInclusive<f64>)| {
+        let value = text.parse().ok().filter(|value| range.contains(value));
         let value = value.ok_or_else(|| {
             Kind::NotReadOnly
                 .because(format!("The setting `{name}` may only be lowered."))

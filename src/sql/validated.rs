@@ -147,6 +147,7 @@ pub(crate) struct ValidatedQuery {
     functions: Vec<String>,
     timezone: Option<String>,
     limits: Vec<(String, f64)>,
+    setting_names: Vec<String>,
     purpose: Purpose,
     selects_from_system: bool,
     bounded: bool,
@@ -188,6 +189,12 @@ pub(crate) fn validate_cutting(
             .collect(),
         timezone: statement.setting("session_timezone").map(str::to_owned),
         limits: statement.settings.iter().flat_map(|clause| clause.limits.clone()).collect(),
+        setting_names: statement
+            .settings
+            .iter()
+            .flat_map(|clause| &clause.values)
+            .map(|(name, _)| name.clone())
+            .collect(),
         purpose: Purpose::Answer,
         selects_from_system: tokens.is(0, "SELECT")
             && outline
@@ -229,6 +236,11 @@ impl ValidatedQuery {
     /// The limits that the query sets for itself, which must not be above those in force.
     pub(crate) fn limits(&self) -> &[(String, f64)] {
         &self.limits
+    }
+
+    /// Each name in its SETTINGS clauses, at any depth.
+    pub(crate) fn setting_names(&self) -> &[String] {
+        &self.setting_names
     }
 
     pub(crate) fn sql(&self) -> &str {

@@ -37,9 +37,21 @@ const FRAME: usize = 80;
 
 #[derive(Serialize, Default)]
 struct Plan {
-    tables: Vec<Scan>,
+    tables: Vec<Read>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Read {
+    Measured(Scan),
+    /// For a tenant.
+    KeysAlone {
+        database: String,
+        table: String,
+        keys_used: Vec<String>,
+    },
 }
 
 async fn run(call: Call, arguments: Arguments) -> Result<Output> {
@@ -98,6 +110,12 @@ async fn plan(call: &Call, request: &Arc<Request>) -> Result<Plan> {
     for (table, scan) in visible.scans {
         plan.add(&catalogue, &table, scan, &statement.tokens).await;
     }
+    if catalogue.is_for_tenant() {
+        plan.notes.push(
+            "Rows, parts and granules are not shown, as they would count rows outside your scope."
+                .into(),
+        );
+    }
     if visible.is_partial {
         plan.notes.push("What a view reads outside your scope is not shown.".into());
     }
@@ -112,6 +130,11 @@ impl Plan {
         scan: Scan,
         query: &Tokens<'_>,
     ) {
+        if catalogue.is_for_tenant() {
+            self.notes.extend(advice::keys_to_filter_on(catalogue, table).await);
+            let Scan { database, table, keys_used, .. } = scan;
+            return self.tables.push(Read::KeysAlone { database, table, keys_used });
+        }
         let name = table.short_name();
         if scan.reads > 1 {
             self.notes.push(format!(
@@ -133,6 +156,6 @@ impl Plan {
             let shortcuts = advice::shortcuts(catalogue, table, query).await;
             self.notes.extend(shortcuts.map(|text| format!("On `{name}`: {text}")));
         }
-        self.tables.push(scan);
+        self.tables.push(Read::Measured(scan));
     }
 }

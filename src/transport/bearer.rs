@@ -37,7 +37,8 @@ pub(super) async fn authenticate(
         .request_caller(token)
         .await
         .map_err(|denial| {
-        match denial {
+        match &denial {
+            Denial::BadClaim(_) => log.token("It lacks a claim that its scope's clickhouseSettings need, or has an unfit one."),
             Denial::Invalid(reason) => log.token(reason),
             Denial::NoScope => log.token("It names no scope of this server. See CLICKHOUSE_MCP_OIDC_SCOPE_CLAIM and CLICKHOUSE_MCP_OIDC_SCOPE_PREFIX."),
             Denial::TooManySubjects => log.token("Too many subjects of its scope are active."),
@@ -52,7 +53,7 @@ pub(super) async fn authenticate(
 
 fn challenge(service: &Service, headers: &HeaderMap, denial: Denial) -> Response {
     let metrics = &service.backend.metrics;
-    let (status, error, message) = match denial {
+    let (status, error, message) = match &denial {
         Denial::Missing => {
             (StatusCode::UNAUTHORIZED, None, "Send a key or token as `Authorization: Bearer ...`.")
         }
@@ -66,6 +67,12 @@ fn challenge(service: &Service, headers: &HeaderMap, denial: Denial) -> Response
             Some("insufficient_scope"),
             "The token names no scope that this server knows.",
         ),
+        // No challenge, since asking for another OAuth scope would not help.
+        Denial::BadClaim(fault) => {
+            metrics.unscoped.inc();
+            return (StatusCode::FORBIDDEN, format!("The token is refused. {fault}"))
+                .into_response();
+        }
         Denial::TooManySubjects => {
             let message = "Too many users of this scope are active; try again in a minute.";
             return (StatusCode::SERVICE_UNAVAILABLE, message).into_response();

@@ -4,6 +4,7 @@
 mod advice;
 mod aggregate;
 mod auth;
+mod budgets;
 mod cache;
 mod cancellation;
 mod catalogue;
@@ -42,5 +43,6 @@ mod sql_in_strings;
 mod support;
 mod sweep;
 mod tables;
+mod tenants;
 mod traps;
 mod vault;

@@ -7,7 +7,12 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use tokio_util::sync::CancellationToken;
 
-use super::{Denial, narrowest::narrowest, oidc::Issuer, subjects::Subjects};
+use super::{
+    Denial,
+    narrowest::narrowest,
+    oidc::{Issuer, Token},
+    subjects::Subjects,
+};
 use crate::{
     access::{
         Caller,
@@ -106,6 +111,10 @@ impl Authenticator {
                     subjects: Subjects::new(),
                 };
                 new.token_scopes.push(kept.cloned().unwrap_or_else(|| made().into()));
+            } else if scope.settings.has_claims() {
+                return Err(format!(
+                    "Scope number {number} takes a setting from a claim, but is for a key, which has no claims. Give the setting a literal value, or use the scope with JWTs (CLICKHOUSE_MCP_OIDC_ISSUER)"
+                ));
             } else {
                 let identity = digest(&key);
                 let kept =
@@ -208,8 +217,27 @@ impl Authenticator {
         // Without a subject, nothing says that two tokens are one person's.
         let subject = token
             .subject
+            .clone()
             .unwrap_or_else(|| format!("token-{}", hex::encode(&sent[..NAMED_DIGEST_BYTES])));
-        self.subject_in(named.ok_or(Denial::NoScope)?, &subject).ok_or(Denial::TooManySubjects)
+        self.token_caller(named.ok_or(Denial::NoScope)?, &subject, &token)
+    }
+
+    /// A subject is a separate caller for each set of values that its tokens give to the settings.
+    fn token_caller(
+        &self,
+        entry: &TokenScope,
+        subject: &str,
+        token: &Token,
+    ) -> Result<Arc<Caller>, Denial> {
+        let settings = &entry.model.scope.settings;
+        let values = settings.has_claims().then(|| settings.of_token(|name| token.claim(name)));
+        let values = values.transpose().map_err(Denial::BadClaim)?;
+        let subject = self.subject_in(entry, subject).ok_or(Denial::TooManySubjects)?;
+        let Some(values) = values else { return Ok(subject) };
+        // A key or a subject's text starts otherwise.
+        let identity = digest(&format!("\x01{}{}", hex::encode(subject.identity), values.key()));
+        let caller = entry.subjects.get_or_make(identity, || subject.with_values(identity, values));
+        caller.ok_or(Denial::TooManySubjects)
     }
 
     fn subject_in(&self, entry: &TokenScope, subject: &str) -> Option<Arc<Caller>> {

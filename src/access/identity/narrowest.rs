@@ -69,6 +69,10 @@ fn reads_no_more(a: &Scope, b: &Scope, default_database: &str) -> bool {
     if Restriction::of_tables(a) != Restriction::of_tables(b) {
         return Restriction::of_tables(a) > Restriction::of_tables(b);
     }
+    // Only the same settings are known to give the same rows.
+    if b.tables.written.is_tenant && a.settings != b.settings {
+        return false;
+    }
     let mut databases: Vec<_> = patterns().filter_map(|it| it.database.as_deref()).collect();
     databases.extend([default_database, ANY_OTHER]);
     databases.sort_unstable();
@@ -88,7 +92,7 @@ fn reads_no_more(a: &Scope, b: &Scope, default_database: &str) -> bool {
 
 fn has_lower_limits(a: &Scope, b: &Scope) -> bool {
     let [a, b] = [a, b].map(|scope| {
-        [scope.max_rows, scope.calls_per_minute, scope.concurrent_queries]
+        [scope.max_rows, scope.calls_per_minute, scope.concurrent_queries, scope.max_bytes_to_read]
             .map(|limit| limit.unwrap_or(usize::MAX))
     });
     a != b && a.iter().zip(b).all(|(a, b)| *a <= b)
@@ -119,6 +123,11 @@ mod tests {
             (json!({"maxRowLimit": 1}), json!({"deniedTables": ["billing"]})),
             (json!({}), json!({"clickhouseRole": "reader"})),
             (json!({}), json!({"maxRowLimit": 10})),
+            (json!({}), json!({"maxBytesToRead": 10})),
+            (
+                events.clone(),
+                json!({"allowedTables": ["events"], "clickhouseSettings": {"SQL_t": 1}}),
+            ),
             (json!({"connections": ["default", "logs"]}), json!({})),
             (json!({"clickhouseUser": "root"}), events.clone()),
             (json!({"allowedTables": ["events", "users"], "maxRowLimit": 1}), events.clone()),

@@ -12,6 +12,18 @@ const BAD_SIGNATURE: &str = "Its signature is wrong.";
 pub(super) struct Token {
     pub(super) subject: Option<String>,
     pub(super) scopes: Vec<String>,
+    claims: Value,
+}
+
+impl Token {
+    pub(super) fn claim(&self, name: &str) -> Option<&Value> {
+        claim(&self.claims, name)
+    }
+}
+
+/// A name may have dots of its own, or be a path: some issuers nest roles, as in `realm_access.roles`.
+fn claim<'a>(claims: &'a Value, name: &str) -> Option<&'a Value> {
+    claims.get(name).or_else(|| name.split('.').try_fold(claims, |value, part| value.get(part)))
 }
 
 pub(crate) struct Issuer {
@@ -52,7 +64,11 @@ impl Issuer {
         }
         let claims = verified.map_err(Denial::Invalid)?.claims;
         self.check_audience(&claims).map_err(Denial::Invalid)?;
-        Ok(Token { subject: claims["sub"].as_str().map(Into::into), scopes: self.scopes(&claims) })
+        Ok(Token {
+            subject: claims["sub"].as_str().map(Into::into),
+            scopes: self.scopes(&claims),
+            claims,
+        })
     }
 
     fn check_audience(&self, claims: &Value) -> Result<(), &'static str> {
@@ -73,10 +89,7 @@ impl Issuer {
 
     fn scopes(&self, claims: &Value) -> Vec<String> {
         let claim = match &self.config.scope_claim {
-            // Some issuers nest roles, as in `realm_access.roles`.
-            Some(name) => claims
-                .get(name)
-                .or_else(|| name.split('.').try_fold(claims, |value, part| value.get(part))),
+            Some(name) => claim(claims, name),
             // Entra and Okta use the second.
             None => claims.get("scope").or_else(|| claims.get("scp")),
         };

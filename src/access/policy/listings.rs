@@ -86,8 +86,8 @@ impl ScopedCatalogue {
             columns: with_columns.then_some(schema.columns),
             name: size.name,
             engine: size.engine,
-            total_rows: size.total_rows,
-            total_bytes: size.total_bytes,
+            total_rows: size.total_rows.filter(|_| !self.is_for_tenant()),
+            total_bytes: size.total_bytes.filter(|_| !self.is_for_tenant()),
         });
         Ok(listed.collect())
     }

@@ -28,6 +28,7 @@ mod sets;
 mod subqueries;
 mod surroundings;
 mod syntax_tree;
+mod tenancy;
 mod visible;
 
 pub(crate) use self::{

@@ -62,7 +62,7 @@ impl ScopedCatalogue {
                 let schema = self.schema(&table, Age::AtMost(TTL)).await?;
                 scan.keys_used.retain(|key| schema.redact(key) == *key);
             }
-            scans.push((table, scan));
+            scans.push((table, if self.is_for_tenant() { scan.without_figures() } else { scan }));
         }
         Ok(VisiblePlan {
             scans,

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::names::NameSet;
+use super::{names::NameSet, tenancy::may_quote_rows};
 use crate::{
-    db::{RowSet, code},
+    db::{RowSet, code, is_over_budget},
     error::{Error, Kind, Result},
     store::HeapBytes,
     text::list_some,
@@ -21,6 +21,7 @@ pub(super) struct Redactor {
     pub(super) hidden_tables: Option<Arc<NameSet>>,
     /// Whether the query reads a view over something hidden.
     pub(super) is_opaque: bool,
+    pub(super) is_for_tenant: bool,
     /// What we added to the names of CTEs.
     pub(super) suffix: Option<String>,
 }
@@ -52,19 +53,20 @@ impl Redactor {
     }
 
     pub(super) fn error(&self, error: Error) -> Error {
-        if error.code.is_none() || error.kind == Kind::Unavailable {
+        if error.code.is_none() || error.kind == Kind::Unavailable || is_over_budget(&error) {
             return error;
         }
         // ClickHouse suggests any name that is near, hidden or not.
         let suggestions = error.message.to_ascii_lowercase().find("maybe you meant");
         let said = error.message[..suggestions.unwrap_or(error.message.len())].trim_end();
         let has_hidden = self.hidden_columns.is_in(said);
+        let is_withheld = self.is_opaque || self.is_for_tenant && may_quote_rows(&error);
         let message = match error.code {
             Some(code::ACCESS_DENIED) if !self.alternatives.is_empty() && has_hidden => {
                 return self.hidden_column();
             }
             Some(code::UNKNOWN_IDENTIFIER) if has_hidden => return self.hidden_column(),
-            _ if self.is_opaque || has_hidden || error.kind == Kind::Forbidden => format!(
+            _ if is_withheld || has_hidden || error.kind == Kind::Forbidden => format!(
                 "ClickHouse reported {}. Its details are withheld, since they could show data outside your scope.",
                 error.clickhouse_name()
             ),

@@ -7,7 +7,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use super::{
-    ScopedCatalogue,
+    ScopedCatalogue, VisibleTable,
     check::Check,
     columns, functions,
     matchers::may_feed_function,
@@ -17,6 +17,7 @@ use super::{
     scoped_sql::{Action, ScopedSql},
     sets::Sets,
     syntax_tree::{Mismatch, Probe, SyntaxTree, could_forge},
+    tenancy,
 };
 use crate::{
     db::{
@@ -81,7 +82,7 @@ impl ScopedCatalogue {
             statement,
             params: &request.params,
             edits: Edits::default(),
-            redactor: Redactor::default(),
+            redactor: Redactor { is_for_tenant: self.is_for_tenant(), ..Redactor::default() },
             is_reusable: true,
             tables: Vec::new(),
         };
@@ -125,6 +126,12 @@ impl Check<'_> {
         }
         functions::check(self).await?;
         self.check_tables().await?;
+        if self.scoped.is_for_tenant() {
+            let may_take_final = |(_, table): &(_, VisibleTable)| {
+                table.merging().is_some() || table.engine() == "Merge" || table.has_unknown_shards()
+            };
+            tenancy::check(statement, self.tables.iter().any(may_take_final))?;
+        }
         if self.can_be_left_to_grants()
             && self.scoped.is_enforced_by_clickhouse().await
             && Sets::are_open_tables(self).await?
@@ -206,7 +213,8 @@ impl Check<'_> {
     }
 
     /// Grants do not close the system tables, nor keep hidden names out of a plan, and some
-    /// versions let `indexHint` test a column without one.
+    /// versions let `indexHint` test a column without one. A tenant is told of a syntax error only
+    /// by the parser's check, which has read no rows.
     fn can_be_left_to_grants(&self) -> bool {
         let tokens = &self.statement.tokens;
         let is_beyond_grants = |at: usize| {
@@ -223,6 +231,7 @@ impl Check<'_> {
         let may_show_hidden_types =
             self.scoped.rules.written.columns.is_some() && may_feed_function(tokens);
         self.statement.is_query()
+            && !self.scoped.is_for_tenant()
             && !has_ambiguous_subquery(tokens)
             && !may_show_hidden_types
             && !is_system_database(&self.scoped.default_database)

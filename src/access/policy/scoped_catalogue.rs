@@ -203,7 +203,15 @@ impl ScopedCatalogue {
         names.iter().filter_map(|(database, name)| gathered.as_ref()?.get(database, name)).collect()
     }
 
+    /// Whether the caller's rows are only a part of each table, whose size they must not learn.
+    pub(crate) fn is_for_tenant(&self) -> bool {
+        self.rules.written.is_tenant
+    }
+
     pub(crate) async fn total_rows(&self, table: &VisibleTable) -> Result<Option<u64>> {
+        if self.is_for_tenant() {
+            return Ok(None);
+        }
         lookups::total_rows(&*self.reader_in(table.database()).await?, &table.table).await
     }
 

@@ -60,6 +60,11 @@ impl VisibleTable {
         }
     }
 
+    /// What a view reads, as far as the caller may know.
+    pub(crate) fn beneath_view(&self) -> Vec<Self> {
+        if self.engine() == "View" && self.is_transparent() { self.inputs() } else { Vec::new() }
+    }
+
     fn is(&self, other: &Self) -> bool {
         (self.database(), self.name()) == (other.database(), other.name())
     }
@@ -104,7 +109,7 @@ impl TableSchema {
 
 impl ScopedCatalogue {
     /// That of the table that holds the rows. Parts are not given for one on shards, where a
-    /// single node's would mislead.
+    /// single node's would mislead, nor to a tenant.
     pub(crate) async fn layout(&self, schema: &TableSchema) -> Result<Layout> {
         let (table, storage) = (&schema.table, schema.table.storage());
         let has_layout = storage.engine().ends_with("MergeTree")
@@ -127,7 +132,7 @@ impl ScopedCatalogue {
             .projections
             .retain(|it| schema.may_show_name(&it.name) && schema.may_show(&it.query));
         layout.ttl.retain(|rule| schema.may_show(rule));
-        if table.is_sharded() {
+        if table.is_sharded() || self.is_for_tenant() {
             (layout.parts, layout.granules) = (None, None);
         }
         Ok(layout)

@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
+use super::tenancy::keeps_row_policies;
 use crate::{
     access::rules::TableRules,
     db::{
@@ -51,7 +52,8 @@ impl VisibleCatalogue {
         }
     }
 
-    /// The least of what `table` reads, where a source with hidden columns counts as hidden.
+    /// The least of what `table` reads, where a source counts as hidden if `table` would show its
+    /// hidden columns, or other tenants' rows.
     fn of_sources(&self, table: &Table, depth: usize) -> Visibility {
         // information_schema is a set of views over the system tables.
         if table.is_system() || engines::has_own_rows(&table.engine) {
@@ -69,10 +71,12 @@ impl VisibleCatalogue {
             self.limits_columns(source)
                 && !(table.is_distributed() && rule(table).is_within(&rule(source)))
         };
-        let of_source = |source: &Arc<Table>| match depth == 0 || opens_columns(source) {
-            true => Visibility::Hidden,
-            false => self.visibility(source, depth - 1),
-        };
+        let opens_rows = self.rules.written.is_tenant && !keeps_row_policies(table);
+        let of_source =
+            |source: &Arc<Table>| match depth == 0 || opens_rows || opens_columns(source) {
+                true => Visibility::Hidden,
+                false => self.visibility(source, depth - 1),
+            };
         let least = match self.tables.sources(table) {
             Some(sources) => {
                 sources.into_iter().map(of_source).min().unwrap_or(Visibility::Transparent)

@@ -56,7 +56,11 @@ pub(in crate::tools) async fn next_step(call: &Call, request: &Request, error: E
             narrowing(&catalogue, &named, patience).await
                 + " Group by fewer values, and put the smaller table on the right of a JOIN."
         }
-        Some(code::TOO_MANY_ROWS | code::TOO_MANY_BYTES | code::INDEX_NOT_USED) => {
+        Some(code::TOO_MANY_BYTES) => {
+            narrowing(&catalogue, &named, patience).await
+                + " Select only the columns that you need."
+        }
+        Some(code::TOO_MANY_ROWS | code::INDEX_NOT_USED) => {
             narrowing(&catalogue, &named, patience).await
         }
         _ if error.kind == Kind::Timeout => narrowing(&catalogue, &named, OVERTIME).await,
@@ -107,7 +111,10 @@ async fn narrowing(
     let advice = async {
         let mut sentences = Vec::new();
         for table in catalogue.known(named).await {
-            sentences.extend(keys_to_filter_on(catalogue, &table).await);
+            // A view has no keys of its own, and a filter on it reaches the tables beneath.
+            for table in table.beneath_view().iter().take(MAX_TABLES).chain([&table]) {
+                sentences.extend(keys_to_filter_on(catalogue, table).await);
+            }
         }
         Some(sentences.join(" ")).filter(|text| !text.is_empty())
     };

@@ -312,30 +312,28 @@ async fn pruning_note(
     time: &Time,
     answer: &Answer,
 ) -> Option<String> {
+    let rows_read = answer.rows.shown_rows_read()?;
     let (storage, name) = (subject.table.storage(), &time.clock.name);
     let leads_sorting = find_word(subject.sorting_key.split(',').next()?, name).is_some();
     let prunes = leads_sorting
         || time.clock.date_key.is_some()
         || find_word(&subject.partition_key, name).is_some();
-    if prunes || answer.rows.rows_read < LARGE_TABLE || !storage.engine().ends_with("MergeTree") {
+    if prunes || rows_read < LARGE_TABLE || !storage.engine().ends_with("MergeTree") {
         return None;
     }
     // Later in the sorting key, or with a skipping index, it may prune after all: go by what was read.
     let may_prune = find_word(&subject.sorting_key, name).is_some();
     // One node's count of rows says nothing of what all the shards hold.
     let has_pruned = if time.window.is_bounded() && !subject.table.is_sharded() {
-        answer.rows.rows_read < call.catalogue().total_rows(&storage).await.ok()?? / 10 * 9
+        rows_read < call.catalogue().total_rows(&storage).await.ok()?? / 10 * 9
     } else {
         may_prune
     };
     let keys =
         advice::keys_to_filter_on(&call.catalogue(), &subject.table).await.unwrap_or_default();
     (!has_pruned).then(|| {
-        format!(
-            "`{name}` prunes nothing in this table, so {} rows were read. {keys}",
-            answer.rows.rows_read
-        )
-        .trim_end()
-        .into()
+        format!("`{name}` prunes nothing in this table, so {rows_read} rows were read. {keys}")
+            .trim_end()
+            .into()
     })
 }

@@ -96,7 +96,8 @@ async fn run(call: Call, arguments: Arguments) -> Result<Output> {
     if let Some(reason) = description.why_unreadable(&table) {
         description.notes.push(format!("No sample or profile was taken: {reason}."));
     } else {
-        if table.is_sharded() && table.engine() != "View" {
+        let is_tenants = call.catalogue().is_for_tenant() && is_cheap_to_scan(table.engine());
+        if (table.is_sharded() || is_tenants) && table.engine() != "View" {
             description.count_rows(&call.with_time_limit(SAMPLE_PATIENCE)).await;
         }
         description.add_sample(&call.with_time_limit(SAMPLE_PATIENCE)).await;
@@ -197,15 +198,17 @@ impl Description {
         }
     }
 
-    /// For a table whose rows are on shards, of which the system tables know nothing.
+    /// For a table whose rows are on shards, or partly another tenant's: the system tables cannot tell.
     async fn count_rows(&mut self, call: &Call) {
         let sql = format!("SELECT count() FROM {}", quote::table(&self.database, &self.table));
         let caps = Caps { rows: 1, bytes: SAMPLE_BYTES };
         let count = async { call.query(Request::plain(sql)?, caps).await?.first::<(u64,)>() }.await;
         self.total_rows = count.as_ref().ok().map(|(rows,)| *rows);
-        self.notes.extend(count.err().map(|error| {
-            format!("The shards' rows could not be counted: {}", clip(&error.message, 200))
-        }));
+        self.notes.extend(
+            count.err().map(|error| {
+                format!("The rows could not be counted: {}", clip(&error.message, 200))
+            }),
+        );
     }
 
     async fn add_time_range(&mut self, call: &Call, schema: &TableSchema) {
@@ -227,7 +230,8 @@ impl Description {
         let source = Source {
             table: quote::table(&self.database, &self.table),
             columns: names.join(", "),
-            total_rows: self.total_rows,
+            // A tenant's count says nothing of where in the parts their rows lie.
+            total_rows: self.total_rows.filter(|_| !call.catalogue().is_for_tenant()),
             parts: self.surroundings.parts,
             has_parts: table.engine() == "Distributed"
                 || self.surroundings.parts.is_some()

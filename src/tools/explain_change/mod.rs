@@ -106,7 +106,7 @@ async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> R
     conditions.extend(metric.argument.iter().map(|field| format!("isNotNull({})", field.sql)));
     let (table, is_current) = (from_table(subject), &*periods[1].condition);
     let scans = Scans { metric: &metric, table, conditions, params, is_current };
-    queries.rows_read = 0;
+    queries.rows_read = Some(0);
     let surveys = scans.survey(&mut queries, &clock.column(), &candidates).await?;
 
     let values = surveys.each_ref().map(|survey| survey.as_ref().map(|it| it.value.clone()));
@@ -120,7 +120,7 @@ async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> R
         dimensions: Vec::new(),
         truncated: false,
         cached: false,
-        rows_read: 0,
+        rows_read: None,
         notes: Vec::new(),
     };
     for (period, survey) in periods.iter().zip(&surveys) {

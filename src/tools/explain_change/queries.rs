@@ -16,14 +16,15 @@ const CAPS: Caps = Caps { rows: 50_000, bytes: 32 << 20 };
 
 pub(super) struct Queries<'a> {
     call: &'a Call,
-    pub(super) rows_read: u64,
+    /// `None` if the caller may not know it.
+    pub(super) rows_read: Option<u64>,
     pub(super) are_all_cached: bool,
     pub(super) notes: Vec<String>,
 }
 
 impl<'a> Queries<'a> {
     pub(super) fn new(call: &'a Call) -> Self {
-        Self { call, rows_read: 0, are_all_cached: true, notes: Vec::new() }
+        Self { call, rows_read: Some(0), are_all_cached: true, notes: Vec::new() }
     }
 
     pub(super) async fn rows<T: DeserializeOwned>(
@@ -49,7 +50,8 @@ impl<'a> Queries<'a> {
             }
         };
         let answer = self.call.cached(&key.private_key(), false, work).await?;
-        self.rows_read += answer.rows.rows_read;
+        self.rows_read =
+            self.rows_read.zip(answer.rows.shown_rows_read()).map(|(sum, rows)| sum + rows);
         self.are_all_cached &= answer.age.is_some();
         for note in &answer.rows.notes {
             if !self.notes.contains(note) {

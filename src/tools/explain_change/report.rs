@@ -97,7 +97,7 @@ pub(super) struct Report {
     pub(super) dimensions: Vec<String>,
     pub(super) truncated: bool,
     pub(super) cached: bool,
-    pub(super) rows_read: u64,
+    pub(super) rows_read: Option<u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) notes: Vec<String>,
 }

@@ -79,7 +79,12 @@ pub(super) async fn search(
 
 pub(super) async fn time_range(call: &Call, schema: &TableSchema, column: &str) -> Option<String> {
     let is_partitioned = crate::text::find_word(&schema.partition_key, column).is_some();
-    if !is_partitioned && call.catalogue().total_rows(&schema.table).await.ok()?? > SCANNED_ROWS {
+    // A tenant's rows have no known number, so the time limit alone bounds their scan.
+    let catalogue = call.catalogue();
+    if !is_partitioned
+        && !catalogue.is_for_tenant()
+        && catalogue.total_rows(&schema.table).await.ok()?? > SCANNED_ROWS
+    {
         return None;
     }
     let (name, table) = (quote::name(column), schema.table.short_name());
