@@ -130,12 +130,11 @@ fn refusal(error: Error, settings: &[(String, String)]) -> Error {
             name,
             "Add its prefix to custom_settings_prefixes in ClickHouse's configuration.".into(),
         ),
-        (code::READONLY, Some(name)) => (
-            name,
-            format!(
-                "Give the account readonly=2, or add `{name} CHANGEABLE_IN_READONLY` to its settings."
-            ),
-        ),
+        (code::READONLY, Some(name)) => {
+            let names: Vec<_> = settings.iter().map(|(name, _)| name.as_str()).collect();
+            let hint = "Give the account readonly=2, or mark these as CHANGEABLE_IN_READONLY";
+            (name, format!("{hint}: {}.", names.join(", ")))
+        }
         (code::SETTING_CONSTRAINT_VIOLATION, Some(name)) => {
             (name, format!("Lift the constraint on `{name}` in the account's profile."))
         }

@@ -93,7 +93,7 @@ fn the_accounts_profile_is_never_loosened_and_never_cuts_silently() {
         (clickhouse.port, "enough", "query_failed", "max bytes: 1.91 MiB"),
         (clickhouse.port, "cutting", "query_failed", "budget of 5000000 bytes"),
         (clickhouse.port, "stuck", "unavailable", "`read_overflow_mode`"),
-        (clickhouse.port, "readonly1", "unavailable", "max_bytes_to_read CHANGEABLE_IN_READONLY"),
+        (clickhouse.port, "readonly1", "unavailable", "CHANGEABLE_IN_READONLY: max_bytes_to_read"),
         (dropping, "readonly2", "unavailable", "`max_bytes_to_read` URL parameter"),
     ] {
         let setup = Setup::at(&format!("http://127.0.0.1:{port}/{}", clickhouse.path));

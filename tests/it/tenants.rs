@@ -121,10 +121,11 @@ fn one_subjects_tenants_share_a_rate_limit_and_no_session() {
     let outcomes = ["acme", "zeta", "other"].map(|id| tenant(&server, id).query("SELECT 1"));
     assert_eq!(outcomes.each_ref().map(Reply::outcome), ["ok", "ok", "rate_limited"]);
 
-    let opened = tenant(&server, "acme").in_session().send("POST", initialize());
+    let opened = tenant(&server, "acme").send("POST", initialize());
     let session = opened.headers()["mcp-session-id"].to_str().unwrap();
     let status = |id: &str| {
-        let client = tenant(&server, id).in_session().header("Mcp-Session-Id", session);
+        let mut client = tenant(&server, id);
+        client.session = Some(session.into());
         client.send("POST", request("ping", json!({}))).status().as_u16()
     };
     assert_eq!([status("acme"), status("zeta")], [200, 404]);
@@ -308,7 +309,7 @@ fn a_setting_that_would_be_lost_is_a_refusal() {
     };
     let sql = "SELECT tenant FROM t";
     for (user, setting, fix) in [
-        (&*locked, "SQL_tenant", "SQL_tenant CHANGEABLE_IN_READONLY"),
+        (&*locked, "SQL_tenant", "CHANGEABLE_IN_READONLY: SQL_tenant"),
         ("constant", "SQL_tenant", "Lift the constraint"),
         ("plain", "custom_tenant", "custom_settings_prefixes"),
     ] {
