@@ -15,3 +15,5 @@ CREATE TABLE shop.merged AS shop.orders ENGINE = Merge(shop, '^orders$')
 CREATE MATERIALIZED VIEW shop.feed TO shop.orders AS SELECT name AS tenant FROM shop.countries
 CREATE DICTIONARY shop.kinds (id UInt64, kind String) PRIMARY KEY id SOURCE(CLICKHOUSE(DB 'shop' TABLE 'orders')) LAYOUT(HASHED()) LIFETIME(0)
 CREATE VIEW shop.sleepy AS SELECT number FROM numbers(6000) WHERE NOT sleepEachRow(0.1) SETTINGS max_block_size = 1
+CREATE TABLE shop.by_id (id UInt64, kind String) ENGINE = Join(ANY, LEFT, id)
+CREATE TABLE shop.ids (id UInt64) ENGINE = Set

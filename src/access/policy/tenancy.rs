@@ -44,6 +44,12 @@ pub(super) fn keeps_row_policies(proxy: &Table) -> bool {
     }
 }
 
+/// Whether a join, an IN or `joinGet` can look rows up by key, with no regard to a row policy.
+pub(super) fn is_read_by_key(table: &Table) -> bool {
+    let engine = table.engine.trim_start_matches("Shared");
+    ["Join", "Set", "EmbeddedRocksDB", "KeeperMap", "Redis"].contains(&engine)
+}
+
 /// `may_take_final` is whether any table that the statement names does.
 pub(super) fn check(statement: &Statement, may_take_final: bool) -> Result<()> {
     let tokens = &statement.tokens;

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use super::tenancy::keeps_row_policies;
+use super::tenancy::{is_read_by_key, keeps_row_policies};
 use crate::{
     access::rules::TableRules,
     db::{
@@ -48,6 +48,7 @@ impl VisibleCatalogue {
         match self.rules.name(database, name, default) {
             true => beneath.max(Visibility::Opaque),
             false if table.is_inner() => Visibility::Hidden,
+            false if self.rules.written.is_tenant && is_read_by_key(table) => Visibility::Hidden,
             false => beneath,
         }
     }
