@@ -70,7 +70,7 @@ async fn matching_tools(
     defined: Option<&DefinedTools>,
 ) -> Vec<ToolMatch> {
     let Some(defined) = defined else { return Vec::new() };
-    let offers = defined.offers(call).await.ready;
+    let offers = defined.offers_to_search(call).await;
     let best = fuzzy::closest(words, offers.iter().map(|it| (it, it.name(), it.description())));
     let found = best.into_iter().map(|offer| ToolMatch {
         name: offer.name().into(),

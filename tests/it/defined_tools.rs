@@ -219,15 +219,16 @@ fn a_caller_is_shown_only_what_they_can_run() {
 #[test]
 fn grants_that_enforce_a_scope_hide_tools_too() {
     let config = file(
-        "[tools.named]\ndescription = 'a'\nsql = 'SELECT name FROM people'\n\
-         [tools.filtered]\ndescription = 'b'\nsql = 'SELECT name FROM people WHERE salary > 1'",
+        "[tools.named]\ndescription = 'a'\nsql = 'SELECT name FROM users'\n\
+         [tools.filtered]\ndescription = 'b'\nsql = 'SELECT name FROM users WHERE length(email) > 1'",
     );
-    let scope = json!({
-        "allowedTables": ["people", "visits", "contacts", "open_ids", "visit_view", "contact_dict"],
-        "allowedColumns": {"people": ["id", "name", "tags"]},
-    });
-    let setup = with(Setup::new().user("granted").database("vault"), &config);
-    let server = setup.scopes(json!({ "k": scope })).http();
+    let mut clickhouse = ClickHouse::with_shop();
+    let user = clickhouse.add_account(&["GRANT SELECT(id, name) ON shop.users"], &[]);
+    let scope = json!({"allowedTables": ["users"], "allowedColumns": {"users": ["id", "name"]}});
+    let server = with(Setup::at(&clickhouse.url()).user(&user), &config)
+        .scopes(json!({ "k": scope }))
+        .http();
+    assert_eq!(server.wait_for_log("scope_enforcement")["enforced"], true);
     let client = server.client_with("k");
     tool(&client, "named");
     assert_unknown(&client, "filtered");

@@ -24,6 +24,13 @@ fn the_demo_has_data_is_private_and_dies_with_its_parent() {
         client.call("search_schema", json!({"query": "revenue"}))["matches"][0]["column"],
         "total"
     );
+    let orders =
+        "SELECT count() FROM orders FINAL WHERE status != 'refunded' AND placed >= today() - 30";
+    let revenue = client.call("revenue_by_country", json!({}));
+    let counted = revenue["rows"].as_array().unwrap().iter().map(|row| row[2].as_u64().unwrap());
+    assert_eq!(client.query(orders)["rows"], json!([[counted.sum::<u64>()]]));
+    let conversion = client.call("purchase_conversion", json!({}));
+    assert_eq!((&conversion["rows"][0][0], conversion.notes()), (&json!("mobile"), String::new()));
     for metric in ["avg(StatusCode = 'Error')", "p95(Duration)"] {
         let reply = client
             .call("explain_change", json!({"table": "traces", "metric": metric, "last": "3h"}));

@@ -9,7 +9,7 @@ use crate::{
 pub(super) const THROWN: u32 = 395;
 pub(super) const NARROW: &str = "Call it with narrower arguments, such as a shorter period.";
 pub(super) const TELL_OPERATOR: &str =
-    "Tell the server's operator, whose `check` command shows the cause.";
+    "If it goes on, tell the server's operator, who can test the tool with `check`.";
 
 /// ClickHouse's messages quote the SQL and the data, which only a caller with raw SQL may see.
 pub(super) fn for_caller(error: Error, has_raw_sql: bool) -> Error {
@@ -22,7 +22,7 @@ pub(super) fn for_caller(error: Error, has_raw_sql: bool) -> Error {
         _ if is_too_large => Some(NARROW.into()),
         Kind::InvalidArgument => Some("Correct the arguments, and call again.".into()),
         Kind::Busy | Kind::RateLimited | Kind::Unavailable | Kind::Internal => error.hint.clone(),
-        _ => Some(format!("Check the arguments. If they are right: {TELL_OPERATOR}")),
+        _ => Some(format!("Check the arguments. {TELL_OPERATOR}")),
     };
     // The text of a throwIf() is the operator's own, and meant for the caller.
     let thrown =

@@ -3,9 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
+use dashmap::DashMap;
 use futures_util::future::join_all;
 use tokio::{
-    sync::watch,
+    sync::{Semaphore, watch},
     time::{Instant, timeout},
 };
 
@@ -30,6 +31,10 @@ const VERDICTS_BYTES: usize = 16 << 20;
 const LIST_PATIENCE: Duration = Duration::from_secs(2);
 /// A call is held to the scope anyway, so the verdict on SQL need not be new.
 const SQL_MAX_AGE: Duration = Duration::from_secs(60);
+/// A search of one connection is not held up by another.
+const OTHER_CONNECTION_PATIENCE: Duration = Duration::from_millis(100);
+/// On one connection, so that a long list does not fill its queue.
+const JUDGED_AT_ONCE: usize = 4;
 const BROKEN_MAX_AGE: Duration = Duration::from_secs(1);
 
 struct Defined {
@@ -48,6 +53,8 @@ struct Loaded {
 pub(in crate::tools) struct DefinedTools {
     loaded: ArcSwap<Loaded>,
     metrics: Arc<Metrics>,
+    /// By connection.
+    turns: DashMap<String, Arc<Semaphore>>,
     /// Fires when some caller's list may have changed.
     pub(in crate::tools) changes: watch::Sender<()>,
 }
@@ -62,7 +69,7 @@ pub(in crate::tools) struct Offers {
 impl DefinedTools {
     pub(in crate::tools) fn new(metrics: Arc<Metrics>) -> Self {
         let loaded = ArcSwap::from_pointee(Loaded { tools: Vec::new(), at: Instant::now() });
-        Self { loaded, metrics, changes: watch::Sender::new(()) }
+        Self { loaded, metrics, turns: DashMap::new(), changes: watch::Sender::new(()) }
     }
 
     /// An unchanged tool keeps its verdicts, to stand in if ClickHouse cannot give new ones.
@@ -86,9 +93,26 @@ impl DefinedTools {
     }
 
     pub(in crate::tools) async fn offers(&self, call: &Call) -> Offers {
+        self.offers_within(call, |_| LIST_PATIENCE).await
+    }
+
+    pub(in crate::tools) async fn offers_to_search(&self, call: &Call) -> Vec<Arc<Offer>> {
+        let patience = |tool: &ToolConfig| match tool.connection == call.connection_name() {
+            true => LIST_PATIENCE,
+            false => OTHER_CONNECTION_PATIENCE,
+        };
+        self.offers_within(call, patience).await.ready
+    }
+
+    async fn offers_within(
+        &self,
+        call: &Call,
+        patience: impl Fn(&ToolConfig) -> Duration,
+    ) -> Offers {
         let loaded = self.loaded.load_full();
         let open = loaded.tools.iter().filter(|tool| tool.is_open_to(call.caller()));
-        let verdicts = open.map(|tool| self.verdict(tool, loaded.at, call, |_| LIST_PATIENCE));
+        let verdicts =
+            open.map(|tool| self.verdict(tool, loaded.at, call, |_| patience(&tool.config)));
         let mut offers = Offers::default();
         for verdict in join_all(verdicts).await {
             match verdict {
@@ -151,7 +175,10 @@ impl DefinedTools {
             let (config, preview, changes) =
                 (tool.config.clone(), preview.clone(), self.changes.clone());
             let (last, caller) = (last.clone(), call.caller().clone());
+            let turns = self.turns.entry(config.connection.clone());
+            let turns = turns.or_insert_with(|| Semaphore::new(JUDGED_AT_ONCE).into()).clone();
             async move {
+                let _turn = turns.acquire().await;
                 let verdict = verdict::judge(&config, &preview, caller.has_own_login()).await?;
                 if !last.is_some_and(|last| last.looks_like(&verdict)) {
                     log_if_broken(&config, &caller, &verdict);
