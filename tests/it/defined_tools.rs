@@ -271,6 +271,34 @@ fn a_view_is_followed_as_it_appears_and_changes() {
 }
 
 #[test]
+fn a_view_is_a_tool_only_for_scopes_that_can_read_it() {
+    let database = unique();
+    CLICKHOUSE.run(&format!(
+        "CREATE DATABASE {database}
+         CREATE VIEW {database}.paid AS (SELECT count() AS n FROM shop.billing WHERE id >= {{least:UInt8}}) COMMENT 'Counts billing rows'
+         CREATE VIEW {database}.field AS SELECT {{name:Identifier}} AS value FROM shop.users WHERE id = 1"
+    ));
+    let config = file(&format!(
+        "[tools.paid]\nview = '{database}.paid'\n[tools.open]\nview = '{database}.field'\n\
+         [tools.field]\nview = '`{database}`.field'\nparams.name.values = ['name']"
+    ));
+    let scopes = json!({
+        "all": {},
+        "published": {"allowedTables": [format!("{database}.paid")], "allowedTools": ["paid"]},
+        "denied": {"deniedTables": ["billing"]},
+    });
+    let server = with(Setup::new(), &config).scopes(scopes).http();
+    let [all, published, denied] =
+        ["all", "published", "denied"].map(|key| server.client_with(key));
+    assert_eq!(tool(&published, "paid")["description"], "Counts … rows");
+    assert_eq!(published.call("paid", json!({"least": 1}))["rows"], json!([[1]]));
+    assert_unknown(&denied, "paid");
+    assert_eq!(all.call("field", json!({"name": "name"}))["rows"], json!([["user1"]]));
+    all.call("field", json!({"name": "email"})).says("invalid_argument", "one of");
+    all.call("open", json!({"name": "email"})).says("unavailable", "definition");
+}
+
+#[test]
 fn every_fault_stops_start_up_with_its_tool_and_line() {
     let cases = [
         ("run_query", "sql = 'SELECT 1'", 0, "built-in"),
