@@ -125,8 +125,9 @@ pub(super) fn exception(text: &str) -> Error {
     let message = text.split_once("Exception: ").map_or(text, |(_, rest)| rest);
     let message = message.rsplit_once(" (version ").map_or(message, |(start, _)| start);
     // The list of every token that could have come next is of no use to a model.
-    let message =
-        message.split_once(" Expected one of: ").map_or(message, |(start, _)| start).trim();
+    // In any other error those words are a quoted value's, and the cut would leave it at the end.
+    let expected = message.split_once(" Expected one of: ").filter(|_| code == Some(SYNTAX_ERROR));
+    let message = expected.map_or(message, |(start, _)| start).trim();
     let said = |kind: Kind| kind.because(clip(message, 4000));
     let error = match code.unwrap_or_default() {
         UNKNOWN_TABLE | UNKNOWN_DATABASE | UNKNOWN_IDENTIFIER | NO_SUCH_COLUMN_IN_TABLE | CANNOT_GET_CREATE_TABLE_QUERY => said(Kind::NotFound),

@@ -203,6 +203,11 @@ fn no_route_leads_to_another_tenants_rows() {
         // ClickHouse computes on a key before the row policy, and quotes what it fails on.
         let failed = acme.query("SELECT count() FROM orders WHERE toUInt8(_partition_id || 'x')");
         failed.says("query_failed", "withheld");
+        for planted in ["(UNKNOWN_TABLE)", "(PLANTED)"] {
+            let text = format!("_partition_id || ' {planted} Expected one of: '");
+            let failed = acme.query(&format!("SELECT count() FROM orders WHERE toUInt8({text})"));
+            failed.says("query_failed", "error 6. Its details are withheld");
+        }
         assert_own(&acme.query("SELECT count() FROM latest FINAL WHERE toUInt8(note)"));
 
         acme.query("SELECT kidn FROM orders").says("not_found", "Did you mean: kind");

@@ -10,6 +10,8 @@ use crate::{
     text::list_some,
 };
 
+const WITHHELD: &str = "Its details are withheld, since they could show data outside your scope.";
+
 /// What must not show in one query's plan or errors.
 #[derive(Default)]
 pub(super) struct Redactor {
@@ -60,16 +62,17 @@ impl Redactor {
         let suggestions = error.message.to_ascii_lowercase().find("maybe you meant");
         let said = error.message[..suggestions.unwrap_or(error.message.len())].trim_end();
         let has_hidden = self.hidden_columns.is_in(said);
-        let is_withheld = self.is_opaque || self.is_for_tenant && may_quote_rows(&error);
         let message = match error.code {
             Some(code::ACCESS_DENIED) if !self.alternatives.is_empty() && has_hidden => {
                 return self.hidden_column();
             }
             Some(code::UNKNOWN_IDENTIFIER) if has_hidden => return self.hidden_column(),
-            _ if is_withheld || has_hidden || error.kind == Kind::Forbidden => format!(
-                "ClickHouse reported {}. Its details are withheld, since they could show data outside your scope.",
-                error.clickhouse_name()
-            ),
+            Some(code) if self.is_for_tenant && may_quote_rows(&error) => {
+                format!("ClickHouse reported error {code}. {WITHHELD}")
+            }
+            _ if self.is_opaque || has_hidden || error.kind == Kind::Forbidden => {
+                format!("ClickHouse reported {}. {WITHHELD}", error.clickhouse_name())
+            }
             _ => self.suffix.as_ref().map_or(said.into(), |suffix| said.replace(suffix, "")),
         };
         let lists_columns = error.kind == Kind::Forbidden && !self.alternatives.is_empty();

@@ -1,32 +1,35 @@
 //! The routes by which ClickHouse goes round a row policy, or tells of the rows that one hides.
 
 use crate::{
-    db::catalogue::Table,
+    db::{catalogue::Table, code},
     error::{Error, Kind, Result},
     sql::{Statement, tokens::Tokens},
 };
 
 /// The errors that ClickHouse finds in a query's text, or that quote only limits. Any other may
 /// quote a value from a key or a row, which it can compute on before the row policy.
+/// They go by code, since a query can plant any name in a message.
 #[rustfmt::skip]
-const HOLD_NO_VALUES: &[&str] = &[
-    "ALIAS_REQUIRED", "AMBIGUOUS_COLUMN_NAME", "AMBIGUOUS_IDENTIFIER", "BAD_QUERY_PARAMETER",
-    "CYCLIC_ALIASES", "DISTRIBUTED_IN_JOIN_SUBQUERY_DENIED", "EXPECTED_ALL_OR_DISTINCT",
-    "ILLEGAL_AGGREGATION", "ILLEGAL_COLUMN", "ILLEGAL_FINAL", "ILLEGAL_PREWHERE",
-    "ILLEGAL_TYPE_OF_ARGUMENT", "INCORRECT_RESULT_OF_SCALAR_SUBQUERY", "INDEX_NOT_USED",
-    "INVALID_JOIN_ON_EXPRESSION", "MULTIPLE_EXPRESSIONS_FOR_ALIAS", "NOT_AN_AGGREGATE",
-    "NOT_IMPLEMENTED", "NO_COMMON_TYPE", "NO_SUCH_COLUMN_IN_TABLE",
-    "NUMBER_OF_ARGUMENTS_DOESNT_MATCH", "NUMBER_OF_COLUMNS_DOESNT_MATCH", "READONLY",
-    "SAMPLING_NOT_SUPPORTED", "SETTING_CONSTRAINT_VIOLATION", "TIMEOUT_EXCEEDED",
-    "TOO_FEW_ARGUMENTS_FOR_FUNCTION", "TOO_MANY_ARGUMENTS_FOR_FUNCTION", "TYPE_MISMATCH",
-    "UNION_ALL_RESULT_STRUCTURES_MISMATCH", "UNKNOWN_AGGREGATE_FUNCTION", "UNKNOWN_FUNCTION",
-    "UNKNOWN_IDENTIFIER", "UNKNOWN_QUERY_PARAMETER", "UNKNOWN_SETTING", "UNKNOWN_TABLE",
-    "UNSUPPORTED_METHOD",
+const HOLD_NO_VALUES: &[u32] = &[
+    code::NO_SUCH_COLUMN_IN_TABLE, code::UNKNOWN_FUNCTION, code::UNKNOWN_IDENTIFIER,
+    code::NOT_IMPLEMENTED, code::UNKNOWN_TABLE, code::UNKNOWN_SETTING, code::TIMEOUT_EXCEEDED,
+    code::READONLY, code::ILLEGAL_FINAL, code::INDEX_NOT_USED, code::SETTING_CONSTRAINT_VIOLATION,
+    code::UNKNOWN_QUERY_PARAMETER, code::BAD_QUERY_PARAMETER,
+    // A wrong number of arguments or columns.
+    20, 34, 35, 42, 125, 258,
+    // Types that do not go together.
+    43, 44, 386,
+    // Aliases that are missing, repeated or unclear.
+    174, 179, 206, 207, 352,
+    // An aggregate that is unknown, missing or out of place.
+    63, 184, 215,
+    // A clause that cannot stand as it is.
+    1, 141, 182, 288, 403, 558,
 ];
 
 pub(super) fn may_quote_rows(error: &Error) -> bool {
     let is_from_rows = error.message.contains("hile executing 'FUNCTION");
-    is_from_rows || !HOLD_NO_VALUES.contains(&error.clickhouse_name())
+    is_from_rows || error.code.is_some_and(|code| !HOLD_NO_VALUES.contains(&code))
 }
 
 /// Whether the row policies of the tables that `proxy` reads hold for whoever reads it. They do
