@@ -257,7 +257,7 @@ fn only_an_unrestricted_caller_reads_a_plain_table_across_a_cluster() {
 #[test]
 fn a_budget_is_for_all_the_shards_together() {
     // Each shard reads 4 bytes a row.
-    let (sql, a_shard) = ("SELECT max(id + 1) FROM hits", HITS_A_SHARD * 4);
+    let (sql, a_shard) = ("SELECT uniqExact(id) FROM hits", HITS_A_SHARD * 4);
     let scopes = json!({"one": {"maxBytesToRead": a_shard * 3 / 2}, "both": {"maxBytesToRead": a_shard * 3}});
     for node in [&CLUSTER.shards[0], &CLUSTER.gateway] {
         let server = Setup::at(&node.url()).scopes(scopes.clone()).http();
