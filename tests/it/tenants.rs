@@ -379,3 +379,27 @@ fn resource_settings_hold_and_make_no_tenant() {
     with("max_execution_time = 8").says("not_read_only", "7.5 or less");
     with("max_threads = 4").says("not_read_only", "in your scope");
 }
+
+#[test]
+fn a_defined_tool_gives_each_tenant_their_own_rows_within_their_budget() {
+    let config = tempfile::NamedTempFile::new().unwrap();
+    let tools = "[tools.own]\ndescription = 'd'\n\
+        sql = 'SELECT id, (SELECT count() FROM latest) FROM latest FINAL WHERE id >= {least:UInt8}'\n\
+        [tools.scan]\ndescription = 'd'\nsql = 'SELECT sum(total) FROM orders'";
+    std::fs::write(&config, tools).unwrap();
+    let more = json!({"allowedTools": ["own", "scan"], "maxBytesToRead": 10_000, "clickhouseUser": "reader", "clickhousePassword": PASSWORD});
+    let setup = || {
+        setup(&SHOP.url(), "writer", more.clone())
+            .env("CLICKHOUSE_MCP_CONFIG", config.path().display())
+    };
+    let server = setup().http();
+    for (name, id) in [("acme", 2), ("zeta", 1)] {
+        assert_eq!(
+            tenant(&server, name).call("own", json!({"least": 0}))["rows"],
+            json!([[id, 1]])
+        );
+    }
+    tenant(&server, "acme").call("scan", json!({})).says("query_failed", "budget of 10000 bytes");
+    let (_, printed) = setup().args(&["check"]).output();
+    assert!(printed.contains("The tool `own`") && !printed.contains("FAIL  The tool"), "{printed}");
+}

@@ -1,7 +1,7 @@
 //! A defined tool's errors, for a caller who can change its arguments but not its SQL.
 
 use crate::{
-    db::code,
+    db::{code, is_over_budget},
     error::{Error, Kind},
 };
 
@@ -19,6 +19,8 @@ pub(super) fn for_caller(error: Error, has_raw_sql: bool) -> Error {
             Some(code::TOO_MANY_ROWS | code::TOO_MANY_BYTES | code::MEMORY_LIMIT_EXCEEDED)
         );
     let hint = match error.kind {
+        // The advice names the keys to filter on.
+        _ if is_too_large && has_raw_sql => Some(format!("{NARROW} {}", error.next_step())),
         _ if is_too_large => Some(NARROW.into()),
         Kind::InvalidArgument => Some("Correct the arguments, and call again.".into()),
         Kind::Busy | Kind::RateLimited | Kind::Unavailable | Kind::Internal => error.hint.clone(),
@@ -29,7 +31,7 @@ pub(super) fn for_caller(error: Error, has_raw_sql: bool) -> Error {
         error.message.split_once(": while executing").filter(|_| error.code == Some(THROWN));
     let message = match (thrown, error.kind) {
         (Some((text, _)), _) => text.into(),
-        _ if has_raw_sql => error.message.clone(),
+        _ if has_raw_sql || is_over_budget(&error) => error.message.clone(),
         (_, Kind::Unavailable) => error.message.clone(),
         _ if error.code.is_some() => format!("ClickHouse reported {}.", reported_name(&error)),
         (_, Kind::NotFound) => "Something that this tool reads does not exist.".into(),
