@@ -265,6 +265,26 @@ fn each_tool_shows_a_tenant_their_own_rows_and_no_figure_of_the_whole() {
 }
 
 #[test]
+fn a_defined_tool_runs_as_the_tenant_and_under_the_budget() {
+    let config = tempfile::NamedTempFile::new().unwrap();
+    let tool = r#"[tools.sold]
+        description = "Orders from an id on."
+        sql = """SELECT count() FROM orders WHERE id >= {least:UInt64} AND id < {least:UInt64} + {span:UInt64}
+            AND NOT throwIf(id = 7, 'Not that one')""""#;
+    std::fs::write(&config, tool).unwrap();
+    let more = json!({"allowedTools": ["sold"], "maxBytesToRead": 1_000_000});
+    let setup = setup(&SHOP.url(), "reader", more);
+    let server = setup.env("CLICKHOUSE_MCP_CONFIG", config.path().display()).http();
+    let sold = |id: &str, least: u64, span: u64| {
+        tenant(&server, id).call("sold", json!({"least": least, "span": span}))
+    };
+    assert_eq!(sold("acme", 39_990, 30)["rows"], json!([[10]]));
+    assert_eq!(sold("zeta", 39_990, 30)["rows"], json!([[20]]));
+    assert_eq!(sold("acme", 0, 10)["message"], "Not that one");
+    sold("zeta", 10_000, 500_000).says("query_failed", "budget of 1000000 bytes");
+}
+
+#[test]
 fn a_tenants_progress_has_no_figures() {
     let setup = setup(&SHOP.url(), "reader", json!({})).env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 3);
     let server = setup.http();

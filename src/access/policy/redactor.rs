@@ -67,6 +67,15 @@ impl Redactor {
                 return self.hidden_column();
             }
             Some(code::UNKNOWN_IDENTIFIER) if has_hidden => return self.hidden_column(),
+            // The text of a throwIf() is a constant, but what follows it names parts and marks.
+            Some(code::FUNCTION_THROW_IF_VALUE_IS_NON_ZERO)
+                if self.is_for_tenant
+                    && !self.is_opaque
+                    && !has_hidden
+                    && let Some((text, _)) = said.split_once(": while executing") =>
+            {
+                format!("{text}: while executing throwIf().")
+            }
             Some(code) if self.is_for_tenant && may_quote_rows(&error) => {
                 format!("ClickHouse reported error {code}. {WITHHELD}")
             }

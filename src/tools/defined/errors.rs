@@ -5,8 +5,7 @@ use crate::{
     error::{Error, Kind},
 };
 
-/// FUNCTION_THROW_IF_VALUE_IS_NON_ZERO
-pub(super) const THROWN: u32 = 395;
+pub(super) const THROWN: u32 = code::FUNCTION_THROW_IF_VALUE_IS_NON_ZERO;
 pub(super) const NARROW: &str = "Call it with narrower arguments, such as a shorter period.";
 pub(super) const TELL_OPERATOR: &str =
     "If it goes on, tell the server's operator, who can test the tool with `check`.";
