@@ -18,6 +18,8 @@ tests:
       - {series: 'clickhouse_mcp_connection_up{connection="logs",job="clickhouse-mcp",instance="well"}', values: 1x22 0x3 1x5}
       - {series: 'process_open_fds{job="clickhouse-mcp",instance="well"}', values: 50x30}
       - {series: 'process_max_fds{job="clickhouse-mcp",instance="well"}', values: 1024x30}
+      - {series: 'clickhouse_mcp_audit_failures_total{job="clickhouse-mcp",instance="well"}', values: 2x30}
+      - {series: 'clickhouse_mcp_audit_failures_total{job="clickhouse-mcp",instance="ill"}', values: 0x22 4+240x7}
       - {series: 'up{job="clickhouse-mcp",instance="ill"}', values: 0x30}
       - {series: 'clickhouse_mcp_queries_total{job="clickhouse-mcp",instance="ill",outcome="ok"}', values: 0+10x30}
       - {series: 'clickhouse_mcp_queries_total{job="clickhouse-mcp",instance="ill",outcome="unavailable"}', values: 0+90x30}
@@ -38,6 +40,7 @@ tests:
           - {labels: '{instance="ill",alertname="McpServerDown",severity="critical"}', value: 1}
           - {labels: '{instance="ill",alertname="McpClickHouseUnavailable",severity="critical"}', value: 1}
           - {labels: '{instance="ill",alertname="McpConnectionDown",severity="warning"}', value: 1}
+          - {labels: '{instance="ill",alertname="McpAuditFailing",severity="critical"}', value: 1}
           - {labels: '{instance="ill",alertname="McpInternalErrors",severity="warning"}', value: 1}
           - {labels: '{instance="ill",alertname="McpTimeouts",severity="warning"}', value: 1}
           - {labels: '{instance="ill",alertname="McpOverloaded",severity="warning"}', value: 1}

@@ -24,6 +24,12 @@ groups:
         annotations:
           summary: A connection's ClickHouse does not answer. Run `clickhouse-mcp-server check`.
 
+      - alert: McpAuditFailing
+        expr: increase(clickhouse_mcp_audit_failures_total[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The audit log cannot be written or reopened, so calls may be refused. See the `audit_` events in the log.
+
       - alert: McpInternalErrors
         expr: sum by (instance) (increase(clickhouse_mcp_tool_calls_total{outcome="internal"}[10m])) > 0
         labels: {severity: warning}

@@ -12,6 +12,7 @@ use crate::{
     config::Config,
     db::{Account, UrlSettings},
     startup,
+    telemetry::audit::AuditLog,
     transport::https::Certificate,
 };
 
@@ -56,6 +57,7 @@ async fn check(mut config: Config, is_demo: bool, report: &mut Report) -> Result
         Some(Err(fault)) => report.fault(&fault),
         None => {}
     }
+    check_recording(&config, report);
     if let Some(issuer) = authenticator.issuer() {
         match issuer.refresh().await {
             Ok(0) => report.fault("The OIDC issuer publishes no usable signing key."),
@@ -148,4 +150,19 @@ async fn check_login(place: &str, call: &Call, report: &mut Report) -> bool {
     }
     account.caveats().for_each(|warning| report.line("warn", warning));
     true
+}
+
+fn check_recording(config: &Config, report: &mut Report) {
+    if let Some(path) = &config.audit_log {
+        match AuditLog::check(path) {
+            Ok(()) => {
+                report.line("ok", &format!("The audit log {} opens for writing.", path.display()))
+            }
+            Err(error) => report.fault(&error.to_string()),
+        }
+    }
+    if let Some(traces) = &config.traces {
+        let collector = traces.url.origin().ascii_serialization();
+        report.line("ok", &format!("Traces go to {collector}, which is not tried here."));
+    }
 }

@@ -5,7 +5,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `cli`, `server`, `check`, `grants`, `startup`, `warm_up`, `reload_tools` | The commands, and putting the parts together. |
+//! | `cli`, `server`, `check`, `grants`, `recording`, `startup`, `warm_up`, `reload_tools` | The commands, and putting the parts together. |
 //! | `demo` | The embedded ClickHouse and its sample data. |
 //! | `transport` | MCP over stdio and HTTP. |
 //! | `tools` | One file for each tool. |
@@ -13,7 +13,7 @@
 //! | `actors` | Session, cache, validator, pool, executor and catalogue; `Call`, a tool's one handle. |
 //! | `access` | Keys and tokens; the policy, which alone makes a scoped query or catalogue. |
 //! | `db` | Connections, accounts, the catalogue, and reading replies. |
-//! | `config`, `telemetry` | Settings; logs and metrics. |
+//! | `config`, `telemetry` | Settings; logs, metrics, the audit log and traces. |
 //! | `sql` | The lexer and the read-only rules. No I/O. |
 //! | `error`, `store`, `text`, `fuzzy`, `pem` | What everything else shares. |
 
@@ -31,6 +31,7 @@ mod grants;
 #[doc(hidden)]
 pub mod internals;
 mod pem;
+mod recording;
 mod reload_tools;
 mod results;
 mod server;

@@ -13,8 +13,10 @@ use crate::{
     actors::Backend,
     config::{Config, ConnectionConfig},
     demo::Demo,
+    recording,
     reload_tools::{self, ToolsFile},
     startup::authenticator,
+    telemetry::audit::AuditLog,
     tools::Toolbox,
     transport::{self, Service, https::Certificate},
     warm_up::warm_up,
@@ -36,6 +38,7 @@ pub(crate) async fn run(mut config: Config, is_demo: bool) -> Result<(), String>
         backend: backend.clone(),
         authenticator,
         certificate,
+        recorder: recording::start(&config, &backend.metrics)?,
     });
     let shutdown = watch_signals(service.clone(), connections.clone(), ToolsFile::of(&config))
         .map_err(|error| format!("Signals cannot be watched: {error}"))?;
@@ -61,10 +64,12 @@ pub(crate) async fn run(mut config: Config, is_demo: bool) -> Result<(), String>
     // The demo's engine may take minutes to download, and its account has no faults to find.
     warm_up(&service, &connections[usize::from(is_demo)..]);
     reload_tools::log_faults(&service);
+    let served = service.clone();
     match config.http.zip(listener) {
-        Some((http, listener)) => transport::http::serve(service, http, listener, shutdown).await,
-        None => transport::stdio::serve(service, shutdown).await,
+        Some((http, listener)) => transport::http::serve(served, http, listener, shutdown).await,
+        None => transport::stdio::serve(served, shutdown).await,
     }
+    service.recorder.close().await;
     tracing::info!(event = "stopped");
     Ok(())
 }
@@ -88,6 +93,7 @@ fn listen(address: SocketAddr, event: &str, setting: &str) -> Result<TcpListener
 
 /// Each step stands alone, and one that fails leaves its part as it was.
 fn reload(service: &Arc<Service>, connections: &[ConnectionConfig], tools: &ToolsFile) {
+    service.recorder.audit.iter().for_each(AuditLog::reopen);
     match service.authenticator.reload() {
         Ok(()) => {
             tracing::info!(event = "scopes_reloaded");

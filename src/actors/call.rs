@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::TryFutureExt;
 use tokio::time::Instant;
 
 use super::{
@@ -12,8 +13,10 @@ use super::{
     cache::{Answer, CacheKey, Stats},
     connection::Connection,
     job::{Query, id_prefix},
+    observer::Observer,
     reply::ask,
     requester::{CallState, Deadline, Requester},
+    trail::{Trail, statement},
     validator::{Subject, Validate},
 };
 use crate::{
@@ -24,6 +27,7 @@ use crate::{
     db::{Account, RowSet},
     error::Result,
     sql::{Caps, Request, is_volatile, params::Params, validate},
+    telemetry::audit,
 };
 
 /// How long a look at a query's progress may take.
@@ -37,7 +41,9 @@ pub(crate) struct Call {
     pub(super) deadline: Instant,
     connection: Arc<Connection>,
     state: Arc<CallState>,
+    id: u64,
     span: tracing::Span,
+    observer: Observer,
 }
 
 impl Call {
@@ -52,6 +58,8 @@ impl Call {
             deadline: Instant::now() + backend.limits.timeout,
             connection,
             span: tracing::info_span!("call", callId = %format_args!("{id:016x}")),
+            observer: Observer::default(),
+            id,
             state,
             caller,
             backend,
@@ -61,7 +69,19 @@ impl Call {
     /// The same call, on another of the caller's connections.
     pub(crate) fn on(&self, connection: &str) -> Result<Self> {
         let connection = self.backend.connection_for(&self.caller, connection)?.clone();
+        if let Some(trail) = &self.observer.trail {
+            trail.move_to(&connection.name, &connection.default_database);
+        }
         Ok(Self { connection, ..self.clone() })
+    }
+
+    /// `callId` in the logs.
+    pub(crate) fn id(&self) -> String {
+        format!("{:016x}", self.id)
+    }
+
+    pub(crate) fn observe(&mut self, observer: Observer) {
+        self.observer = observer;
     }
 
     pub(crate) fn connection_name(&self) -> &str {
@@ -110,12 +130,15 @@ impl Call {
     }
 
     fn requester(&self, deadline: Deadline) -> Requester {
-        self.connection.requester(
-            self.caller.clone(),
-            deadline,
-            self.state.clone(),
-            self.span.clone(),
-        )
+        let (caller, state) = (self.caller.clone(), self.state.clone());
+        let requester = self.connection.requester(caller, deadline, state, self.span.clone());
+        Requester { observer: self.observer.clone(), ..requester }
+    }
+
+    /// Puts `request` in the audit line, whether or not it comes to run.
+    fn note(&self, request: &Request) -> Option<Arc<audit::Query>> {
+        let trail = self.observer.trail.as_ref()?;
+        Some(trail.add(Some(statement(&request.sql, &request.params, self.default_database()))))
     }
 
     fn key(&self, request: &Request) -> CacheKey {
@@ -140,12 +163,14 @@ impl Call {
     }
 
     pub(crate) async fn query(&self, request: Arc<Request>, caps: Caps) -> Result<RowSet> {
+        let noted = self.note(&request);
         let query = match self.prepare(request, caps).await? {
             Prepared::Query(query) => Arc::new(query),
             Prepared::Rows(rows) => return Ok(rows),
         };
-        let answer =
-            self.requester(Deadline::At(self.deadline)).run(Query::Caller(query.clone())).await;
+        let mut requester = self.requester(Deadline::At(self.deadline));
+        requester.observer.query = noted;
+        let answer = requester.run(Query::Caller(query.clone())).await;
         query.redact(answer.map_err(|error| query.validated().as_written(error)))
     }
 
@@ -163,7 +188,7 @@ impl Call {
         let (cache, key) = (&self.backend.cache, self.key(request));
         // Only what has passed validation under this caller's scope is kept, so a hit needs none.
         if !is_fresh && let Some(hit) = cache.get(&key) {
-            return Ok(hit);
+            return Ok(self.reused(hit));
         }
         if is_volatile(request, self.default_database()) {
             return Ok(Answer { rows: Box::pin(work(self.clone())).await?.into(), age: None });
@@ -172,8 +197,29 @@ impl Call {
             // All who share the query then look up its progress under one tag.
             self.state.tag.store(cache.tag(&key), Ordering::Relaxed);
         }
-        let call = self.clone();
-        cache.fill(key, is_fresh, self.deadline, move || work(call.clone())).await
+        let mut call = self.clone();
+        let part = self.observer.trail.as_ref().map(Trail::part);
+        call.observer.trail = part.clone();
+        let run = move || {
+            let part = call.observer.trail.clone();
+            work(call.clone()).map_ok(move |mut rows| {
+                rows.origin = part.map(|part| part.queries()).unwrap_or_default();
+                rows
+            })
+        };
+        let answer = cache.fill(key, is_fresh, self.deadline, run).await;
+        if answer.is_err() && part.is_some_and(|part| part.queries().is_empty()) {
+            // It shared another call's failure.
+            self.note(request);
+        }
+        answer.map(|answer| self.reused(answer))
+    }
+
+    fn reused(&self, answer: Answer) -> Answer {
+        if let Some(trail) = &self.observer.trail {
+            trail.reuse(&answer.rows.origin);
+        }
+        answer
     }
 
     pub(crate) fn cache_stats(&self) -> Stats {
@@ -194,6 +240,9 @@ impl Call {
         );
         let query =
             Query::Progress(validate(&sql, &Params::new(), Caps::INTERNAL).ok()?.into_lookup());
-        self.requester(Deadline::Each(PROGRESS_TIMEOUT)).run(query).await.ok()?.first().ok()
+        let mut requester = self.requester(Deadline::Each(PROGRESS_TIMEOUT));
+        // It has no part in the answer.
+        requester.observer.trail = None;
+        requester.run(query).await.ok()?.first().ok()
     }
 }

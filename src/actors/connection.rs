@@ -88,6 +88,7 @@ impl Connection {
             deadline,
             state,
             span,
+            observer: Default::default(),
         }
     }
 

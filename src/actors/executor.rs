@@ -14,6 +14,7 @@ use crate::{
     telemetry::{
         ConnectionMetrics, Outcome,
         logs::{LOGGED_SQL, millis},
+        traces::Span,
     },
 };
 
@@ -47,7 +48,7 @@ impl Executor {
     }
 
     async fn run(self, job: Job) {
-        let Job { query, caller, connection, tag, span, deadline, mut reply, .. } = job;
+        let Job { query, caller, connection, tag, span, observer, deadline, mut reply, .. } = job;
         let (is_callers, query) = (matches!(query, Query::Caller(_)), query.validated());
         #[cfg(test)]
         assert!(!query.sql().contains("executor_panic"));
@@ -56,7 +57,10 @@ impl Executor {
             return drop(reply.send(Err(waited_too_long())));
         }
         let id = format!("{}{:016x}", id_prefix(tag), fastrand::u64(..));
+        let traced = observer.query_begins(&id, query.sql(), &connection.database);
+        let trace_headers = traced.as_ref().map(Span::headers);
         let run = Run {
+            trace_headers: trace_headers.as_ref(),
             query,
             id: &id,
             caller: &caller.name,
@@ -72,6 +76,7 @@ impl Executor {
             () = sleep_until(deadline) => Some(Err(execution.timed_out(self.timeout))),
         };
         let (outcome, row_count) = self.record(result.as_ref(), started.elapsed());
+        observer.query_ends(traced.as_ref(), outcome, row_count);
         macro_rules! log {
             ($level:ident) => {
                 tracing::$level!(

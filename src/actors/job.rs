@@ -5,7 +5,7 @@ use std::sync::Arc;
 use actix::Message;
 use tokio::time::Instant;
 
-use super::reply::Reply;
+use super::{observer::Observer, reply::Reply};
 use crate::{
     access::{Caller, policy::ScopedQuery},
     db::{Connection, RowSet},
@@ -40,6 +40,7 @@ pub(super) struct Job {
     pub(super) tag: u64,
     /// The call's, which puts its id in the query's log line.
     pub(super) span: tracing::Span,
+    pub(super) observer: Observer,
     pub(super) queued: Instant,
     pub(super) deadline: Instant,
     pub(super) reply: Reply<RowSet>,

@@ -17,13 +17,22 @@ mod catalogue;
 mod connection;
 mod executor;
 mod job;
+mod observer;
 mod pool;
 mod reply;
 mod requester;
 mod session;
+mod trail;
 mod validator;
 
-pub(crate) use self::{backend::Backend, cache::Answer, call::Call, session::Session};
+pub(crate) use self::{
+    backend::Backend,
+    cache::Answer,
+    call::Call,
+    observer::Observer,
+    session::Session,
+    trail::{Trail, statement},
+};
 
 #[cfg(test)]
 mod tests {

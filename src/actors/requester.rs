@@ -13,6 +13,7 @@ use tokio::time::Instant;
 
 use super::{
     job::{Job, Query, waited_too_long},
+    observer::Observer,
     pool::Pool,
     reply::ask,
 };
@@ -53,6 +54,7 @@ pub(super) struct Requester {
     pub(super) deadline: Deadline,
     pub(super) state: Arc<CallState>,
     pub(super) span: tracing::Span,
+    pub(super) observer: Observer,
 }
 
 impl Requester {
@@ -74,6 +76,7 @@ impl Requester {
                 0
             },
             span: self.span.clone(),
+            observer: self.observer.clone(),
             query,
             queued,
             deadline,

@@ -7,6 +7,7 @@ mod env_file;
 mod file;
 mod proxies;
 mod tools;
+mod traces;
 mod variables;
 
 use std::{
@@ -21,6 +22,7 @@ pub(crate) use self::{
     connections::{ConnectionConfig, DEFAULT_CONNECTION, for_connection},
     proxies::Proxies,
     tools::{BUILT_IN_TOOLS, MAX_TOOL_DESCRIPTION, ToolConfig, ToolSource, ToolsConfig},
+    traces::{Encoding, TraceConfig},
     variables::Variables,
 };
 
@@ -80,6 +82,8 @@ pub(crate) struct Config {
     pub(crate) certificate: Option<CertificateFiles>,
     pub(crate) metrics_address: Option<SocketAddr>,
     pub(crate) log_level: tracing::Level,
+    pub(crate) audit_log: Option<PathBuf>,
+    pub(crate) traces: Option<TraceConfig>,
     pub(crate) libchdb: Option<PathBuf>,
     pub(crate) warnings: Vec<String>,
 }
@@ -103,6 +107,7 @@ impl Config {
                 "debug" | "info" | "warn" | "error" => level.parse().ok(),
                 _ => None,
             });
+        let traces = TraceConfig::read(env);
         let mut config = Self {
             file: env.text(CONFIG_FILE).map(PathBuf::from),
             default: ConnectionConfig {
@@ -119,7 +124,9 @@ impl Config {
             metrics_address: metrics_port.map(|port| SocketAddr::new(host, port)),
             log_level: log_level.unwrap_or(tracing::Level::INFO),
             libchdb: env.text("CLICKHOUSE_MCP_LIBCHDB").map(PathBuf::from),
-            warnings: Vec::new(),
+            audit_log: env.text("CLICKHOUSE_MCP_AUDIT_LOG").map(PathBuf::from),
+            warnings: traces.as_ref().err().iter().map(ToString::to_string).collect(),
+            traces: traces.unwrap_or_default(),
         };
         if let Some(path) = &config.file {
             let read = file::read(path, |file| {

@@ -55,7 +55,7 @@ pub(crate) struct Connection {
     /// For our own statements: the probe and KILL.
     control: clickhouse::Client,
     credentials: Vec<(&'static str, String)>,
-    database: String,
+    pub(crate) database: String,
     login: Login,
     /// From `CLICKHOUSE_HTTP_HEADERS`.
     headers: HeaderMap,

@@ -38,6 +38,8 @@ pub(crate) struct Run<'a> {
     pub(crate) id: &'a str,
     pub(crate) caller: &'a str,
     pub(crate) imposed: &'a Imposed,
+    /// Has ClickHouse continue a trace.
+    pub(crate) trace_headers: Option<&'a http::HeaderMap>,
     pub(crate) deadline: Instant,
     /// The longest that any call may take.
     pub(crate) timeout: Duration,
@@ -208,7 +210,7 @@ impl<'a> Execution<'a> {
         delivery: Delivery,
         sink: &mut S,
     ) -> Result<Reading<S::Output>, Failure> {
-        let (Run { query, id, caller, imposed, deadline, timeout }, sent) =
+        let (Run { query, id, caller, imposed, deadline, timeout, .. }, sent) =
             (&self.run, Instant::now());
         account.check(query, *timeout).map_err(Failure::Answered)?;
         let mut settings = account.settings(query, *deadline - sent, caller);
@@ -227,6 +229,7 @@ impl<'a> Execution<'a> {
             params: query.params(),
             settings: settings.chain(options).chain(wait).collect(),
             caller,
+            trace_headers: self.run.trace_headers,
             multipart_keeps_settings: !account.has_old_http_interface(),
             longest_field: account.longest_field(),
         };

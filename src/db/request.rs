@@ -29,6 +29,7 @@ pub(super) struct Query<'a> {
     /// ClickHouse's settings, and the options of its HTTP interface.
     pub(super) settings: Vec<(&'a str, &'a str)>,
     pub(super) caller: &'a str,
+    pub(super) trace_headers: Option<&'a HeaderMap>,
     /// Whether the server is known to heed every setting of a multipart request.
     pub(super) multipart_keeps_settings: bool,
     /// The most bytes that the server takes in one parameter.
@@ -67,6 +68,7 @@ impl Query<'_> {
             Request::post(uri).header(CONTENT_TYPE, content_type).header(USER_AGENT, agent);
         let mut request = request.body(body.into()).map_err(|_| Error::internal())?;
         request.headers_mut().extend(login);
+        request.headers_mut().extend(self.trace_headers.cloned().unwrap_or_default());
         Ok(request)
     }
 }

@@ -1,12 +1,13 @@
 //! A query's result.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde::de::DeserializeOwned;
 
 use crate::{
     error::{Kind, Result},
     sql::Caps,
+    telemetry::audit,
 };
 
 /// Which cap stopped the reading.
@@ -37,6 +38,8 @@ pub(crate) struct RowSet {
     pub(super) has_zoneless_times: bool,
     pub(crate) timezone: Option<String>,
     pub(crate) max_rows: usize,
+    /// The queries behind it, for the audit lines of later calls that get it.
+    pub(crate) origin: Vec<Arc<audit::Query>>,
 }
 
 impl RowSet {
@@ -58,6 +61,7 @@ impl RowSet {
             has_zoneless_times: false,
             timezone: None,
             max_rows: caps.rows,
+            origin: Vec::new(),
         }
     }
 
@@ -76,7 +80,10 @@ impl RowSet {
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        self.json.len() + self.columns.iter().chain(&self.types).map(String::len).sum::<usize>()
+        let origin: usize = self.origin.iter().map(|query| query.bytes()).sum();
+        origin
+            + self.json.len()
+            + self.columns.iter().chain(&self.types).map(String::len).sum::<usize>()
     }
 
     /// The rows as values of the server's own.

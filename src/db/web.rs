@@ -1,10 +1,10 @@
-//! Plain GET requests for small documents.
+//! Plain requests to services other than ClickHouse, with small replies.
 
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderMap, Request, StatusCode};
-use http_body_util::{BodyExt, Empty, Limited};
+use http::{HeaderMap, Method, Request, StatusCode};
+use http_body_util::{BodyExt, Full, Limited};
 use hyper_util::client::legacy::Client;
 
 use super::connector::{Connector, client_builder};
@@ -17,7 +17,7 @@ const LARGEST_DOCUMENT: usize = 1 << 20;
 
 #[derive(Clone)]
 pub(crate) struct Web {
-    client: Client<Connector, Empty<Bytes>>,
+    client: Client<Connector, Full<Bytes>>,
     proxies: Proxies,
     headers: HeaderMap,
     timeout: Duration,
@@ -36,9 +36,20 @@ impl Web {
     }
 
     pub(crate) async fn get(&self, url: &str) -> Result<(StatusCode, Bytes), String> {
+        self.send(Method::GET, url, HeaderMap::new(), Bytes::new()).await
+    }
+
+    pub(crate) async fn send(
+        &self,
+        method: Method,
+        url: &str,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<(StatusCode, Bytes), String> {
         let request = async {
-            let mut request =
-                Request::get(url).body(Empty::new()).map_err(|error| with_causes(&error))?;
+            let request = Request::builder().method(method).uri(url).body(Full::new(body));
+            let mut request = request.map_err(|error| with_causes(&error))?;
+            *request.headers_mut() = headers;
             let proxy_login = self.proxies.login_for(request.uri());
             request.headers_mut().extend(self.headers.clone());
             request.headers_mut().extend(proxy_login);

@@ -1,7 +1,12 @@
 //! SQL as it may be logged. What is masked depends on what the statement holds, not on its outcome.
 
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
 use super::{
     lexer::{Lexer, Token, TokenKind},
+    params::{Params, placeholders},
     quote,
     read_only::is_allowed_table_function,
     tokens::{MAX_SQL_BYTES, Tokens},
@@ -55,6 +60,32 @@ pub(crate) fn for_log(sql: &str, max_chars: usize) -> String {
         }
     }
     clip(&masked, max_chars).into_owned()
+}
+
+/// The values that `sql` takes from `params`, as text. Wherever its literals are masked, these are.
+pub(crate) fn params_for_log(sql: &str, params: &Params) -> BTreeMap<String, String> {
+    let is_readable = !params.is_empty() && sql.len() <= MAX_SQL_BYTES;
+    let Some(tokens) = is_readable.then(|| Tokens::new(sql).ok()).flatten() else {
+        return BTreeMap::new();
+    };
+    let is_masked = mask_for(sql) != Mask::Nothing;
+    let used: BTreeMap<_, _> =
+        placeholders(&tokens).filter_map(|it| params.get_key_value(it.name)).collect();
+    let text = |value: &Value| match value {
+        _ if is_masked || holds_secret_call(value) => "?".into(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    used.into_iter().map(|(name, value)| (name.clone(), text(value))).collect()
+}
+
+fn holds_secret_call(value: &Value) -> bool {
+    match value {
+        Value::String(text) => calls_with_secret(text, false),
+        Value::Array(items) => items.iter().any(holds_secret_call),
+        Value::Object(fields) => fields.values().any(holds_secret_call),
+        _ => false,
+    }
 }
 
 fn is_open_heredoc(token: &Token) -> bool {

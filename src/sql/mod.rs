@@ -11,6 +11,7 @@ pub(crate) mod lexer;
 mod limit;
 mod log_text;
 pub(crate) mod loose_heredoc;
+mod mentions;
 pub(crate) mod outline;
 pub(crate) mod parameter_type;
 mod parameter_value;
@@ -31,7 +32,8 @@ pub(crate) mod vocabulary;
 mod volatile;
 
 pub(crate) use calls::{FunctionCall, dictionary_argument, function_calls};
-pub(crate) use log_text::for_log;
+pub(crate) use log_text::{for_log, params_for_log};
+pub(crate) use mentions::tables_named;
 pub(crate) use read_only::{is_allowed_table_function, is_generator};
 pub(crate) use request::Request;
 pub(crate) use strings::is_revealing_function;

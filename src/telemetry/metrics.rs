@@ -22,7 +22,7 @@ impl Outcome {
         [Self::Ok, Self::Cancelled].into_iter().chain(Kind::ALL.map(Self::Failed))
     }
 
-    fn as_str(self) -> &'static str {
+    pub(crate) fn as_str(self) -> &'static str {
         match self {
             Self::Ok => "ok",
             Self::Cancelled => "cancelled",
@@ -104,6 +104,7 @@ pub(crate) struct Metrics {
     pub(crate) cache_evictions: IntCounter,
     pub(crate) cache_entries: IntGauge,
     pub(crate) sessions: IntGauge,
+    pub(crate) audit_failures: IntCounter,
 }
 
 impl Metrics {
@@ -176,6 +177,10 @@ impl Metrics {
             )?,
             cache_entries: gauge("cache_entries", "Results in the cache.")?,
             sessions: gauge("sessions", "Open sessions.")?,
+            audit_failures: counter(
+                "audit_failures_total",
+                "Failures to write the audit log, and calls refused for them.",
+            )?,
             registry,
         })
     }

@@ -1,9 +1,13 @@
-//! What operators see: JSON logs and Prometheus metrics.
+//! What operators see: JSON logs, Prometheus metrics, the audit log and traces.
 
+pub(crate) mod audit;
 mod connection_metrics;
 mod json_lines;
 pub(crate) mod logs;
 mod metrics;
+mod recorder;
+pub(crate) mod traces;
 
 pub(crate) use connection_metrics::ConnectionMetrics;
 pub(crate) use metrics::{Metrics, Outcome, ToolMetrics};
+pub(crate) use recorder::Recorder;

@@ -4,6 +4,7 @@ mod advice;
 mod aggregate;
 mod answer;
 mod arguments;
+mod audit_draft;
 mod cache_stats;
 mod clear_cache;
 mod connection_argument;
@@ -16,9 +17,11 @@ mod list_databases;
 mod list_tables;
 mod listing;
 mod measure;
+mod record;
 pub(crate) mod resources;
 mod run_query;
 mod search_schema;
+mod subject;
 mod tool;
 mod toolbox;
 mod unknown_arguments;
@@ -26,4 +29,6 @@ mod unknown_arguments;
 pub(crate) use self::{
     defined::{Finding, analyse},
     listing::{ListState, Toolbox},
+    record::Record,
+    subject::Subject,
 };

@@ -82,6 +82,11 @@ fn parse_uri(uri: &str) -> Option<Address> {
     Some(Address { connection, database: decode(database)?, table: decode(table)? })
 }
 
+/// The database and table.
+pub(super) fn table_in(uri: &str) -> Option<(String, String)> {
+    parse_uri(uri).map(|address| (address.database, address.table))
+}
+
 pub(crate) fn unknown_cursor() -> Error {
     Kind::InvalidArgument
         .because("The cursor is not one that this server gave.")

@@ -15,13 +15,14 @@ use rmcp::{
     service::{NotificationContext, RequestContext, SubscriptionContext},
 };
 
-use super::{Service, list_changes::ListWatch};
+use super::{Service, call_span, list_changes::ListWatch};
 use crate::{
     access::Caller,
     actors::{Call, Session},
     error::{Error, Kind, Result},
+    telemetry::Outcome,
     text::clip,
-    tools::resources,
+    tools::{Record, Subject, resources},
 };
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
@@ -74,7 +75,24 @@ impl Handler {
         self.get_info().with_instructions(self.service.toolbox.instructions(caller.as_deref()))
     }
 
-    /// Runs the work of a request other than a tool call.
+    /// As [`Self::session_and_call`], for a request that is recorded whatever comes of it.
+    async fn begin<'a>(
+        &'a self,
+        subject: Subject<'a>,
+        arguments: &JsonObject,
+        context: &mut Context,
+    ) -> (Record<'a>, Result<(Session, Call)>) {
+        let recorder = &self.service.recorder;
+        let tracer = recorder.tracer.as_ref();
+        let span = tracer.and_then(|tracer| call_span::start(tracer, subject.method(), context));
+        let mut begun = self.session_and_call(context).await;
+        let call = begun.as_mut().ok().map(|(_, call)| call);
+        let mut record = Record::begin(recorder, subject, arguments, call, span);
+        let admitted = record.admit().and(begun);
+        (record, admitted)
+    }
+
+    /// Runs the work of a request that is not recorded.
     async fn serve<T, F>(
         &self,
         mut context: Context,
@@ -89,6 +107,24 @@ impl Handler {
         let result = context.ct.run_until_cancelled(session.run(call, work)).await;
         result.unwrap_or_else(|| Err(cancelled())).map_err(protocol_error)
     }
+}
+
+/// What the caller gets, once it is recorded. `None` is a cancelled call.
+async fn recorded<T>(record: &mut Record<'_>, result: Option<Result<T>>) -> Result<T> {
+    let outcome = match &result {
+        Some(Ok(_)) => Outcome::Ok,
+        Some(Err(error)) => Outcome::Failed(error.kind),
+        None => Outcome::Cancelled,
+    };
+    record.finish(outcome).await?;
+    result.unwrap_or_else(|| Err(cancelled()))
+}
+
+/// Records a call that is answered with a protocol error, and never reaches a tool.
+async fn refuse(mut record: Record<'_>, kind: Kind, error: ErrorData) -> ErrorData {
+    let error = record.finish(Outcome::Failed(kind)).await.map_or_else(protocol_error, |()| error);
+    record.answers_with_code(error.code.0);
+    error
 }
 
 fn cancelled() -> Error {
@@ -218,26 +254,34 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         mut context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let found = match self.session_and_call(&mut context).await {
+        let arguments = request.arguments.unwrap_or_default();
+        let (mut record, begun) =
+            Box::pin(self.begin(Subject::Tool(&request.name), &arguments, &mut context)).await;
+        let found = match begun {
             Ok((session, call)) => {
                 let Some(tool) = self.service.toolbox.find(&call, &request.name).await else {
                     let message =
                         format!("There is no tool `{}`; see tools/list.", clip(&request.name, 60));
-                    return Err(ErrorData::invalid_params(message, None));
+                    let error = ErrorData::invalid_params(message, None);
+                    return Err(Box::pin(refuse(record, Kind::NotFound, error)).await);
                 };
                 Ok((session, call, tool))
             }
             Err(error) => Err(error),
         };
         let result = async {
-            let (session, call, tool) = found?;
+            let (session, call, tool) = match found {
+                Ok(found) => found,
+                Err(error) => return recorded(&mut record, Some(Err(error))).await,
+            };
             let watched = context.meta.get_progress_token().map(|token| (token, call.clone()));
-            tokio::select! {
+            let result = tokio::select! {
                 biased;
-                output = tool.call(&session, call, request.arguments.unwrap_or_default()) => output,
-                () = context.ct.cancelled() => Err(cancelled()),
-                () = report_progress(&context, watched) => Err(Error::internal()),
-            }
+                output = tool.call(&session, call, arguments, &mut record) => Some(output),
+                () = context.ct.cancelled() => None,
+                () = report_progress(&context, watched) => Some(Err(Error::internal())),
+            };
+            recorded(&mut record, result).await
         };
         // Boxed, as rmcp moves a handler's future several times.
         Ok(match Box::pin(result).await {
@@ -298,20 +342,41 @@ impl ServerHandler for Handler {
     async fn read_resource(
         &self,
         request: ReadResourceRequestParams,
-        context: Context,
+        mut context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let uri = request.uri.clone();
-        let text = self
-            .serve(context, async |call| match resources::may_read(call.caller()) {
-                true => resources::read(call, uri).await,
-                false => Err(Kind::Forbidden
+        let (subject, uri) = (Subject::Resource(&request.uri), request.uri.clone());
+        let (mut record, begun) = self.begin(subject, &JsonObject::new(), &mut context).await;
+        let read = async {
+            let (session, call) = begun?;
+            call.caller().count_call()?;
+            if !resources::may_read(call.caller()) {
+                return Err(Kind::Forbidden
                     .because("Your key may not read resources.")
-                    .hint("Use your tools.")),
-            })
-            .await?;
+                    .hint("Use your tools."));
+            }
+            session.run(call, |call| resources::read(call, uri)).await
+        };
+        let result = context.ct.run_until_cancelled(read).await;
+        let text = recorded(&mut record, result).await.map_err(protocol_error);
+        let text = text.inspect_err(|error| record.answers_with_code(error.code.0))?;
         let contents =
-            ResourceContents::text(text, request.uri).with_mime_type(resources::MIME_TYPE);
+            ResourceContents::text(text, &request.uri).with_mime_type(resources::MIME_TYPE);
         Ok(ReadResourceResult::new(vec![contents]).into())
+    }
+
+    /// rmcp takes a read whose `params` are malformed for an unknown method.
+    async fn on_custom_request(
+        &self,
+        request: CustomRequest,
+        mut context: Context,
+    ) -> Result<CustomResult, ErrorData> {
+        let subject = Subject::Resource("");
+        let error = ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None);
+        if error.message != subject.method() {
+            return Err(error);
+        }
+        let (record, _) = Box::pin(self.begin(subject, &JsonObject::new(), &mut context)).await;
+        Err(Box::pin(refuse(record, Kind::InvalidArgument, error)).await)
     }
 
     async fn complete(

@@ -4,6 +4,7 @@ mod accept;
 mod batch;
 mod bearer;
 mod body;
+mod call_span;
 mod connections;
 mod endpoint;
 mod handler;
@@ -21,13 +22,14 @@ mod timed_socket;
 
 use std::sync::Arc;
 
-use crate::{access::Authenticator, actors::Backend, tools::Toolbox};
+use crate::{access::Authenticator, actors::Backend, telemetry::Recorder, tools::Toolbox};
 
 /// What a transport serves.
 pub(crate) struct Service {
     pub(crate) backend: Arc<Backend>,
     pub(crate) toolbox: Toolbox,
     pub(crate) authenticator: Authenticator,
+    pub(crate) recorder: Recorder,
     /// `None` for plain HTTP and for stdio.
     pub(crate) certificate: Option<Arc<https::Certificate>>,
     /// Whether there is a config file, or the demo's tools in its place.

@@ -3,6 +3,7 @@
 
 mod advice;
 mod aggregate;
+mod audit;
 mod auth;
 mod budgets;
 mod cache;
@@ -44,5 +45,6 @@ mod support;
 mod sweep;
 mod tables;
 mod tenants;
+mod traces;
 mod traps;
 mod vault;

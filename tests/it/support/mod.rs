@@ -4,6 +4,7 @@ mod accounts;
 mod clickhouse;
 mod client;
 mod cluster;
+mod collector;
 mod engine;
 mod gateway;
 mod grants;
@@ -20,8 +21,8 @@ use std::{
 pub(crate) use serde_json::{Value, json};
 
 pub(crate) use self::{
-    clickhouse::*, client::*, cluster::*, engine::*, gateway::*, grants::*, https::*, issuer::*,
-    proxy::*, server::*,
+    clickhouse::*, client::*, cluster::*, collector::*, engine::*, gateway::*, grants::*, https::*,
+    issuer::*, proxy::*, server::*,
 };
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_clickhouse-mcp-server");
@@ -42,6 +43,14 @@ pub(crate) fn run_program(command: &mut Command) {
     let output = command.output().unwrap();
     let printed = [output.stdout, output.stderr].concat();
     assert!(output.status.success(), "{command:?}\n{}", String::from_utf8_lossy(&printed));
+}
+
+/// Each field of `expected` is the same in `object`.
+#[track_caller]
+pub(crate) fn assert_has(object: &Value, expected: Value) {
+    for (name, value) in expected.as_object().unwrap() {
+        assert_eq!(object[name], *value, "{name} in {object}");
+    }
 }
 
 /// A word that no other test uses.

@@ -18,7 +18,7 @@ impl Setup {
     pub(crate) fn bare() -> Self {
         let mut command = Command::new(BINARY);
         let is_setting = |name: &str| {
-            ["CLICKHOUSE_", "MCP_", "CACHE_", "LOG_LEVEL"]
+            ["CLICKHOUSE_", "MCP_", "CACHE_", "LOG_LEVEL", "OTEL_"]
                 .iter()
                 .any(|prefix| name.starts_with(prefix))
         };

@@ -1,0 +1,80 @@
+//! What a call gathers for the audit log as it runs.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::{
+    sql::{for_log, params::Params, params_for_log, tables_named},
+    telemetry::audit::{Query, QueryUse, Statement},
+};
+
+#[derive(Default)]
+pub(crate) struct Trail {
+    gathered: Mutex<Gathered>,
+    /// The whole call's, if this one is for a part of it. It gets all that this one does.
+    outer: Option<Arc<Trail>>,
+}
+
+#[derive(Default, Clone)]
+pub(crate) struct Gathered {
+    /// The name and default database of the connection that the call has moved to.
+    pub(crate) connection: Option<(Arc<str>, Arc<str>)>,
+    pub(crate) queries: Vec<QueryUse>,
+}
+
+/// The whole of `sql` and its parameters, but for their secrets.
+pub(crate) fn statement(sql: &str, params: &Params, default_database: &str) -> Statement {
+    Statement {
+        sql: for_log(sql, usize::MAX),
+        params: params_for_log(sql, params),
+        tables: tables_named(sql, params, default_database),
+    }
+}
+
+impl Trail {
+    /// For work whose answer other calls may get.
+    pub(super) fn part(self: &Arc<Self>) -> Arc<Self> {
+        Arc::new(Self { outer: Some(self.clone()), ..Self::default() })
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Gathered> {
+        self.gathered.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn and_outer(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |trail| trail.outer.as_deref())
+    }
+
+    pub(crate) fn gathered(&self) -> Gathered {
+        self.lock().clone()
+    }
+
+    pub(super) fn queries(&self) -> Vec<Arc<Query>> {
+        self.lock().queries.iter().map(|used| used.query.clone()).collect()
+    }
+
+    pub(super) fn move_to(&self, name: &Arc<str>, default_database: &Arc<str>) {
+        for trail in self.and_outer() {
+            trail.lock().connection = Some((name.clone(), default_database.clone()));
+        }
+    }
+
+    pub(super) fn add(&self, statement: Option<Statement>) -> Arc<Query> {
+        let query = Arc::new(Query { statement, ..Query::default() });
+        for trail in self.and_outer() {
+            trail.lock().queries.push(QueryUse { query: query.clone(), is_reused: false });
+        }
+        query
+    }
+
+    /// Adds those of the queries behind an answer that this call did not run itself.
+    pub(super) fn reuse(&self, queries: &[Arc<Query>]) {
+        for trail in self.and_outer() {
+            let known = &mut trail.lock().queries;
+            for query in queries {
+                if !known.iter().any(|used| Arc::ptr_eq(&used.query, query)) {
+                    known.push(QueryUse { query: query.clone(), is_reused: true });
+                }
+            }
+        }
+    }
+}
