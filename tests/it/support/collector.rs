@@ -9,10 +9,12 @@ use std::{
 
 use super::{Value, eventually, json};
 
+/// The head of a request, in lower case, and its body.
+type Posted = (String, Vec<u8>);
+
 pub(crate) struct Collector {
     pub(crate) url: String,
-    /// The head, in lower case, and the body of each.
-    requests: Arc<Mutex<Vec<(String, Vec<u8>)>>>,
+    requests: Arc<Mutex<Vec<Posted>>>,
 }
 
 impl Collector {
@@ -30,7 +32,7 @@ impl Collector {
         Self { url, requests }
     }
 
-    pub(crate) fn requests(&self) -> Vec<(String, Vec<u8>)> {
+    pub(crate) fn requests(&self) -> Vec<Posted> {
         self.requests.lock().unwrap().clone()
     }
 
@@ -56,7 +58,7 @@ impl Collector {
     }
 }
 
-fn read_request(socket: &TcpStream) -> Option<(String, Vec<u8>)> {
+fn read_request(socket: &TcpStream) -> Option<Posted> {
     let (mut reader, mut head) = (BufReader::new(socket), String::new());
     while !head.ends_with("\r\n\r\n") {
         reader.read_line(&mut head).ok().filter(|count| *count > 0)?;
