@@ -1,5 +1,6 @@
-//! Many clients, mixed calls, random cancels and three ClickHouse restarts. It fails on a wrong or
-//! missing answer, a query left behind, or growth in memory or descriptors.
+//! Many clients of the server in docs/company.md, with mixed calls, random cancels, reloads and three
+//! ClickHouse restarts. It fails on a wrong or missing answer or audit line, a query left behind, or
+//! growth in memory or descriptors.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout)]
 
 #[allow(dead_code)]
@@ -8,6 +9,7 @@ mod support;
 use std::{
     collections::BTreeMap,
     io::Read,
+    sync::atomic::Ordering,
     thread::{scope, sleep},
     time::{Duration, Instant},
 };
@@ -32,6 +34,15 @@ struct Options {
     bench: bool,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Open,
+    Analyst,
+    /// Has only the defined tool, and should get this sum from it.
+    Invoices(u32),
+    Tenant(u32),
+}
+
 type Tally = BTreeMap<String, u64>;
 
 fn main() {
@@ -40,22 +51,33 @@ fn main() {
     if !options.bench {
         return;
     }
-    let mut clickhouse = ClickHouse::with_shop();
-    let scopes = json!({
-        KEY: {},
-        "scoped": {"deniedTables": ["billing"], "allowedColumns": {"users": ["id", "name"]}},
-        "readonly": {"clickhouseUser": "readonly1", "clickhousePassword": PASSWORD},
-    });
-    let server = &Process::ours(Setup::at(&clickhouse.url()).scopes(scopes));
+    let mut company = Company::start();
+    let setup = company.setup().env("CLICKHOUSE_MCP_AUTH_TOKEN", KEY);
+    let command = |port: u16| setup.args(&["--http", &port.to_string()]).0;
+    let server = &Process::reached_by("ours", command, |it| company.certificate.tunnel(it));
+    let callers = &[
+        (Role::Open, KEY.to_owned()),
+        (Role::Analyst, ANALYST.to_owned()),
+        (Role::Invoices(430), REPORTS.to_owned()),
+        (Role::Tenant(30), company.token(Some("acme"))),
+        (Role::Tenant(400), company.token(Some("bolt"))),
+    ];
     let (length, started) = (Duration::from_secs(options.seconds), Instant::now());
     let (mut tally, mut samples) = (Tally::new(), Vec::new());
     scope(|scope| {
-        let start = |number| scope.spawn(move || client(server, number, started + length));
+        let start = |number: u64| {
+            let (role, key) = &callers[number as usize % callers.len()];
+            scope.spawn(move || client(server, *role, key, number, started + length))
+        };
         let clients: Vec<_> = (0..options.clients).map(start).collect();
         for step in 1..=SAMPLES {
             sleep((length * step / SAMPLES).saturating_sub(started.elapsed()));
             samples.push((server.megabytes("VmRSS"), server.descriptors() as f64));
+            server.reload();
             if step % (SAMPLES / (RESTARTS + 1)) == 0 && step < SAMPLES {
+                let is_staging = step == SAMPLES / 2;
+                let clickhouse =
+                    if is_staging { &mut company.staging } else { &mut company.production };
                 clickhouse.kill();
                 sleep(Duration::from_secs(2));
                 clickhouse.start_again();
@@ -67,8 +89,14 @@ fn main() {
     });
 
     sleep(Duration::from_secs(1));
-    let left = clickhouse.running("SELECT");
+    let left = company.production.running("SELECT") + company.staging.running("SELECT");
     println!("{} calls: {tally:?}", tally.values().sum::<u64>());
+    let lines = company.audit_lines();
+    let audited =
+        lines.iter().filter(|line| !line["sql"].to_string().contains("soak")).count() as u64;
+    let batches = company.batches.load(Ordering::Relaxed);
+    println!("Audit lines: {}, {audited} of them for calls not cancelled", lines.len());
+    println!("Batches of spans: {batches}");
     println!("Queries left in ClickHouse: {left}");
     let quarters = |figure: fn(&(f64, f64)) -> f64| -> Vec<f64> {
         samples
@@ -85,15 +113,15 @@ fn main() {
     // Idle connections to ClickHouse are kept for a while.
     sleep(Duration::from_secs(20));
     println!("Descriptors once idle: {}", server.descriptors());
-    assert_eq!(left, 0);
+    assert_eq!((left, audited), (0, tally.values().sum::<u64>() - tally["cancelled"]));
+    assert!(batches > 0);
     assert!(tally["right"] > tally.values().sum::<u64>() / 2);
     assert!(memory[3] < memory[1] * 1.1 && descriptors[3] < descriptors[1] * 1.1);
 }
 
 /// Half of the clients hold sessions, which they end and open again now and then.
-fn client(server: &Process, number: u64, until: Instant) -> Tally {
+fn client(server: &Process, role: Role, key: &str, number: u64, until: Instant) -> Tally {
     let (mut random, mut tally) = (Rng::with_seed(number), Tally::new());
-    let key = [KEY, "scoped", "readonly"][number as usize % 3];
     let connect = || {
         let client = server.client().header("Authorization", &format!("Bearer {key}"));
         if number.is_multiple_of(2) { client.in_session() } else { client }
@@ -101,7 +129,7 @@ fn client(server: &Process, number: u64, until: Instant) -> Tally {
     let mut client = connect();
     while Instant::now() < until {
         sleep(Duration::from_millis(random.u64(..1000)));
-        let outcome = if random.u8(..100) < 4 {
+        let outcome = if matches!(role, Role::Open | Role::Analyst) && random.u8(..100) < 10 {
             let call = query_call(&slow_query(&format!("soak{}", random.u8(..8))));
             let mut socket = client.clone().header("Connection", "close").begin(call.clone());
             sleep(Duration::from_millis(random.u64(50..500)));
@@ -117,7 +145,7 @@ fn client(server: &Process, number: u64, until: Instant) -> Tally {
             }
             "cancelled".into()
         } else {
-            checked_call(&client, key == "scoped", &mut random)
+            checked_call(&client, role, &mut random)
         };
         *tally.entry(outcome).or_default() += 1;
     }
@@ -125,11 +153,27 @@ fn client(server: &Process, number: u64, until: Instant) -> Tally {
 }
 
 /// `right`, or the error that excuses it.
-fn checked_call(client: &HttpClient, is_scoped: bool, random: &mut Rng) -> String {
+fn checked_call(client: &HttpClient, role: Role, random: &mut Rng) -> String {
     let query = |sql: String| ("run_query", json!({ "query": sql }));
     let n = random.u32(1..2400);
     let ((tool, arguments), outcome, expected) = match random.u8(..20) {
-        0..5 => (query("SELECT count() FROM events".into()), "ok", "[[2400]]".into()),
+        choice
+            if let Role::Tenant(sum) = role
+                && choice < 10 =>
+        {
+            let sql = format!("SELECT sum(amount), {} FROM invoices WHERE NOT is_void", n % 200);
+            (query(sql), "ok", format!("[[{sum},{}]]", n % 200))
+        }
+        _ if let Role::Tenant(sum) | Role::Invoices(sum) = role => {
+            let since = json!({"since": format!("2025-{:02}-{:02}", n % 12 + 1, n % 25 + 1)});
+            (("invoiced_since", since), "ok", format!("[[{sum}]]"))
+        }
+        0..2 => {
+            let sql = format!("SELECT count(), {n} FROM events");
+            let arguments = json!({"query": sql, "connection": "staging"});
+            (("run_query", arguments), "ok", format!("[[100,{n}]]"))
+        }
+        2..5 => (query("SELECT count() FROM events".into()), "ok", "[[2400]]".into()),
         5..11 => (
             query(format!("SELECT id, user_id FROM events WHERE id = {n}")),
             "ok",
@@ -146,7 +190,7 @@ fn checked_call(client: &HttpClient, is_scoped: bool, random: &mut Rng) -> Strin
             "INSERT".into(),
         ),
         13 => (query(format!("SELECT amuont, {n} FROM events")), "not_found", "amuont".into()),
-        14 if is_scoped => {
+        14 if role == Role::Analyst => {
             (query(format!("SELECT email, {n} FROM users")), "forbidden", "name".into())
         }
         14 => {

@@ -28,15 +28,25 @@ pub(crate) struct Process {
 impl Process {
     /// `command` is given the port to listen on.
     pub(crate) fn start(name: &str, command: impl FnOnce(u16) -> Command) -> Self {
+        Self::reached_by(name, command, str::to_owned)
+    }
+
+    /// `route` is given the address that it listens on, and returns the one for clients.
+    pub(crate) fn reached_by(
+        name: &str,
+        command: impl FnOnce(u16) -> Command,
+        route: impl FnOnce(&str) -> String,
+    ) -> Self {
         let free = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let address = route(&free.to_string());
         let log_path = scratch(&format!("{name}.log"));
         let (log, mut command) = (File::create(&log_path).unwrap(), command(free.port()));
         command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
-        let client = HttpClient::stateless(&free.to_string())
-            .header("Authorization", &format!("Bearer {KEY}"));
+        let client =
+            HttpClient::stateless(&address).header("Authorization", &format!("Bearer {KEY}"));
         let started = Instant::now();
         let child = command.spawn().unwrap();
-        let mut process = Self { child, address: free.to_string(), start_time: Duration::ZERO };
+        let mut process = Self { child, address, start_time: Duration::ZERO };
         while TcpStream::connect(free).is_err() {
             assert!(process.child.try_wait().unwrap().is_none(), "see {}", log_path.display());
             std::thread::sleep(Duration::from_micros(500));
@@ -57,6 +67,11 @@ impl Process {
 
     pub(crate) fn client_with_key(&self) -> HttpClient {
         self.client().header("Authorization", &format!("Bearer {KEY}"))
+    }
+
+    pub(crate) fn reload(&self) {
+        use rustix::process::{Pid, Signal, kill_process};
+        kill_process(Pid::from_child(&self.child), Signal::HUP).unwrap();
     }
 
     fn file(&self, name: &str) -> PathBuf {

@@ -12,6 +12,7 @@ mod catalogue;
 mod clients;
 mod cluster;
 mod column_limits;
+mod company;
 mod connecting;
 mod connections;
 mod defined_tools;

@@ -5,6 +5,7 @@ mod clickhouse;
 mod client;
 mod cluster;
 mod collector;
+mod company;
 mod engine;
 mod gateway;
 mod grants;
@@ -21,8 +22,8 @@ use std::{
 pub(crate) use serde_json::{Value, json};
 
 pub(crate) use self::{
-    clickhouse::*, client::*, cluster::*, collector::*, engine::*, gateway::*, grants::*, https::*,
-    issuer::*, proxy::*, server::*,
+    clickhouse::*, client::*, cluster::*, collector::*, company::*, engine::*, gateway::*,
+    grants::*, https::*, issuer::*, proxy::*, server::*,
 };
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_clickhouse-mcp-server");

@@ -1,0 +1,90 @@
+//! The set-up in docs/company.md, made from that page's own text.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering},
+};
+
+use jsonwebtoken::{Algorithm, get_current_timestamp};
+
+use super::*;
+
+const PAGE: &str = include_str!("../../../docs/company.md");
+const PREFIXES: &str =
+    "<clickhouse><custom_settings_prefixes>SQL_</custom_settings_prefixes></clickhouse>";
+/// Not counting void ones, acme has 10 + 20 and bolt has 400.
+const INVOICES: &str = "\
+CREATE TABLE shop.invoices (tenant String, issued Date, amount UInt32, is_void Bool) ENGINE = MergeTree ORDER BY issued
+INSERT INTO shop.invoices VALUES ('acme', '2026-01-05', 10, 0), ('acme', '2026-02-05', 20, 0), ('acme', '2026-02-06', 7, 1), ('bolt', '2026-02-07', 400, 0)";
+
+pub(crate) const ANALYST: &str = "a-long-random-key";
+pub(crate) const REPORTS: &str = "another-long-random-key";
+
+pub(crate) struct Company {
+    pub(crate) production: ClickHouse,
+    /// Has only the first 100 of production's `events`.
+    pub(crate) staging: ClickHouse,
+    pub(crate) folder: tempfile::TempDir,
+    pub(crate) certificate: Certificate,
+    /// How many batches of spans the collector has had.
+    pub(crate) batches: Arc<AtomicUsize>,
+    issuer: Issuer,
+    key: Key,
+}
+
+fn blocks(language: &str) -> Vec<&'static str> {
+    PAGE.split("```").filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
+}
+
+impl Company {
+    pub(crate) fn start() -> Self {
+        let [production, staging] = [(); 2].map(|()| {
+            let clickhouse = ClickHouse::empty(Engine::V25_8, &[PREFIXES]);
+            [include_str!("../../data/fixture.sql"), SLOW_VIEW, INVOICES, blocks("sql")[0]]
+                .into_iter()
+                .for_each(|sql| drop(clickhouse.run(sql)));
+            clickhouse
+        });
+        production.run(blocks("sql")[1]);
+        staging.run("ALTER TABLE shop.events DELETE WHERE id >= 100 SETTINGS mutations_sync = 1");
+
+        let (key, batches) = (Key::new(Algorithm::ES256), Arc::<AtomicUsize>::default());
+        let (issuer, folder) = (Issuer::start(&key), tempfile::tempdir().unwrap());
+        let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let (collector, count) = (listener.local_addr().unwrap(), batches.clone());
+        let receive = async move |_: bytes::Bytes| _ = count.fetch_add(1, Ordering::Relaxed);
+        let routes = axum::Router::new().route("/v1/traces", axum::routing::post(receive));
+        RUNTIME.spawn(async { axum::serve(listener, routes).await });
+        for (name, language) in [("config.toml", "toml"), ("scopes.json", "json"), (".env", "sh")] {
+            let text = blocks(language)[0]
+                .replace("https://production.example.com:8443", &production.url())
+                .replace("https://staging.example.com:8443", &staging.url())
+                .replace("https://login.example.com", &issuer.url)
+                .replace("https://mcp.example.com/mcp", AUDIENCE)
+                .replace("collector.example.com:4318", &collector.to_string());
+            assert!(!text.contains("example.com"), "{text}");
+            std::fs::write(folder.path().join(name), text).unwrap();
+        }
+        let certificate = Certificate::write(folder.path());
+        Self { production, staging, folder, certificate, batches, issuer, key }
+    }
+
+    pub(crate) fn setup(&self) -> Setup {
+        let mut setup = Setup::bare();
+        setup.0.current_dir(&self.folder);
+        setup
+    }
+
+    /// Good for a day, so that it outlasts a soak test.
+    pub(crate) fn token(&self, tenant: Option<&str>) -> String {
+        let subject = format!("someone-at-{}", tenant.unwrap_or("none"));
+        let expiry = get_current_timestamp() + 86_400;
+        let claims = json!({"scope": "customer", "sub": subject, "tenant": tenant, "exp": expiry});
+        self.key.sign(&self.issuer.claims(claims))
+    }
+
+    pub(crate) fn audit_lines(&self) -> Vec<Value> {
+        let text = std::fs::read_to_string(self.folder.path().join("audit.jsonl")).unwrap();
+        text.lines().map(|line| line.parse().unwrap()).collect()
+    }
+}
