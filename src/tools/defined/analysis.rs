@@ -1,6 +1,6 @@
 //! What ClickHouse makes of a defined tool, for `check`.
 
-use super::{errors::THROWN, verdict};
+use super::{availability, errors::THROWN};
 use crate::{
     actors::Call,
     config::ToolConfig,
@@ -30,7 +30,7 @@ pub(crate) async fn analyse(config: &ToolConfig, call: &Call) -> Vec<Finding> {
 
 async fn findings(config: &ToolConfig, call: &Call) -> Result<Vec<Finding>> {
     let preview = call.catalogue().preview();
-    let query = verdict::query(config, &preview).await?;
+    let query = availability::query(config, &preview).await?;
     let made_up = query.template.parameters.iter().filter(|it| it.known_value().is_none());
     let made_up: Vec<_> = made_up.map(|it| it.notes.name.as_str()).collect();
     let mut warnings = Vec::new();

@@ -11,9 +11,9 @@ use tokio::{
 };
 
 use super::{
+    availability::{self, Availability},
     errors::TELL_OPERATOR,
     offer::Offer,
-    verdict::{self, Verdict},
 };
 use crate::{
     access::Caller,
@@ -25,11 +25,11 @@ use crate::{
     telemetry::{Metrics, ToolMetrics},
 };
 
-/// For one tool's verdicts, which are one for each scope.
-const VERDICTS_BYTES: usize = 16 << 20;
+/// For one tool's availabilities, which are one for each scope.
+const AVAILABILITYS_BYTES: usize = 16 << 20;
 /// How long a list waits for ClickHouse. A tool that takes longer is announced when it is ready.
 const LIST_PATIENCE: Duration = Duration::from_secs(2);
-/// A call is held to the scope anyway, so the verdict on SQL need not be new.
+/// A call is held to the scope anyway, so the availability of a tool made from SQL may be old.
 const SQL_MAX_AGE: Duration = Duration::from_secs(60);
 /// A search of one connection is not held up by another.
 const OTHER_CONNECTION_PATIENCE: Duration = Duration::from_millis(100);
@@ -41,8 +41,8 @@ struct Defined {
     config: Arc<ToolConfig>,
     metrics: Arc<ToolMetrics>,
     /// SQL as a caller with no rules and no login of their own has it, which takes no look-up.
-    whole: Option<Verdict>,
-    verdicts: RefreshedMap<u64, Verdict>,
+    whole: Option<Availability>,
+    availabilities: RefreshedMap<u64, Availability>,
 }
 
 struct Loaded {
@@ -72,7 +72,7 @@ impl DefinedTools {
         Self { loaded, metrics, turns: DashMap::new(), changes: watch::Sender::new(()) }
     }
 
-    /// An unchanged tool keeps its verdicts, to stand in if ClickHouse cannot give new ones.
+    /// An unchanged tool keeps its availabilities, to stand in if ClickHouse cannot give new ones.
     pub(in crate::tools) fn replace(&self, configs: Vec<ToolConfig>) {
         let old = self.loaded.load();
         let kept_or_made = |config: ToolConfig| {
@@ -111,14 +111,14 @@ impl DefinedTools {
     ) -> Offers {
         let loaded = self.loaded.load_full();
         let open = loaded.tools.iter().filter(|tool| tool.is_open_to(call.caller()));
-        let verdicts =
-            open.map(|tool| self.verdict(tool, loaded.at, call, |_| patience(&tool.config)));
+        let availabilities =
+            open.map(|tool| self.availability(tool, loaded.at, call, |_| patience(&tool.config)));
         let mut offers = Offers::default();
-        for verdict in join_all(verdicts).await {
-            match verdict {
-                Ok(Verdict::Offered(offer)) => offers.ready.push(offer),
-                Ok(Verdict::OutOfScope) => {}
-                Ok(Verdict::Broken(_)) | Err(_) => offers.has_pending = true,
+        for availability in join_all(availabilities).await {
+            match availability {
+                Ok(Availability::Offered(offer)) => offers.ready.push(offer),
+                Ok(Availability::OutOfScope) => {}
+                Ok(Availability::Broken(_)) | Err(_) => offers.has_pending = true,
             }
         }
         offers
@@ -133,15 +133,15 @@ impl DefinedTools {
         let (loaded, caller) = (self.loaded.load_full(), call.caller());
         let tool =
             loaded.tools.iter().find(|it| it.config.name == name && it.is_open_to(caller))?;
-        let patience = |last: Option<&Verdict>| match last {
-            Some(Verdict::Offered(_)) if tool.whole.is_some() => Duration::ZERO,
+        let patience = |last: Option<&Availability>| match last {
+            Some(Availability::Offered(_)) if tool.whole.is_some() => Duration::ZERO,
             Some(_) => LIST_PATIENCE,
             None => call.time_to_spare(Duration::MAX),
         };
-        let error = match self.verdict(tool, loaded.at, call, patience).await {
-            Ok(Verdict::Offered(offer)) => return Some((offer, tool.metrics.clone())),
-            Ok(Verdict::OutOfScope) => return None,
-            Ok(Verdict::Broken(_)) => Kind::Unavailable
+        let error = match self.availability(tool, loaded.at, call, patience).await {
+            Ok(Availability::Offered(offer)) => return Some((offer, tool.metrics.clone())),
+            Ok(Availability::OutOfScope) => return None,
+            Ok(Availability::Broken(_)) => Kind::Unavailable
                 .because("What this tool reads is missing, or does not match its definition.")
                 .hint(TELL_OPERATOR),
             Err(error) => error,
@@ -151,23 +151,23 @@ impl DefinedTools {
         may_know.then(|| (Offer::failing(&tool.config, error).into(), tool.metrics.clone()))
     }
 
-    /// Waits as long as `patience` says, given the last verdict, and then settles for that one.
-    async fn verdict(
+    /// Waits as long as `patience` says, given the last availability, and then settles for that one.
+    async fn availability(
         &self,
         tool: &Defined,
         loaded_at: Instant,
         call: &Call,
-        patience: impl Fn(Option<&Verdict>) -> Duration,
-    ) -> Result<Verdict> {
+        patience: impl Fn(Option<&Availability>) -> Duration,
+    ) -> Result<Availability> {
         if let Some(whole) = tool.whole.as_ref().filter(|_| !is_judged(call.caller())) {
             return Ok(whole.clone());
         }
         let preview = call.on(&tool.config.connection)?.catalogue().preview();
         let key = preview.scope_id();
-        let last = tool.verdicts.last(&key);
+        let last = tool.availabilities.last(&key);
         let max_age = match last.as_ref().map(|last| (last.as_of, &**last)) {
             Some((as_of, _)) if as_of < loaded_at => loaded_at.elapsed().min(TTL),
-            Some((_, Verdict::Broken(_))) => BROKEN_MAX_AGE,
+            Some((_, Availability::Broken(_))) => BROKEN_MAX_AGE,
             _ if tool.whole.is_some() => SQL_MAX_AGE,
             _ => TTL,
         };
@@ -179,19 +179,22 @@ impl DefinedTools {
             let turns = turns.or_insert_with(|| Semaphore::new(JUDGED_AT_ONCE).into()).clone();
             async move {
                 let _turn = turns.acquire().await;
-                let verdict = verdict::judge(&config, &preview, caller.has_own_login()).await?;
-                if !last.is_some_and(|last| last.looks_like(&verdict)) {
-                    log_if_broken(&config, &caller, &verdict);
+                let availability =
+                    availability::judge(&config, &preview, caller.has_own_login()).await?;
+                if !last.is_some_and(|last| last.looks_like(&availability)) {
+                    log_if_broken(&config, &caller, &availability);
                     changes.send_replace(());
                 }
-                Ok(verdict)
+                Ok(availability)
             }
         };
-        let loading = tool.verdicts.get(&key, Age::AtMost(max_age), load);
+        let loading = tool.availabilities.get(&key, Age::AtMost(max_age), load);
         let loaded = timeout(patience(last.as_deref()), loading).await.unwrap_or_else(|_| {
             Err(Kind::Unavailable.because("ClickHouse has not yet said what this tool reads."))
         });
-        loaded.or_else(|error| last.clone().ok_or(error)).map(|verdict| (*verdict).clone())
+        loaded
+            .or_else(|error| last.clone().ok_or(error))
+            .map(|availability| (*availability).clone())
     }
 }
 
@@ -199,14 +202,14 @@ impl Defined {
     fn new(config: ToolConfig, metrics: &Metrics) -> Self {
         let whole = match &config.source {
             ToolSource::Sql(template) => {
-                Some(Offer::new(&config, verdict::of_sql(&config, template)))
+                Some(Offer::new(&config, availability::of_sql(&config, template)))
             }
             ToolSource::View { .. } => None,
         };
         Self {
-            whole: whole.map(|offer| Verdict::Offered(offer.into())),
+            whole: whole.map(|offer| Availability::Offered(offer.into())),
             metrics: metrics.for_tool(&config.name).into(),
-            verdicts: RefreshedMap::new(VERDICTS_BYTES),
+            availabilities: RefreshedMap::new(AVAILABILITYS_BYTES),
             config: config.into(),
         }
     }
@@ -221,8 +224,8 @@ fn is_judged(caller: &Caller) -> bool {
     caller.is_restricted() || caller.has_own_login()
 }
 
-fn log_if_broken(config: &ToolConfig, caller: &Caller, verdict: &Verdict) {
-    if let Verdict::Broken(error) = verdict {
+fn log_if_broken(config: &ToolConfig, caller: &Caller, availability: &Availability) {
+    if let Availability::Broken(error) = availability {
         tracing::warn!(
             event = "tool_unavailable",
             tool = config.name,

@@ -20,6 +20,7 @@ INSERT INTO shop.invoices VALUES ('acme', '2026-01-05', 10, 0), ('acme', '2026-0
 pub(crate) const ANALYST: &str = "a-long-random-key";
 pub(crate) const REPORTS: &str = "another-long-random-key";
 
+#[allow(dead_code, reason = "the soak test uses the rest")]
 pub(crate) struct Company {
     pub(crate) production: ClickHouse,
     /// Has only the first 100 of production's `events`.

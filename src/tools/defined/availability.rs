@@ -22,14 +22,14 @@ use crate::{
 const BYTES_PER_JSON_BYTE: usize = 8;
 
 #[derive(Clone)]
-pub(super) enum Verdict {
+pub(super) enum Availability {
     Offered(Arc<Offer>),
     OutOfScope,
     /// It reads something that is not there, or not yet.
     Broken(Error),
 }
 
-impl Verdict {
+impl Availability {
     /// Whether a client that has listed one would see no change in the other.
     pub(super) fn looks_like(&self, other: &Self) -> bool {
         match (self, other) {
@@ -40,7 +40,7 @@ impl Verdict {
     }
 }
 
-impl HeapBytes for Verdict {
+impl HeapBytes for Availability {
     fn heap_bytes(&self) -> usize {
         let Self::Offered(offer) = self else { return 0 };
         to_json(offer.definition()).len() * BYTES_PER_JSON_BYTE
@@ -53,14 +53,14 @@ pub(super) async fn judge(
     config: &ToolConfig,
     preview: &Preview,
     has_own_login: bool,
-) -> Result<Verdict> {
+) -> Result<Availability> {
     let offered =
         async { within_scope(query(config, preview).await?, preview, has_own_login).await };
     match offered.await {
-        Ok(query) => Ok(Verdict::Offered(Offer::new(config, query).into())),
-        Err(error) if error.kind == Kind::Forbidden => Ok(Verdict::OutOfScope),
+        Ok(query) => Ok(Availability::Offered(Offer::new(config, query).into())),
+        Err(error) if error.kind == Kind::Forbidden => Ok(Availability::OutOfScope),
         Err(error) if is_passing(&error) => Err(error),
-        Err(error) => Ok(Verdict::Broken(error)),
+        Err(error) => Ok(Availability::Broken(error)),
     }
 }
 
