@@ -9,7 +9,6 @@ mod support;
 use std::{
     collections::BTreeMap,
     io::Read,
-    sync::atomic::Ordering,
     thread::{scope, sleep},
     time::{Duration, Instant},
 };
@@ -94,7 +93,7 @@ fn main() {
     let lines = company.audit_lines();
     let audited =
         lines.iter().filter(|line| !line["sql"].to_string().contains("soak")).count() as u64;
-    let batches = company.batches.load(Ordering::Relaxed);
+    let batches = company.collector.requests().len();
     println!("Audit lines: {}, {audited} of them for calls not cancelled", lines.len());
     println!("Batches of spans: {batches}");
     println!("Queries left in ClickHouse: {left}");

@@ -10,12 +10,12 @@ mod clear_cache;
 mod connection_argument;
 mod defined;
 mod describe_table;
+mod entry;
 mod explain_change;
 mod explain_query;
 mod guidance;
 mod list_databases;
 mod list_tables;
-mod listing;
 mod measure;
 mod record;
 pub(crate) mod resources;
@@ -28,7 +28,7 @@ mod unknown_arguments;
 
 pub(crate) use self::{
     defined::{Finding, analyse},
-    listing::{ListState, Toolbox},
     record::Record,
     subject::Subject,
+    toolbox::{ListState, Toolbox},
 };

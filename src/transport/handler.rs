@@ -242,11 +242,15 @@ impl ServerHandler for Handler {
     async fn list_tools(
         &self,
         request: Option<PaginatedRequestParams>,
-        mut context: Context,
+        context: Context,
     ) -> Result<ListToolsResult, ErrorData> {
         refuse_cursor(request)?;
-        let (_, call) = self.session_and_call(&mut context).await.map_err(protocol_error)?;
-        Ok(ListToolsResult::with_all_items(Box::pin(self.service.toolbox.list(&call)).await))
+        let Service { backend, toolbox, .. } = &*self.service;
+        Ok(ListToolsResult::with_all_items(match self.caller(&context).await {
+            Some(caller) => Box::pin(toolbox.list(&Call::new(backend.clone(), caller))).await,
+            // Clients list once, and the key may be valid by the time of a call, or the call says why not.
+            None => toolbox.built_in(),
+        }))
     }
 
     async fn call_tool(

@@ -1,7 +1,5 @@
 //! The example in docs/company.md.
 
-use std::sync::atomic::Ordering;
-
 use crate::support::*;
 
 #[test]
@@ -36,12 +34,12 @@ fn the_documented_example_serves_each_caller_their_own() {
     assert_eq!(json!([tools[0]["name"], tools[1]]), json!(["invoiced_since", null]));
     assert!(reports.exchange(query_call("SELECT 1"))[0]["error"].is_object());
 
-    let mut lines = company.audit_lines();
-    lines.retain(|line| line["tool"].is_string());
+    let lines = company.audit_lines();
     let facts =
         |line: &Value| json!(["caller", "connection", "tool", "outcome"].map(|it| &line[it]));
     assert_eq!(lines.len(), 12);
     assert_eq!(facts(&lines[2]), json!(["analyst", "staging", "run_query", "forbidden"]));
     assert_eq!(facts(&lines[8]), json!(["reports", "default", "invoiced_since", "ok"]));
-    eventually("spans arrive", || company.batches.load(Ordering::Relaxed) > 0);
+    let span = company.collector.span_with("clickhouse_mcp.call_id", &lines[8]["callId"]);
+    assert_eq!(span["name"], "tools/call invoiced_since");
 }

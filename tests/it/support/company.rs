@@ -1,10 +1,5 @@
 //! The set-up in docs/company.md, made from that page's own text.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering},
-};
-
 use jsonwebtoken::{Algorithm, get_current_timestamp};
 
 use super::*;
@@ -27,8 +22,7 @@ pub(crate) struct Company {
     pub(crate) staging: ClickHouse,
     pub(crate) folder: tempfile::TempDir,
     pub(crate) certificate: Certificate,
-    /// How many batches of spans the collector has had.
-    pub(crate) batches: Arc<AtomicUsize>,
+    pub(crate) collector: Collector,
     issuer: Issuer,
     key: Key,
 }
@@ -49,25 +43,20 @@ impl Company {
         production.run(blocks("sql")[1]);
         staging.run("ALTER TABLE shop.events DELETE WHERE id >= 100 SETTINGS mutations_sync = 1");
 
-        let (key, batches) = (Key::new(Algorithm::ES256), Arc::<AtomicUsize>::default());
+        let (key, collector) = (Key::new(Algorithm::ES256), Collector::start());
         let (issuer, folder) = (Issuer::start(&key), tempfile::tempdir().unwrap());
-        let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let (collector, count) = (listener.local_addr().unwrap(), batches.clone());
-        let receive = async move |_: bytes::Bytes| _ = count.fetch_add(1, Ordering::Relaxed);
-        let routes = axum::Router::new().route("/v1/traces", axum::routing::post(receive));
-        RUNTIME.spawn(async { axum::serve(listener, routes).await });
         for (name, language) in [("config.toml", "toml"), ("scopes.json", "json"), (".env", "sh")] {
             let text = blocks(language)[0]
                 .replace("https://production.example.com:8443", &production.url())
                 .replace("https://staging.example.com:8443", &staging.url())
                 .replace("https://login.example.com", &issuer.url)
                 .replace("https://mcp.example.com/mcp", AUDIENCE)
-                .replace("collector.example.com:4318", &collector.to_string());
+                .replace("http://collector.example.com:4318", &collector.url);
             assert!(!text.contains("example.com"), "{text}");
             std::fs::write(folder.path().join(name), text).unwrap();
         }
         let certificate = Certificate::write(folder.path());
-        Self { production, staging, folder, certificate, batches, issuer, key }
+        Self { production, staging, folder, certificate, collector, issuer, key }
     }
 
     pub(crate) fn setup(&self) -> Setup {
