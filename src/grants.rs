@@ -63,6 +63,12 @@ async fn roles(
     for caller in callers.iter().filter(|caller| caller.may_use(&connection.name)) {
         let name = format!("mcp_{}", caller.name);
         let role = quote::name(&name);
+        if caller.imposed.is_tenant() && !caller.has_allowed_tables() {
+            lines.push(format!(
+                "\n-- No role {role}: this tenant's scope has no allowedTables, so the role would open tables that have no row policy. Keep the account's own grants, or add allowedTables."
+            ));
+            continue;
+        }
         if !roles.insert(name.clone()) {
             return Err(format!(
                 "Two restricted scopes would share the role {role}. Give each its own `name`."

@@ -60,9 +60,10 @@ impl Caller {
         Arc::new(Self { subject: Some(self.clone()), ..caller })
     }
 
-    /// A tenant of this scope that does not exist, and has no budget.
+    /// A tenant that does not exist, under this scope's login. It has no budget and no rule on
+    /// tables, so only ClickHouse keeps anything from it.
     pub(crate) fn as_unknown_tenant(&self) -> Arc<Self> {
-        let scope = Scope { max_bytes_to_read: None, ..self.scope.clone() };
+        let scope = Scope { max_bytes_to_read: None, tables: Arc::default(), ..self.scope.clone() };
         let values = scope.settings.of_nobody();
         Self::build([0; 32], self.name.clone(), scope, CancellationToken::new(), values).into()
     }
@@ -149,6 +150,10 @@ impl Caller {
 
     pub(crate) fn is_restricted(&self) -> bool {
         self.scope.is_restricted()
+    }
+
+    pub(crate) fn has_allowed_tables(&self) -> bool {
+        self.scope.tables.written.allowed.is_some()
     }
 
     pub(crate) fn max_rows(&self) -> usize {

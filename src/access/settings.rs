@@ -36,6 +36,11 @@ const SWITCHES: &[&str] = &[
 ];
 const TEXTS: &[&str] = &["load_balancing", COMMENT, "session_timezone", "workload"];
 
+/// Whether a row policy may take a tenant from the setting `name`.
+pub(super) fn may_carry_tenant(name: &str) -> bool {
+    name == COMMENT || CUSTOM_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     /// ClickHouse takes its value from a URL as text, exactly as it is.

@@ -1,9 +1,9 @@
 //! What `check` says of a scope's `clickhouseSettings` and `maxBytesToRead`.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use crate::{
-    access::Caller,
+    access::{Caller, policy::RowSources},
     actors::{Backend, Call},
     error::Result,
     sql::{Caps, Request, quote},
@@ -46,34 +46,73 @@ pub(super) async fn findings(
     }
     if caller.imposed.is_tenant() {
         let nobody = caller.as_unknown_tenant();
-        findings.push(match unfiltered(|| call_as(&nobody)).await {
-            Ok((open, tried, all)) if open.is_empty() => Finding::Ok(format!(
-                "A tenant that does not exist gets no rows from {tried} of the {all} table(s) of `{name}`, and no count from any others."
-            )),
-            Ok((open, ..)) => Finding::Warning(format!(
-                "Even a tenant that does not exist can count rows of these tables of `{name}`, so no row policy filters them by tenant: {}. Add one, or take them out of the scope, unless all tenants share them.",
-                list_some(open)
-            )),
-            Err(error) => Finding::Warning(format!("The row policies of `{name}` could not be tried: {error}")),
-        });
+        let tables = async { backend.inspect(caller.clone(), connection)?.row_sources().await };
+        match tables.await {
+            Ok(tables) => findings.extend(of_policies(name, &tables, || call_as(&nobody)).await),
+            Err(error) => findings.push(Finding::Warning(format!(
+                "The row policies of `{name}` could not be tried: {error}"
+            ))),
+        }
     }
     findings
 }
 
-/// The tables that have rows for this caller, how many were found to have none, and how many there
-/// are. Unlike `system.row_policies`, this needs no grant, and sees through views and shards.
-async fn unfiltered(call: impl Fn() -> Result<Call>) -> Result<(Vec<String>, usize, usize)> {
-    let tables = call()?.catalogue().tables(None).await?;
-    let (mut open, mut empty) = (Vec::new(), 0);
-    for table in tables.iter().filter(|table| !table.reads_stream()).take(MOST_TABLES) {
-        let sql = format!("SELECT count() FROM {}", quote::table(table.database(), table.name()));
-        match number(&call()?.with_time_limit(PATIENCE), sql).await {
-            Ok(0) => empty += 1,
-            Ok(_) => open.push(table.short_name()),
-            Err(_) => {}
+/// Counts rows as a tenant that does not exist. Unlike `system.row_policies`, that needs no grant,
+/// and sees through shards. A view's own count would tell nothing: an aggregate always has a row.
+async fn of_policies(
+    scope: &str,
+    tables: &[RowSources],
+    call: impl Fn() -> Result<Call>,
+) -> Vec<Finding> {
+    let (mut open, mut uncounted, mut counts) = (Vec::new(), Vec::new(), HashMap::new());
+    for RowSources { table, sources, skips_policies } in tables {
+        for (database, name) in sources {
+            let source = quote::table(database, name);
+            if !counts.contains_key(&source) && counts.len() < MOST_TABLES {
+                let sql = format!("SELECT count() FROM {source}");
+                let count = async { number(&call()?.with_time_limit(PATIENCE), sql).await };
+                counts.insert(source.clone(), count.await.ok());
+            }
+            let label = match (table.database(), table.name()) == (database, name) {
+                true => table.short_name(),
+                false => format!("{} (reads {database}.{name})", table.short_name()),
+            };
+            match counts.get(&source).copied().flatten() {
+                Some(0) => {}
+                Some(_) => open.push(label),
+                None if *skips_policies => {}
+                None => uncounted.push(label),
+            }
         }
     }
-    Ok((open, empty, tables.len()))
+    let skipping = tables.iter().filter(|it| it.skips_policies).map(|it| it.table.short_name());
+    let skipping: Vec<_> = skipping.collect();
+    let mut findings = Vec::new();
+    if !open.is_empty() {
+        findings.push(Finding::Warning(format!(
+            "Even a tenant that does not exist can count rows of these tables of `{scope}`, so no row policy filters them by tenant: {}. Add one, or take them out of the scope, unless all tenants share them.",
+            list_some(open)
+        )));
+    }
+    if !skipping.is_empty() {
+        findings.push(Finding::Warning(format!(
+            "ClickHouse can read these tables of `{scope}` without the tenant's row policy: {}. Take them out of allowedTables, unless all tenants share them.",
+            list_some(skipping)
+        )));
+    }
+    if !uncounted.is_empty() {
+        findings.push(Finding::Warning(format!(
+            "These tables of `{scope}` could not be counted, or are past the first {MOST_TABLES}, so they may have no row policy: {}. See SHOW ROW POLICIES.",
+            list_some(uncounted)
+        )));
+    }
+    if findings.is_empty() {
+        findings.push(Finding::Ok(format!(
+            "A tenant that does not exist gets no rows from the {} table(s) of `{scope}`.",
+            tables.len()
+        )));
+    }
+    findings
 }
 
 async fn number(call: &Call, sql: String) -> Result<u64> {

@@ -5,7 +5,6 @@ use crate::{
     access::{Authenticator, Caller},
     actors::{Backend, Call},
     config::Config,
-    text::list_some,
     tools::{Finding, Toolbox, analyse},
 };
 
@@ -19,8 +18,21 @@ pub(super) async fn check(
     let toolbox = Toolbox::new(backend.metrics.clone(), tools.clone());
     for tool in tools {
         let name = &tool.name;
-        let call = Call::new(backend.clone(), Caller::unrestricted("check")).on(&tool.connection);
-        let findings = analyse(tool, &call.map_err(|error| error.message)?).await;
+        let mut logins = vec![Caller::unrestricted("check")];
+        for caller in callers.iter().filter(|caller| caller.may_call(name)) {
+            match toolbox.refusal(&Call::new(backend.clone(), caller.clone()), name).await {
+                Some(reason) if caller.allowed_tools().is_some() => report.line("warn", &format!(
+                    "The scope of `{}` names a tool in allowedTools that the rest of the scope keeps it from running: {name}. {reason}",
+                    caller.name
+                )),
+                None if caller.has_own_login() || caller.imposed.is_tenant() => {
+                    logins.push(caller.as_unknown_tenant());
+                }
+                _ => {}
+            }
+        }
+        let call_as = |login| Call::new(backend.clone(), login).on(&tool.connection);
+        let findings = analyse(tool, logins.into_iter().map(call_as)).await;
         if findings.is_empty() {
             report.line("ok", &format!("The tool `{name}` passes ClickHouse's analysis."));
         }
@@ -35,20 +47,6 @@ pub(super) async fn check(
     }
     for caller in callers {
         toolbox.unmatched_names(&caller).iter().for_each(|warning| report.line("warn", warning));
-        let mut barred = Vec::new();
-        for tool in
-            tools.iter().filter(|it| caller.allowed_tools().is_some() && caller.may_call(&it.name))
-        {
-            let call = Call::new(backend.clone(), caller.clone());
-            barred.extend(toolbox.find(&call, &tool.name).await.is_none().then_some(&tool.name));
-        }
-        if !barred.is_empty() {
-            report.line("warn", &format!(
-                "The scope of `{}` names tools in allowedTools that its connections, tables, columns or grants keep it from running: {}.",
-                caller.name,
-                list_some(barred)
-            ));
-        }
     }
     Ok(())
 }

@@ -135,6 +135,7 @@ pub(super) fn exception(text: &str) -> Error {
         TIMEOUT_EXCEEDED | TOO_SLOW => said(Kind::Timeout),
         READONLY => said(Kind::NotReadOnly).hint("ClickHouse does not allow this for a read-only account. Remove the SETTINGS clause or the table function."),
         SETTING_CONSTRAINT_VIOLATION => said(Kind::QueryFailed).hint("Remove the setting, or keep it within the account's limits."),
+        UNKNOWN_SETTING => said(Kind::QueryFailed).hint("If the query names that setting, correct or remove it. Otherwise a row policy or a view reads it, and your scope does not set it: a key that is not a tenant's needs its own ClickHouse account or row policy, which the server's operator can give it."),
         BAD_QUERY_PARAMETER => said(Kind::QueryFailed).hint("Give a value that suits the placeholder's type. A time is like 2026-03-01 09:30:00 or 2026-03-01T09:30:00Z."),
         ACCESS_DENIED => said(Kind::Forbidden).hint("Use list_tables and describe_table to see what this account may read."),
         // Not the query's fault, so no check that needs the tree can take this for a wrong query.

@@ -61,7 +61,7 @@ impl Imposed {
     }
 
     /// Refuses a query whose own SETTINGS would undo any of these.
-    pub(super) fn check(&self, query: &ValidatedQuery) -> Result<()> {
+    pub(crate) fn check(&self, query: &ValidatedQuery) -> Result<()> {
         let is_closed = |name: &&String| {
             self.fixed.iter().any(|(fixed, _)| fixed == *name)
                 || self.is_tenant() && CLOSED_TO_TENANTS.contains(&name.as_str())

@@ -7,6 +7,7 @@ mod connector;
 mod control;
 pub(crate) mod decoder;
 pub(crate) mod engines;
+mod error_names;
 mod execution;
 mod failure;
 mod imposed;
@@ -36,6 +37,7 @@ use self::replicas::{Replica, Replicas};
 pub(crate) use self::{
     account::{Account, UrlSettings},
     connection::Connection,
+    error_names::error_name,
     execution::{Execution, Run},
     failure::code,
     imposed::{Imposed, is_over_budget},

@@ -106,7 +106,7 @@ pub(super) fn checked_clauses(tokens: &Tokens, outline: &Outline) -> Result<Vec<
             {
                 return Err(Kind::NotReadOnly
                     .because(format!("The setting `{}` may not be changed.", clip(name, 60)))
-                    .hint("Remove it. Output is fixed, and limits may only be lowered; settings such as max_threads, join_use_nulls, final and session_timezone are allowed."));
+                    .hint("Remove it. Output is fixed, and limits may only be lowered; most settings of a query's meaning or plan, such as final, are allowed unless your scope fixes them."));
             }
             let values = list.values;
             check_function_names(&values)?;

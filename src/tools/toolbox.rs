@@ -143,6 +143,11 @@ impl Toolbox {
         }
     }
 
+    /// Why the caller's scope keeps them from a defined tool, if it does. It is for the operator.
+    pub(crate) async fn refusal(&self, call: &Call, name: &str) -> Option<crate::error::Error> {
+        self.defined.refusal(call, name).await
+    }
+
     /// `None` stands for a caller who is not yet known.
     pub(crate) fn instructions(&self, caller: Option<&Caller>) -> String {
         guidance::instructions(caller, caller.is_some_and(|it| self.defined.may_have_any(it)))

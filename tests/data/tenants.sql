@@ -17,3 +17,8 @@ CREATE DICTIONARY shop.kinds (id UInt64, kind String) PRIMARY KEY id SOURCE(CLIC
 CREATE VIEW shop.sleepy AS SELECT number FROM numbers(6000) WHERE NOT sleepEachRow(0.1) SETTINGS max_block_size = 1
 CREATE TABLE shop.by_id (id UInt64, kind String) ENGINE = Join(ANY, LEFT, id)
 CREATE TABLE shop.ids (id UInt64) ENGINE = Set
+CREATE DATABASE views
+CREATE VIEW views.total AS SELECT count() FROM shop.orders SETTINGS max_threads = 1
+CREATE VIEW views.named AS SELECT * FROM shop.countries WHERE name = {name:String}
+CREATE VIEW views.owned DEFINER = default SQL SECURITY DEFINER AS SELECT * FROM shop.orders WHERE id = {id:UInt64}
+CREATE VIEW views.unknown AS SELECT * FROM merge(shop, '^orders$') WHERE id = {id:UInt64}

@@ -29,12 +29,16 @@ fn a_scan_past_the_budget_is_stopped_and_told_what_to_filter_on() {
         for reply in [
             client.query(SCAN),
             client.query("SELECT sum(cost) FROM costs"),
+            client.query(
+                "SELECT sum(cost) FROM (SELECT cost FROM costs UNION ALL SELECT cost FROM hits)",
+            ),
             client.query(&nested),
             client.call("explain_query", json!({"query": nested})),
             client.call("aggregate", json!({"table": "hits", "metrics": ["sum(cost)"]})),
         ] {
             reply.says("query_failed", "budget of 1000000 bytes");
             reply.says("query_failed", "partition key (toYYYYMM(at)) or its sorting key (site)");
+            assert_eq!(reply["hint"].to_string().matches("Filter `hits`").count(), 1);
         }
         assert_eq!(client.query(&format!("{SCAN} WHERE site < 10"))["rows"], json!([[20]]));
         for clause in [

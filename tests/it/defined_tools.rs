@@ -150,7 +150,10 @@ fn a_caller_is_shown_only_what_they_can_run() {
     let server = with(Setup::new(), &config).scopes(scopes).http();
 
     let narrow = server.client_with("narrow");
-    assert_eq!(tool(&narrow, "user_by_name")["description"], "One user's id. It leaves out the ….");
+    assert_eq!(
+        tool(&narrow, "user_by_name")["description"],
+        "One user's id. It leaves out the `…`, ….id and all billing."
+    );
     assert_eq!(
         tool(&narrow, "user_field")["inputSchema"],
         json!({"type": "object", "properties": {"field": {"type": "string", "enum": ["name"]}}, "required": ["field"]})
@@ -275,7 +278,7 @@ fn a_view_is_a_tool_only_for_scopes_that_can_read_it() {
     let database = unique();
     CLICKHOUSE.run(&format!(
         "CREATE DATABASE {database}
-         CREATE VIEW {database}.paid AS (SELECT count() AS n FROM shop.billing WHERE id >= {{least:UInt8}}) COMMENT 'Counts billing rows'
+         CREATE VIEW {database}.paid AS (SELECT count() AS n FROM shop.billing WHERE id >= {{least:UInt8}}) COMMENT 'Counts `billing` rows'
          CREATE VIEW {database}.field AS SELECT {{name:Identifier}} AS value FROM shop.users WHERE id = 1"
     ));
     let config = file(&format!(
@@ -290,7 +293,7 @@ fn a_view_is_a_tool_only_for_scopes_that_can_read_it() {
     let server = with(Setup::new(), &config).scopes(scopes).http();
     let [all, published, denied] =
         ["all", "published", "denied"].map(|key| server.client_with(key));
-    assert_eq!(tool(&published, "paid")["description"], "Counts … rows");
+    assert_eq!(tool(&published, "paid")["description"], "Counts `…` rows");
     assert_eq!(published.call("paid", json!({"least": 1}))["rows"], json!([[1]]));
     assert_unknown(&denied, "paid");
     assert_eq!(all.call("field", json!({"name": "name"}))["rows"], json!([["user1"]]));
@@ -426,4 +429,49 @@ fn unused_it_changes_nothing() {
     let client = Setup::new().raw_stdio();
     assert_eq!(client.handshake()["capabilities"]["tools"], json!({}));
     assert_eq!(names(&client).len(), BUILT_IN);
+}
+
+#[test]
+fn a_views_comment_is_whole_for_a_key_that_names_its_tool() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE orders (id UInt8) ENGINE = MergeTree ORDER BY id
+         CREATE VIEW paid AS (SELECT count() AS n FROM orders) COMMENT 'Paid orders, from `orders`'",
+    );
+    let config = file("[tools.paid]\nview = 'paid'");
+    let scopes = json!({
+        "named": {"allowedTables": ["paid"], "allowedTools": ["paid"]},
+        "other": {"allowedTables": ["paid"]},
+    });
+    let server = with(Setup::new().database(&database), &config).scopes(scopes).http();
+    for (key, text) in [("named", "Paid orders, from `…`"), ("other", "Paid …, from `…`")] {
+        assert_eq!(tool(&server.client_with(key), "paid")["description"], text);
+    }
+}
+
+#[test]
+fn a_tool_whose_settings_the_scope_refuses_is_not_listed() {
+    let tools = [
+        ("threads", "max_threads = 2"),
+        ("large", "max_bytes_to_read = 2000"),
+        ("small", "max_bytes_to_read = 500"),
+    ];
+    let config = file(
+        &tools
+            .map(|(name, clause)| {
+                format!("[tools.{name}]\ndescription = 'd'\nsql = 'SELECT 1 SETTINGS {clause}'\n")
+            })
+            .concat(),
+    );
+    let scope = json!({"allowedTools": ["threads", "large", "small"], "maxBytesToRead": 1000, "clickhouseSettings": {"max_threads": 4}});
+    let setup = || with(Setup::new(), &config).scopes(json!({"k": scope})).env("MCP_API_KEY", "k");
+    let client = setup().stdio();
+    assert_eq!(names(&client), ["small"]);
+    assert_unknown(&client, "threads");
+    let (_, printed) = setup().args(&["check"]).output();
+    for reason in [
+        "from running: threads. The setting `max_threads`",
+        "from running: large. The setting `max_bytes_to_read`",
+    ] {
+        assert!(printed.contains(reason), "{printed}");
+    }
 }

@@ -32,6 +32,12 @@ static SHOP: LazyLock<ClickHouse> = LazyLock::new(|| {
     let users = include_str!("../data/users.xml").replace("</users>", &users);
     let shop = ClickHouse::start(*ENGINE, &[include_str!("../data/config.xml"), PREFIXES], &users);
     shop.run(include_str!("../data/tenants.sql"));
+    let setting = setting();
+    shop.run(&format!(
+        "CREATE VIEW shop.switched AS SELECT * FROM shop.orders SETTINGS max_threads = 1, {setting} = 'zeta'
+         CREATE VIEW shop.nested AS SELECT * FROM (SELECT * FROM shop.orders SETTINGS {setting} = 'zeta')
+         CREATE VIEW shop.above AS SELECT * FROM shop.nested"
+    ));
     shop
 });
 
@@ -176,6 +182,9 @@ fn no_route_leads_to_another_tenants_rows() {
             "SELECT count() FROM merge(shop, '^orders$')",
             "SELECT count() FROM cluster('default', shop.orders)",
             "SELECT count() FROM as_owner",
+            "SELECT count() FROM switched",
+            "SELECT count() FROM nested",
+            "SELECT count() FROM above",
             "SELECT count() FROM buffered",
             "SELECT count() FROM merged",
             "SELECT count() FROM feed",
@@ -210,6 +219,9 @@ fn no_route_leads_to_another_tenants_rows() {
         }
         assert_own(&acme.query("SELECT count() FROM latest FINAL WHERE toUInt8(note)"));
 
+        let mistaken = acme.query("SELECT dateDiff('dayz', at, now()) FROM orders");
+        mistaken.says("query_failed", "BAD_ARGUMENTS");
+        mistaken.says("query_failed", "such as a unit");
         acme.query("SELECT kidn FROM orders").says("not_found", "Did you mean: kind");
         acme.query("SELECT id FROM orders WHERE").says("query_failed", "Syntax error");
         acme.query("EXPLAIN SYNTAX SELECT id FROM orders").says("ok", "orders");
@@ -230,7 +242,7 @@ fn each_tool_shows_a_tenant_their_own_rows_and_no_figure_of_the_whole() {
         assert_own(&reply);
         reply
     };
-    let listed = call("list_tables", json!({}));
+    let listed = call("list_tables", json!({"database": "shop"}));
     assert_eq!(
         listed.each("tables", "name"),
         ["countries", "latest", "orders", "recent", "sleepy"]
@@ -304,6 +316,78 @@ fn check_names_the_tables_that_no_policy_filters() {
     let tables = json!({"allowedTables": ["orders", "recent", "countries", "buffered"]});
     let (passes, output) = setup(&SHOP.url(), "reader", tables).args(&["check"]).output();
     assert!(passes && output.contains("by tenant: buffered, countries. Add one"), "{output}");
+}
+
+#[test]
+fn check_judges_a_view_by_what_it_reads() {
+    let check = |tables: Value| {
+        setup(&SHOP.url(), "reader", json!({"allowedTables": tables})).args(&["check"]).output().1
+    };
+    let output = check(json!(["views.total"]));
+    assert!(output.contains("gets no rows from the 1 table(s)"), "{output}");
+    let output = check(json!(["views.named", "views.owned", "views.unknown"]));
+    for part in [
+        "by tenant: views.named (reads shop.countries). Add",
+        "without the tenant's row policy: views.owned. Take",
+        "may have no row policy: views.unknown. See",
+    ] {
+        assert!(output.contains(part) && !output.contains("gets no rows"), "{output}");
+    }
+}
+
+#[test]
+fn grants_gives_a_tenant_only_the_tables_that_the_scope_names() {
+    let grants = |more| setup(&SHOP.url(), "writer", more).args(&["grants"]).output().1;
+    for more in [
+        json!({}),
+        json!({"deniedTables": ["latest"]}),
+        json!({"allowedColumns": {"orders": ["id"]}}),
+    ] {
+        let script = grants(more);
+        assert!(script.contains("-- No role") && !script.contains("\nGRANT"), "{script}");
+    }
+    let script = grants(json!({"allowedTables": ["recent"]}));
+    assert!(script.contains("\nGRANT SELECT ON") && !script.contains("DEFINER"), "{script}");
+}
+
+#[test]
+fn check_analyses_a_tool_as_a_scope_that_can_run_it() {
+    let engine = if ENGINE.is_full_server() { *ENGINE } else { Engine::V25_8 };
+    let mut clickhouse = ClickHouse::empty(engine, &[PREFIXES]);
+    clickhouse.run(
+        "CREATE DATABASE shop\nCREATE TABLE shop.t (tenant String) ENGINE = MergeTree ORDER BY ()",
+    );
+    clickhouse.run("CREATE VIEW shop.v AS SELECT * FROM shop.t");
+    clickhouse.run("CREATE ROW POLICY p ON shop.t USING tenant = getSetting('SQL_tenant') TO ALL");
+    let granted = clickhouse.add_account(&["GRANT SELECT ON shop.*"], &[]);
+    let bare = clickhouse.add_account(&["GRANT SHOW DATABASES ON shop.*"], &[]);
+    let config = tempfile::NamedTempFile::new().unwrap();
+    let tools = r#"[tools.sound]
+        description = "d"
+        sql = "SELECT count() FROM t"
+        [tools.viewed]
+        view = "v"
+        [tools.broken]
+        description = "d"
+        sql = "SELECT 1 FROM t WHERE tenant = getSetting('SQL_tenant') AND nope = 1""#;
+    std::fs::write(&config, tools).unwrap();
+    let settings = json!({"SQL_tenant": "acme"});
+    for (user, scope) in [
+        (&granted, json!({"clickhouseSettings": settings})),
+        (
+            &bare,
+            json!({"clickhouseSettings": settings, "clickhouseUser": granted, "clickhousePassword": PASSWORD}),
+        ),
+    ] {
+        let setup = Setup::at(&clickhouse.url()).user(user).scopes(json!({"k": scope}));
+        let setup = setup.env("CLICKHOUSE_MCP_CONFIG", config.path().display());
+        let (_, output) = setup.args(&["check"]).output();
+        for part in ["`sound` passes", "`viewed` passes", "FAIL  The tool `broken`", "nope"] {
+            assert!(output.contains(part), "{output}");
+        }
+    }
+    let no_tenant = Setup::at(&clickhouse.url()).user(&granted).stdio();
+    no_tenant.query("SELECT * FROM t").says("query_failed", "its own ClickHouse account");
 }
 
 #[test]
@@ -397,6 +481,7 @@ fn resource_settings_hold_and_make_no_tenant() {
     let with = |clause: &str| client.query(&format!("{sql} SETTINGS {clause}"));
     assert_eq!(with("max_memory_usage = 900000000")["rows"][0][2], 900_000_000);
     with("max_execution_time = 8").says("not_read_only", "7.5 or less");
+    assert!(!with("SQL_tenant = 'x'").text.contains("max_threads"));
     with("max_threads = 4").says("not_read_only", "in your scope");
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{ScopeMemory, ScopedCatalogue, enforcement::Enforcement};
+use super::{RowSources, ScopeMemory, ScopedCatalogue, enforcement::Enforcement};
 use crate::{
     access::Caller,
     db::catalogue::{Catalogue, Reader},
@@ -31,6 +31,11 @@ impl ScopeInspector {
     /// The lines that give `role`, which has no rights yet, those of this scope.
     pub(crate) async fn role_grants(&self, role: &str) -> Result<Vec<String>> {
         self.0.role_grants(role).await
+    }
+
+    /// For each of the scope's tables, but those that read a stream.
+    pub(crate) async fn row_sources(&self) -> Result<Vec<RowSources>> {
+        self.0.row_sources().await
     }
 
     /// The restricting rules that match no table. A misspelt one hides nothing.

@@ -20,6 +20,7 @@ mod redactor;
 mod refusal;
 mod review;
 mod roles;
+mod row_sources;
 mod schema;
 mod scoped_catalogue;
 mod scoped_sql;
@@ -35,6 +36,8 @@ pub(crate) use self::{
     inspector::ScopeInspector,
     listings::ListedTable,
     preview::{Admitted, Preview},
+    redactor::is_withheld,
+    row_sources::RowSources,
     schema::TableSchema,
     scoped_catalogue::{ScopeMemory, ScopedCatalogue},
     scoped_sql::{Prepared, ScopedQuery, ScopedSql},

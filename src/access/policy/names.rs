@@ -69,12 +69,30 @@ pub(super) fn blank_out<'a>(
     sets: &[&NameSet],
     is_kept: impl Fn(&str) -> bool,
 ) -> Cow<'a, str> {
+    blank_places(text, sets, |place| !is_kept(&text[place.clone()]))
+}
+
+/// As [`blank_out`], but only where a name is qualified or in back-quotes, and so is no plain word.
+pub(super) fn blank_out_of_prose<'a>(text: &'a str, sets: &[&NameSet]) -> Cow<'a, str> {
+    let quotes: Vec<_> = text.match_indices('`').map(|(at, _)| at).collect();
+    let is_of_name = |c| is_in_word(c) || c == '`' || c == '"';
+    blank_places(text, sets, |place| {
+        let before = text[..place.start].trim_end_matches('"').strip_suffix('.');
+        let after = text[place.end..].strip_prefix('.');
+        quotes.partition_point(|at| *at < place.start) % 2 == 1
+            || before.is_some_and(|before| before.ends_with(is_of_name))
+            || after.is_some_and(|after| after.starts_with(is_in_word))
+    })
+}
+
+fn blank_places<'a>(
+    text: &'a str,
+    sets: &[&NameSet],
+    is_blanked: impl Fn(&Range<usize>) -> bool,
+) -> Cow<'a, str> {
     let lower = text.to_ascii_lowercase();
-    let mut places: Vec<_> = sets
-        .iter()
-        .flat_map(|set| set.places(&lower))
-        .filter(|place| !is_kept(&text[place.clone()]))
-        .collect();
+    let mut places: Vec<_> =
+        sets.iter().flat_map(|set| set.places(&lower)).filter(is_blanked).collect();
     if places.is_empty() {
         return text.into();
     }

@@ -6,9 +6,10 @@ use sha2::{Digest, Sha256};
 
 use super::{
     Prepared, ScopedCatalogue, ScopedQuery, ScopedSql,
-    names::{NameSet, blank_out},
+    names::{NameSet, blank_out_of_prose},
 };
 use crate::{
+    db::catalogue::TTL,
     error::{Kind, Result},
     sql::{Caps, Request, Statement, edits::Edits, params::Params},
     store::Age,
@@ -39,6 +40,11 @@ impl ScopedCatalogue {
     pub(crate) fn preview(&self) -> Preview {
         Preview(self.without_call())
     }
+
+    /// One that belongs to this call after all, and so asks ClickHouse with its caller's settings.
+    pub(crate) fn preview_in_call(self) -> Preview {
+        Preview(self)
+    }
 }
 
 impl Preview {
@@ -63,6 +69,15 @@ impl Preview {
             comment: view.table.comment.clone(),
             digest: Sha256::digest(&view.table.definition).into(),
         })
+    }
+
+    /// A table's comment as its schema gives it, with hidden names blanked out.
+    pub(crate) async fn described_comment(&self, database: &str, name: &str) -> Result<String> {
+        let table = self.0.table(database, name, Age::AtMost(TTL)).await?;
+        if !self.0.rules.is_restricted() {
+            return Ok(table.table.comment.clone());
+        }
+        Ok(self.0.schema(&table, Age::AtMost(TTL)).await?.comment)
     }
 
     pub(crate) async fn admit(&self, request: Arc<Request>) -> Result<Admitted> {
@@ -109,11 +124,12 @@ fn analysis_of(sql: &str, params: &Params) -> Result<String> {
 }
 
 impl Admitted {
-    /// A text about the query, without the names of hidden tables or of its tables' hidden columns.
+    /// The operator's prose about the query, without hidden tables or its tables' hidden columns
+    /// where those are written as names.
     pub(crate) fn redact(&self, text: &str) -> String {
         let redactor = self.query.as_ref().and_then(|query| query.redactor.as_ref());
         let columns = redactor.map(|redactor| &redactor.hidden_columns);
         let sets: Vec<_> = columns.into_iter().chain([&*self.hidden_tables]).collect();
-        blank_out(text, &sets, |_| false).into()
+        blank_out_of_prose(text, &sets).into()
     }
 }

@@ -4,13 +4,18 @@ use std::sync::Arc;
 
 use super::{names::NameSet, tenancy::may_quote_rows};
 use crate::{
-    db::{RowSet, code, is_over_budget},
+    db::{RowSet, code, error_name, is_over_budget},
     error::{Error, Kind, Result},
     store::HeapBytes,
     text::list_some,
 };
 
 const WITHHELD: &str = "Its details are withheld, since they could show data outside your scope.";
+
+/// Whether the caller is told only which error it was.
+pub(crate) fn is_withheld(error: &Error) -> bool {
+    error.message.ends_with(WITHHELD)
+}
 
 /// What must not show in one query's plan or errors.
 #[derive(Default)]
@@ -77,7 +82,8 @@ impl Redactor {
                 format!("{text}: while executing throwIf().")
             }
             Some(code) if self.is_for_tenant && may_quote_rows(&error) => {
-                format!("ClickHouse reported error {code}. {WITHHELD}")
+                let name = error_name(code).map(|name| format!("{name}, ")).unwrap_or_default();
+                format!("ClickHouse reported {name}error {code}. {WITHHELD}")
             }
             _ if self.is_opaque || has_hidden || error.kind == Kind::Forbidden => {
                 format!("ClickHouse reported {}. {WITHHELD}", error.clickhouse_name())

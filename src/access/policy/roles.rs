@@ -132,7 +132,10 @@ impl ScopedCatalogue {
         is_covered: bool,
     ) -> Result<()> {
         let (place, table) = (quote::table(database, name), gathered.get(database, name));
-        if table.as_ref().is_some_and(|table| !table.is_transparent() && table.engine() == "View") {
+        // A tenant would get every tenant's rows from such a view.
+        if !self.is_for_tenant()
+            && table.as_ref().is_some_and(|it| !it.is_transparent() && it.engine() == "View")
+        {
             script.comment(&format!("{place} reads what the scope hides. GRANT can open it alone only if it has SQL SECURITY DEFINER."));
         }
         let shards = table.iter().flat_map(|table| gathered.tables.shard_names(&table.table));

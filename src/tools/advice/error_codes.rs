@@ -2,7 +2,7 @@
 
 use crate::db::code;
 
-pub(super) fn hint(code: u32) -> &'static str {
+pub(super) fn hint(code: u32, is_withheld: bool) -> &'static str {
     match code {
         code::SYNTAX_ERROR => {
             "Correct the query at that position. The mistake is often just before it: a missing comma, operator or keyword."
@@ -83,6 +83,13 @@ pub(super) fn hint(code: u32) -> &'static str {
         229 | 167 | 168 | 306 | 162 => "Shorten the query, and pass long lists in `params`.",
         code::ALL_CONNECTION_TRIES_FAILED => {
             "A server that holds this table's rows is not answering. Try again later."
+        }
+        // PARAMETER_OUT_OF_BOUND, BAD_ARGUMENTS, ARGUMENT_OUT_OF_BOUND
+        12 | 36 | 69 if is_withheld => {
+            "A function was given a value that it does not take. Check each constant, such as a unit ('day'), a quantile's level (0 to 1), an interval (above 0) or a time zone."
+        }
+        _ if is_withheld => {
+            "Run the query's parts one at a time to find the one that fails, and see the columns' types with describe_table."
         }
         _ => {
             "Change what the message names. If that is unclear, run the query's parts one at a time, and see the columns' types with describe_table."

@@ -9,7 +9,7 @@ use super::{
     mentions::{PATIENCE, distinct, mentions},
 };
 use crate::{
-    access::policy::{ScopedCatalogue, TableSchema, VisibleTable},
+    access::policy::{ScopedCatalogue, TableSchema, VisibleTable, is_withheld},
     actors::Call,
     db::{catalogue::TTL, code},
     error::{Error, Kind},
@@ -64,7 +64,7 @@ pub(in crate::tools) async fn next_step(call: &Call, request: &Request, error: E
             narrowing(&catalogue, &named, patience).await
         }
         _ if error.kind == Kind::Timeout => narrowing(&catalogue, &named, OVERTIME).await,
-        Some(code) => error_codes::hint(code).into(),
+        Some(code) => error_codes::hint(code, is_withheld(&error)).into(),
         None => return error,
     };
     error.hint(hint)
@@ -113,7 +113,8 @@ async fn narrowing(
         for table in catalogue.known(named).await {
             // A view has no keys of its own, and a filter on it reaches the tables beneath.
             for table in table.beneath_view().iter().take(MAX_TABLES).chain([&table]) {
-                sentences.extend(keys_to_filter_on(catalogue, table).await);
+                let sentence = keys_to_filter_on(catalogue, table).await;
+                sentences.extend(sentence.filter(|new| !sentences.contains(new)));
             }
         }
         Some(sentences.join(" ")).filter(|text| !text.is_empty())

@@ -1,11 +1,14 @@
 //! What ClickHouse makes of a defined tool, for `check`.
 
-use super::{availability, errors::THROWN};
+use super::{
+    availability::{self, Comment},
+    errors::THROWN,
+};
 use crate::{
     actors::Call,
     config::ToolConfig,
     db::code,
-    error::{Error, Result},
+    error::{Error, Kind, Result},
     sql::Request,
     tools::advice,
 };
@@ -23,14 +26,51 @@ pub(crate) enum Finding {
     Fault(String),
 }
 
-/// Nothing, if all is well. `call` is an unrestricted caller's, on the tool's connection.
-pub(crate) async fn analyse(config: &ToolConfig, call: &Call) -> Vec<Finding> {
-    findings(config, call).await.unwrap_or_else(|error| vec![Finding::Fault(described(error))])
+/// Nothing, if all is well. `calls` have no rules on tables and are on the tool's connection. Each
+/// is tried only if the one before it lacked a grant or a setting.
+pub(crate) async fn analyse(
+    config: &ToolConfig,
+    calls: impl Iterator<Item = Result<Call>>,
+) -> Vec<Finding> {
+    let (mut last, mut has_tried_tenant) = (Error::internal(), false);
+    for call in calls {
+        has_tried_tenant |= call.as_ref().is_ok_and(|call| call.caller().imposed.is_tenant());
+        match async { findings(config, &call?).await }.await {
+            Ok(findings) => return findings,
+            Err(error) => last = error,
+        }
+        if !may_be_of_login(&last) {
+            break;
+        }
+    }
+    if last.code == Some(code::UNKNOWN_SETTING)
+        && last.message.contains("getSetting")
+        && !has_tried_tenant
+    {
+        return vec![Finding::Warning(format!(
+            "It cannot be analysed without a scope's settings: {last}"
+        ))];
+    }
+    vec![Finding::Fault(described(last))]
+}
+
+/// A login with no grant on a view is not shown that it exists.
+fn may_be_of_login(error: &Error) -> bool {
+    match error.code {
+        Some(code) => [
+            code::UNKNOWN_SETTING,
+            code::ACCESS_DENIED,
+            code::UNKNOWN_TABLE,
+            code::UNKNOWN_DATABASE,
+        ]
+        .contains(&code),
+        None => matches!(error.kind, Kind::NotFound | Kind::Forbidden),
+    }
 }
 
 async fn findings(config: &ToolConfig, call: &Call) -> Result<Vec<Finding>> {
-    let preview = call.catalogue().preview();
-    let query = availability::query(config, &preview).await?;
+    let preview = call.catalogue().preview_in_call();
+    let query = availability::query(config, &preview, Comment::Whole).await?;
     let made_up = query.template.parameters.iter().filter(|it| it.known_value().is_none());
     let made_up: Vec<_> = made_up.map(|it| it.notes.name.as_str()).collect();
     let mut warnings = Vec::new();
@@ -38,12 +78,6 @@ async fn findings(config: &ToolConfig, call: &Call) -> Result<Vec<Finding>> {
         let request = Request::defined(query.template.sql.clone(), params, &query.version)?;
         let found = match preview.analyse(&preview.admit(request.clone()).await?).await {
             Ok(()) => advice::unmerged_rows(call, &request).await,
-            Err(error)
-                if error.message.contains("getSetting")
-                    && error.code == Some(code::UNKNOWN_SETTING) =>
-            {
-                vec![format!("It cannot be analysed without a scope's settings: {error}")]
-            }
             Err(error)
                 if !made_up.is_empty() && error.code.is_some_and(|it| OF_A_VALUE.contains(&it)) =>
             {

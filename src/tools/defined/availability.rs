@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use super::offer::{Offer, Query};
 use crate::{
-    access::policy::{Admitted, Preview},
+    access::{
+        Caller,
+        policy::{Admitted, Preview},
+    },
     config::{MAX_ROWS, MAX_TOOL_DESCRIPTION, ToolConfig, ToolSource},
     error::{Error, Kind, Result},
     sql::{
@@ -24,17 +27,28 @@ const BYTES_PER_JSON_BYTE: usize = 8;
 #[derive(Clone)]
 pub(super) enum Availability {
     Offered(Arc<Offer>),
-    OutOfScope,
+    /// The reason is for the operator.
+    OutOfScope(Error),
     /// It reads something that is not there, or not yet.
     Broken(Error),
 }
 
 impl Availability {
+    /// Callers of one scope may differ in their settings, which can come from claims.
+    pub(super) fn under_settings_of(self, caller: &Caller) -> Self {
+        match &self {
+            Self::Offered(offer) => {
+                offer.check(&caller.imposed).map_or_else(Self::OutOfScope, |()| self.clone())
+            }
+            _ => self,
+        }
+    }
+
     /// Whether a client that has listed one would see no change in the other.
     pub(super) fn looks_like(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Offered(a), Self::Offered(b)) => a.digest == b.digest,
-            (Self::OutOfScope, Self::OutOfScope) | (Self::Broken(_), Self::Broken(_)) => true,
+            (Self::OutOfScope(_), Self::OutOfScope(_)) | (Self::Broken(_), Self::Broken(_)) => true,
             _ => false,
         }
     }
@@ -48,17 +62,21 @@ impl HeapBytes for Availability {
     }
 }
 
-/// An error means that ClickHouse could not tell us. With `has_own_login`, its grants decide too.
+/// An error means that ClickHouse could not tell us. The grants of a scope's own login decide too.
 pub(super) async fn judge(
     config: &ToolConfig,
     preview: &Preview,
-    has_own_login: bool,
+    caller: &Caller,
 ) -> Result<Availability> {
-    let offered =
-        async { within_scope(query(config, preview).await?, preview, has_own_login).await };
+    // To name a tool is to publish its description.
+    let is_named = caller.allowed_tools().is_some_and(|tools| tools.contains(&config.name));
+    let comment = if is_named { Comment::Whole } else { Comment::AsDescribed };
+    let offered = async {
+        within_scope(query(config, preview, comment).await?, preview, caller.has_own_login()).await
+    };
     match offered.await {
         Ok(query) => Ok(Availability::Offered(Offer::new(config, query).into())),
-        Err(error) if error.kind == Kind::Forbidden => Ok(Availability::OutOfScope),
+        Err(error) if error.kind == Kind::Forbidden => Ok(Availability::OutOfScope(error)),
         Err(error) if is_passing(&error) => Err(error),
         Err(error) => Ok(Availability::Broken(error)),
     }
@@ -69,13 +87,25 @@ fn is_passing(error: &Error) -> bool {
     matches!(error.kind, Timeout | Busy | RateLimited | Unavailable | Internal)
 }
 
-/// All of it, whatever the scope hides.
-pub(super) async fn query(config: &ToolConfig, preview: &Preview) -> Result<Query> {
+/// How much of a view's comment becomes its tool's description.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Comment {
+    Whole,
+    /// What `describe_table` shows the caller.
+    AsDescribed,
+}
+
+/// With all its Identifier values, whatever the scope hides.
+pub(super) async fn query(
+    config: &ToolConfig,
+    preview: &Preview,
+    comment: Comment,
+) -> Result<Query> {
     match &config.source {
         ToolSource::Sql(template) => Ok(of_sql(config, template)),
         ToolSource::View { database, name, notes } => {
             let database = database.as_deref().unwrap_or(preview.default_database());
-            of_view(config, (database, name), notes, preview).await
+            of_view(config, (database, name), notes, preview, comment).await
         }
     }
 }
@@ -94,6 +124,7 @@ async fn of_view(
     (database, name): (&str, &str),
     notes: &[ParameterNotes],
     preview: &Preview,
+    shown: Comment,
 ) -> Result<Query> {
     let view = preview.view(database, name).await?;
     let mut parameters = view.parameters;
@@ -124,6 +155,10 @@ async fn of_view(
     let description = match (&config.description, view.comment.trim()) {
         (Some(description), _) => description.clone(),
         (None, "") => format!("Runs the verified query {}.", config.name),
+        (None, _) if shown == Comment::AsDescribed => {
+            clip(preview.described_comment(database, name).await?.trim(), MAX_TOOL_DESCRIPTION)
+                .into()
+        }
         (None, comment) => clip(comment, MAX_TOOL_DESCRIPTION).into(),
     };
     Ok(Query { template, title: config.title.clone(), description, version: view.digest })

@@ -21,6 +21,7 @@ pub(super) fn for_caller(error: Error, has_raw_sql: bool) -> Error {
         // The advice names the keys to filter on.
         _ if is_too_large && has_raw_sql => Some(format!("{NARROW} {}", error.next_step())),
         _ if is_too_large => Some(NARROW.into()),
+        _ if error.code == Some(code::UNKNOWN_SETTING) => error.hint.clone(),
         Kind::InvalidArgument => Some("Correct the arguments, and call again.".into()),
         Kind::Busy | Kind::RateLimited | Kind::Unavailable | Kind::Internal => error.hint.clone(),
         _ => Some(format!("Check the arguments. {TELL_OPERATOR}")),

@@ -16,9 +16,10 @@ use super::{
 use crate::{
     actors::Call,
     config::ToolConfig,
+    db::Imposed,
     error::{Error, Result},
     results::Extras,
-    sql::{Request, template::Template},
+    sql::{Caps, Request, ValidatedQuery, template::Template, validate_cutting},
     text::to_json,
     tools::{
         answer::answer,
@@ -42,6 +43,8 @@ pub(in crate::tools) struct Offer {
     pub(in crate::tools) digest: u64,
     connection: String,
     query: Result<Arc<Query>>,
+    /// One call's query, if the SQL has SETTINGS of its own.
+    with_settings: Option<ValidatedQuery>,
 }
 
 impl Offer {
@@ -52,18 +55,37 @@ impl Offer {
                 .with_annotations(annotations(true));
         definition.title.clone_from(&query.title);
         let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(to_json(&definition));
-        Self { definition, digest, connection: config.connection.clone(), query: Ok(query.into()) }
+        let (connection, with_settings) = (config.connection.clone(), with_settings(&query));
+        Self { definition, digest, connection, with_settings, query: Ok(query.into()) }
     }
 
     /// One that is never listed, and whose every call says why it cannot run.
     pub(super) fn failing(config: &ToolConfig, error: Error) -> Self {
         let definition = model::Tool::new(config.name.clone(), "", JsonObject::new());
-        Self { definition, digest: 0, connection: config.connection.clone(), query: Err(error) }
+        Self {
+            definition,
+            digest: 0,
+            connection: config.connection.clone(),
+            query: Err(error),
+            with_settings: None,
+        }
+    }
+
+    /// Fails as each call would under these settings.
+    pub(super) fn check(&self, imposed: &Imposed) -> Result<()> {
+        self.with_settings.as_ref().map_or(Ok(()), |query| imposed.check(query))
     }
 
     pub(in crate::tools) fn description(&self) -> &str {
         self.definition.description.as_deref().unwrap_or_default()
     }
+}
+
+fn with_settings(Query { template, version, .. }: &Query) -> Option<ValidatedQuery> {
+    let params = template.examples().into_iter().next()?;
+    let request = Request::defined(template.sql.clone(), params, version).ok()?;
+    let query = validate_cutting(&request.sql, &request.params, Caps::INTERNAL, true).ok()?;
+    (!query.setting_names().is_empty()).then_some(query)
 }
 
 impl Tool for Offer {

@@ -20,7 +20,7 @@ use crate::{
     actors::Call,
     config::{ToolConfig, ToolSource},
     db::catalogue::TTL,
-    error::{Kind, Result},
+    error::{Error, Kind, Result},
     store::{Age, RefreshedMap},
     telemetry::{Metrics, ToolMetrics},
 };
@@ -117,7 +117,7 @@ impl DefinedTools {
         for availability in join_all(availabilities).await {
             match availability {
                 Ok(Availability::Offered(offer)) => offers.ready.push(offer),
-                Ok(Availability::OutOfScope) => {}
+                Ok(Availability::OutOfScope(_)) => {}
                 Ok(Availability::Broken(_)) | Err(_) => offers.has_pending = true,
             }
         }
@@ -140,7 +140,7 @@ impl DefinedTools {
         };
         let error = match self.availability(tool, loaded.at, call, patience).await {
             Ok(Availability::Offered(offer)) => return Some((offer, tool.metrics.clone())),
-            Ok(Availability::OutOfScope) => return None,
+            Ok(Availability::OutOfScope(_)) => return None,
             Ok(Availability::Broken(_)) => Kind::Unavailable
                 .because("What this tool reads is missing, or does not match its definition.")
                 .hint(TELL_OPERATOR),
@@ -149,6 +149,21 @@ impl DefinedTools {
         // Until it is known to be in their scope, only a key that names the tool may hear of it.
         let may_know = caller.allowed_tools().is_some() || !is_judged(caller);
         may_know.then(|| (Offer::failing(&tool.config, error).into(), tool.metrics.clone()))
+    }
+
+    /// Why the caller's scope keeps them from this tool, if it does. It is for the operator.
+    pub(in crate::tools) async fn refusal(&self, call: &Call, name: &str) -> Option<Error> {
+        let loaded = self.loaded.load_full();
+        let tool = loaded.tools.iter().find(|it| it.config.name == name)?;
+        if !call.caller().may_use(&tool.config.connection) {
+            let reason = format!("The scope lacks the connection `{}`.", tool.config.connection);
+            return Some(Kind::Forbidden.because(reason));
+        }
+        let patience = |_: Option<&Availability>| call.time_to_spare(Duration::MAX);
+        match self.availability(tool, loaded.at, call, patience).await {
+            Ok(Availability::OutOfScope(reason)) => Some(reason),
+            _ => None,
+        }
     }
 
     /// Waits as long as `patience` says, given the last availability, and then settles for that one.
@@ -160,7 +175,7 @@ impl DefinedTools {
         patience: impl Fn(Option<&Availability>) -> Duration,
     ) -> Result<Availability> {
         if let Some(whole) = tool.whole.as_ref().filter(|_| !is_judged(call.caller())) {
-            return Ok(whole.clone());
+            return Ok(whole.clone().under_settings_of(call.caller()));
         }
         let preview = call.on(&tool.config.connection)?.catalogue().preview();
         let key = preview.scope_id();
@@ -179,8 +194,7 @@ impl DefinedTools {
             let turns = turns.or_insert_with(|| Semaphore::new(JUDGED_AT_ONCE).into()).clone();
             async move {
                 let _turn = turns.acquire().await;
-                let availability =
-                    availability::judge(&config, &preview, caller.has_own_login()).await?;
+                let availability = availability::judge(&config, &preview, &caller).await?;
                 if !last.is_some_and(|last| last.looks_like(&availability)) {
                     log_if_broken(&config, &caller, &availability);
                     changes.send_replace(());
@@ -194,7 +208,7 @@ impl DefinedTools {
         });
         loaded
             .or_else(|error| last.clone().ok_or(error))
-            .map(|availability| (*availability).clone())
+            .map(|availability| (*availability).clone().under_settings_of(call.caller()))
     }
 }
 
