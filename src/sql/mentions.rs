@@ -47,7 +47,7 @@ mod tests {
     fn finds_each_way_of_naming_a_table() {
         let params = Params::from_iter([("t".to_owned(), "b".into())]);
         for (sql, expected) in [
-            ("SELECT 1 FROM a JOIN x.a USING k, {t:Identifier}, a", "d.a d.b x.a"),
+            ("SELECT 1 FROM a, {t:Identifier}, a JOIN x.a USING k, column", "d.a d.b x.a"),
             ("WITH c AS (SELECT 1 FROM a) SELECT 1 IN c, 1 IN x.s FROM c", "d.a x.s"),
             ("SELECT dictGet('x.k', 'v', 1) FROM numbers(1), by_kind(k = 1)", "d.by_kind x.k"),
             ("SELECT * FROM mysql('h', db, t, u, pw)", ""),

@@ -38,6 +38,7 @@ impl Entry {
             None => arguments.get("query").and_then(|query| query.as_str()),
         };
         record.reaches_tool(self.metrics.clone(), query);
+        placed.iter().for_each(|call| record.runs_on(call));
         let (tool, caller) = (self.tool.clone(), call.caller().clone());
         let result = session.run(call, async move |call| {
             call.caller().count_call()?;

@@ -30,6 +30,7 @@ pub(crate) struct Record<'a> {
     /// Only a call that reaches its tool has metrics and a line in the log.
     metrics: Option<Arc<ToolMetrics>>,
     logged_sql: Option<String>,
+    connection: Option<Arc<str>>,
     outcome: Outcome,
     row_count: Option<usize>,
     cache_hit: Option<bool>,
@@ -70,6 +71,7 @@ impl<'a> Record<'a> {
             call: call.map(|call| (call.caller().clone(), call.span().clone())),
             metrics: None,
             logged_sql: None,
+            connection: None,
             outcome: Outcome::Cancelled,
             row_count: None,
             cache_hit: None,
@@ -82,6 +84,10 @@ impl<'a> Record<'a> {
 
     pub(super) fn reaches_tool(&mut self, metrics: Arc<ToolMetrics>, sql: Option<&str>) {
         (self.metrics, self.logged_sql) = (Some(metrics), sql.map(|sql| for_log(sql, LOGGED_SQL)));
+    }
+
+    pub(super) fn runs_on(&mut self, call: &Call) {
+        self.connection = Some(call.connection_name().into());
     }
 
     pub(crate) fn answers_with_code(&mut self, code: i32) {
@@ -180,6 +186,7 @@ impl Drop for Record<'_> {
             cacheHit = self.cache_hit,
             error = self.outcome.error(),
             caller = caller.name,
+            connection = self.connection.as_deref(),
         );
     }
 }

@@ -74,6 +74,8 @@ fn each_caller_has_their_own_connections_and_nothing_crosses() {
     on(&both, "staging", "SELECT * FROM trial").says("forbidden", "You may read: events.");
     assert_eq!(tester.query("SELECT * FROM trial")["rows"], json!([[1]]));
     on(&tester, "default", COUNT).says("invalid_argument", "Your connections: staging.");
+    let on_staging = |line: &Value| line["caller"] == "qa" && line["connection"] == "staging";
+    eventually("it is logged", || server.logs("tool_call").iter().any(on_staging));
     let refusal = |name| on(&old, name, COUNT).text.replace(name, "");
     assert_eq!(refusal("staging"), refusal("nowhere"));
 
