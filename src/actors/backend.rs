@@ -47,7 +47,8 @@ impl Backend {
 
     fn of(configs: &[&ConnectionConfig], limits: Limits) -> Result<Arc<Self>, String> {
         let metrics = Arc::new(
-            Metrics::new(Registry::new(), limits.timeout).map_err(|error| error.to_string())?,
+            Metrics::new(Registry::new(), limits.longest_timeout)
+                .map_err(|error| error.to_string())?,
         );
         let queries = TaskTracker::new();
         let start = |(id, config): (_, &ConnectionConfig)| {

@@ -25,7 +25,7 @@ use crate::{
         policy::{Prepared, ScopedCatalogue, ScopedSql},
     },
     db::{Account, RowSet},
-    error::Result,
+    error::{Kind, Result},
     sql::{Caps, Request, is_volatile, params::Params, validate},
     telemetry::audit,
 };
@@ -38,9 +38,10 @@ const PROGRESS_TIMEOUT: Duration = Duration::from_secs(1);
 pub(crate) struct Call {
     pub(super) caller: Arc<Caller>,
     pub(super) backend: Arc<Backend>,
-    pub(super) deadline: Instant,
+    deadline: Instant,
+    timeout: Duration,
     connection: Arc<Connection>,
-    state: Arc<CallState>,
+    pub(super) state: Arc<CallState>,
     id: u64,
     span: tracing::Span,
     observer: Observer,
@@ -56,6 +57,7 @@ impl Call {
         let connection = connection.clone();
         Self {
             deadline: Instant::now() + backend.limits.timeout,
+            timeout: backend.limits.timeout,
             connection,
             span: tracing::info_span!("call", callId = %format_args!("{id:016x}")),
             observer: Observer::default(),
@@ -92,6 +94,33 @@ impl Call {
     pub(crate) fn connections(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
         let own = self.backend.connections_for(&self.caller);
         own.map(|connection| (&*connection.name, connection.description.as_deref()))
+    }
+
+    pub(crate) fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    /// A long call must not take a connection's only executor.
+    pub(crate) fn longest_timeout(&self) -> Duration {
+        let limits = &self.connection.limits;
+        if limits.workers > 1 { limits.longest_timeout } else { limits.timeout }
+    }
+
+    /// The same call, with `timeout` from its start. A tool does this before it first waits.
+    pub(crate) fn with_timeout(self, timeout: Duration) -> Result<Self> {
+        let longest = self.longest_timeout();
+        if timeout > longest {
+            return Err(Kind::InvalidArgument
+                .because(format!("`timeout` may be at most {} s.", longest.as_secs_f64()))
+                .hint("Ask for less. For more, the operator sets CLICKHOUSE_MCP_MAX_QUERY_TIMEOUT, with two or more workers."));
+        }
+        let deadline = self.deadline - self.timeout + timeout;
+        let _ = self.state.own_deadline.set(deadline);
+        Ok(Self { deadline, timeout, ..self })
     }
 
     /// The same call, for a part that can be done without, and so gets at most half the time left.
@@ -132,7 +161,7 @@ impl Call {
     fn requester(&self, deadline: Deadline) -> Requester {
         let (caller, state) = (self.caller.clone(), self.state.clone());
         let requester = self.connection.requester(caller, deadline, state, self.span.clone());
-        Requester { observer: self.observer.clone(), ..requester }
+        Requester { observer: self.observer.clone(), timeout: self.timeout, ..requester }
     }
 
     /// Puts `request` in the audit line, whether or not it comes to run.

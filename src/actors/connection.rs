@@ -36,7 +36,7 @@ pub(super) struct Connection {
     /// There are only as many logins as the configuration has named.
     logins: DashMap<Login, Arc<LoginCatalogue>>,
     scopes: Arc<ScopeMemory>,
-    limits: Limits,
+    pub(super) limits: Limits,
 }
 
 impl Connection {
@@ -48,7 +48,7 @@ impl Connection {
     ) -> Result<Self, String> {
         let ConnectionConfig { name, description, clickhouse, limits } = config.clone();
         let metrics = Arc::new(ConnectionMetrics::new(metrics, &name));
-        let executor = Executor::new(name.as_str().into(), metrics.clone(), limits.timeout);
+        let executor = Executor::new(name.as_str().into(), metrics.clone());
         Ok(Self {
             id,
             default_database: clickhouse.database.as_str().into(),
@@ -86,6 +86,7 @@ impl Connection {
             connection: self.logged_in(&caller),
             caller,
             deadline,
+            timeout: self.limits.timeout,
             state,
             span,
             observer: Default::default(),

@@ -23,7 +23,6 @@ pub(super) struct Executor {
     /// The connection's name.
     pub(super) connection: Arc<str>,
     metrics: Arc<ConnectionMetrics>,
-    timeout: Duration,
 }
 
 impl Actor for Executor {
@@ -39,16 +38,23 @@ impl Handler<Job> for Executor {
 }
 
 impl Executor {
-    pub(super) fn new(
-        connection: Arc<str>,
-        metrics: Arc<ConnectionMetrics>,
-        timeout: Duration,
-    ) -> Self {
-        Self { connection, metrics, timeout }
+    pub(super) fn new(connection: Arc<str>, metrics: Arc<ConnectionMetrics>) -> Self {
+        Self { connection, metrics }
     }
 
     async fn run(self, job: Job) {
-        let Job { query, caller, connection, tag, span, observer, deadline, mut reply, .. } = job;
+        let Job {
+            query,
+            caller,
+            connection,
+            tag,
+            span,
+            observer,
+            deadline,
+            timeout,
+            mut reply,
+            ..
+        } = job;
         let (is_callers, query) = (matches!(query, Query::Caller(_)), query.validated());
         #[cfg(test)]
         assert!(!query.sql().contains("executor_panic"));
@@ -66,14 +72,14 @@ impl Executor {
             caller: &caller.name,
             imposed: &caller.imposed,
             deadline,
-            timeout: self.timeout,
+            timeout,
         };
         let mut execution = Execution::new(&connection, run);
         let result = tokio::select! {
             biased;
             result = execution.read(RowSink::new(query, &caller.imposed)) => Some(result),
             () = reply.closed() => None,
-            () = sleep_until(deadline) => Some(Err(execution.timed_out(self.timeout))),
+            () = sleep_until(deadline) => Some(Err(execution.timed_out(timeout))),
         };
         let (outcome, row_count) = self.record(result.as_ref(), started.elapsed());
         observer.query_ends(traced.as_ref(), outcome, row_count);

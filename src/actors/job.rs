@@ -1,6 +1,6 @@
 //! One query on its way to an executor.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use actix::Message;
 use tokio::time::Instant;
@@ -43,7 +43,16 @@ pub(super) struct Job {
     pub(super) observer: Observer,
     pub(super) queued: Instant,
     pub(super) deadline: Instant,
+    /// What its whole call was given.
+    pub(super) timeout: Duration,
     pub(super) reply: Reply<RowSet>,
+}
+
+impl Job {
+    /// Whether it may hold an executor for longer than a `usual` call can.
+    pub(super) fn is_long(&self, usual: Duration) -> bool {
+        self.deadline - self.queued > usual
+    }
 }
 
 impl Message for Job {

@@ -30,6 +30,8 @@ pub(super) struct Pool {
     queue: VecDeque<Job>,
     /// How many executors each caller holds.
     running: HashMap<u64, usize>,
+    /// How many of them run long jobs, which may hold half.
+    running_long: usize,
     is_overloaded: bool,
 }
 
@@ -75,6 +77,7 @@ impl Pool {
             idle: Vec::new(),
             queue: VecDeque::new(),
             running: HashMap::new(),
+            running_long: 0,
             is_overloaded: false,
         }
     }
@@ -86,20 +89,26 @@ impl Pool {
     /// Gives each idle executor to the waiting caller who holds the fewest, oldest job first.
     fn dispatch(&mut self, context: &mut Context<Self>) {
         self.queue.retain(|job| !job.reply.is_closed());
+        let usual = self.limits.timeout;
         while !self.idle.is_empty() {
             let held = |index: &usize| self.running.get(&self.queue[*index].caller.id).copied();
-            let next =
-                (0..self.queue.len()).min_by_key(held).and_then(|index| self.queue.remove(index));
+            let has_room_for_long = self.running_long < (self.limits.workers / 2).max(1);
+            let may_run = |index: &usize| has_room_for_long || !self.queue[*index].is_long(usual);
+            let next = (0..self.queue.len()).filter(may_run).min_by_key(held);
+            let next = next.and_then(|index| self.queue.remove(index));
             let Some((job, executor)) = next.and_then(|job| Some((job, self.idle.pop()?))) else {
                 break;
             };
             let (caller, in_flight) = (job.caller.id, self.queries.token());
+            let long = usize::from(job.is_long(usual));
+            self.running_long += long;
             *self.running.entry(caller).or_default() += 1;
             self.metrics.record_wait(job.queued.elapsed());
             context.spawn(executor.send(job).into_actor(self).map(
                 move |finished, pool, context| {
                     // An error means that it panicked, and actix does not restart such an actor.
                     pool.idle.push(if finished.is_ok() { executor } else { pool.new_executor() });
+                    pool.running_long -= long;
                     pool.running.entry(caller).and_modify(|count| *count -= 1);
                     pool.running.retain(|_, count| *count > 0);
                     pool.dispatch(context);
@@ -116,14 +125,14 @@ impl Pool {
     }
 
     /// Refuses the newest job of whoever has the most waiting, so one caller cannot fill the queue
-    /// against the rest.
+    /// against the rest. Their long jobs go first.
     fn shed(&mut self) {
         let mut waiting = HashMap::<_, usize>::new();
         for job in &self.queue {
             *waiting.entry(job.caller.id).or_default() += 1;
         }
-        let heaviest =
-            (0..self.queue.len()).max_by_key(|index| waiting.get(&self.queue[*index].caller.id));
+        let weight = |job: &Job| (waiting.get(&job.caller.id), job.is_long(self.limits.timeout));
+        let heaviest = (0..self.queue.len()).max_by_key(|index| weight(&self.queue[*index]));
         if let Some(job) = heaviest.and_then(|index| self.queue.remove(index)) {
             let _ = job.reply.send(Err(busy()));
         }

@@ -37,6 +37,8 @@ pub(super) struct CallState {
     /// next call need not wait for a query to be tidied away.
     permit: OnceLock<Permit>,
     pub(super) tag: AtomicU64,
+    /// Set if the call asked for a timeout of its own.
+    pub(super) own_deadline: OnceLock<Instant>,
 }
 
 #[derive(Clone)]
@@ -52,6 +54,7 @@ pub(super) struct Requester {
     pub(super) connection: Arc<Connection>,
     pub(super) caller: Arc<Caller>,
     pub(super) deadline: Deadline,
+    pub(super) timeout: Duration,
     pub(super) state: Arc<CallState>,
     pub(super) span: tracing::Span,
     pub(super) observer: Observer,
@@ -80,6 +83,7 @@ impl Requester {
             query,
             queued,
             deadline,
+            timeout: self.timeout,
             reply,
         };
         let answer =

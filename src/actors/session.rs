@@ -47,10 +47,14 @@ impl Session {
         let (mut reply, answer) = oneshot::channel();
         let in_flight = call.backend.calls.token();
         let supervise = async move || {
-            let (backend, caller, deadline) =
-                (call.backend.clone(), call.caller.clone(), call.deadline);
+            let (backend, caller, state, usual) =
+                (call.backend.clone(), call.caller.clone(), call.state.clone(), call.deadline());
             // Each query keeps the deadline itself and says more; this is for any other wait.
-            let overdue = async { tokio::time::sleep_until(deadline + OVERTIME).await };
+            // It is first polled after `work`, which has by then taken any `timeout` argument.
+            let overdue = async {
+                tokio::time::sleep_until(*state.own_deadline.get().unwrap_or(&usual) + OVERTIME)
+                    .await
+            };
             let result = tokio::select! {
                 biased;
                 result = AssertUnwindSafe(async { work(call).await }).catch_unwind() => result.unwrap_or_else(|_| Err(Error::internal())),

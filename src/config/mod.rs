@@ -32,6 +32,8 @@ pub(crate) const CONFIG_FILE: &str = "CLICKHOUSE_MCP_CONFIG";
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
     pub(crate) timeout: Duration,
+    /// The most that a call may ask for.
+    pub(crate) longest_timeout: Duration,
     pub(crate) workers: usize,
     pub(crate) queue_depth: usize,
     pub(crate) result_bytes: usize,
@@ -215,8 +217,20 @@ impl Config {
 
 impl Limits {
     fn read(env: &mut Variables) -> Self {
+        const LONGEST: &str = "CLICKHOUSE_MCP_MAX_QUERY_TIMEOUT";
+        let timeout =
+            env.seconds("CLICKHOUSE_MCP_QUERY_TIMEOUT").unwrap_or(Duration::from_secs(30));
+        let longest_timeout = env.seconds(LONGEST).unwrap_or(timeout);
+        if longest_timeout < timeout {
+            let seconds = timeout.as_secs_f64();
+            env.fault(
+                LONGEST,
+                format!("is below CLICKHOUSE_MCP_QUERY_TIMEOUT, which is {seconds}"),
+            );
+        }
         Self {
-            timeout: env.seconds("CLICKHOUSE_MCP_QUERY_TIMEOUT").unwrap_or(Duration::from_secs(30)),
+            timeout,
+            longest_timeout,
             workers: 16,
             queue_depth: 256,
             result_bytes: env

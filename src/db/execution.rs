@@ -41,7 +41,7 @@ pub(crate) struct Run<'a> {
     /// Has ClickHouse continue a trace.
     pub(crate) trace_headers: Option<&'a http::HeaderMap>,
     pub(crate) deadline: Instant,
-    /// The longest that any call may take.
+    /// What its whole call was given.
     pub(crate) timeout: Duration,
 }
 

@@ -23,6 +23,7 @@ pub(super) enum Shape {
     Text,
     Flag,
     Count,
+    Seconds,
     Texts,
     Object,
     Filters,
@@ -109,6 +110,10 @@ impl Argument for Option<usize> {
     const SHAPE: Shape = Shape::Count;
 }
 
+impl Argument for Option<f64> {
+    const SHAPE: Shape = Shape::Seconds;
+}
+
 impl Argument for Vec<String> {
     const SHAPE: Shape = Shape::Texts;
 }
@@ -126,6 +131,7 @@ pub(super) fn schema(parameters: &[Parameter]) -> JsonObject {
         let mut property = match parameter.shape {
             Shape::Sql | Shape::Text => json!({"type": "string"}),
             Shape::Flag => json!({"type": "boolean"}),
+            Shape::Seconds => json!({"type": "number"}),
             Shape::Count => json!({"type": "integer", "minimum": 1}),
             Shape::Texts => json!({"type": "array", "items": {"type": "string"}}),
             Shape::Object => {
@@ -165,7 +171,9 @@ pub(super) fn check(mut given: JsonObject, parameters: &[Parameter]) -> Result<C
     given.retain(|name, value| match parameters.iter().find(|parameter| parameter.name == name) {
         // Clients send null, "" or 0 for an argument that they mean to leave out.
         _ if value.is_null() || value == "" => false,
-        Some(Parameter { shape: Shape::Count, .. }) => value.as_f64() != Some(0.0) && value != "0",
+        Some(Parameter { shape: Shape::Count | Shape::Seconds, .. }) => {
+            value.as_f64() != Some(0.0) && value != "0"
+        }
         Some(_) => true,
         None => !can_be_ignored(name, value, &names, filters_rows),
     });
@@ -195,6 +203,7 @@ impl Parameter {
             Shape::Sql => "a string".into(),
             Shape::Text => format!("a string of at most {MAX_TEXT_BYTES} bytes"),
             Shape::Flag => "true or false".into(),
+            Shape::Seconds => "a number of seconds above 0".into(),
             Shape::Count => "a whole number above 0".into(),
             Shape::Texts => format!("a list of at most {MAX_LIST_ITEMS} strings"),
             Shape::Object => "an object".into(),
@@ -213,7 +222,7 @@ fn coerce(value: Value, shape: Shape) -> Option<Value> {
     let value = match (value, shape) {
         (Value::Number(number), Shape::Text) => number.to_string().into(),
         (Value::String(text), Shape::Flag) => text.trim().to_ascii_lowercase().parse().ok()?,
-        (Value::String(text), Shape::Count | Shape::Object | Shape::Filters) => {
+        (Value::String(text), Shape::Count | Shape::Seconds | Shape::Object | Shape::Filters) => {
             text.parse().ok()?
         }
         (Value::String(text), Shape::Texts) if text.trim_start().starts_with('[') => {
@@ -226,6 +235,7 @@ fn coerce(value: Value, shape: Shape) -> Option<Value> {
         | (Shape::Flag, value @ Value::Bool(_))
         | (Shape::Object, value @ Value::Object(_)) => Some(value),
         (Shape::Text, value) => Some(value).filter(is_short_text),
+        (Shape::Seconds, value) => Some(value).filter(|it| it.as_f64().is_some_and(|n| n > 0.0)),
         (Shape::Count, value) => {
             value.as_f64().filter(|n| *n >= 1.0 && n.fract() == 0.0).map(|n| (n as u32).into())
         }

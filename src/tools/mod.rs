@@ -22,6 +22,7 @@ pub(crate) mod resources;
 mod run_query;
 mod search_schema;
 mod subject;
+mod timeout_argument;
 mod tool;
 mod toolbox;
 mod unknown_arguments;

@@ -3,6 +3,7 @@
 use super::{
     answer::answer,
     arguments::{PARAMS, Sql, arguments},
+    timeout_argument::{TIMEOUT, run_within},
     tool::{Output, Spec},
 };
 use crate::{
@@ -18,12 +19,15 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
     description: "Run one read-only ClickHouse SQL statement (SELECT, WITH, SHOW, DESCRIBE, EXISTS or EXPLAIN). Returns at most 1,000 rows; `truncated` says if anything was left out. Results are cached briefly.",
     read_only: true,
     reads_clickhouse: true,
-    run: |call, arguments| Box::pin(run(call, arguments)),
+    run: |call, arguments| {
+        Box::pin(run_within(call, arguments.timeout, async |call| run(call, arguments).await))
+    },
 };
 
 arguments! {
     query: Sql = "One statement in ClickHouse SQL.",
     params: Params = PARAMS,
+    timeout: Option<f64> = TIMEOUT,
     fresh: bool = "Skip the cache.",
 }
 

@@ -15,6 +15,7 @@ use super::{
     describe_table,
     entry::Entry,
     explain_change, explain_query, guidance, list_databases, list_tables, run_query, search_schema,
+    timeout_argument,
     tool::Tool,
 };
 use crate::{
@@ -106,6 +107,7 @@ impl Toolbox {
             let description = definition.description.take();
             definition.description = description.map(|it| guidance::for_caller(caller, &it).into());
         }
+        listed.iter_mut().for_each(|(_, definition)| timeout_argument::describe(call, definition));
         let placed = listed.iter_mut().filter(|(tool, _)| tool.takes_connection());
         connection_argument::offer(call, placed.map(|(_, definition)| definition));
         let defined = offers.ready.iter().map(|offer| offer.definition().clone());

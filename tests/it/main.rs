@@ -27,6 +27,7 @@ mod https;
 mod leaks;
 mod lexer;
 mod log_secrets;
+mod long_calls;
 mod migration;
 mod monitoring;
 mod oidc;

@@ -18,6 +18,7 @@ use super::{
         Field, Metric, Window, choose_clock, conditions, count_note, from_table, invalid,
         of_timezone,
     },
+    timeout_argument::{TIMEOUT, run_within},
     tool::{Output, Spec},
 };
 use crate::{
@@ -37,7 +38,9 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
     description: "Compute metrics per time bucket or group without writing SQL. Handles FINAL, time zones and empty buckets, returns the SQL it ran, and can draw a chart.",
     read_only: true,
     reads_clickhouse: true,
-    run: |call, arguments| Box::pin(run(call, arguments)),
+    run: |call, arguments| {
+        Box::pin(run_within(call, arguments.timeout, async |call| run(call, arguments).await))
+    },
 };
 
 arguments! {
@@ -53,6 +56,7 @@ arguments! {
     to: Option<String> = "ISO date or time, exclusive.",
     last: Option<String> = "A span such as 24h or 7d, in place of from.",
     timezone: Option<String> = "IANA name, for the buckets, from, to and filters. Default: the column's.",
+    timeout: Option<f64> = TIMEOUT,
     chart: bool = "Also return a PNG chart.",
 }
 
