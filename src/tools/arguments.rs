@@ -27,6 +27,8 @@ pub(super) enum Shape {
     Texts,
     Object,
     Filters,
+    /// One of these words, which are in lower case.
+    OneOf(&'static [&'static str]),
 }
 
 pub(super) struct Parameter {
@@ -126,10 +128,21 @@ impl Argument for Vec<Value> {
     const SHAPE: Shape = Shape::Filters;
 }
 
+/// An enum that an argument names a variant of. The argument's type is an `Option` of it.
+pub(super) trait Choice: DeserializeOwned {
+    /// What it is deserialised from, in lower case.
+    const NAMES: &[&str];
+}
+
+impl<T: Choice> Argument for Option<T> {
+    const SHAPE: Shape = Shape::OneOf(T::NAMES);
+}
+
 pub(super) fn schema(parameters: &[Parameter]) -> JsonObject {
     let property = |parameter: &Parameter| {
         let mut property = match parameter.shape {
             Shape::Sql | Shape::Text => json!({"type": "string"}),
+            Shape::OneOf(names) => json!({"type": "string", "enum": names}),
             Shape::Flag => json!({"type": "boolean"}),
             Shape::Seconds => json!({"type": "number"}),
             Shape::Count => json!({"type": "integer", "minimum": 1}),
@@ -169,11 +182,12 @@ pub(super) fn check(mut given: JsonObject, parameters: &[Parameter]) -> Result<C
     let names: Vec<_> = parameters.iter().map(|parameter| parameter.name).collect();
     let filters_rows = parameters.iter().any(|parameter| parameter.shape == Shape::Filters);
     given.retain(|name, value| match parameters.iter().find(|parameter| parameter.name == name) {
-        // Clients send null, "" or 0 for an argument that they mean to leave out.
+        // Clients send null, "", 0 or false for an argument that they mean to leave out.
         _ if value.is_null() || value == "" => false,
         Some(Parameter { shape: Shape::Count | Shape::Seconds, .. }) => {
             value.as_f64() != Some(0.0) && value != "0"
         }
+        Some(Parameter { shape: Shape::OneOf(_), .. }) => *value != false,
         Some(_) => true,
         None => !can_be_ignored(name, value, &names, filters_rows),
     });
@@ -202,6 +216,7 @@ impl Parameter {
         let expected = match self.shape {
             Shape::Sql => "a string".into(),
             Shape::Text => format!("a string of at most {MAX_TEXT_BYTES} bytes"),
+            Shape::OneOf(names) => format!("one of {}", names.join(", ")),
             Shape::Flag => "true or false".into(),
             Shape::Seconds => "a number of seconds above 0".into(),
             Shape::Count => "a whole number above 0".into(),
@@ -234,6 +249,10 @@ fn coerce(value: Value, shape: Shape) -> Option<Value> {
         (Shape::Sql, value @ Value::String(_))
         | (Shape::Flag, value @ Value::Bool(_))
         | (Shape::Object, value @ Value::Object(_)) => Some(value),
+        (Shape::OneOf(names), Value::String(text)) => names
+            .iter()
+            .find(|name| name.eq_ignore_ascii_case(text.trim()))
+            .map(|&name| name.into()),
         (Shape::Text, value) => Some(value).filter(is_short_text),
         (Shape::Seconds, value) => Some(value).filter(|it| it.as_f64().is_some_and(|n| n > 0.0)),
         (Shape::Count, value) => {
