@@ -92,6 +92,11 @@ impl<'a> Tokens<'a> {
         self.list.get(at).map_or("".into(), quote::unquote)
     }
 
+    /// Whatever follows each AS.
+    pub(crate) fn aliases(&self) -> impl Iterator<Item = Cow<'a, str>> {
+        (0..self.len()).filter(|at| self.follows(*at, &["AS"])).map(|at| self.value(at))
+    }
+
     /// Every name in the statement, keywords included.
     pub(crate) fn names(&self) -> impl Iterator<Item = Cow<'a, str>> {
         let names = (0..self.len()).filter(|at| self.is_name(*at));

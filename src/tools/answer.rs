@@ -16,10 +16,8 @@ pub(super) async fn answer(call: &Call, request: &Arc<Request>, is_fresh: bool) 
         async move {
             match call.query(request.clone(), call.caps()).await {
                 Ok(mut rows) => {
-                    rows.notes.extend(advice::unmerged_rows(&call, &request).await);
-                    rows.notes.extend(advice::traps(&call, &request).await);
-                    let why_empty = advice::why_empty(&call, &request, &rows).await;
-                    rows.notes.extend(why_empty);
+                    let notes = advice::on_result(&call, &request, &rows).await;
+                    rows.notes.extend(notes);
                     Ok(rows)
                 }
                 Err(error) => Err(Box::pin(advice::next_step(&call, &request, error)).await),

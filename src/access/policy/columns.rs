@@ -4,7 +4,7 @@
 //! by ClickHouse's analyser against stand-ins with no data, and refused if it uses one. Where that
 //! answer could differ on the real tables, they are also replaced by subqueries without those columns.
 
-use std::{borrow::Cow, collections::HashSet};
+use std::collections::HashSet;
 
 use super::{
     check::Check,
@@ -118,7 +118,7 @@ pub(super) async fn check(check: &mut Check<'_>, tree: &SyntaxTree) -> Judged<()
         Err(error) => return Err(check.redactor.error(error).into()),
     };
     // An alias may begin with an underscore too. Confined, the table has no virtual column to give.
-    let aliases: HashSet<_> = aliases(&statement.tokens).collect();
+    let aliases: HashSet<_> = statement.tokens.aliases().collect();
     let mut virtuals = limited.iter().flat_map(Limited::hidden_virtuals);
     if !is_cleared && virtuals.any(|name| !aliases.contains(name)) {
         return Err(check.redactor.hidden_column().into());
@@ -134,10 +134,6 @@ pub(super) async fn check(check: &mut Check<'_>, tree: &SyntaxTree) -> Judged<()
     }
     check.edits = rewrite.confined(is_cleared)?;
     Ok(())
-}
-
-fn aliases<'a>(tokens: &Tokens<'a>) -> impl Iterator<Item = Cow<'a, str>> {
-    (0..tokens.len()).filter(|at| tokens.follows(*at, &["AS"])).map(|at| tokens.value(at))
 }
 
 /// The parts of each name that could be a column's, with quoted names split at their dots too.

@@ -63,6 +63,5 @@ pub(super) async fn check(check: &mut Check<'_>) -> Judged<()> {
 /// The aliases of a statement that has a lambda, any of which may be that lambda's.
 fn lambda_aliases(Statement { tokens, .. }: &Statement) -> HashSet<String> {
     let has_lambda = (0..tokens.len()).any(|at| tokens.is(at, "->"));
-    let aliases = (0..tokens.len()).filter(|at| has_lambda && tokens.follows(*at, &["AS"]));
-    aliases.map(|at| tokens.value(at).into()).collect()
+    tokens.aliases().filter(|_| has_lambda).map(Into::into).collect()
 }

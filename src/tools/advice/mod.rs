@@ -4,16 +4,16 @@ mod dialects;
 mod empty;
 mod error_codes;
 mod mentions;
+mod on_result;
 mod recover;
 mod shortcuts;
 mod traps;
 mod unmerged;
 
 pub(super) use self::{
-    empty::notes as why_empty,
     mentions::tables,
+    on_result::on_result,
     recover::{keys_to_filter_on, next_step},
     shortcuts::shortcuts,
-    traps::traps,
     unmerged::{unmerged_rows, unmerged_view},
 };

@@ -23,10 +23,14 @@ pub(in crate::tools) async fn unmerged_rows(call: &Call, request: &Request) -> V
     let Ok(statement) = Statement::read(&request.sql, &request.params, &mut inlined) else {
         return Vec::new();
     };
+    notes(call, &statement).await
+}
+
+pub(super) async fn notes(call: &Call, statement: &Statement<'_>) -> Vec<String> {
     let is_all_final = statement
         .setting("final")
         .is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"));
-    let mut mentions = mentions(&statement, call.default_database());
+    let mut mentions = mentions(statement, call.default_database());
     mentions.retain(|(_, database, _)| !is_system_database(database));
     if mentions.is_empty() || is_all_final || !statement.is_query() || statement.is_explain() {
         return Vec::new();

@@ -28,19 +28,22 @@ const PATIENCE: Duration = Duration::from_millis(1500);
 const MAX_PROBED: usize = 4;
 const MAX_TABLES: usize = 8;
 
-pub(in crate::tools) async fn notes(call: &Call, request: &Request, rows: &RowSet) -> Vec<String> {
-    if !request.sql.contains(['\'', '{', '<', '>', '=']) || blank_columns(rows, 1).is_none() {
-        return Vec::new();
-    }
-    let mut inlined = None;
-    let statement = Statement::read(&request.sql, &request.params, &mut inlined).ok();
-    let Some(statement) = statement.filter(|it| it.is_query() && !it.is_explain()) else {
+pub(super) async fn notes(
+    call: &Call,
+    request: &Request,
+    statement: &Statement<'_>,
+    rows: &RowSet,
+) -> Vec<String> {
+    let may_filter = request.sql.contains(['\'', '{', '<', '>', '='])
+        && statement.is_query()
+        && !statement.is_explain();
+    let Some(in_first_row) = may_filter.then(|| blank_columns(rows, 1)).flatten() else {
         return Vec::new();
     };
-    let mut conditions = conditions::of(&statement, &request.params);
+    let mut conditions = conditions::of(statement, &request.params);
     // Where some rows passed the filter, only what is selected can be at fault.
     let is_selected = |it: &Condition| !it.is_filter && it.test != Test::Range;
-    if blank_columns(rows, 1) == Some(Blank::Some) && !conditions.iter().any(is_selected) {
+    if in_first_row == Blank::Some && !conditions.iter().any(is_selected) {
         return Vec::new();
     }
     match blank_columns(rows, usize::MAX) {
@@ -50,7 +53,7 @@ pub(in crate::tools) async fn notes(call: &Call, request: &Request, rows: &RowSe
     }
     let mut notes = Vec::new();
     let (limit, call) = (call.time_to_spare(PATIENCE), call.with_time_limit(PATIENCE));
-    let explained = Box::pin(explain(&call, &statement, conditions, &mut notes));
+    let explained = Box::pin(explain(&call, statement, conditions, &mut notes));
     let _ = tokio::time::timeout(limit, explained).await;
     notes
 }
@@ -132,8 +135,7 @@ fn column_of<'a>(
     let Statement { tokens, outline, .. } = statement;
     let parts: Vec<_> = condition.column.clone().step_by(2).map(|at| tokens.value(at)).collect();
     let (name, qualifier) = (parts.last()?, parts.iter().rev().nth(1));
-    let is_alias = |at: usize| tokens.follows(at, &["AS"]) && tokens.value(at) == *name;
-    if qualifier.is_none() && (0..tokens.len()).any(is_alias) {
+    if qualifier.is_none() && tokens.aliases().any(|alias| alias == *name) {
         return None;
     }
     let mut mentions = mentions(statement, call.default_database());

@@ -27,8 +27,8 @@ use crate::{
     db::catalogue::is_system_database,
     sql::{
         Request, Statement,
-        lexer::Lexer,
         shape::{self, ExprId, Relation, Shape},
+        tokens::Tokens,
     },
     store::Age,
 };
@@ -51,32 +51,34 @@ const RULES: [Rule; 6] = [
 ];
 
 /// At most one note for each kind of trap.
-pub(in crate::tools) async fn traps(call: &Call, request: &Request) -> Vec<String> {
-    if request.sql.len() > MAX_SQL_BYTES || !has_suspect_word(&request.sql) {
+pub(super) async fn traps(
+    call: &Call,
+    request: &Request,
+    statement: &Statement<'_>,
+) -> Vec<String> {
+    if request.sql.len() > MAX_SQL_BYTES || !has_suspect_word(&statement.tokens) {
         return Vec::new();
     }
-    Box::pin(notes(&call.with_time_limit(PATIENCE), request)).await.unwrap_or_default()
+    Box::pin(notes(&call.with_time_limit(PATIENCE), request, statement)).await.unwrap_or_default()
 }
 
 /// Every trap needs a join, a filter, a comparison, arithmetic or a conversion to a time.
-fn has_suspect_word(sql: &str) -> bool {
+fn has_suspect_word(tokens: &Tokens) -> bool {
     #[rustfmt::skip]
     const WORDS: &[&str] = &[
         "JOIN", "WHERE", "PREWHERE", "BETWEEN", "<", "<=", ">", ">=", "-", "/", "divide", "::", "CAST", "toDate", "toDate32",
         "toDateTime", "toDateTime64", "fromUnixTimestamp", "FROM_UNIXTIME",
     ];
-    Lexer::new(sql).any(|token| WORDS.iter().any(|word| token.text.eq_ignore_ascii_case(word)))
+    (0..tokens.len()).any(|at| tokens.is_any(at, WORDS))
 }
 
-async fn notes(call: &Call, request: &Request) -> Option<Vec<String>> {
-    let mut inlined = None;
-    let statement = Statement::read(&request.sql, &request.params, &mut inlined).ok()?;
+async fn notes(call: &Call, request: &Request, statement: &Statement<'_>) -> Option<Vec<String>> {
     let shape = shape::read(&statement.tokens)?;
     let (mut found, needs_schemas) =
-        findings(&Query::new(&statement, &shape, &request.params, &Schemas::new()));
+        findings(&Query::new(statement, &shape, &request.params, &Schemas::new()));
     if needs_schemas {
         let schemas = schemas(call, &shape).await;
-        found = findings(&Query::new(&statement, &shape, &request.params, &schemas)).0;
+        found = findings(&Query::new(statement, &shape, &request.params, &schemas)).0;
     }
     let mut notes = Vec::new();
     for suspects in found {

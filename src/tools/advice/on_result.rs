@@ -1,0 +1,23 @@
+//! All the notes on a query that ran, from one reading of its SQL.
+
+use super::{empty, traps::traps, unmerged};
+use crate::{
+    actors::Call,
+    db::RowSet,
+    sql::{Request, Statement},
+};
+
+pub(in crate::tools) async fn on_result(
+    call: &Call,
+    request: &Request,
+    rows: &RowSet,
+) -> Vec<String> {
+    let mut inlined = None;
+    let Ok(statement) = Statement::read(&request.sql, &request.params, &mut inlined) else {
+        return Vec::new();
+    };
+    let mut notes = unmerged::notes(call, &statement).await;
+    notes.extend(traps(call, request, &statement).await);
+    notes.extend(empty::notes(call, request, &statement, rows).await);
+    notes
+}
