@@ -2,5 +2,6 @@
 
 pub(crate) mod chart;
 mod fit;
+pub(crate) mod view;
 
 pub(crate) use fit::{Extras, cut_cell};

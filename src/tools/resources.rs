@@ -94,7 +94,11 @@ pub(crate) fn unknown_cursor() -> Error {
 }
 
 /// The caller's connections in turn. The cursor is the URI to go on after, so any instance can.
-pub(crate) async fn list(call: Call, cursor: Option<String>) -> Result<ListResourcesResult> {
+pub(crate) async fn list(
+    call: Call,
+    cursor: Option<String>,
+    view: Option<Resource>,
+) -> Result<ListResourcesResult> {
     let after = cursor.map(|cursor| parse_uri(&cursor).ok_or_else(unknown_cursor)).transpose()?;
     let after = after.unwrap_or_default();
     let first = after.connection.as_deref().map_or(Ok(call.clone()), |name| call.on(name));
@@ -125,11 +129,13 @@ pub(crate) async fn list(call: Call, cursor: Option<String>) -> Result<ListResou
         };
         page.resources.extend(found);
     }
-    let fitting = how_many_fit(&page.resources, call.max_bytes()).clamp(1, PAGE);
+    let room = call.max_bytes().saturating_sub(view.as_ref().map_or(0, |it| to_json(it).len()));
+    let fitting = how_many_fit(&page.resources, room).clamp(1, PAGE);
     if page.resources.len() > fitting {
         page.resources.truncate(fitting);
         page.next_cursor = page.resources.last().map(|last| last.uri.clone());
     }
+    page.resources.extend(view);
     Ok(page)
 }
 

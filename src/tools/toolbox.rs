@@ -23,6 +23,7 @@ use crate::{
     actors::Call,
     config::{BUILT_IN_TOOLS, ToolConfig},
     fuzzy,
+    results::view,
     store::TtlMap,
     telemetry::Metrics,
     text::{clip, list_some},
@@ -112,6 +113,16 @@ impl Toolbox {
         connection_argument::offer(call, placed.map(|(_, definition)| definition));
         let defined = offers.ready.iter().map(|offer| offer.definition().clone());
         listed.into_iter().map(|(_, definition)| definition).chain(defined).collect()
+    }
+
+    /// Names the interactive view in each tool that returns rows or drivers, as all defined ones do.
+    pub(crate) fn offer_view(tools: &mut [model::Tool]) {
+        let shown = [run_query::SPEC.name, aggregate::SPEC.name, explain_change::SPEC.name];
+        for tool in tools {
+            if shown.contains(&&*tool.name) || !BUILT_IN_TOOLS.contains(&&*tool.name) {
+                tool.meta = Some(view::tool_meta());
+            }
+        }
     }
 
     pub(crate) async fn state(&self, call: &Call) -> ListState {

@@ -20,9 +20,10 @@ use crate::{
     access::Caller,
     actors::{Call, Session},
     error::{Error, Kind, Result},
+    results::view,
     telemetry::Outcome,
     text::clip,
-    tools::{Record, Subject, resources},
+    tools::{Record, Subject, Toolbox, resources},
 };
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
@@ -69,10 +70,12 @@ impl Handler {
         }
     }
 
-    /// With instructions that name only the caller's own tools.
+    /// With instructions that name only the caller's own tools, and extensions that the client has.
     async fn info_for(&self, context: &Context) -> ServerConfig {
         let caller = self.caller(context).await;
-        self.get_info().with_instructions(self.service.toolbox.instructions(caller.as_deref()))
+        let mut info = self.get_info();
+        info.capabilities.extensions = shows_view(context).then(view::extension);
+        info.with_instructions(self.service.toolbox.instructions(caller.as_deref()))
     }
 
     /// As [`Self::session_and_call`], for a request that is recorded whatever comes of it.
@@ -125,6 +128,10 @@ async fn refuse(mut record: Record<'_>, kind: Kind, error: ErrorData) -> ErrorDa
     let error = record.finish(Outcome::Failed(kind)).await.map_or_else(protocol_error, |()| error);
     record.answers_with_code(error.code.0);
     error
+}
+
+fn shows_view(context: &Context) -> bool {
+    context.client_capabilities().is_some_and(|client| view::is_shown_by(&client))
 }
 
 fn cancelled() -> Error {
@@ -191,7 +198,9 @@ impl ServerHandler for Handler {
     ) -> Result<InitializeResult, ErrorData> {
         context.peer.set_peer_info(request.clone());
         let mut agreed = self.negotiate_initialize(&request)?;
-        agreed.instructions = self.info_for(&context).await.instructions;
+        let info = self.info_for(&context).await;
+        agreed.instructions = info.instructions;
+        agreed.capabilities.extensions = info.capabilities.extensions;
         Ok(agreed)
     }
 
@@ -246,11 +255,15 @@ impl ServerHandler for Handler {
     ) -> Result<ListToolsResult, ErrorData> {
         refuse_cursor(request)?;
         let Service { backend, toolbox, .. } = &*self.service;
-        Ok(ListToolsResult::with_all_items(match self.caller(&context).await {
+        let mut tools = match self.caller(&context).await {
             Some(caller) => Box::pin(toolbox.list(&Call::new(backend.clone(), caller))).await,
             // Clients list once, and the key may be valid by the time of a call, or the call says why not.
             None => toolbox.built_in(),
-        }))
+        };
+        if shows_view(&context) {
+            Toolbox::offer_view(&mut tools);
+        }
+        Ok(ListToolsResult::with_all_items(tools))
     }
 
     async fn call_tool(
@@ -326,9 +339,11 @@ impl ServerHandler for Handler {
         request: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListResourcesResult, ErrorData> {
+        let cursor = cursor(request);
+        let view = (cursor.is_none() && shows_view(&context)).then(view::resource);
         self.serve(context, async |call| match resources::may_list(call.caller()) {
-            true => resources::list(call, cursor(request)).await,
-            false => Ok(ListResourcesResult::with_all_items(Vec::new())),
+            true => resources::list(call, cursor, view).await,
+            false => Ok(ListResourcesResult::with_all_items(view.into_iter().collect())),
         })
         .await
     }
@@ -353,6 +368,10 @@ impl ServerHandler for Handler {
         let read = async {
             let (session, call) = begun?;
             call.caller().count_call()?;
+            // It holds no data, and a host may fetch it apart from the session that named it.
+            if uri == view::URI {
+                return Ok(view::document());
+            }
             if !resources::may_read(call.caller()) {
                 return Err(Kind::Forbidden
                     .because("Your key may not read resources.")
@@ -363,8 +382,10 @@ impl ServerHandler for Handler {
         let result = context.ct.run_until_cancelled(read).await;
         let text = recorded(&mut record, result).await.map_err(protocol_error);
         let text = text.inspect_err(|error| record.answers_with_code(error.code.0))?;
-        let contents =
-            ResourceContents::text(text, &request.uri).with_mime_type(resources::MIME_TYPE);
+        let contents = match request.uri.as_str() {
+            view::URI => view::contents(text),
+            uri => ResourceContents::text(text, uri).with_mime_type(resources::MIME_TYPE),
+        };
         Ok(ReadResourceResult::new(vec![contents]).into())
     }
 

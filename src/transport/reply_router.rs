@@ -13,6 +13,7 @@ use rmcp::{ErrorData, RoleServer, model::*, service::serve_directly, transport::
 use tokio::sync::mpsc;
 
 use super::{Service, handler::Handler};
+use crate::results::view;
 
 /// How long a service loop waits for another message.
 const LINGER: Duration = Duration::from_millis(100);
@@ -29,8 +30,9 @@ struct State {
     routes: HashMap<RequestId, Route>,
     /// To the service loop, while there is one. Boxed, since a channel has room for 32 at once.
     inbox: Option<mpsc::UnboundedSender<Box<ClientJsonRpcMessage>>>,
-    /// What `initialize` agreed on, which is all that a later loop needs of it.
+    /// What `initialize` agreed on. With `shows_view`, it is all that a later loop needs of it.
     revision: Option<ProtocolVersion>,
+    shows_view: bool,
     last_seen: Instant,
 }
 
@@ -49,6 +51,7 @@ impl ReplyRouter {
             routes: HashMap::new(),
             inbox: Some(inbox),
             revision: None,
+            shows_view: false,
             last_seen: Instant::now(),
         }));
         (Self(state.clone()), Channel { incoming, state })
@@ -85,6 +88,9 @@ impl ReplyRouter {
                 return Some(replies);
             }
             ClientJsonRpcMessage::Request(JsonRpcRequest { id, request, .. }) => {
+                if let ClientRequest::InitializeRequest(initialize) = request {
+                    state.shows_view = view::is_shown_by(&initialize.params.capabilities);
+                }
                 let progress = request.get_meta().get_progress_token();
                 state.routes.insert(id.clone(), Route { progress, stream });
             }
@@ -97,13 +103,13 @@ impl ReplyRouter {
             }
             _ => {}
         }
-        let State { inbox, revision, .. } = &mut *state;
+        let State { inbox, revision, shows_view, .. } = &mut *state;
         let inbox = inbox.get_or_insert_with(|| {
             let (inbox, incoming) = mpsc::unbounded_channel();
             let handler = Handler::new(service.clone(), false);
-            let client = revision
-                .clone()
-                .map(|it| InitializeRequestParams::default().with_protocol_version(it));
+            let mut client = InitializeRequestParams::default();
+            client.capabilities.extensions = shows_view.then(view::extension);
+            let client = revision.clone().map(|it| client.with_protocol_version(it));
             let running =
                 serve_directly(handler, Channel { incoming, state: self.0.clone() }, client);
             tokio::spawn(running.waiting());

@@ -50,3 +50,4 @@ mod tenants;
 mod traces;
 mod traps;
 mod vault;
+mod view;

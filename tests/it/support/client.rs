@@ -34,7 +34,10 @@ pub(crate) fn initialize() -> Value {
 pub(crate) fn make_stateless(message: &mut Value) -> Vec<(String, String)> {
     let meta = &mut message["params"]["_meta"];
     meta["io.modelcontextprotocol/protocolVersion"] = STATELESS.into();
-    meta["io.modelcontextprotocol/clientCapabilities"] = json!({});
+    let capabilities = &mut meta["io.modelcontextprotocol/clientCapabilities"];
+    if capabilities.is_null() {
+        *capabilities = json!({});
+    }
     let name = message["params"]["name"].as_str().or(message["params"]["uri"].as_str());
     let headers = [
         ("MCP-Protocol-Version", Some(STATELESS)),
@@ -173,8 +176,13 @@ impl HttpClient {
     }
 
     #[track_caller]
-    pub(crate) fn in_session(mut self) -> Self {
-        let mut response = self.send("POST", initialize());
+    pub(crate) fn in_session(self) -> Self {
+        self.in_session_from(initialize())
+    }
+
+    #[track_caller]
+    pub(crate) fn in_session_from(mut self, initialize: Value) -> Self {
+        let mut response = self.send("POST", initialize);
         assert_eq!(response.status(), 200);
         response.body_mut().read_to_vec().unwrap();
         // A server need not give an id, and Toolbox does not.

@@ -1,0 +1,69 @@
+//! The interactive view of a result, for hosts with MCP Apps. It reads the text that the model
+//! gets, so results are the same with and without it.
+
+use rmcp::model::{
+    ClientCapabilities, ExtensionCapabilities, JsonObject, MetaObject, Resource, ResourceContents,
+};
+use serde_json::{Value, json};
+
+pub(crate) const URI: &str = "ui://clickhouse/result";
+const EXTENSION: &str = "io.modelcontextprotocol/ui";
+const MIME_TYPE: &str = "text/html;profile=mcp-app";
+
+/// Each module comes after those that it imports.
+const MODULES: &str = concat!(
+    include_str!("dom.js"),
+    include_str!("host.js"),
+    include_str!("cells.js"),
+    include_str!("report.js"),
+    include_str!("series.js"),
+    include_str!("ticks.js"),
+    include_str!("labels.js"),
+    include_str!("axes.js"),
+    include_str!("plot.js"),
+    include_str!("heatmap.js"),
+    include_str!("cursor.js"),
+    include_str!("chart.js"),
+    include_str!("table.js"),
+    include_str!("page.js"),
+    include_str!("main.js"),
+);
+
+/// The modules become one inline script, in which their imports, each on one line, have no use.
+pub(crate) fn document() -> String {
+    let lines = MODULES.split_inclusive('\n');
+    let script: String = lines.filter(|line| !line.starts_with("import ")).collect();
+    include_str!("page.html")
+        .replace("/* style */", include_str!("style.css"))
+        .replace("/* script */", &script)
+}
+
+pub(crate) fn is_shown_by(client: &ClientCapabilities) -> bool {
+    let types = client.extensions.as_ref().and_then(|it| it.get(EXTENSION)?.get("mimeTypes"));
+    types.and_then(Value::as_array).is_some_and(|types| types.iter().any(|it| it == MIME_TYPE))
+}
+
+/// How either side declares MCP Apps.
+pub(crate) fn extension() -> ExtensionCapabilities {
+    let settings = JsonObject::from_iter([("mimeTypes".into(), json!([MIME_TYPE]))]);
+    [(EXTENSION.into(), settings)].into()
+}
+
+/// For each tool whose results the view shows.
+pub(crate) fn tool_meta() -> MetaObject {
+    meta(json!({ "resourceUri": URI }))
+}
+
+pub(crate) fn resource() -> Resource {
+    Resource::new(URI, "result-view").with_mime_type(MIME_TYPE)
+}
+
+/// With no `csp`, the host allows the view no network at all.
+pub(crate) fn contents(document: String) -> ResourceContents {
+    let meta = meta(json!({ "prefersBorder": true }));
+    ResourceContents::text(document, URI).with_mime_type(MIME_TYPE).with_meta(meta)
+}
+
+fn meta(ui: Value) -> MetaObject {
+    MetaObject(JsonObject::from_iter([("ui".into(), ui)]))
+}
