@@ -96,7 +96,8 @@ void test("the table sorts exactly, filters and turns pages", async () => {
 void test("cells, names and SQL stay text", async () => {
   const markup = "</script><img src=x onerror=alert(1)><b>&amp;";
   const sql = `SELECT '${markup}' AS "<i>", 1 AS "<u>", [1, NULL] AS a, map('hex', 'ff') AS m, unhex('c328') AS b`;
-  const view = await show(query(sql, { chart: "bar" }));
+  const view = await show(query(sql));
+  await press(view, "Bar");
   await view.locator(".plot").focus();
   assert.deepEqual(await texts(view, "td"), [markup, "1", "[1,null]", '{"hex":"ff"}', "0xc328"]);
   assert.deepEqual([await tip(view), await texts(view, "details pre")], [[markup, "<u> 1"], [sql]]);

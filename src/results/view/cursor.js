@@ -60,7 +60,7 @@ export function plotWithCursor() {
       ...dots.map(({ x, y, color }) => svg("circle", { class: "ring", cx: x, cy: y, r: 4, style: `color: ${color}` })),
     );
     tip.append(
-      html("p", { class: "soft" }, clipped(slot.label), slot.isPartial && " (partial)"),
+      html("p", { class: "soft" }, clipped(slot.title), slot.isPartial && " (partial)"),
       ...entries.map(({ name, text, color }) =>
         html("p", {}, swatch(color), html("span", {}, clipped(name)), " ", html("span", { class: "value" }, text)),
       ),

@@ -19,6 +19,14 @@ function showParts(...parts) {
 }
 
 /**
+ * The server puts names and SQL in backticks.
+ * @param {string} sentence
+ */
+function withCode(sentence) {
+  return sentence.split(/`([^`]+)`/).map((part, index) => (index % 2 ? html("code", {}, part) : part));
+}
+
+/**
  * @param {Pick<Report, "sql" | "params">} query
  * @param {boolean} isOpen
  */
@@ -63,7 +71,7 @@ function showReport(report) {
     file && exportSection(file),
     chart?.element,
     (!figures || report.grid.rows.length > 0) && tableSection(report),
-    notes.length > 0 && html("ul", { class: "notes", "aria-label": "Notes" }, ...notes.map((note) => html("li", {}, note))),
+    notes.length > 0 && html("ul", { class: "notes", "aria-label": "Notes" }, ...notes.map((note) => html("li", {}, ...withCode(note)))),
     sqlSection(report, false),
   );
   chart?.draw();

@@ -58,6 +58,8 @@ import { cellText, columnOf, counted } from "./cells.js";
  *   rest?: Figures, period: Period, baseline_period: Period}} Change
  */
 
+const BRIEF_DIGITS = 5;
+
 /** @param {Partial<RowSet>} result */
 function factsOf({ cached, elapsed_ms, rows_read, timezone }) {
   const facts = [
@@ -119,6 +121,15 @@ function readRowSet(result, call) {
 }
 
 /**
+ * A float without the digits that no one reads. Integers and Decimals are left alone.
+ * @param {Cell} cell
+ */
+function brief(cell) {
+  if (typeof cell !== "number" || Number.isInteger(cell)) return cell;
+  return Number(Math.abs(cell) >= 10 ** BRIEF_DIGITS ? cell.toFixed() : cell.toPrecision(BRIEF_DIGITS));
+}
+
+/**
  * @param {Change} result
  * @param {ToolCall} call
  * @returns {Report}
@@ -128,7 +139,7 @@ function readChange(result, { arguments: { metric, table } }) {
   /** @type {(name: string, kind?: Column["kind"]) => Column} */
   const column = (name, kind = "number") => ({ name, type: "", kind });
   const text = (/** @type {Cell} */ cell) => cellText(cell, column("", "text"));
-  const span = (/** @type {Period} */ { from, to }) => `${from} to ${to}`;
+  const span = (/** @type {Period} */ { from, to }) => `from ${from}\nto ${to}`;
   const hasCause = drivers.some((driver) => driver.cause);
   const columns = [column("segment", "text"), ...["baseline", "current", "change", "share"].map((it) => column(it))];
   if (hasCause) columns.push(column("cause", "text"));
@@ -143,13 +154,13 @@ function readChange(result, { arguments: { metric, table } }) {
     facts: factsOf(result),
     truncated: result.truncated,
     notes: result.notes ?? [],
-    grid: { columns, rows },
-    footer: rest && { label: "All other rows", cells: others[0] },
+    grid: { columns, rows: rows.map((row) => row.map(brief)) },
+    footer: rest && { label: "All other rows", cells: others[0].map(brief) },
     chart: { grid: { columns: columns.slice(0, 3), rows: compared }, asked: "bar", keys: 1, isComparison: true },
     figures: [
-      { name: "Baseline", value: text(result.baseline), detail: span(result.baseline_period) },
-      { name: "Current", value: text(result.current), detail: span(result.period) },
-      { name: "Change", value: (Number(result.change) > 0 ? "+" : "") + text(result.change) },
+      { name: "Baseline", value: text(brief(result.baseline)), detail: span(result.baseline_period) },
+      { name: "Current", value: text(brief(result.current)), detail: span(result.period) },
+      { name: "Change", value: (Number(result.change) > 0 ? "+" : "") + text(brief(result.change)) },
     ],
   };
 }

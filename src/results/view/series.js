@@ -6,7 +6,7 @@ import { cellText, position } from "./cells.js";
 /** @import { ChartSource } from "./report.js" */
 /** @typedef {"line" | "bar" | "stacked" | "scatter" | "heatmap"} ChartType */
 /** @typedef {{x: number[], series: number[], measures: number[]}} Roles Each is a list of columns. */
-/** @typedef {{label: string, at: number, isPartial: boolean}} Slot One value of x. */
+/** @typedef {{label: string, title: string, at: number, isPartial: boolean}} Slot One value of x. */
 /** @typedef {{slot: Slot, value: number, text: string}} Point Its value is NaN for a gap. */
 /** @typedef {{name: string, color: string, points: Point[]}} Series */
 /** @typedef {{x: Column, slots: Slot[], series: Series[], hasBuckets: boolean, notes: string[]}} Plotted */
@@ -136,7 +136,10 @@ export function plotted({ grid: { columns, rows }, partial = [], hasBuckets = fa
     const key = keyOf(row, roles.x);
     if (!slotsByKey.has(key) && slotsByKey.size >= mostSlots) continue;
     const at = isContinuous ? position(row[0], x) : slotsByKey.size;
-    const slot = slotsByKey.get(key) ?? { label: label(row, roles.x), at, isPartial: partial.includes(row[0]) };
+    const text = label(row, roles.x);
+    // A bare number does not say what it is.
+    const title = x.kind === "number" ? `${x.name} ${text}` : text;
+    const slot = slotsByKey.get(key) ?? { label: text, title, at, isPartial: partial.includes(row[0]) };
     slotsByKey.set(key, slot);
     const isEmptyBucket =
       hasBuckets && groups.length > 0 && groups.every((it) => row[it] === null) &&
