@@ -6,6 +6,7 @@ mod answer;
 mod arguments;
 mod audit_draft;
 mod cache_stats;
+mod charted;
 mod clear_cache;
 mod connection_argument;
 mod defined;

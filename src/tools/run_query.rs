@@ -3,13 +3,14 @@
 use super::{
     answer::answer,
     arguments::{PARAMS, Sql, arguments},
+    charted::charted,
     timeout_argument::{TIMEOUT, run_within},
     tool::{Output, Spec},
 };
 use crate::{
     actors::Call,
     error::Result,
-    results::Extras,
+    results::{Extras, chart},
     sql::{Request, params::Params},
 };
 
@@ -28,10 +29,16 @@ arguments! {
     query: Sql = "One statement in ClickHouse SQL.",
     params: Params = PARAMS,
     timeout: Option<f64> = TIMEOUT,
+    chart: Option<chart::Kind> = "Also return a PNG. Columns in order: x, a series (heatmap: y) if any, then numbers.",
     fresh: bool = "Skip the cache.",
 }
 
 async fn run(call: Call, arguments: Arguments) -> Result<Output> {
     let request = Request::new(arguments.query.0, arguments.params)?;
-    Ok(Output::rows(&call, &answer(&call, &request, arguments.fresh).await?, Extras::default()))
+    let answer = answer(&call, &request, arguments.fresh).await?;
+    let Some(kind) = arguments.chart else {
+        return Ok(Output::rows(&call, &answer, Extras::default()));
+    };
+    let build = move |rows: &_, shown| chart::of_rows(kind, rows, shown);
+    Ok(Box::pin(charted(&call, &answer, Extras::default(), build)).await)
 }

@@ -14,6 +14,7 @@ use super::{
     advice,
     answer::answer,
     arguments::{DATABASE, TABLE, arguments},
+    charted::charted,
     measure::{
         Field, Metric, Window, choose_clock, conditions, count_note, from_table, invalid,
         of_timezone,
@@ -150,28 +151,20 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Output> {
     }
     notes.extend(reading_notes(&subject, &plan));
 
-    let mut png = None;
-    if arguments.chart {
-        let (rows, title) = (answer.rows.clone(), table.name().to_owned());
-        let layout = chart::Layout {
-            groups: plan.groups.len(),
-            has_buckets: plan.buckets.is_some(),
-            partial,
-            rest: kept.count().map(|_| OTHER),
-        };
-        let drawing =
-            tokio::task::spawn_blocking(move || chart::draw(&title, &rows, &layout)).await;
-        let chart = drawing.ok().and_then(Result::ok);
-        notes.extend(
-            chart
-                .as_ref()
-                .map_or(Some("The chart could not be drawn.".into()), |chart| chart.note.clone()),
-        );
-        png = chart.map(|chart| chart.png);
-    }
     let extras =
         Extras { fields: &fields, notes: &notes, is_reduced: kept != top, ..Extras::default() };
-    Ok(Output { png, ..Output::rows(call, &answer, extras) })
+    if !arguments.chart {
+        return Ok(Output::rows(call, &answer, extras));
+    }
+    let layout = chart::Layout {
+        title: table.name().into(),
+        groups: plan.groups.len(),
+        has_buckets: plan.buckets.is_some(),
+        partial,
+        rest: kept.count().map(|_| OTHER),
+    };
+    let build = move |rows: &RowSet, shown| Ok(chart::of_aggregate(&layout, rows, shown));
+    Ok(charted(call, &answer, extras, build).await)
 }
 
 async fn read(

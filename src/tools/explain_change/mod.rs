@@ -4,6 +4,7 @@ mod analysis;
 mod dimensions;
 mod method;
 mod periods;
+mod picture;
 mod queries;
 mod report;
 mod scans;
@@ -58,6 +59,7 @@ arguments! {
     dimensions: Vec<String> = "Columns, Map keys or expressions. Chosen if left out.",
     filters: Vec<Value> = "As in aggregate.",
     timezone: Option<String> = "IANA name.",
+    chart: bool = "Also return a PNG chart.",
 }
 
 async fn run(call: Call, arguments: Arguments) -> Result<Output> {
@@ -74,7 +76,16 @@ async fn run(call: Call, arguments: Arguments) -> Result<Output> {
         report => report?,
     };
     report.fit(call.caps());
+    let mut png = None;
+    if arguments.chart {
+        let metric = arguments.metric.as_deref().unwrap_or("count");
+        let picture = picture::draw(&report, table.name(), metric, call.max_bytes()).await;
+        report.notes.extend(picture.notes);
+        report.fit(call.caps());
+        png = picture.png;
+    }
     Ok(Output {
+        png,
         row_count: Some(report.drivers.len()),
         cache_hit: Some(report.cached),
         ..Output::json(&report)

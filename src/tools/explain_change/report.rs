@@ -25,6 +25,11 @@ impl Figures {
         Self { current, baseline, change }
     }
 
+    /// The baseline and the current value.
+    pub(super) fn values(&self) -> [Value; 2] {
+        [self.baseline.clone(), self.current.clone()]
+    }
+
     /// The baseline and the current value, if both are finite numbers.
     pub(super) fn numbers(&self) -> Option<[f64; 2]> {
         Some([number(&self.baseline)?, number(&self.current)?])

@@ -1,0 +1,52 @@
+//! Which of a query's columns are the series and which the numbers. The first is x.
+
+use std::{collections::HashSet, ops::Range};
+
+use super::cells::{Table, label};
+use crate::{
+    results::chart::model::{Kind, Unfit},
+    sql::types::Type,
+};
+
+pub(super) struct Roles {
+    /// Empty where each column of numbers is a series.
+    pub(super) series: Range<usize>,
+    pub(super) numbers: Vec<usize>,
+    /// Columns among the numbers that hold something else.
+    pub(super) unused: Vec<usize>,
+}
+
+pub(super) fn roles(table: &Table, kind: Kind) -> Result<Roles, Unfit> {
+    let (types, width) = (&table.types, table.types.len());
+    let unfit = if kind == Kind::Heatmap { Unfit::NotAGrid } else { Unfit::NoNumbers };
+    // A Bool before a number splits it into series. Alone, it is 0 or 1.
+    let first = (1..width).find(|column| types[*column].is_number());
+    let first = first.or((1..width).find(|column| types[*column] == Type::Bool));
+    let Some(mut first) = first else { return Err(unfit) };
+    if first == 1 && types.get(2).is_some_and(Type::is_number) && second_is_a_key(table, kind) {
+        first = 2;
+    }
+    let (numbers, unused): (Vec<_>, _) =
+        (first..width).partition(|at| types[*at].is_number() || types[*at] == Type::Bool);
+    if kind == Kind::Heatmap && first == 1 && numbers.len() == 1 {
+        return Err(unfit);
+    }
+    Ok(Roles { series: 1..first, numbers, unused })
+}
+
+/// Whether a second column of numbers says which row of an x this is, as a status code or a
+/// cohort's week does, rather than measuring something.
+fn second_is_a_key(table: &Table, kind: Kind) -> bool {
+    let repeat = |columns: Range<usize>| {
+        let mut seen = HashSet::new();
+        let mut keys = table.rows.iter().map(|row| row[columns.clone()].iter().map(label));
+        keys.any(|key| !seen.insert(key.collect::<Vec<_>>()))
+    };
+    let is_whole = matches!(table.types[1], Type::Integer { .. });
+    match kind {
+        Kind::Scatter => false,
+        Kind::Heatmap if table.types.len() == 3 => repeat(0..1) || repeat(1..2),
+        Kind::Heatmap => repeat(0..1) && !repeat(0..2),
+        _ => is_whole && repeat(0..1) && !repeat(0..2),
+    }
+}
