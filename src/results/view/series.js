@@ -36,17 +36,17 @@ export function rolesOf({ grid: { columns, rows }, keys, asked }) {
   const indexes = columns.map((_, index) => index);
   const numbers = indexes.filter((index) => columns[index].kind === "number");
   // A number tells series apart where x alone does not, as a status code or a cohort's week does.
+  const tellsApart = hasRepeats(rows, [0]) && !hasRepeats(rows, [0, 1]);
+  const isGrid = tellsApart || (columns.length === 3 && hasRepeats(rows, [1]));
   const isSecondAKey =
     numbers.some((index) => index > 1) &&
-    (asked === "heatmap" || (asked !== "scatter" && /Int\d/.test(columns[1].type))) &&
-    hasRepeats(rows, [0]) &&
-    !hasRepeats(rows, [0, 1]);
+    (asked === "heatmap" ? isGrid : tellsApart && asked !== "scatter" && /Int\d/.test(columns[1].type));
   const first = keys ?? numbers.find((index) => index > Number(isSecondAKey));
   const measures = numbers.filter((index) => first && index >= first);
   if (!measures.length || !rows.length) return undefined;
   const leading = indexes.slice(0, first);
   // Text that only describes each x, as a name does an id, makes no series.
-  if (columns[0].kind === "text" && !hasRepeats(rows, [0])) return { x: leading, series: [], measures };
+  if (asked !== "heatmap" && columns[0].kind === "text" && !hasRepeats(rows, [0])) return { x: leading, series: [], measures };
   return { x: [0], series: leading.slice(1), measures };
 }
 
