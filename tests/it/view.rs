@@ -96,9 +96,13 @@ fn the_view_works_in_a_browser() {
         .env("CLICKHOUSE_MCP_AUTH_TOKEN", "open-key")
         .env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 600)
         .http();
+    let client = server.client_with("open-key");
     // The first call waits for the demo's data.
-    assert_eq!(server.client_with("open-key").query("SELECT 1")["rows"], json!([[1]]));
+    assert_eq!(client.query("SELECT 1")["rows"], json!([[1]]));
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/target/view/out/browser.mjs");
     let url = format!("http://{}/mcp", server.address);
     assert!(Command::new("node").args([script, &url]).status().unwrap().success());
+
+    let tools = client.ask("tools/list", declaring(apps(MIME_TYPE)))["result"].to_string();
+    assert!(tools.len() < 10_000, "with the view, the tool list has {} bytes", tools.len());
 }
