@@ -9,8 +9,9 @@ use self::imposed::Finding;
 use crate::{
     access::{Authenticator, Caller},
     actors::{Backend, Call},
-    config::Config,
+    config::{Config, ExportConfig},
     db::{Account, UrlSettings},
+    results::export::Exports,
     startup,
     telemetry::audit::AuditLog,
     transport::https::Certificate,
@@ -58,6 +59,7 @@ async fn check(mut config: Config, is_demo: bool, report: &mut Report) -> Result
         None => {}
     }
     check_recording(&config, report);
+    check_exports(&config, &authenticator, report)?;
     if let Some(issuer) = authenticator.issuer() {
         match issuer.refresh().await {
             Ok(0) => report.fault("The OIDC issuer publishes no usable signing key."),
@@ -165,4 +167,28 @@ fn check_recording(config: &Config, report: &mut Report) {
         let collector = traces.url.origin().ascii_serialization();
         report.line("ok", &format!("Traces go to {collector}, which is not tried here."));
     }
+}
+
+fn check_exports(
+    config: &Config,
+    authenticator: &Authenticator,
+    report: &mut Report,
+) -> Result<(), String> {
+    let ExportConfig { folder: Some(folder), file_bytes, disk_bytes, ttl, .. } = &config.exports
+    else {
+        for caller in authenticator.callers().iter().filter(|it| it.max_export_rows(0) > Some(0)) {
+            let name = &caller.name;
+            report.line("warn", &format!("The scope of `{name}` has maxExportRows, but exports are off. Set CLICKHOUSE_MCP_EXPORT_DIR."));
+        }
+        return Ok(());
+    };
+    match Backend::start(config)?.exports.as_ref().map_or(Ok(()), Exports::check) {
+        Ok(()) => report.line("ok", &format!(
+            "Exports go to {}, for {} s: up to {file_bytes} bytes each and {disk_bytes} in all.",
+            folder.display(),
+            ttl.as_secs()
+        )),
+        Err(fault) => report.fault(&fault),
+    }
+    Ok(())
 }

@@ -9,8 +9,8 @@
 //! | `demo` | The embedded ClickHouse and its sample data. |
 //! | `transport` | MCP over stdio and HTTP. |
 //! | `tools` | One file for each tool. |
-//! | `results` | Fitting a result to the byte cap, and charts. |
 //! | `actors` | Session, cache, validator, pool, executor and catalogue; `Call`, a tool's one handle. |
+//! | `results` | Fitting a result to the byte cap, charts, and export files. |
 //! | `access` | Keys and tokens; the policy, which alone makes a scoped query or catalogue. |
 //! | `db` | Connections, accounts, the catalogue, and reading replies. |
 //! | `config`, `telemetry` | Settings; logs, metrics, the audit log and traces. |

@@ -24,13 +24,22 @@ use crate::{
 
 pub(crate) async fn run(mut config: Config, is_demo: bool) -> Result<(), String> {
     config.warnings.iter().for_each(|message| tracing::warn!(event = "config", message));
+    // The demo starts even where its own folder cannot be made.
+    let needs_exports = config.exports.folder.is_some();
     if is_demo {
         Demo::configure(&mut config.default.clickhouse);
+        config.exports.turn_on_for_demo();
     }
     let authenticator = authenticator(&config).await?;
     let files = config.certificate.as_ref().filter(|_| config.http.is_some());
     let certificate = files.map(Certificate::load).transpose()?;
     let backend = Backend::start(&config)?;
+    if let Some(exports) = &backend.exports {
+        if needs_exports {
+            exports.check()?;
+        }
+        exports.keep_clean();
+    }
     let connections: Arc<[_]> = config.connections().cloned().collect();
     let service = Arc::new(Service {
         can_define_tools: config.file.is_some() || !config.tools.tools.is_empty(),

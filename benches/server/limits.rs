@@ -5,14 +5,14 @@ use std::{net::Shutdown, process::Command, thread, time::Duration};
 use crate::{
     contenders::Product,
     database::{Database, queries_during},
-    growth, memory,
+    exports, growth, memory,
     race::point,
     support::*,
 };
 
 type Part = (&'static str, fn(&Database) -> String);
 
-const PARTS: [Part; 14] = [
+const PARTS: [Part; 15] = [
     ("first query", first_query),
     ("verified grants", growth::verified_grants),
     ("identical queries", identical_queries),
@@ -24,6 +24,7 @@ const PARTS: [Part; 14] = [
     ("EXISTS variants", memory::exists_variants),
     ("half-sent requests", memory::half_sent_requests),
     ("stdio never read", memory::stdio_never_read),
+    ("exports", exports::run),
     ("many tables", growth::many_tables),
     ("long inputs", growth::long_inputs),
     // Last, since its tables would slow the others' catalogue.

@@ -3,6 +3,7 @@
 
 mod contenders;
 mod database;
+mod exports;
 mod growth;
 mod limits;
 mod load;

@@ -13,11 +13,11 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    scope::{Connections, Scope},
+    scope::{Connections, ExportRows, Scope},
     settings::Values,
 };
 use crate::{
-    config::{Login, MAX_ROWS},
+    config::{HIGHEST_EXPORT_LIMIT, Login, MAX_ROWS},
     db::Imposed,
     error::{Kind, Result},
 };
@@ -93,7 +93,7 @@ impl Caller {
 
     /// A caller with full read access, on every connection.
     pub(crate) fn unrestricted(name: &str) -> Arc<Self> {
-        Self::internal(name, Scope::default())
+        Self::internal(name, Scope { export_rows: ExportRows::Usual, ..Scope::default() })
     }
 
     /// An unrestricted caller who logs in as this one does.
@@ -158,6 +158,20 @@ impl Caller {
 
     pub(crate) fn max_rows(&self) -> usize {
         self.scope.max_rows.map_or(MAX_ROWS, |rows| rows.min(MAX_ROWS))
+    }
+
+    /// `None` if the caller may not export.
+    pub(crate) fn max_export_rows(&self, usual: usize) -> Option<usize> {
+        match self.scope.export_rows {
+            ExportRows::None => None,
+            ExportRows::UpTo(rows) => Some(rows.min(HIGHEST_EXPORT_LIMIT)),
+            ExportRows::Usual => Some(usual),
+        }
+    }
+
+    /// The same in every process, for as long as the key and its scope are.
+    pub(crate) fn scope_fingerprint(&self) -> [u8; 32] {
+        self.scope.fingerprint.0
     }
 
     fn limited(&self) -> &Self {

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use sha2::{Digest, Sha256};
+
 use super::{rules::TableRules, settings::Settings};
 use crate::config::DEFAULT_CONNECTION;
 
@@ -40,8 +42,39 @@ impl Connections {
     }
 }
 
+/// How many rows one export may have.
+#[derive(Default, Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum ExportRows {
+    #[default]
+    None,
+    UpTo(usize),
+    /// The server's own limit. No scope can ask for this.
+    Usual,
+}
+
+/// Stands for a key and its scope as written, in any process. Zero if there is no key.
+#[derive(Default, Clone, Copy)]
+pub(super) struct Fingerprint(pub(super) [u8; 32]);
+
+impl Fingerprint {
+    pub(super) fn of(key: &str, scope_json: &str) -> Self {
+        let mut scope = scope_json.parse::<serde_json::Value>().unwrap_or_default();
+        scope.sort_all_objects();
+        Self(Sha256::digest(format!("{key}\0{scope}")).into())
+    }
+}
+
+/// Scopes are equal by what they allow, however they are written.
+impl PartialEq for Fingerprint {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
 #[derive(Default, Clone, PartialEq)]
 pub(super) struct Scope {
+    pub(super) fingerprint: Fingerprint,
+    pub(super) export_rows: ExportRows,
     pub(super) connections: Connections,
     /// `None` for all.
     pub(super) tools: Option<Arc<BTreeSet<String>>>,

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::{
     rules::{Pattern, TableRules, Written},
-    scope::{Connections, Credential, Scope},
+    scope::{Connections, Credential, ExportRows, Fingerprint, Scope},
 };
 use crate::{db::BYTES_TO_READ, sql::tokens::Tokens};
 
@@ -19,7 +19,7 @@ const FIELDS: &[&str] = &[
     "allowedTables", "deniedTables", "allowedColumns", "maxRowLimit", "name", "clickhouseUser",
     "clickhousePassword", "clickhouseRole", "maxCallsPerMinute", "maxConcurrentQueries", "auth",
     "connections", "allowedTools",
-    "clickhouseSettings", "maxBytesToRead",
+    "clickhouseSettings", "maxBytesToRead", "maxExportRows",
 ];
 
 /// Each key and its scope, in the order written.
@@ -30,7 +30,8 @@ pub(super) fn parse(json: &str) -> Result<Vec<(String, Scope)>, String> {
     let scopes = entries.into_iter().zip(1..).map(|((key, scope), number)| {
         let is_sendable = !key.is_empty() && key.trim() == key && !key.contains(char::is_control);
         let scope = if is_sendable {
-            self::scope(scope.get())
+            let fingerprint = Fingerprint::of(&key, scope.get());
+            self::scope(scope.get()).map(|scope| Scope { fingerprint, ..scope })
         } else {
             Err("has an empty key, or spaces round it".into())
         };
@@ -96,6 +97,9 @@ fn scope(json: &str) -> Result<Scope, String> {
                 tables.is_tenant = scope.settings.make_tenant();
             }
             "maxBytesToRead" => scope.max_bytes_to_read = count()?,
+            "maxExportRows" => {
+                scope.export_rows = count()?.map_or(ExportRows::None, ExportRows::UpTo)
+            }
             "maxRowLimit" => scope.max_rows = count()?,
             "name" => scope.name = text()?,
             "clickhouseUser" => scope.user = text()?,

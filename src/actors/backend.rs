@@ -12,6 +12,7 @@ use crate::{
     access::{Caller, policy::ScopeInspector},
     config::{Config, ConnectionConfig, Limits},
     error::{Kind, Result},
+    results::export::Exports,
     telemetry::Metrics,
     text::{clip, list_some},
 };
@@ -19,6 +20,8 @@ use crate::{
 pub(crate) struct Backend {
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) limits: Limits,
+    /// `None` if they are off.
+    pub(crate) exports: Option<Exports>,
     /// Never empty. `default` comes first.
     pub(super) connections: Vec<Arc<Connection>>,
     pub(super) cache: Cache,
@@ -35,17 +38,18 @@ impl Backend {
     /// Must be called inside an actix system. A connection that has no URL yet makes its queries
     /// wait until [`Self::locate`] is called.
     pub(crate) fn start(config: &Config) -> Result<Arc<Self>, String> {
-        Self::of(&config.connections().collect::<Vec<_>>(), config.default.limits)
+        let backend = Self::of(&config.connections().collect::<Vec<_>>(), config.default.limits)?;
+        Ok(Arc::new(Self { exports: Exports::new(config, backend.metrics.clone()), ..backend }))
     }
 
     /// For `check`, which must not let one replica stand in for another.
     pub(crate) fn of_replica(config: &ConnectionConfig, url: &Url) -> Result<Arc<Self>, String> {
         let mut config = config.clone();
         config.clickhouse.urls = vec![url.clone()];
-        Self::of(&[&config], config.limits)
+        Self::of(&[&config], config.limits).map(Arc::new)
     }
 
-    fn of(configs: &[&ConnectionConfig], limits: Limits) -> Result<Arc<Self>, String> {
+    fn of(configs: &[&ConnectionConfig], limits: Limits) -> Result<Self, String> {
         let metrics = Arc::new(
             Metrics::new(Registry::new(), limits.longest_timeout)
                 .map_err(|error| error.to_string())?,
@@ -59,7 +63,8 @@ impl Backend {
             Ok(Arc::new(connection))
         };
         let connections = configs.iter().copied().enumerate().map(start);
-        Ok(Arc::new(Self {
+        Ok(Self {
+            exports: None,
             connections: connections.collect::<Result<_, String>>()?,
             cache: Cache::start(limits, metrics.clone()),
             validator: Validator::default().start(),
@@ -69,7 +74,7 @@ impl Backend {
             queries,
             metrics,
             limits,
-        }))
+        })
     }
 
     /// Says where `default` is.

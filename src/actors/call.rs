@@ -22,7 +22,7 @@ use super::{
 use crate::{
     access::{
         Caller,
-        policy::{Prepared, ScopedCatalogue, ScopedSql},
+        policy::{Prepared, ScopedCatalogue, ScopedQuery, ScopedSql},
     },
     db::{Account, RowSet},
     error::{Kind, Result},
@@ -40,6 +40,8 @@ pub(crate) struct Call {
     pub(super) backend: Arc<Backend>,
     deadline: Instant,
     timeout: Duration,
+    /// The address that the request came to, if it came by HTTP and exports are on.
+    pub(crate) origin: Option<Arc<str>>,
     connection: Arc<Connection>,
     pub(super) state: Arc<CallState>,
     id: u64,
@@ -61,6 +63,7 @@ impl Call {
             connection,
             span: tracing::info_span!("call", callId = %format_args!("{id:016x}")),
             observer: Observer::default(),
+            origin: None,
             id,
             state,
             caller,
@@ -165,7 +168,7 @@ impl Call {
     }
 
     /// Puts `request` in the audit line, whether or not it comes to run.
-    fn note(&self, request: &Request) -> Option<Arc<audit::Query>> {
+    pub(super) fn note(&self, request: &Request) -> Option<Arc<audit::Query>> {
         let trail = self.observer.trail.as_ref()?;
         Some(trail.add(Some(statement(&request.sql, &request.params, self.default_database()))))
     }
@@ -197,9 +200,19 @@ impl Call {
             Prepared::Query(query) => Arc::new(query),
             Prepared::Rows(rows) => return Ok(rows),
         };
+        self.run(Query::Caller(query.clone()), &query, noted).await
+    }
+
+    /// Runs `job`, which is for `query`, and gives what the caller may see of its answer.
+    pub(super) async fn run(
+        &self,
+        job: Query,
+        query: &ScopedQuery,
+        noted: Option<Arc<audit::Query>>,
+    ) -> Result<RowSet> {
         let mut requester = self.requester(Deadline::At(self.deadline));
         requester.observer.query = noted;
-        let answer = requester.run(Query::Caller(query.clone())).await;
+        let answer = requester.run(job).await;
         query.redact(answer.map_err(|error| query.validated().as_written(error)))
     }
 

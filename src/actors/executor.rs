@@ -8,8 +8,9 @@ use tokio::time::{Instant, sleep_until};
 use super::job::{Job, Query, id_prefix, waited_too_long};
 use crate::{
     config::for_connection,
-    db::{Execution, RowSet, RowSink, Run},
+    db::{Execution, Imposed, RowSet, RowSink, Run},
     error::{Error, Result},
+    results::export::FileSink,
     sql::for_log,
     telemetry::{
         ConnectionMetrics, Outcome,
@@ -55,7 +56,7 @@ impl Executor {
             mut reply,
             ..
         } = job;
-        let (is_callers, query) = (matches!(query, Query::Caller(_)), query.validated());
+        let (wanted, is_callers, query) = (&query, query.is_callers(), query.validated());
         #[cfg(test)]
         assert!(!query.sql().contains("executor_panic"));
         let started = Instant::now();
@@ -77,7 +78,7 @@ impl Executor {
         let mut execution = Execution::new(&connection, run);
         let result = tokio::select! {
             biased;
-            result = execution.read(RowSink::new(query, &caller.imposed)) => Some(result),
+            result = read(&mut execution, wanted, &caller.imposed) => Some(result),
             () = reply.closed() => None,
             () = sleep_until(deadline) => Some(Err(execution.timed_out(timeout))),
         };
@@ -99,7 +100,7 @@ impl Executor {
         }
         span.in_scope(|| if is_callers { log!(info) } else { log!(debug) });
         if let Some(result) = result {
-            let _ = reply.send(result.map_err(|error| Error {
+            let _ = reply.send(result.map(|(rows, _)| rows).map_err(|error| Error {
                 hint: error.hint.map(|hint| for_connection(&self.connection, hint)),
                 ..error
             }));
@@ -107,14 +108,34 @@ impl Executor {
         execution.stop().await;
     }
 
-    fn record(&self, result: Option<&Result<RowSet>>, took: Duration) -> (Outcome, Option<usize>) {
+    fn record(
+        &self,
+        result: Option<&Result<(RowSet, usize)>>,
+        took: Duration,
+    ) -> (Outcome, Option<usize>) {
         let (outcome, rows) = match result {
             Some(Ok(rows)) => (Outcome::Ok, Some(rows)),
             Some(Err(error)) => (Outcome::Failed(error.kind), None),
             None => (Outcome::Cancelled, None),
         };
-        let (read, bytes) = rows.map_or((0, 0), |rows| (rows.rows_read, rows.bytes_read));
+        let (read, bytes) = rows.map_or((0, 0), |(rows, _)| (rows.rows_read, rows.bytes_read));
         self.metrics.record_query(outcome, took, read, bytes);
-        (outcome, rows.map(RowSet::len))
+        (outcome, rows.map(|(_, count)| *count))
     }
+}
+
+/// The rows for the reply, and how many the query gave.
+async fn read(
+    execution: &mut Execution<'_>,
+    query: &Query,
+    imposed: &Imposed,
+) -> Result<(RowSet, usize)> {
+    if let Query::Export(query, order) = query {
+        // Boxed, so that other queries' futures are no larger for it.
+        let (rows, file) = Box::pin(execution.read(FileSink::new(order, query, imposed))).await??;
+        return Ok((rows, order.fill(file)));
+    }
+    let rows = execution.read(RowSink::new(query.validated(), imposed)).await?;
+    let count = rows.len();
+    Ok((rows, count))
 }

@@ -10,12 +10,15 @@ use crate::{
     access::{Caller, policy::ScopedQuery},
     db::{Connection, RowSet},
     error::{Error, Kind},
+    results::export::Order,
     sql::ValidatedQuery,
 };
 
 pub(super) enum Query {
     /// Only the policy makes one.
     Caller(Arc<ScopedQuery>),
+    /// The same, with its rows going to a file. The reply has only the first few.
+    Export(Arc<ScopedQuery>, Arc<Order>),
     /// The server's own: the catalogue, a scope check or a plan.
     Lookup(ValidatedQuery),
     /// Runs only if an executor is idle.
@@ -23,9 +26,13 @@ pub(super) enum Query {
 }
 
 impl Query {
+    pub(super) fn is_callers(&self) -> bool {
+        matches!(self, Self::Caller(_) | Self::Export(..))
+    }
+
     pub(super) fn validated(&self) -> &ValidatedQuery {
         match self {
-            Self::Caller(query) => query.validated(),
+            Self::Caller(query) | Self::Export(query, _) => query.validated(),
             Self::Lookup(query) | Self::Progress(query) => query,
         }
     }
@@ -49,9 +56,9 @@ pub(super) struct Job {
 }
 
 impl Job {
-    /// Whether it may hold an executor for longer than a `usual` call can.
+    /// Whether it may hold an executor for longer than a `usual` call can, or is apt to.
     pub(super) fn is_long(&self, usual: Duration) -> bool {
-        self.deadline - self.queued > usual
+        matches!(self.query, Query::Export(..)) || self.deadline - self.queued > usual
     }
 }
 

@@ -13,6 +13,7 @@
 mod backend;
 mod cache;
 mod call;
+mod call_export;
 mod catalogue;
 mod connection;
 mod executor;

@@ -73,11 +73,7 @@ impl Requester {
         let job = |reply| Job {
             caller: self.caller.clone(),
             connection: self.connection.clone(),
-            tag: if matches!(query, Query::Caller(_)) {
-                self.state.tag.load(Ordering::Relaxed)
-            } else {
-                0
-            },
+            tag: if query.is_callers() { self.state.tag.load(Ordering::Relaxed) } else { 0 },
             span: self.span.clone(),
             observer: self.observer.clone(),
             query,

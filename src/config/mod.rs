@@ -4,6 +4,7 @@ mod auth;
 mod clickhouse;
 mod connections;
 mod env_file;
+mod exports;
 mod file;
 mod proxies;
 mod tools;
@@ -20,6 +21,7 @@ pub(crate) use self::{
     auth::{AuthConfig, OidcConfig, ScopeSource},
     clickhouse::{ClickHouseConfig, Login, TlsConfig},
     connections::{ConnectionConfig, DEFAULT_CONNECTION, for_connection},
+    exports::{ExportConfig, HIGHEST_EXPORT_LIMIT},
     proxies::Proxies,
     tools::{BUILT_IN_TOOLS, MAX_TOOL_DESCRIPTION, ToolConfig, ToolSource, ToolsConfig},
     traces::{Encoding, TraceConfig},
@@ -85,6 +87,7 @@ pub(crate) struct Config {
     pub(crate) metrics_address: Option<SocketAddr>,
     pub(crate) log_level: tracing::Level,
     pub(crate) audit_log: Option<PathBuf>,
+    pub(crate) exports: ExportConfig,
     pub(crate) traces: Option<TraceConfig>,
     pub(crate) libchdb: Option<PathBuf>,
     pub(crate) warnings: Vec<String>,
@@ -127,6 +130,7 @@ impl Config {
             log_level: log_level.unwrap_or(tracing::Level::INFO),
             libchdb: env.text("CLICKHOUSE_MCP_LIBCHDB").map(PathBuf::from),
             audit_log: env.text("CLICKHOUSE_MCP_AUDIT_LOG").map(PathBuf::from),
+            exports: ExportConfig::read(env),
             warnings: traces.as_ref().err().iter().map(ToString::to_string).collect(),
             traces: traces.unwrap_or_default(),
         };

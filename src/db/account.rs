@@ -389,9 +389,10 @@ impl Account {
         query: &ValidatedQuery,
         time_left: Duration,
         caller: &str,
+        is_bulk: bool,
     ) -> Vec<(String, String)> {
-        let mut ours: Settings =
-            self.overrides(query.purpose()).chain(self.fixed.iter().cloned()).collect();
+        let fixed = self.fixed.iter().filter(|(name, _)| !is_bulk || *name != PARALLEL_FORMATTING);
+        let mut ours: Settings = self.overrides(query.purpose()).chain(fixed.cloned()).collect();
         if let Some((least, most)) = self.time_range {
             // Just past the executor's own deadline, as the backstop for when we are gone.
             let seconds = (time_left.as_secs_f64() + 0.5).ceil().min(most).max(least);

@@ -130,7 +130,7 @@ impl Decoder {
     }
 
     fn empty_line_is_a_row(&self) -> bool {
-        matches!(self.kinds[..], [Type::String | Type::Mixed | Type::State(_) | Type::Other])
+        matches!(&self.kinds[..], [only] if only.can_be_blank())
     }
 
     fn take_extra(&mut self, line: &[u8], clipped: &[usize]) {

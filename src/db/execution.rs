@@ -213,13 +213,13 @@ impl<'a> Execution<'a> {
         let (Run { query, id, caller, imposed, deadline, timeout, .. }, sent) =
             (&self.run, Instant::now());
         account.check(query, *timeout).map_err(Failure::Answered)?;
-        let mut settings = account.settings(query, *deadline - sent, caller);
+        let mut settings = account.settings(query, *deadline - sent, caller, S::IS_BULK);
         imposed.add(required, &mut settings);
         let sql = match account.keeps_query_ids {
             true => Cow::from(query.sql()),
             false => Cow::from(format!("{}{}", id_comment(id), query.sql())),
         };
-        let buffer = buffer_size(query, account).to_string();
+        let buffer = if S::IS_BULK { FULL_BUFFER } else { buffer_size(query, account) }.to_string();
         let options =
             [("query_id", *id), ("default_format", sink.format()), ("buffer_size", &buffer)];
         let wait = (delivery == Delivery::Whole).then_some(("wait_end_of_query", "1"));

@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// As much of an error in mid-reply as is kept. Newer servers send no more than this.
-pub(super) const MAX_EXCEPTION: usize = 16 * 1024;
+pub(crate) const MAX_EXCEPTION: usize = 16 * 1024;
 
 /// The ClickHouse error codes that get special treatment.
 pub(crate) mod code {
@@ -112,7 +112,7 @@ pub(super) fn field_too_long(what: &str, limit: Option<usize>) -> Error {
         .hint("Split a long list over several parameters, as in `id IN {a:Array(UInt64)} OR id IN {b:Array(UInt64)}`, or select it with a subquery.")
 }
 
-pub(super) fn unreadable() -> Error {
+pub(crate) fn unreadable() -> Error {
     Kind::Unavailable
         .because("The reply was cut short, or is not in the format that was asked for.")
         .hint("Try again. If it repeats, check that CLICKHOUSE_URL leads to ClickHouse and that the account keeps the default TSV settings.")

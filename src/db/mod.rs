@@ -39,11 +39,12 @@ pub(crate) use self::{
     connection::Connection,
     error_names::error_name,
     execution::{Execution, Run},
-    failure::code,
+    failure::{MAX_EXCEPTION, code, unreadable},
     imposed::{Imposed, is_over_budget},
     profile::BYTES_TO_READ,
     row_set::RowSet,
     row_sink::RowSink,
+    values::{Nested, write_cell},
     web::Web,
 };
 use crate::config::{ClickHouseConfig, Login};

@@ -96,7 +96,8 @@ impl Reply {
         sent: Instant,
     ) -> Result<Reading<S::Output>, Failure> {
         let fed = self.feed(sink).await;
-        let output = sink.finish(Summary { elapsed: sent.elapsed(), ..self.summary }, account);
+        let output =
+            sink.finish(Summary { elapsed: sent.elapsed(), ..self.summary }, account).await;
         let unmarked = self.unmarked.as_ref().filter(|e| self.has_ended && e.may_have_ended());
         match (output, fed, unmarked) {
             // ClickHouse breaks the connection after a marked error, which is not the cause.
@@ -115,7 +116,7 @@ impl Reply {
 
     async fn feed(&mut self, sink: &mut impl Sink) -> Result<(), Failure> {
         while let Some(chunk) = self.next().await? {
-            if sink.feed(&chunk) == Flow::Enough {
+            if sink.feed(chunk).await == Flow::Enough {
                 return self.read_past_doubt().await;
             }
         }

@@ -23,8 +23,8 @@ pub(crate) struct RowSet {
     pub(crate) types: Vec<String>,
     pub(crate) notes: Vec<String>,
     pub(crate) rows_read: u64,
-    /// Whether `rows_read` may count rows that a policy hides from the caller.
-    pub(super) reads_hidden_rows: bool,
+    /// Whether `rows_read` may count rows that a policy hides from the caller, or is far too low.
+    pub(crate) hides_rows_read: bool,
     pub(crate) bytes_read: u64,
     pub(crate) elapsed: Duration,
     /// The rows as JSON arrays, joined by commas.
@@ -49,7 +49,7 @@ impl RowSet {
             types: Vec::new(),
             notes: Vec::new(),
             rows_read: 0,
-            reads_hidden_rows: false,
+            hides_rows_read: false,
             bytes_read: 0,
             elapsed: Duration::ZERO,
             json: String::new(),
@@ -71,7 +71,7 @@ impl RowSet {
 
     /// `rows_read`, if the caller may know it.
     pub(crate) fn shown_rows_read(&self) -> Option<u64> {
-        (!self.reads_hidden_rows).then_some(self.rows_read)
+        (!self.hides_rows_read).then_some(self.rows_read)
     }
 
     /// Whether reading stopped at a cap with rows still to come.

@@ -1,5 +1,7 @@
 //! The sink that keeps a reply in memory, as a row set within the query's caps.
 
+use bytes::Bytes;
+
 use super::{
     account::Account,
     decoder::Decoder,
@@ -32,22 +34,45 @@ impl Sink for RowSink<'_> {
         *self = Self::new(self.query, self.imposed);
     }
 
-    fn feed(&mut self, chunk: &[u8]) -> Flow {
-        self.decoder.feed(chunk)
+    async fn feed(&mut self, chunk: Bytes) -> Flow {
+        self.decoder.feed(&chunk)
     }
 
-    fn finish(&mut self, summary: Summary, account: &Account) -> Result<RowSet> {
+    async fn finish(&mut self, summary: Summary, account: &Account) -> Result<RowSet> {
         let Self { query, imposed, decoder } =
             std::mem::replace(self, Self::new(self.query, self.imposed));
         let mut rows = decoder.finish(summary.result_rows)?;
-        rows.rows_read = summary.rows_read;
-        rows.reads_hidden_rows = imposed.is_tenant();
-        rows.bytes_read = summary.bytes_read;
-        rows.elapsed = summary.elapsed;
-        let timezone =
-            || query.timezone().or(imposed.timezone()).unwrap_or(&account.timezone).to_owned();
-        rows.timezone = rows.has_zoneless_times.then(timezone);
-        rows.notes.extend(account.notes(query.purpose(), &rows.types));
+        rows.describe(query, imposed, summary, account);
         Ok(rows)
+    }
+}
+
+impl RowSet {
+    /// Adds what the reply's text does not say.
+    pub(crate) fn describe(
+        &mut self,
+        query: &ValidatedQuery,
+        imposed: &Imposed,
+        summary: Summary,
+        account: &Account,
+    ) {
+        self.rows_read = summary.rows_read;
+        self.hides_rows_read = imposed.is_tenant();
+        self.bytes_read = summary.bytes_read;
+        self.elapsed = summary.elapsed;
+        self.timezone =
+            self.has_zoneless_times.then(|| account.timezone_for(query, imposed).into());
+        self.notes.extend(account.notes(query.purpose(), &self.types));
+    }
+}
+
+impl Account {
+    /// The zone of a result's times whose type names none.
+    pub(crate) fn timezone_for<'a>(
+        &'a self,
+        query: &'a ValidatedQuery,
+        imposed: &'a Imposed,
+    ) -> &'a str {
+        query.timezone().or(imposed.timezone()).unwrap_or(&self.timezone)
     }
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
+
 use super::account::Account;
 use crate::error::Result;
 
@@ -17,7 +19,7 @@ pub(crate) struct Summary {
     pub(super) rows_read: u64,
     pub(super) bytes_read: u64,
     /// Known only if the query had ended by then.
-    pub(super) result_rows: Option<u64>,
+    pub(crate) result_rows: Option<u64>,
     /// Our own measure, up to the last byte read.
     pub(super) elapsed: Duration,
 }
@@ -25,15 +27,19 @@ pub(crate) struct Summary {
 pub(crate) trait Sink {
     type Output;
 
+    /// Whether it takes so much that speed matters more than an early first byte.
+    const IS_BULK: bool = false;
+
     /// The output format to ask ClickHouse for.
     fn format(&self) -> &'static str;
 
     /// Forgets all that was fed, because the attempt failed and another may follow.
     fn restart(&mut self);
 
-    fn feed(&mut self, chunk: &[u8]) -> Flow;
+    /// No more is read from ClickHouse while this waits.
+    async fn feed(&mut self, chunk: Bytes) -> Flow;
 
     /// Fails unless what was fed is well formed, with ClickHouse's code if it holds a marked error.
     /// The output is dropped if the reply proves to be incomplete.
-    fn finish(&mut self, summary: Summary, account: &Account) -> Result<Self::Output>;
+    async fn finish(&mut self, summary: Summary, account: &Account) -> Result<Self::Output>;
 }

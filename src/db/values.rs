@@ -8,7 +8,7 @@ const STATE: &[u8] = b"\"<state>\"";
 const MAX_DEPTH: usize = 100;
 
 /// Appends the cell's JSON. Text that does not fit its type is passed on as a string.
-pub(super) fn write_cell(cell: &[u8], kind: &Type, out: &mut Vec<u8>) {
+pub(crate) fn write_cell(cell: &[u8], kind: &Type, out: &mut Vec<u8>) {
     let start = out.len();
     let written = match kind {
         _ if cell == b"\\N" => write_null(out),
@@ -101,7 +101,7 @@ fn write_json(text: &[u8], decimals: &[String], out: &mut Vec<u8>) -> Option<()>
 }
 
 /// What is left of a cell in ClickHouse's notation for arrays, tuples and maps, or in JSON.
-struct Nested<'a>(&'a [u8]);
+pub(crate) struct Nested<'a>(pub(crate) &'a [u8]);
 
 impl<'a> Nested<'a> {
     fn whole(mut self, kind: &Type, out: &mut Vec<u8>) -> Option<()> {
@@ -109,18 +109,18 @@ impl<'a> Nested<'a> {
         self.0.is_empty().then_some(())
     }
 
-    fn eat(&mut self, byte: u8) -> Option<()> {
+    pub(crate) fn eat(&mut self, byte: u8) -> Option<()> {
         self.0 = self.0.strip_prefix(&[byte])?;
         Some(())
     }
 
-    fn bare(&mut self) -> Option<&'a [u8]> {
+    pub(crate) fn bare(&mut self) -> Option<&'a [u8]> {
         let length = self.0.iter().take_while(|b| !b",:])}".contains(b)).count();
         self.0.split_off(..length)
     }
 
     /// The still escaped text between a pair of quotes.
-    fn quoted(&mut self, quote: u8) -> Option<&'a [u8]> {
+    pub(crate) fn quoted(&mut self, quote: u8) -> Option<&'a [u8]> {
         self.eat(quote)?;
         let mut at = 0;
         loop {
@@ -133,7 +133,7 @@ impl<'a> Nested<'a> {
     }
 
     /// Calls `item` for each item between the opening bracket at the front and `close`.
-    fn items(
+    pub(crate) fn items(
         &mut self,
         close: u8,
         mut item: impl FnMut(&mut Self, usize) -> Option<()>,

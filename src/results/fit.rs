@@ -14,6 +14,7 @@ use crate::{
 const FIGURES: usize = 145;
 /// The most that the note on what was left out can take.
 const TRUNCATION_NOTES: usize = 330;
+const OFFER_OF_EXPORT: &str = " To give the user all of it as a file, pass `export`.";
 
 /// What a tool adds to a result.
 #[derive(Default)]
@@ -26,11 +27,16 @@ pub(crate) struct Extras<'a> {
     pub(crate) is_reduced: bool,
     /// What to do about a truncated result, for a caller who cannot change the SQL.
     pub(crate) when_cut: Option<&'a str>,
+    /// Whether a file is another way to get what was left out.
+    pub(crate) may_export: bool,
+    /// `,"name":value` for a field that is kept whatever else has to go.
+    pub(crate) essential: &'a str,
 }
 
 impl RowSet {
     /// The result as a tool's answer of at most `max_bytes`, and how many rows that holds.
     pub(crate) fn render(&self, extras: &Extras, max_bytes: usize) -> (String, usize) {
+        let (cap, max_bytes) = (max_bytes, max_bytes.saturating_sub(extras.essential.len()));
         let mut notes: Vec<_> = self.notes.iter().chain(extras.notes).map(Cow::from).collect();
         let mut fields = self
             .timezone
@@ -56,7 +62,8 @@ impl RowSet {
         let truncated =
             !is_whole || frame(&header, &fields, &notes, &totals) + rows.len() > max_bytes;
         if truncated {
-            let mut room = max_bytes.saturating_sub(TRUNCATION_NOTES);
+            let offer = if extras.may_export { OFFER_OF_EXPORT } else { "" };
+            let mut room = max_bytes.saturating_sub(TRUNCATION_NOTES + offer.len());
             let (mut width, mut has_cut_cells) = (self.columns.len(), self.has_cut_cells);
             let first_row = self.ends.first().map_or(0, |end| *end);
             if frame(&header, &fields, &notes, &totals) + first_row > room {
@@ -86,8 +93,8 @@ impl RowSet {
                 rows = self.json[..self.ends[..count].last().map_or(0, |end| *end)].into();
             }
             let note =
-                self.truncation_note(count, width, has_cut_cells, max_bytes, extras.when_cut);
-            notes.insert(0, note.into());
+                self.truncation_note(count, width, has_cut_cells, cap, extras.when_cut);
+            notes.insert(0, (note + offer).into());
         }
 
         let truncated = truncated || extras.is_reduced;
@@ -108,6 +115,7 @@ impl RowSet {
             let _ = write!(text, ",\"totals\":{totals}");
         }
         text.push_str(&fields);
+        text.push_str(extras.essential);
         if !notes.is_empty() {
             let _ = write!(text, ",\"notes\":{}", to_json(&notes));
         }

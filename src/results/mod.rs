@@ -1,6 +1,7 @@
 //! What a result becomes on its way out.
 
 pub(crate) mod chart;
+pub(crate) mod export;
 mod fit;
 pub(crate) mod view;
 

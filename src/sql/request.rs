@@ -16,8 +16,9 @@ pub(crate) struct Request {
     pub(crate) params: Params,
     /// Stands for both in whatever is remembered of the request.
     pub(crate) digest: [u8; 32],
-    /// Whether it is a defined tool's, whose SQL the caller cannot change.
-    pub(crate) is_defined: bool,
+    /// Whether a LIMIT above the cap is cut rather than refused: in an export, and in a defined
+    /// tool, whose SQL the caller cannot change.
+    pub(crate) cuts_large_limit: bool,
     params_bytes: usize,
 }
 
@@ -42,7 +43,7 @@ impl Request {
             .chain_update(version.map_or(&[][..], |version| version));
         Ok(Arc::new(Self {
             digest: digest.finalize().into(),
-            is_defined: version.is_some(),
+            cuts_large_limit: version.is_some(),
             params_bytes: json.len(),
             sql,
             params,
@@ -51,6 +52,14 @@ impl Request {
 
     pub(crate) fn plain(sql: String) -> Result<Arc<Self>> {
         Self::new(sql, Params::new())
+    }
+
+    /// What a scope makes of it is remembered apart from the plain request's.
+    pub(crate) fn for_export(&self) -> Arc<Self> {
+        let digest = Sha256::new().chain_update((usize::MAX - 1).to_le_bytes());
+        let digest = digest.chain_update(self.digest).finalize().into();
+        let (sql, params) = (self.sql.clone(), self.params.clone());
+        Arc::new(Self { sql, params, digest, cuts_large_limit: true, ..*self })
     }
 
     /// The same request under a digest that no caller's SQL has, as none is this long. For caching

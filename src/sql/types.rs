@@ -116,6 +116,11 @@ impl Type {
         }
     }
 
+    /// Whether a value's text can be empty.
+    pub(crate) fn can_be_blank(&self) -> bool {
+        matches!(self, Self::String | Self::Mixed | Self::State(_) | Self::Other)
+    }
+
     /// This type or the first one inside it that `test` accepts.
     pub(crate) fn find(&self, test: &impl Fn(&Self) -> bool) -> Option<&Self> {
         match self {

@@ -105,6 +105,10 @@ pub(crate) struct Metrics {
     pub(crate) cache_entries: IntGauge,
     pub(crate) sessions: IntGauge,
     pub(crate) audit_failures: IntCounter,
+    pub(crate) exports: IntCounter,
+    pub(crate) export_bytes: IntCounter,
+    pub(crate) export_downloads: IntCounter,
+    pub(crate) export_disk_bytes: IntGauge,
 }
 
 impl Metrics {
@@ -181,6 +185,10 @@ impl Metrics {
                 "audit_failures_total",
                 "Failures to write the audit log, and calls refused for them.",
             )?,
+            exports: counter("exports_total", "Files exported.")?,
+            export_bytes: counter("export_bytes_total", "Bytes of the files exported.")?,
+            export_downloads: counter("export_downloads_total", "Downloads begun.")?,
+            export_disk_bytes: gauge("export_disk_bytes", "Disk space that exports take.")?,
             registry,
         })
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::advice;
 use crate::{
     actors::{Answer, Call},
+    db::RowSet,
     error::Result,
     sql::Request,
 };
@@ -13,16 +14,22 @@ pub(super) async fn answer(call: &Call, request: &Arc<Request>, is_fresh: bool) 
     let shared = request.clone();
     let work = move |call: Call| {
         let request = shared.clone();
-        async move {
-            match call.query(request.clone(), call.caps()).await {
-                Ok(mut rows) => {
-                    let notes = advice::on_result(&call, &request, &rows).await;
-                    rows.notes.extend(notes);
-                    Ok(rows)
-                }
-                Err(error) => Err(Box::pin(advice::next_step(&call, &request, error)).await),
-            }
-        }
+        async move { with_advice(&call, &request, call.query(request.clone(), call.caps()).await).await }
     };
     call.cached(request, is_fresh, work).await
+}
+
+pub(super) async fn with_advice(
+    call: &Call,
+    request: &Arc<Request>,
+    result: Result<RowSet>,
+) -> Result<RowSet> {
+    match result {
+        Ok(mut rows) => {
+            let notes = advice::on_result(call, request, &rows).await;
+            rows.notes.extend(notes);
+            Ok(rows)
+        }
+        Err(error) => Err(Box::pin(advice::next_step(call, request, error)).await),
+    }
 }

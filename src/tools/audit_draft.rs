@@ -76,6 +76,10 @@ impl Draft {
         self.trail.clone()
     }
 
+    pub(super) fn note_export(&mut self, name: String) {
+        self.line.export = name;
+    }
+
     pub(super) fn into_line(self) -> Line {
         let Self { mut line, trail, sent, table, mut default_database } = self;
         let gathered = trail.gathered();

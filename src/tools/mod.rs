@@ -14,6 +14,7 @@ mod describe_table;
 mod entry;
 mod explain_change;
 mod explain_query;
+mod export;
 mod guidance;
 mod list_databases;
 mod list_tables;

@@ -96,6 +96,9 @@ impl<'a> Record<'a> {
 
     pub(super) fn output(&mut self, output: &Output) {
         (self.row_count, self.cache_hit) = (output.row_count, output.cache_hit);
+        if let Some((draft, name)) = self.draft.as_mut().zip(output.export.clone()) {
+            draft.note_export(name);
+        }
     }
 
     /// Refuses the call if the audit log cannot be written. It is then recorded already.

@@ -4,13 +4,14 @@ use super::{
     answer::answer,
     arguments::{PARAMS, Sql, arguments},
     charted::charted,
+    export::{self, Exported},
     timeout_argument::{TIMEOUT, run_within},
     tool::{Output, Spec},
 };
 use crate::{
-    actors::Call,
+    actors::{Answer, Call},
     error::Result,
-    results::{Extras, chart},
+    results::{Extras, chart, export::Format},
     sql::{Request, params::Params},
 };
 
@@ -31,14 +32,30 @@ arguments! {
     timeout: Option<f64> = TIMEOUT,
     chart: Option<chart::Kind> = "Also return a PNG. Columns in order: x, a series (heatmap: y) if any, then numbers.",
     fresh: bool = "Skip the cache.",
+    export: Option<Format> = export::DESCRIPTION,
 }
 
 async fn run(call: Call, arguments: Arguments) -> Result<Output> {
     let request = Request::new(arguments.query.0, arguments.params)?;
-    let answer = answer(&call, &request, arguments.fresh).await?;
-    let Some(kind) = arguments.chart else {
-        return Ok(Output::rows(&call, &answer, Extras::default()));
+    let Some(format) = arguments.export else {
+        let extras = Extras { may_export: call.may_export(), ..Extras::default() };
+        let answer = answer(&call, &request, arguments.fresh).await?;
+        return Ok(output(&call, &answer, extras, arguments.chart).await);
     };
+    // A chart is of the rows that are shown.
+    let shown = arguments.chart.map_or(export::SHOWN_ROWS, |_| call.caps().rows);
+    let exported = Box::pin(Exported::of(&call, &request, format, shown)).await?;
+    let output = output(&call, &exported.answer, exported.extras(), arguments.chart).await;
+    Ok(exported.recorded(output))
+}
+
+async fn output(
+    call: &Call,
+    answer: &Answer,
+    extras: Extras<'_>,
+    chart: Option<chart::Kind>,
+) -> Output {
+    let Some(kind) = chart else { return Output::rows(call, answer, extras) };
     let build = move |rows: &_, shown| chart::of_rows(kind, rows, shown);
-    Ok(Box::pin(charted(&call, &answer, Extras::default(), build)).await)
+    Box::pin(charted(call, answer, extras, build)).await
 }

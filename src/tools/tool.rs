@@ -41,6 +41,8 @@ pub(crate) struct Output {
     pub(crate) png: Option<Vec<u8>>,
     pub(super) row_count: Option<usize>,
     pub(super) cache_hit: Option<bool>,
+    /// The name of the file that the call made.
+    pub(super) export: Option<String>,
 }
 
 impl Output {
@@ -51,7 +53,12 @@ impl Output {
     pub(super) fn rows(call: &Call, answer: &Answer, extras: Extras) -> Self {
         let (text, row_count) =
             answer.rows.render(&Extras { age: answer.age, ..extras }, call.max_bytes());
-        Self { text, png: None, row_count: Some(row_count), cache_hit: Some(answer.age.is_some()) }
+        Self {
+            text,
+            row_count: Some(row_count),
+            cache_hit: Some(answer.age.is_some()),
+            ..Self::default()
+        }
     }
 }
 

@@ -14,8 +14,8 @@ use super::{
     defined::{DefinedTools, Offers},
     describe_table,
     entry::Entry,
-    explain_change, explain_query, guidance, list_databases, list_tables, run_query, search_schema,
-    timeout_argument,
+    explain_change, explain_query, export, guidance, list_databases, list_tables, run_query,
+    search_schema, timeout_argument,
     tool::Tool,
 };
 use crate::{
@@ -92,7 +92,10 @@ impl Toolbox {
     }
 
     pub(crate) fn built_in(&self) -> Vec<model::Tool> {
-        self.built_in.iter().map(|entry| entry.tool.definition().clone()).collect()
+        let mut tools: Vec<_> =
+            self.built_in.iter().map(|it| it.tool.definition().clone()).collect();
+        tools.iter_mut().for_each(export::withdraw);
+        tools
     }
 
     /// The tools as this caller sees them.
@@ -109,6 +112,9 @@ impl Toolbox {
             definition.description = description.map(|it| guidance::for_caller(caller, &it).into());
         }
         listed.iter_mut().for_each(|(_, definition)| timeout_argument::describe(call, definition));
+        if !call.may_export() {
+            listed.iter_mut().for_each(|(_, definition)| export::withdraw(definition));
+        }
         let placed = listed.iter_mut().filter(|(tool, _)| tool.takes_connection());
         connection_argument::offer(call, placed.map(|(_, definition)| definition));
         let defined = offers.ready.iter().map(|offer| offer.definition().clone());
@@ -137,6 +143,7 @@ impl Toolbox {
                 .filter(|_| tool.takes_connection())
                 .for_each(|it| it.hash(&mut hasher));
         }
+        call.may_export().hash(&mut hasher);
         offers.ready.iter().for_each(|offer| offer.digest.hash(&mut hasher));
         ListState { digest: hasher.finish(), has_pending: offers.has_pending }
     }

@@ -15,7 +15,7 @@ use rmcp::{
     service::{NotificationContext, RequestContext, SubscriptionContext},
 };
 
-use super::{Service, call_span, list_changes::ListWatch};
+use super::{Service, call_span, downloads, list_changes::ListWatch};
 use crate::{
     access::Caller,
     actors::{Call, Session},
@@ -58,7 +58,10 @@ impl Handler {
                 .hint("Ask for a new key, and restart the server with it.")
         })?;
         let session = context.extensions.remove().unwrap_or_else(|| Session::start(backend));
-        Ok((session, Call::new(backend.clone(), caller)))
+        let mut call = Call::new(backend.clone(), caller);
+        let request = context.extensions.get().filter(|_| backend.exports.is_some());
+        call.origin = request.map(|request| downloads::origin(&self.service, request).into());
+        Ok((session, call))
     }
 
     /// For a request that needs no session.

@@ -7,7 +7,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Service, bearer, connections,
+    Service, bearer, connections, downloads,
     endpoint::{self, Endpoint},
     monitoring,
     sessions::Sessions,
@@ -32,8 +32,9 @@ pub(crate) async fn serve(
         .route("/mcp", any(endpoint::answer))
         .route("/mcp/", any(endpoint::answer))
         .with_state(Arc::new(endpoint))
-        .merge(bearer::metadata_routes(service))
+        .merge(bearer::metadata_routes(service.clone()))
         .route_layer(cors)
+        .merge(downloads::routes(service))
         .merge(monitoring::routes(backend.clone()));
 
     let too_large = backend.metrics.too_large.clone();

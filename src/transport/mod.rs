@@ -6,6 +6,7 @@ mod bearer;
 mod body;
 mod call_span;
 mod connections;
+mod downloads;
 mod endpoint;
 mod handler;
 pub(crate) mod http;

@@ -20,6 +20,7 @@ mod demo;
 mod differential;
 mod empty_results;
 mod explain_change;
+mod exports;
 mod faults;
 mod grants;
 mod hints;

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     access::{
         Caller,
-        scope::{Connections, Credential, Scope},
+        scope::{Connections, Credential, ExportRows, Fingerprint, Scope},
         scope_file,
     },
     config::{AuthConfig, Config, OidcConfig, ScopeSource},
@@ -178,6 +178,8 @@ impl Authenticator {
                 name: Some(name.into()),
                 credential: Some(Credential::Key),
                 connections: Connections::All,
+                export_rows: ExportRows::Usual,
+                fingerprint: key.map(|key| Fingerprint::of(key, "")).unwrap_or_default(),
                 ..Scope::default()
             };
             scopes.extend(key.map(|key| (key.trim().to_owned(), scope)));
@@ -259,6 +261,13 @@ impl Authenticator {
         let rules = self.rules.load();
         let models = rules.token_scopes.iter().map(|scope| &scope.model);
         rules.keys.iter().chain(models).cloned().collect()
+    }
+
+    /// What fires when the scope with this fingerprint ends. `None` if it is not in force.
+    pub(crate) fn revocation_of(&self, fingerprint: &[u8; 32]) -> Option<CancellationToken> {
+        let anyone = self.config.is_open().then(|| self.anyone.clone());
+        let mut callers = self.callers().into_iter().chain(anyone);
+        Some(callers.find(|it| it.scope_fingerprint() == *fingerprint)?.revoked.clone())
     }
 
     pub(crate) fn has_allowed_tools(&self) -> bool {

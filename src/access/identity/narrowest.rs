@@ -91,11 +91,14 @@ fn reads_no_more(a: &Scope, b: &Scope, default_database: &str) -> bool {
 }
 
 fn has_lower_limits(a: &Scope, b: &Scope) -> bool {
+    let exports = (a.export_rows, b.export_rows);
     let [a, b] = [a, b].map(|scope| {
         [scope.max_rows, scope.calls_per_minute, scope.concurrent_queries, scope.max_bytes_to_read]
             .map(|limit| limit.unwrap_or(usize::MAX))
     });
-    a != b && a.iter().zip(b).all(|(a, b)| *a <= b)
+    (a != b || exports.0 != exports.1)
+        && exports.0 <= exports.1
+        && a.iter().zip(b).all(|(a, b)| *a <= b)
 }
 
 #[cfg(test)]
@@ -124,6 +127,8 @@ mod tests {
             (json!({}), json!({"clickhouseRole": "reader"})),
             (json!({}), json!({"maxRowLimit": 10})),
             (json!({}), json!({"maxBytesToRead": 10})),
+            (json!({"maxExportRows": 10}), json!({})),
+            (json!({"maxExportRows": 10}), json!({"maxExportRows": 9})),
             (
                 events.clone(),
                 json!({"allowedTables": ["events"], "clickhouseSettings": {"SQL_t": 1}}),

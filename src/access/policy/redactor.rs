@@ -42,10 +42,14 @@ impl Redactor {
             .hint(format!("Name only these columns. {}", list_some(&self.alternatives)))
     }
 
-    pub(super) fn result(&self, mut rows: RowSet) -> Result<RowSet> {
+    pub(super) fn restore_names(&self, names: &mut [String]) {
         if let Some(suffix) = &self.suffix {
-            rows.columns.iter_mut().for_each(|name| *name = name.replace(suffix, ""));
+            names.iter_mut().for_each(|name| *name = name.replace(suffix, ""));
         }
+    }
+
+    pub(super) fn result(&self, mut rows: RowSet) -> Result<RowSet> {
+        self.restore_names(&mut rows.columns);
         let Some(tables) = &self.hidden_tables else {
             return Ok(rows);
         };

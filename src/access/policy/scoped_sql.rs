@@ -53,7 +53,8 @@ impl ScopedSql {
             Action::Run(sql) => sql,
             Action::List(names) => return rows_of(names, caps).map(Prepared::Rows),
         };
-        let query = validate_cutting(sql, &self.request.params, caps, self.request.is_defined)?;
+        let query =
+            validate_cutting(sql, &self.request.params, caps, self.request.cuts_large_limit)?;
         Ok(Prepared::Query(ScopedQuery { query, redactor: self.redactor.clone() }))
     }
 }
@@ -87,6 +88,16 @@ pub(crate) struct ScopedQuery {
 impl ScopedQuery {
     pub(crate) fn validated(&self) -> &ValidatedQuery {
         &self.query
+    }
+
+    /// Whether [`Self::redact`] must see every row.
+    pub(crate) fn checks_rows(&self) -> bool {
+        self.redactor.as_ref().is_some_and(|redactor| redactor.hidden_tables.is_some())
+    }
+
+    /// Gives the columns the names that the caller's own SQL would have.
+    pub(crate) fn restore_names(&self, names: &mut [String]) {
+        self.redactor.iter().for_each(|redactor| redactor.restore_names(names));
     }
 
     /// What ClickHouse answered, as the caller may see it.

@@ -21,6 +21,8 @@ pub(crate) enum Event {
     #[default]
     ToolCall,
     ResourceRead,
+    /// An export's link was used.
+    Download,
     /// Stands for calls that were refused while there was no room to hold their lines.
     Gap,
 }
@@ -84,6 +86,8 @@ pub(crate) struct Line {
     pub(crate) outcome: &'static str,
     pub(crate) duration_ms: f64,
     pub(crate) missing_lines: u64,
+    /// The name of the file that was made or downloaded.
+    pub(crate) export: String,
 }
 
 #[derive(Serialize)]
@@ -109,6 +113,7 @@ struct Json<'a> {
     query_ids: Vec<&'a String>,
     queries: Vec<QueryJson<'a>>,
     missing_lines: u64,
+    export: &'a str,
 }
 
 #[derive(Serialize)]
@@ -174,6 +179,7 @@ impl Line {
             query_ids: queries.filter_map(|query| query.id.get()).collect(),
             queries: self.queries.iter().filter_map(QueryUse::json).collect(),
             missing_lines: self.missing_lines,
+            export: &self.export,
         };
         // JSON allows these bare, but some readers take them for the end of a line.
         let escapes = [('\u{85}', r"\u0085"), ('\u{2028}', r"\u2028"), ('\u{2029}', r"\u2029")];

@@ -204,7 +204,7 @@ async fn fitting(call: &Call, plan: &Plan<'_>, top: Groups) -> Result<Outcome> {
     let ask = async |kept: Groups| {
         let sql = plan.sql(kept);
         let answer = answer(call, &request(sql.clone())?, false).await?;
-        Result::Ok(Outcome { sql, answer, kept })
+        Result::<_>::Ok(Outcome { sql, answer, kept })
     };
     // How many rows can be shown, if not all can.
     let room = |Outcome { sql, answer, .. }: &Outcome| {

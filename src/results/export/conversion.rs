@@ -1,0 +1,271 @@
+//! Turns a TSV reply into a file, line by line. It blocks, and holds one row at a time.
+
+use std::{
+    collections::{HashSet, VecDeque},
+    sync::Arc,
+};
+
+use memchr::{memchr, memchr_iter};
+
+use super::{
+    csv::Csv,
+    draft::Draft,
+    encoder::{Column, Encoder, Row, note_on},
+    fault::Fault,
+    folder::Folder,
+    format::Format,
+    jsonl::Jsonl,
+    name::Owner,
+    parquet::Parquet,
+};
+use crate::{
+    access::policy::ScopedQuery,
+    db::{MAX_EXCEPTION, decoder::Decoder, sink::Flow},
+    error::Error,
+    sql::{Caps, quote::unescape, types::Type},
+};
+
+const LONGEST_ROW: usize = 64 << 20;
+/// A blank line and the totals, then a blank line and two extremes.
+const MOST_EXTRA_LINES: usize = 5;
+
+/// Where a file goes, in what form, and how large it may be.
+#[derive(Clone)]
+pub(crate) struct Target {
+    pub(super) folder: Arc<Folder>,
+    pub(super) owner: Owner,
+    pub(super) format: Format,
+    pub(crate) max_rows: usize,
+    pub(super) max_bytes: u64,
+}
+
+/// A whole file that has no name yet.
+pub(crate) struct Written {
+    pub(super) draft: Draft,
+    pub(super) format: Format,
+    pub(crate) rows: usize,
+    pub(super) is_cut: bool,
+    pub(crate) notes: Vec<String>,
+}
+
+/// The start of the reply: its header, the file's first rows, and any totals.
+pub(super) struct Sample {
+    pub(super) tsv: Vec<u8>,
+    pub(super) has_totals: bool,
+}
+
+enum Cut {
+    Rows,
+    Bytes,
+}
+
+pub(super) struct Conversion {
+    target: Target,
+    /// `None` for rows that did not come from ClickHouse.
+    query: Option<Arc<ScopedQuery>>,
+    draft: Draft,
+    names: Option<Vec<String>>,
+    encoder: Option<Box<dyn Encoder>>,
+    /// In one column of text, a blank line can be a row.
+    blank_can_be_row: bool,
+    /// The last lines, while they may yet prove to be a blank line and the totals.
+    held: Option<VecDeque<Vec<u8>>>,
+    /// How many lines have followed the rows.
+    extra_lines: usize,
+    partial_line: Vec<u8>,
+    /// From the line with the first raw CR on. Data has none, so it begins an error.
+    exception: Option<Vec<u8>>,
+    sample: Vec<u8>,
+    sample_caps: Caps,
+    rows: usize,
+    cut: Option<Cut>,
+    notes: Vec<String>,
+}
+
+impl Conversion {
+    pub(super) fn new(
+        target: Target,
+        query: Option<Arc<ScopedQuery>>,
+        sample_caps: Caps,
+    ) -> Result<Self, Fault> {
+        Ok(Self {
+            draft: Draft::new(target.folder.clone(), target.owner, target.max_bytes)?,
+            target,
+            query,
+            names: None,
+            encoder: None,
+            blank_can_be_row: false,
+            held: None,
+            extra_lines: 0,
+            partial_line: Vec::new(),
+            exception: None,
+            sample: Vec::new(),
+            sample_caps,
+            rows: 0,
+            cut: None,
+            notes: Vec::new(),
+        })
+    }
+
+    pub(super) fn feed(&mut self, chunk: &[u8]) -> Result<Flow, Fault> {
+        if let Some(exception) = &mut self.exception {
+            exception.extend_from_slice(chunk);
+            return Ok(if exception.len() < 2 * MAX_EXCEPTION { Flow::More } else { Flow::Enough });
+        }
+        let (data, error) = chunk.split_at(memchr(b'\r', chunk).unwrap_or(chunk.len()));
+        let mut start = 0;
+        for end in memchr_iter(b'\n', data) {
+            if self.partial_line.is_empty() {
+                self.take_line(&data[start..end])?;
+            } else {
+                let mut line = std::mem::take(&mut self.partial_line);
+                line.extend_from_slice(&data[start..end]);
+                self.take_line(&line)?;
+            }
+            if self.cut.is_some() {
+                return Ok(Flow::Enough);
+            }
+            start = end + 1;
+        }
+        self.partial_line.extend_from_slice(&data[start..]);
+        if !error.is_empty() {
+            // The marker may come before the CR, at the end of half a row.
+            let marker = self.partial_line.len().saturating_sub(MAX_EXCEPTION / 2);
+            self.exception = Some([&self.partial_line[marker..], error].concat());
+        } else if self.partial_line.len() > LONGEST_ROW {
+            return Err(Fault::LongRow(LONGEST_ROW));
+        }
+        Ok(Flow::More)
+    }
+
+    fn take_line(&mut self, line: &[u8]) -> Result<(), Fault> {
+        if self.encoder.is_none() {
+            return self.take_header(line);
+        } else if let Some(held) = &mut self.held {
+            held.push_back(line.into());
+            let oldest = if held.len() > 2 { held.pop_front() } else { None };
+            return oldest.map_or(Ok(()), |line| self.take_row(&line));
+        } else if self.extra_lines == 0 && (self.blank_can_be_row || !line.is_empty()) {
+            return self.take_row(line);
+        }
+        self.extra_lines += 1;
+        self.add_to_sample(line);
+        if self.extra_lines > MOST_EXTRA_LINES { Err(Fault::Malformed) } else { Ok(()) }
+    }
+
+    fn add_to_sample(&mut self, line: &[u8]) {
+        self.sample.extend_from_slice(line);
+        self.sample.push(b'\n');
+    }
+
+    fn take_header(&mut self, line: &[u8]) -> Result<(), Fault> {
+        self.add_to_sample(line);
+        let cells = line.split(|byte| *byte == b'\t');
+        let texts: Vec<String> =
+            cells.map(|cell| String::from_utf8_lossy(&unescape(cell, None)).into()).collect();
+        let Some(mut names) = self.names.take() else {
+            self.names = Some(texts);
+            return Ok(());
+        };
+        if names.len() != texts.len() {
+            return Err(Fault::Malformed);
+        } else if let Some(query) = &self.query {
+            query.restore_names(&mut names);
+        }
+        let renamed = make_distinct(&mut names);
+        self.notes
+            .extend(note_on(&renamed, "In the file, repeated column names are numbered: {}."));
+        let column = |(name, type_name): (_, String)| {
+            Some(Column { kind: Type::parse(&type_name)?, name, type_name })
+        };
+        let columns: Option<Vec<_>> = names.into_iter().zip(texts).map(column).collect();
+        let columns = columns.ok_or(Fault::Malformed)?;
+        self.blank_can_be_row = columns.len() == 1 && columns[0].kind.can_be_blank();
+        let may_have_totals =
+            self.query.as_ref().is_some_and(|it| it.validated().may_have_totals());
+        self.held = (self.blank_can_be_row && may_have_totals).then(VecDeque::new);
+        self.encoder = Some(match self.target.format {
+            Format::Csv => Box::new(Csv::new(columns)),
+            Format::Jsonl => Box::new(Jsonl::new(columns)),
+            Format::Parquet => Box::new(Parquet::new(columns, &mut self.draft)?),
+        });
+        Ok(())
+    }
+
+    fn take_row(&mut self, line: &[u8]) -> Result<(), Fault> {
+        let encoder = self.encoder.as_mut().ok_or(Fault::Malformed)?;
+        if self.rows == self.target.max_rows {
+            self.cut = Some(Cut::Rows);
+        } else if encoder.row(line, &mut self.draft)? == Row::LeftOut {
+            self.cut = Some(Cut::Bytes);
+        } else {
+            let Caps { rows, bytes } = self.sample_caps;
+            // Escapes can make a row's text twice as long as its JSON.
+            if self.rows < rows && (self.rows == 0 || self.sample.len() / 2 <= bytes) {
+                self.add_to_sample(line);
+            }
+            self.rows += 1;
+        }
+        Ok(())
+    }
+
+    /// The error that ClickHouse marked in the reply, if any.
+    pub(super) fn exception(&self) -> Option<Error> {
+        let mut decoder = Decoder::new(self.sample_caps, false);
+        decoder.feed(self.exception.as_ref()?);
+        decoder.finish(None).err()
+    }
+
+    /// `result_rows` is ClickHouse's own count, which it gives for a reply sent in one piece.
+    pub(super) fn finish(
+        mut self,
+        result_rows: Option<u64>,
+        zone: &str,
+    ) -> Result<(Written, Sample), Fault> {
+        if self.cut.is_none() && !self.partial_line.is_empty() {
+            return Err(Fault::Malformed);
+        }
+        let held = self.held.take().filter(|_| self.cut.is_none()).unwrap_or_default();
+        let is_all_rows = result_rows == Some((self.rows + held.len()) as u64);
+        if held.len() == 2 && held[0].is_empty() && !is_all_rows {
+            self.extra_lines = held.len();
+            held.iter().for_each(|line| self.add_to_sample(line));
+        } else {
+            for line in held {
+                if self.cut.is_none() {
+                    self.take_row(&line)?;
+                }
+            }
+        }
+        let Self { target, mut draft, encoder, rows, cut, mut notes, sample, .. } = self;
+        notes.extend(encoder.ok_or(Fault::Malformed)?.finish(zone, &mut draft)?);
+        let has_totals = self.extra_lines > 0;
+        notes.extend(has_totals.then(|| "The totals are not in the file.".into()));
+        if let Some(cut) = &cut {
+            let limit = match cut {
+                Cut::Rows => "the most that you may export".into(),
+                Cut::Bytes => format!("all that fit in {} bytes", target.max_bytes),
+            };
+            notes.insert(0, format!(
+                "The export is cut short: it has only the first {rows} rows, {limit}. Filter, or export the result in parts."
+            ));
+        }
+        let written = Written { draft, format: target.format, rows, is_cut: cut.is_some(), notes };
+        Ok((written, Sample { tsv: sample, has_totals }))
+    }
+}
+
+/// Readers keep one column of each name, or refuse the file. Returns the new names.
+fn make_distinct(names: &mut [String]) -> Vec<String> {
+    let (mut taken, mut seen) = (HashSet::<_>::from_iter(names.to_vec()), HashSet::new());
+    let mut renamed = Vec::new();
+    for (name, position) in names.iter_mut().zip(1..) {
+        if !seen.insert(name.clone()) {
+            while !taken.insert(name.clone()) {
+                *name = format!("{name}_{position}");
+            }
+            renamed.push(name.clone());
+        }
+    }
+    renamed
+}

@@ -1,0 +1,59 @@
+//! Why a file could not be made.
+
+use std::io::{self, ErrorKind};
+
+use crate::{
+    error::{Error, Kind},
+    text::clip,
+};
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Fault {
+    #[error("The export could not be written: {0}.")]
+    Disk(#[from] io::Error),
+    #[error("There is no room for this export in your share of the space for exports.")]
+    NoRoom,
+    #[error("You have {0} exports already, which is the most that are kept.")]
+    TooManyFiles(usize),
+    #[error("This export cannot be made to fit in {0} bytes, the most for one file.")]
+    TooLarge(u64),
+    #[error("A row is longer than {0} bytes, the most that can be exported.")]
+    LongRow(usize),
+    #[error("A value of `{}` cannot be written exactly in Parquet.", clip(.0, 60))]
+    Value(String),
+    /// The reply is not what ClickHouse would send.
+    #[error("The reply is malformed.")]
+    Malformed,
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        let message = fault.to_string();
+        match fault {
+            Fault::Disk(error) => {
+                tracing::error!(event = "export_failed", %error);
+                match error.kind() {
+                    ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Kind::Unavailable
+                        .because("The disk that holds the exports is full.")
+                        .hint("Export less, or ask whoever runs the server to free some space."),
+                    _ => Kind::Unavailable
+                        .because(message)
+                        .hint("Ask whoever runs the server to check CLICKHOUSE_MCP_EXPORT_DIR."),
+                }
+            }
+            Fault::NoRoom => Kind::RateLimited.because(message).hint(
+                "Export less, use parquet, or wait for earlier exports to expire. The space is set by CLICKHOUSE_MCP_EXPORT_DISK_BYTES.",
+            ),
+            Fault::TooManyFiles(_) => {
+                Kind::RateLimited.because(message).hint("Wait for earlier exports to expire.")
+            }
+            Fault::TooLarge(_) | Fault::LongRow(_) => {
+                Kind::LimitTooLarge.because(message).hint("Select fewer or shorter columns.")
+            }
+            Fault::Value(_) => Kind::QueryFailed
+                .because(message)
+                .hint("Select it with toString(), or export csv or jsonl."),
+            Fault::Malformed => crate::db::unreadable(),
+        }
+    }
+}
