@@ -137,7 +137,7 @@ fn values_are_exact_in_each_format_under_an_account_that_can_set_nothing() {
         "18446744073709551615\t-5\t-0.05\t12345678901234567890.123456789\t\\N\tFF00\t1969-12-31\t-750\t[[1,NULL],[],[3]]\t1"
     );
 
-    let csv = |sql| String::from_utf8(file(&export(&client, "csv", sql))).unwrap();
+    let csv = |sql: &str| String::from_utf8(file(&export(&client, "csv", sql))).unwrap();
     assert_eq!(
         csv("SELECT 1 AS a, a, nan AS x, -inf AS y FORMAT JSON"),
         "\"a\",\"a_2\",\"x\",\"y\"\n1,1,nan,-inf\n"
