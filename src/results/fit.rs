@@ -92,8 +92,7 @@ impl RowSet {
             } else {
                 rows = self.json[..self.ends[..count].last().map_or(0, |end| *end)].into();
             }
-            let note =
-                self.truncation_note(count, width, has_cut_cells, cap, extras.when_cut);
+            let note = self.truncation_note(count, width, has_cut_cells, cap, extras.when_cut);
             notes.insert(0, (note + offer).into());
         }
 

@@ -247,7 +247,9 @@ fn a_failed_retried_or_stopped_export_leaves_no_part_of_a_file() {
     }
     let (mark, held) = (unique(), || server.metric("export_disk_bytes"));
     let bytes = reply["export"]["bytes"].as_f64().unwrap();
-    let slow = format!("SELECT repeat('x', 500000 + number) AS {mark} FROM slow");
+    let slow = format!(
+        "SELECT repeat('x', 500000 + number) AS {mark} FROM numbers(6000) WHERE NOT sleepEachRow(0.1) SETTINGS max_block_size = 1"
+    );
     let begin = || {
         eventually("the last file is given up", || held() == bytes);
         let socket = client.begin(tool_call("run_query", json!({"query": slow, "export": "csv"})));
