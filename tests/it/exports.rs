@@ -245,6 +245,7 @@ fn a_failed_retried_or_stopped_export_leaves_no_part_of_a_file() {
     for (format, more) in FORMATS.into_iter().zip(["", "1, ", "1, "]) {
         export(&client, format, &format!("SELECT {more}{failing}")).says("query_failed", "boom");
     }
+    broken.set(Fault::None);
     let (mark, held) = (unique(), || server.metric("export_disk_bytes"));
     let bytes = reply["export"]["bytes"].as_f64().unwrap();
     let slow = format!(
