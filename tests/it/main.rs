@@ -9,6 +9,7 @@ mod budgets;
 mod cache;
 mod cancellation;
 mod catalogue;
+mod charts;
 mod clients;
 mod cluster;
 mod column_limits;

@@ -1,8 +1,6 @@
 //! `aggregate` on tables as people really make them.
 
-use base64::{Engine as _, prelude::BASE64_STANDARD};
-
-use crate::support::*;
+use crate::{charts::has_colour, support::*};
 
 fn with(mut arguments: Value, more: Value) -> Value {
     arguments.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
@@ -179,14 +177,6 @@ fn keys_paths_and_expressions_serve_anywhere_and_stay_in_their_place() {
         let refused = server.client_with("limited").call("aggregate", arguments);
         assert!(refused.outcome() != "ok" && !refused.text.contains("PLANTED"), "{}", refused.text);
     }
-}
-
-fn has_colour(reply: &Reply, colour: [u8; 3]) -> bool {
-    let png = BASE64_STANDARD.decode(reply.image["data"].as_str().unwrap()).unwrap();
-    let mut reader = png::Decoder::new(std::io::Cursor::new(png)).read_info().unwrap();
-    let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
-    reader.next_frame(&mut pixels).unwrap();
-    pixels.chunks(3).any(|pixel| pixel == colour)
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::{
 };
 
 pub(super) struct Roles {
-    /// Empty where each column of numbers is a series.
+    /// Empty where each column of numbers is a series. The columns before it are x.
     pub(super) series: Range<usize>,
     pub(super) numbers: Vec<usize>,
     /// Columns among the numbers that hold something else.
@@ -31,22 +31,31 @@ pub(super) fn roles(table: &Table, kind: Kind) -> Result<Roles, Unfit> {
     if kind == Kind::Heatmap && first == 1 && numbers.len() == 1 {
         return Err(unfit);
     }
-    Ok(Roles { series: 1..first, numbers, unused })
+    // Text that only describes each x, as a name does an id, makes no series.
+    let can_be_named = match kind {
+        Kind::Bar | Kind::Stacked => !types[0].is_time(),
+        Kind::Line => !types[0].is_time() && !types[0].is_number(),
+        Kind::Scatter | Kind::Heatmap => false,
+    };
+    let start = if can_be_named && !repeat(table, 0..1) { first } else { 1 };
+    Ok(Roles { series: start..first, numbers, unused })
+}
+
+/// Whether two rows are the same in these columns.
+fn repeat(table: &Table, columns: Range<usize>) -> bool {
+    let mut seen = HashSet::new();
+    let mut keys = table.rows.iter().map(|row| row[columns.clone()].iter().map(label));
+    keys.any(|key| !seen.insert(key.collect::<Vec<_>>()))
 }
 
 /// Whether a second column of numbers says which row of an x this is, as a status code or a
 /// cohort's week does, rather than measuring something.
 fn second_is_a_key(table: &Table, kind: Kind) -> bool {
-    let repeat = |columns: Range<usize>| {
-        let mut seen = HashSet::new();
-        let mut keys = table.rows.iter().map(|row| row[columns.clone()].iter().map(label));
-        keys.any(|key| !seen.insert(key.collect::<Vec<_>>()))
-    };
     let is_whole = matches!(table.types[1], Type::Integer { .. });
-    match kind {
-        Kind::Scatter => false,
-        Kind::Heatmap if table.types.len() == 3 => repeat(0..1) || repeat(1..2),
-        Kind::Heatmap => repeat(0..1) && !repeat(0..2),
-        _ => is_whole && repeat(0..1) && !repeat(0..2),
-    }
+    repeat(table, 0..1)
+        && match kind {
+            Kind::Scatter => false,
+            Kind::Heatmap => table.types.len() == 3 || !repeat(table, 0..2),
+            _ => is_whole && !repeat(table, 0..2),
+        }
 }

@@ -30,6 +30,9 @@ const MAX_HEATMAP_COLUMNS: usize = 380;
 const MAX_NAMED_COLUMNS: usize = 45;
 /// A metric that is this many times smaller than another would lie flat beside it.
 const MAX_SIZE_RATIO: f64 = 25.0;
+/// A histogram has at least so many bins, in a range with room for at most this many times as many.
+const MIN_BINS: usize = 4;
+const MAX_SPREAD: f64 = 1.5;
 /// For a column's name in a note.
 const NAME_CHARS: usize = 60;
 
@@ -90,10 +93,14 @@ struct Keyed<'a> {
 }
 
 fn many_rows(kind: Kind, table: &Table, roles: &Roles) -> Chart {
+    let (name, scale) = match roles.series.start {
+        1 => (table.axis_name(0), table.scale(0)),
+        end => (table.joined_names(0..end), Scale::Category),
+    };
     let mut chart = Chart {
         kind,
         title: String::new(),
-        x: Axis { name: table.axis_name(0), scale: table.scale(0), places: Vec::new() },
+        x: Axis { name, scale, places: Vec::new() },
         series_name: table.joined_names(roles.series.clone()),
         series: Vec::new(),
         panels: Vec::new(),
@@ -134,7 +141,7 @@ fn add_keys<'a>(chart: &mut Chart, table: &'a Table, roles: &Roles) -> Vec<Keyed
     let (mut rows, mut unplaced, mut repeats) = (Vec::new(), 0, 0);
     let (kind, scale) = (chart.kind, chart.x.scale);
     for row in &table.rows {
-        let (label, at) = (label(&row[0]), position(&row[0], scale));
+        let (label, at) = (joined_label(&row[..roles.series.start]), position(&row[0], scale));
         // A heat map's columns are evenly spaced, so NULL can have one.
         if at.is_none() && scale != Scale::Category && kind != Kind::Heatmap {
             unplaced += 1;
@@ -273,11 +280,11 @@ fn order_places(chart: &mut Chart) {
     let is_unresolved = count > 1 && high - low <= high.abs() * RESOLUTION;
     let is_bars = matches!(chart.kind, Kind::Bar | Kind::Stacked);
     // Status codes and ids are few and far apart. A histogram's bins fill their range.
+    let is_ranking = count <= MAX_SERIES && !positions.is_sorted();
+    let is_sparse = high - low >= least_gap * count as f64 * MAX_SPREAD;
     let are_codes = matches!(chart.x.scale, Scale::Linear { .. })
         && count <= MAX_NAMED_BARS
-        && (count <= MAX_SERIES && !positions.is_sorted()
-            || high - low >= least_gap * count as f64 * 1.5
-            || count <= 3);
+        && (is_ranking || is_sparse || count < MIN_BINS);
     let overlap = count > 1 && least_gap == 0.0;
     if chart.kind != Kind::Heatmap && (is_unresolved || is_bars && (are_codes || overlap)) {
         chart.x.scale = Scale::Category;

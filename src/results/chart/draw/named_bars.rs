@@ -12,7 +12,7 @@ const NAME_WIDTH: f32 = 400.0;
 /// Leaves room for the axis's name over short labels.
 const LEAST_NAME_WIDTH: f32 = 90.0;
 const BAR_HEIGHT: f32 = 17.0;
-const VALUE_DIGITS: i32 = 5;
+const VALUE_DIGITS: i32 = 4;
 
 pub(super) fn draw(page: &mut Page) {
     let chart = page.chart;
@@ -34,7 +34,7 @@ fn draw_panel(page: &mut Page, panel: &Panel, names: &[String], left: f32) {
     let lanes = || bars.all.chunk_by(|a, b| (a.place, a.lane) == (b.place, b.lane));
     let sum = |lane: &[Bar]| lane.iter().map(|bar| bar.to - bar.from).sum::<f64>();
     let digits = Digits::new(VALUE_DIGITS, lanes().map(sum));
-    let texts: Vec<_> = lanes().map(|lane| digits.write(sum(lane))).collect();
+    let texts: Vec<_> = lanes().map(|lane| digits.write_in_full(sum(lane))).collect();
     let length = page.right - left - page.widest(&texts) - GAP;
     let (low, high) = widened(bars.range());
     let x = |value: f64| left + length * ((value - low) / (high - low)) as f32;

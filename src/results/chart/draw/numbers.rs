@@ -7,6 +7,7 @@ const UNITS: [(f64, &str); 4] = [(1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")
 const PLAIN: std::ops::Range<f64> = 1e-5..1e15;
 /// Below this, a number is as short without a unit, and may be a year.
 const LEAST_WITH_UNIT: f64 = 1e4;
+const MAX_IN_FULL: f64 = 1e9;
 /// All that a float holds.
 const MAX_DIGITS: i32 = 15;
 
@@ -62,8 +63,17 @@ impl Digits {
     }
 
     pub(super) fn write(self, value: f64) -> String {
-        let last = if value == 0.0 { 0 } else { power(value) + 1 - self.0 };
-        write(value, last, value.abs())
+        write(value, self.last(value), value.abs())
+    }
+
+    /// Keeps every digit before the point, as far as that is short.
+    pub(super) fn write_in_full(self, value: f64) -> String {
+        let last = self.last(value);
+        write(value, if value.abs() < MAX_IN_FULL { last.min(0) } else { last }, value.abs())
+    }
+
+    fn last(self, value: f64) -> i32 {
+        if value == 0.0 { 0 } else { power(value) + 1 - self.0 }
     }
 }
 

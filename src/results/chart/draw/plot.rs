@@ -11,7 +11,7 @@ use crate::results::chart::model::{Axis, Chart, Kind, Panel, Scale, bounds};
 
 /// By the number of panels.
 const PANEL_HEIGHTS: [f32; 3] = [320.0, 210.0, 180.0];
-const Y_STEPS: usize = 7;
+const Y_STEPS: usize = 8;
 /// Pixels between ticks, enough for a date.
 const TICK_PITCH: f32 = 96.0;
 /// Room for the half of the last tick's label that may reach past the plot.

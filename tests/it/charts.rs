@@ -1,0 +1,96 @@
+//! Charts of `run_query` and `explain_change`. What each shape of result becomes is tested beside the code.
+
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+
+use crate::support::*;
+
+const BLUE: [u8; 3] = [0, 114, 178];
+const ORANGE: [u8; 3] = [230, 159, 0];
+const GREY: [u8; 3] = [153, 153, 153];
+const DARKEST_CELL: [u8; 3] = [8, 69, 148];
+
+fn area(reply: &Reply, colour: [u8; 3]) -> usize {
+    let data = reply.image["data"].as_str().unwrap_or_else(|| panic!("no image: {}", reply.text));
+    let png = BASE64_STANDARD.decode(data).unwrap();
+    let mut reader = png::Decoder::new(std::io::Cursor::new(png)).read_info().unwrap();
+    let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
+    reader.next_frame(&mut pixels).unwrap();
+    pixels.chunks(3).filter(|pixel| *pixel == colour).count()
+}
+
+pub(crate) fn has_colour(reply: &Reply, colour: [u8; 3]) -> bool {
+    area(reply, colour) > 0
+}
+
+fn chart(client: &impl Mcp, kind: impl Into<Value>, sql: &str) -> Reply {
+    client.call("run_query", json!({"query": sql, "chart": kind.into()}))
+}
+
+#[test]
+fn each_kind_is_drawn_from_one_cached_result() {
+    let client = Setup::new().stdio();
+    let sql = "SELECT toMonday(ts) AS week, kind, sum(toDecimal64(amount, 2)) FROM events GROUP BY week, kind";
+    let plain = chart(&client, false, sql);
+    assert_eq!((&plain.image, &plain["cached"]), (&Value::Null, &json!(false)));
+    for kind in ["line", " Bar", "STACKED", "scatter", "heatmap"] {
+        let reply = chart(&client, kind, sql);
+        assert_has(&reply.json, json!({"cached": true, "rows": plain["rows"], "notes": null}));
+        assert!(
+            has_colour(&reply, if kind == "heatmap" { DARKEST_CELL } else { ORANGE }),
+            "{kind}"
+        );
+    }
+    for kind in [json!("pie"), json!(true)] {
+        chart(&client, kind, sql).says("invalid_argument", "line, bar, stacked, scatter, heatmap");
+    }
+
+    let bars = chart(&client, "bar", "SELECT 'a', toUInt256(300), toDecimal32(100, 2)");
+    let ratio = area(&bars, BLUE) as f64 / area(&bars, ORANGE) as f64;
+    assert!((2.8..3.1).contains(&ratio), "{ratio}");
+
+    for (sql, note, has_image) in [
+        ("SELECT name, email FROM users", "x as the first column", false),
+        ("SELECT name, id FROM users WHERE 0", "no rows", false),
+        ("SELECT kind, count() FROM events GROUP BY kind WITH TOTALS", "`totals`", true),
+        ("SELECT arrayJoin(['Рим', '東京']), 1", r#"draw: [1] \"東京\"."#, true),
+        ("SELECT ts, [1, nan, NULL][id + 1] FROM events WHERE id < 3", "values: 2", true),
+    ] {
+        let reply = chart(&client, "bar", sql);
+        reply.says("ok", note);
+        assert_eq!(
+            (!reply.image.is_null(), &reply["rows"]),
+            (has_image, &client.query(sql)["rows"])
+        );
+    }
+}
+
+#[test]
+fn a_chart_holds_the_rows_that_fit_and_its_notes_keep_to_the_cap() {
+    let client = Setup::new().env("CLICKHOUSE_MCP_MAX_RESULT_BYTES", 2000).stdio();
+    let reply =
+        chart(&client, "line", "SELECT concat('東京', toString(number)), number FROM numbers(500)");
+    assert!(reply.text.len() <= 2000 && has_colour(&reply, BLUE), "{}", reply.text);
+    reply.says("ok", &format!("The chart shows only the first {} rows.", reply["row_count"]));
+    reply.says("ok", "[1] ");
+}
+
+#[test]
+fn a_restricted_key_charts_only_what_it_may_read() {
+    let scopes = json!({"narrow": {"allowedTables": ["events"], "maxRowLimit": 5}});
+    let server = Setup::new().scopes(scopes).http();
+    let client = server.client_with("narrow");
+    let reply = chart(&client, "scatter", "SELECT id, amount FROM events");
+    reply.says("ok", "The chart shows only the first 5 rows.");
+    assert!(has_colour(&reply, BLUE));
+    let refused = chart(&client, "bar", "SELECT card, id FROM billing");
+    assert_eq!((refused.outcome(), &refused.image), ("forbidden", &Value::Null));
+
+    // One day against the four before it.
+    let arguments = json!({
+        "table": "events", "from": "2026-01-05", "to": "2026-01-06", "chart": true,
+        "baseline_from": "2026-01-01", "baseline_to": "2026-01-05",
+    });
+    let change = client.call("explain_change", arguments);
+    let ratio = area(&change, GREY) as f64 / area(&change, BLUE) as f64;
+    assert!((3.6..4.2).contains(&ratio), "{ratio}: {}", change.text);
+}
