@@ -17,7 +17,7 @@ const TRUNCATION_NOTES: usize = 330;
 const OFFER_OF_EXPORT: &str = " To give the user all of it as a file, pass `export`.";
 
 /// What a tool adds to a result.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Extras<'a> {
     /// Set for a cache hit.
     pub(crate) age: Option<Duration>,

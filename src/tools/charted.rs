@@ -24,7 +24,7 @@ pub(super) async fn charted(
     extras: Extras<'_>,
     build: impl Fn(&RowSet, usize) -> Result<Chart, Unfit> + Clone + Send + 'static,
 ) -> Output {
-    let mut output = Output::rows(call, answer, Extras { notes: extras.notes, ..extras });
+    let mut output = Output::rows(call, answer, extras);
     for _ in 0..MAX_PASSES {
         let (rows, build, shown) = (answer.rows.clone(), build.clone(), output.row_count);
         let picture = picture(move || build(&rows, shown.unwrap_or(0)), call.max_bytes()).await;

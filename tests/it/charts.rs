@@ -52,7 +52,7 @@ fn each_kind_is_drawn_from_one_cached_result() {
         ("SELECT name, email FROM users", "x as the first column", false),
         ("SELECT name, id FROM users WHERE 0", "no rows", false),
         ("SELECT kind, count() FROM events GROUP BY kind WITH TOTALS", "`totals`", true),
-        ("SELECT arrayJoin(['Рим', '東京']), 1", r#"draw: [1] \"東京\"."#, true),
+        ("SELECT arrayJoin(['Рим', '東京']) AS city, 1", r#"draw: [1] \"東京\"."#, true),
         ("SELECT ts, [1, nan, NULL][id + 1] FROM events WHERE id < 3", "values: 2", true),
     ] {
         let reply = chart(&client, "bar", sql);

@@ -3,13 +3,11 @@
 use super::{
     canvas::{Align, Colour, FAINT, INK, Style, TEXT, WHITE, mix},
     numbers::Digits,
-    page::{GAP, LINE, MARGIN, Page},
+    page::{GAP, LINE, Page},
 };
 use crate::results::chart::model::{Panel, bounds};
 
 const NAME_WIDTH: f32 = 220.0;
-/// Leaves room for y's name over short labels.
-const LEAST_NAME_WIDTH: f32 = 80.0;
 /// Rows share this height, as far as each has one in `ROW_HEIGHTS`.
 const HEIGHT: f32 = 420.0;
 const ROW_HEIGHTS: (f32, f32) = (16.0, 36.0);
@@ -38,7 +36,7 @@ pub(super) fn draw(page: &mut Page, panel: &Panel) {
     let chart = page.chart;
     let names: Vec<_> = chart.series.iter().map(|series| &*series.name).collect();
     let names = page.fit(&names, NAME_WIDTH);
-    let left = MARGIN + page.widest(&names).max(LEAST_NAME_WIDTH) + GAP;
+    let left = page.beyond_labels(&names, &chart.series_name);
     page.heading(&panel.name, left, &chart.series_name);
     let (range, digits) = (bounds(panel.values()), Digits::new(VALUE_DIGITS, panel.values()));
     draw_key(page, range, digits);

@@ -4,13 +4,11 @@ use super::{
     bars::{Bar, Bars},
     canvas::{Align, FAINT, INK, TEXT},
     numbers::{Digits, widened},
-    page::{GAP, LINE, MARGIN, Page},
+    page::{GAP, LINE, Page},
 };
 use crate::results::chart::model::{Kind, Panel};
 
 const NAME_WIDTH: f32 = 400.0;
-/// Leaves room for the axis's name over short labels.
-const LEAST_NAME_WIDTH: f32 = 90.0;
 const BAR_HEIGHT: f32 = 17.0;
 const VALUE_DIGITS: i32 = 4;
 
@@ -19,7 +17,7 @@ pub(super) fn draw(page: &mut Page) {
     page.legend();
     let names: Vec<_> = chart.x.places.iter().map(|place| &*place.label).collect();
     let names = page.fit(&names, NAME_WIDTH.min(page.right / 2.0));
-    let left = MARGIN + page.widest(&names).max(LEAST_NAME_WIDTH) + GAP;
+    let left = page.beyond_labels(&names, &chart.x.name);
     for panel in &chart.panels {
         page.heading(&panel.name, left, &chart.x.name);
         draw_panel(page, panel, &names, left);

@@ -59,6 +59,11 @@ impl<'a> Page<'a> {
         texts.into_iter().map(|it| self.canvas.width(it.as_ref(), TEXT)).fold(0.0, f32::max)
     }
 
+    /// Where a plot begins that has these labels to its left, under their `name`.
+    pub(super) fn beyond_labels(&self, labels: &[String], name: &str) -> f32 {
+        MARGIN + self.widest(labels).max(self.widest([name]).min(LEGEND_TEXT_WIDTH)).ceil() + GAP
+    }
+
     /// Draws a user's text in at most `room` pixels.
     pub(super) fn label(
         &mut self,
