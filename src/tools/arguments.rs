@@ -38,8 +38,8 @@ pub(super) struct Parameter {
     pub(super) is_required: bool,
 }
 
-pub(super) const DATABASE: &str = "Default: the server's default database.";
-pub(super) const TABLE: &str = "name or database.name, exactly as listed.";
+pub(super) const DATABASE: &str = "Default: the current one.";
+pub(super) const TABLE: &str = "name or database.name.";
 pub(super) const PARAMS: &str = "Values for {name:Type} placeholders.";
 
 /// A tool's arguments as a struct, which [`arguments!`] declares.

@@ -6,7 +6,7 @@ use crate::{actors::Call, error::Result};
 pub(super) const SPEC: Spec<()> = Spec {
     name: "cache_stats",
     title: "Cache statistics",
-    description: "Show your entries, hits, misses and evictions in this server's result cache.",
+    description: "Show your entries, hits, misses and evictions in the result cache.",
     read_only: true,
     reads_clickhouse: false,
     run: |call, ()| Box::pin(run(call)),

@@ -11,7 +11,7 @@ use crate::{
 pub(super) const SPEC: Spec<()> = Spec {
     name: "list_databases",
     title: "List databases",
-    description: "List the names of the databases you can read.",
+    description: "List the databases you can read.",
     read_only: true,
     reads_clickhouse: true,
     run: |call, ()| Box::pin(run(call)),

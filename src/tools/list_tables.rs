@@ -26,8 +26,8 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
 
 arguments! {
     database: Option<String> = DATABASE,
-    like: Option<String> = "Keep names that match this LIKE pattern.",
-    not_like: Option<String> = "Drop names that match this LIKE pattern.",
+    like: Option<String> = "Keep names LIKE this.",
+    not_like: Option<String> = "Drop names LIKE this.",
     page_size: Option<usize> = "Default: as many as fit.",
     page_token: Option<String> = "next_page_token from the previous page.",
     include_detailed_columns: bool = "Also list each table's columns.",

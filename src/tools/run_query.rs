@@ -27,7 +27,7 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
 };
 
 arguments! {
-    query: Sql = "One statement in ClickHouse SQL.",
+    query: Sql = "One statement.",
     params: Params = PARAMS,
     timeout: Option<f64> = TIMEOUT,
     chart: Option<chart::Kind> = "Also return a PNG. Columns in order: x, a series (heatmap: y) if any, then numbers.",

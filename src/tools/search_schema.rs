@@ -20,7 +20,7 @@ use crate::{
 const SPEC: Spec<Arguments> = Spec {
     name: "search_schema",
     title: "Search tables and columns",
-    description: "Find tables and columns across databases by name or comment, best match first. Tolerates case, separators and small typos. Start here.",
+    description: "Find tables and columns across databases by name or comment, best match first. Tolerates typos. Start here.",
     read_only: true,
     reads_clickhouse: true,
     run: |call, arguments| Box::pin(run(call, arguments, None)),

@@ -115,6 +115,16 @@ fn each_caller_has_their_own_connections_and_nothing_crosses() {
 }
 
 #[test]
+fn an_export_reads_the_connection_that_it_names() {
+    let folder = tempfile::tempdir().unwrap();
+    let setup = setup(&staging_at(&STAGING.url()));
+    let server = setup.env("CLICKHOUSE_MCP_EXPORT_DIR", folder.path().display()).http();
+    let arguments =
+        json!({"query": "SELECT id FROM events", "export": "csv", "connection": "staging"});
+    assert_eq!(server.client_with("all").call("run_query", arguments)["export"]["rows"], 3);
+}
+
+#[test]
 fn without_default_a_choice_must_be_made() {
     let config = staging_at(&STAGING.url()) + &staging_at(&STAGING.url()).replace("staging", "qa");
     let scopes = json!({"k": {"connections": ["staging", "qa"]}});

@@ -259,6 +259,8 @@ fn a_failed_retried_or_stopped_export_leaves_no_part_of_a_file() {
     };
     drop(begin());
     CLICKHOUSE.wait_for_running(&mark, 0);
+    let late = json!({"query": slow, "export": "csv", "timeout": 1});
+    client.call("run_query", late).says("timeout", "1 s");
     let _socket = begin();
     server.signal(Signal::KILL);
     CLICKHOUSE.wait_for_running(&mark, 0);

@@ -508,3 +508,16 @@ fn a_defined_tool_gives_each_tenant_their_own_rows_within_their_budget() {
     let (_, printed) = setup().args(&["check"]).output();
     assert!(printed.contains("The tool `own`") && !printed.contains("FAIL  The tool"), "{printed}");
 }
+
+#[test]
+fn an_export_holds_only_the_tenants_rows() {
+    let folder = tempfile::tempdir().unwrap();
+    let setup = setup(&SHOP.url(), "reader", json!({"maxExportRows": 1_000_000}));
+    let server = setup.env("CLICKHOUSE_MCP_EXPORT_DIR", folder.path().display()).http();
+    let arguments = json!({"query": "SELECT tenant FROM orders", "export": "csv"});
+    let reply = tenant(&server, "acme").call("run_query", arguments);
+    assert_own(&reply);
+    let file = agent().get(reply["export"]["url"].as_str().unwrap()).call().unwrap();
+    let text = file.into_body().read_to_string().unwrap();
+    assert!(text == format!("\"tenant\"\n{}", "\"acme\"\n".repeat(40_000)), "{text:.100}");
+}

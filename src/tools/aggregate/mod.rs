@@ -36,7 +36,7 @@ use crate::{
 pub(super) const SPEC: Spec<Arguments> = Spec {
     name: "aggregate",
     title: "Aggregate over time",
-    description: "Compute metrics per time bucket or group without writing SQL. Handles FINAL, time zones and empty buckets, returns the SQL it ran, and can draw a chart.",
+    description: "Compute metrics per time bucket or group without writing SQL. Handles FINAL, time zones and empty buckets, and returns the SQL it ran.",
     read_only: true,
     reads_clickhouse: true,
     run: |call, arguments| {
@@ -52,13 +52,13 @@ arguments! {
     metrics: Vec<String> = "Such as [\"count\", \"p95(latency)\", \"avg(status = 'Error')\"], from count, sum, avg, min, max, uniq, median and pNN. Default [\"count\"].",
     group_by: Vec<String> = "Columns or expressions, such as attrs['http.route'].",
     top: Option<usize> = "Keep this many groups, by the first metric; the rest become \"(other)\".",
-    filters: Vec<Value> = "Conditions {column, op, value}, joined by AND. column may be an expression.",
+    filters: Vec<Value> = "Joined by AND. column may be an expression.",
     from: Option<String> = "ISO date or time, inclusive.",
     to: Option<String> = "ISO date or time, exclusive.",
     last: Option<String> = "A span such as 24h or 7d, in place of from.",
     timezone: Option<String> = "IANA name, for the buckets, from, to and filters. Default: the column's.",
     timeout: Option<f64> = TIMEOUT,
-    chart: bool = "Also return a PNG chart.",
+    chart: bool = "Also return a PNG.",
 }
 
 /// Below this many rows, a full scan is not worth a note.

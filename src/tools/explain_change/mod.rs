@@ -59,7 +59,7 @@ arguments! {
     dimensions: Vec<String> = "Columns, Map keys or expressions. Chosen if left out.",
     filters: Vec<Value> = "As in aggregate.",
     timezone: Option<String> = "IANA name.",
-    chart: bool = "Also return a PNG chart.",
+    chart: bool = "Also return a PNG.",
 }
 
 async fn run(call: Call, arguments: Arguments) -> Result<Output> {
