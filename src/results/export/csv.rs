@@ -1,8 +1,9 @@
 //! CSV as in RFC 4180, but for its line ending. Text is always quoted, and NULL is an empty field.
 
 use super::{
+    cells::{Cell, each_cell},
     draft::Draft,
-    encoder::{Column, Encoder, Row, each_cell, end_line, note_on},
+    encoder::{Column, Encoder, Row, end_line, note_on},
     fault::Fault,
 };
 use crate::{
@@ -42,7 +43,7 @@ impl Encoder for Csv {
     fn row(&mut self, line: &[u8], draft: &mut Draft) -> Result<Row, Fault> {
         let Self { columns, buffer, json } = self;
         let (start, count) = (buffer.len(), columns.len());
-        each_cell(line, count, |index, cell| {
+        each_cell(line, count, |index, Cell { text: cell, is_plain }| {
             let (Column { kind, .. }, seen) = &mut columns[index];
             match kind {
                 // Readers skip a blank line, and so would lose the row.
@@ -57,7 +58,8 @@ impl Encoder for Csv {
                 | Type::Bool
                 | Type::Date { .. }
                 | Type::DateTime { .. }
-                    if is_bare(cell) =>
+                    if is_plain && cell.first().is_some_and(u8::is_ascii_digit)
+                        || is_bare(cell) =>
                 {
                     buffer.extend_from_slice(cell)
                 }
@@ -70,6 +72,7 @@ impl Encoder for Csv {
                     write_cell(cell, kind, json);
                     write_text(json, seen, buffer);
                 }
+                _ if is_plain => quote(cell, seen, buffer, |out| out.extend_from_slice(cell)),
                 _ => write_text(&unescape(cell, None), seen, buffer),
             }
             buffer.push(if index + 1 == count { b'\n' } else { b',' });
@@ -121,25 +124,29 @@ fn is_number(cell: &[u8]) -> bool {
 }
 
 fn write_text(text: &[u8], seen: &mut Seen, out: &mut Vec<u8>) {
-    // Without an early exit this loop vectorises.
-    let is_plain = text.iter().fold(true, |plain, byte| plain & byte.is_ascii() & (*byte != b'"'));
-    if !is_plain && str::from_utf8(text).is_err() {
+    if str::from_utf8(text).is_err() {
         seen.binary = true;
         return write_text(format!(r#"{{"hex":"{}"}}"#, hex::encode(text)).as_bytes(), seen, out);
     }
+    seen.non_ascii |= !text.is_ascii();
+    quote(text, seen, out, |out| {
+        let mut start = 0;
+        // Each quote ends one piece and begins the next, and so is written twice.
+        for at in memchr::memchr_iter(b'"', text) {
+            out.extend_from_slice(&text[start..=at]);
+            start = at;
+        }
+        out.extend_from_slice(&text[start..]);
+    });
+}
+
+/// Puts quotes round what `write` makes of `text`, and keeps a spreadsheet from running it.
+fn quote(text: &[u8], seen: &mut Seen, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     out.push(b'"');
     if let [b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r', ..] = text {
         seen.formula = true;
         out.push(b'\'');
     }
-    if is_plain {
-        out.extend_from_slice(text);
-    } else {
-        seen.non_ascii |= !text.is_ascii();
-        for piece in text.split_inclusive(|byte| *byte == b'"') {
-            out.extend_from_slice(piece);
-            out.extend(piece.last().filter(|byte| **byte == b'"'));
-        }
-    }
+    write(out);
     out.push(b'"');
 }

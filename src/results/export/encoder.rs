@@ -33,21 +33,6 @@ pub(super) trait Encoder: Send {
     fn finish(&mut self, zone: &str, draft: &mut Draft) -> Result<Vec<String>, Fault>;
 }
 
-/// Calls `take` with each cell and its index. Fails unless there are `count` of them.
-pub(super) fn each_cell(
-    line: &[u8],
-    count: usize,
-    mut take: impl FnMut(usize, &[u8]) -> Result<(), Fault>,
-) -> Result<(), Fault> {
-    let mut rest = line;
-    for index in 0..count - 1 {
-        let tab = memchr::memchr(b'\t', rest).ok_or(Fault::Malformed)?;
-        take(index, &rest[..tab])?;
-        rest = &rest[tab + 1..];
-    }
-    memchr::memchr(b'\t', rest).map_or_else(|| take(count - 1, rest), |_| Err(Fault::Malformed))
-}
-
 /// Keeps the line that starts at `start` of `buffer`, if the file has room for it.
 pub(super) fn end_line(
     buffer: &mut Vec<u8>,

@@ -1,8 +1,9 @@
 //! JSON Lines: an object for each row, with values as they are in a result's `rows`.
 
 use super::{
+    cells::each_cell,
     draft::Draft,
-    encoder::{Column, Encoder, Row, each_cell, end_line, note_on},
+    encoder::{Column, Encoder, Row, end_line, note_on},
     fault::Fault,
 };
 use crate::{db::write_cell, sql::types::Type, text::to_json};
@@ -38,7 +39,7 @@ impl Encoder for Jsonl {
         each_cell(line, fields.len(), |index, cell| {
             let field = &mut fields[index];
             buffer.extend_from_slice(&field.opening);
-            write_cell(cell, &field.column.kind, buffer);
+            write_cell(cell.text, &field.column.kind, buffer);
             if matches!(field.column.kind, Type::Integer { .. } | Type::Float | Type::Decimal) {
                 field.has_quoted_numbers |= buffer.last() == Some(&b'"');
             }

@@ -8,6 +8,7 @@
 //! executor ─> sink ─> conversion ─> csv | jsonl | parquet ─> draft ─> folder ─> a path or a link
 //! ```
 
+mod cells;
 mod conversion;
 mod csv;
 mod draft;

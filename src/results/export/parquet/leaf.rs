@@ -1,11 +1,12 @@
 //! One column of plain values, and its part of the row group that is being gathered.
 
 use super::{
-    scalars::{date, integer, parsed, scaled, time},
+    scalars::{date, float, integer, parsed, scaled, time},
     thrift::{Fields, varint},
 };
 use crate::{
     db::write_cell,
+    results::export::cells::Cell,
     sql::{quote::unescape, types::Type},
 };
 
@@ -93,6 +94,16 @@ impl Leaf {
         }
     }
 
+    /// For a leaf that is a whole column.
+    pub(super) fn push_cell(&mut self, Cell { text, is_plain }: Cell) -> Option<()> {
+        if !is_plain || !matches!(self.scalar, Scalar::Text { .. }) {
+            return self.push(Some(text).filter(|text| *text != b"\\N"), 0);
+        }
+        self.push_levels(0, self.is_optional.into());
+        put_bytes(&mut self.values, text);
+        Some(())
+    }
+
     /// `text` is still escaped, and `None` for NULL.
     pub(super) fn push(&mut self, text: Option<&[u8]>, repetition: u8) -> Option<()> {
         let Some(text) = text else {
@@ -106,7 +117,7 @@ impl Leaf {
             Scalar::Integer { bits: 64, .. } => put(out, (integer(text)? as i64).to_le_bytes()),
             Scalar::Integer { .. } => put(out, (integer(text)? as i32).to_le_bytes()),
             Scalar::Float32 => put(out, parsed::<f32>(text)?.to_le_bytes()),
-            Scalar::Float64 => put(out, parsed::<f64>(text)?.to_le_bytes()),
+            Scalar::Float64 => put(out, float(text)?.to_le_bytes()),
             Scalar::Decimal { precision: ..=SHORT_DECIMAL, scale } => {
                 put(out, i64::try_from(scaled(text, *scale)?).ok()?.to_le_bytes())
             }

@@ -14,8 +14,9 @@ use self::{
     tree::Node,
 };
 use super::{
+    cells::each_cell,
     draft::Draft,
-    encoder::{Column, Encoder, Row, each_cell, note_on},
+    encoder::{Column, Encoder, Row, note_on},
     fault::Fault,
 };
 

@@ -20,6 +20,18 @@ pub(super) fn integer(text: &[u8]) -> Option<i128> {
     digits(text).map(i128::from).or_else(|| parsed(text))
 }
 
+/// Up to 15 digits and their power of ten are both exact as floats, so one division rounds rightly.
+pub(super) fn float(text: &[u8]) -> Option<f64> {
+    const EXACT_DIGITS: usize = 15;
+    let short = || {
+        let point = text.iter().position(|byte| *byte == b'.').unwrap_or(text.len());
+        let (whole, fraction) = (digits(&text[..point])?, text.get(point + 1..).unwrap_or(b"0"));
+        let scale = 10u64.pow(fraction.len() as u32);
+        Some((whole * scale + digits(fraction)?) as f64 / scale as f64)
+    };
+    (text.len() < EXACT_DIGITS).then(short).flatten().or_else(|| parsed(text))
+}
+
 /// The number times ten to the power of `scale`.
 pub(super) fn scaled(text: &[u8], scale: u32) -> Option<i128> {
     let point = text.iter().position(|byte| *byte == b'.').unwrap_or(text.len());
@@ -49,4 +61,22 @@ pub(super) fn time(text: &[u8], scale: u32) -> Option<i64> {
     };
     let seconds = i64::from(date(day)?) * 86_400 + seconds as i64;
     seconds.checked_mul(10i64.pow(scale))?.checked_add(fraction as i64)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_float_is_read_as_the_standard_library_reads_it() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let number = (random.f64() - 0.2) * 10f64.powi(random.i32(-3..16));
+            let text = format!("{number:.*}", random.usize(..12));
+            let expected = text.parse::<f64>().unwrap();
+            assert_eq!(
+                super::float(text.as_bytes()).unwrap().to_bits(),
+                expected.to_bits(),
+                "{text}"
+            );
+        }
+    }
 }

@@ -6,6 +6,7 @@ use super::{
     leaf::{Leaf, Scalar},
     thrift::Structs,
 };
+use crate::results::export::cells::Cell;
 use crate::{
     db::Nested,
     results::export::encoder::Column,
@@ -107,11 +108,11 @@ impl Node {
     }
 
     /// `None` if the cell is not a value of the type.
-    pub(super) fn push_cell(&self, cell: &[u8], leaves: &mut [Leaf]) -> Option<()> {
+    pub(super) fn push_cell(&self, cell: Cell, leaves: &mut [Leaf]) -> Option<()> {
         if let Shape::Leaf = self.shape {
-            return leaves[self.leaves.start].push(Some(cell).filter(|it| *it != b"\\N"), 0);
+            return leaves[self.leaves.start].push_cell(cell);
         }
-        let mut text = Nested(cell);
+        let mut text = Nested(cell.text);
         self.push(&mut text, 0, leaves)?;
         text.0.is_empty().then_some(())
     }
