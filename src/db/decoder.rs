@@ -141,10 +141,13 @@ impl Decoder {
 
     fn take_row(&mut self, line: &[u8], clipped: &[usize]) {
         self.seen += 1;
-        if self.may_have_totals && self.empty_line_is_a_row() {
+        if self.empty_line_is_a_row() {
             // These may turn out to be the separator and the totals; only the end will tell.
             self.extras.drain(..self.extras.len().saturating_sub(1));
-            self.take_extra(line, clipped);
+            match self.extras[..] {
+                [Some(_)] | [] if !line.is_empty() => self.extras.clear(),
+                _ => self.take_extra(line, clipped),
+            }
         }
         let (start, is_first) = (self.json.len(), self.set.ends.is_empty());
         if self.set.overflow.is_some() {
@@ -176,11 +179,14 @@ impl Decoder {
         if !is_whole || !matches!(self.section, Section::Rows | Section::Extras) {
             return Err(unreadable());
         }
+        // A view can have totals that the query's text does not show.
+        let ends_in_totals = match self.may_have_totals {
+            true => result_rows != Some(self.seen as u64),
+            false => result_rows.is_some_and(|rows| rows + 2 == self.seen as u64),
+        };
         let totals = match (&self.section, self.extras.as_mut_slice()) {
             (Section::Extras, [totals] | [totals, None, ..]) => totals.take(),
-            (Section::Rows, [None, totals])
-                if !self.stopped_early && result_rows != Some(self.seen as u64) =>
-            {
+            (Section::Rows, [None, totals]) if !self.stopped_early && ends_in_totals => {
                 self.seen -= 2;
                 self.set.ends.truncate(self.seen);
                 self.set.overflow.take_if(|_| self.set.ends.len() == self.seen);

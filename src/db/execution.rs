@@ -219,7 +219,7 @@ impl<'a> Execution<'a> {
             true => Cow::from(query.sql()),
             false => Cow::from(format!("{}{}", id_comment(id), query.sql())),
         };
-        let buffer = if S::IS_BULK { FULL_BUFFER } else { buffer_size(query, account) }.to_string();
+        let buffer = buffer_size(query, account, S::IS_BULK).to_string();
         let options =
             [("query_id", *id), ("default_format", sink.format()), ("buffer_size", &buffer)];
         let wait = (delivery == Delivery::Whole).then_some(("wait_end_of_query", "1"));
@@ -314,9 +314,10 @@ fn altered(parameter: &str) -> Failure {
 
 /// ClickHouse reports rows read when its buffer first fills, so that figure is final only for a
 /// reply that fits.
-fn buffer_size(query: &ValidatedQuery, account: &Account) -> usize {
-    match (query.is_bounded(), account.has_old_http_interface()) {
+fn buffer_size(query: &ValidatedQuery, account: &Account, is_bulk: bool) -> usize {
+    match (is_bulk || query.is_bounded(), account.has_old_http_interface()) {
         (false, _) => SMALL_BUFFER,
+        (true, false) if is_bulk => FULL_BUFFER,
         (true, false) => query.caps().bytes.min(FULL_BUFFER),
         // It sends each block at once, unless it is asked for more than its own buffer.
         (true, true) => FULL_BUFFER + 1,

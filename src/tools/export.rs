@@ -68,7 +68,10 @@ impl Exported {
         Ok(Self {
             answer: Answer { rows: rows.into(), age: None },
             field: format!(",\"{NAME}\":{}", to_json(&file)),
-            when_cut: format!("The file has {} rows, with every value in full.", file.rows),
+            when_cut: match file.truncated {
+                true => format!("The export is cut short: the file has only {} rows.", file.rows),
+                false => format!("The file has all {} rows, and shortens no value.", file.rows),
+            },
             file,
         })
     }

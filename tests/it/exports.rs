@@ -149,6 +149,17 @@ fn values_are_exact_in_each_format_under_an_account_that_can_set_nothing() {
     let text = format!("SELECT repeat('x', sum(number)) AS a {totals}");
     assert_eq!(csv(&text), "\"a\"\n\"\"\n\"x\"\n");
     assert_eq!(export(&client, "csv", &text)["totals"], json!(["x"]));
+    let inner = "SELECT number = 1 ? '' : 'x' AS a FROM numbers(3) WHERE number NOT IN (SELECT 9 GROUP BY 1 WITH TOTALS)";
+    assert_eq!(csv(inner), "\"a\"\n\"x\"\n\"\"\n\"x\"\n");
+    let view = format!("{}.v", CLICKHOUSE.database_with(&format!("CREATE VIEW v AS {text}")));
+    assert_eq!(csv(&format!("SELECT * FROM {view}")), "\"a\"\n\"\"\n\"x\"\n");
+    assert_eq!(client.query(&format!("SELECT * FROM {view}"))["rows"], json!([[""], ["x"]]));
+    let blanks = "SELECT number % 7 < 5 ? '' : 'x' AS n FROM numbers(1000000)";
+    assert_eq!(export(&client, "csv", blanks)["export"]["rows"], 1_000_000);
+    if ENGINE.at_least(25, 8) {
+        let mixed = "SELECT CAST(['a'',''b'] AS Dynamic) AS a, CAST('+1' AS Dynamic) AS b, CAST('007' AS Dynamic) AS c, CAST(-5 AS Dynamic) AS d";
+        assert_eq!(csv(mixed).lines().nth(1).unwrap(), r#""[""a','b""]","'+1","007",-5"#);
+    }
     export(&client, "csv", "SELECT sum(total) FROM orders").says("ok", "FINAL");
     export(&client, "csv", "SELECT 1 INTO OUTFILE 'x'").says("not_read_only", "");
     export(&client, "xlsx", "SELECT 1").says("invalid_argument", "csv, jsonl, parquet");
@@ -182,6 +193,9 @@ fn pyarrow_reads_parquet() {
     );
     assert_has(&table["types"], json!({"i": "int8", "d": "decimal128(18, 4)", "f": "float"}));
     assert_eq!(read("SELECT 'x' AS a WHERE 0"), json!({"types": {"a": "string"}, "rows": []}));
+
+    let nested = read("SELECT CAST([(1, 'a')] AS Nested(x UInt8, y String)) AS a");
+    assert_eq!(nested["rows"], json!([{"a": [{"x": 1, "y": "a"}]}]));
 
     // Enough for several row groups.
     let table = read(

@@ -26,7 +26,9 @@ use crate::{
 };
 
 const LONGEST_ROW: usize = 64 << 20;
-/// A blank line and the totals, then a blank line and two extremes.
+/// A blank line and the totals.
+const TOTALS_LINES: usize = 2;
+/// Those, then a blank line and two extremes.
 const MOST_EXTRA_LINES: usize = 5;
 
 /// Where a file goes, in what form, and how large it may be.
@@ -66,9 +68,8 @@ pub(super) struct Conversion {
     draft: Draft,
     names: Option<Vec<String>>,
     encoder: Option<Box<dyn Encoder>>,
-    /// In one column of text, a blank line can be a row.
-    blank_can_be_row: bool,
-    /// The last lines, while they may yet prove to be a blank line and the totals.
+    /// In one column of text, a blank line can be a row. So its last lines are held, while they
+    /// may yet prove to be totals or extremes.
     held: Option<VecDeque<Vec<u8>>>,
     /// How many lines have followed the rows.
     extra_lines: usize,
@@ -94,7 +95,6 @@ impl Conversion {
             query,
             names: None,
             encoder: None,
-            blank_can_be_row: false,
             held: None,
             extra_lines: 0,
             partial_line: Vec::new(),
@@ -142,15 +142,55 @@ impl Conversion {
         if self.encoder.is_none() {
             return self.take_header(line);
         } else if let Some(held) = &mut self.held {
+            if held.is_empty() && !line.is_empty() {
+                return self.take_row(line);
+            }
             held.push_back(line.into());
-            let oldest = if held.len() > 2 { held.pop_front() } else { None };
-            return oldest.map_or(Ok(()), |line| self.take_row(&line));
-        } else if self.extra_lines == 0 && (self.blank_can_be_row || !line.is_empty()) {
+            return self.release_rows(MOST_EXTRA_LINES);
+        } else if self.extra_lines == 0 && !line.is_empty() {
             return self.take_row(line);
         }
         self.extra_lines += 1;
         self.add_to_sample(line);
         if self.extra_lines > MOST_EXTRA_LINES { Err(Fault::Malformed) } else { Ok(()) }
+    }
+
+    /// Takes held lines for rows until at most `keep` are left, and the first of those is blank.
+    fn release_rows(&mut self, keep: usize) -> Result<(), Fault> {
+        while let Some(held) = self.held.as_mut().filter(|_| self.cut.is_none())
+            && (held.len() > keep || held.front().is_some_and(|line| !line.is_empty()))
+            && let Some(line) = held.pop_front()
+        {
+            self.take_row(&line)?;
+        }
+        Ok(())
+    }
+
+    fn may_have_totals(&self) -> bool {
+        self.query.as_ref().is_some_and(|query| query.validated().may_have_totals())
+    }
+
+    /// Decides which of the held lines are rows.
+    fn settle_held(&mut self, result_rows: Option<u64>) -> Result<(), Fault> {
+        let lines = self.rows + self.held.as_ref().map_or(0, VecDeque::len);
+        let extra = match result_rows {
+            Some(rows) => lines.saturating_sub(rows as usize),
+            None if self.may_have_totals() => TOTALS_LINES,
+            None => 0,
+        };
+        self.release_rows(extra)?;
+        if self.held.as_ref().is_some_and(|held| held.len() != extra) {
+            return self.release_rows(0);
+        }
+        let held = self.held.take().filter(|_| self.cut.is_none()).unwrap_or_default();
+        if [TOTALS_LINES, MOST_EXTRA_LINES].contains(&held.len()) {
+            self.extra_lines = TOTALS_LINES;
+            held.iter().take(TOTALS_LINES).for_each(|line| self.add_to_sample(line));
+            self.notes.extend(result_rows.is_none().then(|| {
+                "The last two lines were taken for the totals. In one column of text they could also be an empty row and a last one: to be sure, select a second column.".into()
+            }));
+        }
+        Ok(())
     }
 
     fn add_to_sample(&mut self, line: &[u8]) {
@@ -180,10 +220,7 @@ impl Conversion {
         };
         let columns: Option<Vec<_>> = names.into_iter().zip(texts).map(column).collect();
         let columns = columns.ok_or(Fault::Malformed)?;
-        self.blank_can_be_row = columns.len() == 1 && columns[0].kind.can_be_blank();
-        let may_have_totals =
-            self.query.as_ref().is_some_and(|it| it.validated().may_have_totals());
-        self.held = (self.blank_can_be_row && may_have_totals).then(VecDeque::new);
+        self.held = (columns.len() == 1 && columns[0].kind.can_be_blank()).then(VecDeque::new);
         self.encoder = Some(match self.target.format {
             Format::Csv => Box::new(Csv::new(columns)),
             Format::Jsonl => Box::new(Jsonl::new(columns)),
@@ -225,22 +262,13 @@ impl Conversion {
         if self.cut.is_none() && !self.partial_line.is_empty() {
             return Err(Fault::Malformed);
         }
-        let held = self.held.take().filter(|_| self.cut.is_none()).unwrap_or_default();
-        let is_all_rows = result_rows == Some((self.rows + held.len()) as u64);
-        if held.len() == 2 && held[0].is_empty() && !is_all_rows {
-            self.extra_lines = held.len();
-            held.iter().for_each(|line| self.add_to_sample(line));
-        } else {
-            for line in held {
-                if self.cut.is_none() {
-                    self.take_row(&line)?;
-                }
-            }
-        }
+        self.settle_held(result_rows)?;
+        let lost_totals = self.cut.is_some() && self.may_have_totals();
         let Self { target, mut draft, encoder, rows, cut, mut notes, sample, .. } = self;
         notes.extend(encoder.ok_or(Fault::Malformed)?.finish(zone, &mut draft)?);
         let has_totals = self.extra_lines > 0;
         notes.extend(has_totals.then(|| "The totals are not in the file.".into()));
+        notes.extend(lost_totals.then(|| "The totals were not reached.".into()));
         if let Some(cut) = &cut {
             let limit = match cut {
                 Cut::Rows => "the most that you may export".into(),

@@ -65,12 +65,21 @@ impl Encoder for Csv {
                 }
                 Type::Float if cell == b"-inf" => buffer.extend_from_slice(cell),
                 Type::Float if cell == b"-nan" => buffer.extend_from_slice(b"nan"),
-                Type::Mixed if is_number(cell) => buffer.extend_from_slice(cell),
                 Type::State(_) => write_text(b"<state>", seen, buffer),
                 Type::Array(_) | Type::Tuple(_) | Type::Map(..) | Type::Json(_) => {
                     json.clear();
                     write_cell(cell, kind, json);
                     write_text(json, seen, buffer);
+                }
+                // Only its JSON tells whether it is a list, a number or text.
+                Type::Mixed => {
+                    json.clear();
+                    write_cell(cell, kind, json);
+                    match json.first() {
+                        Some(b'[' | b'{') => write_text(json, seen, buffer),
+                        _ if is_number(cell) => buffer.extend_from_slice(cell),
+                        _ => write_text(&unescape(cell, None), seen, buffer),
+                    }
                 }
                 _ if is_plain => quote(cell, seen, buffer, |out| out.extend_from_slice(cell)),
                 _ => write_text(&unescape(cell, None), seen, buffer),
@@ -119,8 +128,9 @@ fn is_bare(cell: &[u8]) -> bool {
     }
 }
 
+/// By JSON's rules, under which `+1` and `007` are text.
 fn is_number(cell: &[u8]) -> bool {
-    str::from_utf8(cell).is_ok_and(|text| text.parse().is_ok_and(f64::is_finite))
+    is_bare(cell) && serde_json::from_slice::<f64>(cell).is_ok() && !cell.ends_with(b" ")
 }
 
 fn write_text(text: &[u8], seen: &mut Seen, out: &mut Vec<u8>) {

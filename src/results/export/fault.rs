@@ -52,7 +52,7 @@ impl From<Fault> for Error {
             }
             Fault::Value(_) => Kind::QueryFailed
                 .because(message)
-                .hint("Select it with toString(), or export csv or jsonl."),
+                .hint("Select it with toString(), or export csv or jsonl. A time with more than 6 decimals must be before 2262: use toDateTime64(column, 6). If the account's profile changes how values are written, `clickhouse-mcp-server check` names the setting."),
             Fault::Malformed => crate::db::unreadable(),
         }
     }

@@ -78,6 +78,10 @@ impl Leaf {
         Self { scalar, path, is_optional, depth, values, repetitions, definitions, count: 0 }
     }
 
+    pub(super) fn is_flat(&self) -> bool {
+        self.depth == 0 && !matches!(self.scalar, Scalar::Json(_))
+    }
+
     /// The most that its page can take before compression.
     pub(super) fn bytes(&self) -> usize {
         self.values.len() + 2 * (self.repetitions.len() + self.definitions.len())

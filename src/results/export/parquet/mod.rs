@@ -26,6 +26,8 @@ const CREATOR: &str = concat!(env!("CARGO_PKG_NAME"), " version ", env!("CARGO_P
 const GROUP_BYTES: usize = 3 << 20;
 /// The most that a byte of TSV can become: `0,` in an array of wide Decimals is 16 and two levels.
 const MOST_GROWTH: usize = 10;
+/// The same for a value that is in no list: its bytes as they are, or a wide Decimal, and its level.
+const MOST_PER_VALUE: usize = 20;
 /// More than a leaf's page header, chunk metadata and schema element take, names apart.
 const BYTES_PER_LEAF: usize = 200;
 
@@ -37,6 +39,8 @@ const SNAPPY: usize = 1;
 pub(super) struct Parquet {
     columns: Vec<Node>,
     leaves: Vec<Leaf>,
+    /// Whether each leaf has one plain value a row.
+    is_flat: bool,
     /// The most that the schema and one more row group's metadata can take.
     overhead: usize,
     /// Each finished row group's metadata.
@@ -57,6 +61,7 @@ impl Parquet {
         let names: usize = leaves.iter().flat_map(|it| &it.path).map(|it| 2 * it.len() + 16).sum();
         Ok(Self {
             overhead: names + BYTES_PER_LEAF * (leaves.len() + 1),
+            is_flat: leaves.iter().all(Leaf::is_flat),
             columns,
             leaves,
             groups: Structs::default(),
@@ -70,7 +75,11 @@ impl Parquet {
 
     /// Whether the file could still be ended within its limit, however little the row compresses.
     fn has_room_for(&self, line: &[u8], draft: &Draft) -> bool {
-        let pages = self.bytes_in_group + (line.len() + 1) * MOST_GROWTH;
+        let row = match self.is_flat {
+            true => line.len() + self.leaves.len() * MOST_PER_VALUE,
+            false => (line.len() + 1) * MOST_GROWTH,
+        };
+        let pages = self.bytes_in_group + row;
         draft.has_room_for(
             snap::raw::max_compress_len(pages) + self.groups.bytes.len() + self.overhead,
         )

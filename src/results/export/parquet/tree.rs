@@ -6,10 +6,9 @@ use super::{
     leaf::{Leaf, Scalar},
     thrift::Structs,
 };
-use crate::results::export::cells::Cell;
 use crate::{
     db::Nested,
-    results::export::encoder::Column,
+    results::export::{cells::Cell, encoder::Column},
     sql::{tokens::Tokens, types::Type},
 };
 
@@ -42,11 +41,18 @@ pub(super) struct Node {
     depth: u8,
 }
 
+/// `Nested(...)` is written as `Array(Tuple(...))` is.
+fn without_nested(type_name: &str) -> String {
+    let fields = type_name.strip_prefix("Nested");
+    fields.map_or_else(|| type_name.into(), |fields| format!("Array(Tuple{fields})"))
+}
+
 impl Node {
     /// Adds the column's leaves to `leaves`.
     pub(super) fn of(column: Column, leaves: &mut Vec<Leaf>) -> Self {
         let (first, path) = (leaves.len(), vec![column.name.clone()]);
-        let typed = Tokens::new(&column.type_name)
+        let type_name = without_nested(&column.type_name);
+        let typed = Tokens::new(&type_name)
             .ok()
             .and_then(|tokens| Self::read(&tokens, 0..tokens.len(), path.clone(), 0, leaves));
         typed.unwrap_or_else(|| {
