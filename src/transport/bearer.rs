@@ -103,9 +103,7 @@ fn resource(service: &Service, headers: &HeaderMap) -> Option<Url> {
     let mut urls = audiences.iter().filter_map(|audience| Url::parse(audience).ok());
     urls.find(|url| url.scheme().starts_with("http")).or_else(|| {
         let host: Authority = headers.get(HOST)?.to_str().ok()?.parse().ok()?;
-        let is_https = service.certificate.is_some()
-            || headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
-        Url::parse(&format!("{}://{host}/mcp", if is_https { "https" } else { "http" })).ok()
+        Url::parse(&format!("{}://{host}/mcp", service.scheme(headers))).ok()
     })
 }
 

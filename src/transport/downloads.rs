@@ -46,15 +46,11 @@ pub(super) fn routes(service: Arc<Service>) -> Router {
 /// The address that a request came to. rmcp has held its Host to the allowed ones.
 pub(super) fn origin(service: &Service, request: &Parts) -> String {
     let header = |name: &str| request.headers.get(name)?.to_str().ok();
-    // Each proxy on the way may add its own, after the client's.
-    let forwarded = header("x-forwarded-proto").and_then(|list| list.split(',').next());
-    let is_secure = service.certificate.is_some()
-        || forwarded.is_some_and(|scheme| scheme.trim().eq_ignore_ascii_case("https"));
     let authority = header(HOST.as_str()).and_then(|host| host.parse::<Authority>().ok());
     let authority = authority.as_ref().or(request.uri.authority());
     let host = authority.map_or("localhost", Authority::host);
     let port = authority.and_then(Authority::port_u16).map(|port| format!(":{port}"));
-    format!("{}://{host}{}", if is_secure { "https" } else { "http" }, port.unwrap_or_default())
+    format!("{}://{host}{}", service.scheme(&request.headers), port.unwrap_or_default())
 }
 
 async fn download(

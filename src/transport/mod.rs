@@ -38,6 +38,16 @@ pub(crate) struct Service {
 }
 
 impl Service {
+    /// The scheme that a request's client used.
+    fn scheme(&self, headers: &::http::HeaderMap) -> &'static str {
+        // Each proxy on the way may add its own, after the client's.
+        let forwarded =
+            headers.get("x-forwarded-proto").and_then(|it| it.to_str().ok()?.split(',').next());
+        let is_forwarded =
+            forwarded.is_some_and(|scheme| scheme.trim().eq_ignore_ascii_case("https"));
+        if self.certificate.is_some() || is_forwarded { "https" } else { "http" }
+    }
+
     /// Otherwise, clients are not told to expect a change.
     fn lists_can_change(&self) -> bool {
         self.can_define_tools || self.authenticator.has_allowed_tools()

@@ -67,6 +67,12 @@ void test("bars are in proportion, and negatives stack apart", async () => {
   assert(errors.every((error) => Math.abs(error) < 0.1), String(errors));
 });
 
+void test("one row of numbers has a bar for each", async () => {
+  const view = await show(query("SELECT 90 AS viewed, 30 AS carted, 9 AS bought", { chart: "bar" }));
+  await view.locator(".plot").press("Home");
+  assert.deepEqual([await count(view, ".bar"), await tip(view)], [3, ["viewed", "value 90"]]);
+});
+
 void test("the table sorts exactly, filters and turns pages", async () => {
   let view = await show(values(
     "id Nullable(Int128), d Decimal(38, 20), f Float64",

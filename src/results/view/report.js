@@ -91,6 +91,22 @@ function listLength(list) {
 }
 
 /**
+ * One row of numbers, as a funnel gives, has no x. Its bars are its columns, as in the PNG.
+ * @param {Grid} grid
+ * @param {unknown} asked
+ * @returns {Grid}
+ */
+function withAnX(grid, asked) {
+  const { columns, rows } = grid;
+  const wantsBars = /^\s*(bar|stacked)\s*$/i.test(String(asked));
+  if (!wantsBars || rows.length !== 1 || columns.some((it) => it.kind !== "number")) return grid;
+  return {
+    columns: [columnOf("column", "String"), { ...columns[0], name: "value" }],
+    rows: columns.map(({ name }, index) => [name, rows[0][index]]),
+  };
+}
+
+/**
  * @param {RowSet} result
  * @param {ToolCall} call
  * @returns {Report}
@@ -113,7 +129,7 @@ function readRowSet(result, call) {
     grid,
     footer: totals && { label: "Totals", cells: totals },
     // An export's first few rows would pass for the whole.
-    chart: result.export ? undefined : { grid, asked: chart, keys, hasBuckets, partial },
+    chart: result.export ? undefined : { grid: withAnX(grid, chart), asked: chart, keys, hasBuckets, partial },
     file: result.export,
     sql,
     params: result.params ?? params,

@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// For one tool's availabilities, which are one for each scope.
-const AVAILABILITYS_BYTES: usize = 16 << 20;
+const AVAILABILITY_BYTES: usize = 16 << 20;
 /// How long a list waits for ClickHouse. A tool that takes longer is announced when it is ready.
 const LIST_PATIENCE: Duration = Duration::from_secs(2);
 /// A call is held to the scope anyway, so the availability of a tool made from SQL may be old.
@@ -223,7 +223,7 @@ impl Defined {
         Self {
             whole: whole.map(|offer| Availability::Offered(offer.into())),
             metrics: metrics.for_tool(&config.name).into(),
-            availabilities: RefreshedMap::new(AVAILABILITYS_BYTES),
+            availabilities: RefreshedMap::new(AVAILABILITY_BYTES),
             config: config.into(),
         }
     }
