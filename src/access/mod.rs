@@ -1,4 +1,4 @@
-//! Who is calling, and what they may see. docs/security.md gives the model.
+//! Who is calling, and what they may see. docs/scopes.md gives the model.
 
 mod caller;
 mod identity;
