@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand};
 use crate::{
     check,
     config::{CONFIG_FILE, Config, Variables},
-    demo, grants, server,
+    demo, grants, os, server,
     telemetry::logs,
 };
 
@@ -18,7 +18,7 @@ struct Cli {
     /// Serve Streamable HTTP, on port 3001 unless one is given
     #[arg(long, value_name = "PORT", global = true)]
     http: Option<Option<u16>>,
-    /// Start an embedded ClickHouse with sample data, and serve that
+    /// Start an embedded ClickHouse with sample data, and serve that. Not on Windows
     #[arg(long, global = true)]
     demo: bool,
     /// Read settings from this file instead of ./.env
@@ -45,13 +45,18 @@ enum Command {
         connection: Option<String>,
     },
     /// The child process of --demo. It removes FOLDER when its stdin ends
+    #[cfg(unix)]
     #[command(hide = true)]
     Engine { folder: PathBuf, library: Option<PathBuf> },
 }
 
 /// Runs the program with the process's arguments and environment.
 pub fn run() -> ExitCode {
-    let cli = Cli::parse();
+    os::with_full_stack(|| run_command(Cli::parse()))
+}
+
+fn run_command(cli: Cli) -> ExitCode {
+    #[cfg(unix)]
     if let Some(Command::Engine { folder, library }) = cli.command {
         let _logs = logs::start(tracing::Level::INFO);
         demo::engine::run(&folder, library);
@@ -60,7 +65,11 @@ pub fn run() -> ExitCode {
     let variables = Variables::load(cli.env_file.as_deref()).map_err(|fault| vec![fault]);
     let config = variables.and_then(|mut variables| {
         cli.config.into_iter().for_each(|path| variables.set(CONFIG_FILE, path));
-        Config::read(variables, cli.http)?.with_demo_tools(cli.demo)
+        let config = Config::read(variables, cli.http)?;
+        if cli.demo {
+            demo::check_available(&config).map_err(|fault| vec![fault])?;
+        }
+        config.with_demo_tools(cli.demo)
     });
     let _logs =
         logs::start(config.as_ref().map_or(tracing::Level::INFO, |config| config.log_level));

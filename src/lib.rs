@@ -5,7 +5,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `cli`, `server`, `check`, `grants`, `recording`, `startup`, `warm_up`, `reload_tools` | The commands, and putting the parts together. |
+//! | `cli`, `server`, `check`, `grants`, `recording`, `startup`, `warm_up`, `reload` | The commands, and putting the parts together. |
 //! | `demo` | The embedded ClickHouse and its sample data. |
 //! | `transport` | MCP over stdio and HTTP. |
 //! | `tools` | One file for each tool. |
@@ -16,6 +16,7 @@
 //! | `config`, `telemetry` | Settings; logs, metrics, the audit log and traces. |
 //! | `sql` | The lexer and the read-only rules. No I/O. |
 //! | `error`, `store`, `text`, `fuzzy`, `pem` | What everything else shares. |
+//! | `os` | What Unix and Windows do differently. |
 
 mod access;
 mod actors;
@@ -30,9 +31,10 @@ mod grants;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
+mod os;
 mod pem;
 mod recording;
-mod reload_tools;
+mod reload;
 mod results;
 mod server;
 mod sql;

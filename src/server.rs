@@ -1,22 +1,17 @@
-//! Puts the parts together, and handles signals.
+//! Puts the parts together, and serves until told to stop.
 
 use std::{net::SocketAddr, sync::Arc};
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::{
-    net::{TcpListener, TcpSocket},
-    signal::unix::{SignalKind, signal},
-};
+use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     actors::Backend,
-    config::{Config, ConnectionConfig},
+    config::Config,
     demo::Demo,
-    recording,
-    reload_tools::{self, ToolsFile},
+    os, recording,
+    reload::{self, Reloader},
     startup::authenticator,
-    telemetry::audit::AuditLog,
     tools::Toolbox,
     transport::{self, Service, https::Certificate},
     warm_up::warm_up,
@@ -30,9 +25,9 @@ pub(crate) async fn run(mut config: Config, is_demo: bool) -> Result<(), String>
         Demo::configure(&mut config.default.clickhouse);
         config.exports.turn_on_for_demo();
     }
+    let reloader = Reloader::new(&config);
     let authenticator = authenticator(&config).await?;
-    let files = config.certificate.as_ref().filter(|_| config.http.is_some());
-    let certificate = files.map(Certificate::load).transpose()?;
+    let certificate = config.served_certificate().map(Certificate::load).transpose()?;
     let backend = Backend::start(&config)?;
     if let Some(exports) = &backend.exports {
         if needs_exports {
@@ -40,7 +35,7 @@ pub(crate) async fn run(mut config: Config, is_demo: bool) -> Result<(), String>
         }
         exports.keep_clean();
     }
-    let connections: Arc<[_]> = config.connections().cloned().collect();
+    let connections: Vec<_> = config.connections().cloned().collect();
     let service = Arc::new(Service {
         can_define_tools: config.file.is_some() || !config.tools.tools.is_empty(),
         toolbox: Toolbox::new(backend.metrics.clone(), std::mem::take(&mut config.tools.tools)),
@@ -49,7 +44,9 @@ pub(crate) async fn run(mut config: Config, is_demo: bool) -> Result<(), String>
         certificate,
         recorder: recording::start(&config, &backend.metrics)?,
     });
-    let shutdown = watch_signals(service.clone(), connections.clone(), ToolsFile::of(&config))
+    let shutdown = reloader
+        .start(service.clone())
+        .and_then(|()| shutdown_on_request())
         .map_err(|error| format!("Signals cannot be watched: {error}"))?;
 
     if let Some(address) = config.metrics_address {
@@ -72,7 +69,7 @@ pub(crate) async fn run(mut config: Config, is_demo: bool) -> Result<(), String>
     }
     // The demo's engine may take minutes to download, and its account has no faults to find.
     warm_up(&service, &connections[usize::from(is_demo)..]);
-    reload_tools::log_faults(&service);
+    reload::log_faults(&service);
     let served = service.clone();
     match config.http.zip(listener) {
         Some((http, listener)) => transport::http::serve(served, http, listener, shutdown).await,
@@ -84,12 +81,9 @@ pub(crate) async fn run(mut config: Config, is_demo: bool) -> Result<(), String>
 }
 
 fn listen(address: SocketAddr, event: &str, setting: &str) -> Result<TcpListener, String> {
-    // The usual soft limit of 1,024 descriptors is far below the cap on sessions.
-    let limit = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
     let bind = || {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(true)?;
+        os::prepare_to_listen(&socket)?;
         socket.bind(address)?;
         let listener = socket.listen(4096)?;
         tracing::info!(event, address = %listener.local_addr()?);
@@ -100,53 +94,11 @@ fn listen(address: SocketAddr, event: &str, setting: &str) -> Result<TcpListener
     })
 }
 
-/// Each step stands alone, and one that fails leaves its part as it was.
-fn reload(service: &Arc<Service>, connections: &[ConnectionConfig], tools: &ToolsFile) {
-    service.recorder.audit.iter().for_each(AuditLog::reopen);
-    match service.authenticator.reload() {
-        Ok(()) => {
-            tracing::info!(event = "scopes_reloaded");
-            warm_up(service, connections);
-        }
-        Err(error) => tracing::error!(
-            event = "scopes_reload_failed",
-            error,
-            message = "The old scopes stay in force."
-        ),
-    }
-    tools.reload(service);
-    match service.certificate.as_ref().map(|certificate| certificate.reload()) {
-        Some(Ok(())) => tracing::info!(event = "certificate_reloaded"),
-        Some(Err(error)) => tracing::error!(
-            event = "certificate_reload_failed",
-            error,
-            message = "The old certificate stays in force."
-        ),
-        None => {}
-    }
-}
-
-/// SIGHUP reloads. SIGTERM and SIGINT fire the token.
-fn watch_signals(
-    service: Arc<Service>,
-    connections: Arc<[ConnectionConfig]>,
-    tools: ToolsFile,
-) -> std::io::Result<CancellationToken> {
-    let (mut hangup, mut terminate, mut interrupt) = (
-        signal(SignalKind::hangup())?,
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
-    let shutdown = CancellationToken::new();
+fn shutdown_on_request() -> std::io::Result<CancellationToken> {
+    let (request, shutdown) = (os::stop_request()?, CancellationToken::new());
     let trigger = shutdown.clone();
     actix::spawn(async move {
-        loop {
-            tokio::select! {
-                _ = terminate.recv() => break,
-                _ = interrupt.recv() => break,
-                _ = hangup.recv() => reload(&service, &connections, &tools),
-            }
-        }
+        request.await;
         tracing::info!(event = "draining");
         trigger.cancel();
     });

@@ -10,5 +10,5 @@ mod settings;
 
 pub(crate) use self::{
     caller::{Caller, Permit},
-    identity::{Authenticator, Denial},
+    identity::{Authenticator, Denial, Scopes},
 };

@@ -17,6 +17,7 @@ use std::{
     time::Duration,
 };
 
+use self::variables::SECONDS;
 pub(crate) use self::{
     auth::{AuthConfig, OidcConfig, ScopeSource},
     clickhouse::{ClickHouseConfig, Login, TlsConfig},
@@ -84,6 +85,8 @@ pub(crate) struct Config {
     /// `None` for stdio.
     pub(crate) http: Option<HttpConfig>,
     pub(crate) certificate: Option<CertificateFiles>,
+    /// How often to look for changed files. `None` for never.
+    pub(crate) reload_interval: Option<Duration>,
     pub(crate) metrics_address: Option<SocketAddr>,
     pub(crate) log_level: tracing::Level,
     pub(crate) audit_log: Option<PathBuf>,
@@ -126,6 +129,7 @@ impl Config {
             auth: AuthConfig::read(env),
             http: HttpConfig::read(env, host, http_flag),
             certificate: CertificateFiles::read(env),
+            reload_interval: reload_interval(env),
             metrics_address: metrics_port.map(|port| SocketAddr::new(host, port)),
             log_level: log_level.unwrap_or(tracing::Level::INFO),
             libchdb: env.text("CLICKHOUSE_MCP_LIBCHDB").map(PathBuf::from),
@@ -157,6 +161,11 @@ impl Config {
             true => Ok(Self { tools: ToolsConfig::of_demo()?, ..self }),
             false => Ok(self),
         }
+    }
+
+    /// On stdio there is none, whatever is set.
+    pub(crate) fn served_certificate(&self) -> Option<&CertificateFiles> {
+        self.certificate.as_ref().filter(|_| self.http.is_some())
     }
 
     /// `default` comes first.
@@ -217,6 +226,16 @@ impl Config {
             }
         }
     }
+}
+
+fn reload_interval(env: &mut Variables) -> Option<Duration> {
+    // Windows has no SIGHUP, so there this is the only way to reload.
+    let usual = if cfg!(windows) { 5.0 } else { 0.0 };
+    let expected = "0 for never, or a number of seconds from 0.1 to 86400";
+    let seconds = env.parsed("CLICKHOUSE_MCP_RELOAD_INTERVAL", expected, |text| {
+        text.parse().ok().filter(|seconds| *seconds == 0.0 || SECONDS.contains(seconds))
+    });
+    Some(seconds.unwrap_or(usual)).filter(|seconds| *seconds > 0.0).map(Duration::from_secs_f64)
 }
 
 impl Limits {
@@ -337,6 +356,19 @@ mod tests {
             assert!(faults.iter().any(|fault| fault.starts_with(name)), "{name}: {faults:?}");
         }
         assert!(!faults.concat().contains("hush"));
+    }
+
+    #[test]
+    fn the_reload_interval_is_off_at_zero() {
+        let interval = |value: &str| {
+            read(&format!("CLICKHOUSE_MCP_RELOAD_INTERVAL={value}")).map(|it| it.reload_interval)
+        };
+        assert_eq!(interval("0"), Ok(None));
+        assert_eq!(interval("1.5"), Ok(Some(Duration::from_millis(1500))));
+        assert_eq!(interval("").unwrap().is_some(), cfg!(windows));
+        for value in ["-1", "0.001", "nan", "inf", "5s"] {
+            assert!(interval(value).is_err(), "{value}");
+        }
     }
 
     #[test]

@@ -11,6 +11,9 @@ use std::{
 
 use super::env_file;
 
+/// What a length of time may be.
+pub(super) const SECONDS: RangeInclusive<f64> = 0.1..=86_400.0;
+
 #[derive(Default)]
 pub(crate) struct Variables {
     values: BTreeMap<String, String>,
@@ -33,8 +36,11 @@ impl Variables {
         let read =
             |path| env_file::read(path).map_err(|fault| format!("{}: {fault}", path.display()));
         let from_file = path.map(read).transpose()?.unwrap_or_default();
-        let from_process = std::env::vars_os()
-            .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
+        let from_process = std::env::vars_os().map(|(name, value)| {
+            // Windows ignores the case of a name, and keeps that of whoever first set it.
+            let name = if cfg!(windows) { name.to_ascii_uppercase() } else { name };
+            (name.to_string_lossy().into(), value.to_string_lossy().into())
+        });
         Ok(from_file.into_iter().chain(from_process).collect())
     }
 
@@ -77,7 +83,7 @@ impl Variables {
     }
 
     pub(super) fn seconds(&mut self, name: &'static str) -> Option<Duration> {
-        self.number(name, 0.1..=86_400.0).map(Duration::from_secs_f64)
+        self.number(name, SECONDS).map(Duration::from_secs_f64)
     }
 
     pub(super) fn switch(&mut self, name: &'static str) -> Option<bool> {

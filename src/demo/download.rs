@@ -12,8 +12,9 @@ use std::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use sha2::{Digest, Sha512};
 
+use super::VERSION;
+
 const PACKAGE: &str = "@chdb/lib-linux-x64-gnu";
-const VERSION: &str = "26.7.3-stable.1";
 const SHA512: &str =
     "XP97mMqnc5tZpKQywR8N7cLTsHNiTmHr30pC5mzo3jWmukjKn2IBa60c2B/gWUNcuFjOMjWoorQICCqBVj5wpw==";
 const MEGABYTES: u64 = 178;
@@ -22,9 +23,6 @@ type Outcome<T> = Result<T, Box<dyn Error>>;
 
 /// The library in the user's cache folder. It gets its name only once it is whole and checked.
 pub(super) fn library() -> Outcome<PathBuf> {
-    if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
-        return Err(format!("No checksum is pinned for this platform. Fetch @chdb/lib-<platform>@{VERSION} with `npm pack`, unpack it, and set CLICKHOUSE_MCP_LIBCHDB to its libchdb file.").into());
-    }
     let cache = dirs::cache_dir()
         .ok_or("There is no cache folder; set XDG_CACHE_HOME.")?
         .join(env!("CARGO_PKG_NAME"));

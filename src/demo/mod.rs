@@ -4,19 +4,40 @@
 //! talk through a private folder: we write `config.xml` and `start.sql`, and it writes `port` once
 //! it is listening, or `error`.
 
+#[cfg(unix)]
 mod download;
+#[cfg(unix)]
 pub(crate) mod engine;
 
-use std::{fs, io, os::unix::fs::PermissionsExt, path::Path, process::Stdio, time::Duration};
+use std::{fs, io, path::Path, process::Stdio, time::Duration};
 
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 use url::Url;
 
 use crate::{
-    config::{ClickHouseConfig, Login, TlsConfig},
+    config::{ClickHouseConfig, Config, Login, TlsConfig},
     error::{Kind, Result},
 };
+
+/// The release of libchdb that the demo is made for.
+const VERSION: &str = "26.7.3-stable.1";
+
+/// Says what to do instead, where the demo cannot run.
+pub(crate) fn check_available(config: &Config) -> Result<(), String> {
+    const INSTEAD: &str = "leave out --demo and set CLICKHOUSE_URL to a ClickHouse server";
+    if cfg!(windows) {
+        Err(format!(
+            "--demo is not available on Windows, for which its embedded ClickHouse (libchdb) is not built. Run the Linux build in WSL, or {INSTEAD}."
+        ))
+    } else if cfg!(all(target_os = "linux", target_arch = "x86_64")) || config.libchdb.is_some() {
+        Ok(())
+    } else {
+        Err(format!(
+            "--demo fetches its embedded ClickHouse only on x86-64 Linux. Fetch @chdb/lib-<platform>@{VERSION} with `npm pack`, unpack it, and set CLICKHOUSE_MCP_LIBCHDB to its libchdb file; or {INSTEAD}."
+        ))
+    }
+}
 
 /// The engine ends when this is dropped, or when our process dies in any way: either closes its stdin.
 pub(crate) struct Demo {
@@ -37,11 +58,10 @@ impl Demo {
     }
 
     pub(crate) fn start(library: Option<&Path>) -> io::Result<Self> {
-        let private = fs::Permissions::from_mode(0o700);
-        let folder = tempfile::Builder::new()
-            .prefix("clickhouse-mcp-demo-")
-            .permissions(private)
-            .tempdir()?;
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = builder.prefix("clickhouse-mcp-demo-").tempdir()?;
         let secret = uuid::Uuid::new_v4().simple().to_string();
         fs::write(
             folder.path().join("config.xml"),
@@ -55,7 +75,9 @@ impl Demo {
             .arg(folder.path())
             .args(library.map(std::path::absolute).transpose()?);
         // In a group of its own, Ctrl-C does not end it before our calls have drained.
-        let child = command.stdin(Stdio::piped()).stdout(Stdio::null()).process_group(0).spawn()?;
+        #[cfg(unix)]
+        command.process_group(0);
+        let child = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn()?;
         Ok(Self { child, folder, secret })
     }
 

@@ -16,14 +16,21 @@ pub(crate) struct Certificate {
     current: ArcSwap<ServerConfig>,
 }
 
+/// A certificate that is read but not yet served.
+pub(crate) struct Renewal(Arc<ServerConfig>);
+
 impl Certificate {
     pub(crate) fn load(files: &CertificateFiles) -> Result<Arc<Self>, String> {
         Ok(Arc::new(Self { current: read(files)?.into(), files: files.clone() }))
     }
 
-    /// On a fault, nothing changes.
-    pub(crate) fn reload(&self) -> Result<(), String> {
-        read(&self.files).map(|config| self.current.store(config))
+    /// It blocks.
+    pub(crate) fn read_again(&self) -> Result<Renewal, String> {
+        read(&self.files).map(Renewal)
+    }
+
+    pub(crate) fn replace(&self, Renewal(config): Renewal) {
+        self.current.store(config);
     }
 
     pub(super) async fn accept<S: AsyncRead + AsyncWrite + Unpin>(

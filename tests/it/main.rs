@@ -40,6 +40,7 @@ mod protocol;
 mod proxies;
 mod read_only;
 mod real_tables;
+mod reloading;
 mod remote_databases;
 mod results;
 mod scopes;

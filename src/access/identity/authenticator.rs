@@ -45,6 +45,9 @@ struct Rules {
     suggested: Vec<String>,
 }
 
+/// Each key and its scope, read but not yet in force.
+pub(crate) struct Scopes(Vec<(String, Scope)>);
+
 pub(crate) struct Authenticator {
     config: AuthConfig,
     /// The name of each connection.
@@ -75,15 +78,15 @@ impl Authenticator {
             config,
             connections,
         };
-        authenticator.reload()?;
+        authenticator.replace_scopes(authenticator.read_scopes()?)?;
         Ok(authenticator)
     }
 
-    /// Reads the scopes again. Callers whose scope is unchanged keep their calls, cache and
-    /// limits; the others are revoked. On a fault, nothing changes.
-    pub(crate) fn reload(&self) -> Result<(), String> {
+    /// Callers whose scope is unchanged keep their calls, cache and limits; the others are
+    /// revoked. On a fault, nothing changes.
+    pub(crate) fn replace_scopes(&self, Scopes(scopes): Scopes) -> Result<(), String> {
         let (old, mut new) = (self.rules.load_full(), Rules::default());
-        for ((key, scope), number) in self.read_scopes()?.into_iter().zip(1..) {
+        for ((key, scope), number) in scopes.into_iter().zip(1..) {
             // Once JWTs are accepted, a scope's name is public, so being a key takes opting in.
             let usual = if self.issuer.is_some() { Credential::Jwt } else { Credential::Key };
             // A name is logged, so it is never something that may be a key.
@@ -140,8 +143,8 @@ impl Authenticator {
         Ok(())
     }
 
-    /// The configured scopes, and an open one for each full-access token.
-    fn read_scopes(&self) -> Result<Vec<(String, Scope)>, String> {
+    /// The configured scopes, and an open one for each full-access token. It blocks.
+    pub(crate) fn read_scopes(&self) -> Result<Scopes, String> {
         let mut scopes = match &self.config.scopes {
             None => Vec::new(),
             Some(ScopeSource::Inline(json)) => {
@@ -184,7 +187,7 @@ impl Authenticator {
             };
             scopes.extend(key.map(|key| (key.trim().to_owned(), scope)));
         }
-        Ok(scopes)
+        Ok(Scopes(scopes))
     }
 
     /// The caller on stdio: whoever holds `MCP_API_KEY`.

@@ -7,4 +7,7 @@ mod oidc;
 mod signing_keys;
 mod subjects;
 
-pub(crate) use self::{authenticator::Authenticator, denial::Denial};
+pub(crate) use self::{
+    authenticator::{Authenticator, Scopes},
+    denial::Denial,
+};

@@ -80,6 +80,10 @@ impl Draft {
 
 impl Drop for Draft {
     fn drop(&mut self) {
+        // A published file is closed at once: on Windows, its lock would keep readers out.
+        if self.path.is_none() && self.bytes == 0 {
+            return;
+        }
         let (folder, owner, bytes, path) =
             (self.folder.clone(), self.owner, self.bytes, self.path.take());
         // The last handle to close frees the space, which for a large file is too slow for the

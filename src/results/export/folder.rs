@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    fs::{self, DirBuilder, File, Metadata, OpenOptions},
+    fs::{self, File, Metadata},
     io,
     path::PathBuf,
     sync::{Mutex, MutexGuard, PoisonError},
@@ -15,6 +15,7 @@ use super::{
     fault::Fault,
     name::{Content, Name, Owner},
 };
+use crate::os;
 
 /// For each caller, so that small files cannot use up the inodes.
 const MOST_FILES: usize = 1000;
@@ -73,10 +74,7 @@ impl Folder {
 
     /// Makes the folder if it is missing, and sees that `owner` may have another file.
     pub(super) fn admit(&self, owner: Owner) -> Result<(), Fault> {
-        let mut builder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(&self.path)?;
+        os::create_private_folder(&self.path)?;
         self.sweep()?;
         match self.ledger().kept.get(&owner) {
             Some(held) if held.files >= MOST_FILES => Err(Fault::TooManyFiles(MOST_FILES)),
@@ -141,23 +139,13 @@ impl Folder {
         Ok(())
     }
 
-    /// A new file that only this user can read.
     pub(super) fn create(&self, name: Name) -> io::Result<File> {
-        let mut options = OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        options.write(true).create_new(true).open(self.path_of(name))
+        os::create_private_file(&self.path_of(name))
     }
 
     /// Refuses a symbolic link, a pipe, and another user's file.
     pub(super) fn open(&self, name: Name) -> io::Result<File> {
-        let mut options = OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::custom_flags(
-            &mut options,
-            (rustix::fs::OFlags::NOFOLLOW | rustix::fs::OFlags::NONBLOCK).bits() as i32,
-        );
-        let file = options.read(true).open(self.path_of(name))?;
+        let file = os::open_without_following(&self.path_of(name))?;
         if is_own_file(&file.metadata()?) { Ok(file) } else { Err(io::ErrorKind::NotFound.into()) }
     }
 }
@@ -168,9 +156,5 @@ pub(super) fn sweep_every(ttl: Duration) -> Duration {
 }
 
 fn is_own_file(metadata: &Metadata) -> bool {
-    #[cfg(unix)]
-    if std::os::unix::fs::MetadataExt::uid(metadata) != rustix::process::geteuid().as_raw() {
-        return false;
-    }
-    metadata.is_file()
+    metadata.is_file() && os::is_own(metadata)
 }

@@ -60,7 +60,7 @@ impl AuditLog {
             return Err(OpenError::Stdout);
         }
         let queue = Arc::new(Queue::new(failures));
-        let writer = Writer { path: path.into(), file, queue: queue.clone() };
+        let writer = Writer::new(path.into(), file, queue.clone());
         let thread = std::thread::Builder::new().name("audit".into());
         thread.spawn(|| writer.run()).map_err(unusable(path))?;
         Ok(Self(queue))
@@ -115,6 +115,11 @@ impl AuditLog {
 
     pub(crate) fn reopen(&self) {
         self.0.change(|state| state.must_reopen = true);
+    }
+
+    /// Reopens the path only if the file has been renamed or deleted.
+    pub(crate) fn reopen_if_moved(&self) {
+        self.0.change(|state| state.must_reopen_if_moved = true);
     }
 
     pub(crate) async fn close(&self) {

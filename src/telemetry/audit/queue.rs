@@ -41,6 +41,7 @@ pub(super) struct State {
     pub(super) missing_lines: u64,
     pub(super) is_failing: bool,
     pub(super) must_reopen: bool,
+    pub(super) must_reopen_if_moved: bool,
     /// Asks the writer to end once nothing waits.
     pub(super) closed: Option<oneshot::Sender<()>>,
 }

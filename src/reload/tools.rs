@@ -1,4 +1,4 @@
-//! Reads the config file's tools again, on SIGHUP.
+//! Reads the config file's tools again.
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -9,7 +9,7 @@ use crate::{
     transport::Service,
 };
 
-pub(crate) struct ToolsFile {
+pub(super) struct ToolsFile {
     path: Option<PathBuf>,
     /// Those that the server started with, by name and as they were written.
     connections: Vec<String>,
@@ -17,7 +17,7 @@ pub(crate) struct ToolsFile {
 }
 
 impl ToolsFile {
-    pub(crate) fn of(config: &Config) -> Self {
+    pub(super) fn of(config: &Config) -> Self {
         Self {
             path: config.file.clone(),
             connections: config.connections().map(|it| it.name.clone()).collect(),
@@ -25,11 +25,19 @@ impl ToolsFile {
         }
     }
 
-    /// Call it after the scopes are reloaded, with no wait between, so that no call sees one
-    /// without the other and each client is told once.
-    pub(crate) fn reload(&self, service: &Arc<Service>) {
+    /// `None` if there is no config file. It blocks.
+    pub(super) fn read(&self) -> Option<Result<ToolsConfig, Vec<String>>> {
         let connections: Vec<_> = self.connections.iter().map(String::as_str).collect();
-        match self.path.as_ref().map(|path| ToolsConfig::from_file(path, &connections)) {
+        self.path.as_ref().map(|path| ToolsConfig::from_file(path, &connections))
+    }
+
+    /// Call it after the scopes are replaced, so that each client is told once.
+    pub(super) fn apply(
+        &self,
+        service: &Arc<Service>,
+        read: Option<Result<ToolsConfig, Vec<String>>>,
+    ) {
+        match read {
             None => {}
             Some(Ok(ToolsConfig { tools, connections_digest })) => {
                 tracing::info!(event = "tools_reloaded", tools = tools.len());
