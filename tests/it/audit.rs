@@ -95,7 +95,8 @@ fn assert_version_1(lines: &[Value]) {
 
 #[test]
 fn version_1_is_documented_and_the_documented_queries_read_it() {
-    assert!(DOCS.contains(VERSION_1.lines().next().unwrap()));
+    // The page's example goes on to the fields that were added within the version.
+    assert!(DOCS.contains(VERSION_1.lines().next().unwrap().trim_end_matches('}')));
     assert_eq!(
         read_as_documented(0, VERSION_1),
         "analyst\tshop.billing\t0\t1\nanalyst\tshop.users\t1\t0"
