@@ -104,6 +104,11 @@ impl Error {
         self.hint.as_deref().unwrap_or(self.kind.usual_hint())
     }
 
+    /// For an operator, to whom the usual hints of a tool's errors would mean nothing.
+    pub(crate) fn message_and_hint(&self) -> String {
+        format!("{} {}", self.message, self.hint.as_deref().unwrap_or_default()).trim_end().into()
+    }
+
     /// The name that closes each of ClickHouse's messages, such as UNKNOWN_IDENTIFIER.
     pub(crate) fn clickhouse_name(&self) -> &str {
         let name = self.message.rsplit_once('(').and_then(|(_, end)| end.strip_suffix(')'));

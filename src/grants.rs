@@ -79,9 +79,7 @@ async fn roles(
         let grants = async {
             backend.inspect(caller.rules_alone(), &connection.name)?.role_grants(&name).await
         };
-        let grants = grants
-            .await
-            .map_err(|error| format!("{error} {}", error.hint.as_deref().unwrap_or_default()))?;
+        let grants = grants.await.map_err(|error| error.message_and_hint())?;
         lines.extend([
             format!("\n-- In the scope, set \"clickhouseRole\": {}. Then run `clickhouse-mcp-server check`.", to_json(&name)),
             format!("CREATE ROLE IF NOT EXISTS {role};"),

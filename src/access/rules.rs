@@ -186,7 +186,7 @@ impl TableRules {
     /// What `index` of the other names has for this table, unless `allowedTables` names it.
     fn by_other_name(&self, index: &Index, database: &str, table: &str) -> Vec<usize> {
         let mut found = index.restricting(database, table);
-        found.retain(|_| !self.name(database, table, &self.other_names.default_database));
+        found.retain(|_| !self.allow_by_name(database, table, &self.other_names.default_database));
         found
     }
 
@@ -211,8 +211,9 @@ impl TableRules {
             && matches!(table, "one" | "numbers" | "numbers_mt" | "zeros" | "zeros_mt");
         // These hold other tenants' queries, and the size of whole tables.
         let is_closed = self.written.is_tenant && is_system_database(database);
-        let is_given = self.give(database, table, default_database) && !is_closed || is_generator;
-        is_given && !self.deny(database, table)
+        let is_included =
+            self.include(database, table, default_database) && !is_closed || is_generator;
+        is_included && !self.deny(database, table)
     }
 
     /// As [`Self::allow`], for a table that no rule names.
@@ -221,10 +222,10 @@ impl TableRules {
     }
 
     /// Whether `allowedTables`, or the lack of it, takes this table in.
-    pub(super) fn give(&self, database: &str, table: &str, default_database: &str) -> bool {
+    pub(super) fn include(&self, database: &str, table: &str, default_database: &str) -> bool {
         match &self.written.allowed {
             Some(_) => {
-                self.name(database, table, default_database)
+                self.allow_by_name(database, table, default_database)
                     || !self.allowed.at(database, ANY).is_empty()
             }
             None => !self.is_restricted() || !is_system_database(database),
@@ -233,13 +234,18 @@ impl TableRules {
 
     /// Whether `allowedTables` gives this table's own name, rather than a `*` that covers it. That
     /// is exact, and a bare name is in the default database.
-    pub(super) fn name(&self, database: &str, table: &str, default_database: &str) -> bool {
+    pub(super) fn allow_by_name(
+        &self,
+        database: &str,
+        table: &str,
+        default_database: &str,
+    ) -> bool {
         let is_at = |database| !self.allowed.at(database, table).is_empty();
         table != ANY && (is_at(database) || database == default_database && is_at(ANY))
     }
 
     /// Whether any table of this database could be let through.
-    pub(super) fn reach(&self, database: &str, default_database: &str) -> bool {
+    pub(super) fn may_allow_in(&self, database: &str, default_database: &str) -> bool {
         let has_rules = |database| self.allowed.0.contains_key(database);
         let is_named = has_rules(database) || database == default_database && has_rules(ANY);
         self.allow_any_in(database) || is_named && self.denied.restricting(database, ANY).is_empty()

@@ -97,7 +97,7 @@ impl Backend {
 
     /// Renews `connection_up` in the background. A connection whose last query succeeded is left
     /// alone, since a ping would keep an idle ClickHouse Cloud service awake.
-    pub(crate) fn check_doubtful_connections(&self) {
+    pub(crate) fn renew_health(&self) {
         for connection in self.connections.iter().filter(|it| !it.metrics.is_known_up()) {
             let connection = connection.clone();
             tokio::spawn(async move { connection.is_healthy().await });

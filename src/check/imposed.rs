@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use super::report::Report;
 use crate::{
     access::{Caller, policy::RowSources},
     actors::{Backend, Call},
@@ -16,54 +17,49 @@ const MOST_TABLES: usize = 50;
 const PATIENCE: Duration = Duration::from_secs(2);
 const ONE_NUMBER: Caps = Caps { rows: 1, bytes: 1024 };
 
-pub(super) enum Finding {
-    Ok(String),
-    Warning(String),
-    Fault(String),
-}
-
-pub(super) async fn findings(
+pub(super) async fn check(
     backend: &Arc<Backend>,
     caller: &Arc<Caller>,
     connection: &str,
-) -> Vec<Finding> {
+    report: &mut Report,
+) {
     if caller.imposed.is_empty() {
-        return Vec::new();
+        return;
     }
     let call_as = |caller: &Arc<Caller>| Call::new(backend.clone(), caller.clone()).on(connection);
-    let (Ok(call), name) = (call_as(caller), &caller.name) else { return Vec::new() };
+    let (Ok(call), name) = (call_as(caller), &caller.name) else { return };
     if let Err(error) = number(&call, "SELECT 1".into()).await {
-        let hint = error.hint.as_deref().unwrap_or_default();
-        return vec![Finding::Fault(format!("The scope of `{name}` is refused: {error} {hint}"))];
+        return report
+            .fault(&format!("The scope of `{name}` is refused: {}", error.message_and_hint()));
     }
-    let mut findings = vec![Finding::Ok(format!("The settings of `{name}` take effect."))];
+    report.ok(&format!("The settings of `{name}` take effect."));
     if let Some(account) = call.account() {
-        findings.extend(caller.imposed.fallbacks(&account).map(|setting| {
-            Finding::Warning(format!(
+        for setting in caller.imposed.fallbacks(&account) {
+            report.warn(&format!(
                 "`{setting}` has a value even when none is sent, so it is read back before each query of `{name}`. A custom setting with no value in the profile spares that."
-            ))
-        }));
+            ));
+        }
     }
     if caller.imposed.is_tenant() {
         let nobody = caller.as_unknown_tenant();
         let tables = async { backend.inspect(caller.clone(), connection)?.row_sources().await };
         match tables.await {
-            Ok(tables) => findings.extend(of_policies(name, &tables, || call_as(&nobody)).await),
-            Err(error) => findings.push(Finding::Warning(format!(
-                "The row policies of `{name}` could not be tried: {error}"
-            ))),
+            Ok(tables) => check_policies(name, &tables, || call_as(&nobody), report).await,
+            Err(error) => {
+                report.warn(&format!("The row policies of `{name}` could not be tried: {error}"))
+            }
         }
     }
-    findings
 }
 
 /// Counts rows as a tenant that does not exist. Unlike `system.row_policies`, that needs no grant,
 /// and sees through shards. A view's own count would tell nothing: an aggregate always has a row.
-async fn of_policies(
+async fn check_policies(
     scope: &str,
     tables: &[RowSources],
     call: impl Fn() -> Result<Call>,
-) -> Vec<Finding> {
+    report: &Report,
+) {
     let (mut open, mut uncounted, mut counts) = (Vec::new(), Vec::new(), HashMap::new());
     for RowSources { table, sources, skips_policies } in tables {
         for (database, name) in sources {
@@ -87,32 +83,31 @@ async fn of_policies(
     }
     let skipping = tables.iter().filter(|it| it.skips_policies).map(|it| it.table.short_name());
     let skipping: Vec<_> = skipping.collect();
-    let mut findings = Vec::new();
+    let is_well = open.is_empty() && skipping.is_empty() && uncounted.is_empty();
     if !open.is_empty() {
-        findings.push(Finding::Warning(format!(
+        report.warn(&format!(
             "Even a tenant that does not exist can count rows of these tables of `{scope}`, so no row policy filters them by tenant: {}. Add one, or take them out of the scope, unless all tenants share them.",
             list_some(open)
-        )));
+        ));
     }
     if !skipping.is_empty() {
-        findings.push(Finding::Warning(format!(
+        report.warn(&format!(
             "ClickHouse can read these tables of `{scope}` without the tenant's row policy: {}. Take them out of allowedTables, unless all tenants share them.",
             list_some(skipping)
-        )));
+        ));
     }
     if !uncounted.is_empty() {
-        findings.push(Finding::Warning(format!(
+        report.warn(&format!(
             "These tables of `{scope}` could not be counted, or are past the first {MOST_TABLES}, so they may have no row policy: {}. See SHOW ROW POLICIES.",
             list_some(uncounted)
-        )));
+        ));
     }
-    if findings.is_empty() {
-        findings.push(Finding::Ok(format!(
+    if is_well {
+        report.ok(&format!(
             "A tenant that does not exist gets no rows from the {} table(s) of `{scope}`.",
             tables.len()
-        )));
+        ));
     }
-    findings
 }
 
 async fn number(call: &Call, sql: String) -> Result<u64> {

@@ -1,6 +1,6 @@
 //! The part of `check` that covers defined tools and `allowedTools`.
 
-use super::Report;
+use super::report::Report;
 use crate::{
     access::{Authenticator, Caller},
     actors::{Backend, Call},
@@ -21,7 +21,7 @@ pub(super) async fn check(
         let mut logins = vec![Caller::unrestricted("check")];
         for caller in callers.iter().filter(|caller| caller.may_call(name)) {
             match toolbox.refusal(&Call::new(backend.clone(), caller.clone()), name).await {
-                Some(reason) if caller.allowed_tools().is_some() => report.line("warn", &format!(
+                Some(reason) if caller.allowed_tools().is_some() => report.warn(&format!(
                     "The scope of `{}` names a tool in allowedTools that the rest of the scope keeps it from running: {name}. {reason}",
                     caller.name
                 )),
@@ -34,19 +34,17 @@ pub(super) async fn check(
         let call_as = |login| Call::new(backend.clone(), login).on(&tool.connection);
         let findings = analyse(tool, logins.into_iter().map(call_as)).await;
         if findings.is_empty() {
-            report.line("ok", &format!("The tool `{name}` passes ClickHouse's analysis."));
+            report.ok(&format!("The tool `{name}` passes ClickHouse's analysis."));
         }
         for finding in findings {
             match finding {
-                Finding::Warning(text) => {
-                    report.line("warn", &format!("The tool `{name}`: {text}"))
-                }
+                Finding::Warning(text) => report.warn(&format!("The tool `{name}`: {text}")),
                 Finding::Fault(text) => report.fault(&format!("The tool `{name}`: {text}")),
             }
         }
     }
     for caller in callers {
-        toolbox.unmatched_names(&caller).iter().for_each(|warning| report.line("warn", warning));
+        toolbox.unmatched_names(&caller).iter().for_each(|warning| report.warn(warning));
     }
     Ok(())
 }

@@ -3,139 +3,27 @@
 use std::{collections::HashSet, time::Duration};
 
 use super::{
+    caveats,
+    facts::{Facts, InForce, dropped},
     failure::code,
     profile::{
-        BYTES_TO_READ, CONDITION_CACHE, PROGRESS_HEADERS, Profile, Rule, TABLE_FILTERS, Treatment,
+        CANCEL_ON_CLOSE, COMMENT, MAX_FIELD, MAX_TIME, PARALLEL_FORMATTING, PROGRESS_HEADERS,
+        Profile, READ_ONLY, Rule, Treatment,
     },
     row_set::RowSet,
     silent_limits::SilentLimits,
+    wanted_settings::{Settings, WantedSettings, time_range},
 };
 use crate::{
-    config::Login,
     error::{Error, Kind, Result},
     sql::{Purpose, ReadOnly, ValidatedQuery, loose_heredoc::has_loose_heredoc},
-    text::clip,
 };
 
-const CANCEL_ON_CLOSE: &str = "cancel_http_readonly_queries_on_client_close";
-const PARALLEL_FORMATTING: &str = "output_format_parallel_formatting";
-const MAX_TIME: &str = "max_execution_time";
-const COMMENT: &str = "log_comment";
-const READ_ONLY: &str = "readonly";
-const MAX_FIELD: &str = "http_max_field_value_size";
-/// If a filter hid rows of one of these, a scope check would take what is hidden not to exist.
-const CATALOGUE_TABLES: [&str; 6] =
-    ["settings", "functions", "table_functions", "databases", "tables", "columns"];
-
-pub(super) type Settings = Vec<(&'static str, String)>;
-
-/// What a server says of itself and of an account.
-#[derive(clickhouse::Row, serde::Deserialize)]
-pub(super) struct Facts {
-    version: String,
-    timezone: String,
-    pub(super) profile: Profile,
-    table_functions: HashSet<String>,
-    /// How many functions there are, and those that run a program.
-    functions: (u64, HashSet<String>),
-}
-
-impl Facts {
-    /// A limit that breaks silently can leave a list empty.
-    pub(super) fn are_whole(&self) -> bool {
-        self.profile.get(READ_ONLY).is_some()
-            && !self.table_functions.is_empty()
-            && self.functions.0 > 0
-    }
-}
-
-/// What ClickHouse saw of a request that carried an [`Offer`].
-#[derive(clickhouse::Row, serde::Deserialize)]
-pub(super) struct InForce {
-    pub(super) profile: Profile,
-    database: String,
-    roles: Vec<String>,
-    has_our_id: bool,
-}
-
-impl InForce {
-    pub(super) fn confirm(&self, login: &Login, database: &str) -> Result<()> {
-        if let Some(role) = login.role.as_ref().filter(|role| self.roles != [role.as_str()]) {
-            return Err(dropped(&format!("the role `{role}`")).hint(
-                "Let the `role` URL parameter through, or use an account whose only default role is that one.",
-            ));
-        } else if self.database != database {
-            return Err(dropped(&format!("the database `{database}`")).hint(
-                "Let the `database` URL parameter through, or set CLICKHOUSE_DATABASE to the account's default database.",
-            ));
-        }
-        Ok(())
-    }
-}
-
-fn dropped(what: &str) -> Error {
-    Kind::Unavailable
-        .because(format!("A proxy in front of ClickHouse drops {what} from our requests."))
-}
-
-/// Every setting that we would like to send, of those that the profile does not lock.
-pub(super) struct Offer {
-    overrides: Vec<(Rule, String)>,
-    own: Settings,
-}
-
-impl Offer {
-    /// What we set, or must know, under any profile.
-    pub(super) const OWN: [&str; 8] = [
-        READ_ONLY,
-        MAX_TIME,
-        COMMENT,
-        CANCEL_ON_CLOSE,
-        PARALLEL_FORMATTING,
-        MAX_FIELD,
-        BYTES_TO_READ,
-        CONDITION_CACHE,
-    ];
-
-    pub(super) fn to(profile: &Profile) -> Self {
-        let free = profile.departures().filter(|(_, setting)| !setting.is_locked);
-        let overrides = free.map(|(rule, setting)| {
-            let ceiling = setting.max.clone().filter(|_| rule.treatment.is_guard());
-            (rule, ceiling.unwrap_or(rule.usual.into()))
-        });
-        // Any time will do that the profile allows and does not have already.
-        let time =
-            time_range(profile).map(|(least, most)| (most - 1.0).min(60.0).max(least).ceil());
-        let own = [
-            (CANCEL_ON_CLOSE, Some("1".into())),
-            // Parallel formatting starts threads for each query, which costs more than a small result does.
-            (PARALLEL_FORMATTING, Some("0".into())),
-            (MAX_TIME, time.map(|seconds| seconds.to_string())),
-            (COMMENT, Some("mcp".into())),
-            (READ_ONLY, (profile.value(READ_ONLY) == Some("0")).then(|| "1".into())),
-        ];
-        let own =
-            own.into_iter().filter(|(name, _)| profile.get(name).is_some_and(|it| !it.is_locked));
-        Self {
-            overrides: overrides.collect(),
-            own: own.filter_map(|(name, value)| Some((name, value?))).collect(),
-        }
-    }
-
-    pub(super) fn settings(&self) -> Settings {
-        let overrides = self.overrides.iter().map(|(rule, value)| (rule.name, value.clone()));
-        overrides.chain(self.own.iter().cloned()).collect()
-    }
-}
-
-/// The least and most seconds that `max_execution_time` may be. The profile's own is never raised.
-fn time_range(profile: &Profile) -> Option<(f64, f64)> {
-    let setting = profile.get(MAX_TIME)?;
-    let seconds =
-        |text: Option<&String>| text?.parse::<f64>().ok().filter(|seconds| *seconds > 0.0);
-    let most = [Some(&setting.value), setting.max.as_ref()].into_iter().filter_map(seconds);
-    Some((seconds(setting.min.as_ref()).unwrap_or(0.001), most.fold(f64::MAX, f64::min)))
-}
+/// How far past the executor's own deadline `max_execution_time` lies, as the backstop for when we
+/// are gone.
+const BACKSTOP_SECONDS: f64 = 0.5;
+/// The first tested release without 24.8's ways of reading requests and heredocs.
+const FIRST_AFTER_OLDEST: (u32, u32) = (25, 8);
 
 /// Whether the settings in a request's URL reach ClickHouse.
 #[derive(Clone, Copy, PartialEq)]
@@ -179,10 +67,10 @@ impl Account {
     /// The year and month of the oldest ClickHouse release that the tests run on.
     pub(crate) const OLDEST_SUPPORTED: (u32, u32) = (24, 8);
 
-    /// `accepted` is the part of `offer` that ClickHouse did not refuse.
+    /// `accepted` is the part of `wanted` that ClickHouse did not refuse.
     pub(super) fn new(
         facts: Facts,
-        offer: &Offer,
+        wanted: &WantedSettings,
         accepted: &Settings,
         in_force: &InForce,
     ) -> Result<Self> {
@@ -219,9 +107,9 @@ impl Account {
                 _ => profile.limit(limit),
             },
         );
-        let mut caveats = caveats(&profile, &departures)?;
+        let mut caveats = caveats::of(&profile, &departures)?;
         caveats.extend(silent_limits.caveat().map(|note| ("", note)));
-        let fixed = offer.own.iter().filter(|(name, value)| {
+        let fixed = wanted.own.iter().filter(|(name, value)| {
             [CANCEL_ON_CLOSE, PARALLEL_FORMATTING].contains(name)
                 && sent(name).is_some()
                 && profile.value(name) != Some(value)
@@ -296,7 +184,7 @@ impl Account {
     }
 
     /// Names the settings that may have caused `error`, which ClickHouse seldom does.
-    pub(super) fn blame(&self, purpose: Purpose, error: Error) -> Error {
+    pub(super) fn with_likely_settings(&self, purpose: Purpose, error: Error) -> Error {
         let Some(code) = error.code else { return error };
         let is_limit =
             code::LIMITS.contains(&code) || error.message.contains("Max query size exceeded");
@@ -351,7 +239,7 @@ impl Account {
     /// Whether to allow for how 24.8 buffers replies and reads multipart requests. Doing so is
     /// harmless on any version, and 25.8 is the first that is known not to need it.
     pub(super) fn has_old_http_interface(&self) -> bool {
-        self.release() < (25, 8)
+        self.release() < FIRST_AFTER_OLDEST
     }
 
     fn release(&self) -> (u32, u32) {
@@ -362,7 +250,7 @@ impl Account {
     /// Refuses what only this server or this profile rules out. A call may last `timeout`.
     pub(super) fn check(&self, query: &ValidatedQuery, timeout: Duration) -> Result<()> {
         query.check_against(&self.table_functions, &self.programs)?;
-        if self.release() < (25, 8) && has_loose_heredoc(query.sql()) {
+        if self.release() < FIRST_AFTER_OLDEST && has_loose_heredoc(query.sql()) {
             return Err(Kind::InvalidArgument
                 .because("This version of ClickHouse would read the text between two `$` signs as the start of a string.")
                 .hint("Put names that begin with `$` in backticks, and strings in single quotes."));
@@ -394,8 +282,7 @@ impl Account {
         let fixed = self.fixed.iter().filter(|(name, _)| !is_bulk || *name != PARALLEL_FORMATTING);
         let mut ours: Settings = self.overrides(query.purpose()).chain(fixed.cloned()).collect();
         if let Some((least, most)) = self.time_range {
-            // Just past the executor's own deadline, as the backstop for when we are gone.
-            let seconds = (time_left.as_secs_f64() + 0.5).ceil().min(most).max(least);
+            let seconds = (time_left.as_secs_f64() + BACKSTOP_SECONDS).ceil().min(most).max(least);
             ours.push((MAX_TIME, seconds.to_string()));
         }
         if self.can_comment {
@@ -411,50 +298,4 @@ impl Account {
         let ours = ours.into_iter().map(|(name, value)| (name.into(), value));
         ours.chain(own.iter().cloned()).chain([(READ_ONLY.into(), level.to_string())]).collect()
     }
-}
-
-/// The notes that the profile calls for, or a refusal if no note would do.
-fn caveats(
-    profile: &Profile,
-    departures: &[(Rule, Option<String>)],
-) -> Result<Vec<(&'static str, String)>> {
-    let refusal =
-        |message: String| Err(Kind::Unavailable.because(message).hint(Profile::HOW_TO_FREE));
-    let mut notes = Vec::new();
-    for (Rule { name, treatment, .. }, sent) in departures {
-        let value = clip(profile.value(name).unwrap_or_default(), 40);
-        let sets = format!("The account's profile sets {name}");
-        match (*treatment, sent) {
-            (Treatment::Filter(effect), _) => notes.push(("", format!("{sets}, so {effect}."))),
-            (Treatment::Essential, None) => {
-                return refusal(format!(
-                    "{sets}, which this server cannot work with and cannot set back."
-                ));
-            }
-            (Treatment::Misleading(effect), None) => {
-                notes.push(("", format!("{sets} to {value}, so {effect}.")))
-            }
-            (Treatment::Spelling(kind), None) => {
-                notes.push((
-                    kind,
-                    format!("{sets} to `{value}`, so some values are not written as usual."),
-                ));
-            }
-            _ => {}
-        }
-    }
-    if let Some(filters) = profile.value(TABLE_FILTERS).filter(|filters| *filters != "{}") {
-        if let Some(table) =
-            CATALOGUE_TABLES.iter().find(|it| filters.contains(&format!("'system.{it}'")))
-        {
-            return refusal(format!(
-                "The account's {TABLE_FILTERS} hide a part of system.{table}, which this server must read whole."
-            ));
-        }
-        notes.push((
-            "",
-            format!("The account's profile sets {TABLE_FILTERS}, so rows may be missing."),
-        ));
-    }
-    Ok(notes)
 }

@@ -44,14 +44,14 @@ pub(super) enum Socket {
     /// After a restart, every pooled one may be stale.
     New,
     /// New, and with room for a great many headers, which makes each reply dearer to read.
-    Roomy,
+    ManyHeaders,
 }
 
 pub(crate) struct Connection {
     pub(super) replicas: Arc<Replicas>,
     pooled: Client<Connector, Full<Bytes>>,
     unpooled: Client<Connector, Full<Bytes>>,
-    roomy: Client<Connector, Full<Bytes>>,
+    many_headers: Client<Connector, Full<Bytes>>,
     /// For our own statements: the probe and KILL.
     control: clickhouse::Client,
     credentials: Vec<(&'static str, String)>,
@@ -64,7 +64,7 @@ pub(crate) struct Connection {
     read_back: ReadBack,
 }
 
-fn roomy() -> Builder {
+fn many_headers() -> Builder {
     let mut builder = client_builder(0);
     builder.http1_max_headers(MOST_HEADERS).http1_max_buf_size(LONGEST_HEAD);
     builder
@@ -86,7 +86,7 @@ impl Connection {
             let basic = BASE64_STANDARD.encode(format!("{}:{}", login.user, login.password));
             vec![("authorization", format!("Basic {basic}"))]
         };
-        let mut control = clickhouse::Client::with_http_client(roomy().build(connector()))
+        let mut control = clickhouse::Client::with_http_client(many_headers().build(connector()))
             .with_product_info(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
             .with_database(&config.database)
             .with_roles(&login.role)
@@ -98,7 +98,7 @@ impl Connection {
         Self {
             pooled: client_builder(usize::MAX).build(connector()),
             unpooled: client_builder(0).build(connector()),
-            roomy: roomy().build(connector()),
+            many_headers: many_headers().build(connector()),
             control,
             credentials,
             database: config.database.clone(),
@@ -146,7 +146,7 @@ impl Connection {
                 Ok(account.map(Arc::new))
             }
         };
-        account.get(max_age, load).await.and_then(|verdict| (*verdict).clone()).map_err(|error| {
+        account.get(max_age, load).await.and_then(|learnt| (*learnt).clone()).map_err(|error| {
             match error.code {
                 None => self.without_secrets(Failure::Unreachable(error)),
                 Some(code::UNKNOWN_DATABASE) => Failure::Answered(
@@ -193,7 +193,7 @@ impl Connection {
         let client = match socket {
             Socket::Pooled => &self.pooled,
             Socket::New => &self.unpooled,
-            Socket::Roomy => &self.roomy,
+            Socket::ManyHeaders => &self.many_headers,
         };
         let response = client.request(request.map_err(Failure::Answered)?).await;
         let response = response.map_err(|error| Failure::of_network(&error, replica.uses_tls()))?;

@@ -4,18 +4,17 @@ use clickhouse::RowOwned;
 use serde::de::DeserializeOwned;
 
 use super::{
-    account::{Account, Facts, InForce, Offer, Settings},
+    account::Account,
+    facts::{Facts, InForce},
     failure::{Failure, code, unreadable},
     profile::{self, Profile},
+    wanted_settings::{Settings, WantedSettings},
 };
 use crate::{
     config::Login,
     error::{Error, Kind, Result},
     sql::{Purpose, quote::literal},
 };
-
-/// An account that can be used, or why it must not be.
-type Verdict = Result<Account>;
 
 /// A scalar subquery has settings of its own, so this must stand in the outermost SELECT.
 const SETTINGS: &str = "groupArray(CAST((name, toValidUTF8(value), changed, readonly != 0, min, max), \
@@ -36,13 +35,14 @@ pub(super) struct Control {
 
 impl Control {
     /// Reads the profile, and then sends what a query would, to see how much of that takes effect.
-    pub(super) async fn learn(&self, login: &Login, database: &str) -> Result<Verdict> {
+    /// The inner error says why the account must not be used, and the outer why it could not be read.
+    pub(super) async fn learn(&self, login: &Login, database: &str) -> Result<Result<Account>> {
         let facts = match self.facts().await? {
             Ok(facts) => facts,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        let offer = Offer::to(&facts.profile);
-        let (mut sent, id) = (offer.settings(), uuid::Uuid::new_v4().to_string());
+        let wanted = WantedSettings::under(&facts.profile);
+        let (mut sent, id) = (wanted.settings(), uuid::Uuid::new_v4().to_string());
         let sql = format!(
             "SELECT {SETTINGS}, currentDatabase(), currentRoles(), queryID() = '{id}' {}",
             from_settings()
@@ -55,7 +55,7 @@ impl Control {
         }
         let mut account = match in_force
             .confirm(login, database)
-            .and_then(|()| Account::new(facts, &offer, &sent, &in_force))
+            .and_then(|()| Account::new(facts, &wanted, &sent, &in_force))
         {
             Ok(account) => account,
             refusal => return Ok(refusal),
@@ -185,7 +185,7 @@ fn with(client: &clickhouse::Client, settings: &Settings) -> clickhouse::Client 
 
 /// `has`, since a profile can cut the set that IN builds.
 fn from_settings() -> String {
-    let own = Offer::OWN.map(literal).join(", ");
+    let own = WantedSettings::OWN.map(literal).join(", ");
     format!("FROM system.settings WHERE changed OR value != default OR has([{own}], name)")
 }
 

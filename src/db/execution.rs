@@ -90,7 +90,7 @@ impl<'a> Execution<'a> {
                     Err(Failure::Answered(error)) => return Err(error),
                     Err(failure) => last = failure.into_error(),
                 }
-                replicas.suspect(&replica);
+                replicas.skip_while_down(&replica);
             }
             // A probe gives up sooner than a caller may, while a service wakes.
             if last.kind != Kind::Timeout {
@@ -127,7 +127,7 @@ impl<'a> Execution<'a> {
             (Socket::Pooled, Delivery::Streamed, false);
         loop {
             if account.has_progress_headers() {
-                socket = Socket::Roomy;
+                socket = Socket::ManyHeaders;
             }
             let result = self.attempt(replica, (&account, &required), socket, delivery, sink).await;
             let has_begun = self.reply.as_ref().is_some_and(|reply| reply.has_begun);
@@ -163,7 +163,8 @@ impl<'a> Execution<'a> {
                     }
                     let Run { query, imposed, .. } = self.run;
                     let plain = imposed.over_budget(query, &account, &error);
-                    let error = plain.unwrap_or_else(|| account.blame(query.purpose(), error));
+                    let error = plain
+                        .unwrap_or_else(|| account.with_likely_settings(query.purpose(), error));
                     return Err(Failure::Answered(error));
                 }
                 Err(failure) => return Err(failure),
@@ -267,7 +268,7 @@ impl<'a> Execution<'a> {
         if let Stage::Learning(replica) | Stage::Sent { replica, .. } = &stage
             && Instant::now() >= self.run.deadline
         {
-            connection.replicas.suspect(replica);
+            connection.replicas.skip_while_down(replica);
         }
         let Stage::Sent { replica, account } = stage else { return };
         let (in_force, comment) =

@@ -2,6 +2,7 @@
 
 mod account;
 pub(crate) mod catalogue;
+mod caveats;
 mod connection;
 mod connector;
 mod control;
@@ -9,6 +10,7 @@ pub(crate) mod decoder;
 pub(crate) mod engines;
 mod error_names;
 mod execution;
+mod facts;
 mod failure;
 mod imposed;
 pub(crate) mod plan;
@@ -26,6 +28,7 @@ pub(crate) mod subcolumns;
 mod tls;
 mod unmarked_error;
 mod values;
+mod wanted_settings;
 mod web;
 
 use std::sync::Arc;

@@ -49,6 +49,12 @@ pub(super) struct Rule {
 }
 
 const LIMIT: &str = "limit";
+pub(super) const CANCEL_ON_CLOSE: &str = "cancel_http_readonly_queries_on_client_close";
+pub(super) const PARALLEL_FORMATTING: &str = "output_format_parallel_formatting";
+pub(super) const MAX_TIME: &str = "max_execution_time";
+pub(super) const COMMENT: &str = "log_comment";
+pub(super) const READ_ONLY: &str = "readonly";
+pub(super) const MAX_FIELD: &str = "http_max_field_value_size";
 pub(crate) const BYTES_TO_READ: &str = "max_bytes_to_read";
 pub(super) const CONDITION_CACHE: &str = "use_query_condition_cache";
 pub(super) const PROGRESS_HEADERS: &str = "send_progress_in_http_headers";

@@ -91,7 +91,7 @@ impl Replicas {
     }
 
     /// Skips `replica` until it answers a ping, which a healthy one does at once.
-    pub(super) fn suspect(&self, replica: &Arc<Replica>) {
+    pub(super) fn skip_while_down(&self, replica: &Arc<Replica>) {
         let has_others = matches!(self.list.get(), Some(Ok(list)) if list.len() > 1);
         if !has_others || replica.skipped.swap(true, Ordering::Relaxed) {
             return;

@@ -117,14 +117,14 @@ impl Reply {
     async fn feed(&mut self, sink: &mut impl Sink) -> Result<(), Failure> {
         while let Some(chunk) = self.next().await? {
             if sink.feed(chunk).await == Flow::Enough {
-                return self.read_past_doubt().await;
+                return self.read_past_possible_error().await;
             }
         }
         Ok(())
     }
 
     /// The sink may have taken the start of an error for rows. If so, the reply is about to end.
-    async fn read_past_doubt(&mut self) -> Result<(), Failure> {
+    async fn read_past_possible_error(&mut self) -> Result<(), Failure> {
         let mut read = 0;
         while self.unmarked.as_ref().is_some_and(UnmarkedError::may_have_begun)
             && read < LONGEST_ERROR

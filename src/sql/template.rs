@@ -49,8 +49,7 @@ pub(crate) enum Fault {
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        let hint = error.hint.unwrap_or_default();
-        Self::InSql(format!("is refused: {} {hint}", error.message).trim_end().into())
+        Self::InSql(format!("is refused: {}", error.message_and_hint()))
     }
 }
 

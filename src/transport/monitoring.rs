@@ -39,7 +39,7 @@ async fn health(
 }
 
 async fn metrics(State(backend): State<Arc<Backend>>) -> impl IntoResponse {
-    backend.check_doubtful_connections();
+    backend.renew_health();
     let text = backend.metrics.render().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
     text.map(|text| ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], text))
 }

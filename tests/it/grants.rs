@@ -33,7 +33,7 @@ fn enforce(site: &mut Administered, rules: Value) -> Value {
 
 /// The one line of `check` about enforcement.
 #[track_caller]
-fn verdict(setup: Setup) -> String {
+fn enforcement_line(setup: Setup) -> String {
     let (_, report) = setup.args(&["check"]).output();
     let lines: Vec<_> =
         report.lines().filter(|line| line.contains("enforced by ClickHouse")).collect();
@@ -107,7 +107,7 @@ fn the_printed_roles_mirror_an_allow_list_and_a_deny_list() {
         site.apply(&printed.repeat(2));
         assert_role_mirrors_the_vault_scopes(&site.clickhouse);
         scope["clickhouseRole"] = "mcp_analyst".into();
-        let line = verdict(setup(&site, &scope));
+        let line = enforcement_line(setup(&site, &scope));
         assert!(line.contains(ENFORCED) && line.contains("analyst"), "{line}");
     }
 }
@@ -308,7 +308,7 @@ fn check_and_the_log_say_what_more_the_account_can_read() {
         ("SELECT ON elsewhere.*", "mcp_analyst", "elsewhere"),
     ] {
         site.apply(&format!("GRANT {grant} TO {grantee}"));
-        let line = verdict(setup(&site, &scope));
+        let line = enforcement_line(setup(&site, &scope));
         assert!(line.contains(NOT_ENFORCED) && line.contains(named), "{grant}: {line}");
         let server = setup(&site, &scope).http();
         let logged = server.wait_for_log("scope_enforcement");
@@ -323,9 +323,9 @@ fn check_and_the_log_say_what_more_the_account_can_read() {
     }
     // A role that the scope does not take is not in force, unless the scope's own role holds it.
     site.apply("GRANT SELECT ON vault.cards TO wider\nGRANT wider TO analyst");
-    assert!(verdict(setup(&site, &scope)).contains(ENFORCED));
+    assert!(enforcement_line(setup(&site, &scope)).contains(ENFORCED));
     site.apply("CREATE ROLE inner_role\nGRANT SELECT ON vault.cards TO inner_role\nGRANT inner_role TO mcp_analyst");
-    let line = verdict(setup(&site, &scope));
+    let line = enforcement_line(setup(&site, &scope));
     assert!(line.contains(NOT_ENFORCED) && line.contains("cards"), "{line}");
 }
 
@@ -333,7 +333,7 @@ fn check_and_the_log_say_what_more_the_account_can_read() {
 fn an_account_that_may_read_everything_enforces_nothing() {
     let setup =
         Setup::new().database("vault").scopes(json!({KEY: vault::allow_list(), "open": {}}));
-    let line = verdict(setup);
+    let line = enforcement_line(setup);
     assert!(line.contains(NOT_ENFORCED) && line.contains("key-1"), "{line}");
 }
 
@@ -356,7 +356,7 @@ fn a_reload_verifies_the_new_scopes() {
     scope["allowedColumns"]["people"] = json!(["id", "name"]);
     std::fs::write(&file, json!({ KEY: scope }).to_string()).unwrap();
     server.signal(Signal::HUP);
-    eventually("a second verdict", || server.logs("scope_enforcement").len() > 1);
+    eventually("a second report", || server.logs("scope_enforcement").len() > 1);
     let second = server.logs("scope_enforcement").remove(1);
     assert!(
         second["enforced"] == false && second["message"].as_str().unwrap().contains("tags"),
@@ -406,10 +406,10 @@ fn a_real_column_named_like_a_virtual_one_is_the_scopes_to_allow() {
     let scope = enforce(&mut site, rules);
     let answer = site.clickhouse.try_as("analyst", "vault", "SELECT _table FROM copied");
     assert!(answer.as_ref().is_err_and(|error| error.contains("ACCESS_DENIED")), "{answer:?}");
-    assert!(verdict(setup(&site, &scope)).contains(ENFORCED));
+    assert!(enforcement_line(setup(&site, &scope)).contains(ENFORCED));
 
     site.apply("GRANT SELECT(_table) ON vault.copied TO mcp_analyst;");
-    let line = verdict(setup(&site, &scope));
+    let line = enforcement_line(setup(&site, &scope));
     assert!(line.contains(NOT_ENFORCED) && line.contains("vault.copied (_table)"), "{line}");
 }
 
@@ -418,7 +418,7 @@ fn a_grant_on_the_system_database_is_beyond_any_restricted_scope() {
     let mut site = site();
     let scope = enforce(&mut site, vault::deny_list());
     site.apply("GRANT SELECT ON system.* TO mcp_analyst;");
-    let line = verdict(setup(&site, &scope));
+    let line = enforcement_line(setup(&site, &scope));
     assert!(line.contains(NOT_ENFORCED) && line.contains("the tables of system"), "{line}");
 }
 

@@ -104,14 +104,14 @@ fn what_we_take_for_a_string_or_a_comment_is_never_run_as_sql() {
 
 #[test]
 fn no_text_makes_the_validator_panic_or_admit_a_second_statement() {
-    let mut admitted = 0;
+    let mut accepted = 0;
     for text in texts(2, 60_000) {
         let sql = format!("SELECT {text} ; DROP TABLE t");
         if internals::validate(&sql) {
-            admitted += 1;
+            accepted += 1;
             let (_, _, last) = internals::tokens(&sql).pop().unwrap();
             assert_eq!(last, "Comment", "{sql:?}");
         }
     }
-    assert!(admitted > 100);
+    assert!(accepted > 100);
 }

@@ -8,10 +8,11 @@ use std::collections::HashSet;
 
 use super::{
     check::Check,
+    limited::{Limited, Matchers},
     matchers::{may_be_star, may_feed_function},
     refusal::{Judged, Refusal},
     schema::{hidden_names, visible_columns},
-    subqueries::{Limited, Matchers, Rewrite},
+    subqueries::Rewrite,
     syntax_tree::SyntaxTree,
 };
 use crate::{

@@ -128,7 +128,7 @@ impl ScopedCatalogue {
         let age = Age::AtMost(TTL);
         let databases = match database {
             Some(name) => Vec::from_iter(
-                self.rules.reach(name, &self.default_database).then(|| name.to_owned()),
+                self.rules.may_allow_in(name, &self.default_database).then(|| name.to_owned()),
             ),
             None => self.reachable(age).await?.0,
         };

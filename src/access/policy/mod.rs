@@ -9,6 +9,7 @@ mod columns;
 mod enforcement;
 mod functions;
 mod inspector;
+mod limited;
 mod listings;
 mod matchers;
 mod metadata;
@@ -35,7 +36,7 @@ mod visible;
 pub(crate) use self::{
     inspector::ScopeInspector,
     listings::ListedTable,
-    preview::{Admitted, Preview},
+    preview::{AllowedQuery, Preview},
     redactor::is_withheld,
     row_sources::RowSources,
     schema::TableSchema,

@@ -29,7 +29,7 @@ pub(crate) struct View {
 }
 
 /// A query that the scope's rules allow.
-pub(crate) struct Admitted {
+pub(crate) struct AllowedQuery {
     /// `None` if it is answered without ClickHouse.
     query: Option<ScopedQuery>,
     request: Arc<Request>,
@@ -80,7 +80,7 @@ impl Preview {
         Ok(self.0.schema(&table, Age::AtMost(TTL)).await?.comment)
     }
 
-    pub(crate) async fn admit(&self, request: Arc<Request>) -> Result<Admitted> {
+    pub(crate) async fn check_scope(&self, request: Arc<Request>) -> Result<AllowedQuery> {
         let scoped = match self.0.rules.is_restricted() {
             true => self.0.review(request.clone()).await?,
             false => ScopedSql::as_written(&request),
@@ -89,18 +89,18 @@ impl Preview {
             Prepared::Query(query) => Some(query),
             Prepared::Rows(_) => None,
         };
-        Ok(Admitted { query, request, hidden_tables: self.0.hidden_tables().await? })
+        Ok(AllowedQuery { query, request, hidden_tables: self.0.hidden_tables().await? })
     }
 
-    /// Whether [`Self::admit`] leaves the columns to ClickHouse's grants.
+    /// Whether [`Self::check_scope`] leaves the columns to ClickHouse's grants.
     pub(crate) async fn relies_on_grants(&self) -> bool {
         self.0.rules.is_restricted() && self.0.is_enforced_by_clickhouse().await
     }
 
     /// Has ClickHouse resolve the query's names and types, and check the login's grants. It reads
     /// no rows but those of scalar subqueries.
-    pub(crate) async fn analyse(&self, admitted: &Admitted) -> Result<()> {
-        let (Some(query), params) = (&admitted.query, &admitted.request.params) else {
+    pub(crate) async fn analyse(&self, allowed: &AllowedQuery) -> Result<()> {
+        let (Some(query), params) = (&allowed.query, &allowed.request.params) else {
             return Ok(());
         };
         let sql = analysis_of(query.query.sql(), params)?;
@@ -123,7 +123,7 @@ fn analysis_of(sql: &str, params: &Params) -> Result<String> {
     Ok(format!("DESCRIBE ({}\n)", edits.apply(&statement.tokens)))
 }
 
-impl Admitted {
+impl AllowedQuery {
     /// The operator's prose about the query, without hidden tables or its tables' hidden columns
     /// where those are written as names.
     pub(crate) fn redact(&self, text: &str) -> String {

@@ -117,7 +117,7 @@ impl ScopedCatalogue {
         let names = overview
             .databases
             .keys()
-            .filter(|database| self.rules.reach(database, &self.default_database));
+            .filter(|database| self.rules.may_allow_in(database, &self.default_database));
         Ok(names.cloned().partition(|database| {
             overview.is_local(database) || **database == *self.default_database
         }))
@@ -233,7 +233,7 @@ impl ScopedCatalogue {
     /// A hidden database gets the same answer as one that does not exist.
     pub(crate) async fn check_database(&self, name: &str) -> Result<()> {
         let is_default = name == &*self.default_database;
-        if is_default || self.rules.reach(name, &self.default_database) {
+        if is_default || self.rules.may_allow_in(name, &self.default_database) {
             for age in [Age::AtMost(TTL), Age::FRESH] {
                 if self.catalogue.overview(age).await?.databases.contains_key(name)
                     && (is_default

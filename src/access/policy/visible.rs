@@ -45,7 +45,7 @@ impl VisibleCatalogue {
             return Visibility::Hidden;
         }
         let beneath = self.of_sources(table, depth);
-        match self.rules.name(database, name, default) {
+        match self.rules.allow_by_name(database, name, default) {
             true => beneath.max(Visibility::Opaque),
             false if table.is_inner() => Visibility::Hidden,
             false if self.rules.written.is_tenant && is_read_by_key(table) => Visibility::Hidden,
@@ -107,7 +107,7 @@ impl VisibleCatalogue {
     /// As [`Self::get`], without the generators that are open to everyone.
     pub(super) fn get_listed(self: &Arc<Self>, database: &str, name: &str) -> Option<VisibleTable> {
         self.rules
-            .give(database, name, &self.tables.default_database)
+            .include(database, name, &self.tables.default_database)
             .then(|| self.get(database, name))?
     }
 

@@ -29,7 +29,7 @@ pub(super) struct Draft {
 
 impl Draft {
     pub(super) fn new(folder: Arc<Folder>, owner: Owner, max_bytes: u64) -> Result<Self, Fault> {
-        folder.admit(owner)?;
+        folder.prepare_for(owner)?;
         match nameless::create(&folder.path) {
             Ok(file) => Ok(Self { file, path: None, folder, owner, bytes: 0, max_bytes }),
             Err(_) => Self::named(folder, owner, max_bytes),

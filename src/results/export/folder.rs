@@ -73,7 +73,7 @@ impl Folder {
     }
 
     /// Makes the folder if it is missing, and sees that `owner` may have another file.
-    pub(super) fn admit(&self, owner: Owner) -> Result<(), Fault> {
+    pub(super) fn prepare_for(&self, owner: Owner) -> Result<(), Fault> {
         os::create_private_folder(&self.path)?;
         self.sweep()?;
         match self.ledger().kept.get(&owner) {

@@ -83,7 +83,7 @@ pub(crate) struct Cte<'a> {
     /// Whether that arm is in brackets, out of which only newer versions let it reach.
     pub(super) is_lent_from_brackets: bool,
     /// Where the name still means the table: its own body, unless it is recursive.
-    pub(super) blind: Range<usize>,
+    pub(super) not_in_force: Range<usize>,
 }
 
 impl<'a> Outline<'a> {
@@ -122,8 +122,9 @@ impl<'a> Outline<'a> {
 
 pub(super) fn cte_scopes<'a>(ctes: &[Cte<'a>]) -> HashMap<Cow<'a, str>, Vec<Range<usize>>> {
     let mut by_name = HashMap::<_, Vec<_>>::new();
-    for Cte { name, owner, scope_end, blind, .. } in ctes {
-        let around = [owner.start..blind.start, blind.end.max(owner.start)..*scope_end];
+    for Cte { name, owner, scope_end, not_in_force, .. } in ctes {
+        let around =
+            [owner.start..not_in_force.start, not_in_force.end.max(owner.start)..*scope_end];
         by_name
             .entry(name.clone())
             .or_default()

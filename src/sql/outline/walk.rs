@@ -198,7 +198,7 @@ impl Walk<'_, '_> {
             owner: range.start..at,
             scope_end: at,
             is_lent_from_brackets: false,
-            blind: if recursive { 0..0 } else { body.clone() },
+            not_in_force: if recursive { 0..0 } else { body.clone() },
             body,
         }));
         at

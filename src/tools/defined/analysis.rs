@@ -51,7 +51,7 @@ pub(crate) async fn analyse(
             "It cannot be analysed without a scope's settings: {last}"
         ))];
     }
-    vec![Finding::Fault(described(last))]
+    vec![Finding::Fault(last.message_and_hint())]
 }
 
 /// A login with no grant on a view is not shown that it exists.
@@ -76,7 +76,7 @@ async fn findings(config: &ToolConfig, call: &Call) -> Result<Vec<Finding>> {
     let mut warnings = Vec::new();
     for params in query.template.examples() {
         let request = Request::defined(query.template.sql.clone(), params, &query.version)?;
-        let found = match preview.analyse(&preview.admit(request.clone()).await?).await {
+        let found = match preview.analyse(&preview.check_scope(request.clone()).await?).await {
             Ok(()) => advice::unmerged_rows(call, &request).await,
             Err(error)
                 if !made_up.is_empty() && error.code.is_some_and(|it| OF_A_VALUE.contains(&it)) =>
@@ -93,8 +93,4 @@ async fn findings(config: &ToolConfig, call: &Call) -> Result<Vec<Finding>> {
         }
     }
     Ok(warnings.into_iter().map(Finding::Warning).collect())
-}
-
-fn described(error: Error) -> String {
-    format!("{} {}", error.message, error.hint.unwrap_or_default()).trim_end().into()
 }

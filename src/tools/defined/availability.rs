@@ -6,7 +6,7 @@ use super::offer::{Offer, Query};
 use crate::{
     access::{
         Caller,
-        policy::{Admitted, Preview},
+        policy::{AllowedQuery, Preview},
     },
     config::{MAX_ROWS, MAX_TOOL_DESCRIPTION, ToolConfig, ToolSource},
     error::{Error, Kind, Result},
@@ -167,7 +167,7 @@ async fn of_view(
 /// `query` without the Identifier values that the scope cannot read, or hidden names in its texts.
 async fn within_scope(mut query: Query, preview: &Preview, has_own_login: bool) -> Result<Query> {
     let needs_grants = has_own_login || preview.relies_on_grants().await;
-    let (mut passed, mut refusal) = (Vec::<(Params, Admitted)>::new(), None);
+    let (mut passed, mut refusal) = (Vec::<(Params, AllowedQuery)>::new(), None);
     let has_passed = |passed: &[(Params, _)], name: &str, value: &_| {
         passed.iter().any(|(params, _)| params.get(name) == Some(value))
     };
@@ -176,8 +176,8 @@ async fn within_scope(mut query: Query, preview: &Preview, has_own_login: bool) 
             continue;
         }
         let request = Request::defined(query.template.sql.clone(), params.clone(), &query.version)?;
-        match admit(preview, request, needs_grants).await {
-            Ok(admitted) => passed.push((params, admitted)),
+        match check_access(preview, request, needs_grants).await {
+            Ok(allowed) => passed.push((params, allowed)),
             Err(error) if is_passing(&error) => return Err(error),
             Err(error) => refusal = Some(error),
         }
@@ -200,14 +200,18 @@ async fn within_scope(mut query: Query, preview: &Preview, has_own_login: bool) 
     Ok(query)
 }
 
-async fn admit(preview: &Preview, request: Arc<Request>, needs_grants: bool) -> Result<Admitted> {
-    let admitted = preview.admit(request).await?;
+async fn check_access(
+    preview: &Preview,
+    request: Arc<Request>,
+    needs_grants: bool,
+) -> Result<AllowedQuery> {
+    let allowed = preview.check_scope(request).await?;
     if needs_grants
-        && let Err(error) = preview.analyse(&admitted).await
+        && let Err(error) = preview.analyse(&allowed).await
         // Any other failure may be of the values that we made up, or of a slow subquery.
         && !matches!(error.kind, Kind::QueryFailed | Kind::Timeout)
     {
         return Err(error);
     }
-    Ok(admitted)
+    Ok(allowed)
 }

@@ -2,7 +2,7 @@
 
 use serde_json::value::RawValue;
 
-use super::Description;
+use super::description::Description;
 use crate::{
     results::cut_cell,
     text::{clip_json, how_many_fit, to_json},

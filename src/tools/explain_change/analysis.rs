@@ -70,9 +70,8 @@ impl Analysis<'_> {
         let findings = search(&segments, model, MAX_DRIVERS);
         if findings.drivers.is_empty() || whole[0] == whole[1] {
             let has_moved = model.has_moved(segments.all) && whole[0] != whole[1];
-            let verdict =
-                if has_moved { EVEN } else { "The change is within what noise would give." };
-            report.notes.push(verdict.into());
+            let note = if has_moved { EVEN } else { "The change is within what noise would give." };
+            report.notes.push(note.into());
             report.notes.extend(findings.offset.map(|segment| {
                 let terms = to_json(&terms(&segment, &dimensions));
                 format!("{terms} did move, but against the whole or offset by other segments.")

@@ -208,7 +208,7 @@ impl Search<'_> {
             let passes = score.abs() >= threshold
                 && self.bears_on_metric(*test, segment, tally, effect)
                 && self.needs_each_term(*test, segment, tally, effect)
-                && score.abs() >= threshold * unrest(*test, segment, rest, peers);
+                && score.abs() >= threshold * peer_movement(*test, segment, rest, peers);
             passes.then_some(score.abs())
         });
         let score = passing.max_by(f64::total_cmp)?;
@@ -251,7 +251,7 @@ impl Search<'_> {
 
 /// How many times more than independent rows would, the segment's peers move among themselves.
 /// Real rows come in bursts, and a segment that moves no more than its peers do is no cause.
-fn unrest(test: Test, segment: &Segment, rest: Tally, peers: &[(&Segment, Tally)]) -> f64 {
+fn peer_movement(test: Test, segment: &Segment, rest: Tally, peers: &[(&Segment, Tally)]) -> f64 {
     let others = peers.iter().filter(|(peer, _)| *peer != segment);
     let mut squares: Vec<_> =
         others.map(|(_, tally)| test.score(*tally, rest - *tally).powi(2)).collect();

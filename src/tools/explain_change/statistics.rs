@@ -110,7 +110,7 @@ impl Tally {
 
     pub(super) fn mean_score(self) -> f64 {
         let [before, after] = self.mean_variances();
-        tempered(score(self.mean_change(), before + after), self.both().rows)
+        as_normal_score(score(self.mean_change(), before + after), self.both().rows)
     }
 }
 
@@ -170,7 +170,7 @@ fn shift_score(segment: Tally, rest: Tally) -> f64 {
     let factor = rest.current.mean() / rest.baseline.mean();
     let size = segment.baseline.mean() / rest.baseline.mean();
     if rest.mean_score().abs() < NOTICEABLE || !factor.is_finite() || factor < 0.0 {
-        return tempered(by_amount, rows);
+        return as_normal_score(by_amount, rows);
     }
     let by_factor = score(
         segment.current.mean() - factor * segment.baseline.mean(),
@@ -178,7 +178,7 @@ fn shift_score(segment: Tally, rest: Tally) -> f64 {
             + factor.powi(2) * own_before
             + size.powi(2) * (rest_after + factor.powi(2) * rest_before),
     );
-    tempered(by_amount.clamp(by_factor.min(0.0), by_factor.max(0.0)), rows)
+    as_normal_score(by_amount.clamp(by_factor.min(0.0), by_factor.max(0.0)), rows)
 }
 
 /// How far the segment's mean is above the rest's, in the periods that have both, and its score.
@@ -199,7 +199,7 @@ fn score(difference: f64, variance: f64) -> f64 {
 }
 
 /// Student's t as a normal score, as a spread that comes from few rows is itself uncertain.
-fn tempered(t: f64, rows: f64) -> f64 {
+fn as_normal_score(t: f64, rows: f64) -> f64 {
     let freedom = (rows - 2.0).max(1.0);
     (freedom * (t * t / freedom).ln_1p()).sqrt().copysign(t)
 }

@@ -27,6 +27,7 @@ enum Encoding {
     IsoText,
 }
 
+/// The column or expression that gives each row its time.
 #[derive(Clone)]
 pub(in crate::tools) struct Clock {
     pub(in crate::tools) name: String,

@@ -9,20 +9,20 @@ pub(super) struct Measures {
 }
 
 /// Gives the note, if one is due. It gets `None` if there was no probe, or the probe failed.
-type Verdict = Box<dyn FnOnce(Option<Measures>) -> Option<String> + Send + Sync>;
+type WriteNote = Box<dyn FnOnce(Option<Measures>) -> Option<String> + Send + Sync>;
 
 pub(super) struct Finding {
     /// A query for one row: two numbers, and how many rows they come from.
     pub(super) probe: Option<String>,
-    pub(super) verdict: Verdict,
+    pub(super) write_note: WriteNote,
 }
 
 impl Finding {
     pub(super) fn new(
         probe: Option<String>,
-        verdict: impl FnOnce(Option<Measures>) -> Option<String> + Send + Sync + 'static,
+        write_note: impl FnOnce(Option<Measures>) -> Option<String> + Send + Sync + 'static,
     ) -> Self {
-        Self { probe, verdict: Box::new(verdict) }
+        Self { probe, write_note: Box::new(write_note) }
     }
 
     /// A note that stands unless the probe's first number, the rows affected, is exactly 0.

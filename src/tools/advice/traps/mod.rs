@@ -82,8 +82,8 @@ async fn notes(call: &Call, request: &Request, statement: &Statement<'_>) -> Opt
     }
     let mut notes = Vec::new();
     for suspects in found {
-        for Finding { probe, verdict } in suspects {
-            if let Some(note) = verdict(measure(call, request, probe).await) {
+        for Finding { probe, write_note } in suspects {
+            if let Some(note) = write_note(measure(call, request, probe).await) {
                 notes.push(note);
                 break;
             }

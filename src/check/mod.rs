@@ -1,11 +1,12 @@
 //! `check`: tests the configuration and the connection, and says what to fix.
 
 mod imposed;
+mod report;
 mod tools;
 
-use std::{io::Write, sync::Arc};
+use std::sync::Arc;
 
-use self::imposed::Finding;
+use self::report::Report;
 use crate::{
     access::{Authenticator, Caller},
     actors::{Backend, Call},
@@ -16,22 +17,6 @@ use crate::{
     telemetry::audit::AuditLog,
     transport::https::Certificate,
 };
-
-#[derive(Default)]
-struct Report {
-    has_faults: bool,
-}
-
-impl Report {
-    fn line(&self, mark: &str, text: &str) {
-        let _ = writeln!(std::io::stdout(), "{mark:<6}{text}");
-    }
-
-    fn fault(&mut self, text: &str) {
-        self.has_faults = true;
-        self.line("FAIL", text);
-    }
-}
 
 /// Returns whether all is well.
 pub(crate) async fn run(config: Result<Config, Vec<String>>, is_demo: bool) -> bool {
@@ -45,16 +30,16 @@ pub(crate) async fn run(config: Result<Config, Vec<String>>, is_demo: bool) -> b
 }
 
 async fn check(mut config: Config, is_demo: bool, report: &mut Report) -> Result<(), String> {
-    config.warnings.iter().for_each(|warning| report.line("warn", warning));
+    config.warnings.iter().for_each(|warning| report.warn(warning));
     let _demo = if is_demo { Some(startup::start_demo(&mut config).await?) } else { None };
     // Without a key, the scopes are taken to be for HTTP, which `check` need not be told.
     let authenticator = match config.auth.api_key {
         Some(_) => startup::authenticator(&config).await?,
         None => Authenticator::new(&config)?,
     };
-    report.line("ok", "The configuration is valid.");
+    report.ok("The configuration is valid.");
     match config.certificate.as_ref().map(Certificate::load) {
-        Some(Ok(_)) => report.line("ok", "The HTTPS certificate and its key match."),
+        Some(Ok(_)) => report.ok("The HTTPS certificate and its key match."),
         Some(Err(fault)) => report.fault(&fault),
         None => {}
     }
@@ -63,13 +48,13 @@ async fn check(mut config: Config, is_demo: bool, report: &mut Report) -> Result
     if let Some(issuer) = authenticator.issuer() {
         match issuer.refresh().await {
             Ok(0) => report.fault("The OIDC issuer publishes no usable signing key."),
-            Ok(count) => report.line("ok", &format!("The OIDC issuer publishes {count} signing key(s).")),
+            Ok(count) => report.ok(&format!("The OIDC issuer publishes {count} signing key(s).")),
             Err(fault) => report.fault(&format!("The OIDC issuer's keys cannot be fetched: {fault}. Check CLICKHOUSE_MCP_OIDC_ISSUER.")),
         }
     }
     for connection in config.connections() {
         if !config.named.is_empty() {
-            report.line("", &format!("The connection `{}`:", connection.name));
+            report.heading(&format!("The connection `{}`:", connection.name));
         }
         for url in &connection.clickhouse.urls {
             let backend = Backend::of_replica(connection, url)?;
@@ -95,16 +80,13 @@ async fn check_scope(
     report: &mut Report,
 ) {
     if let Some(scope) = startup::scope_report(backend, caller, connection).await {
-        report.line(if scope.is_enforced { "ok" } else { "warn" }, &scope.enforcement);
-        scope.unmatched_rules.iter().for_each(|warning| report.line("warn", warning));
-    }
-    for finding in imposed::findings(backend, caller, connection).await {
-        match finding {
-            Finding::Ok(text) => report.line("ok", &text),
-            Finding::Warning(text) => report.line("warn", &text),
-            Finding::Fault(text) => report.fault(&text),
+        match scope.is_enforced {
+            true => report.ok(&scope.enforcement),
+            false => report.warn(&scope.enforcement),
         }
+        scope.unmatched_rules.iter().for_each(|warning| report.warn(warning));
     }
+    imposed::check(backend, caller, connection, report).await;
 }
 
 /// Returns whether the login works.
@@ -112,60 +94,54 @@ async fn check_login(place: &str, call: &Call, report: &mut Report) -> bool {
     let tables = match startup::count_tables(call).await {
         Ok(tables) => tables,
         Err(error) => {
-            report.fault(&format!("{place}: {} {}", error.message, error.hint.unwrap_or_default()));
+            report.fault(&format!("{place}: {}", error.message_and_hint()));
             return false;
         }
     };
     let Some(account) = call.account() else { return false };
-    report.line(
-        "ok",
-        &format!(
-            "{place}: ClickHouse {}, with {tables} table(s) in `{}`.",
-            account.version,
-            call.default_database()
-        ),
-    );
+    report.ok(&format!(
+        "{place}: ClickHouse {}, with {tables} table(s) in `{}`.",
+        account.version,
+        call.default_database()
+    ));
     if !account.is_supported() {
         let (year, month) = Account::OLDEST_SUPPORTED;
-        report.line("warn", &format!("This ClickHouse is older than {year}.{month}, the oldest version supported. Upgrade it."));
+        report.warn(&format!("This ClickHouse is older than {year}.{month}, the oldest version supported. Upgrade it."));
     }
     match account.level {
-        0 => report.line("warn", "The account has readonly=0, so read-only is set on each query. A read-only account is safer."),
-        level => report.line("ok", &format!("The account has readonly={level}.")),
+        0 => report.warn("The account has readonly=0, so read-only is set on each query. A read-only account is safer."),
+        level => report.ok(&format!("The account has readonly={level}.")),
     }
     match (account.can_kill, account.cancels_on_close) {
-        (true, _) => report.line("ok", "Queries can be cancelled, with KILL QUERY."),
-        (_, true) => report.line("ok", "Queries can be cancelled, by closing their connection."),
-        _ => report.line("warn", Account::CANNOT_CANCEL),
+        (true, _) => report.ok("Queries can be cancelled, with KILL QUERY."),
+        (_, true) => report.ok("Queries can be cancelled, by closing their connection."),
+        _ => report.warn(Account::CANNOT_CANCEL),
     }
     if !account.can_limit_time() {
-        report.line("warn", "The account may not set max_execution_time. Set it in its profile, as a backstop to this server's timeout.");
+        report.warn("The account may not set max_execution_time. Set it in its profile, as a backstop to this server's timeout.");
     }
     if account.url_settings == UrlSettings::Dropped {
-        report.line(
-            "warn",
+        report.warn(
             "A proxy drops settings from the URL, so the account's own profile is what applies.",
         );
     }
     if !account.keeps_query_ids {
-        report.line("warn", "A proxy replaces query ids. Ours is in a comment at the start of each query, and progress is not reported.");
+        report.warn("A proxy replaces query ids. Ours is in a comment at the start of each query, and progress is not reported.");
     }
-    account.caveats().for_each(|warning| report.line("warn", warning));
+    account.caveats().for_each(|warning| report.warn(warning));
     true
 }
 
 fn check_recording(config: &Config, report: &mut Report) {
     if let Some(path) = &config.audit_log {
         match AuditLog::check(path) {
-            Ok(()) => {
-                report.line("ok", &format!("The audit log {} opens for writing.", path.display()))
-            }
+            Ok(()) => report.ok(&format!("The audit log {} opens for writing.", path.display())),
             Err(error) => report.fault(&error.to_string()),
         }
     }
     if let Some(traces) = &config.traces {
         let collector = traces.url.origin().ascii_serialization();
-        report.line("ok", &format!("Traces go to {collector}, which is not tried here."));
+        report.ok(&format!("Traces go to {collector}, which is not tried here."));
     }
 }
 
@@ -176,14 +152,15 @@ fn check_exports(
 ) -> Result<(), String> {
     let ExportConfig { folder: Some(folder), file_bytes, disk_bytes, ttl, .. } = &config.exports
     else {
+        // With the server's own limit taken as 0, only a scope's `maxExportRows` allows any rows.
         for caller in authenticator.callers().iter().filter(|it| it.max_export_rows(0) > Some(0)) {
             let name = &caller.name;
-            report.line("warn", &format!("The scope of `{name}` has maxExportRows, but exports are off. Set CLICKHOUSE_MCP_EXPORT_DIR."));
+            report.warn(&format!("The scope of `{name}` has maxExportRows, but exports are off. Set CLICKHOUSE_MCP_EXPORT_DIR."));
         }
         return Ok(());
     };
     match Backend::start(config)?.exports.as_ref().map_or(Ok(()), Exports::check) {
-        Ok(()) => report.line("ok", &format!(
+        Ok(()) => report.ok(&format!(
             "Exports go to {}, for {} s: up to {file_bytes} bytes each and {disk_bytes} in all.",
             folder.display(),
             ttl.as_secs()

@@ -1,0 +1,73 @@
+//! Runs a plan with as many groups as fit the caps.
+
+use serde_json::Value;
+
+use super::plan::{Groups, OTHER, Plan};
+use crate::{
+    actors::{Answer, Call},
+    error::Result,
+    results::Extras,
+    sql::Request,
+    tools::answer::answer,
+};
+
+/// Each row is compared with each of the top groups.
+pub(super) const MAX_TOP: usize = 1000;
+/// Set aside for `partial` and the notes that are written once the rows are known.
+const LATE_NOTES_BYTES: usize = 1000;
+
+/// The query that ran, and what it gave.
+pub(super) struct Outcome {
+    pub(super) sql: String,
+    pub(super) answer: Answer,
+    pub(super) kept: Groups,
+}
+
+/// Runs the plan. If the caps would cut off its later buckets, runs it again with fewer groups.
+pub(super) async fn run(call: &Call, plan: &Plan<'_>, top: Groups) -> Result<Outcome> {
+    let request = |sql: String| Request::new(sql, plan.params.clone());
+    let ask = async |kept: Groups| {
+        let sql = plan.sql(kept);
+        let answer = answer(call, &request(sql.clone())?, false).await?;
+        Result::<_>::Ok(Outcome { sql, answer, kept })
+    };
+    // How many rows can be shown, if not all can.
+    let room = |Outcome { sql, answer, .. }: &Outcome| {
+        let fields = [("sql", sql.clone().into()), ("params", plan.params.clone().into())];
+        let extras = Extras { fields: &fields, ..Extras::default() };
+        let bytes = call.max_bytes() - LATE_NOTES_BYTES.min(call.max_bytes() / 4);
+        let (_, shown) = answer.rows.render(&extras, bytes);
+        (answer.rows.is_partial() || shown < answer.rows.len()).then_some(shown)
+    };
+    let mut outcome: Outcome = ask(top).await?;
+    let Some(count_sql) = plan.bucket_count_sql().filter(|_| !plan.groups.is_empty()) else {
+        return Ok(outcome);
+    };
+    if room(&outcome).is_none() {
+        return Ok(outcome);
+    }
+    let (buckets, _): (usize, Value) =
+        answer(call, &request(count_sql)?, false).await?.rows.first()?;
+    // The largest groups' rows may be longer than the rows that were measured, hence a second try.
+    for _ in 0..2 {
+        let Some(rows) = room(&outcome).filter(|_| outcome.kept != Groups::Largest) else { break };
+        let fewer = outcome.kept.count().map_or(MAX_TOP, |before| before - 1);
+        // One row of each bucket goes to the rest.
+        outcome = match (rows / buckets.max(1)).saturating_sub(1).min(fewer) {
+            0 => ask(Groups::Largest).await?,
+            count => ask(Groups::Top(count)).await?,
+        };
+    }
+    Ok(outcome)
+}
+
+pub(super) fn note(plan: &Plan, kept: Groups) -> String {
+    let (largest, rest) = match kept {
+        Groups::Top(count) => (format!("the {count} largest"), format!("\"{OTHER}\"")),
+        _ => ("only the largest".into(), "left out".into()),
+    };
+    format!(
+        "Not all groups would fit, so this has {largest} by `{}` over the whole window, and the rest are {rest}. For more, widen `interval`, or set it to \"none\".",
+        plan.metrics[0].name
+    )
+}

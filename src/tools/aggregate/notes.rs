@@ -1,0 +1,100 @@
+//! What must be said of a result for it to be read rightly.
+
+use serde_json::Value;
+
+use super::plan::{Plan, Time};
+use crate::{
+    access::policy::TableSchema,
+    actors::{Answer, Call},
+    db::RowSet,
+    text::{find_word, list_some},
+    tools::{
+        advice,
+        measure::{Metric, count_note},
+    },
+};
+
+/// Below this many rows, a full scan is not worth a note.
+const LARGE_TABLE: u64 = 100_000;
+/// A window has pruned if less than so many tenths of the table was read.
+const PRUNED_TENTHS: u64 = 9;
+
+/// Whether the result looks as it would if no row matched.
+pub(super) fn is_blank(rows: &RowSet, plan: &Plan) -> bool {
+    let is_zero = |cell: &Value| {
+        cell.is_null() || cell == 0.0 || cell.as_str().is_some_and(|it| it.parse() == Ok(0.0))
+    };
+    let has_zeros = |row: Vec<Value>| {
+        let mut metrics = row.iter().rev().zip(plan.metrics.iter().rev());
+        metrics.all(|(cell, metric)| is_zero(cell) || !metric.is_total())
+    };
+    let has_totals = plan.metrics.iter().any(Metric::is_total);
+    rows.rows::<Vec<Value>>().flatten().all(|row| match has_totals {
+        true => has_zeros(row),
+        false => row.last().is_none_or(Value::is_null),
+    })
+}
+
+pub(super) fn on_partial(partial: Option<&[Value]>) -> Option<String> {
+    let Some(partial) = partial else {
+        return Some("The first and last buckets may be partial.".into());
+    };
+    (!partial.is_empty()).then(|| {
+        format!(
+            "These buckets are partial, cut short by the window or still running, so do not compare their totals with the others': {}.",
+            list_some(partial.iter().filter_map(Value::as_str))
+        )
+    })
+}
+
+/// What must be known to read the rows rightly.
+pub(super) fn on_reading(subject: &TableSchema, plan: &Plan) -> Vec<String> {
+    let notes = [
+        (
+            !plan.groups.is_empty() && plan.buckets.is_some(),
+            "A group with no row in a bucket had no data there. A bucket with no data at all is one row with null groups.",
+        ),
+        (
+            plan.groups.iter().any(|group| group.repeats_rows),
+            "With arrayJoin a row counts once for each item, so the groups do not add up to the total.",
+        ),
+    ];
+    let mut notes: Vec<_> = notes.into_iter().filter(|it| it.0).map(|it| it.1.to_owned()).collect();
+    let counts = plan.metrics.iter().any(|metric| metric.name == "count");
+    notes.extend(count_note(subject).filter(|_| counts));
+    notes.extend(plan.metrics.iter().filter_map(|metric| metric.note.clone()));
+    notes.dedup();
+    notes
+}
+
+pub(super) async fn on_pruning(
+    call: &Call,
+    subject: &TableSchema,
+    time: &Time,
+    answer: &Answer,
+) -> Option<String> {
+    let rows_read = answer.rows.shown_rows_read()?;
+    let (storage, name) = (subject.table.storage(), &time.clock.name);
+    let leads_sorting = find_word(subject.sorting_key.split(',').next()?, name).is_some();
+    let prunes = leads_sorting
+        || time.clock.date_key.is_some()
+        || find_word(&subject.partition_key, name).is_some();
+    if prunes || rows_read < LARGE_TABLE || !storage.engine().ends_with("MergeTree") {
+        return None;
+    }
+    // Later in the sorting key, or with a skipping index, it may prune after all: go by what was read.
+    let may_prune = find_word(&subject.sorting_key, name).is_some();
+    // One node's count of rows says nothing of what all the shards hold.
+    let has_pruned = if time.window.is_bounded() && !subject.table.is_sharded() {
+        rows_read < call.catalogue().total_rows(&storage).await.ok()?? / 10 * PRUNED_TENTHS
+    } else {
+        may_prune
+    };
+    let keys =
+        advice::keys_to_filter_on(&call.catalogue(), &subject.table).await.unwrap_or_default();
+    (!has_pruned).then(|| {
+        format!("`{name}` prunes nothing in this table, so {rows_read} rows were read. {keys}")
+            .trim_end()
+            .into()
+    })
+}

@@ -1,0 +1,226 @@
+//! The tool's answer, and the filling in of each of its parts.
+
+use std::{collections::HashMap, time::Duration};
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::{
+    profile::{self, Profile},
+    spread::Source,
+    surroundings::Surroundings,
+    time_range::{self, TimeRange},
+};
+use crate::{
+    access::policy::{TableSchema, VisibleTable},
+    actors::Call,
+    db::{catalogue::Column, engines::UNKNOWN_SHARDS},
+    error::Result,
+    sql::{Caps, Request, quote},
+    text::clip,
+    tools::advice,
+};
+
+const SAMPLE_ROWS: usize = 3;
+const SAMPLE_BYTES: usize = 1 << 20;
+/// The most characters of a comment or a key.
+const TEXT_CHARS: usize = 1000;
+/// For each part that a description can do without.
+pub(super) const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Serialize)]
+pub(in crate::tools) struct Description {
+    database: String,
+    table: String,
+    engine: String,
+    pub(super) comment: String,
+    pub(super) sorting_key: String,
+    pub(super) partition_key: String,
+    total_rows: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) time_range: Option<TimeRange>,
+    #[serde(flatten)]
+    pub(super) surroundings: Surroundings,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) parameters: Vec<ViewParameter>,
+    pub(super) columns: Vec<Described>,
+    /// Each row has its values in the order of `columns`.
+    pub(super) sample: Vec<Vec<Box<RawValue>>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub(super) struct ViewParameter {
+    name: String,
+    #[serde(rename = "type")]
+    type_name: String,
+}
+
+#[derive(Serialize)]
+pub(super) struct Described {
+    #[serde(flatten)]
+    pub(super) column: Column,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) profile: Option<Profile>,
+}
+
+impl Description {
+    pub(super) async fn of(call: &Call, schema: &TableSchema) -> Result<Self> {
+        let catalogue = call.catalogue();
+        let TableSchema { table, columns, comment, sorting_key, partition_key, .. } = schema;
+        let parameters = table
+            .parameters()
+            .into_iter()
+            .map(|(name, type_name)| ViewParameter { name, type_name });
+        let mut description = Self {
+            database: table.database().into(),
+            table: table.name().into(),
+            engine: table.engine().into(),
+            comment: clip(comment, TEXT_CHARS).into(),
+            sorting_key: clip(sorting_key, TEXT_CHARS).into(),
+            partition_key: clip(partition_key, TEXT_CHARS).into(),
+            total_rows: catalogue.total_rows(table).await?,
+            time_range: None,
+            surroundings: Surroundings::default(),
+            parameters: parameters.collect(),
+            columns: columns
+                .iter()
+                .map(|column| Described { column: column.clone(), profile: None })
+                .collect(),
+            sample: Vec::new(),
+            notes: Vec::new(),
+        };
+        description.add_caveats(table);
+        let catalogue = call.with_time_limit(PATIENCE).catalogue();
+        description.surroundings =
+            Surroundings::of(&catalogue, schema, description.total_rows, &mut description.notes)
+                .await;
+        Ok(description)
+    }
+
+    fn add_caveats(&mut self, table: &VisibleTable) {
+        self.notes
+            .extend(table.merging().map(|merging| format!("This table {}", merging.caveat())));
+        self.notes
+            .extend(table.has_unknown_shards().then(|| format!("This table {UNKNOWN_SHARDS}")));
+        self.notes.extend(advice::unmerged_view(table));
+        if !self.parameters.is_empty() {
+            let arguments: Vec<_> =
+                self.parameters.iter().map(|p| format!("{} = <{}>", p.name, p.type_name)).collect();
+            self.notes.push(format!(
+                "This is a parameterised view. Read it as {}({}).",
+                table.short_name(),
+                arguments.join(", ")
+            ));
+        }
+        let caveat = match table.engine() {
+            "Distributed" => Some(
+                "This table reads from every shard. Use GLOBAL IN or GLOBAL JOIN with other Distributed tables.",
+            ),
+            "View" => Some("A view runs its query on every read."),
+            "Null" => Some("This table discards what is written to it, so it is always empty."),
+            _ => None,
+        };
+        self.notes.extend(caveat.map(String::from));
+        if self.columns.iter().any(|it| it.column.type_name.starts_with("AggregateFunction")) {
+            self.notes.push("Read AggregateFunction columns with -Merge functions: uniqMerge(column) for a uniq state.".into());
+        }
+    }
+
+    pub(super) fn why_unreadable(&self, table: &VisibleTable) -> Option<&'static str> {
+        match table.engine() {
+            _ if table.reads_stream() => Some("reading this table consumes its messages"),
+            "Set" => Some("a Set table can only stand on the right of IN"),
+            _ if !self.parameters.is_empty() => Some("the view needs its parameters"),
+            _ => self.columns.is_empty().then_some("there are no columns to show"),
+        }
+    }
+
+    /// For a table whose rows are on shards, or partly another tenant's: the system tables cannot tell.
+    pub(super) async fn count_rows(&mut self, call: &Call) {
+        let sql = format!("SELECT count() FROM {}", quote::table(&self.database, &self.table));
+        let caps = Caps { rows: 1, bytes: SAMPLE_BYTES };
+        let count = async { call.query(Request::plain(sql)?, caps).await?.first::<(u64,)>() }.await;
+        self.total_rows = count.as_ref().ok().map(|(rows,)| *rows);
+        self.notes.extend(
+            count.err().map(|error| {
+                format!("The rows could not be counted: {}", clip(&error.message, 200))
+            }),
+        );
+    }
+
+    pub(super) async fn add_time_range(&mut self, call: &Call, schema: &TableSchema) {
+        match time_range::of(call, schema, self.total_rows, &mut self.notes).await {
+            Ok(range) => self.time_range = range,
+            Err(error) => self
+                .notes
+                .push(format!("No time range could be taken: {}", clip(&error.message, 200))),
+        }
+    }
+
+    pub(super) async fn add_profiles(&mut self, call: &Call, table: &VisibleTable) {
+        let (columns, limit) = profile::choose(self.columns.iter().map(|it| &it.column));
+        if columns.is_empty() {
+            self.notes.push("No profile was taken: it covers numbers, times, strings, Maps and JSON, and there are none.".into());
+            return;
+        }
+        let names: Vec<_> = columns.iter().map(|column| quote::name(&column.name)).collect();
+        let source = Source {
+            table: quote::table(&self.database, &self.table),
+            columns: names.join(", "),
+            // A tenant's count says nothing of where in the parts their rows lie.
+            total_rows: self.total_rows.filter(|_| !call.catalogue().is_for_tenant()),
+            parts: self.surroundings.parts,
+            has_parts: table.engine() == "Distributed"
+                || self.surroundings.parts.is_some()
+                || table.storage().engine().ends_with("MergeTree"),
+            is_distributed: table.engine() == "Distributed",
+            limit,
+        };
+        match profile::measure(call, &columns, &source).await {
+            Ok(measured) => {
+                let mut profiles: HashMap<_, _> = measured.profiles.into_iter().collect();
+                for described in &mut self.columns {
+                    described.profile = profiles.remove(&described.column.name);
+                    // A sample seldom holds the very first and last row.
+                    if let Some(Profile::Values { min, max, .. }) = &mut described.profile
+                        && let Some(range) = &self.time_range
+                        && range.column == described.column.name
+                        && described.column.kind().is_time()
+                    {
+                        (*min, *max) = (range.min.clone(), range.max.clone());
+                    }
+                }
+                self.notes.push(measured.note);
+            }
+            Err(error) => {
+                self.notes.push(format!("No profile could be taken: {}", clip(&error.message, 200)))
+            }
+        }
+    }
+
+    pub(super) async fn add_sample(&mut self, call: &Call) {
+        // An EPHEMERAL column cannot be read, so a null keeps its place in the row.
+        let cell = |it: &Described| match it.column.is_ephemeral() {
+            true => "NULL".into(),
+            false => quote::name(&it.column.name),
+        };
+        let names: Vec<_> = self.columns.iter().map(cell).collect();
+        let caps = Caps { rows: SAMPLE_ROWS.min(call.caps().rows), bytes: SAMPLE_BYTES };
+        let sql = format!(
+            "SELECT {} FROM {} LIMIT {}",
+            names.join(", "),
+            quote::table(&self.database, &self.table),
+            caps.rows
+        );
+        let sample =
+            async { call.query(Request::plain(sql)?, caps).await?.rows().collect::<Result<_>>() };
+        match sample.await {
+            Ok(rows) => self.sample = rows,
+            Err(error) => {
+                self.notes.push(format!("No sample could be taken: {}", clip(&error.message, 200)))
+            }
+        }
+    }
+}
