@@ -2,6 +2,11 @@
 
 use serde::Serialize;
 
+/// Of a message or a hint. ClickHouse quotes whole queries in its errors, and a model needs only the start.
+const MAX_TEXT_BYTES: usize = 1500;
+/// An error's field names, punctuation and kind.
+const FRAME_BYTES: usize = 64;
+
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -131,8 +136,8 @@ impl Error {
             message: &'a str,
             hint: &'a str,
         }
-        // ClickHouse quotes whole queries in its errors; a model needs only the start.
-        let share = (max_bytes.saturating_sub(64) / 2).min(1500);
+
+        let share = (max_bytes.saturating_sub(FRAME_BYTES) / 2).min(MAX_TEXT_BYTES);
         crate::text::to_json(&Body {
             error: self.kind.as_str(),
             message: &crate::text::clip_json(&self.message, share),

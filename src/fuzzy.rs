@@ -4,8 +4,29 @@ use std::collections::HashMap;
 
 /// Words past this many are ignored, which bounds the cost of a search.
 const MAX_TERMS: usize = 12;
+/// No real name is longer, and comparing two takes the product of their lengths.
+pub(crate) const MAX_NAME_CHARS: usize = 200;
+const MOST_SUGGESTED: usize = 5;
+/// A name of this many letters may have one of them wrong and still be recognised, and so on.
+pub(crate) const LETTERS_PER_SLIP: usize = 3;
+
+// What a match counts for, where the same word in the name itself counts 1.
 const COMMENT_WEIGHT: f32 = 0.7;
 const CONTEXT_WEIGHT: f32 = 0.5;
+const PLURAL: f32 = 0.95;
+const PREFIX: f32 = 0.8;
+const TYPO: f32 = 0.7;
+const PART: f32 = 0.5;
+/// What a prefix loses for each letter that it lacks, up to so many letters.
+const PER_MISSING_LETTER: (f32, usize) = (0.02, 10);
+/// Too little to outweigh any of the above.
+const TIE_BREAK: f32 = 0.05;
+
+/// A shorter word matches only exactly.
+const SHORTEST_INEXACT: usize = 3;
+/// A term may go on past a word by an ending such as `ing`.
+const LONGEST_ENDING: usize = 3;
+const SHORTEST_WITH_TWO_TYPOS: usize = 8;
 
 /// Each distinct word is stored, and later compared with the query, only once.
 #[derive(Default)]
@@ -65,17 +86,17 @@ impl Search {
         }
         // A near miss of several words run together may be a name that lacks one of them.
         let whole = Some(self.whole[name[0] as usize])
-            .filter(|whole| self.terms.len() == 1 || *whole > 0.9)
+            .filter(|whole| self.terms.len() == 1 || *whole >= PLURAL)
             .unwrap_or(0.0);
         if own + whole == 0.0 {
             return 0.0;
         }
         // Among equals, the name with fewer other words is the closer.
-        (total / self.terms.len() as f32).max(whole) + whole / 2.0 + 0.05 / name.len() as f32
+        (total / self.terms.len() as f32).max(whole) + whole / 2.0 + TIE_BREAK / name.len() as f32
     }
 }
 
-/// Up to five of `candidates`, given as (item, name, comment), that are most like `query`.
+/// The few of `candidates`, given as (item, name, comment), that are most like `query`.
 pub(crate) fn closest<'a, T>(
     query: &str,
     candidates: impl Iterator<Item = (T, &'a str, &'a str)>,
@@ -87,14 +108,14 @@ pub(crate) fn closest<'a, T>(
     let scored = labelled.into_iter().map(|(item, label)| (search.score(&label, None), item));
     let mut scored: Vec<_> = scored.filter(|(score, _)| *score > 0.0).collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    scored.into_iter().take(5).map(|(_, item)| item).collect()
+    scored.into_iter().take(MOST_SUGGESTED).map(|(_, item)| item).collect()
 }
 
-/// The one of `known` that `name` may be a slip for: a third of its letters may be wrong.
+/// The one of `known` that `name` may be a slip for.
 pub(crate) fn near_miss<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let name = crate::text::clip(name, 200).to_lowercase();
+    let name = crate::text::clip(name, MAX_NAME_CHARS).to_lowercase();
     let distance = |known: &&str| strsim::osa_distance(&known.to_lowercase(), &name);
-    known.min_by_key(distance).filter(|known| distance(known) <= known.len() / 3)
+    known.min_by_key(distance).filter(|known| distance(known) <= known.len() / LETTERS_PER_SLIP)
 }
 
 /// Lower-case words, split at separators, at camelCase and between letters and digits.
@@ -118,20 +139,20 @@ fn words(text: &str) -> Vec<String> {
 
 fn likeness(term: &str, word: &str) -> f32 {
     let shorter = term.len().min(word.len());
-    let typos = if shorter >= 8 { 2 } else { 1 };
+    let typos = if shorter >= SHORTEST_WITH_TWO_TYPOS { 2 } else { 1 };
     let gap = term.len().abs_diff(word.len());
     if term == word {
         f32::from(shorter > 0)
-    } else if shorter < 3 || term.starts_with(char::is_numeric) {
+    } else if shorter < SHORTEST_INEXACT || term.starts_with(char::is_numeric) {
         0.0
     } else if word.strip_suffix('s') == Some(term) || term.strip_suffix('s') == Some(word) {
-        0.95
-    } else if word.starts_with(term) || term.starts_with(word) && gap <= 3 {
-        0.8 - 0.02 * gap.min(10) as f32
-    } else if gap <= typos && shorter + gap > 3 && is_within(term, word, typos) {
-        0.7
+        PLURAL
+    } else if word.starts_with(term) || term.starts_with(word) && gap <= LONGEST_ENDING {
+        PREFIX - PER_MISSING_LETTER.0 * gap.min(PER_MISSING_LETTER.1) as f32
+    } else if gap <= typos && shorter + gap > SHORTEST_INEXACT && is_within(term, word, typos) {
+        TYPO
     } else if word.contains(term) {
-        0.5
+        PART
     } else {
         0.0
     }

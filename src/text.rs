@@ -1,4 +1,4 @@
-//! Small helpers for text, mostly for fitting it into a budget.
+//! Text: cutting it to a size, and finding the words in it.
 
 use std::borrow::Cow;
 
@@ -7,6 +7,13 @@ use serde::Serialize;
 
 /// Ends every text that was cut short.
 pub(crate) const CUT: &str = "…[cut]";
+
+/// The most characters of a caller's own text that a message repeats: enough to recognise it by.
+pub(crate) const QUOTED_CHARS: usize = 60;
+/// The same for the name of a database, table or column, which a caller may need to copy.
+pub(crate) const NAME_CHARS: usize = 100;
+/// How many names a hint lists.
+const MOST_LISTED: usize = 20;
 
 /// A UTF-8 file, without the byte-order mark that Windows editors add.
 pub(crate) fn read_file(path: &std::path::Path) -> std::io::Result<String> {
@@ -65,19 +72,35 @@ pub(crate) fn url_part(text: &str) -> String {
 /// The first few of `names`, for a hint.
 pub(crate) fn list_some(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let mut names = names.into_iter();
-    let mut shown: Vec<_> = names.by_ref().take(20).map(|name| name.as_ref().to_owned()).collect();
+    let mut shown: Vec<_> =
+        names.by_ref().take(MOST_LISTED).map(|name| name.as_ref().to_owned()).collect();
     shown.extend(names.next().map(|_| "…".to_owned()));
     if shown.is_empty() { "(none)".into() } else { shown.join(", ") }
 }
 
+pub(crate) fn is_in_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+/// `EventTime` and `event_time` both give `event` and `time`.
+pub(crate) fn words(name: &str) -> Vec<String> {
+    let (mut spaced, mut follows_lower) = (String::new(), false);
+    for letter in name.chars() {
+        spaced.extend((follows_lower && letter.is_uppercase()).then_some(' '));
+        spaced.extend(letter.to_lowercase());
+        follows_lower = letter.is_lowercase();
+    }
+    let words = spaced.split(|c: char| !c.is_alphanumeric());
+    words.filter(|word| !word.is_empty()).map(Into::into).collect()
+}
+
 /// Where `word` stands in `text` other than as part of a longer name.
 pub(crate) fn find_word(text: &str, word: &str) -> Option<usize> {
-    let in_name = |c: char| c.is_alphanumeric() || c == '_';
     let mut starts = text.match_indices(word).map(|(start, _)| start);
     starts.find(|&start| {
         !word.is_empty()
-            && !text[..start].ends_with(in_name)
-            && !text[start + word.len()..].starts_with(in_name)
+            && !text[..start].ends_with(is_in_word)
+            && !text[start + word.len()..].starts_with(is_in_word)
     })
 }
 

@@ -122,7 +122,7 @@ impl Caller {
     }
 
     pub(crate) fn has_own_login(&self) -> bool {
-        self.scope.user.is_some() || self.scope.role.is_some()
+        self.scope.has_own_login()
     }
 
     pub(crate) fn may_use(&self, connection: &str) -> bool {

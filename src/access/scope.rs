@@ -99,6 +99,10 @@ impl Scope {
             .is_none_or(|all| self.tools.as_ref().is_some_and(|own| own.is_subset(all)))
     }
 
+    pub(super) fn has_own_login(&self) -> bool {
+        self.user.is_some() || self.role.is_some()
+    }
+
     pub(super) fn is_restricted(&self) -> bool {
         self.tables.is_restricted()
     }

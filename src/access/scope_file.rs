@@ -12,7 +12,7 @@ use super::{
     rules::{Pattern, TableRules, Written},
     scope::{Connections, Credential, ExportRows, Fingerprint, Scope},
 };
-use crate::{db::BYTES_TO_READ, sql::tokens::Tokens};
+use crate::{db::BYTES_TO_READ, fuzzy, sql::tokens::Tokens};
 
 #[rustfmt::skip]
 const FIELDS: &[&str] = &[
@@ -146,12 +146,11 @@ impl Field<'_> {
 
 /// The field is quoted only if it is nearly one of ours: with a brace misplaced, it is a key.
 fn unknown_field(field: &str) -> String {
-    let distance = |known: &str| strsim::osa_distance(&known.to_lowercase(), &field.to_lowercase());
-    match FIELDS.iter().min_by_key(|known| distance(known)) {
-        Some(known) if distance(known) <= known.len() / 3 => {
+    match fuzzy::near_miss(field, FIELDS.iter().copied()) {
+        Some(known) => {
             format!("has the unknown field `{field}`; did you mean `{known}`?")
         }
-        _ => format!("has an unknown field; the fields are {}", FIELDS.join(", ")),
+        None => format!("has an unknown field; the fields are {}", FIELDS.join(", ")),
     }
 }
 

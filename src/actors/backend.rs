@@ -14,7 +14,7 @@ use crate::{
     error::{Kind, Result},
     results::export::Exports,
     telemetry::Metrics,
-    text::{clip, list_some},
+    text::{QUOTED_CHARS, clip, list_some},
 };
 
 pub(crate) struct Backend {
@@ -117,7 +117,7 @@ impl Backend {
             || {
                 let own = self.connections_for(caller).map(|connection| &connection.name);
                 Kind::InvalidArgument
-                    .because(format!("You have no connection `{}`.", clip(name, 60)))
+                    .because(format!("You have no connection `{}`.", clip(name, QUOTED_CHARS)))
                     .hint(format!("Your connections: {}.", list_some(own)))
             },
         )

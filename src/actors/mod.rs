@@ -14,6 +14,7 @@ mod backend;
 mod cache;
 mod call;
 mod call_export;
+mod call_queries;
 mod catalogue;
 mod connection;
 mod executor;

@@ -7,7 +7,7 @@ use crate::{
     access::{Caller, policy::RowSources},
     actors::{Backend, Call},
     error::Result,
-    sql::{Caps, Request, quote},
+    sql::quote,
     text::list_some,
 };
 
@@ -15,7 +15,7 @@ use crate::{
 const MOST_TABLES: usize = 50;
 /// For each of them. A table with no policy is counted from metadata, at once.
 const PATIENCE: Duration = Duration::from_secs(2);
-const ONE_NUMBER: Caps = Caps { rows: 1, bytes: 1024 };
+const NUMBER_BYTES: usize = 1024;
 
 pub(super) async fn check(
     backend: &Arc<Backend>,
@@ -111,5 +111,5 @@ async fn check_policies(
 }
 
 async fn number(call: &Call, sql: String) -> Result<u64> {
-    call.query(Request::plain(sql)?, ONE_NUMBER).await?.first().map(|(number,)| number)
+    call.one_row(sql, NUMBER_BYTES).await.map(|(number,)| number)
 }

@@ -16,7 +16,10 @@ use super::{
 };
 use crate::{
     error::{Error, Kind, Result},
-    sql::{Purpose, ReadOnly, ValidatedQuery, loose_heredoc::has_loose_heredoc},
+    sql::{
+        Purpose, ReadOnly, ValidatedQuery, loose_heredoc::has_loose_heredoc,
+        settings::may_only_be_lowered,
+    },
 };
 
 /// How far past the executor's own deadline `max_execution_time` lies, as the backstop for when we
@@ -263,9 +266,7 @@ impl Account {
                 let hint = most.map_or("Remove it.".into(), |most| {
                     format!("Remove it, or use {most} or less.")
                 });
-                return Err(Kind::NotReadOnly
-                    .because(format!("The setting `{name}` may only be lowered."))
-                    .hint(hint));
+                return Err(may_only_be_lowered(name).hint(hint));
             }
         }
         Ok(())

@@ -6,6 +6,9 @@ use crate::{
     text::clip,
 };
 
+/// Of a setting's value in a note.
+const VALUE_CHARS: usize = 40;
+
 /// If a filter hid rows of one of these, a scope check would take what is hidden not to exist.
 const CATALOGUE_TABLES: [&str; 6] =
     ["settings", "functions", "table_functions", "databases", "tables", "columns"];
@@ -20,7 +23,7 @@ pub(super) fn of(
         |message: String| Err(Kind::Unavailable.because(message).hint(Profile::HOW_TO_FREE));
     let mut notes = Vec::new();
     for (Rule { name, treatment, .. }, sent) in departures {
-        let value = clip(profile.value(name).unwrap_or_default(), 40);
+        let value = clip(profile.value(name).unwrap_or_default(), VALUE_CHARS);
         let sets = format!("The account's profile sets {name}");
         match (*treatment, sent) {
             (Treatment::Filter(effect), _) => notes.push(("", format!("{sets}, so {effect}."))),

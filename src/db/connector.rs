@@ -24,6 +24,8 @@ use crate::config::{Proxies, TlsConfig};
 
 /// Below ClickHouse's `keep_alive_timeout`, which is 10 or 30 s by default.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(8);
+/// Keeps a load balancer from dropping a connection that is silent during a long query.
+const TCP_KEEPALIVE: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub(super) struct Connector {
@@ -41,7 +43,7 @@ impl Connector {
     ) -> Result<Self, String> {
         let mut tcp = HttpConnector::new();
         tcp.set_nodelay(true);
-        tcp.set_keepalive(Some(Duration::from_secs(30)));
+        tcp.set_keepalive(Some(TCP_KEEPALIVE));
         tcp.enforce_http(false);
         let tls = tls::client_config(config, uses_tls)?;
         let mut builder = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();

@@ -8,6 +8,11 @@ use crate::{
 
 /// As much of an error in mid-reply as is kept. Newer servers send no more than this.
 pub(crate) const MAX_EXCEPTION: usize = 16 * 1024;
+/// Of ClickHouse's message, which may quote the whole query.
+const MESSAGE_CHARS: usize = 4000;
+/// The start of another server's page, which is enough to tell whose it is.
+const PAGE_WORDS: usize = 20;
+const PAGE_CHARS: usize = 150;
 
 /// The ClickHouse error codes that get special treatment.
 pub(crate) mod code {
@@ -129,7 +134,7 @@ pub(super) fn exception(text: &str) -> Error {
     // In any other error those words are a quoted value's, and the cut would leave it at the end.
     let expected = message.split_once(" Expected one of: ").filter(|_| code == Some(SYNTAX_ERROR));
     let message = expected.map_or(message, |(start, _)| start).trim();
-    let said = |kind: Kind| kind.because(clip(message, 4000));
+    let said = |kind: Kind| kind.because(clip(message, MESSAGE_CHARS));
     let error = match code.unwrap_or_default() {
         UNKNOWN_TABLE | UNKNOWN_DATABASE | UNKNOWN_IDENTIFIER | NO_SUCH_COLUMN_IN_TABLE | CANNOT_GET_CREATE_TABLE_QUERY => said(Kind::NotFound),
         TIMEOUT_EXCEEDED | TOO_SLOW => said(Kind::Timeout),
@@ -171,9 +176,9 @@ fn not_clickhouse(reply: &str) -> Error {
     }
     // A 404 page may repeat the path, which may be a secret.
     let words: Vec<_> =
-        reply.split_whitespace().filter(|word| !word.starts_with('/')).take(20).collect();
+        reply.split_whitespace().filter(|word| !word.starts_with('/')).take(PAGE_WORDS).collect();
     Kind::Unavailable
-        .because(format!("{NOT_CLICKHOUSE}: {}", clip(&words.join(" "), 150)))
+        .because(format!("{NOT_CLICKHOUSE}: {}", clip(&words.join(" "), PAGE_CHARS)))
         .hint("Check the path in CLICKHOUSE_URL. If a proxy answered, it may want CLICKHOUSE_HTTP_HEADERS, or ClickHouse may be down or waking; try again.")
 }
 

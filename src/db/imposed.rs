@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     error::{Error, Kind, Result},
-    sql::{Purpose, ValidatedQuery},
+    sql::{Purpose, ValidatedQuery, settings::may_only_be_lowered},
 };
 
 const OVER_BUDGET: &str = "The query reads more than your budget";
@@ -73,9 +73,9 @@ impl Imposed {
         }
         for (name, most) in self.ceilings() {
             if query.limits().iter().any(|(own, wanted)| own == name && *wanted > most) {
-                return Err(Kind::NotReadOnly
-                    .because(format!("The setting `{name}` may only be lowered."))
-                    .hint(format!("Remove it, or use {most} or less.")));
+                return Err(
+                    may_only_be_lowered(name).hint(format!("Remove it, or use {most} or less."))
+                );
             }
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Plain requests to services other than ClickHouse, with small replies.
+//! Plain requests with small replies: ClickHouse's `/ping`, an issuer's keys and a collector of traces.
 
 use std::time::Duration;
 

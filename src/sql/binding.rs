@@ -6,6 +6,9 @@ use serde_json::{Map, Number, Value};
 
 use super::{instant, quote, types::Type};
 
+/// The largest integer that every JSON client keeps exactly.
+pub(crate) const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
+
 /// Completes "The parameter ...", and gives the next step.
 pub(crate) type Fault = (&'static str, &'static str);
 
@@ -114,7 +117,7 @@ pub(crate) fn digits(number: &Number) -> Result<String, Fault> {
     };
     let plain = float.to_string();
     let significant = plain.trim_start_matches(['-', '0', '.']).replace('.', "");
-    let is_safe_integer = float.fract() == 0.0 && float.abs() < 2f64.powi(53);
+    let is_safe_integer = float.fract() == 0.0 && float.abs() <= MAX_SAFE_INTEGER as f64;
     if is_safe_integer || significant.len() <= f64::DIGITS as usize {
         Ok(plain)
     } else {
@@ -127,12 +130,17 @@ fn in_range<'a>(text: &'a str, kind: &Type) -> Result<&'a str, Fault> {
     let is_whole = text.trim_start_matches(['-', '+']).bytes().all(|b| b.is_ascii_digit());
     let fits = match *kind {
         Type::Integer { bits: bits @ 1..=128, is_signed } if is_whole && !text.is_empty() => {
-            match is_signed {
-                true => text.parse::<i128>().is_ok_and(|n| matches!(n >> (bits - 1), -1 | 0)),
-                false => text.parse::<u128>().is_ok_and(|n| n >> (bits - 1) <= 1),
-            }
+            fits_integer(text, bits, is_signed)
         }
         _ => true,
     };
     if fits { Ok(text) } else { Err(OUT_OF_RANGE) }
+}
+
+/// `bits` is from 1 to 128.
+pub(super) fn fits_integer(number: &str, bits: u16, is_signed: bool) -> bool {
+    match is_signed {
+        true => number.parse::<i128>().is_ok_and(|n| matches!(n >> (bits - 1), -1 | 0)),
+        false => number.parse::<u128>().is_ok_and(|n| n >> (bits - 1) <= 1),
+    }
 }

@@ -2,10 +2,14 @@
 
 use std::{borrow::Cow, ops::Range};
 
-use super::{lexer::TokenKind, tokens::Tokens, vocabulary};
+use super::{
+    lexer::TokenKind,
+    tokens::Tokens,
+    vocabulary::{self, listed},
+};
 use crate::{
     error::{Kind, Result},
-    text::clip,
+    text::{QUOTED_CHARS, clip},
 };
 
 /// These take a function's bare name in place of a lambda: `arrayMap(file, paths)`.
@@ -35,9 +39,7 @@ pub(crate) fn function_calls<'a>(tokens: &Tokens<'a>) -> Vec<FunctionCall<'a>> {
     };
     for at in (0..tokens.len()).filter(|at| tokens.is_name(*at)) {
         let has_arguments = tokens.is(at + 1, "(") && !names_columns(tokens, at);
-        let applied = tokens.follows(at, &["APPLY"])
-            || tokens.follows(at, &["("]) && tokens.follows(at - 1, &["APPLY"]);
-        if has_arguments || applied && !tokens.is(at + 1, "->") {
+        if has_arguments || is_applied(tokens, at) && !tokens.is(at + 1, "->") {
             found(at);
         }
         if has_arguments && let Some(passed) = passed_function(tokens, at) {
@@ -45,6 +47,12 @@ pub(crate) fn function_calls<'a>(tokens: &Tokens<'a>) -> Vec<FunctionCall<'a>> {
         }
     }
     calls
+}
+
+/// Whether the name at `at` is the `f` of `APPLY f` or of `APPLY(f)`.
+pub(super) fn is_applied(tokens: &Tokens, at: usize) -> bool {
+    tokens.follows(at, &["APPLY"])
+        || tokens.follows(at, &["("]) && tokens.follows(at - 1, &["APPLY"])
 }
 
 /// Whether the name at `at` is the `t` of `t(a, b) AS (query)` or of `(query) AS t(a, b)`.
@@ -63,10 +71,8 @@ pub(super) fn may_expand(tokens: &Tokens, open: usize) -> bool {
         let start = item.clone().find(|at| !tokens.is_any(*at, &["(", "+", "DISTINCT", "ALL"]));
         let start = start.unwrap_or(item.start);
         let last = tokens.dotted_name(start).map_or(start, |name| name.end - 1);
-        let is_call = tokens.is(last + 1, "(")
-            && ["untuple", "COLUMNS"]
-                .iter()
-                .any(|name| tokens.value(last).eq_ignore_ascii_case(name));
+        let is_call =
+            tokens.is(last + 1, "(") && listed(&["untuple", "COLUMNS"], &tokens.value(last));
         is_call || tokens.is(start, "*") || tokens.is(last + 1, ".") && tokens.is(last + 2, "*")
     };
     tokens.items(tokens.inside(open)).iter().any(expands)
@@ -80,14 +86,14 @@ pub(super) fn check_parameter_lists(tokens: &Tokens, calls: &[FunctionCall]) -> 
     };
     calls.iter().find(has_needless_list).map_or(Ok(()), |call| {
         Err(Kind::NotReadOnly
-            .because(format!("{}() takes no parameters, and its arguments cannot be checked after an empty list of them.", clip(&call.name, 60)))
+            .because(format!("{}() takes no parameters, and its arguments cannot be checked after an empty list of them.", clip(&call.name, QUOTED_CHARS)))
             .hint("Remove the empty brackets."))
     })
 }
 
 fn passed_function(tokens: &Tokens, call: usize) -> Option<usize> {
     let name = tokens.value(call);
-    if !HIGHER_ORDER.iter().any(|f| name.eq_ignore_ascii_case(f)) {
+    if !listed(HIGHER_ORDER, &name) {
         return None;
     }
     let arguments = tokens.items(tokens.inside(call + 1));

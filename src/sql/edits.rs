@@ -30,7 +30,8 @@ impl Edits {
     /// inside another is dropped along with the text that it was meant for.
     pub(crate) fn apply(mut self, tokens: &Tokens) -> String {
         self.0.make_contiguous().sort_by_key(|(range, _)| (range.start, range.end));
-        let mut edited = String::with_capacity(tokens.sql.len() + 16);
+        let added: usize = self.0.iter().map(|(_, text)| text.len()).sum();
+        let mut edited = String::with_capacity(tokens.sql.len() + added);
         let mut copied = 0;
         for (range, text) in self.0 {
             let span = tokens.span(range);

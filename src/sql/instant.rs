@@ -4,6 +4,10 @@ use chrono::{DateTime, Datelike, Utc};
 
 const NANOS_PER_SECOND: u32 = 1_000_000_000;
 const MAX_SCALE: u8 = 9;
+/// What Date32 and DateTime64 can hold.
+pub(crate) const WIDE_YEARS: std::ops::Range<i32> = 1900..2300;
+/// The whole years that a DateTime can hold.
+pub(super) const DATE_TIME_YEARS: std::ops::Range<i32> = 1970..2106;
 
 /// `None` for anything else, a time with no offset included.
 pub(crate) fn parse(text: &str) -> Option<DateTime<Utc>> {
@@ -25,7 +29,7 @@ pub(super) fn unix_text(time: DateTime<Utc>, is_wide: bool) -> Option<String> {
     let (seconds, nanos) = (time.timestamp(), time.timestamp_subsec_nanos());
     match (seconds, nanos) {
         _ if !is_wide => u32::try_from(seconds).ok().map(|seconds| format!("{seconds:010}")),
-        _ if !(1900..2300).contains(&time.year()) => None,
+        _ if !WIDE_YEARS.contains(&time.year()) => None,
         (0.., _) => Some(format!("{seconds:010}.{nanos:09}")),
         (_, 0) => Some(format!("-{:010}.0", -seconds)),
         // Up to 25.8, the sign of -0.5 is lost.

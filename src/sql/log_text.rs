@@ -64,8 +64,7 @@ pub(crate) fn for_log(sql: &str, max_chars: usize) -> String {
 
 /// The values that `sql` takes from `params`, as text. Wherever its literals are masked, these are.
 pub(crate) fn params_for_log(sql: &str, params: &Params) -> BTreeMap<String, String> {
-    let is_readable = !params.is_empty() && sql.len() <= MAX_SQL_BYTES;
-    let Some(tokens) = is_readable.then(|| Tokens::new(sql).ok()).flatten() else {
+    let Some(Ok(tokens)) = (!params.is_empty()).then(|| Tokens::within_limit(sql)) else {
         return BTreeMap::new();
     };
     let is_masked = mask_for(sql) != Mask::Nothing;
@@ -99,7 +98,7 @@ fn is_syntax(word: &Token, sql: &str) -> bool {
 }
 
 fn mask_for(sql: &str) -> Mask {
-    let tokens = (sql.len() <= MAX_SQL_BYTES).then(|| Tokens::new(sql).ok()).flatten();
+    let tokens = Tokens::within_limit(sql).ok();
     let Some(tokens) = tokens.filter(|_| !calls_with_secret(sql, true)) else {
         return Mask::Values;
     };

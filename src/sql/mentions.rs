@@ -5,12 +5,12 @@ use super::{
     outline::Outline,
     params::{self, Params},
     sets::set_names,
-    tokens::{MAX_SQL_BYTES, Tokens},
+    tokens::Tokens,
 };
 
 /// Each as `database.table`. Dictionaries and parameterised views count; table functions do not.
 pub(crate) fn tables_named(sql: &str, params: &Params, default_database: &str) -> Vec<String> {
-    let Some(tokens) = (sql.len() <= MAX_SQL_BYTES).then(|| Tokens::new(sql).ok()).flatten() else {
+    let Ok(tokens) = Tokens::within_limit(sql) else {
         return Vec::new();
     };
     let inlined = params::inline_identifiers(&tokens, params).ok().flatten();

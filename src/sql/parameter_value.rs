@@ -10,8 +10,6 @@ use super::{
     parameter_type::{ParameterType, date_range},
 };
 
-/// The largest integer that every JSON client keeps exactly.
-const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
 /// 2^255 and 2^256, which no integer type of Rust's holds.
 const INT256_END: &str =
     "57896044618658097711785492504343953926634992332820282019728792003956564819968";
@@ -125,15 +123,12 @@ fn integer(number: &str, bits: u16, is_signed: bool) -> Option<Value> {
     let is_below = |digits: &str, end: &str| (digits.len(), digits) < (end.len(), end);
     let fits = match (bits, is_signed, number.strip_prefix('-')) {
         _ if number.contains('.') => false,
-        (..=128, true, _) => {
-            number.parse::<i128>().is_ok_and(|n| matches!(n >> (bits - 1), -1 | 0))
-        }
-        (..=128, false, _) => number.parse::<u128>().is_ok_and(|n| n >> (bits - 1) <= 1),
+        (..=128, ..) => binding::fits_integer(number, bits, is_signed),
         (_, true, Some(digits)) => !is_below(INT256_END, digits),
         (_, true, None) => is_below(number, INT256_END),
         (_, false, sign) => sign.is_none() && is_below(number, UINT256_END),
     };
-    let safe = number.parse::<i64>().ok().filter(|n| n.unsigned_abs() <= MAX_SAFE_INTEGER);
+    let safe = number.parse::<i64>().ok().filter(|n| n.unsigned_abs() <= binding::MAX_SAFE_INTEGER);
     fits.then(|| safe.map_or(number.into(), Into::into))
 }
 
@@ -152,7 +147,7 @@ fn time(text: &str, is_wide: bool, scale: u8) -> Option<String> {
         (time.timestamp_subsec_millis() < 1000).then_some(time)
     };
     let (time, zone) = instant::parse(text).map(|it| (it, "Z")).or_else(|| Some((local()?, "")))?;
-    let years = if is_wide { 1900..=2299 } else { 1970..=2105 };
+    let years = if is_wide { instant::WIDE_YEARS } else { instant::DATE_TIME_YEARS };
     (years.contains(&time.year()) && instant::fits_scale(time, scale))
         .then(|| format!("{}{zone}", time.naive_utc()))
 }

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     error::{Error, Kind, Result},
-    text::clip,
+    text::{QUOTED_CHARS, clip},
 };
 
 pub(crate) type Params = serde_json::Map<String, Value>;
@@ -111,7 +111,7 @@ fn value_of<'p>(placeholder: &Placeholder, params: &'p Params) -> Result<&'p Val
 }
 
 fn invalid(name: &str, fault: &str) -> Error {
-    let name = clip(name, 60);
+    let name = clip(name, QUOTED_CHARS);
     Kind::InvalidArgument
         .because(format!("The parameter `{name}` {fault}."))
         .hint(format!("Pass it in `params`, as {{\"{name}\": value}}."))

@@ -7,11 +7,15 @@ use super::{
     lexer::TokenKind,
     outline::{Outline, TableRef},
     tokens::{Tokens, several_statements},
+    vocabulary::listed,
 };
 use crate::{
     error::{Error, Kind, Result},
-    text::clip,
+    text::{QUOTED_CHARS, clip},
 };
+
+/// More than any keyword that begins a statement has.
+const KEYWORD_CHARS: usize = 30;
 
 /// Table functions that make up their rows.
 #[rustfmt::skip]
@@ -44,10 +48,6 @@ const CLOSED_FUNCTIONS: &[&str] = &[
 const QUERY_STARTS: &[&str] = &["SELECT", "WITH", "FROM"];
 const OTHER_READS: &[&str] = &["SHOW", "DESCRIBE", "DESC", "EXISTS"];
 
-fn listed(names: &[&str], name: &str) -> bool {
-    names.iter().any(|other| other.eq_ignore_ascii_case(name))
-}
-
 /// `view()` counts too: whatever it reads is named in the query.
 pub(crate) fn is_generator(name: &str) -> bool {
     listed(GENERATORS, name)
@@ -69,7 +69,7 @@ pub(super) fn check_statement(tokens: &Tokens) -> Result<usize> {
         && !tokens.is_any(start, OTHER_READS)
         && !explains_transaction
     {
-        return Err(refusal(&clip(tokens.text(start), 30)));
+        return Err(refusal(&clip(tokens.text(start), KEYWORD_CHARS)));
     }
     for at in 0..tokens.len() {
         if tokens.is(at, "INSERT") && tokens.is(at + 1, "INTO") {
@@ -178,7 +178,7 @@ pub(super) fn closed_table_function(name: &str) -> Error {
     Kind::NotReadOnly
         .because(format!(
             "The table function {}() is not allowed: it may reach files, the network or programs.",
-            clip(name, 60)
+            clip(name, QUOTED_CHARS)
         ))
         .hint(format!(
             "Read a table, or use one of: {}, {}. Call a parameterised view as view_name(parameter = value).",
@@ -196,7 +196,7 @@ pub(super) fn closed_function(name: &str) -> Error {
     Kind::NotReadOnly
         .because(format!(
             "The function {}() is not allowed: it reaches files, the network or programs.",
-            clip(name, 60)
+            clip(name, QUOTED_CHARS)
         ))
         .hint("Work with data that is already in ClickHouse's tables.")
 }

@@ -8,7 +8,7 @@ use std::{
     ops::Range,
 };
 
-use super::tokens::Tokens;
+use super::{outline::database_and_table, tokens::Tokens};
 
 /// A table, a CTE, an alias or a column.
 pub(crate) struct SetName<'a> {
@@ -19,11 +19,7 @@ pub(crate) struct SetName<'a> {
 impl SetName<'_> {
     /// The database and table that this would be, unless it has too many parts.
     pub(crate) fn as_table<'s>(&'s self, default_database: &'s str) -> Option<(&'s str, &'s str)> {
-        match self.parts.as_slice() {
-            [table] => Some((default_database, table)),
-            [database, table] => Some((database, table)),
-            _ => None,
-        }
+        database_and_table(&self.parts, default_database)
     }
 }
 

@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 
 use super::{outline::Outline, tokens::Tokens, vocabulary};
 use crate::{
-    error::{Kind, Result},
-    text::clip,
+    error::{Error, Kind, Result},
+    text::{QUOTED_CHARS, clip},
 };
 
 /// Settings that change what a query means or how it is planned. None lifts a limit, changes how
@@ -105,7 +105,7 @@ pub(super) fn checked_clauses(tokens: &Tokens, outline: &Outline) -> Result<Vec<
             if let Some(name) = names.find(|name| !ALLOWED.contains(name) && !LIMITS.contains(name))
             {
                 return Err(Kind::NotReadOnly
-                    .because(format!("The setting `{}` may not be changed.", clip(name, 60)))
+                    .because(format!("The setting `{}` may not be changed.", clip(name, QUOTED_CHARS)))
                     .hint("Remove it. Output is fixed, and limits may only be lowered; most settings of a query's meaning or plan, such as final, are allowed unless your scope fixes them."));
             }
             let values = list.values;
@@ -127,14 +127,21 @@ pub(crate) fn limit_range(name: &str) -> Option<RangeInclusive<f64>> {
     LIMITS.contains(&name).then_some(least..=most)
 }
 
+pub(crate) fn may_only_be_lowered(limit: &str) -> Error {
+    Kind::NotReadOnly.because(format!("The setting `{limit}` may only be lowered."))
+}
+
+/// Whether a switch with this value is on.
+pub(crate) fn is_on(value: &str) -> bool {
+    value == "1" || value.eq_ignore_ascii_case("true")
+}
+
 fn limits(values: &[(String, String)]) -> Result<Vec<(String, f64)>> {
     let limits = values.iter().filter_map(|(name, text)| Some((name, text, limit_range(name)?)));
     let read = |(name, text, range): (&String, &String, RangeInclusive<f64>)| {
         let value = text.parse().ok().filter(|value| range.contains(value));
         let value = value.ok_or_else(|| {
-            Kind::NotReadOnly
-                .because(format!("The setting `{name}` may only be lowered."))
-                .hint("Remove it, or give a plain number above 0.")
+            may_only_be_lowered(name).hint("Remove it, or give a plain number above 0.")
         })?;
         Ok((name.clone(), value))
     };

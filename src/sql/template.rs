@@ -7,12 +7,12 @@ use super::{
     parameter_type::ParameterType,
     parameter_value::accept,
     params::{Params, placeholders},
-    tokens::{Tokens, check_length},
+    tokens::Tokens,
     validate,
 };
 use crate::{
     error::Error,
-    text::{clip, list_some},
+    text::{QUOTED_CHARS, clip, list_some},
 };
 
 /// Each choice of Identifier values is another statement to check, for each scope.
@@ -89,7 +89,7 @@ impl Parameter {
                 parameter: notes.name.clone(),
                 text: format!(
                     "has {} {key}, but it must be {}",
-                    clip(&value.to_string(), 60),
+                    clip(&value.to_string(), QUOTED_CHARS),
                     this.expected()
                 ),
             }));
@@ -170,11 +170,10 @@ impl Template {
 /// Each placeholder once. One value can serve two types only if one of them is String.
 fn parameters(sql: &str) -> Result<Vec<Parameter>, Vec<Fault>> {
     const TEXT: ParameterType = ParameterType::Text { max_bytes: None };
-    let tokens = check_length(sql.len()).and_then(|()| Tokens::new(sql));
-    let tokens = tokens.map_err(|error| vec![error.into()])?;
+    let tokens = Tokens::within_limit(sql).map_err(|error| vec![error.into()])?;
     let (mut found, mut faults) = (Vec::<Parameter>::new(), Vec::new());
     for placeholder in placeholders(&tokens) {
-        let (name, type_name) = (placeholder.name, clip(placeholder.type_name, 60));
+        let (name, type_name) = (placeholder.name, clip(placeholder.type_name, QUOTED_CHARS));
         let Some(kind) = ParameterType::parse(placeholder.type_name) else {
             faults.push(Fault::InSql(format!(
                 "gives `{name}` the unknown type `{type_name}`; use ClickHouse's own name for it, such as String, UInt32, Date or Array(String)"

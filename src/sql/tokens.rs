@@ -16,6 +16,8 @@ pub(crate) const MAX_SQL_BYTES: usize = 256 * 1024;
 
 /// Deeper than ClickHouse's own parser goes with subqueries, and shallow enough for our stack.
 const MAX_NESTING: usize = 400;
+/// Of the token at a fault. An unclosed quote's runs to the end of the SQL.
+const NEAR_CHARS: usize = 20;
 
 /// Every method takes any index: past either end there is simply no match.
 pub(crate) struct Tokens<'a> {
@@ -55,6 +57,12 @@ impl<'a> Tokens<'a> {
             Some(at) => Err(malformed("a bracket that is never closed", &list[at])),
             None => Ok(Self { sql, list, ends }),
         }
+    }
+
+    /// As [`Self::new`], for SQL whose length has not been checked.
+    pub(super) fn within_limit(sql: &'a str) -> Result<Self> {
+        check_length(sql.len())?;
+        Self::new(sql)
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -173,7 +181,7 @@ pub(super) fn several_statements() -> crate::error::Error {
 }
 
 fn malformed(fault: &str, token: &Token) -> crate::error::Error {
-    let (position, near) = (token.start + 1, clip(token.text, 20));
+    let (position, near) = (token.start + 1, clip(token.text, NEAR_CHARS));
     Kind::InvalidArgument
         .because(format!("The SQL has {fault} at position {position}: {near}"))
         .hint("Correct the SQL. Names with unusual characters go in `backticks`.")

@@ -4,7 +4,8 @@ use super::{
     Request, function_calls,
     outline::{Outline, TableRef},
     params::inline_identifiers,
-    tokens::{Tokens, check_length},
+    tokens::Tokens,
+    vocabulary::listed,
 };
 
 /// How the names of functions begin, in lower case, that give something else each time.
@@ -34,8 +35,7 @@ const STEADY_SYSTEM_TABLES: &[&str] = &[
 
 /// False for SQL that cannot be read, which will be refused anyway.
 pub(crate) fn is_volatile(request: &Request, default_database: &str) -> bool {
-    let Ok(tokens) = check_length(request.sql.len()).and_then(|()| Tokens::new(&request.sql))
-    else {
+    let Ok(tokens) = Tokens::within_limit(&request.sql) else {
         return false;
     };
     match inline_identifiers(&tokens, &request.params) {
@@ -55,7 +55,7 @@ fn moves(tokens: &Tokens, default_database: &str) -> bool {
         if CHANGING.iter().any(|start| name.starts_with(start)) {
             return true;
         }
-        clocks.extend(CLOCKS.iter().any(|it| it.eq_ignore_ascii_case(&name)).then_some(call.token));
+        clocks.extend(listed(CLOCKS, &name).then_some(call.token));
     }
     let is_system = |at| tokens.value(at) == "system";
     if clocks.is_empty() && default_database != "system" && !(0..tokens.len()).any(is_system) {

@@ -26,7 +26,6 @@ pub(crate) fn start(level: Level) -> WorkerGuard {
     let builder = NonBlockingBuilder::default().buffered_lines_limit(BACKLOG);
     let (writer, guard) =
         builder.finish(Batched(BufWriter::with_capacity(BATCH_BYTES, io::stderr())));
-    // Each layer brings its own filter, so `level` does not limit what another layer is given.
     let subscriber = tracing_subscriber::registry().with(log_layer(level, writer));
     // This fails only if a program that embeds us has a subscriber of its own.
     let _ = tracing::subscriber::set_global_default(subscriber);

@@ -7,11 +7,8 @@ use rmcp::model::JsonObject;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::unknown_arguments::can_be_ignored;
-use crate::{
-    error::{Error, Kind, Result},
-    text::{clip, list_some},
-};
+use super::unknown_arguments::{can_be_ignored, refusal};
+use crate::error::{Error, Kind, Result};
 
 const MAX_LIST_ITEMS: usize = 100;
 /// For names, patterns and search words. SQL has its own limit.
@@ -162,9 +159,13 @@ pub(super) fn schema(parameters: &[Parameter]) -> JsonObject {
         (parameter.name.to_owned(), property)
     };
     let required: Vec<_> = parameters.iter().filter(|p| p.is_required).map(|p| p.name).collect();
+    object_schema(parameters.iter().map(property).collect(), required)
+}
+
+pub(super) fn object_schema(properties: JsonObject, required: Vec<&str>) -> JsonObject {
     let mut schema = JsonObject::new();
     schema.insert("type".into(), "object".into());
-    schema.insert("properties".into(), parameters.iter().map(property).collect());
+    schema.insert("properties".into(), properties.into());
     schema.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
     schema
 }
@@ -193,12 +194,7 @@ pub(super) fn check(mut given: JsonObject, parameters: &[Parameter]) -> Result<C
     });
     for (name, value) in &mut given {
         let Some(parameter) = parameters.iter().find(|parameter| parameter.name == name) else {
-            let error = Kind::InvalidArgument
-                .because(format!("There is no argument `{}`.", clip(name, 60)));
-            return Err(error.hint(format!(
-                "This tool takes: {}.",
-                list_some(parameters.iter().map(|p| p.name))
-            )));
+            return Err(refusal(name, &names));
         };
         *value = coerce(value.take(), parameter.shape).ok_or_else(|| parameter.fault("must be"))?;
     }

@@ -80,6 +80,7 @@ async fn run(call: Call, arguments: Arguments) -> Result<Output> {
     let mut tables = catalogue
         .page(list, start, arguments.page_size.map_or(most, |size| size.min(most)), is_detailed)
         .await?;
+    // A comment gets at most a quarter of the page, and a lone table's columns the rest.
     for table in &mut tables {
         table.comment = clip_json(&clip(&table.comment, COMMENT_CHARS), room / 4).into();
     }

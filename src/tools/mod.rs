@@ -1,4 +1,8 @@
-//! The tools, one to a file. Each file has a `SPEC`, its `arguments!` and a `run`.
+//! The tools. Each built-in one is a file or folder of its name, with a `SPEC`, its `arguments!`
+//! and a `run`. [`defined`] has those of the config file, and [`toolbox`] says which a caller gets.
+//!
+//! The rest is what tools share. The largest parts are [`advice`], which writes notes and hints, and
+//! [`measure`], which writes SQL for `aggregate` and `explain_change`.
 
 mod advice;
 mod aggregate;
@@ -24,6 +28,7 @@ pub(crate) mod resources;
 mod run_query;
 mod search_schema;
 mod subject;
+mod time_span;
 mod timeout_argument;
 mod tool;
 mod toolbox;

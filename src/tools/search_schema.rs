@@ -38,6 +38,7 @@ arguments! {
 }
 
 const DEFAULT_LIMIT: usize = 15;
+/// With no `limit`, the answer costs a model under 3 KB.
 const DEFAULT_BYTES: usize = 2900;
 const MAX_LIMIT: usize = 1000;
 /// Room for the field names, and the note on how many more matched.
@@ -94,6 +95,7 @@ async fn run(
         matching_tools(&call, &arguments.query, defined.as_deref()),
     );
     let found = found?;
+    // Tools get at most a third of the room, and skipped databases a quarter.
     tools.truncate(how_many_fit(&tools, room / 3));
     let (mut matches, mut notes) = (found.matches, Vec::new());
     notes.extend((!tools.is_empty()).then(|| PREFER_TOOLS.to_owned()));

@@ -5,6 +5,12 @@
 
 use serde_json::Value;
 
+use crate::{
+    error::{Error, Kind},
+    fuzzy::LETTERS_PER_SLIP,
+    text::{QUOTED_CHARS, clip, list_some, words},
+};
+
 /// Added to every call by n8n, Gemini CLI, Cursor, Cline and the like.
 #[rustfmt::skip]
 const ADDED_BY_CLIENTS: &[&str] = &[
@@ -29,8 +35,6 @@ const ASKING_WORDS: &[&str] = &[
     "until", "value", "variable", "where", "window", "zone",
 ];
 
-/// A name of this many letters may have one of them wrong and still be recognised, and so on.
-const LETTERS_PER_SLIP: usize = 3;
 /// Comparing takes the square of the length, and nothing this long is bookkeeping.
 const MAX_NAME_BYTES: usize = 100;
 
@@ -54,17 +58,12 @@ pub(super) fn can_be_ignored(name: &str, value: &Value, own: &[&str], filters_ro
     !words.iter().any(asks) && (is_marked_private || !filters_rows)
 }
 
-fn is_near(name: &str, own: &str) -> bool {
-    strsim::osa_distance(name, own) <= (own.len() / LETTERS_PER_SLIP).max(1)
+pub(super) fn refusal(name: &str, own: &[&str]) -> Error {
+    Kind::InvalidArgument
+        .because(format!("There is no argument `{}`.", clip(name, QUOTED_CHARS)))
+        .hint(format!("This tool takes: {}.", list_some(own)))
 }
 
-/// In lower case, from camelCase, snake_case or any other.
-fn words(name: &str) -> Vec<String> {
-    let (mut spaced, mut follows_lower) = (String::new(), false);
-    for letter in name.chars() {
-        spaced.extend((follows_lower && letter.is_uppercase()).then_some(' '));
-        spaced.extend(letter.to_lowercase());
-        follows_lower = letter.is_lowercase();
-    }
-    spaced.split(|c: char| !c.is_alphanumeric()).map(Into::into).collect()
+fn is_near(name: &str, own: &str) -> bool {
+    strsim::osa_distance(name, own) <= (own.len() / LETTERS_PER_SLIP).max(1)
 }

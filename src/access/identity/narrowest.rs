@@ -48,7 +48,7 @@ impl Restriction {
     }
 
     fn of_tables(scope: &Scope) -> Self {
-        match (scope.is_restricted(), scope.user.is_some() || scope.role.is_some()) {
+        match (scope.is_restricted(), scope.has_own_login()) {
             (true, _) => Self::Rules,
             (false, true) => Self::Login,
             (false, false) => Self::None,

@@ -11,14 +11,14 @@ use crate::{
     error::Kind,
     sql::{Statement, is_allowed_table_function, is_generator, is_revealing_function},
     store::Age,
-    text::clip,
+    text::{QUOTED_CHARS, clip},
 };
 
 fn unknown(name: &str) -> Refusal {
     Kind::Forbidden
         .because(format!(
             "The function {}() is not one of those known to stay within a scope.",
-            clip(name, 60)
+            clip(name, QUOTED_CHARS)
         ))
         .hint("Check its spelling, or use ClickHouse's built-in functions for this.")
         .into()

@@ -164,11 +164,7 @@ impl Limited {
         if self.columns.iter().find(|it| select(it).is_some()).is_none_or(|it| it.is_hidden) {
             columns.insert(0, "1".into());
         }
-        format!(
-            "SELECT {} FROM {} {modifiers}",
-            columns.join(", "),
-            quote::table(self.table.database(), self.table.name())
-        )
+        format!("SELECT {} FROM {} {modifiers}", columns.join(", "), self.table.quoted())
     }
 }
 

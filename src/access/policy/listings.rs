@@ -123,6 +123,13 @@ impl ScopedCatalogue {
         Ok(tables.iter().map(schema).collect())
     }
 
+    /// The restricting rules that match no table in any listing.
+    pub(super) async fn unmatched_rules(&self) -> Result<Vec<String>> {
+        let gathered = self.gather_everything(Age::AtMost(TTL)).await?;
+        let names = gathered.tables.iter().map(|table| (&*table.database, &*table.name));
+        Ok(self.rules.unmatched(names).into_iter().map(ToString::to_string).collect())
+    }
+
     /// The caller's tables in `database`, or in each database that is not on another server.
     pub(crate) async fn tables(&self, database: Option<&str>) -> Result<Vec<VisibleTable>> {
         let age = Age::AtMost(TTL);

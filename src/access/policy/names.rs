@@ -2,14 +2,13 @@
 
 use std::{borrow::Cow, collections::HashSet, ops::Range};
 
-use crate::{store::HeapBytes, text::find_word};
+use crate::{
+    store::HeapBytes,
+    text::{find_word, is_in_word},
+};
 
 /// What stands in a text where a name was.
 const BLANK: &str = "…";
-
-fn is_in_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
-}
 
 /// In lower case, and only ASCII's, so that positions in a text stay the same.
 #[derive(Default)]

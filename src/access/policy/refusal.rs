@@ -6,7 +6,7 @@ use super::visible::{VisibleCatalogue, VisibleTable};
 use crate::{
     error::{Error, Kind},
     fuzzy,
-    text::{clip, list_some},
+    text::{NAME_CHARS, clip, list_some},
 };
 
 pub(super) type Judged<T> = Result<T, Refusal>;
@@ -39,7 +39,7 @@ impl Refusal {
     /// A name that the rules exclude gets the same answer whether or not the table exists.
     pub(super) fn outside(name: &str) -> Self {
         let reason = "A table that you named is outside your scope, or does not exist.".into();
-        Self::Forbidden { reason, name: clip(name, 200).into() }
+        Self::Forbidden { reason, name: clip(name, fuzzy::MAX_NAME_CHARS).into() }
     }
 
     /// Whether the scope is the cause, rather than a fault in the query or in ClickHouse.
@@ -74,10 +74,10 @@ impl Refusal {
             Self::NoSuchTable { database, name } => {
                 let error = Kind::NotFound.because(format!(
                     "There is no table `{}` in `{}`.",
-                    clip(&name, 100),
-                    clip(&database, 100)
+                    clip(&name, NAME_CHARS),
+                    clip(&database, NAME_CHARS)
                 ));
-                let name = clip(&name, 200);
+                let name = clip(&name, fuzzy::MAX_NAME_CHARS);
                 // A slip within the database that was named comes before a namesake elsewhere.
                 let within = Some(near(&name, Some(&database))).filter(|near| !near.is_empty());
                 match within.unwrap_or_else(|| near(&name, None)) {

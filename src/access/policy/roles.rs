@@ -191,10 +191,4 @@ impl ScopedCatalogue {
         script.on_shards.extend(shards.into_iter().map(|shard| (privileges.clone(), shard)));
         Ok(())
     }
-
-    pub(super) async fn unmatched_rules(&self) -> Result<Vec<String>> {
-        let gathered = self.gather_everything(Age::AtMost(crate::db::catalogue::TTL)).await?;
-        let names = gathered.tables.iter().map(|table| (&*table.database, &*table.name));
-        Ok(self.rules.unmatched(names).into_iter().map(ToString::to_string).collect())
-    }
 }

@@ -16,7 +16,7 @@ use crate::{
     fuzzy,
     sql::tokens::Tokens,
     store::Age,
-    text::{clip, list_some},
+    text::{NAME_CHARS, QUOTED_CHARS, clip, list_some},
 };
 
 pub(crate) struct TableSchema {
@@ -134,7 +134,7 @@ impl TableSchema {
                 false => Kind::NotFound.because(format!(
                     "`{}` has no column `{}`.",
                     self.table.name(),
-                    clip(name, 100)
+                    clip(name, NAME_CHARS)
                 )),
             };
             error.hint(Self::suggest_columns(name, &self.columns))
@@ -149,7 +149,7 @@ impl TableSchema {
         );
         let described = near.iter().map(|column| match column.comment.as_str() {
             "" => column.name.clone(),
-            comment => format!("{} ({})", column.name, clip(comment, 60)),
+            comment => format!("{} ({})", column.name, clip(comment, QUOTED_CHARS)),
         });
         match near.is_empty() {
             true => format!(

@@ -13,7 +13,7 @@ use crate::{
     error::{Error, Kind, Result},
     fuzzy,
     store::{Age, RefreshedMap},
-    text::{clip, list_some},
+    text::{NAME_CHARS, clip, list_some},
 };
 
 const HIDDEN_NAMES_BYTES: usize = 32 << 20;
@@ -258,7 +258,7 @@ impl ScopedCatalogue {
 
     fn no_such_database(&self, name: &str, databases: &[String]) -> Error {
         let near = fuzzy::closest(
-            &clip(name, 200),
+            &clip(name, fuzzy::MAX_NAME_CHARS),
             databases.iter().map(|database| (&**database, &**database, "")),
         );
         let hint = match near.is_empty() {
@@ -266,7 +266,8 @@ impl ScopedCatalogue {
             false => format!("Did you mean: {}?", near.join(", ")),
         };
         match self.rules.allow_any_in(name) {
-            true => Kind::NotFound.because(format!("There is no database `{}`.", clip(name, 100))),
+            true => Kind::NotFound
+                .because(format!("There is no database `{}`.", clip(name, NAME_CHARS))),
             false => {
                 Kind::Forbidden.because("That database is outside your scope, or does not exist.")
             }

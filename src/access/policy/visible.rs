@@ -12,7 +12,7 @@ use crate::{
         catalogue::{MAX_PROXY_DEPTH, Table, Tables},
         engines::{self, Merging},
     },
-    sql::{params::placeholders, tokens::Tokens},
+    sql::{params::placeholders, quote, tokens::Tokens},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -170,6 +170,11 @@ impl VisibleTable {
 
     pub(crate) fn engine(&self) -> &str {
         &self.table.engine
+    }
+
+    /// With its database, as it goes in SQL.
+    pub(crate) fn quoted(&self) -> String {
+        quote::table(self.database(), self.name())
     }
 
     /// Without its database, if that is the default one.

@@ -4,11 +4,8 @@
 
 use std::collections::HashMap;
 
-use super::{
-    Reader, Table,
-    lookups::{literals, texts},
-};
-use crate::{db::engines, error::Result, store::HeapBytes};
+use super::{Reader, Table, lookups::tables_of_engine};
+use crate::{error::Result, store::HeapBytes};
 
 /// A database and a table in it.
 type Name = (String, String);
@@ -17,19 +14,10 @@ pub(crate) struct Flows(HashMap<Name, Vec<Name>>);
 
 impl Flows {
     pub(crate) async fn read(reader: &dyn Reader) -> Result<Self> {
-        let sql = format!(
-            "SELECT {} FROM system.tables WHERE database IN (SELECT name FROM system.databases WHERE engine IN ({})) \
-             AND engine = 'MaterializedView'",
-            texts(&["database", "name", "create_table_query"]),
-            literals(engines::LOCAL_DATABASES)
-        );
-        let (mut rows,): (Vec<(String, String, String)>,) = reader.read(&sql).await?.first()?;
-        rows.sort_unstable();
         let mut views = HashMap::<_, Vec<_>>::new();
-        for (database, name, definition) in rows {
-            let view = Table::of_engine(&database, name, "MaterializedView", definition);
+        for view in tables_of_engine(reader, "MaterializedView", "1").await? {
             for table in view.target().into_iter().chain(view.inputs()) {
-                views.entry(table).or_default().push((database.clone(), view.name.clone()));
+                views.entry(table).or_default().push((view.database.clone(), view.name.clone()));
             }
         }
         Ok(Self(views))

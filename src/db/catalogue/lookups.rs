@@ -17,7 +17,7 @@ use crate::{
         quote::{self, literal},
         tokens::Tokens,
     },
-    text::clip,
+    text::{NAME_CHARS, clip},
 };
 
 /// How many tables have their columns read in one query, which keeps its SQL and its reply small.
@@ -58,7 +58,7 @@ async fn read_about<T: DeserializeOwned>(
     let unreadable = |error: Error| {
         match error.kind {
         Kind::QueryFailed | Kind::NotFound if error.code != Some(code::CANNOT_COMPILE_REGEXP) => Kind::Unavailable
-            .because(format!("ClickHouse cannot read the database `{}`: it reports {}.", clip(database, 100), error.clickhouse_name()))
+            .because(format!("ClickHouse cannot read the database `{}`: it reports {}.", clip(database, NAME_CHARS), error.clickhouse_name()))
             .hint("If it is a remote database, its server may be down. Other databases are not affected."),
         _ => error,
     }
@@ -118,6 +118,28 @@ pub(crate) async fn table(
     let sql = select_table_from("system.tables", database, name);
     let (mut rows,): (Vec<_>,) = read_about(reader, database, &sql).await?;
     Ok(rows.pop().map(|fields| Table::new(database, fields).into()))
+}
+
+/// The tables of one engine that meet `condition`, in every database that is on this server. Only
+/// their definitions are read.
+pub(super) async fn tables_of_engine(
+    reader: &dyn Reader,
+    engine: &str,
+    condition: &str,
+) -> Result<Vec<Table>> {
+    let sql = format!(
+        "SELECT {} FROM system.tables WHERE database IN (SELECT name FROM system.databases WHERE engine IN ({})) \
+         AND engine = {} AND ({condition})",
+        texts(&["database", "name", "create_table_query"]),
+        literals(engines::LOCAL_DATABASES),
+        literal(engine)
+    );
+    let (mut rows,): (Vec<(String, String, String)>,) = reader.read(&sql).await?.first()?;
+    rows.sort_unstable();
+    let table = |(database, name, definition): (String, _, _)| {
+        Table::of_engine(&database, name, engine, definition)
+    };
+    Ok(rows.into_iter().map(table).collect())
 }
 
 pub(crate) async fn listing(reader: &dyn Reader, database: &str) -> Result<Listing> {

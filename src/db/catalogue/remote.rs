@@ -11,7 +11,7 @@ use crate::{
     db::{RowSet, code, engines},
     error::{Error, Kind},
     sql::{params::Params, quote},
-    text::clip,
+    text::{NAME_CHARS, clip},
 };
 
 /// How long a look-up waits for the one ahead of it.
@@ -95,14 +95,17 @@ impl Reader for RemoteReader {
 impl RemoteReader {
     fn slow(&self) -> Error {
         Kind::Unavailable
-            .because(format!("The database `{}` is slow to answer.", clip(&self.database, 100)))
+            .because(format!(
+                "The database `{}` is slow to answer.",
+                clip(&self.database, NAME_CHARS)
+            ))
             .hint("Its server may be down. Other databases are not affected.")
     }
 
     fn unlisted(&self, switch: &str) -> Error {
         let error = Kind::Forbidden.because(format!(
             "The tables of `{}` cannot be listed: this ClickHouse account may not set `{switch}`.",
-            clip(&self.database, 100)
+            clip(&self.database, NAME_CHARS)
         ));
         Error { code: Some(code::READONLY), ..error.hint("Set it to 1 in the account's profile.") }
     }

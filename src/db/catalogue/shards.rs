@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::{
     Reader, Table,
-    lookups::{literals, select_table_from, texts},
+    lookups::{literals, select_table_from, tables_of_engine},
     sources::Shard,
 };
 use crate::{
@@ -34,17 +34,7 @@ pub(crate) async fn distributed_tables(
     };
     let filter = format!("{} OR {}", among("database", databases), among("name", names));
     let filter = if filter.len() > MOST_FILTER_BYTES { "1" } else { &filter };
-    let sql = format!(
-        "SELECT {} FROM system.tables WHERE database IN (SELECT name FROM system.databases WHERE engine IN ({})) \
-         AND engine = 'Distributed' AND ({filter})",
-        texts(&["database", "name", "create_table_query"]),
-        literals(engines::LOCAL_DATABASES)
-    );
-    let (rows,): (Vec<(String, String, String)>,) = reader.read(&sql).await?.first()?;
-    let table = |(database, name, definition): (String, _, _)| {
-        Table::of_engine(&database, name, "Distributed", definition)
-    };
-    Ok(rows.into_iter().map(table).collect())
+    tables_of_engine(reader, "Distributed", filter).await
 }
 
 /// The shard table of `table`, as the shards describe it. `None` if they will not say, or disagree.

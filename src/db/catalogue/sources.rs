@@ -1,5 +1,7 @@
 //! Which other tables a view, dictionary or proxy engine reads, going by its definition.
 
+use std::ops::Range;
+
 use regex_lite::Regex;
 
 use crate::{
@@ -45,15 +47,16 @@ pub(crate) struct Shard {
     pub(crate) name: String,
 }
 
+fn single_value(tokens: &Tokens, argument: &Range<usize>) -> Option<String> {
+    (argument.len() == 1).then(|| tokens.value(argument.start).into_owned())
+}
+
 pub(super) fn shard(definition: &str) -> Option<Shard> {
     let tokens = Tokens::new(definition).ok()?;
     let is_clause = |at: &usize| tokens.is(*at, "ENGINE") && tokens.is(at + 1, "=");
     // As in `ENGINE = Distributed(`.
     let arguments = tokens.items(tokens.inside(tokens.level(0..tokens.len()).find(is_clause)? + 3));
-    let literal = |index: usize| {
-        let argument = arguments.get(index).filter(|argument| argument.len() == 1)?;
-        Some(tokens.value(argument.start).into_owned())
-    };
+    let literal = |index: usize| single_value(&tokens, arguments.get(index)?);
     Some(Shard {
         cluster: literal(0).unwrap_or_default(),
         database: literal(1).filter(|name| !name.is_empty()),
@@ -85,10 +88,7 @@ pub(super) fn find(database: &str, engine: &str, definition: &str) -> Option<Sou
 fn of_proxy(database: &str, engine: &str, tokens: &Tokens, keyword: usize) -> Option<Source> {
     // As in `ENGINE = Name(`.
     let arguments = tokens.items(tokens.inside(keyword + 3));
-    let literal = |index: usize| {
-        let argument = arguments.get(index).filter(|argument| argument.len() == 1)?;
-        Some(tokens.value(argument.start).into_owned())
-    };
+    let literal = |index: usize| single_value(tokens, arguments.get(index)?);
     let pair = |index| literal(index).filter(|name| !name.is_empty()).zip(literal(index + 1));
     let table = |index| pair(index).map(|(database, name)| Source::table(Some(database), name));
     match engine {

@@ -53,6 +53,7 @@ pub(crate) async fn picture(
         Ok(None) => without("The chart could not be drawn.".into()),
         Err(_) => without("The server is too busy to draw the chart. Try again.".into()),
     };
+    // Most of a small cap is left to the rows.
     Picture { notes: within(picture.notes, MAX_NOTES_BYTES.min(max_bytes / 4)), ..picture }
 }
 

@@ -140,6 +140,12 @@ pub(crate) struct Chart {
 }
 
 impl Chart {
+    /// With nothing to show yet.
+    pub(super) fn new(kind: Kind, x: Axis) -> Self {
+        let (title, series_name, series, panels, only, notes) = Default::default();
+        Self { kind, title, x, series_name, series, panels, only, notes }
+    }
+
     pub(super) fn only_text(&self) -> Option<String> {
         (!self.only.is_empty()).then(|| self.only.join(", and "))
     }

@@ -10,6 +10,8 @@ use crate::{
 
 /// How much text is gathered for one write.
 const BUFFER_BYTES: usize = 256 << 10;
+/// Of each column's name, as one note may list many.
+const LISTED_CHARS: usize = 40;
 
 pub(super) struct Column {
     /// No other column has it.
@@ -54,6 +56,7 @@ pub(super) fn note_on<'a>(
     names: impl IntoIterator<Item = &'a String>,
     text: &str,
 ) -> Option<String> {
-    let names: BTreeSet<_> = names.into_iter().map(|it| format!("`{}`", clip(it, 40))).collect();
+    let names: BTreeSet<_> =
+        names.into_iter().map(|it| format!("`{}`", clip(it, LISTED_CHARS))).collect();
     (!names.is_empty()).then(|| text.replace("{}", &list_some(names)))
 }

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 
 use crate::{
     error::{Error, Kind},
-    text::clip,
+    text::{QUOTED_CHARS, clip},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -19,7 +19,7 @@ pub(super) enum Fault {
     TooLarge(u64),
     #[error("A row is longer than {0} bytes, the most that can be exported.")]
     LongRow(usize),
-    #[error("A value of `{}` cannot be written exactly in Parquet.", clip(.0, 60))]
+    #[error("A value of `{}` cannot be written exactly in Parquet.", clip(.0, QUOTED_CHARS))]
     Value(String),
     /// The reply is not what ClickHouse would send.
     #[error("The reply is malformed.")]

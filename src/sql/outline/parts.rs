@@ -63,11 +63,18 @@ impl<'a> TableRef<'a> {
 
     /// The database and table that this names, unless it has too many parts.
     pub(crate) fn resolve<'s>(&'s self, default_database: &'s str) -> Option<(&'s str, &'s str)> {
-        match self.parts.as_slice() {
-            [table] => Some((default_database, table)),
-            [database, table] => Some((database, table)),
-            _ => None,
-        }
+        database_and_table(&self.parts, default_database)
+    }
+}
+
+pub(in crate::sql) fn database_and_table<'s>(
+    parts: &'s [Cow<str>],
+    default_database: &'s str,
+) -> Option<(&'s str, &'s str)> {
+    match parts {
+        [table] => Some((default_database, table)),
+        [database, table] => Some((database, table)),
+        _ => None,
     }
 }
 

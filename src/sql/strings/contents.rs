@@ -9,10 +9,12 @@ use crate::{
         outline::Outline,
         params::placeholders,
         read_only,
+        sets::is_membership,
         tokens::Tokens,
         unswept,
+        vocabulary::listed,
     },
-    text::clip,
+    text::{QUOTED_CHARS, clip},
 };
 
 /// One parameter or alias can be used many times, so the strings' total has a limit of its own.
@@ -53,7 +55,7 @@ pub(super) enum Fault {
 }
 
 pub(crate) fn is_revealing_function(name: &str) -> bool {
-    REVEALING_FUNCTIONS.iter().any(|other| other.eq_ignore_ascii_case(name))
+    listed(REVEALING_FUNCTIONS, name)
 }
 
 /// What one statement's strings have held so far.
@@ -138,13 +140,13 @@ impl Contents {
                 || is_revealing_function(&call.name)
                 || dictionary_argument(tokens, call).is_some()
                 || runs_string(&call.name)
-                || is_set_function(&call.name) && !tokens.is(call.token, "IN")
+                || is_membership(&call.name) && !tokens.is(call.token, "IN")
         });
         let refused = refused.map(|call| &*call.name);
         if let Some(name) =
             refused.or_else(|| unswept::functions(tokens, &no_tables, &calls).next())
         {
-            return Err(Fault::Function(clip(name, 60).into_owned()));
+            return Err(Fault::Function(clip(name, QUOTED_CHARS).into_owned()));
         }
         self.functions.extend(calls.into_iter().map(|call| call.name.into_owned()));
         Ok(())
@@ -159,10 +161,7 @@ fn split(text: &str) -> Result<Tokens<'_>, Fault> {
 /// Whether `text` could call and read nothing, however it were split into tokens.
 fn is_prose(text: &str) -> bool {
     let mut words = text.split(|c: char| !c.is_ascii_alphabetic());
-    !text.contains('(')
-        && !words.any(|word| {
-            ["in", "alias", "apply"].iter().any(|other| word.eq_ignore_ascii_case(other))
-        })
+    !text.contains('(') && !words.any(|word| listed(&["in", "alias", "apply"], word))
 }
 
 /// Whether a bracket of nothing but strings and numbers follows the IN at `at`.
@@ -172,13 +171,4 @@ fn is_list_of_literals(tokens: &Tokens, at: usize) -> bool {
             || matches!(tokens.kind(at), Some(TokenKind::Text | TokenKind::Number))
     };
     tokens.is_any(at + 1, &["(", "["]) && tokens.inside(at + 1).all(is_plain)
-}
-
-/// `in`, `notIn`, `globalNotNullInIgnoreSet` and the rest.
-fn is_set_function(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let stem = ["global", "not", "null"]
-        .iter()
-        .fold(&*name, |name, prefix| name.strip_prefix(prefix).unwrap_or(name));
-    matches!(stem, "in" | "inignoreset")
 }

@@ -16,7 +16,7 @@ use self::{
 use super::{calls::FunctionCall, outline::Outline, params::Params, tokens::Tokens};
 use crate::{
     error::{Error, Kind, Result},
-    text::clip,
+    text::{QUOTED_CHARS, clip},
 };
 
 pub(crate) use contents::is_revealing_function;
@@ -151,6 +151,9 @@ fn refusal(tokens: &Tokens, position: &Position, fault: &Fault) -> Error {
     };
     let function = tokens.value(position.call);
     Kind::NotReadOnly
-        .because(format!("{}() runs {what} as SQL, and here {fault}.", clip(&function, 60)))
+        .because(format!(
+            "{}() runs {what} as SQL, and here {fault}.",
+            clip(&function, QUOTED_CHARS)
+        ))
         .hint(hint)
 }

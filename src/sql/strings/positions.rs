@@ -3,7 +3,13 @@
 
 use std::{collections::HashSet, ops::Range};
 
-use crate::sql::{calls::FunctionCall, lexer::TokenKind, outline::Outline, tokens::Tokens};
+use crate::sql::{
+    calls::{FunctionCall, is_applied},
+    lexer::TokenKind,
+    outline::Outline,
+    tokens::Tokens,
+    vocabulary::listed,
+};
 
 const TAKE_AGGREGATE: &[&str] = &["arrayReduce", "arrayReduceInRanges", "initializeAggregation"];
 const TAKE_STRUCTURE: &[&str] = &["structureToProtobufSchema", "structureToCapnProtoSchema"];
@@ -30,10 +36,6 @@ pub(super) struct Position {
     pub(super) argument: Option<Range<usize>>,
 }
 
-fn listed(names: &[&str], name: &str) -> bool {
-    names.iter().any(|other| other.eq_ignore_ascii_case(name))
-}
-
 /// Whether this scalar function runs SQL that is in a string.
 pub(super) fn runs_string(function: &str) -> bool {
     listed(TAKE_AGGREGATE, function) || listed(TAKE_STRUCTURE, function)
@@ -52,9 +54,9 @@ pub(super) fn find(tokens: &Tokens, outline: &Outline, calls: &[FunctionCall]) -
         if runs_string(name) {
             let role = if listed(TAKE_AGGREGATE, name) { Role::Aggregate } else { Role::Structure };
             // In `f(a)(b)` and `APPLY f(a)`, the first brackets do not hold the arguments.
-            let is_applied = tokens.follows(*token, &["APPLY"])
-                || tokens.follows(*token, &["("]) && tokens.follows(token - 1, &["APPLY"]);
-            let is_plain = has_brackets && !is_applied && !tokens.is(tokens.after(token + 1), "(");
+            let is_plain = has_brackets
+                && !is_applied(tokens, *token)
+                && !tokens.is(tokens.after(token + 1), "(");
             add(role, is_plain.then(arguments).unwrap_or_default().first());
         } else if !has_brackets {
             continue;

@@ -53,6 +53,11 @@ impl Functions {
     }
 }
 
+/// Whether `name`, in any case, is one of `names`.
+pub(super) fn listed(names: &[&str], name: &str) -> bool {
+    names.iter().any(|other| other.eq_ignore_ascii_case(name))
+}
+
 /// Whether `word`, in any case, is a keyword or one word of a keyword such as `ORDER BY`.
 pub(crate) fn is_keyword(word: &str) -> bool {
     KEYWORDS.contains(&*word.to_ascii_lowercase())

@@ -4,7 +4,7 @@ use crate::{
     db::code,
     error::{Error, Kind},
     sql::{Statement, tokens::Tokens, vocabulary},
-    text::{clip, find_word},
+    text::{NAME_CHARS, clip, find_word},
 };
 
 /// On each line, the other dialects' names in lower case, then ClickHouse's way. `s` is a text,
@@ -86,7 +86,8 @@ fn alias_after_final(tokens: &Tokens) -> Option<String> {
                 && (has_as
                     || !vocabulary::is_keyword(tokens.text(alias))
                     || tokens.text(alias).len() == 1);
-            let (table, alias) = (clip(tokens.text(at - 1), 100), clip(tokens.text(alias), 100));
+            let (table, alias) =
+                (clip(tokens.text(at - 1), NAME_CHARS), clip(tokens.text(alias), NAME_CHARS));
             is_alias.then(|| format!("The alias goes before FINAL: `{table} AS {alias} FINAL`."))
         },
     )

@@ -11,6 +11,7 @@ use crate::{
     sql::{
         Request, Statement,
         outline::{Outline, TableRef},
+        settings,
         tokens::Tokens,
     },
 };
@@ -27,9 +28,7 @@ pub(in crate::tools) async fn unmerged_rows(call: &Call, request: &Request) -> V
 }
 
 pub(super) async fn notes(call: &Call, statement: &Statement<'_>) -> Vec<String> {
-    let is_all_final = statement
-        .setting("final")
-        .is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"));
+    let is_all_final = statement.setting("final").is_some_and(settings::is_on);
     let mut mentions = mentions(statement, call.default_database());
     mentions.retain(|(_, database, _)| !is_system_database(database));
     if mentions.is_empty() || is_all_final || !statement.is_query() || statement.is_explain() {

@@ -7,6 +7,9 @@ use crate::{
     tools::measure::{Clock, Window, invalid, span},
 };
 
+/// Of units in one bucket. So many hours, in seconds, are still far from overflowing.
+const MAX_COUNT: u32 = 10_000;
+
 enum Width {
     /// Up to an hour: evenly spaced instants.
     Elapsed(u32, &'static str),
@@ -25,7 +28,7 @@ pub(super) struct Buckets<'a> {
 
 impl<'a> Buckets<'a> {
     pub(super) fn new(interval: &str, clock: &'a Clock, window: &'a Window) -> Result<Self> {
-        let (count, unit) = span(interval).filter(|(count, _)| *count <= 10_000).ok_or_else(|| {
+        let (count, unit) = span(interval).filter(|(count, _)| *count <= MAX_COUNT).ok_or_else(|| {
             invalid("`interval` is not a unit of time, or a multiple of one up to 10,000.", "Use minute, hour, day, week, month, quarter, year, a multiple such as \"15 minutes\", or none.")
         })?;
         let width = match (count, unit) {

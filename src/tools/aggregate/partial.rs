@@ -19,7 +19,9 @@ pub(super) async fn find(
 ) -> Option<Vec<Value>> {
     let Some(newest) = labels.last() else { return Some(Vec::new()) };
     let read_at = Utc::now() - age;
-    let day = newest.as_str().and_then(|label| label.get(..10)?.parse::<NaiveDate>().ok());
+    let day = newest
+        .as_str()
+        .and_then(|label| label.get(.."2026-01-01".len())?.parse::<NaiveDate>().ok());
     // Two days allow for any time zone.
     let is_past =
         day.is_some_and(|day| (read_at.date_naive() - day).num_days() > buckets.days() + 2);

@@ -9,8 +9,7 @@ use crate::{
         params::{Params, check_size},
         template::Parameter,
     },
-    text::{clip, list_some},
-    tools::unknown_arguments::can_be_ignored,
+    tools::unknown_arguments::{can_be_ignored, refusal},
 };
 
 const FRESH: &str = "fresh";
@@ -37,9 +36,7 @@ pub(super) fn bind(parameters: &[Parameter], mut given: JsonObject) -> Result<Bo
     // Any name may be meant as a filter, without which the answer would be wrong and look right.
     let mut unknown = given.iter().filter(|(_, value)| *value != "");
     if let Some((name, _)) = unknown.find(|(name, it)| !can_be_ignored(name, it, &lower, true)) {
-        return Err(Kind::InvalidArgument
-            .because(format!("There is no argument `{}`.", clip(name, 60)))
-            .hint(format!("This tool takes: {}.", list_some(&names))));
+        return Err(refusal(name, &names));
     }
     let value = |(parameter, given): (&Parameter, Option<Value>)| {
         let value = match given {

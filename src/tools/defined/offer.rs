@@ -123,12 +123,7 @@ async fn run(call: Call, query: &Query, arguments: JsonObject) -> Result<Output>
     let answered = if has_raw_sql {
         answer(&call, &request, is_fresh).await
     } else {
-        let shared = request.clone();
-        let work = move |call: Call| {
-            let request = shared.clone();
-            async move { call.query(request, call.caps()).await }
-        };
-        call.cached(&request, is_fresh, work).await
+        call.cached_query(request, call.caps(), is_fresh).await
     };
     let answer = answered.map_err(|error| errors::for_caller(error, has_raw_sql))?;
     Ok(Output::rows(&call, &answer, Extras { when_cut: Some(NARROW), ..Extras::default() }))

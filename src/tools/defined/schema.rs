@@ -3,20 +3,18 @@
 use rmcp::model::JsonObject;
 use serde_json::{Value, json};
 
-use crate::sql::{
-    parameter_type::{ParameterType, integer_range},
-    template::Parameter,
+use crate::{
+    sql::{
+        parameter_type::{ParameterType, integer_range},
+        template::Parameter,
+    },
+    tools::arguments::object_schema,
 };
 
 pub(super) fn of(parameters: &[Parameter]) -> JsonObject {
     let properties = parameters.iter().map(|it| (it.notes.name.clone(), property(it)));
     let required = parameters.iter().filter(|it| it.is_required());
-    let required: Vec<_> = required.map(|it| it.notes.name.as_str()).collect();
-    let mut schema = JsonObject::new();
-    schema.insert("type".into(), "object".into());
-    schema.insert("properties".into(), properties.collect());
-    schema.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
-    schema
+    object_schema(properties.collect(), required.map(|it| it.notes.name.as_str()).collect())
 }
 
 fn property(Parameter { kind, notes }: &Parameter) -> Value {

@@ -15,7 +15,7 @@ use crate::{
     access::policy::{TableSchema, VisibleTable},
     actors::Call,
     db::{catalogue::Column, engines::UNKNOWN_SHARDS},
-    error::Result,
+    error::{Error, Result},
     sql::{Caps, Request, quote},
     text::clip,
     tools::advice,
@@ -25,6 +25,8 @@ const SAMPLE_ROWS: usize = 3;
 const SAMPLE_BYTES: usize = 1 << 20;
 /// The most characters of a comment or a key.
 const TEXT_CHARS: usize = 1000;
+/// Of the error in a note on what could not be read.
+const ERROR_CHARS: usize = 200;
 /// For each part that a description can do without.
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -140,22 +142,23 @@ impl Description {
     /// For a table whose rows are on shards, or partly another tenant's: the system tables cannot tell.
     pub(super) async fn count_rows(&mut self, call: &Call) {
         let sql = format!("SELECT count() FROM {}", quote::table(&self.database, &self.table));
-        let caps = Caps { rows: 1, bytes: SAMPLE_BYTES };
-        let count = async { call.query(Request::plain(sql)?, caps).await?.first::<(u64,)>() }.await;
-        self.total_rows = count.as_ref().ok().map(|(rows,)| *rows);
-        self.notes.extend(
-            count.err().map(|error| {
-                format!("The rows could not be counted: {}", clip(&error.message, 200))
-            }),
-        );
+        match call.one_row(sql, SAMPLE_BYTES).await {
+            Ok((rows,)) => self.total_rows = Some(rows),
+            Err(error) => {
+                self.total_rows = None;
+                self.note_failure("The rows could not be counted", &error);
+            }
+        }
+    }
+
+    fn note_failure(&mut self, what: &str, error: &Error) {
+        self.notes.push(format!("{what}: {}", clip(&error.message, ERROR_CHARS)));
     }
 
     pub(super) async fn add_time_range(&mut self, call: &Call, schema: &TableSchema) {
         match time_range::of(call, schema, self.total_rows, &mut self.notes).await {
             Ok(range) => self.time_range = range,
-            Err(error) => self
-                .notes
-                .push(format!("No time range could be taken: {}", clip(&error.message, 200))),
+            Err(error) => self.note_failure("No time range could be taken", &error),
         }
     }
 
@@ -194,9 +197,7 @@ impl Description {
                 }
                 self.notes.push(measured.note);
             }
-            Err(error) => {
-                self.notes.push(format!("No profile could be taken: {}", clip(&error.message, 200)))
-            }
+            Err(error) => self.note_failure("No profile could be taken", &error),
         }
     }
 
@@ -218,9 +219,7 @@ impl Description {
             async { call.query(Request::plain(sql)?, caps).await?.rows().collect::<Result<_>>() };
         match sample.await {
             Ok(rows) => self.sample = rows,
-            Err(error) => {
-                self.notes.push(format!("No sample could be taken: {}", clip(&error.message, 200)))
-            }
+            Err(error) => self.note_failure("No sample could be taken", &error),
         }
     }
 }

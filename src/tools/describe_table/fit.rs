@@ -10,26 +10,34 @@ use crate::{
 
 /// Room for the note that says what was left out.
 const NOTE: usize = 290;
+/// What a sample's cell may take: usually, and when the description is too long.
+const CELL_BYTES: [usize; 2] = [1000, 60];
+/// What a comment, key or type may take: at first, and once the profiles have gone.
+const TEXT_BYTES: [usize; 2] = [120, 40];
+// Where room is short, each may take one part in so many of it.
+const SHARE_OF_NOTES: usize = 3;
+const SHARE_OF_PARAMETERS: usize = 8;
+const SHARE_OF_DETAIL: usize = 20;
 
 impl Description {
     pub(super) fn fitted(mut self, max_bytes: usize) -> Self {
-        self.cut_sample(1000);
+        self.cut_sample(CELL_BYTES[0]);
         if to_json(&self).len() <= max_bytes {
             return self;
         }
         let room = max_bytes - NOTE;
         let excess = |this: &Self| to_json(this).len().saturating_sub(room);
         let mut lost = Vec::new();
-        self.cut_sample(60);
+        self.cut_sample(CELL_BYTES[1]);
         let sample_rows = self.sample.len();
         while excess(&self) > 0 && self.sample.pop().is_some() {}
         lost.extend((self.sample.len() < sample_rows).then(|| "sample rows".to_owned()));
         if excess(&self) > 0 {
-            self.cut_texts(120.min(room / 20));
-            self.notes.truncate(how_many_fit(&self.notes, room / 3));
-            self.parameters.truncate(how_many_fit(&self.parameters, room / 8));
+            self.cut_texts(TEXT_BYTES[0].min(room / SHARE_OF_DETAIL));
+            self.notes.truncate(how_many_fit(&self.notes, room / SHARE_OF_NOTES));
+            self.parameters.truncate(how_many_fit(&self.parameters, room / SHARE_OF_PARAMETERS));
         }
-        let mut is_cut = excess(&self) > 0 && self.surroundings.cut(room / 20);
+        let mut is_cut = excess(&self) > 0 && self.surroundings.cut(room / SHARE_OF_DETAIL);
 
         let (mut over, mut profiles) = (excess(&self), 0);
         for column in self.columns.iter_mut().rev() {
@@ -40,7 +48,7 @@ impl Description {
         }
         lost.extend((profiles > 0).then(|| format!("the last {profiles} profiles")));
         if excess(&self) > 0 {
-            self.cut_texts(40.min(room / 20));
+            self.cut_texts(TEXT_BYTES[1].min(room / SHARE_OF_DETAIL));
         }
         if excess(&self) > 0 {
             is_cut |= self.surroundings.cut(0) | self.time_range.take().is_some();

@@ -9,7 +9,7 @@ use crate::{
     db::catalogue::Column,
     error::Result,
     results::cut_cell,
-    sql::{Caps, Request, quote, types::Type},
+    sql::{quote, types::Type},
 };
 
 const MAX_ROWS: usize = 100_000;
@@ -18,6 +18,8 @@ const MAX_CELLS: usize = 3_000_000;
 const MAX_COLUMNS: usize = 500;
 const MAX_KEYS: usize = 30;
 const VALUE_BYTES: usize = 80;
+/// Values are cut only once they have arrived.
+const REPLY_BYTES: usize = 16 << 20;
 
 type Cell = Box<RawValue>;
 
@@ -77,8 +79,7 @@ pub(super) async fn measure(call: &Call, columns: &[&Column], source: &Source) -
 async fn measure_in(call: &Call, columns: &[&Column], from: Selection) -> Result<(u64, Measured)> {
     let list: Vec<_> = columns.iter().filter_map(|column| figures(column)).collect();
     let sql = format!("SELECT count(), {} FROM ({})", list.join(", "), from.sql);
-    let cells: Vec<Cell> =
-        call.query(Request::plain(sql)?, Caps { rows: 1, bytes: 16 << 20 }).await?.first()?;
+    let cells: Vec<Cell> = call.one_row(sql, REPLY_BYTES).await?;
     let rows: u64 = cells.first().and_then(|cell| cell.get().parse().ok()).unwrap_or_default();
     let each = columns.iter().zip(cells.get(1..).unwrap_or_default().chunks_exact(FIGURES));
     let profiles = each.filter_map(|(column, figures)| {
@@ -129,6 +130,7 @@ fn values(cell: &RawValue) -> Option<Vec<Cell>> {
     values.iter().map(|value| cut(value).ok()).collect()
 }
 
+/// To five decimals, which tells one row of [`MAX_ROWS`] from none.
 fn share(count: u64, rows: u64) -> f64 {
     (count as f64 / rows.max(1) as f64 * 1e5).round() / 1e5
 }

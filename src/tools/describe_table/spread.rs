@@ -2,11 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{
-    actors::Call,
-    error::Result,
-    sql::{Caps, Request, quote::literal},
-};
+use crate::{actors::Call, error::Result, sql::quote::literal};
 
 /// How many rows may be read for each that is profiled.
 const READ_FACTOR: u64 = 10;
@@ -22,7 +18,10 @@ const MOST_SELECTS: usize = 32;
 /// For the lists of columns, which leaves room under ClickHouse's `max_query_size`.
 const MOST_SQL_BYTES: usize = 100_000;
 const PATIENCE: Duration = Duration::from_secs(3);
-const CAPS: Caps = Caps { rows: 1, bytes: 16 << 20 };
+/// Room for the name and size of every part.
+const REPLY_BYTES: usize = 16 << 20;
+/// Under a row policy, the parts' counts add up to less than so many tenths of the table's rows.
+const UNFILTERED_TENTHS: u64 = 9;
 
 /// Its name and its rows.
 type Part = (String, u64);
@@ -61,7 +60,7 @@ impl Source {
         (self.most_read() / GRANULE).max(FEWEST_RUNS)
     }
 
-    /// A little under the limit, which would otherwise cut off the end of the table.
+    /// A twentieth under the limit, which would otherwise cut off the end of the table.
     fn wanted(&self) -> u64 {
         self.limit * 19 / 20
     }
@@ -79,7 +78,7 @@ impl Source {
         let parts = self.part_sizes(&call.with_time_limit(PATIENCE)).await.unwrap_or_default();
         let rows: u64 = parts.iter().map(|(_, rows)| rows).sum();
         // Under a row policy, the counts are not the parts' lengths.
-        if rows < self.runs() || !self.is_distributed && rows < total / 10 * 9 {
+        if rows < self.runs() || !self.is_distributed && rows < total / 10 * UNFILTERED_TENTHS {
             return self.runs_in_each_part(total);
         }
         // ClickHouse would read the offsets of one condition in every part that it names, so each
@@ -90,7 +89,8 @@ impl Source {
             picked = share_out(&parts, most_parts as u64, self.runs() / most_parts as u64);
         }
         let runs: u64 = picked.iter().map(|(_, runs)| runs).sum();
-        // Parts of one name on several shards each give a run.
+        // Parts of one name on several shards each give a run. A twentieth more rows than were
+        // counted may be recent inserts, and no sign of another shard.
         let length = (self.wanted() / runs / total.div_ceil(rows + rows / 20)).max(1);
         let selects = picked.into_iter().enumerate().map(|(index, ((name, rows), runs))| {
             let step = rows / runs;
@@ -119,7 +119,7 @@ impl Source {
              (SELECT _part AS part, count() AS n FROM {} GROUP BY _part{shard}) GROUP BY part)",
             self.table
         );
-        call.query(Request::plain(sql)?, CAPS).await?.first().map(|(parts,)| parts)
+        call.one_row(sql, REPLY_BYTES).await.map(|(parts,)| parts)
     }
 
     /// Rows at random, from as many as may be read.
@@ -131,7 +131,7 @@ impl Source {
             // The size may be unknown, or count rows that a policy hides.
             None => {
                 let sql = format!("SELECT count() FROM (SELECT 1 FROM {table} LIMIT {})", most + 1);
-                call.query(Request::plain(sql)?, CAPS).await?.first::<(u64,)>()?.0
+                call.one_row::<(u64,)>(sql, REPLY_BYTES).await?.0
             }
         };
         if rows <= *limit {

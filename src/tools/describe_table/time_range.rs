@@ -7,9 +7,11 @@ use crate::{
     access::policy::TableSchema,
     actors::Call,
     error::{Kind, Result},
-    sql::{Caps, Request, quote},
     text::find_word,
-    tools::measure::choose_clock,
+    tools::{
+        measure::choose_clock,
+        time_span::{self, TimeSpan},
+    },
 };
 
 /// Past this many rows, only a range that the partition key's metadata holds is worth asking for.
@@ -46,15 +48,8 @@ pub(super) async fn of(
         notes.push(format!("The range of `{}` is left out, as it takes a full scan.", clock.name));
         return Ok(None);
     }
-    // Plain min, max and count are what ClickHouse can answer from metadata.
-    let sql = format!(
-        "SELECT count(), min({time}), max({time}) FROM {} AS src{}",
-        quote::table(schema.table.database(), schema.table.name()),
-        clock.has_value().map(|condition| format!(" WHERE {condition}")).unwrap_or_default(),
-        time = clock.column(),
-    );
-    let reply = call.query(Request::plain(sql)?, Caps { rows: 1, bytes: 1024 }).await?;
-    let (rows, min, max): (u64, _, _) = reply.first()?;
+    let sql = time_span::sql(&schema.table, &clock.value(), "");
+    let span: TimeSpan<_> = call.one_row(sql, time_span::REPLY_BYTES).await?;
     notes.extend(clock.note());
-    Ok((rows > 0).then_some(TimeRange { column: clock.name, min, max }))
+    Ok(span.ends().map(|(min, max)| TimeRange { column: clock.name, min, max }))
 }

@@ -17,6 +17,9 @@ use crate::{
 };
 
 const MAX_DRIVERS: usize = 5;
+/// Significant digits. Both are estimates, which more digits would hide.
+const SHARE_DIGITS: usize = 3;
+const EFFECT_DIGITS: usize = 4;
 /// A quantile has changed evenly if the rows in no driver moved by this part of the whole.
 const EVEN_QUANTILE: f64 = 0.6;
 const EVEN: &str = "No segment stands out: the change is spread evenly over the dimensions examined, or lies in one that was not.";
@@ -135,12 +138,13 @@ impl Analysis<'_> {
         dimensions: &[Dimension],
     ) -> DriverReport {
         let effect = driver.effect;
-        let in_units = |part: f64| (self.method == Method::Average).then(|| rounded(part, 4));
+        let in_units =
+            |part: f64| (self.method == Method::Average).then(|| rounded(part, EFFECT_DIGITS));
         let cause = if effect.mix.abs() > effect.within.abs() { "mix" } else { "within" };
         DriverReport {
             terms: terms(&driver.segment, dimensions),
             figures,
-            share: rounded(effect.total() / change, 3),
+            share: rounded(effect.total() / change, SHARE_DIGITS),
             cause: (self.method.model() == Model::Mean).then_some(cause),
             within: in_units(effect.within),
             mix: in_units(effect.mix),

@@ -7,8 +7,8 @@ use crate::{
     actors::Call,
     db::catalogue::Column,
     error::Result,
-    sql::{quote::literal, types::Type},
-    text::{clip, find_word},
+    sql::{binding::MAX_SAFE_INTEGER, quote::literal, types::Type},
+    text::{QUOTED_CHARS, clip, find_word},
     tools::measure::{Field, invalid},
 };
 
@@ -55,7 +55,8 @@ impl Dimension {
             (None, _) => Value::Null,
             (Some(text), Type::Bool) => (text == "true").into(),
             (Some(text), Type::Integer { .. }) => {
-                let exact = text.parse::<i64>().ok().filter(|it| it.unsigned_abs() < 1 << 53);
+                let exact =
+                    text.parse::<i64>().ok().filter(|it| it.unsigned_abs() <= MAX_SAFE_INTEGER);
                 exact.map_or_else(|| text.into(), Value::from)
             }
             (Some(text), _) => text.into(),
@@ -111,7 +112,10 @@ impl Candidates {
             let (repeats_rows, dimension) = (field.repeats_rows, Dimension::of(field));
             if repeats_rows || !(dimension.kind.is_scalar() || dimension.is_map()) {
                 return Err(invalid(
-                    format!("`{}` does not have one plain value in each row.", clip(text, 60)),
+                    format!(
+                        "`{}` does not have one plain value in each row.",
+                        clip(text, QUOTED_CHARS)
+                    ),
                     "Use an expression that does, such as has(tags, 'x') or tags[1].",
                 ));
             }

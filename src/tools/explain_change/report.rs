@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     sql::Caps,
-    text::{clip, to_json},
+    text::{QUOTED_CHARS, clip, to_json},
 };
 
 /// A metric's value in both periods, exactly as `aggregate` gives it.
@@ -116,7 +116,7 @@ impl Report {
         }
         while to_json(self).len() > caps.bytes {
             self.truncated = true;
-            self.time_column = clip(&self.time_column, 60).into();
+            self.time_column = clip(&self.time_column, QUOTED_CHARS).into();
             if self.dimensions.pop().is_some() || self.rest.take().is_some() {
                 continue;
             } else if self.drivers.len() > 1 || self.notes.is_empty() {

@@ -11,7 +11,7 @@ use crate::{
     db::catalogue::Column,
     error::{Error, Kind, Result},
     sql::types::Type,
-    text::{find_word, list_some},
+    text::{find_word, list_some, words},
 };
 
 /// Each integer or text column that may be a time costs a query.
@@ -201,15 +201,4 @@ fn is_load_time(column: &Column) -> bool {
 
 fn is_filled_in(column: &Column) -> bool {
     ["now", "now64", "today"].iter().any(|clock| find_word(&column.default, clock).is_some())
-}
-
-/// `EventTime` and `event_time` both give `event` and `time`.
-fn words(name: &str) -> Vec<String> {
-    let (mut spaced, mut follows_lower) = (String::new(), false);
-    for c in name.chars() {
-        spaced.extend((follows_lower && c.is_uppercase()).then_some(' '));
-        spaced.push(if c.is_alphanumeric() { c.to_ascii_lowercase() } else { ' ' });
-        follows_lower = c.is_lowercase();
-    }
-    spaced.split_whitespace().map(String::from).collect()
 }

@@ -11,6 +11,7 @@ use crate::{
     error::Result,
     sql::{quote::literal, types::Type},
     text::find_word,
+    tools::time_span::{self, TimeSpan},
 };
 
 /// How many values are looked at to learn what a column holds.
@@ -69,7 +70,7 @@ impl Clock {
             Type::Date { wide } => (Encoding::Native, true, wide, None),
             Type::DateTime { wide, zone, .. } => (Encoding::Native, false, wide, zone),
             Type::Integer { bits: 32.., .. } => {
-                // A few stray values, such as 1 for "unknown", do not decide the unit.
+                // Up to a twentieth of stray values, such as 1 for "unknown", do not decide the unit.
                 let ends =
                     "ifNull(toFloat64(quantileExact(0.05)(v)), 0), ifNull(toFloat64(max(v)), 0)";
                 let ends: [f64; 2] = sample(ends, "> 0").await?.rows.first()?;
@@ -104,7 +105,8 @@ impl Clock {
         })
     }
 
-    fn value(&self) -> String {
+    /// The time or date, which is NULL in a row that has none.
+    pub(in crate::tools) fn value(&self) -> String {
         let source = &self.source;
         match self.encoding {
             Encoding::Native => source.clone(),
@@ -123,7 +125,7 @@ impl Clock {
         if self.is_nullable { format!("assumeNotNull({})", self.value()) } else { self.value() }
     }
 
-    pub(in crate::tools) fn has_value(&self) -> Option<String> {
+    pub(super) fn has_value(&self) -> Option<String> {
         self.is_nullable.then(|| format!("{} IS NOT NULL", self.value()))
     }
 
@@ -215,16 +217,17 @@ impl Clock {
         let (table, window) = (unmerged(subject), window.join(" AND "));
         let inside = format!("SELECT count() FROM (SELECT 1 FROM {table} WHERE {window} LIMIT 1)");
         probe::<[u8; 1]>(call, inside).await.filter(|found| *found == [0])?;
-        let (value, zone) = (self.value(), if self.is_date { "" } else { &self.zone });
-        let range = format!(
-            "SELECT count(), toString(min({value}){zone}), toString(max({value}){zone}) FROM {table}"
+        let sql = time_span::sql(
+            &subject.table,
+            &self.value(),
+            if self.is_date { "" } else { &self.zone },
         );
-        Some(match probe::<(u64, Option<String>, Option<String>)>(call, range).await {
-            Some((1.., Some(first), Some(last))) => format!(
+        Some(match probe::<TimeSpan<String>>(call, sql).await.map(TimeSpan::ends) {
+            Some(Some((first, last))) => format!(
                 "No row is in this window: `{}` runs from {first} to {last}. Set `from` and `to` by that.",
                 self.name
             ),
-            Some(_) => format!("The table has no row with a value in `{}`.", self.name),
+            Some(None) => format!("The table has no row with a value in `{}`.", self.name),
             None => "No row is in this window. Try a wider one.".into(),
         })
     }

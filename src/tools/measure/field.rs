@@ -10,7 +10,7 @@ use crate::{
     db::catalogue::Column,
     error::Result,
     sql::{Request, lexer::TokenKind, quote::literal, tokens::Tokens, types::Type},
-    text::clip,
+    text::{QUOTED_CHARS, clip},
     tools::advice,
 };
 
@@ -100,7 +100,7 @@ impl Field {
         };
         let [type_name] = &answer.rows.types[..] else {
             return Err(invalid(
-                format!("`{}` is not one value.", clip(text, 60)),
+                format!("`{}` is not one value.", clip(text, QUOTED_CHARS)),
                 "Give each column or expression by itself.",
             ));
         };

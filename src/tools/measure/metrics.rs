@@ -6,7 +6,7 @@ use crate::{
     actors::Call,
     error::{Error, Result},
     sql::types::{Type, merge_function},
-    text::clip,
+    text::{QUOTED_CHARS, clip},
 };
 
 pub(in crate::tools) struct Metric {
@@ -23,6 +23,8 @@ pub(in crate::tools) struct Metric {
 
 /// Of no rows these are 0, but the other functions have no value.
 const TOTALS: &[&str] = &["count", "sum", "uniq"];
+/// After the point of a quantile's percentage.
+const MAX_DECIMALS: usize = 5;
 
 impl Metric {
     pub(in crate::tools) fn is_total(&self) -> bool {
@@ -126,7 +128,7 @@ fn quantile_level(function: &str) -> Option<String> {
         parts => parts.unwrap_or((percent, "")),
     };
     let is_number = (1..=2).contains(&whole.len())
-        && fraction.len() < 6
+        && fraction.len() <= MAX_DECIMALS
         && whole.bytes().chain(fraction.bytes()).all(|b| b.is_ascii_digit());
     is_number.then(|| format!("0.{whole:0>2}{fraction}"))
 }
@@ -152,7 +154,7 @@ fn finish_state(state: &str, function: &str, level: Option<&str>, value: &str) -
 
 fn unknown(text: &str) -> Error {
     invalid(
-        format!("`{}` is not a metric.", clip(text, 60)),
+        format!("`{}` is not a metric.", clip(text, QUOTED_CHARS)),
         "Use count, or one of count, sum, avg, min, max, uniq, median and pNN with a column or expression, such as p95(latency) or avg(status = 'Error').",
     )
 }

@@ -12,6 +12,7 @@ use crate::{
 
 /// The longest that a call waits for something that it can do without.
 const PROBE_TIME: Duration = Duration::from_secs(3);
+const SMALL_ANSWER: Caps = Caps { rows: 1, bytes: 16 << 10 };
 
 pub(in crate::tools) fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Error {
     Kind::InvalidArgument.because(message).hint(hint)
@@ -43,7 +44,7 @@ pub(super) fn qualified(column: &str) -> String {
 
 /// The table as it is stored, which is enough to learn what its values look like.
 pub(super) fn unmerged(subject: &TableSchema) -> String {
-    format!("{} AS src", quote::table(subject.table.database(), subject.table.name()))
+    format!("{} AS src", subject.table.quoted())
 }
 
 /// What follows FROM, with FINAL where the engine needs it.
@@ -53,13 +54,7 @@ pub(in crate::tools) fn from_table(subject: &TableSchema) -> String {
 
 /// Runs a query with a small answer, under the caller's scope and through their cache.
 pub(super) async fn ask(call: &Call, sql: String) -> Result<Answer> {
-    let request = Request::plain(sql)?;
-    let shared = request.clone();
-    let work = move |call: Call| {
-        let request = shared.clone();
-        async move { call.query(request, Caps { rows: 1, bytes: 16 * 1024 }).await }
-    };
-    call.cached(&request, false, work).await
+    call.cached_query(Request::plain(sql)?, SMALL_ANSWER, false).await
 }
 
 /// The one row of `sql`, unless that fails or takes long.

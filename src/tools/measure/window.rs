@@ -7,12 +7,12 @@ use chrono::{
 };
 
 use super::{clock::Clock, source::invalid};
-use crate::error::Result;
+use crate::{error::Result, sql::instant::WIDE_YEARS};
 
 /// What Date and DateTime can hold in any zone. Outside it they wrap round.
 const NARROW_YEARS: Range<i32> = 1971..2100;
-/// The same for Date32 and DateTime64.
-const WIDE_YEARS: Range<i32> = 1900..2300;
+/// Of units in a span. So many years, in months, still fit a `u32`.
+const MAX_COUNT: u32 = 1_000_000;
 
 /// `15 minutes`, `7d` or `week` as a count and a unit that ClickHouse knows.
 pub(in crate::tools) fn span(text: &str) -> Option<(u32, &'static str)> {
@@ -21,7 +21,7 @@ pub(in crate::tools) fn span(text: &str) -> Option<(u32, &'static str)> {
     let count = if digits.is_empty() {
         1
     } else {
-        digits.parse().ok().filter(|count| (1..=1_000_000).contains(count))?
+        digits.parse().ok().filter(|count| (1..=MAX_COUNT).contains(count))?
     };
     // Some mean months by a capital M.
     let unit = Some(unit.trim()).filter(|unit| *unit != "M")?.to_ascii_lowercase();

@@ -39,14 +39,12 @@ pub(crate) fn of_aggregate(layout: &Layout, result: &RowSet, shown: usize) -> Ch
     let metrics = (groups.end..table.types.len()).filter(|at| table.types[*at].is_number());
     let metrics: Vec<_> = metrics.collect();
     let mut chart = Chart {
-        kind: Kind::Line,
         title: text_label(&layout.title),
-        x: Axis { name: table.axis_name(0), scale: table.scale(0), places: Vec::new() },
         series_name: table.joined_names(groups.clone()),
-        series: Vec::new(),
-        panels: Vec::new(),
-        only: Vec::new(),
-        notes: Vec::new(),
+        ..Chart::new(
+            Kind::Line,
+            Axis { name: table.axis_name(0), scale: table.scale(0), places: Vec::new() },
+        )
     };
     let mut rows = add_keys(&mut chart, layout, &table);
     // The cap may have fallen inside the last bucket, whose missing groups would show as zero.

@@ -13,13 +13,9 @@ pub(crate) fn of_comparison(table: &str, metric: &str, parts: &[(String, [Value;
         points.extend([0, 1].map(|series| Point { place, series, value: number(&values[series]) }));
     }
     Chart {
-        kind: Kind::Bar,
         title: text_label(table),
-        x: Axis { name: String::new(), scale: Scale::Category, places },
-        series_name: String::new(),
         series: vec![Series { name: "baseline".into(), is_muted: true }, Series::named("current")],
         panels: vec![Panel { name: text_label(metric), points }],
-        only: Vec::new(),
-        notes: Vec::new(),
+        ..Chart::new(Kind::Bar, Axis { name: String::new(), scale: Scale::Category, places })
     }
 }

@@ -15,7 +15,7 @@ use crate::{
         Axis, Chart, Kind, MAX_PANELS, MAX_SERIES, Panel, Place, Point, RESOLUTION, Scale, Series,
         Unfit, bounds,
     },
-    text::clip,
+    text::{QUOTED_CHARS, clip},
 };
 
 /// Each has a line of text to itself.
@@ -33,8 +33,6 @@ const MAX_SIZE_RATIO: f64 = 25.0;
 /// A histogram has at least so many bins, in a range with room for at most this many times as many.
 const MIN_BINS: usize = 4;
 const MAX_SPREAD: f64 = 1.5;
-/// For a column's name in a note.
-const NAME_CHARS: usize = 60;
 
 /// Of the first `shown` rows.
 pub(crate) fn of_rows(kind: Kind, result: &RowSet, shown: usize) -> Result<Chart, Unfit> {
@@ -74,14 +72,9 @@ fn one_row(table: &Table, row: &[Value]) -> Chart {
     let point = |(place, cell)| Point { place, series: 0, value: number(cell) };
     let points = row.iter().enumerate().map(point).collect();
     Chart {
-        kind: Kind::Bar,
-        title: String::new(),
-        x: Axis { name: String::new(), scale: Scale::Category, places },
-        series_name: String::new(),
         series: vec![Series::named("")],
         panels: vec![Panel { name: String::new(), points }],
-        only: Vec::new(),
-        notes: Vec::new(),
+        ..Chart::new(Kind::Bar, Axis { name: String::new(), scale: Scale::Category, places })
     }
 }
 
@@ -98,14 +91,8 @@ fn many_rows(kind: Kind, table: &Table, roles: &Roles) -> Chart {
         end => (table.joined_names(0..end), Scale::Category),
     };
     let mut chart = Chart {
-        kind,
-        title: String::new(),
-        x: Axis { name, scale, places: Vec::new() },
         series_name: table.joined_names(roles.series.clone()),
-        series: Vec::new(),
-        panels: Vec::new(),
-        only: Vec::new(),
-        notes: Vec::new(),
+        ..Chart::new(kind, Axis { name, scale, places: Vec::new() })
     };
     let rows = add_keys(&mut chart, table, roles);
     let columns = match roles.series.is_empty() {
@@ -115,14 +102,14 @@ fn many_rows(kind: Kind, table: &Table, roles: &Roles) -> Chart {
     if columns.len() < roles.numbers.len() {
         chart.only.push(format!("{} of {} columns of numbers", columns.len(), roles.numbers.len()));
     }
-    let name = |column: usize| clip(&table.names[column], NAME_CHARS);
+    let name = |column: usize| clip(&table.names[column], QUOTED_CHARS);
     if kind != Kind::Heatmap && roles.series.clone().any(|at| table.types[at].is_number()) {
         chart.notes.push(format!("The chart takes `{}` as the series, as x repeats.", name(1)));
     }
     if !roles.unused.is_empty() {
         chart.notes.push(format!(
             "The chart leaves out what is not a number after the first number: {}. A series goes second.",
-            clip(&table.joined_names(roles.unused.iter().copied()), NAME_CHARS)
+            clip(&table.joined_names(roles.unused.iter().copied()), QUOTED_CHARS)
         ));
     }
     chart.notes.extend(columns.into_iter().find(|at| looks_constant(table, *at)).map(|at| {

@@ -59,6 +59,7 @@ impl Digits {
         let (low, high) = bounds(values);
         let size = low.abs().max(high.abs());
         let shared = if high > low { power(size) - power(high - low) } else { 0 };
+        // Two digits past those that all the values share.
         Self(least.max(shared + 2).min(MAX_DIGITS))
     }
 

@@ -1,12 +1,11 @@
 //! Small queries, run as the caller, that tell what a column does hold.
 
-use serde::de::DeserializeOwned;
-
 use crate::{
     access::policy::TableSchema,
     actors::Call,
-    sql::{Caps, Request, quote},
+    sql::quote,
     text::{clip, list_some},
+    tools::time_span::{self, TimeSpan},
 };
 
 /// How many of a table's rows are searched for a text.
@@ -15,15 +14,14 @@ const SEARCHED_ROWS: u64 = 1_000_000;
 const SCANNED_ROWS: u64 = 100_000_000;
 /// Up to so many values are all listed.
 const FEW: usize = 12;
-const CAPS: Caps = Caps { rows: 1, bytes: 64 << 10 };
-
-async fn ask<T: DeserializeOwned>(call: &Call, sql: String) -> Option<T> {
-    call.query(Request::plain(sql).ok()?, CAPS).await.ok()?.first().ok()
-}
-
-fn from(schema: &TableSchema) -> String {
-    quote::table(schema.table.database(), schema.table.name())
-}
+/// The part of each text that is compared, which is more than any that is looked for has.
+const COMPARED_BYTES: usize = 250;
+const SHOWN_CHARS: usize = 80;
+const REPLY_BYTES: usize = 64 << 10;
+/// The fewest bytes of a text in which one typo is allowed for, and two.
+const SHORTEST_WITH_TYPOS: [usize; 2] = [4, 6];
+/// A shorter text is a part of too many others.
+const SHORTEST_PART: usize = 3;
 
 pub(super) enum Search {
     Found,
@@ -41,28 +39,29 @@ pub(super) async fn search(
     [place, noun]: [&str; 2],
 ) -> Option<Search> {
     let (exact, lower) = (quote::literal(wanted), quote::literal(&wanted.trim().to_lowercase()));
-    let typos = if wanted.len() < 4 { 0 } else { 1 + usize::from(wanted.len() > 5) };
+    let typos = SHORTEST_WITH_TYPOS.iter().filter(|least| wanted.len() >= **least).count();
     let folded = "lowerUTF8(trimBoth(probe_text))";
     let distance = format!("editDistance({folded}, {lower})");
     // Codes such as 500 and 501 are near in spelling only.
     let is_near = format!(
         "extractAll(probe_text, '[0-9]+') = extractAll({exact}, '[0-9]+') AND ({distance} <= {typos} \
-         OR least(length(probe_text), length({lower})) >= 3 AND (position({folded}, {lower}) > 0 OR position({lower}, {folded}) > 0))"
+         OR least(length(probe_text), length({lower})) >= {SHORTEST_PART} AND (position({folded}, {lower}) > 0 OR position({lower}, {folded}) > 0))"
     );
     let sql = format!(
         "SELECT sum(probe_count), countIf(probe_text = {exact}), argMinIf(probe_text, ({distance}, -probe_count), probe_text != '' AND {is_near}), \
          arraySort(groupArrayIf({})(probe_text, probe_text != '')) FROM (\
-         SELECT toValidUTF8(substring(probe_each, 1, 250)) AS probe_text, count() AS probe_count \
+         SELECT toValidUTF8(substring(probe_each, 1, {COMPARED_BYTES})) AS probe_text, count() AS probe_count \
          FROM (SELECT {texts} AS probe_texts FROM {} LIMIT {SEARCHED_ROWS}) LEFT ARRAY JOIN probe_texts AS probe_each GROUP BY probe_text)",
         FEW + 1,
-        from(schema),
+        schema.table.quoted(),
     );
-    let (searched, matches, near, some): (u64, u64, String, Vec<String>) = ask(call, sql).await?;
+    let (searched, matches, near, some): (u64, u64, String, Vec<String>) =
+        call.one_row(sql, REPLY_BYTES).await.ok()?;
     if matches > 0 {
         return Some(Search::Found);
     }
     let is_whole = searched < SEARCHED_ROWS;
-    let shown = |text: &str| quote::literal(&clip(text, 80));
+    let shown = |text: &str| quote::literal(&clip(text, SHOWN_CHARS));
     let next = if !near.is_empty() {
         Some(format!("Did you mean {}?", shown(&near)))
     } else if is_whole && (1..=FEW).contains(&some.len()) {
@@ -87,10 +86,11 @@ pub(super) async fn time_range(call: &Call, schema: &TableSchema, column: &str) 
     {
         return None;
     }
-    let (name, table) = (quote::name(column), schema.table.short_name());
-    let sql = format!("SELECT count(), min({name}), max({name}) FROM {}", from(schema));
-    Some(match ask::<(u64, String, String)>(call, sql).await? {
-        (0, ..) => format!("`{table}` has no rows."),
-        (_, first, last) => format!("`{column}` in `{table}` runs from {first} to {last}."),
-    })
+    let sql = time_span::sql(&schema.table, &format!("src.{}", quote::name(column)), "");
+    let span: TimeSpan<String> = call.one_row(sql, time_span::REPLY_BYTES).await.ok()?;
+    let table = schema.table.short_name();
+    if span.rows == 0 {
+        return Some(format!("`{table}` has no rows."));
+    }
+    span.ends().map(|(first, last)| format!("`{column}` in `{table}` runs from {first} to {last}."))
 }

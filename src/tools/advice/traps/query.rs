@@ -7,6 +7,7 @@ use crate::{
     sql::{
         Statement,
         params::Params,
+        settings,
         shape::{ExprId, Node, Relation, SelectId, Shape, Source},
     },
     text::clip,
@@ -73,9 +74,7 @@ impl<'a> Query<'a> {
     }
 
     pub(super) fn is_on(&self, setting: &str) -> bool {
-        self.statement
-            .setting(setting)
-            .is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"))
+        self.statement.setting(setting).is_some_and(settings::is_on)
     }
 
     pub(super) fn text(&self, tokens: &Range<usize>) -> &'a str {

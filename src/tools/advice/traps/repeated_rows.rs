@@ -5,7 +5,10 @@ use super::{
     query::Query,
     sample::{Sample, down_to_joins, row_number},
 };
-use crate::{sql::shape::ExprId, text::clip};
+use crate::{
+    sql::shape::ExprId,
+    text::{QUOTED_CHARS, clip},
+};
 
 pub(super) fn find(query: &Query, expr: ExprId) -> Option<Finding> {
     let shape = query.shape;
@@ -44,7 +47,7 @@ pub(super) fn find(query: &Query, expr: ExprId) -> Option<Finding> {
     let probe = sample.probe(&values, ["countIf(_v0 > 0)", "uniqExactIf(_v1, _v0 > 0)"])?;
     let side = match sources[source].qualifier.as_str() {
         "" => "the subquery".to_owned(),
-        name => format!("`{}`", clip(name, 60)),
+        name => format!("`{}`", clip(name, QUOTED_CHARS)),
     };
     let call = query.quoted(expr);
     let fix = match function {

@@ -10,6 +10,8 @@ use crate::sql::{
 
 /// The most rows of one source that go into a probe, and the most that come out of its joins.
 pub(super) const SAMPLE_ROWS: u64 = 500_000;
+/// What a fragment may take beyond twice its statement, for the aliases of the probe itself.
+const SPARE_BYTES: usize = 1024;
 
 /// SQL in terms of the probe's own names.
 #[derive(Default, Clone)]
@@ -106,7 +108,7 @@ impl<'q, 'a> Sample<'q, 'a> {
         let query = self.query;
         let depth = query.step().and(depth.checked_sub(1))?;
         // Aliases of aliases can make the text far longer than the statement.
-        if out.sql.len() > 2 * query.statement.tokens.sql.len() + 1024 {
+        if out.sql.len() > 2 * query.statement.tokens.sql.len() + SPARE_BYTES {
             return None;
         }
         let expr = match (value, swap) {
