@@ -5,18 +5,26 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `cli`, `server`, `check`, `grants`, `recording`, `startup`, `warm_up`, `reload` | The commands, and putting the parts together. |
+//! | `cli` | The command line, which runs one of the next three. |
+//! | `server`, `check`, `grants` | Serving; testing the configuration; printing a role for each scope. |
+//! | `startup`, `warm_up`, `recording`, `reload` | Steps of those commands. |
 //! | `demo` | The embedded ClickHouse and its sample data. |
 //! | `transport` | MCP over stdio and HTTP. |
-//! | `tools` | One file for each tool. |
+//! | `tools` | A file or folder for each tool, and the advice that they give. |
 //! | `actors` | Session, cache, validator, pool, executor and catalogue; `Call`, a tool's one handle. |
-//! | `results` | Fitting a result to the byte cap, charts, and export files. |
+//! | `results` | Fitting a result to the byte cap, charts, export files and the interactive view. |
 //! | `access` | Keys and tokens; the policy, which alone makes a scoped query or catalogue. |
 //! | `db` | Connections, accounts, the catalogue, and reading replies. |
-//! | `config`, `telemetry` | Settings; logs, metrics, the audit log and traces. |
-//! | `sql` | The lexer and the read-only rules. No I/O. |
-//! | `error`, `store`, `text`, `fuzzy`, `pem` | What everything else shares. |
+//! | `telemetry` | Logs, metrics, the audit log and traces. |
+//! | `config` | The variables and the config file. |
+//! | `sql` | The lexer, the read-only rules and parameters. No I/O. |
+//! | `store` | The two ways to remember something, other than the result cache. |
+//! | `error`, `fuzzy`, `pem` | A caller's error; matching misspelt names; certificate files. |
+//! | `text` | Cutting text to a size. |
 //! | `os` | What Unix and Windows do differently. |
+//!
+//! `internals` opens a few parts to the tests and benchmarks. docs/architecture.md follows a call
+//! through the modules.
 
 mod access;
 mod actors;

@@ -137,7 +137,7 @@ impl Account {
         })
     }
 
-    pub(crate) fn can_cancel(&self) -> bool {
+    pub(super) fn can_cancel(&self) -> bool {
         self.can_kill || self.cancels_on_close
     }
 

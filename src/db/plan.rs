@@ -19,7 +19,7 @@ pub(crate) struct Scan {
     pub(crate) rows: u64,
     pub(crate) total_rows: Option<u64>,
     pub(crate) parts: u64,
-    pub(crate) total_parts: u64,
+    total_parts: u64,
     pub(crate) granules: u64,
     pub(crate) total_granules: u64,
     pub(crate) keys_used: Vec<String>,

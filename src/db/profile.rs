@@ -137,7 +137,7 @@ pub(super) fn can_break_probe(rule: &Rule) -> bool {
 pub(super) struct Setting {
     pub(super) name: String,
     pub(super) value: String,
-    pub(super) is_changed: bool,
+    is_changed: bool,
     pub(super) is_locked: bool,
     pub(super) min: Option<String>,
     pub(super) max: Option<String>,

@@ -1,7 +1,5 @@
 //! `aggregate`.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-
 use crate::support::*;
 
 #[test]
@@ -382,10 +380,7 @@ fn a_chart_comes_with_any_result() {
         (arguments["table"], arguments["chart"]) = (json!("events"), json!(true));
         let reply = client.call("aggregate", arguments);
         reply.says("ok", note);
-        let png = BASE64_STANDARD.decode(reply.image["data"].as_str().unwrap()).unwrap();
-        let mut reader = png::Decoder::new(std::io::Cursor::new(png)).read_info().unwrap();
-        let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
-        reader.next_frame(&mut pixels).unwrap();
+        let pixels = reply.pixels();
         let has_first_series = pixels.chunks(3).any(|pixel| pixel == [0, 114, 178]);
         assert_eq!(
             (has_first_series, &reply.image["mimeType"]),

@@ -236,8 +236,7 @@ fn every_refusal_has_a_line_without_its_secrets() {
         json!({"caller": "intern", "sql": "SELECT 2", "outcome": "rate_limited"}),
     );
     fs::write(&scopes, r#"{"other": {}}"#).unwrap();
-    client.server.signal(Signal::HUP);
-    client.server.wait_for_log("scopes_reloaded");
+    client.server.reload("scopes_reloaded");
     client.query("SELECT 3");
     assert_has(&log.last(), json!({"caller": "", "sql": "SELECT 3", "outcome": "forbidden"}));
     assert_version_1(&log.lines());
@@ -288,7 +287,7 @@ fn a_defined_tool_has_its_sql_and_connection_and_an_unlisted_one_is_recorded() {
     fs::write(&file, [connection, tool("named", plain), tool("sealed", keyed)].concat()).unwrap();
     let scope = json!({"connections": ["default", "copy"], "allowedTools": ["named", "sealed", "describe_table"]});
     let setup = log.setup().env("CLICKHOUSE_MCP_CONFIG", file.display());
-    let client = setup.scopes(json!({ "k": scope })).env("MCP_API_KEY", "k").stdio();
+    let client = setup.stdio_scope(&scope).stdio();
     client.call("named", json!({"query": "user7"})).says("ok", "user7");
     assert_has(
         &log.last(),
@@ -386,12 +385,10 @@ fn rotation_and_deletion_lose_no_later_line() {
     fs::rename(&log.path, &old).unwrap();
     client.query("SELECT 2");
     fs::create_dir(&log.path).unwrap();
-    client.server.signal(Signal::HUP);
-    client.server.wait_for_log("audit_reopen_failed");
+    client.server.reload("audit_reopen_failed");
     client.query("SELECT 3").says("ok", "[[3]]");
     fs::remove_dir(&log.path).unwrap();
-    client.server.signal(Signal::HUP);
-    client.server.wait_for_log("audit_reopened");
+    client.server.reload("audit_reopened");
     client.query("SELECT 4");
     assert_eq!(column(&lines(&old), "sql"), json!(["SELECT 1", "SELECT 2", "SELECT 3"]));
     assert_eq!((column(&log.lines(), "sql"), log.mode()), (json!(["SELECT 4"]), 0o600));
@@ -426,7 +423,7 @@ fn servers_share_a_file_that_a_crash_left_mid_line() {
 #[test]
 fn a_path_that_cannot_be_used_stops_start_up_and_fails_check() {
     let log = Log::new();
-    let (is_well, report) = log.setup().args(&["check"]).output();
+    let (is_well, report) = log.setup().check();
     assert!(is_well && report.contains("ok    The audit log"), "{report}");
     let at = |path: &str| Setup::new().env("CLICKHOUSE_MCP_AUDIT_LOG", path);
     let missing = format!("{}/none/audit.jsonl", log.folder.path().display());

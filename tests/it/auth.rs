@@ -114,8 +114,7 @@ fn sighup_revokes_at_once_and_a_bad_file_changes_nothing() {
     );
 
     std::fs::write(&file, "{\"kept\": ").unwrap();
-    server.signal(Signal::HUP);
-    server.wait_for_log("scopes_reload_failed");
+    server.reload("scopes_reload_failed");
     let mut stream = gone.send("GET", Value::Null).into_body().into_reader();
     std::thread::scope(|scope| {
         let running = scope.spawn(|| gone.query(&slow_query(&mark)));
@@ -160,6 +159,6 @@ fn a_rule_that_hides_nothing_is_warned_of() {
     let scope = json!({"deniedTables": ["Billing", "biling", "nowhere.*"], "allowedColumns": {"users": [], "shop.user": []}});
     let setup = || Setup::new().scopes(json!({ "k": scope }));
     let warning = "check the spelling of: biling, nowhere.*, shop.user.";
-    assert!(setup().args(&["check"]).output().1.contains(warning));
+    assert!(setup().check().1.contains(warning));
     assert!(setup().http().wait_for_log("config")["message"].as_str().unwrap().ends_with(warning));
 }

@@ -17,7 +17,7 @@ static DATABASE: LazyLock<String> = LazyLock::new(|| {
 });
 
 fn with_scope(setup: Setup, scope: Value) -> StdioClient {
-    setup.scopes(json!({"k": scope})).env("MCP_API_KEY", "k").stdio()
+    setup.stdio_scope(&scope).stdio()
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! Charts of `run_query` and `explain_change`. What each shape of result becomes is tested beside the code.
 
-use base64::{Engine as _, prelude::BASE64_STANDARD};
-
 use crate::support::*;
 
 const BLUE: [u8; 3] = [0, 114, 178];
@@ -10,12 +8,7 @@ const GREY: [u8; 3] = [153, 153, 153];
 const DARKEST_CELL: [u8; 3] = [8, 69, 148];
 
 fn area(reply: &Reply, colour: [u8; 3]) -> usize {
-    let data = reply.image["data"].as_str().unwrap_or_else(|| panic!("no image: {}", reply.text));
-    let png = BASE64_STANDARD.decode(data).unwrap();
-    let mut reader = png::Decoder::new(std::io::Cursor::new(png)).read_info().unwrap();
-    let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
-    reader.next_frame(&mut pixels).unwrap();
-    pixels.chunks(3).filter(|pixel| *pixel == colour).count()
+    reply.pixels().chunks(3).filter(|pixel| *pixel == colour).count()
 }
 
 pub(crate) fn has_colour(reply: &Reply, colour: [u8; 3]) -> bool {

@@ -39,24 +39,20 @@ fn initialize_as(revision: &str) -> Value {
 fn a_clients_own_arguments_are_ignored_and_a_models_mistakes_are_not() {
     let client = Setup::new().stdio();
     let added = json!({"toolCallId": "c1", "sessionId": "s", "action": "sendMessage", "chatInput": "hi", "wait_for_previous": true, "_trace": {}});
-    let with = |mut arguments: Value, more: &Value| {
-        arguments.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-        arguments
-    };
     let (query, table) = (json!({"query": "SELECT 1"}), json!({"table": "events"}));
     for (tool, arguments) in
         [("run_query", &query), ("aggregate", &table), ("list_databases", &json!({}))]
     {
-        client.call(tool, with(arguments.clone(), &added)).says("ok", "");
+        client.call(tool, merged(arguments.clone(), added.clone())).says("ok", "");
     }
-    client.call("run_query", with(query.clone(), &json!({"vendorRunId": 1}))).says("ok", "[[1]]");
+    client.call("run_query", merged(query.clone(), json!({"vendorRunId": 1}))).says("ok", "[[1]]");
     for (tool, arguments, names) in [
         ("run_query", &query, "parms Params frsh sql limit maxRows database settings"),
         ("aggregate", &table, "filter fliters _filters groupBy where order_by kind action"),
         ("list_tables", &json!({}), "databse db pageSize pattern notlike"),
     ] {
         for name in names.split(' ') {
-            let reply = client.call(tool, with(arguments.clone(), &json!({name: "x"})));
+            let reply = client.call(tool, merged(arguments.clone(), json!({name: "x"})));
             reply.says("invalid_argument", &format!("no argument `{name}`"));
         }
     }

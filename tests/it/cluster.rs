@@ -158,8 +158,7 @@ fn check_accepts_the_grants_on_shard_tables_and_no_more() {
     for node in [&CLUSTER.shards[0], &CLUSTER.gateway] {
         let mut scopes = scopes(true);
         scopes.as_object_mut().unwrap().retain(|name, _| ["named", "whole"].contains(&&**name));
-        let check =
-            |scopes: &Value| setup(node, true).scopes(scopes.clone()).args(&["check"]).output();
+        let check = |scopes: &Value| setup(node, true).scopes(scopes.clone()).check();
         let (is_well, printed) = check(&scopes);
         assert!(is_well && printed.matches("is enforced by ClickHouse").count() == 2, "{printed}");
         scopes["named"]["clickhouseRole"] = scopes["whole"]["clickhouseRole"].clone();

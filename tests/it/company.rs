@@ -6,7 +6,7 @@ use crate::support::*;
 #[ignore = "needs the full server of 25.8; .ci/run runs this"]
 fn the_documented_example_serves_each_caller_their_own() {
     let company = Company::start();
-    let (is_ok, printed) = company.setup().args(&["check"]).output();
+    let (is_ok, printed) = company.setup().check();
     assert!(is_ok, "{printed}");
     let mut server = company.setup().http();
     server.address = company.certificate.tunnel(&server.address);
@@ -30,7 +30,7 @@ fn the_documented_example_serves_each_caller_their_own() {
     let invoiced = [&analyst, &reports, &acme, &bolt]
         .map(|client| client.call("invoiced_since", json!({}))["rows"][0][0].clone());
     assert_eq!(invoiced, [430, 430, 30, 400]);
-    let tools = reports.ask("tools/list", json!({}))["result"]["tools"].take();
+    let tools = reports.tools();
     assert_eq!(json!([tools[0]["name"], tools[1]]), json!(["invoiced_since", null]));
     assert!(reports.exchange(query_call("SELECT 1"))[0]["error"].is_object());
 

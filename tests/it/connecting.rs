@@ -76,7 +76,7 @@ impl Endpoint {
 
 #[track_caller]
 fn assert_check(setup: Setup, passes: bool, part: &str) {
-    let (succeeded, output) = setup.args(&["check"]).output();
+    let (succeeded, output) = setup.check();
     assert!(succeeded == passes && output.contains(part), "expected {part:?}: {output}");
     assert!(!output.contains(PASSWORD) && !output.contains(&CLICKHOUSE.path), "{output}");
 }

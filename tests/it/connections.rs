@@ -80,7 +80,7 @@ fn each_caller_has_their_own_connections_and_nothing_crosses() {
     assert_eq!(refusal("staging"), refusal("nowhere"));
 
     let offered = |client: &HttpClient| {
-        let tools = client.ask("tools/list", json!({}))["result"]["tools"].take();
+        let tools = client.tools();
         assert_eq!(
             tools.to_string().matches("Last night").count(),
             usize::from(tools.to_string().contains("staging"))
@@ -169,14 +169,14 @@ fn a_hung_connection_costs_the_others_nothing() {
 #[test]
 fn check_and_grants_cover_each_connection() {
     let setup = || setup(&staging_at(&STAGING.url()));
-    let (is_ok, printed) = setup().args(&["check"]).output();
+    let (is_ok, printed) = setup().check();
     let (default, staging) = printed.split_once("The connection `staging`").unwrap();
     assert!(
         is_ok && staging.contains("as `readonly2`") && staging.contains("2 table(s)"),
         "{printed}"
     );
     assert!(staging.contains("`qa`") && !default.contains("`qa`"), "{printed}");
-    let (is_ok, printed) = setup().env("STAGING_PASSWORD", "wrong").args(&["check"]).output();
+    let (is_ok, printed) = setup().env("STAGING_PASSWORD", "wrong").check();
     assert!(!is_ok && printed.contains("under [connections.staging]"), "{printed}");
 
     let (_, printed) = setup().args(&["grants"]).output();
@@ -220,9 +220,9 @@ fn a_config_file_is_read_as_saved_or_its_faults_are_named() {
         ("[connections.default]\nuser = 'u'", "cannot be set here"),
         ("[Connections.qa]", "did you mean `connections`?"),
     ] {
-        let (is_ok, printed) = setup(&format!("{good}{extra}")).args(&["check"]).output();
+        let (is_ok, printed) = setup(&format!("{good}{extra}")).check();
         assert!(!is_ok && printed.contains(part) && !printed.contains("hush"), "{part}: {printed}");
     }
-    let (is_ok, printed) = setup("").args(&["check"]).output();
+    let (is_ok, printed) = setup("").check();
     assert!(!is_ok && printed.contains("Scope number 2 names a connection"), "{printed}");
 }

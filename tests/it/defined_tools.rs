@@ -5,7 +5,6 @@ use std::{
     io::{BufRead, BufReader},
 };
 
-use rustix::process::Signal;
 use tempfile::NamedTempFile;
 
 use crate::support::*;
@@ -25,7 +24,7 @@ fn with(setup: Setup, config: &NamedTempFile) -> Setup {
 }
 
 fn listed(client: &impl Mcp) -> Vec<Value> {
-    client.ask("tools/list", json!({}))["result"]["tools"].as_array().unwrap().clone()
+    client.tools().as_array().unwrap().clone()
 }
 
 fn names(client: &impl Mcp) -> Vec<String> {
@@ -53,12 +52,6 @@ fn assert_unknown(client: &impl Mcp, name: &str) {
 fn events(response: http::Response<ureq::Body>) -> impl Iterator<Item = Value> {
     let lines = BufReader::new(response.into_body().into_reader()).lines().map_while(Result::ok);
     lines.flat_map(|line| messages(&line))
-}
-
-fn reload(server: &Server, event: &str) {
-    let before = server.logs(event).len();
-    server.signal(Signal::HUP);
-    eventually(event, || server.logs(event).len() > before);
 }
 
 fn constant(name: &str, value: u8) -> String {
@@ -267,7 +260,7 @@ fn a_view_is_followed_as_it_appears_and_changes() {
     assert_eq!(client.call("greet", arguments.clone())["rows"], json!([row, row]));
 
     create("{who:String} != '' AS a, length({others:Array(String)}) AS b");
-    reload(&client.server, "tools_reloaded");
+    client.server.reload("tools_reloaded");
     eventually("the new view", || {
         client.call("greet", arguments.clone())["rows"] == json!([[1, 1], [1, 1]])
     });
@@ -346,7 +339,7 @@ fn check_has_clickhouse_analyse_each_tool() {
     let check = |text: &str| {
         let scopes =
             json!({"k": {"allowedTables": ["events"], "allowedTools": ["card_count", "nope"]}});
-        with(Setup::new(), &file(text)).scopes(scopes).args(&["check"]).output()
+        with(Setup::new(), &file(text)).scopes(scopes).check()
     };
     let (succeeded, printed) = check(TOOLS);
     assert!(succeeded && printed.matches("passes ClickHouse's analysis").count() == 6, "{printed}");
@@ -387,7 +380,7 @@ fn a_reload_tells_each_client_whose_list_changed() {
         stateless.next().unwrap()["params"]["notifications"],
         json!({"toolsListChanged": true})
     );
-    let reload_both = |event| [&server, &few.server].map(|server| reload(server, event));
+    let reload_both = |event| [&server, &few.server].map(|server| server.reload(event));
     let a_gives = |value: u8| {
         assert_eq!(client.call("a", json!({}))["rows"], json!([[value]]));
         // A notification would come before the answer.
@@ -463,11 +456,11 @@ fn a_tool_whose_settings_the_scope_refuses_is_not_listed() {
             .concat(),
     );
     let scope = json!({"allowedTools": ["threads", "large", "small"], "maxBytesToRead": 1000, "clickhouseSettings": {"max_threads": 4}});
-    let setup = || with(Setup::new(), &config).scopes(json!({"k": scope})).env("MCP_API_KEY", "k");
+    let setup = || with(Setup::new(), &config).stdio_scope(&scope);
     let client = setup().stdio();
     assert_eq!(names(&client), ["small"]);
     assert_unknown(&client, "threads");
-    let (_, printed) = setup().args(&["check"]).output();
+    let (_, printed) = setup().check();
     for reason in [
         "from running: threads. The setting `max_threads`",
         "from running: large. The setting `max_bytes_to_read`",

@@ -357,8 +357,7 @@ fn exports_obey_the_scope_and_a_link_ends_with_it() {
     assert_eq!(download(&link.replace(&server.address, &second.address)).1, body);
 
     write_scopes(49);
-    server.signal(Signal::HUP);
-    server.wait_for_log("scopes_reloaded");
+    server.reload("scopes_reloaded");
     assert_eq!([link, url(&others)].map(|link| download(link).0.status), [404, 200]);
 }
 
@@ -380,8 +379,7 @@ fn clean_up_removes_only_our_own_expired_files() {
     assert_eq!(download(url(&reply)).0.status, 404);
     assert!(foreign.iter().chain([&outside]).all(|path| path.exists()));
 
-    let (is_ok, printed) =
-        Setup::new().env("CLICKHOUSE_MCP_EXPORT_DIR", outside.display()).args(&["check"]).output();
+    let (is_ok, printed) = Setup::new().env("CLICKHOUSE_MCP_EXPORT_DIR", outside.display()).check();
     assert!(!is_ok && printed.contains("must be a folder"), "{printed}");
     export(&Setup::new().stdio(), "csv", "SELECT 1").says("invalid_argument", "EXPORT_DIR");
 }

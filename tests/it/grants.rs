@@ -34,7 +34,7 @@ fn enforce(site: &mut Administered, rules: Value) -> Value {
 /// The one line of `check` about enforcement.
 #[track_caller]
 fn enforcement_line(setup: Setup) -> String {
-    let (_, report) = setup.args(&["check"]).output();
+    let (_, report) = setup.check();
     let lines: Vec<_> =
         report.lines().filter(|line| line.contains("enforced by ClickHouse")).collect();
     assert!(lines.len() == 1 && !report.contains(KEY), "{report}");
@@ -140,11 +140,11 @@ fn scopes_that_share_the_servers_account_each_keep_to_their_own_role() {
         "mcp_key-2\nmcp_web"
     );
     // Until a scope names its role, the account's other role is in force too.
-    let (_, report) = setup(&scopes).args(&["check"]).output();
+    let (_, report) = setup(&scopes).check();
     assert_eq!(report.matches(NOT_ENFORCED).count(), 2, "{report}");
     scopes["hush-1"]["clickhouseRole"] = "mcp_web".into();
     scopes["hush-2"]["clickhouseRole"] = "mcp_key-2".into();
-    let (_, report) = setup(&scopes).args(&["check"]).output();
+    let (_, report) = setup(&scopes).check();
     assert_eq!(
         [ENFORCED, NOT_ENFORCED].map(|text| report.matches(text).count()),
         [2, 0],

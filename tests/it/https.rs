@@ -2,8 +2,6 @@
 
 use std::{io::Read, path::Path};
 
-use rustix::process::Signal;
-
 use crate::support::*;
 
 fn serving(folder: &Path) -> Setup {
@@ -32,8 +30,7 @@ fn a_reload_changes_the_certificate_and_keeps_sessions_and_calls() {
 
     let trusts_new = Certificate::write(folder.path()).tunnel(&server.address);
     assert!(!answers(&trusts_new));
-    server.signal(Signal::HUP);
-    server.wait_for_log("certificate_reloaded");
+    server.reload("certificate_reloaded");
     assert!(answers(&trusts_new) && !answers(&trusts_old));
     let mut answer = String::new();
     running.read_to_string(&mut answer).unwrap();
@@ -46,8 +43,7 @@ fn a_reload_changes_the_certificate_and_keeps_sessions_and_calls() {
     let key = std::fs::read(folder.path().join("key.pem")).unwrap();
     Certificate::write(folder.path());
     std::fs::write(folder.path().join("key.pem"), key).unwrap();
-    server.signal(Signal::HUP);
-    let fault = server.wait_for_log("certificate_reload_failed").to_string();
+    let fault = server.reload("certificate_reload_failed").to_string();
     assert!(fault.contains("is not the key of") && answers(&trusts_new), "{fault}");
 }
 

@@ -66,7 +66,6 @@ fn the_ceiling_is_the_usual_limit_unless_raised() {
     asking(Setup::new(), 31).says("invalid_argument", "CLICKHOUSE_MCP_MAX_QUERY_TIMEOUT");
     let alone = setup().env("MCP_API_KEY", "narrow").env("CLICKHOUSE_MCP_MAX_WORKERS", 1);
     asking(alone, 2).says("invalid_argument", "at most 1 s");
-    let (is_ok, printed) =
-        Setup::new().env("CLICKHOUSE_MCP_MAX_QUERY_TIMEOUT", 5).args(&["check"]).output();
+    let (is_ok, printed) = Setup::new().env("CLICKHOUSE_MCP_MAX_QUERY_TIMEOUT", 5).check();
     assert!(!is_ok && printed.contains("is below CLICKHOUSE_MCP_QUERY_TIMEOUT"), "{printed}");
 }

@@ -39,7 +39,7 @@ fn behind_a_proxy_that_drops_settings_only_a_read_only_account_works() {
     let writable = dropping(USUAL).http();
     writable.client().query("SELECT 1").says("unavailable", "drops `readonly`");
     assert_eq!(writable.get("/health").0, 503);
-    let (passes, output) = dropping(USUAL).args(&["check"]).output();
+    let (passes, output) = dropping(USUAL).check();
     assert!(!passes && output.contains("drops `readonly`"), "{output}");
 
     for user in ["readonly1", "readonly2"] {
@@ -49,7 +49,7 @@ fn behind_a_proxy_that_drops_settings_only_a_read_only_account_works() {
         assert_eq!(reply["rows"], json!([[7]]));
         eventually("healthy", || server.get("/health").0 == 200);
     }
-    let (passes, output) = dropping(USUAL).user("readonly2").args(&["check"]).output();
+    let (passes, output) = dropping(USUAL).user("readonly2").check();
     assert!(
         passes && output.contains("drops settings") && output.contains("replaces query ids"),
         "{output}"
@@ -132,7 +132,7 @@ fn a_gateway_gets_its_headers_which_are_never_shown() {
         (r#"{"X-ClickHouse-User": "hush"}"#, "may not set"),
         (r#"{"A": "hush", "a": "hush"}"#, "twice"),
     ] {
-        let (passes, output) = with(headers).args(&["check"]).output();
+        let (passes, output) = with(headers).check();
         assert!(!passes && output.contains(fault) && !output.contains("hush"), "{output}");
     }
 }
@@ -157,7 +157,7 @@ fn plain_http_goes_by_the_proxy_unless_it_is_for_loopback() {
     setup().env("CLICKHOUSE_URL", CLICKHOUSE.url()).stdio().query("SELECT 1").says("ok", "[[1]]");
     let socks = setup().env("HTTP_PROXY", format!("socks5://127.0.0.1:{port}"));
     socks.stdio().query("SELECT 1").says("unavailable", "only an http:// proxy");
-    let (passes, output) = setup().env("HTTP_PROXY", "ftp://me:hush@x").args(&["check"]).output();
+    let (passes, output) = setup().env("HTTP_PROXY", "ftp://me:hush@x").check();
     assert!(
         !passes && output.contains("HTTP_PROXY must be") && !output.contains("hush"),
         "{output}"

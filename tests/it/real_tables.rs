@@ -2,11 +2,6 @@
 
 use crate::{charts::has_colour, support::*};
 
-fn with(mut arguments: Value, more: Value) -> Value {
-    arguments.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    arguments
-}
-
 #[track_caller]
 fn assert_rows(client: &impl Mcp, arguments: Value, expected: Value) -> Reply {
     let reply = client.call("aggregate", arguments.clone());
@@ -39,7 +34,7 @@ fn the_time_is_used_and_its_date_prunes_only_where_no_row_is_lost() {
         ("sampled", "created", 60),
         ("late", "event_time", 2),
     ] {
-        let arguments = with(hour.clone(), json!({"table": table}));
+        let arguments = merged(hour.clone(), json!({"table": table}));
         let reply = assert_rows(&client, arguments, json!([["2026-01-11 08:00:00", count]]));
         assert_eq!((&reply["time_column"], &reply["partial"]), (&json!(time), &json!([])));
         assert!(reply["rows_read"].as_u64().unwrap() < 8000, "{}", reply.text);
@@ -69,19 +64,19 @@ fn unix_time_and_iso_text_are_times_and_prune() {
         ));
         let client = Setup::new().database(&database).stdio();
         let table = json!({"table": "t", "timezone": "UTC"});
-        let days = with(table.clone(), json!({"from": "2026-01-10", "to": "2026-01-11T06:00"}));
+        let days = merged(table.clone(), json!({"from": "2026-01-10", "to": "2026-01-11T06:00"}));
         let reply = assert_rows(&client, days, json!([["2026-01-10", 1440], ["2026-01-11", 360]]));
         assert_eq!(
             (&reply["time_column"], &reply["partial"]),
             (&json!("ts"), &json!(["2026-01-11"]))
         );
         assert!(reply["rows_read"].as_u64().unwrap() < 8000, "{}", reply.text);
-        let all = with(table.clone(), json!({"interval": "month"}));
+        let all = merged(table.clone(), json!({"interval": "month"}));
         assert_rows(&client, all, json!([["2026-01-01", 43200]]));
         let hours =
-            with(table.clone(), json!({"interval": "hour", "last": "1h", "to": "2026-01-02"}));
+            merged(table.clone(), json!({"interval": "hour", "last": "1h", "to": "2026-01-02"}));
         assert_rows(&client, hours, json!([["2026-01-01 23:00:00", 60]]));
-        let old = client.call("aggregate", with(table, json!({"last": "7d", "interval": "6h"})));
+        let old = client.call("aggregate", merged(table, json!({"last": "7d", "interval": "6h"})));
         old.says("ok", "runs from 2026-01-01 00:00:00");
     }
 }
@@ -124,7 +119,7 @@ fn keys_paths_and_expressions_serve_anywhere_and_stay_in_their_place() {
             ),
             (json!({"metrics": ["sum(arrayCount(status -> status = 'p', tags))"]}), json!([[2]])),
             (
-                with(filter("count", ">", json!(9)), json!({"metrics": ["min(count)"]})),
+                merged(filter("count", ">", json!(9)), json!({"metrics": ["min(count)"]})),
                 json!([[null]]),
             ),
             (filter("attrs['size']", ">=", json!(500)), json!([[2]])),
@@ -132,18 +127,18 @@ fn keys_paths_and_expressions_serve_anywhere_and_stay_in_their_place() {
             (filter("attrs['size']", "is null", Value::Null), json!([[1]])),
             (filter("count = 1 OR count = 2", "=", json!(false)), json!([[2]])),
             (
-                with(filter("at", "<", json!("2026-01-02")), json!({"timezone": "Asia/Tokyo"})),
+                merged(filter("at", "<", json!("2026-01-02")), json!({"timezone": "Asia/Tokyo"})),
                 json!([[1]]),
             ),
             (
-                with(
+                merged(
                     filter("at", "in", json!(["2026-01-01 19:00:00"])),
                     json!({"timezone": "Asia/Tokyo"}),
                 ),
                 json!([[1]]),
             ),
         ] {
-            assert_rows(&client, with(base.clone(), more), expected);
+            assert_rows(&client, merged(base.clone(), more), expected);
         }
         for text in [
             "1) OR (1",
@@ -165,14 +160,17 @@ fn keys_paths_and_expressions_serve_anywhere_and_stay_in_their_place() {
                 json!({"metrics": [format!("uniq({text})")]}),
                 filter(text, "=", json!(1)),
             ] {
-                client.call("aggregate", with(base.clone(), more)).says(refusal, "one expression");
+                client
+                    .call("aggregate", merged(base.clone(), more))
+                    .says(refusal, "one expression");
             }
         }
-        let repeating = with(base.clone(), json!({"metrics": ["count", "uniq(arrayJoin(tags))"]}));
+        let repeating =
+            merged(base.clone(), json!({"metrics": ["count", "uniq(arrayJoin(tags))"]}));
         client.call("aggregate", repeating).says("invalid_argument", "repeat rows");
     }
     for text in ["lower(secret)", "secret.a", "(SELECT word FROM vault)"] {
-        let arguments = with(base.clone(), json!({"group_by": [text]}));
+        let arguments = merged(base.clone(), json!({"group_by": [text]}));
         server.client_with("open").call("aggregate", arguments.clone()).says("ok", "");
         let refused = server.client_with("limited").call("aggregate", arguments);
         assert!(refused.outcome() != "ok" && !refused.text.contains("PLANTED"), "{}", refused.text);
@@ -277,10 +275,10 @@ fn a_distributed_table_is_ranked_over_all_its_shards() {
     let base = json!({"table": "d", "group_by": ["attrs['route']"], "top": 1, "metrics": ["count", "avg(attrs['n'])"], "timezone": "UTC", "from": "2026-01-01T06:00", "to": "2026-01-01T12:00"});
     for key in ["open", "limited"] {
         let client = server.client_with(key);
-        let none = with(base.clone(), json!({"interval": "none"}));
+        let none = merged(base.clone(), json!({"interval": "none"}));
         assert_rows(&client, none, json!([["both", 4, 2], ["(other)", 6, 2]]));
         for (interval, bucket) in [("day", "2026-01-01"), ("6h", "2026-01-01 06:00:00")] {
-            let arguments = with(base.clone(), json!({"interval": interval}));
+            let arguments = merged(base.clone(), json!({"interval": interval}));
             assert_rows(
                 &client,
                 arguments,

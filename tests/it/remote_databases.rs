@@ -35,7 +35,7 @@ fn a_database_whose_server_is_down_fails_alone() {
         clickhouse.run(&format!(
             "DROP DATABASE IF EXISTS far\nATTACH DATABASE far ENGINE = {engine}('127.0.0.1:{port}', 'd', 'hushuser', 'p')"
         ));
-        let (is_well, printed) = setup(&clickhouse).args(&["check"]).output();
+        let (is_well, printed) = setup(&clickhouse).check();
         assert!(is_well, "{printed}");
         let server = setup(&clickhouse).http();
         assert_the_rest_works(&server);
@@ -71,7 +71,7 @@ fn a_database_that_hangs_holds_one_executor() {
         "ATTACH DATABASE far ENGINE = PostgreSQL('127.0.0.1:{}', 'd', 'hushuser', 'p')",
         far.port
     ));
-    let (is_well, printed) = setup(&clickhouse).args(&["check"]).output();
+    let (is_well, printed) = setup(&clickhouse).check();
     assert!(is_well, "{printed}");
     let server = setup(&clickhouse).env("CLICKHOUSE_MCP_MAX_WORKERS", 2).http();
     assert_the_rest_works(&server);

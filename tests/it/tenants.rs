@@ -49,8 +49,8 @@ static SIGNER: LazyLock<(Key, Issuer)> = LazyLock::new(|| {
 
 /// Its one scope has no rule on tables, unless `more` adds any.
 fn setup(url: &str, user: &str, more: Value) -> Setup {
-    let mut scope = json!({"clickhouseSettings": {setting(): {"claim": "org.id"}}, "auth": "jwt"});
-    scope.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    let scope = json!({"clickhouseSettings": {setting(): {"claim": "org.id"}}, "auth": "jwt"});
+    let scope = merged(scope, more);
     SIGNER.1.trusted_by(Setup::at(url).user(user).scopes(json!({"analyst": scope})))
 }
 
@@ -314,15 +314,14 @@ fn a_tenants_progress_has_no_figures() {
 #[test]
 fn check_names_the_tables_that_no_policy_filters() {
     let tables = json!({"allowedTables": ["orders", "recent", "countries", "buffered"]});
-    let (passes, output) = setup(&SHOP.url(), "reader", tables).args(&["check"]).output();
+    let (passes, output) = setup(&SHOP.url(), "reader", tables).check();
     assert!(passes && output.contains("by tenant: buffered, countries. Add one"), "{output}");
 }
 
 #[test]
 fn check_judges_a_view_by_what_it_reads() {
-    let check = |tables: Value| {
-        setup(&SHOP.url(), "reader", json!({"allowedTables": tables})).args(&["check"]).output().1
-    };
+    let check =
+        |tables: Value| setup(&SHOP.url(), "reader", json!({"allowedTables": tables})).check().1;
     let output = check(json!(["views.total"]));
     assert!(output.contains("gets no rows from the 1 table(s)"), "{output}");
     let output = check(json!(["views.named", "views.owned", "views.unknown"]));
@@ -381,7 +380,7 @@ fn check_analyses_a_tool_as_a_scope_that_can_run_it() {
     ] {
         let setup = Setup::at(&clickhouse.url()).user(user).scopes(json!({"k": scope}));
         let setup = setup.env("CLICKHOUSE_MCP_CONFIG", config.path().display());
-        let (_, output) = setup.args(&["check"]).output();
+        let (_, output) = setup.check();
         for part in ["`sound` passes", "`viewed` passes", "FAIL  The tool `broken`", "nope"] {
             assert!(output.contains(part), "{output}");
         }
@@ -426,7 +425,7 @@ fn a_setting_that_would_be_lost_is_a_refusal() {
         ("plain", "custom_tenant", "custom_settings_prefixes"),
     ] {
         setup(user, setting).stdio().query(sql).says("unavailable", fix);
-        let (passes, output) = setup(user, setting).args(&["check"]).output();
+        let (passes, output) = setup(user, setting).check();
         assert!(!passes && output.contains(fix), "{output}");
     }
     for user in ["changeable", "defaulted", "plain"] {
@@ -505,7 +504,7 @@ fn a_defined_tool_gives_each_tenant_their_own_rows_within_their_budget() {
         );
     }
     tenant(&server, "acme").call("scan", json!({})).says("query_failed", "budget of 10000 bytes");
-    let (_, printed) = setup().args(&["check"]).output();
+    let (_, printed) = setup().check();
     assert!(printed.contains("The tool `own`") && !printed.contains("FAIL  The tool"), "{printed}");
 }
 

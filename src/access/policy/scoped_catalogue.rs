@@ -231,7 +231,7 @@ impl ScopedCatalogue {
     }
 
     /// A hidden database gets the same answer as one that does not exist.
-    pub(crate) async fn check_database(&self, name: &str) -> Result<()> {
+    pub(super) async fn check_database(&self, name: &str) -> Result<()> {
         let is_default = name == &*self.default_database;
         if is_default || self.rules.may_allow_in(name, &self.default_database) {
             for age in [Age::AtMost(TTL), Age::FRESH] {

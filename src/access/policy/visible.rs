@@ -92,7 +92,7 @@ impl VisibleCatalogue {
         self.visibility(table, MAX_PROXY_DEPTH) > Visibility::Hidden
     }
 
-    pub(super) fn limits_columns(&self, table: &Table) -> bool {
+    fn limits_columns(&self, table: &Table) -> bool {
         self.rules.limit_columns(&table.database, &table.name)
     }
 
@@ -190,7 +190,7 @@ impl VisibleTable {
         self.table.is_system() || self.table.is_inner()
     }
 
-    pub(crate) fn has_hidden_columns(&self) -> bool {
+    pub(super) fn has_hidden_columns(&self) -> bool {
         self.catalogue.limits_columns(&self.table)
     }
 

@@ -43,7 +43,7 @@ impl Name {
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Rule {
-    pub(crate) is_revoke: bool,
+    is_revoke: bool,
     pub(crate) privilege: Privilege,
     pub(crate) database: Name,
     pub(crate) table: Name,

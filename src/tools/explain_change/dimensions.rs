@@ -36,7 +36,7 @@ impl Dimension {
         Self { kind: field.kind(), name: field.name, sql: field.sql }
     }
 
-    pub(super) fn is_map(&self) -> bool {
+    fn is_map(&self) -> bool {
         matches!(&self.kind, Type::Map(key, value) if **key == Type::String && is_label(value))
     }
 

@@ -96,7 +96,7 @@ impl World {
         // A profile that cuts the list of grants short may rightly leave a scope unverified.
         for rules in [Rules::Allow, Rules::Deny] {
             let only = json!({"k": scopes[secret(&name(rules, Profile::Plain, Mode::WithGrants))]});
-            let (_, report) = setup().scopes(only).args(&["check"]).output();
+            let (_, report) = setup().scopes(only).check();
             assert!(report.contains("is enforced by ClickHouse too"), "{report}");
         }
         let server = serve_quietly(setup().scopes(scopes));

@@ -20,9 +20,8 @@ static SALES: LazyLock<String> = LazyLock::new(|| {
 });
 
 fn wednesday(client: &impl Mcp, more: Value) -> Reply {
-    let mut arguments = json!({"table": "sales", "from": "2026-03-04", "to": "2026-03-05"});
-    arguments.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    client.call("explain_change", arguments)
+    let day = json!({"table": "sales", "from": "2026-03-04", "to": "2026-03-05"});
+    client.call("explain_change", merged(day, more))
 }
 
 #[test]

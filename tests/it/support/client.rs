@@ -2,6 +2,8 @@
 
 use std::{io::Write, net::TcpStream, ops::Index};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
+
 use super::{Value, agent, json, unique};
 
 const IN_SESSION: &str = "2025-11-25";
@@ -61,6 +63,10 @@ pub(crate) trait Mcp {
         self.exchange(request(method, params)).pop().unwrap()
     }
 
+    fn tools(&self) -> Value {
+        self.ask("tools/list", json!({}))["result"]["tools"].take()
+    }
+
     fn call(&self, tool: &str, arguments: Value) -> Reply {
         Reply::of(&self.exchange(tool_call(tool, arguments)).pop().unwrap())
     }
@@ -117,6 +123,16 @@ impl Reply {
     pub(crate) fn notes(&self) -> String {
         assert_eq!(self.outcome(), "ok", "{}", self.text);
         self.json.get("notes").map(Value::to_string).unwrap_or_default()
+    }
+
+    /// Three bytes for each pixel of the chart.
+    pub(crate) fn pixels(&self) -> Vec<u8> {
+        let data = self.image["data"].as_str().unwrap_or_else(|| panic!("no image: {}", self.text));
+        let png = BASE64_STANDARD.decode(data).unwrap();
+        let mut reader = png::Decoder::new(std::io::Cursor::new(png)).read_info().unwrap();
+        let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
+        reader.next_frame(&mut pixels).unwrap();
+        pixels
     }
 
     /// One field of each object in a list.

@@ -54,6 +54,12 @@ pub(crate) fn assert_has(object: &Value, expected: Value) {
     }
 }
 
+/// `object` with the fields of `more`.
+pub(crate) fn merged(mut object: Value, more: Value) -> Value {
+    object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    object
+}
+
 /// A word that no other test uses.
 pub(crate) fn unique() -> String {
     format!("u{}", uuid::Uuid::new_v4().simple())

@@ -65,6 +65,11 @@ impl Setup {
         self.env("MCP_AUTH_SCOPES", scopes)
     }
 
+    /// The scope of the caller on stdio.
+    pub(crate) fn stdio_scope(self, scope: &Value) -> Self {
+        self.scopes(json!({"k": scope})).env("MCP_API_KEY", "k")
+    }
+
     /// Gives it a config file that holds `toml`.
     pub(crate) fn config(self, toml: &str) -> Self {
         let path = format!("{}/{}.toml", env!("CARGO_TARGET_TMPDIR"), unique());
@@ -104,6 +109,11 @@ impl Setup {
         let client = self.raw_stdio();
         client.handshake();
         client
+    }
+
+    /// The [`Self::output`] of `check`.
+    pub(crate) fn check(self) -> (bool, String) {
+        self.args(&["check"]).output()
     }
 
     /// Runs to the end, and returns whether it succeeded and all that it printed.
@@ -148,6 +158,15 @@ impl Server {
 
     pub(crate) fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// Sends SIGHUP, and returns the next line with this `event`.
+    #[track_caller]
+    pub(crate) fn reload(&self, event: &str) -> Value {
+        let before = self.logs(event).len();
+        self.signal(Signal::HUP);
+        eventually(event, || self.logs(event).len() > before);
+        self.logs(event).remove(before)
     }
 
     pub(crate) fn exit_status(&mut self) -> ExitStatus {
