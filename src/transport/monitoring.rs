@@ -1,4 +1,4 @@
-//! `/health` and `/metrics`, which need no token and show nothing of any caller.
+//! `/live`, `/health` and `/metrics`, which need no token and show nothing of any caller.
 
 use std::sync::Arc;
 
@@ -22,7 +22,16 @@ pub(crate) async fn serve(listener: TcpListener, backend: Arc<Backend>) {
 }
 
 pub(super) fn routes(backend: Arc<Backend>) -> Router {
-    Router::new().route("/health", get(health)).route("/metrics", get(metrics)).with_state(backend)
+    Router::new()
+        .route("/live", get(live))
+        .route("/health", get(health))
+        .route("/metrics", get(metrics))
+        .with_state(backend)
+}
+
+/// Asks nothing of ClickHouse, whose faults a restart of this server would not mend.
+async fn live() -> &'static str {
+    "OK"
 }
 
 async fn health(

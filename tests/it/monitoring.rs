@@ -58,6 +58,17 @@ fn stdio_has_metrics_on_a_port_of_their_own() {
 }
 
 #[test]
+fn liveness_needs_neither_clickhouse_nor_a_token_on_either_port() {
+    let setup = Setup::at(&format!("http://127.0.0.1:{}", free_port()));
+    let mut server = setup.env("MCP_API_KEY", "key").env("CLICKHOUSE_MCP_METRICS_PORT", 0).http();
+    let monitoring = server.wait_for_log("metrics_listening")["address"].as_str().unwrap().into();
+    for address in [server.address.clone(), monitoring] {
+        server.address = address;
+        assert_eq!((server.get("/live"), server.get("/health").0), ((200, "OK".into()), 503));
+    }
+}
+
+#[test]
 #[ignore = "needs `prometheus` and `promtool`; .ci/run installs them and runs this"]
 fn prometheus_scrapes_the_server_and_every_panel_has_data() {
     use std::process::{Command, Stdio};
