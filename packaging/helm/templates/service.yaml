@@ -1,0 +1,16 @@
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "mcp.metadata" . | nindent 2 }}
+  annotations: {{ toJson .Values.service.annotations }}
+spec:
+  type: {{ .Values.service.type }}
+  {{- /* A session lives in the pod that opened it. */}}
+  sessionAffinity: ClientIP
+  selector:
+    {{- include "mcp.selector" . | nindent 4 }}
+  ports:
+    - name: mcp
+      port: {{ .Values.ports.mcp }}
+      targetPort: mcp
+      appProtocol: {{ if .Values.tls.existingSecret }}https{{ else }}http{{ end }}
