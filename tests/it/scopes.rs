@@ -249,3 +249,35 @@ fn a_scope_can_have_its_own_clickhouse_user_or_role() {
     eventually("the caller is logged", || server.log_text().contains(&name));
     assert!(!server.log_text().contains("by-") && !server.log_text().contains(PASSWORD));
 }
+
+#[test]
+fn a_query_that_differs_only_in_numbers_is_parsed_once_and_still_checked() {
+    let (server, mark) = (server(), unique());
+    let parsed = || {
+        let condition = format!("startsWith(query, 'EXPLAIN AST') AND position(query, '{mark}')");
+        CLICKHOUSE.logged("count()", &condition).parse::<usize>().unwrap()
+    };
+    let ask = |key: &str, column: &str, table: &str, id: &str| {
+        let sql = format!("SELECT {column} AS {mark} FROM {table} WHERE id = {id}");
+        server.client_with(key).query(&sql)
+    };
+    for id in 0..5 {
+        let reply = ask("denied", "name", "people", &id.to_string());
+        assert_eq!(reply["rows"], json!([[format!("person{id}")]]));
+    }
+    // On a busy machine, what is remembered may expire once on the way.
+    let once = parsed();
+    assert!(once <= 2, "{once}");
+
+    for (key, id) in [("denied", "'1'"), ("denied", "'2'"), ("allowed", "1")] {
+        assert_eq!(ask(key, "name", "people", id).outcome(), "ok");
+    }
+    assert_eq!(parsed(), once + 3);
+
+    // ClickHouse's parser is shown neither tables' names nor which columns are hidden.
+    assert_eq!(ask("denied", "name", "cards", "1").outcome(), "forbidden");
+    assert_eq!(ask("denied", "email", "contacts", "1").outcome(), "ok");
+    for id in ["1", "2"] {
+        assert_eq!(ask("denied", "email", "people", id).outcome(), "forbidden");
+    }
+}

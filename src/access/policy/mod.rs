@@ -6,6 +6,7 @@
 
 mod check;
 mod columns;
+mod confirmed_trees;
 mod enforcement;
 mod functions;
 mod inspector;

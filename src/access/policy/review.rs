@@ -9,7 +9,9 @@ use std::{collections::HashSet, sync::Arc};
 use super::{
     ScopedCatalogue, VisibleTable,
     check::Check,
-    columns, functions,
+    columns,
+    confirmed_trees::TreeKey,
+    functions,
     matchers::may_feed_function,
     metadata,
     redactor::Redactor,
@@ -258,15 +260,23 @@ impl Check<'_> {
         Ok(())
     }
 
-    async fn confirm_outline(&self) -> Judged<SyntaxTree> {
+    async fn confirm_outline(&self) -> Judged<Arc<SyntaxTree>> {
         let (tokens, reader) = (&self.statement.tokens, &self.scoped.reader);
         if tokens.names().any(|name| could_forge(&name)) {
             return Err(Refusal::because("A name in the query holds a line break, or ` (alias `."));
         }
         let probe = Probe::new(self.statement, self.edits.clone());
+        let (trees, key) =
+            (&self.scoped.memory.trees, TreeKey::of(self.scoped.caller_id, &probe, self.params));
+        if let Some(tree) = trees.get(&key) {
+            return Ok(tree);
+        }
         let mismatch = match reader.read_with(&probe.sql, self.params).await {
-            Ok(reply) => match probe.confirm(reply.lines()?) {
-                Ok(tree) => return Ok(tree),
+            Ok(reply) => match probe.confirm(reply.lines()?).map(Arc::new) {
+                Ok(tree) => {
+                    trees.keep(key, tree.clone());
+                    return Ok(tree);
+                }
                 Err(mismatch) => mismatch,
             },
             // If the query itself is at fault, the caller should read that of their own text.

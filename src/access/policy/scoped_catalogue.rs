@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
+    confirmed_trees::ConfirmedTrees,
     names::NameSet,
     refusal::{Judged, Refusal, require},
     visible::{VisibleCatalogue, VisibleTable},
@@ -24,12 +25,13 @@ const REMOTE_PATIENCE: Duration = Duration::from_secs(2);
 /// A name has at most this many dots tried as the end of a database's name.
 const MOST_SPLITS: usize = 4;
 
-/// What has been worked out about each scope on one connection, by the id of its rules.
+/// What has been worked out about each scope on one connection. Numbers are ids of rules.
 pub(crate) struct ScopeMemory {
     hidden_tables: RefreshedMap<u64, NameSet>,
     pub(super) full_rules: RefreshedMap<u64, TableRules>,
     /// What the scope's login can read beyond it.
     pub(super) excess: RefreshedMap<u64, Vec<String>>,
+    pub(super) trees: ConfirmedTrees,
 }
 
 impl Default for ScopeMemory {
@@ -38,6 +40,7 @@ impl Default for ScopeMemory {
             hidden_tables: RefreshedMap::new(HIDDEN_NAMES_BYTES),
             full_rules: RefreshedMap::new(RULES_BYTES),
             excess: RefreshedMap::new(EXCESS_BYTES),
+            trees: ConfirmedTrees::default(),
         }
     }
 }
@@ -47,6 +50,7 @@ impl Default for ScopeMemory {
 pub(crate) struct ScopedCatalogue {
     /// As written. A table is judged by those of the [`VisibleCatalogue`] that it comes from.
     pub(super) rules: Arc<TableRules>,
+    pub(super) caller_id: u64,
     pub(super) default_database: Arc<str>,
     pub(super) catalogue: Arc<dyn Catalogue>,
     /// For what is asked on this call's behalf alone, and so waits in its caller's queue.
@@ -62,7 +66,14 @@ impl ScopedCatalogue {
         reader: Arc<dyn Reader>,
         memory: Arc<ScopeMemory>,
     ) -> Self {
-        Self { rules: caller.scope.tables.clone(), default_database, catalogue, reader, memory }
+        Self {
+            rules: caller.scope.tables.clone(),
+            caller_id: caller.id,
+            default_database,
+            catalogue,
+            reader,
+            memory,
+        }
     }
 
     /// This call's reader, fit for look-ups in `database`.

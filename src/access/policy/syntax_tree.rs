@@ -5,8 +5,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::sql::{
-    Statement, edits::Edits, is_generator, lexer::TokenKind, sets::is_membership, tokens::Tokens,
+use crate::{
+    sql::{
+        Statement, edits::Edits, is_generator, lexer::TokenKind, sets::is_membership,
+        tokens::Tokens,
+    },
+    store::HeapBytes,
 };
 
 /// The query with each table that we found renamed, and each SELECT marked.
@@ -40,6 +44,11 @@ impl Probe {
             selects += 1;
         }
         Self { sql: format!("EXPLAIN AST {}", edits.apply(tokens)), mark, selects }
+    }
+
+    /// What follows the mark in a token that begins with it.
+    pub(super) fn after_mark<'a>(&self, token: &'a str) -> Option<&'a str> {
+        token.strip_prefix(&self.mark)
     }
 
     pub(super) fn confirm(&self, lines: Vec<String>) -> Result<SyntaxTree, Mismatch> {
@@ -162,6 +171,12 @@ impl SyntaxTree {
             }
         }
         names
+    }
+}
+
+impl HeapBytes for SyntaxTree {
+    fn heap_bytes(&self) -> usize {
+        self.0.iter().map(|node| size_of_val(node) + node.1.len()).sum()
     }
 }
 
