@@ -1,6 +1,6 @@
 //! SQL as it may be logged. What is masked depends on what the statement holds, not on its outcome.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock, time::Duration};
 
 use serde_json::Value;
 
@@ -13,7 +13,7 @@ use super::{
     validated::Statement,
     vocabulary,
 };
-use crate::text::clip;
+use crate::{store::TtlMap, text::clip};
 
 /// Parts of the names of functions that take a key: `decrypt`, `HMAC`, `sipHash64Keyed`.
 const KEYED_FUNCTIONS: &[&str] = &["crypt", "hmac", "keyed"];
@@ -21,6 +21,9 @@ const KEYED_FUNCTIONS: &[&str] = &["crypt", "hmac", "keyed"];
 /// Parts of words that announce a credential, in a statement that is not a plain read.
 const CREDENTIAL_WORDS: &[&str] =
     &["identified", "password", "secret", "token", "credential", "collection", "_key"];
+
+/// Room for a few hundred statements.
+const REMEMBERED_BYTES: usize = 256 << 10;
 
 #[derive(PartialEq)]
 enum Mask {
@@ -97,7 +100,21 @@ fn is_syntax(word: &Token, sql: &str) -> bool {
     vocabulary::is_keyword(word.text) || sql[word.end()..].starts_with('(') && is_built_in()
 }
 
+/// Plain reads are remembered, since a call that the cache answers has no other need to parse its SQL.
 fn mask_for(sql: &str) -> Mask {
+    static PLAIN: LazyLock<TtlMap<Box<str>, ()>> =
+        LazyLock::new(|| TtlMap::new(REMEMBERED_BYTES, Duration::MAX));
+    if PLAIN.get(sql).is_some() {
+        return Mask::Nothing;
+    }
+    let mask = choose_mask(sql);
+    if mask == Mask::Nothing {
+        PLAIN.insert(sql.into(), (), sql.len());
+    }
+    mask
+}
+
+fn choose_mask(sql: &str) -> Mask {
     let tokens = Tokens::within_limit(sql).ok();
     let Some(tokens) = tokens.filter(|_| !calls_with_secret(sql, true)) else {
         return Mask::Values;
