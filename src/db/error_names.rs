@@ -1,4 +1,4 @@
-//! ClickHouse's names for the errors that a query's own values commonly cause.
+//! ClickHouse's names for the errors that commonly come in the middle of a query.
 
 /// It goes by the code, since a query can plant any name in a message.
 pub(crate) fn error_name(code: u32) -> Option<&'static str> {
@@ -29,7 +29,10 @@ pub(crate) fn error_name(code: u32) -> Option<&'static str> {
         158 => "TOO_MANY_ROWS",
         160 => "TOO_SLOW",
         190 => "SIZES_OF_ARRAYS_DONT_MATCH",
+        209 => "SOCKET_TIMEOUT",
+        210 => "NETWORK_ERROR",
         241 => "MEMORY_LIMIT_EXCEEDED",
+        279 => "ALL_CONNECTION_TRIES_FAILED",
         307 => "TOO_MANY_BYTES",
         321 => "VALUE_IS_OUT_OF_RANGE_OF_DATA_TYPE",
         349 => "CANNOT_INSERT_NULL_IN_ORDINARY_COLUMN",

@@ -17,6 +17,7 @@ const PAGE_CHARS: usize = 150;
 /// The ClickHouse error codes that get special treatment.
 pub(crate) mod code {
     pub(crate) const NO_SUCH_COLUMN_IN_TABLE: u32 = 16;
+    pub(crate) const ATTEMPT_TO_READ_AFTER_EOF: u32 = 32;
     pub(crate) const UNKNOWN_FUNCTION: u32 = 46;
     pub(crate) const UNKNOWN_IDENTIFIER: u32 = 47;
     pub(crate) const NOT_IMPLEMENTED: u32 = 48;
@@ -33,6 +34,8 @@ pub(crate) mod code {
     pub(crate) const IP_ADDRESS_NOT_ALLOWED: u32 = 195;
     pub(crate) const QUOTA_EXCEEDED: u32 = 201;
     pub(crate) const TOO_MANY_SIMULTANEOUS_QUERIES: u32 = 202;
+    pub(crate) const SOCKET_TIMEOUT: u32 = 209;
+    pub(crate) const NETWORK_ERROR: u32 = 210;
     pub(crate) const QUERY_WITH_SAME_ID_IS_ALREADY_RUNNING: u32 = 216;
     pub(crate) const MEMORY_LIMIT_EXCEEDED: u32 = 241;
     pub(crate) const INDEX_NOT_USED: u32 = 277;
@@ -123,6 +126,14 @@ pub(crate) fn unreadable() -> Error {
         .hint("Try again. If it repeats, check that CLICKHOUSE_URL leads to ClickHouse and that the account keeps the default TSV settings.")
 }
 
+const SHARD_IS_DOWN: &str =
+    "A server that holds this table's rows is not answering. Try again later.";
+
+/// Whether ClickHouse lost, or could not reach, another server that the query needs.
+pub(crate) fn is_shard_down(error: &Error) -> bool {
+    error.hint.as_deref() == Some(SHARD_IS_DOWN)
+}
+
 /// Reads `Code: 60. DB::Exception: Unknown table. (UNKNOWN_TABLE) (version 26.7.2.1)`.
 pub(super) fn exception(text: &str) -> Error {
     use code::*;
@@ -147,6 +158,9 @@ pub(super) fn exception(text: &str) -> Error {
         NOT_IMPLEMENTED if message.starts_with("EXPLAIN QUERY TREE is only supported") => Kind::Unavailable
             .because("This needs ClickHouse's analyser, which the account's profile turns off with enable_analyzer (allow_experimental_analyzer).")
             .hint("Set enable_analyzer=1 in that profile. Scopes that limit columns need it."),
+        ALL_CONNECTION_TRIES_FAILED | NETWORK_ERROR | SOCKET_TIMEOUT => said(Kind::QueryFailed).hint(SHARD_IS_DOWN),
+        // Otherwise it is a text that ended too soon.
+        ATTEMPT_TO_READ_AFTER_EOF if message.contains("while receiving packet from") => said(Kind::QueryFailed).hint(SHARD_IS_DOWN),
         QUOTA_EXCEEDED => said(Kind::RateLimited).hint("Wait for ClickHouse's quota to renew."),
         TOO_MANY_SIMULTANEOUS_QUERIES => said(Kind::Busy).hint("Try again in a moment."),
         QUERY_WAS_CANCELLED | QUERY_WITH_SAME_ID_IS_ALREADY_RUNNING => Kind::Unavailable

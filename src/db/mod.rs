@@ -42,7 +42,7 @@ pub(crate) use self::{
     connection::Connection,
     error_names::error_name,
     execution::{Execution, Run},
-    failure::{MAX_EXCEPTION, code, unreadable},
+    failure::{MAX_EXCEPTION, code, is_shard_down, unreadable},
     imposed::{Imposed, is_over_budget},
     profile::BYTES_TO_READ,
     row_set::RowSet,

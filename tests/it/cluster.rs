@@ -264,3 +264,28 @@ fn a_budget_is_for_all_the_shards_together() {
         assert_eq!(server.client_with("both").query(sql)["rows"], json!([[HITS_A_SHARD]]));
     }
 }
+
+#[test]
+#[ignore = "needs Java and ZooKeeper, which .ci/run installs"]
+fn a_gateway_table_named_as_its_shard_table_gets_advice_and_says_when_a_shard_is_down() {
+    // Its own, since it kills a shard.
+    let mut cluster = Cluster::start();
+    cluster.run("CREATE DATABASE shop");
+    for shard in &cluster.shards {
+        shard.run("CREATE TABLE shop.t ENGINE = ReplacingMergeTree ORDER BY id AS SELECT 1 AS id");
+    }
+    cluster.gateway.run("CREATE TABLE shop.t (id UInt8) ENGINE = Distributed(two, shop, t)");
+    let scopes = json!({"open": {}, "named": {"allowedTables": ["t"]}});
+    let server = Setup::at(&cluster.gateway.url()).scopes(scopes).http();
+    for key in ["open", "named"] {
+        let reply = server.client_with(key).query("SELECT count() FROM t");
+        assert_eq!(reply["rows"], json!([[2]]), "{}", reply.text);
+        reply.says("ok", "Add FINAL");
+    }
+
+    cluster.shards[1].kill();
+    for key in ["open", "named"] {
+        let reply = server.client_with(key).query("SELECT sum(id) FROM t");
+        reply.says("query_failed", "is not answering. Try again later.");
+    }
+}

@@ -175,9 +175,11 @@ async fn shard_tables(
     age: Age,
 ) {
     let is_lacking = |table: &&Arc<Table>| {
-        table
-            .shard_name()
-            .is_some_and(|(database, name)| matches!(tables.entry(database, name), Some(None)))
+        table.shard_name().is_some_and(|(database, name)| {
+            // A node in front of a cluster often gives its table the name that the shards use.
+            let is_itself = database == table.database && name == table.name;
+            is_itself || matches!(tables.entry(database, name), Some(None))
+        })
     };
     let age = if age == Age::Any { age } else { Age::AtMost(SHARD_TTL) };
     let lacking: Vec<_> = level.iter().filter(is_lacking).cloned().collect();

@@ -8,7 +8,7 @@ use super::{
     sources::Shard,
 };
 use crate::{
-    db::{code, engines},
+    db::{code, engines, is_shard_down},
     error::{Kind, Result},
     sql::quote::{self, literal},
 };
@@ -91,6 +91,8 @@ async fn engine_by_final(
             .split_once("Storage ")
             .and_then(|(_, rest)| rest.split(' ').next())
             .map(String::from)),
+        // That says nothing of the table, so it must not be remembered.
+        Err(error) if is_shard_down(&error) => Err(error),
         Err(error) if error.code.is_some() && error.kind != Kind::Timeout => Ok(None),
         Err(error) => Err(error),
     }

@@ -81,9 +81,6 @@ pub(super) fn hint(code: u32, is_withheld: bool) -> &'static str {
         288 => "Write GLOBAL IN or GLOBAL JOIN.",
         // QUERY_IS_TOO_LARGE, TOO_DEEP_AST, TOO_BIG_AST, TOO_DEEP_RECURSION, TOO_DEEP_SUBQUERIES
         229 | 167 | 168 | 306 | 162 => "Shorten the query, and pass long lists in `params`.",
-        code::ALL_CONNECTION_TRIES_FAILED => {
-            "A server that holds this table's rows is not answering. Try again later."
-        }
         // PARAMETER_OUT_OF_BOUND, BAD_ARGUMENTS, ARGUMENT_OUT_OF_BOUND
         12 | 36 | 69 if is_withheld => {
             "A function was given a value that it does not take. Check each constant, such as a unit ('day'), a quantile's level (0 to 1), an interval (above 0) or a time zone."

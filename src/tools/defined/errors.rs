@@ -1,7 +1,7 @@
 //! A defined tool's errors, for a caller who can change its arguments but not its SQL.
 
 use crate::{
-    db::{code, is_over_budget},
+    db::{code, is_over_budget, is_shard_down},
     error::{Error, Kind},
 };
 
@@ -21,7 +21,9 @@ pub(super) fn for_caller(error: Error, has_raw_sql: bool) -> Error {
         // The advice names the keys to filter on.
         _ if is_too_large && has_raw_sql => Some(format!("{NARROW} {}", error.next_step())),
         _ if is_too_large => Some(NARROW.into()),
-        _ if error.code == Some(code::UNKNOWN_SETTING) => error.hint.clone(),
+        _ if error.code == Some(code::UNKNOWN_SETTING) || is_shard_down(&error) => {
+            error.hint.clone()
+        }
         Kind::InvalidArgument => Some("Correct the arguments, and call again.".into()),
         Kind::Busy | Kind::RateLimited | Kind::Unavailable | Kind::Internal => error.hint.clone(),
         _ => Some(format!("Check the arguments. {TELL_OPERATOR}")),
