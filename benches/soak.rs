@@ -1,6 +1,6 @@
-//! Many clients of the server in docs/company.md, with mixed calls, random cancels, reloads and three
-//! ClickHouse restarts. It fails on a wrong or missing answer or audit line, a query left behind, or
-//! growth in memory or descriptors.
+//! Many clients of the server in docs/company.md, on a cluster of two shards, with mixed calls, random
+//! cancels, reloads and three ClickHouse restarts. It fails on a wrong or missing answer or audit
+//! line, a query left behind, or growth in memory or descriptors.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout)]
 
 #[allow(dead_code)]
@@ -28,6 +28,9 @@ struct Options {
     seconds: u64,
     #[arg(long, default_value_t = 200)]
     clients: u64,
+    /// The most seconds that a client waits between calls
+    #[arg(long, default_value_t = 1)]
+    pause: u64,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -50,7 +53,9 @@ fn main() {
     if !options.bench {
         return;
     }
-    let mut company = Company::start();
+    let Cluster { mut shards, gateway, zookeeper: _zookeeper } = Cluster::start();
+    let mut company = Company::on(gateway, &shards);
+    distribute(&company.production, &shards);
     let setup = company.setup().env("CLICKHOUSE_MCP_AUTH_TOKEN", KEY);
     let command = |port: u16| setup.args(&["--http", &port.to_string()]).0;
     let server = &Process::reached_by("ours", command, |it| company.certificate.tunnel(it));
@@ -62,11 +67,12 @@ fn main() {
         (Role::Tenant(400), company.token(Some("bolt"))),
     ];
     let (length, started) = (Duration::from_secs(options.seconds), Instant::now());
+    let pause = Duration::from_secs(options.pause);
     let (mut tally, mut samples) = (Tally::new(), Vec::new());
     scope(|scope| {
         let start = |number: u64| {
             let (role, key) = &callers[number as usize % callers.len()];
-            scope.spawn(move || client(server, *role, key, number, started + length))
+            scope.spawn(move || client(server, *role, key, number, pause, started + length))
         };
         let clients: Vec<_> = (0..options.clients).map(start).collect();
         for step in 1..=SAMPLES {
@@ -74,9 +80,11 @@ fn main() {
             samples.push((server.megabytes("VmRSS"), server.descriptors() as f64));
             server.reload();
             if step % (SAMPLES / (RESTARTS + 1)) == 0 && step < SAMPLES {
-                let is_staging = step == SAMPLES / 2;
-                let clickhouse =
-                    if is_staging { &mut company.staging } else { &mut company.production };
+                let clickhouse = match step / (SAMPLES / (RESTARTS + 1)) {
+                    1 => &mut shards[0],
+                    2 => &mut company.staging,
+                    _ => &mut company.production,
+                };
                 clickhouse.kill();
                 sleep(Duration::from_secs(2));
                 clickhouse.start_again();
@@ -88,7 +96,9 @@ fn main() {
     });
 
     sleep(Duration::from_secs(1));
-    let left = company.production.running("SELECT") + company.staging.running("SELECT");
+    let nodes = shards.iter().chain([&company.production, &company.staging]);
+    let of_ours = "SELECT count() FROM system.processes WHERE startsWith(initial_query_id, 'mcp-')";
+    let left: usize = nodes.map(|node| node.run(of_ours).parse::<usize>().unwrap()).sum();
     println!("{} calls: {tally:?}", tally.values().sum::<u64>());
     let lines = company.audit_lines();
     let audited =
@@ -113,13 +123,36 @@ fn main() {
     sleep(Duration::from_secs(20));
     println!("Descriptors once idle: {}", server.descriptors());
     assert_eq!((left, audited), (0, tally.values().sum::<u64>() - tally["cancelled"]));
-    assert!(batches > 0);
+    assert!(batches > 0 && !tally.contains_key("wrong"));
     assert!(tally["right"] > tally.values().sum::<u64>() / 2);
     assert!(memory[3] < memory[1] * 1.1 && descriptors[3] < descriptors[1] * 1.1);
 }
 
+/// Leaves each shard half of `events` and `invoices`, and has `gateway` read those from the shards.
+fn distribute(gateway: &ClickHouse, shards: &[ClickHouse; 2]) {
+    for (table, key) in [("events", "id"), ("invoices", "toDayOfMonth(issued)")] {
+        for (index, shard) in shards.iter().enumerate() {
+            shard.run(&format!(
+                "ALTER TABLE shop.{table} DELETE WHERE {key} % 2 = {index} SETTINGS mutations_sync = 1"
+            ));
+        }
+        gateway.run(&format!(
+            "RENAME TABLE shop.{table} TO default.{table}
+            CREATE TABLE shop.{table} AS default.{table} ENGINE = Distributed(two, shop, {table})
+            DROP TABLE default.{table}"
+        ));
+    }
+}
+
 /// Half of the clients hold sessions, which they end and open again now and then.
-fn client(server: &Process, role: Role, key: &str, number: u64, until: Instant) -> Tally {
+fn client(
+    server: &Process,
+    role: Role,
+    key: &str,
+    number: u64,
+    pause: Duration,
+    until: Instant,
+) -> Tally {
     let (mut random, mut tally) = (Rng::with_seed(number), Tally::new());
     let connect = || {
         let client = server.client().header("Authorization", &format!("Bearer {key}"));
@@ -127,7 +160,7 @@ fn client(server: &Process, role: Role, key: &str, number: u64, until: Instant) 
     };
     let mut client = connect();
     while Instant::now() < until {
-        sleep(Duration::from_millis(random.u64(..1000)));
+        sleep(pause.mul_f64(random.f64()));
         let outcome = if matches!(role, Role::Open | Role::Analyst) && random.u8(..100) < 10 {
             let call = query_call(&slow_query(&format!("soak{}", random.u8(..8))));
             let mut socket = client.clone().header("Connection", "close").begin(call.clone());
@@ -151,7 +184,7 @@ fn client(server: &Process, role: Role, key: &str, number: u64, until: Instant) 
     tally
 }
 
-/// `right`, or the error that excuses it.
+/// `right`, `wrong`, or the error that excuses it.
 fn checked_call(client: &HttpClient, role: Role, random: &mut Rng) -> String {
     let query = |sql: String| ("run_query", json!({ "query": sql }));
     let n = random.u32(1..2400);
@@ -204,15 +237,24 @@ fn checked_call(client: &HttpClient, role: Role, random: &mut Rng) -> String {
         17 => (("list_tables", json!({})), "ok", "ReplacingMergeTree".into()),
         18 => (("search_schema", json!({"query": "revenue"})), "ok", "\"total\"".into()),
         _ => (
-            ("explain_query", json!({"query": "SELECT sum(amount) FROM events"})),
+            ("explain_query", json!({"query": "SELECT max(name) FROM users"})),
             "ok",
-            "\"total_rows\":2400".into(),
+            "\"total_rows\":100".into(),
         ),
     };
     let reply = client.call(tool, arguments);
     if EXCUSES.contains(&reply.outcome()) {
         return reply.outcome().into();
     }
-    reply.says(outcome, &expected);
-    "right".into()
+    if reply.outcome() == outcome && reply.text.contains(&expected) {
+        return "right".into();
+    }
+    if reply.outcome() == "query_failed" && reply.text.contains("is not answering") {
+        return "shard down".into();
+    }
+    if reply.text.contains("Not searched, being remote or unreadable") {
+        return "unavailable".into();
+    }
+    println!("{tool}: expected {outcome} with {expected}: {}", reply.text);
+    "wrong".into()
 }

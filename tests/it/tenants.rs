@@ -9,8 +9,6 @@ use jsonwebtoken::Algorithm;
 
 use crate::support::*;
 
-const PREFIXES: &str =
-    "<clickhouse><custom_settings_prefixes>SQL_</custom_settings_prefixes></clickhouse>";
 /// What `acme` must never see: a value of `zeta`'s, a year of another tenant's, and the table's size.
 const OF_OTHERS: [&str; 6] = ["PLANTED", "zeta", "2019-", "123402", "123400", "123.40"];
 
@@ -30,7 +28,8 @@ static SHOP: LazyLock<ClickHouse> = LazyLock::new(|| {
     };
     let users = format!("{}{}</users>", user("writer", "default"), user("reader", "level2"));
     let users = include_str!("../data/users.xml").replace("</users>", &users);
-    let shop = ClickHouse::start(*ENGINE, &[include_str!("../data/config.xml"), PREFIXES], &users);
+    let shop =
+        ClickHouse::start(*ENGINE, &[include_str!("../data/config.xml"), CUSTOM_SETTINGS], &users);
     shop.run(include_str!("../data/tenants.sql"));
     let setting = setting();
     shop.run(&format!(
@@ -352,7 +351,7 @@ fn grants_gives_a_tenant_only_the_tables_that_the_scope_names() {
 #[test]
 fn check_analyses_a_tool_as_a_scope_that_can_run_it() {
     let engine = if ENGINE.is_full_server() { *ENGINE } else { Engine::V25_8 };
-    let mut clickhouse = ClickHouse::empty(engine, &[PREFIXES]);
+    let mut clickhouse = ClickHouse::empty(engine, &[CUSTOM_SETTINGS]);
     clickhouse.run(
         "CREATE DATABASE shop\nCREATE TABLE shop.t (tenant String) ENGINE = MergeTree ORDER BY ()",
     );
@@ -392,7 +391,7 @@ fn check_analyses_a_tool_as_a_scope_that_can_run_it() {
 #[test]
 fn a_setting_that_would_be_lost_is_a_refusal() {
     let engine = if ENGINE.is_full_server() { *ENGINE } else { Engine::V25_8 };
-    let mut clickhouse = ClickHouse::empty(engine, &[PREFIXES]);
+    let mut clickhouse = ClickHouse::empty(engine, &[CUSTOM_SETTINGS]);
     let locked = clickhouse.add_account(&["GRANT SELECT ON shop.*"], &[("readonly", "1")]);
     clickhouse.run("CREATE DATABASE shop\nCREATE TABLE shop.t ENGINE = MergeTree ORDER BY () AS SELECT arrayJoin(['acme', 'zeta']) AS tenant");
     clickhouse.run("CREATE ROW POLICY p ON shop.t USING tenant = getSetting('SQL_tenant') TO ALL");

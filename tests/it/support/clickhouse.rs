@@ -9,6 +9,9 @@ use super::{ENGINE, Engine, agent, eventually, free_port, unique};
 pub(crate) const PASSWORD: &str = "pa$word#1";
 pub(crate) const ACCOUNTS: [&str; 4] = ["default", "readonly1", "readonly2", "ceiling"];
 
+pub(crate) const CUSTOM_SETTINGS: &str =
+    "<clickhouse><custom_settings_prefixes>SQL_</custom_settings_prefixes></clickhouse>";
+
 /// A sleep lasts at most three seconds a block, so each row is made a block of its own.
 pub(crate) const SLOW_VIEW: &str = "CREATE VIEW shop.slow AS SELECT number FROM numbers(6000) WHERE NOT sleepEachRow(0.1) SETTINGS max_block_size = 1";
 

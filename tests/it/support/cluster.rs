@@ -7,7 +7,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use super::{ClickHouse, Engine, eventually, free_port, unique};
+use super::{CUSTOM_SETTINGS, ClickHouse, Engine, eventually, free_port, unique};
 
 /// From Debian's `libzookeeper-java`, which starts no service. Its manifest names what else it needs.
 const ZOOKEEPER_JAR: &str = "/usr/share/java/zookeeper.jar";
@@ -16,13 +16,16 @@ const ZOOKEEPER_JAR: &str = "/usr/share/java/zookeeper.jar";
 pub(crate) struct Cluster {
     pub(crate) shards: [ClickHouse; 2],
     pub(crate) gateway: ClickHouse,
-    zookeeper: Child,
+    #[allow(dead_code, reason = "it runs until it is dropped")]
+    pub(crate) zookeeper: ZooKeeper,
 }
+
+pub(crate) struct ZooKeeper(Child);
 
 impl Cluster {
     pub(crate) fn start() -> Self {
         let (keeper_port, secret) = (free_port(), unique());
-        let zookeeper = start_zookeeper(keeper_port);
+        let zookeeper = ZooKeeper(start_zookeeper(keeper_port));
         let ports = [free_port(), free_port(), free_port()];
         let at = |port: u16| format!("<host>127.0.0.1</host><port>{port}</port>");
         let shards = [0, 1].map(|n| format!("<shard><replica>{}</replica></shard>", at(ports[n])));
@@ -37,7 +40,7 @@ impl Cluster {
                 at(keeper_port),
                 shards.concat()
             );
-            ClickHouse::empty(Engine::V25_8, &[&config])
+            ClickHouse::empty(Engine::V25_8, &[&config, CUSTOM_SETTINGS])
         };
         let cluster = Self { shards: [node(0), node(1)], gateway: node(2), zookeeper };
         eventually("ZooKeeper", || TcpStream::connect(("127.0.0.1", keeper_port)).is_ok());
@@ -55,10 +58,10 @@ impl Cluster {
     }
 }
 
-impl Drop for Cluster {
+impl Drop for ZooKeeper {
     fn drop(&mut self) {
         // Closes its stdin first.
-        let _ = self.zookeeper.wait();
+        let _ = self.0.wait();
     }
 }
 

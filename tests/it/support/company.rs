@@ -5,8 +5,6 @@ use jsonwebtoken::{Algorithm, get_current_timestamp};
 use super::*;
 
 const PAGE: &str = include_str!("../../../docs/company.md");
-const PREFIXES: &str =
-    "<clickhouse><custom_settings_prefixes>SQL_</custom_settings_prefixes></clickhouse>";
 /// Not counting void ones, acme has 10 + 20 and bolt has 400.
 const INVOICES: &str = "\
 CREATE TABLE shop.invoices (tenant String, issued Date, amount UInt32, is_void Bool) ENGINE = MergeTree ORDER BY issued
@@ -33,14 +31,18 @@ fn blocks(language: &str) -> Vec<&'static str> {
 
 impl Company {
     pub(crate) fn start() -> Self {
-        let [production, staging] = [(); 2].map(|()| {
-            let clickhouse = ClickHouse::empty(Engine::V25_8, &[PREFIXES]);
+        Self::on(ClickHouse::empty(Engine::V25_8, &[CUSTOM_SETTINGS]), &[])
+    }
+
+    /// Each of `shards` gets the same tables, rows and accounts as `production`.
+    pub(crate) fn on(production: ClickHouse, shards: &[ClickHouse]) -> Self {
+        let staging = ClickHouse::empty(Engine::V25_8, &[CUSTOM_SETTINGS]);
+        for clickhouse in shards.iter().chain([&production, &staging]) {
             [include_str!("../../data/fixture.sql"), SLOW_VIEW, INVOICES, blocks("sql")[0]]
                 .into_iter()
                 .for_each(|sql| drop(clickhouse.run(sql)));
-            clickhouse
-        });
-        production.run(blocks("sql")[1]);
+        }
+        shards.iter().chain([&production]).for_each(|it| drop(it.run(blocks("sql")[1])));
         staging.run("ALTER TABLE shop.events DELETE WHERE id >= 100 SETTINGS mutations_sync = 1");
 
         let (key, collector) = (Key::new(Algorithm::ES256), Collector::start());
