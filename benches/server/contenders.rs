@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::Command, rc::Rc};
 
 use crate::{
-    database::{Database, USER},
+    database::{Database, USER, scope},
     support::*,
 };
 
@@ -13,6 +13,7 @@ const PEERS: [&str; 2] = ["toolbox-server==1.15.*", "mcp-clickhouse==0.7.0"];
 pub(crate) enum Product {
     Ours,
     OursWithScopes,
+    OursWithGrants,
     Toolbox,
     McpClickHouse,
 }
@@ -22,13 +23,17 @@ impl Product {
         match self {
             Self::Ours => "ours",
             Self::OursWithScopes => "ours, scoped",
+            Self::OursWithGrants => "ours, scoped with grants",
             Self::Toolbox => "Toolbox",
             Self::McpClickHouse => "mcp-clickhouse",
         }
     }
 
     pub(crate) fn start(self, database: &Database) -> Process {
-        let ours = || database.setup().env("CLICKHOUSE_MCP_MAX_RESULT_BYTES", 1_000_000);
+        let ours = |name, setup: Setup| {
+            let setup = setup.env("CLICKHOUSE_MCP_MAX_RESULT_BYTES", 1_000_000);
+            Process::start(name, |port| setup.args(&["--http", &port.to_string()]).0)
+        };
         let peer = |program: PathBuf| {
             let mut command = Command::new(program);
             command.env_clear().current_dir(scratch("")).envs([
@@ -41,12 +46,9 @@ impl Product {
             Setup(command)
         };
         match self {
-            Self::Ours => Process::ours(ours()),
-            Self::OursWithScopes => Process::start("scoped", |port| {
-                let columns = json!({"events": ["id", "ts", "kind", "amount", "note"]});
-                let scopes = json!({KEY: {"allowedTables": ["events"], "allowedColumns": columns}});
-                ours().scopes(scopes).args(&["--http", &port.to_string()]).0
-            }),
+            Self::Ours => ours("ours", database.setup()),
+            Self::OursWithScopes => ours("scoped", database.setup().scopes(json!({KEY: scope()}))),
+            Self::OursWithGrants => ours("grants", database.setup_with_grants()),
             Self::Toolbox => Process::start("toolbox", |port| {
                 let setup = peer(toolbox_binary()).env("CLICKHOUSE_PROTOCOL", "http");
                 let setup = setup.args(&["--prebuilt", "clickhouse", "--disable-version-check"]);
@@ -66,9 +68,7 @@ impl Product {
 
     pub(crate) fn client(self, process: &Process) -> HttpClient {
         match self {
-            Self::OursWithScopes => {
-                process.client().header("Authorization", &format!("Bearer {KEY}"))
-            }
+            Self::OursWithScopes | Self::OursWithGrants => process.client_with_key(),
             _ => process.client(),
         }
     }
@@ -90,6 +90,10 @@ pub(crate) enum Contender {
     Direct,
     /// The same, with the one setting that makes our own requests quicker.
     DirectTuned,
+    /// The same, with the LIMIT and the limiting settings that we add.
+    DirectLimited,
+    /// That, through a relay at this address which only copies bytes. No server can do less.
+    Relayed(String),
     InSession(Product, Rc<Process>),
     Stateless(Product, Rc<Process>),
 }
@@ -102,6 +106,8 @@ impl Contender {
         match self {
             Self::Direct => "direct".into(),
             Self::DirectTuned => "direct, tuned".into(),
+            Self::DirectLimited => "direct, with our limits".into(),
+            Self::Relayed(_) => "that, through a bare relay".into(),
             Self::InSession(product, _) => product.name().into(),
             Self::Stateless(product, _) => format!("{}, stateless", product.name()),
         }
@@ -109,16 +115,18 @@ impl Contender {
 
     pub(crate) fn process(&self) -> Option<&Process> {
         match self {
-            Self::Direct | Self::DirectTuned => None,
             Self::InSession(_, process) | Self::Stateless(_, process) => Some(process),
+            _ => None,
         }
     }
 
     /// Opens a session if it takes one, and returns the address and a maker of requests.
     pub(crate) fn connect(&self, database: &Database) -> (String, Requests) {
         let (product, process, client) = match self {
-            Self::Direct => return direct(database, ""),
-            Self::DirectTuned => return direct(database, "&output_format_parallel_formatting=0"),
+            Self::Direct => return (database.address(), direct(database, "", "")),
+            Self::DirectTuned => return (database.address(), direct(database, TUNING, "")),
+            Self::DirectLimited => return (database.address(), limited(database)),
+            Self::Relayed(address) => return (address.clone(), limited(database)),
             Self::InSession(product, process) => {
                 (product, process, product.client(process).in_session())
             }
@@ -141,14 +149,22 @@ impl Contender {
     }
 }
 
-fn direct(database: &Database, settings: &str) -> (String, Requests) {
+const TUNING: &str = "&output_format_parallel_formatting=0";
+
+fn limited(database: &Database) -> Requests {
+    let limits = "&readonly=1&max_execution_time=31&cancel_http_readonly_queries_on_client_close=1\
+        &log_comment=mcp&buffer_size=1000000";
+    direct(database, &format!("{TUNING}{limits}"), " LIMIT 1001")
+}
+
+fn direct(database: &Database, settings: &str, suffix: &'static str) -> Requests {
     let head = format!(
         "POST /?database=shop&default_format=TabSeparatedWithNamesAndTypes{settings} HTTP/1.1\r\n\
         Host: {}\r\nAuthorization: {}\r\n",
         database.address(),
         database.login
     );
-    let request =
-        move |sql: &str, _| format!("{head}Content-Length: {}\r\n\r\n{sql}", sql.len()).into();
-    (database.address(), Box::new(request))
+    Box::new(move |sql, _| {
+        format!("{head}Content-Length: {}\r\n\r\n{sql}{suffix}", sql.len() + suffix.len()).into()
+    })
 }

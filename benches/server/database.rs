@@ -2,7 +2,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use crate::support::{ClickHouse, ENGINE, Setup, unique};
+use crate::support::*;
 
 pub(crate) const USER: &str = "bench";
 pub(crate) const ROWS: u64 = 2_000_000;
@@ -42,7 +42,19 @@ impl Database {
             INSERT INTO shop.events SELECT number, toDateTime('2026-01-01', 'UTC') + number, ['view', 'cart', 'buy', 'refund'][number % 4 + 1], number % 1000 / 4, concat('note-', toString(number), '-end'), 'private' FROM numbers({ROWS})
             OPTIMIZE TABLE shop.events FINAL"
         ));
-        Self { clickhouse, password, login }
+        let mut site = Administered::new(clickhouse);
+        site.create_user("analyst", &[("readonly", "2")]);
+        site.apply("");
+        site.apply(&with_own_login(&site.clickhouse, None).grants());
+        let database = Self { clickhouse: site.clickhouse, password, login };
+        let (_, report) = database.setup_with_grants().args(&["check"]).output();
+        assert!(report.contains("is enforced by ClickHouse too"), "{report}");
+        database
+    }
+
+    /// Our server, with a scope that ClickHouse enforces too.
+    pub(crate) fn setup_with_grants(&self) -> Setup {
+        with_own_login(&self.clickhouse, Some("mcp_analyst"))
     }
 
     pub(crate) fn address(&self) -> String {
@@ -64,6 +76,21 @@ impl Database {
                 .run(&format!("CREATE TABLE {database}.t{number} ({columns}) ENGINE = Null"));
         }
     }
+}
+
+/// One table, less one of its columns.
+pub(crate) fn scope() -> Value {
+    let columns = json!({"events": ["id", "ts", "kind", "amount", "note"]});
+    json!({"name": "analyst", "allowedTables": ["events"], "allowedColumns": columns})
+}
+
+fn with_own_login(clickhouse: &ClickHouse, role: Option<&str>) -> Setup {
+    let mut scope = scope();
+    (scope["clickhouseUser"], scope["clickhousePassword"]) = ("analyst".into(), PASSWORD.into());
+    if let Some(role) = role {
+        scope["clickhouseRole"] = role.into();
+    }
+    Setup::at(&clickhouse.url()).scopes(json!({ KEY: scope }))
 }
 
 /// How many queries ClickHouse runs during `work`.

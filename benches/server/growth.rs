@@ -2,11 +2,7 @@
 
 use std::{thread, time::Duration};
 
-use crate::{
-    database::{Database, queries_during},
-    race::point,
-    support::*,
-};
+use crate::{database::Database, support::*};
 
 /// The median time and our mean CPU time for a call. The first call is shown apart, as it may
 /// load the catalogue.
@@ -111,31 +107,4 @@ pub(crate) fn long_inputs(_: &Database) -> String {
         format!("\n  {start}{part}…: {small}, then {large}")
     });
     format!("our CPU for {} and {} bytes{}", SIZES[0], SIZES[1], figures.concat())
-}
-
-/// As `first query`, for a scope that ClickHouse enforces too.
-pub(crate) fn verified_grants(_: &Database) -> String {
-    let mut site = Administered::new(Database::start().clickhouse);
-    site.create_user("analyst", &[("readonly", "2")]);
-    site.apply("");
-    let url = site.clickhouse.url();
-    let setup = |scope: &Value| Setup::at(&url).scopes(json!({ KEY: scope }));
-    let mut scope = json!({
-        "allowedTables": ["events"], "allowedColumns": {"events": ["id", "ts", "kind", "amount", "note"]},
-        "name": "analyst", "clickhouseUser": "analyst", "clickhousePassword": PASSWORD,
-    });
-    site.apply(&setup(&scope).grants());
-    scope["clickhouseRole"] = "mcp_analyst".into();
-    let (_, report) = setup(&scope).args(&["check"]).output();
-    assert!(report.contains("is enforced by ClickHouse too"), "{report}");
-    let process = Process::ours(setup(&scope));
-    let client = process.client_with_key();
-    let time = |number| {
-        let (sql, expected) = point(number);
-        milliseconds(|| client.query(&sql).says("ok", &expected[0]))
-    };
-    time(0);
-    let mut typical = 0.0;
-    let queries = queries_during(&site.clickhouse, || typical = median((1..=500).map(time)));
-    format!("{typical:.2} ms, {:.2} round trips", queries as f64 / 500.0)
 }

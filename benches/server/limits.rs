@@ -12,9 +12,8 @@ use crate::{
 
 type Part = (&'static str, fn(&Database) -> String);
 
-const PARTS: [Part; 15] = [
+const PARTS: [Part; 14] = [
     ("first query", first_query),
-    ("verified grants", growth::verified_grants),
     ("identical queries", identical_queries),
     ("busy executors", busy_executors),
     ("sessions", sessions),
@@ -38,21 +37,26 @@ pub(crate) fn run(database: &Database, filter: &str) {
     }
 }
 
-/// One at a time, and never the same twice, so that no result or verdict is remembered.
+/// One at a time, and never the same twice, so that no result is remembered.
 fn first_query(database: &Database) -> String {
-    let figures = [Product::Ours, Product::OursWithScopes].map(|product| {
-        let process = product.start(database);
-        let client = product.client(&process);
-        let time = |number| {
-            let (sql, expected) = point(number);
-            milliseconds(|| client.query(&sql).says("ok", &expected[0]))
-        };
-        time(0);
-        let mut typical = 0.0;
-        let queries =
-            queries_during(&database.clickhouse, || typical = median((1..=500).map(time)));
-        format!("{}: {typical:.2} ms, {:.2} round trips", product.name(), queries as f64 / 500.0)
-    });
+    let figures =
+        [Product::Ours, Product::OursWithScopes, Product::OursWithGrants].map(|product| {
+            let process = product.start(database);
+            let client = product.client(&process);
+            let time = |number| {
+                let (sql, expected) = point(number);
+                milliseconds(|| client.query(&sql).says("ok", &expected[0]))
+            };
+            time(0);
+            let mut typical = 0.0;
+            let queries =
+                queries_during(&database.clickhouse, || typical = median((1..=500).map(time)));
+            format!(
+                "{}: {typical:.2} ms, {:.2} round trips",
+                product.name(),
+                queries as f64 / 500.0
+            )
+        });
     figures.join("; ")
 }
 

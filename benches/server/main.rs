@@ -9,6 +9,7 @@ mod limits;
 mod load;
 mod memory;
 mod race;
+mod relay;
 #[allow(dead_code)]
 #[path = "../support/mod.rs"]
 mod support;

@@ -6,6 +6,7 @@ use crate::{
     contenders::{self, Contender, Product},
     database::{Database, ROWS},
     load::{self, Question, Turn},
+    relay,
     support::{median, quantile},
 };
 
@@ -58,8 +59,13 @@ pub(crate) fn run(
     if "start and idle memory".contains(filter) {
         starts(database, &products, rounds);
     }
-    products.insert(1, Product::OursWithScopes);
-    let mut contenders = vec![Contender::Direct, Contender::DirectTuned];
+    products.splice(1..1, [Product::OursWithScopes, Product::OursWithGrants]);
+    let mut contenders = vec![
+        Contender::Direct,
+        Contender::DirectTuned,
+        Contender::DirectLimited,
+        Contender::Relayed(relay::start(database.address())),
+    ];
     for product in products {
         let process = Rc::new(product.start(database));
         contenders.push(Contender::InSession(product, process.clone()));
