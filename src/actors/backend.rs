@@ -77,6 +77,11 @@ impl Backend {
         })
     }
 
+    /// How many queries can be running or waiting, on all connections together.
+    pub(crate) fn query_capacity(&self) -> usize {
+        self.connections.iter().map(|it| it.limits.workers + it.limits.queue_depth).sum()
+    }
+
     /// Says where `default` is.
     pub(crate) fn locate(&self, urls: Result<Vec<Url>>) {
         self.connections[0].database.locate(urls);

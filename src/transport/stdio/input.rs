@@ -27,7 +27,7 @@ use crate::transport::{
 
 /// A running request takes a slot for each this many bytes, which is about one answer's worth.
 const SLOT_BYTES: usize = 64 << 10;
-/// Beyond those that the pool can hold: for cached answers, and so that a full pool answers `busy`.
+/// Beyond those that the pools can hold: for cached answers, and so that a full pool answers `busy`.
 const SPARE_SLOTS: usize = 256;
 /// After the end of the input, waiting requests are given up if none can start for this long.
 const PATIENCE_AT_EOF: Duration = Duration::from_millis(500);

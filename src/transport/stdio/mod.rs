@@ -36,7 +36,7 @@ pub(crate) async fn serve(service: Arc<Service>, shutdown: CancellationToken) {
         input: Input::new(
             reader,
             output.clone(),
-            backend.limits.workers + backend.limits.queue_depth,
+            backend.query_capacity(),
             backend.metrics.too_large.clone(),
         ),
         output: output.clone(),
