@@ -3,8 +3,10 @@
 use toml::de::DeValue;
 
 use super::{
-    ClickHouseConfig, Limits, Variables,
+    clickhouse::ClickHouseConfig,
     file::{Item, Table},
+    limits::Limits,
+    variables::Variables,
 };
 use crate::text::{find_word, to_json};
 

@@ -6,6 +6,7 @@ mod connections;
 mod env_file;
 mod exports;
 mod file;
+mod limits;
 mod proxies;
 mod tools;
 mod traces;
@@ -23,6 +24,7 @@ pub(crate) use self::{
     clickhouse::{ClickHouseConfig, Login, TlsConfig},
     connections::{ConnectionConfig, DEFAULT_CONNECTION, for_connection},
     exports::{ExportConfig, HIGHEST_EXPORT_LIMIT},
+    limits::Limits,
     proxies::Proxies,
     tools::{BUILT_IN_TOOLS, MAX_TOOL_DESCRIPTION, ToolConfig, ToolSource, ToolsConfig},
     traces::{Encoding, TraceConfig},
@@ -31,19 +33,6 @@ pub(crate) use self::{
 
 pub(crate) const MAX_ROWS: usize = 1000;
 pub(crate) const CONFIG_FILE: &str = "CLICKHOUSE_MCP_CONFIG";
-
-#[derive(Clone, Copy)]
-pub(crate) struct Limits {
-    pub(crate) timeout: Duration,
-    /// The most that a call may ask for.
-    pub(crate) longest_timeout: Duration,
-    pub(crate) workers: usize,
-    pub(crate) queue_depth: usize,
-    pub(crate) result_bytes: usize,
-    pub(crate) cache_ttl: Duration,
-    pub(crate) cache_entries: usize,
-    pub(crate) shutdown: Duration,
-}
 
 /// What the listener serves HTTPS with.
 #[derive(Clone)]
@@ -236,50 +225,6 @@ fn reload_interval(env: &mut Variables) -> Option<Duration> {
         text.parse().ok().filter(|seconds| *seconds == 0.0 || SECONDS.contains(seconds))
     });
     Some(seconds.unwrap_or(usual)).filter(|seconds| *seconds > 0.0).map(Duration::from_secs_f64)
-}
-
-impl Limits {
-    fn read(env: &mut Variables) -> Self {
-        const LONGEST: &str = "CLICKHOUSE_MCP_MAX_QUERY_TIMEOUT";
-        let timeout =
-            env.seconds("CLICKHOUSE_MCP_QUERY_TIMEOUT").unwrap_or(Duration::from_secs(30));
-        let longest_timeout = env.seconds(LONGEST).unwrap_or(timeout);
-        if longest_timeout < timeout {
-            let seconds = timeout.as_secs_f64();
-            env.fault(
-                LONGEST,
-                format!("is below CLICKHOUSE_MCP_QUERY_TIMEOUT, which is {seconds}"),
-            );
-        }
-        Self {
-            timeout,
-            longest_timeout,
-            workers: 16,
-            queue_depth: 256,
-            result_bytes: env
-                .number("CLICKHOUSE_MCP_MAX_RESULT_BYTES", 1000..=100_000_000)
-                .unwrap_or(50_000),
-            cache_ttl: Duration::from_millis(
-                env.number("CACHE_TTL_MS", 0..=u32::MAX.into()).unwrap_or(60_000),
-            ),
-            cache_entries: env.number("CACHE_MAX_ENTRIES", 0..=1_000_000).unwrap_or(100),
-            shutdown: env
-                .seconds("CLICKHOUSE_MCP_SHUTDOWN_TIMEOUT")
-                .unwrap_or(Duration::from_secs(10)),
-        }
-        .with_pool(env)
-    }
-
-    /// With the limits that each connection may set for itself.
-    fn with_pool(self, env: &mut Variables) -> Self {
-        let workers = env.number("CLICKHOUSE_MCP_MAX_WORKERS", 1..=4096);
-        let queue_depth = env.number("CLICKHOUSE_MCP_QUEUE_DEPTH", 0..=100_000);
-        Self {
-            workers: workers.unwrap_or(self.workers),
-            queue_depth: queue_depth.unwrap_or(self.queue_depth),
-            ..self
-        }
-    }
 }
 
 impl HttpConfig {

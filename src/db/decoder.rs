@@ -17,7 +17,7 @@ use crate::{
         quote::unescape,
         types::{Type, merge_function},
     },
-    text::CUT,
+    text::{CUT, QUOTED_CHARS, clip},
 };
 
 /// Comes before an error in mid-reply: between CRLFs since 25.11, and only followed by one in 25.8.
@@ -236,7 +236,7 @@ fn write_row(line: &[u8], clipped: &[usize], kinds: &[Type], out: &mut Vec<u8>) 
 
 fn type_notes(columns: &[String], kinds: &[Type]) -> Vec<String> {
     let notes = columns.iter().zip(kinds).filter_map(|(name, kind)| {
-        let name = crate::text::clip(name, 60);
+        let name = clip(name, QUOTED_CHARS);
         match kind.find(&|kind| matches!(kind, Type::State(_) | Type::Mixed))? {
             Type::State(function) => Some(format!("`{name}` holds aggregate states, shown as <state>. Read it with {}.", merge_function(function))),
             _ => Some(format!("`{name}` mixes types, so each value's JSON type is inferred from its text. Cast it to be sure.")),

@@ -16,7 +16,7 @@ use url::Url;
 use super::failure::field_too_long;
 use crate::{
     error::{Error, Kind, Result},
-    text::{clip, url_part},
+    text::{QUOTED_CHARS, clip, url_part},
 };
 
 /// In a multipart request, ClickHouse 24.8 takes a setting whose name ends like this to describe an
@@ -42,7 +42,7 @@ impl Query<'_> {
             self.params.iter().find(|(_, value)| value.len() > self.longest_field)
         {
             return Err(field_too_long(
-                &format!("The parameter `{}`", clip(name, 60)),
+                &format!("The parameter `{}`", clip(name, QUOTED_CHARS)),
                 Some(self.longest_field),
             ));
         }

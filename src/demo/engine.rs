@@ -44,11 +44,11 @@ fn serve(folder: &Path, library: Option<PathBuf>) -> Result<(), Box<dyn Error>> 
 
 /// Our stdin is a pipe that only the parent holds open, so it ends however the parent does.
 fn die_with_parent(folder: PathBuf) -> io::Result<()> {
-    let mut lifeline = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut parent_pipe = File::from(io::stdin().as_fd().try_clone_to_owned()?);
     // ClickHouse would read its own stdin as data for an INSERT.
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     std::thread::spawn(move || {
-        let _ = io::copy(&mut lifeline, &mut io::sink());
+        let _ = io::copy(&mut parent_pipe, &mut io::sink());
         // The engine may be adding files while we remove them.
         let _ = (0..10).find(|_| fs::remove_dir_all(&folder).is_ok() || !folder.exists());
         // Our own group also holds npm, if it is still downloading.

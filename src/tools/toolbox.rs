@@ -26,7 +26,7 @@ use crate::{
     results::view,
     store::TtlMap,
     telemetry::Metrics,
-    text::{clip, list_some},
+    text::{QUOTED_CHARS, clip, list_some},
 };
 
 const UNFINISHED_BYTES: usize = 1 << 20;
@@ -179,8 +179,8 @@ impl Toolbox {
         let known = || BUILT_IN_TOOLS.into_iter().chain(defined.iter().map(String::as_str));
         let unmatched = allowed.iter().filter(|name| known().all(|known| known != *name));
         let described = |name: &String| match fuzzy::near_miss(name, known()) {
-            Some(near) => format!("`{}` (did you mean `{near}`?)", clip(name, 60)),
-            None => format!("`{}`", clip(name, 60)),
+            Some(near) => format!("`{}` (did you mean `{near}`?)", clip(name, QUOTED_CHARS)),
+            None => format!("`{}`", clip(name, QUOTED_CHARS)),
         };
         let names: Vec<_> = unmatched.map(described).collect();
         (!names.is_empty()).then(|| {

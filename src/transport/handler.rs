@@ -22,7 +22,7 @@ use crate::{
     error::{Error, Kind, Result},
     results::view,
     telemetry::Outcome,
-    text::clip,
+    text::{QUOTED_CHARS, clip},
     tools::{Record, Subject, Toolbox, resources},
 };
 
@@ -280,8 +280,10 @@ impl ServerHandler for Handler {
         let found = match begun {
             Ok((session, call)) => {
                 let Some(tool) = self.service.toolbox.find(&call, &request.name).await else {
-                    let message =
-                        format!("There is no tool `{}`; see tools/list.", clip(&request.name, 60));
+                    let message = format!(
+                        "There is no tool `{}`; see tools/list.",
+                        clip(&request.name, QUOTED_CHARS)
+                    );
                     let error = ErrorData::invalid_params(message, None);
                     return Err(Box::pin(refuse(record, Kind::NotFound, error)).await);
                 };
@@ -332,7 +334,7 @@ impl ServerHandler for Handler {
     }
 
     /// We send no log messages, so every level is honoured.
-    #[allow(deprecated)]
+    #[allow(deprecated, reason = "clients of earlier revisions still send it")]
     async fn set_level(&self, _: SetLevelRequestParams, _: Context) -> Result<(), ErrorData> {
         Ok(())
     }
