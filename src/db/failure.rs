@@ -159,8 +159,8 @@ pub(super) fn exception(text: &str) -> Error {
             .because("This needs ClickHouse's analyser, which the account's profile turns off with enable_analyzer (allow_experimental_analyzer).")
             .hint("Set enable_analyzer=1 in that profile. Scopes that limit columns need it."),
         ALL_CONNECTION_TRIES_FAILED | NETWORK_ERROR | SOCKET_TIMEOUT => said(Kind::QueryFailed).hint(SHARD_IS_DOWN),
-        // Otherwise it is a text that ended too soon.
-        ATTEMPT_TO_READ_AFTER_EOF if message.contains("while receiving packet from") => said(Kind::QueryFailed).hint(SHARD_IS_DOWN),
+        // The code is also for a text that ended too soon, and that error quotes the query.
+        ATTEMPT_TO_READ_AFTER_EOF if message.contains("while receiving packet from") && !message.contains("Cannot parse") => said(Kind::QueryFailed).hint(SHARD_IS_DOWN),
         QUOTA_EXCEEDED => said(Kind::RateLimited).hint("Wait for ClickHouse's quota to renew."),
         TOO_MANY_SIMULTANEOUS_QUERIES => said(Kind::Busy).hint("Try again in a moment."),
         QUERY_WAS_CANCELLED | QUERY_WITH_SAME_ID_IS_ALREADY_RUNNING => Kind::Unavailable

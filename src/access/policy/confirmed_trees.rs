@@ -1,5 +1,5 @@
 //! Remembers the syntax trees that bore out our reading of a query, so that ClickHouse need not be
-//! asked again about one that differs only in its numbers.
+//! asked again about one that, with its tables renamed, differs only in its numbers.
 //!
 //! A tree follows from the text alone, and no check reads its literals. Every other check is still
 //! made on each query, against the catalogue as it is then.
