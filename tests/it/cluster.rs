@@ -282,6 +282,11 @@ fn a_gateway_table_named_as_its_shard_table_gets_advice_and_says_when_a_shard_is
         assert_eq!(reply["rows"], json!([[2]]), "{}", reply.text);
         reply.says("ok", "Add FINAL");
     }
+    // A lost shard's code and words, from a query that has itself to blame.
+    let reply =
+        server.client_with("open").query("SELECT toInt32('') AS `while receiving packet from`");
+    reply.says("query_failed", "Cannot parse");
+    assert!(!reply.text.contains("is not answering"), "{}", reply.text);
 
     cluster.shards[1].kill();
     for key in ["open", "named"] {
