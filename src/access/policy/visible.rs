@@ -88,6 +88,21 @@ impl VisibleCatalogue {
         least
     }
 
+    fn hides_rows(&self, table: &Table, depth: usize) -> bool {
+        if self.rules.written.is_tenant && !table.is_system() {
+            return true;
+        } else if table.is_system() || engines::has_own_rows(&table.engine) {
+            return false;
+        }
+        let passes_rows_on = matches!(&*table.engine, "Distributed" | "Buffer" | "Alias");
+        match self.tables.sources(table) {
+            Some(sources) if passes_rows_on && depth > 0 => {
+                sources.into_iter().any(|source| self.hides_rows(source, depth - 1))
+            }
+            _ => self.visibility(table, MAX_PROXY_DEPTH) != Visibility::Transparent,
+        }
+    }
+
     pub(super) fn shows(&self, table: &Table) -> bool {
         self.visibility(table, MAX_PROXY_DEPTH) > Visibility::Hidden
     }
@@ -201,6 +216,12 @@ impl VisibleTable {
 
     pub(super) fn is_wholly_open(&self) -> bool {
         self.is_transparent() && !self.has_hidden_columns()
+    }
+
+    /// Whether some of the rows that ClickHouse reads for this table are not the caller's to see.
+    #[allow(dead_code, reason = "the review is about to use it")]
+    pub(super) fn has_hidden_rows(&self) -> bool {
+        self.catalogue.hides_rows(&self.table, MAX_PROXY_DEPTH)
     }
 
     /// The table that holds its rows, as far as the caller may know.

@@ -91,7 +91,8 @@ pub(crate) async fn overview(reader: &dyn Reader) -> Result<Overview> {
     })
 }
 
-const TABLE_FIELDS: [&str; 5] = ["name", "engine", "comment", "sorting_key", "partition_key"];
+const TABLE_FIELDS: [&str; 6] =
+    ["name", "engine", "comment", "sorting_key", "partition_key", "sampling_key"];
 
 fn select_tables(place: &str, definition: &str, database: &str, condition: &str) -> String {
     let fields = texts(&[&TABLE_FIELDS[..], &[definition]].concat());

@@ -61,16 +61,27 @@ pub(crate) struct Table {
     pub(crate) comment: String,
     pub(crate) sorting_key: String,
     pub(crate) partition_key: String,
+    pub(crate) sampling_key: String,
     /// The CREATE statement. For an engine that has its own rows, at most the engine clause.
     pub(crate) definition: String,
     sources: OnceLock<Option<Sources>>,
 }
 
 impl Table {
-    pub(super) fn new(database: &str, fields: [String; 6]) -> Self {
-        let [name, engine, comment, sorting_key, partition_key, definition] = fields;
+    pub(super) fn new(database: &str, fields: [String; 7]) -> Self {
+        let [name, engine, comment, sorting_key, partition_key, sampling_key, definition] = fields;
         let (database, sources) = (database.to_owned(), OnceLock::new());
-        Self { database, name, engine, comment, sorting_key, partition_key, definition, sources }
+        Self {
+            database,
+            name,
+            engine,
+            comment,
+            sorting_key,
+            partition_key,
+            sampling_key,
+            definition,
+            sources,
+        }
     }
 
     /// A table of which nothing else is known.
@@ -81,7 +92,7 @@ impl Table {
         definition: String,
     ) -> Self {
         let none = String::new;
-        Self::new(database, [name, engine.into(), none(), none(), none(), definition])
+        Self::new(database, [name, engine.into(), none(), none(), none(), none(), definition])
     }
 
     pub(crate) fn is_distributed(&self) -> bool {
@@ -158,13 +169,31 @@ impl Table {
 impl HeapBytes for Table {
     fn heap_bytes(&self) -> usize {
         let Self {
-            database, name, engine, comment, sorting_key, partition_key, definition, ..
+            database,
+            name,
+            engine,
+            comment,
+            sorting_key,
+            partition_key,
+            sampling_key,
+            definition,
+            ..
         } = self;
         // The definition counts twice, as its sources are parts of it.
-        [database, name, engine, comment, sorting_key, partition_key, definition, definition]
-            .map(String::len)
-            .iter()
-            .sum()
+        [
+            database,
+            name,
+            engine,
+            comment,
+            sorting_key,
+            partition_key,
+            sampling_key,
+            definition,
+            definition,
+        ]
+        .map(String::len)
+        .iter()
+        .sum()
     }
 }
 
