@@ -16,6 +16,7 @@ mod column_limits;
 mod company;
 mod connecting;
 mod connections;
+mod corpora;
 mod defined_tools;
 mod demo;
 mod differential;
