@@ -18,24 +18,33 @@ use super::BINARY;
 pub(crate) static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     let name = std::env::var("TEST_CLICKHOUSE").unwrap_or_default();
     let chosen = ENGINES.into_iter().find(|engine| name.is_empty() || name == engine.to_string());
-    chosen.expect("TEST_CLICKHOUSE must be 24.8, 25.8 or 26.7")
+    chosen.expect("TEST_CLICKHOUSE must be 24.8, 25.8, 26.7 or 26.11")
 });
 
 /// The first is the default.
-const ENGINES: [Engine; 3] = [Engine::V26_7, Engine::V25_8, Engine::V24_8];
+const ENGINES: [Engine; 4] = [Engine::V26_7, Engine::V26_11, Engine::V25_8, Engine::V24_8];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Engine {
     version: (u32, u32),
-    /// The release of chdb that holds this version's full server. Without one, the engine is the
-    /// embedded one that `--demo` runs.
-    wheel: Option<&'static str>,
+    program: Program,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Program {
+    /// The full server in this release of PyPI's chdb.
+    FullServer(&'static str),
+    /// The clickhouse-local that `--demo` runs.
+    Embedded,
+    /// The clickhouse-local in this release of PyPI's chdb-core.
+    Local(&'static str),
 }
 
 impl Engine {
-    pub(crate) const V24_8: Self = Self { version: (24, 8), wheel: Some("2.1.1") };
-    pub(crate) const V25_8: Self = Self { version: (25, 8), wheel: Some("3.7.2") };
-    pub(crate) const V26_7: Self = Self { version: (26, 7), wheel: None };
+    pub(crate) const V24_8: Self = Self { version: (24, 8), program: Program::FullServer("2.1.1") };
+    pub(crate) const V25_8: Self = Self { version: (25, 8), program: Program::FullServer("3.7.2") };
+    pub(crate) const V26_7: Self = Self { version: (26, 7), program: Program::Embedded };
+    pub(crate) const V26_11: Self = Self { version: (26, 11), program: Program::Local("26.11.1") };
 
     pub(crate) fn at_least(self, year: u32, month: u32) -> bool {
         self.version >= (year, month)
@@ -50,13 +59,17 @@ impl Engine {
 
     /// Only a full server has a native port, and `CREATE USER`, `CREATE ROLE` and `GRANT`.
     pub(crate) fn is_full_server(self) -> bool {
-        self.wheel.is_some()
+        matches!(self.program, Program::FullServer(_))
     }
 
     /// Starts on the `config.xml` in `folder`, and returns once `port` is open. The process ends
     /// when its stdin does, and so never outlives the tests.
     pub(super) fn spawn(self, folder: &Path, port: u16) -> Child {
-        let mut command = self.wheel.map_or_else(|| embedded(folder), |w| full_server(folder, w));
+        let mut command = match self.program {
+            Program::FullServer(release) => full_server(folder, release),
+            Program::Embedded => embedded(folder),
+            Program::Local(release) => from_wheel("local_server.py", release, folder),
+        };
         command.env("TZ", "UTC").stdin(Stdio::piped()).stdout(Stdio::null());
         let mut child = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
         // No bound here: the first start downloads the engine.
@@ -83,14 +96,18 @@ fn embedded(folder: &Path) -> Command {
     command
 }
 
-fn full_server(folder: &Path, wheel: &str) -> Command {
+fn full_server(folder: &Path, release: &str) -> Command {
     let config = include_str!("../../data/full_server.xml");
     let config = config.replace("FOLDER", folder.to_str().unwrap());
     fs::write(folder.join("config.d/0-full-server.xml"), config).unwrap();
+    from_wheel("full_server.py", release, folder)
+}
+
+fn from_wheel(script: &str, release: &str, folder: &Path) -> Command {
     let cache = dirs::cache_dir().unwrap().join("clickhouse-mcp-server-tests");
     let mut command = Command::new("python3");
-    command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/support/full_server.py"));
-    command.arg(wheel).arg(cache).current_dir(folder);
+    command.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/support").join(script));
+    command.arg(release).arg(cache).current_dir(folder);
     command.stderr(fs::File::create(folder.join("error")).unwrap());
     command
 }

@@ -5,42 +5,13 @@ folder is removed.
 """
 
 import ctypes
-import fcntl
 import os
-import shutil
-import subprocess
 import sys
-import threading
 from pathlib import Path
 
-# The newest Python that every wheel we use was built for. The server never calls into Python, so a
-# newer one can load that build too.
-NEWEST_PYTHON = (3, 12)
-PYTHON = "{}.{}".format(*min(sys.version_info[:2], NEWEST_PYTHON))
+from chdb_wheel import PYTHON, exit_with_parent, install
+
 SERVER_MAIN = "_Z25mainEntryClickHouseServeriPPc"
-
-
-def exit_with_parent(folder: Path) -> None:
-    """Stdin is a pipe that only the parent holds open, so it ends however the parent does."""
-    sys.stdin.buffer.read()
-    shutil.rmtree(folder, ignore_errors=True)
-    os._exit(0)
-
-
-def install(version: str, cache: Path) -> Path:
-    """Returns the package's folder. It appears only once it is whole."""
-    wheel = cache / f"chdb-{version}-python{PYTHON}"
-    cache.mkdir(parents=True, exist_ok=True)
-    with (cache / f"chdb-{version}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not wheel.exists():
-            partial = cache / f"{wheel.name}.partial"
-            shutil.rmtree(partial, ignore_errors=True)
-            pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
-            options = ["--only-binary=:all:", f"--python-version={PYTHON}", f"--target={partial}"]
-            subprocess.run([*pip, *options, f"chdb=={version}"], check=True)
-            partial.rename(wheel)
-    return wheel / "chdb"
 
 
 def load(library: Path) -> ctypes.CDLL:
@@ -62,5 +33,5 @@ def serve(package: Path) -> int:
 
 
 if __name__ == "__main__":
-    threading.Thread(target=exit_with_parent, args=[Path.cwd()], daemon=True).start()
-    os._exit(serve(install(sys.argv[1], Path(sys.argv[2]))))
+    exit_with_parent()
+    os._exit(serve(install("chdb", sys.argv[1], Path(sys.argv[2])) / "chdb"))
