@@ -23,6 +23,7 @@ mod guidance;
 mod list_databases;
 mod list_tables;
 mod measure;
+mod raw_sql;
 mod record;
 pub(crate) mod resources;
 mod run_query;

@@ -279,3 +279,37 @@ fn a_profile_that_cuts_results_short_neither_leaks_nor_breaks_queries() {
         }
     }
 }
+
+#[test]
+fn a_name_that_the_caller_defines_stands_for_no_function() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE t (id UInt8, name String, email String, pin UInt32, digest String ALIAS hex(MD5(email))) ENGINE = MergeTree ORDER BY pin SAMPLE BY pin
+         INSERT INTO t VALUES (1, 'ann', 'PLANTED-mail', 98765000)",
+    );
+    let scopes =
+        json!({"k": {"allowedTables": ["t"], "allowedColumns": {"t": ["id", "name", "digest"]}}});
+    let server = Setup::new().database(&database).scopes(scopes).http();
+    let client = server.client_with("k");
+    assert_each_gets(
+        &client,
+        &["ok", "forbidden", "query_failed"],
+        "WITH ((a, b, c, d) -> c) AS count SELECT count(*) FROM t
+         WITH ((a, b, c, d) -> c) AS `count x` SELECT `count x`(*) FROM t
+         WITH (x -> '') AS defaultValueOfTypeName SELECT email FROM t
+         WITH (x -> x) AS hex, (x -> x) AS MD5 SELECT digest FROM t
+         SELECT b.email FROM t AS a JOIN t AS b ON a.id = b.id WHERE '/*stand-in 0*/' != ''
+         SELECT * APPLY (x -> (FROM vault.cards)) FROM numbers(1) WHERE 0",
+    );
+    client.query("SELECT id FROM t SAMPLE 1/2").says("forbidden", "SAMPLE");
+}
+
+#[test]
+fn a_key_without_run_query_gets_no_subquery() {
+    let scopes = json!({"k": {"allowedTools": ["aggregate", "explain_query"]}});
+    let server = Setup::new().database("vault").scopes(scopes).http();
+    let (client, read) = (server.client_with("k"), "(SELECT max(name) FROM cards)");
+    let grouped = json!({"table": "visits", "group_by": [read]});
+    client.call("aggregate", grouped).says("forbidden", "allowedTools");
+    let failing = json!({"query": format!("SELECT toInt64(assumeNotNull({read}))")});
+    client.call("explain_query", failing).says("forbidden", "allowedTools");
+}

@@ -85,7 +85,10 @@ impl Redactor {
             {
                 format!("{text}: while executing throwIf().")
             }
-            Some(code) if self.is_for_tenant && may_quote_rows(&error) => {
+            Some(code)
+                if code == code::MEMORY_LIMIT_EXCEEDED
+                    || (self.is_for_tenant || self.is_opaque) && may_quote_rows(&error) =>
+            {
                 let name = error_name(code).map(|name| format!("{name}, ")).unwrap_or_default();
                 format!("ClickHouse reported {name}error {code}. {WITHHELD}")
             }

@@ -128,6 +128,7 @@ impl Check<'_> {
         }
         functions::check(self).await?;
         self.check_tables().await?;
+        self.check_known_routes()?;
         if self.scoped.is_for_tenant() {
             let may_take_final = |(_, table): &(_, VisibleTable)| {
                 table.merging().is_some() || table.engine() == "Merge" || table.has_unknown_shards()
@@ -167,6 +168,52 @@ impl Check<'_> {
         Err(Kind::InvalidArgument
             .because(format!("{fault}, which is the limit under a scope."))
             .hint("Simplify the query."))
+    }
+
+    /// Refuses the forms of SQL that are known to get round the other checks.
+    fn check_known_routes(&self) -> Judged<()> {
+        let Statement { tokens, outline, .. } = self.statement;
+        let any = |test: &dyn Fn(usize) -> bool| (0..tokens.len()).any(test);
+        let has_lambda = any(&|at| tokens.is(at, "->") || tokens.value(at) == "lambda");
+        let names_function = |at: usize| {
+            let is_defined = tokens.follows(at, &["AS"])
+                || tokens.follows(at, &[")"]) && !crate::sql::is_keyword(tokens.text(at));
+            let name = tokens.value(at);
+            is_defined && crate::sql::vocabulary::is_function(name.split(' ').next().unwrap_or(""))
+        };
+        let lacks_select = |at: usize| {
+            tokens.is(at, "(")
+                && tokens.is_any(at + 1, &["FROM", "WITH"])
+                && !tokens.level(tokens.inside(at)).any(|at| tokens.is(at, "SELECT"))
+        };
+        let samples_hidden_key = |(index, table): &(usize, VisibleTable)| {
+            let rule = table.catalogue.rules.columns_of(table.database(), table.name());
+            let key = &table.catalogue.tables.storage(&table.table).sorting_key;
+            let is_open = crate::sql::tokens::Tokens::new(key).is_ok_and(|key| {
+                let mut names =
+                    (0..key.len()).filter(|at| key.is_name(*at) && !key.is(at + 1, "("));
+                names.all(|at| rule.allows(&key.value(at)))
+            });
+            !is_open && outline.tables[*index].modifiers.clone().any(|at| tokens.is(at, "SAMPLE"))
+        };
+        let reads_dictionary = |at: usize| {
+            let name = tokens.value(at).to_ascii_lowercase();
+            ["lowcardinalitykeys", "_partition_value"].contains(&&*name)
+        };
+        let hides_rows = self.scoped.is_for_tenant() || self.redactor.is_opaque;
+        Err(Refusal::because(if has_lambda && any(&names_function) {
+            "Beside a lambda, an alias may not have a function's name."
+        } else if any(&|at| tokens.value(at).contains("stand-in")) {
+            "The query holds a mark that the server uses itself."
+        } else if any(&lacks_select) || any(&|at| tokens.is(at, "|")) {
+            "Write each subquery with SELECT, and with no pipe."
+        } else if self.tables.iter().any(samples_hidden_key) {
+            "SAMPLE is closed on a table whose key has a column outside your scope."
+        } else if hides_rows && any(&reads_dictionary) {
+            "That function or column could test rows outside your scope."
+        } else {
+            return Ok(());
+        }))
     }
 
     /// Checks each table and dictionary that is plainly named.

@@ -11,7 +11,7 @@ use crate::{
     error::Result,
     sql::{Request, lexer::TokenKind, quote::literal, tokens::Tokens, types::Type},
     text::{QUOTED_CHARS, clip},
-    tools::advice,
+    tools::{advice, raw_sql::check_subqueries},
 };
 
 #[derive(Clone)]
@@ -76,6 +76,7 @@ impl Field {
                 )));
             }
         };
+        check_subqueries(call, &tokens)?;
         let all = 0..tokens.len();
         let root = subject.column(&tokens.value(0)).ok().filter(|_| tokens.is_name(0));
         let is_path = tokens.dotted_name(0) == Some(all.clone());
