@@ -18,7 +18,7 @@ pub(crate) async fn authenticator(config: &Config) -> Result<Authenticator, Stri
     }
     match authenticator.process_caller().await {
         Ok(_) | Err(Denial::IssuerUnreachable) => Ok(authenticator),
-        Err(Denial::BadClaim(fault)) => {
+        Err(Denial::BadClaim { fault, .. }) => {
             Err(format!("The token in MCP_API_KEY is refused. {fault}"))
         }
         Err(_) => Err(

@@ -1,5 +1,7 @@
 //! The settings that a scope puts on each of a caller's queries, and what they come to on an account.
 
+use std::collections::BTreeMap;
+
 use super::{
     account::Account,
     failure::code,
@@ -49,6 +51,11 @@ impl Imposed {
 
     pub(crate) fn is_tenant(&self) -> bool {
         !self.for_policies.is_empty()
+    }
+
+    /// The settings that make the caller a tenant, and their values.
+    pub(crate) fn tenant(&self) -> BTreeMap<String, String> {
+        self.fixed.iter().filter(|(name, _)| self.for_policies.contains(name)).cloned().collect()
     }
 
     pub(super) fn timezone(&self) -> Option<&str> {

@@ -60,6 +60,7 @@ impl Draft {
                 call_id: call.map_or_else(|| format!("{:016x}", fastrand::u64(..)), Call::id),
                 trace_id: span.map(Span::trace_id).unwrap_or_default(),
                 caller: call.map(|call| call.caller().name.clone()).unwrap_or_default(),
+                tenant: call.map(|call| call.caller().imposed.tenant()).unwrap_or_default(),
                 connection: connection.unwrap_or_default(),
                 ..line
             },

@@ -32,23 +32,46 @@ pub(super) async fn authenticate(
     let parts = only.and_then(|value| str::from_utf8(value.as_bytes()).ok()?.split_once(' '));
     let token =
         parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token);
-    service
-        .authenticator
-        .request_caller(token)
-        .await
-        .map_err(|denial| {
-        match &denial {
-            Denial::BadClaim(_) => log.token("It lacks a claim that its scope's clickhouseSettings need, or has an unfit one."),
-            Denial::Invalid(reason) => log.token(reason),
-            Denial::NoScope => log.token("It names no scope of this server. See CLICKHOUSE_MCP_OIDC_SCOPE_CLAIM and CLICKHOUSE_MCP_OIDC_SCOPE_PREFIX."),
-            Denial::TooManySubjects => log.token("Too many subjects of its scope are active."),
-            Denial::IssuerUnreachable => log.token("The issuer's keys cannot be fetched."),
-            Denial::Missing if headers.contains_key(AUTHORIZATION) => log.token("It was not sent as one `Authorization: Bearer` header."),
-            // Every sign-in begins so.
-            Denial::Missing => {}
+    let denial = match service.authenticator.request_caller(token).await {
+        Ok(caller) => return Ok(caller),
+        Err(denial) => denial,
+    };
+    if let Some(reason) = reason_for_log(&denial, headers) {
+        log.token(reason);
+    }
+    Box::pin(audit(service, &denial)).await;
+    Err(challenge(service, headers, denial))
+}
+
+fn reason_for_log(denial: &Denial, headers: &HeaderMap) -> Option<&'static str> {
+    Some(match denial {
+        Denial::BadClaim { .. } => {
+            "It lacks a claim that its scope's clickhouseSettings need, or has an unfit one."
         }
-        challenge(service, headers, denial)
+        Denial::Invalid(reason) => reason,
+        Denial::NoScope { .. } => {
+            "It names no scope of this server. See CLICKHOUSE_MCP_OIDC_SCOPE_CLAIM and CLICKHOUSE_MCP_OIDC_SCOPE_PREFIX."
+        }
+        Denial::TooManySubjects => "Too many subjects of its scope are active.",
+        Denial::IssuerUnreachable => "The issuer's keys cannot be fetched.",
+        Denial::Missing if headers.contains_key(AUTHORIZATION) => {
+            "It was not sent as one `Authorization: Bearer` header."
+        }
+        // Every sign-in begins so.
+        Denial::Missing => return None,
     })
+}
+
+/// Only a genuine token says who was refused, so only that gets a line.
+async fn audit(service: &Service, denial: &Denial) {
+    let (caller, reason) = match denial {
+        Denial::NoScope { caller } => (caller, "no_scope"),
+        Denial::BadClaim { caller, .. } => (caller, "bad_claim"),
+        _ => return,
+    };
+    if let Some(audit) = &service.recorder.audit {
+        audit.write_refused_token(caller, reason).await;
+    }
 }
 
 fn challenge(service: &Service, headers: &HeaderMap, denial: Denial) -> Response {
@@ -62,13 +85,13 @@ fn challenge(service: &Service, headers: &HeaderMap, denial: Denial) -> Response
             Some("invalid_token"),
             "The key or token is unknown, expired, or not for this server.",
         ),
-        Denial::NoScope => (
+        Denial::NoScope { .. } => (
             StatusCode::FORBIDDEN,
             Some("insufficient_scope"),
             "The token names no scope that this server knows.",
         ),
         // No challenge, since asking for another OAuth scope would not help.
-        Denial::BadClaim(fault) => {
+        Denial::BadClaim { fault, .. } => {
             metrics.unscoped.inc();
             return (StatusCode::FORBIDDEN, format!("The token is refused. {fault}"))
                 .into_response();
@@ -85,7 +108,7 @@ fn challenge(service: &Service, headers: &HeaderMap, denial: Denial) -> Response
                 .into_response();
         }
     };
-    if denial == Denial::NoScope { &metrics.unscoped } else { &metrics.unauthenticated }.inc();
+    if status == StatusCode::FORBIDDEN { &metrics.unscoped } else { &metrics.unauthenticated }.inc();
     let mut challenge = format!("Bearer realm=\"{}\"", env!("CARGO_PKG_NAME"));
     challenge.extend(error.map(|error| format!(", error=\"{error}\"")));
     let scopes = service.authenticator.suggested_scopes();

@@ -90,19 +90,14 @@ async fn record(service: &Service, Download { link, name, bytes, .. }: &Download
         let line = Line {
             call_id: link.call_id.clone(),
             caller: link.caller.clone(),
+            tenant: link.tenant.clone(),
             connection: link.connection.clone(),
             rows: link.rows,
             export: name.clone(),
             outcome: Outcome::Ok.as_str(),
             ..Line::new(Event::Download)
         };
-        match audit.admit() {
-            Ok(()) => audit.write(line).await?,
-            Err(error) => {
-                audit.write_refusal(line);
-                return Err(error);
-            }
-        }
+        audit.admit_and_write(line).await?;
     }
     service.backend.metrics.export_downloads.inc();
     tracing::info!(event = "download", callId = link.call_id, caller = link.caller, bytes);

@@ -8,6 +8,7 @@ use std::{
     process::Command,
 };
 
+use jsonwebtoken::Algorithm;
 use rustix::{fs::OFlags, process::Signal};
 use tempfile::TempDir;
 
@@ -241,6 +242,64 @@ fn every_refusal_has_a_line_without_its_secrets() {
     assert_has(&log.last(), json!({"caller": "", "sql": "SELECT 3", "outcome": "forbidden"}));
     assert_version_1(&log.lines());
     assert!(!log.text().contains("hush"), "{}", log.text());
+}
+
+/// A server for tokens whose `org` claim is their tenant, and a signer of such tokens.
+fn for_tenants(setup: Setup) -> (Server, impl Fn(Value) -> String) {
+    let key = Key::new(Algorithm::ES256);
+    let issuer = Issuer::start(&key);
+    let settings = json!({"log_comment": {"claim": "org"}, "max_threads": 1});
+    let scope = json!({"clickhouseSettings": settings, "auth": "jwt", "maxExportRows": 9});
+    let server = issuer.trusted_by(setup.scopes(json!({"analyst": scope, "admin": {}}))).http();
+    (server, move |claims| key.sign(&issuer.claims(claims)))
+}
+
+#[test]
+fn a_line_names_the_tenant_of_a_call_and_of_a_download() {
+    let log = Log::new();
+    let exports = log.folder.path().join("exports");
+    let (server, sign) = for_tenants(log.setup().env("CLICKHOUSE_MCP_EXPORT_DIR", exports.display()));
+    for (org, tenant) in [(json!("o'b\"\n"), "o'b\"\n"), (json!(42), "42")] {
+        let client = server.client_with(&sign(json!({ "org": org })));
+        let expected = json!({"caller": "analyst:one", "tenant": {"log_comment": tenant}});
+        client.query("DROP TABLE users").says("not_read_only", "");
+        assert_has(&log.last(), expected.clone());
+        let reply = client.call("run_query", json!({"query": "SELECT 1", "export": "csv"}));
+        assert_has(&log.last(), expected.clone());
+        agent().get(reply["export"]["url"].as_str().unwrap()).call().unwrap();
+        assert_has(&log.last(), merged(expected, json!({"event": "download"})));
+    }
+    server.client_with(&sign(json!({"scope": "admin"}))).query("SELECT 1");
+    assert_has(&log.last(), json!({"caller": "jwt-2:one", "tenant": {}, "reason": ""}));
+    assert_version_1(&log.lines());
+}
+
+#[test]
+fn a_valid_token_that_is_refused_has_a_line_until_there_are_too_many() {
+    let log = Log::new();
+    let (mut server, sign) = for_tenants(log.setup());
+    assert_eq!(server.client_with(&sign(json!({"exp": 1}))).status(), 401);
+    assert_eq!(log.text(), "");
+    for (claims, caller, reason) in [
+        (json!({"scope": "hush"}), "jwt:one", "no_scope"),
+        (json!({}), "analyst:one", "bad_claim"),
+        (json!({"org": ["hush"]}), "analyst:one", "bad_claim"),
+    ] {
+        let token = sign(claims);
+        assert_eq!(server.client_with(&token).status(), 403);
+        assert_has(
+            &log.last(),
+            json!({"event": "token_refused", "caller": caller, "reason": reason, "outcome": "forbidden", "tenant": {}}),
+        );
+        assert!(token.split('.').chain(["hush"]).all(|part| !log.text().contains(part)));
+    }
+    let flood = server.client_with(&sign(json!({"sub": "flood"})));
+    (0..50).for_each(|_| assert_eq!(flood.status(), 403));
+    assert_eq!(log.lines().len(), 3 + 20);
+    server.signal(Signal::TERM);
+    assert!(server.exit_status().success());
+    assert_has(&log.last(), json!({"event": "gap", "outcome": "forbidden", "missingLines": 30}));
+    assert_version_1(&log.lines());
 }
 
 #[test]

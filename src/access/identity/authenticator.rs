@@ -62,6 +62,12 @@ fn digest(text: &str) -> [u8; 32] {
     Sha256::digest(text).into()
 }
 
+/// What the logs call a token's subject.
+fn subject_name(scope: Option<&Scope>, subject: &str) -> String {
+    let scope = scope.and_then(|scope| scope.name.as_deref()).unwrap_or("jwt");
+    format!("{scope}:{}", clip(subject, NAMED_SUBJECT))
+}
+
 impl Authenticator {
     pub(crate) fn new(config: &Config) -> Result<Self, String> {
         let connections = config.connections().map(|it| it.name.clone()).collect();
@@ -224,7 +230,8 @@ impl Authenticator {
             .subject
             .clone()
             .unwrap_or_else(|| format!("token-{}", hex::encode(&sent[..NAMED_DIGEST_BYTES])));
-        self.token_caller(named.ok_or(Denial::NoScope)?, &subject, &token)
+        let named = named.ok_or_else(|| Denial::NoScope { caller: subject_name(None, &subject) })?;
+        self.token_caller(named, &subject, &token)
     }
 
     /// A subject is a separate caller for each set of values that its tokens give to the settings.
@@ -236,7 +243,10 @@ impl Authenticator {
     ) -> Result<Arc<Caller>, Denial> {
         let settings = &entry.model.scope.settings;
         let values = settings.has_claims().then(|| settings.of_token(|name| token.claim(name)));
-        let values = values.transpose().map_err(Denial::BadClaim)?;
+        let values = values.transpose().map_err(|fault| Denial::BadClaim {
+            caller: subject_name(Some(&entry.model.scope), subject),
+            fault,
+        })?;
         let subject = self.subject_in(entry, subject).ok_or(Denial::TooManySubjects)?;
         let Some(values) = values else { return Ok(subject) };
         // A key or a subject's text starts otherwise.
@@ -250,12 +260,7 @@ impl Authenticator {
         let identity = digest(&format!("\0{}\0{subject}", entry.claim));
         entry.subjects.get_or_make(identity, || {
             let Caller { scope, revoked, .. } = &*entry.model;
-            let name = format!(
-                "{}:{}",
-                scope.name.as_deref().unwrap_or("jwt"),
-                clip(subject, NAMED_SUBJECT)
-            );
-            Caller::new(identity, name, scope.clone(), revoked.clone())
+            Caller::new(identity, subject_name(Some(scope), subject), scope.clone(), revoked.clone())
         })
     }
 

@@ -111,6 +111,7 @@ impl Exports {
         let link = origin.map(|_| Link {
             scope: caller.scope_fingerprint(),
             caller: caller.name.clone(),
+            tenant: caller.imposed.tenant(),
             connection: connection.into(),
             call_id,
             rows,

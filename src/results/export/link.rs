@@ -1,7 +1,7 @@
 //! Links to files. All that one depends on is in the folder, so it works on any server that has
 //! the folder and the scope, and after a restart. The token itself is kept nowhere.
 
-use std::{fs::File, io::Read};
+use std::{collections::BTreeMap, fs::File, io::Read};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +20,9 @@ pub(crate) struct Link {
     /// The link works while a scope with this fingerprint is in force.
     pub(crate) scope: [u8; 32],
     pub(crate) caller: String,
+    /// For the audit line. A link that an earlier release made has none.
+    #[serde(default)]
+    pub(crate) tenant: BTreeMap<String, String>,
     pub(crate) call_id: String,
     pub(crate) connection: String,
     pub(crate) rows: usize,

@@ -23,7 +23,9 @@ pub(crate) enum Event {
     ResourceRead,
     /// An export's link was used.
     Download,
-    /// Stands for calls that were refused while there was no room to hold their lines.
+    /// A genuine JWT was refused, for want of a scope or of a claim.
+    TokenRefused,
+    /// Stands for refusals that got no line of their own.
     Gap,
 }
 
@@ -88,6 +90,10 @@ pub(crate) struct Line {
     pub(crate) missing_lines: u64,
     /// The name of the file that was made or downloaded.
     pub(crate) export: String,
+    /// The settings that make the caller a tenant, and their values.
+    pub(crate) tenant: BTreeMap<String, String>,
+    /// Why a token was refused.
+    pub(crate) reason: &'static str,
 }
 
 #[derive(Serialize)]
@@ -114,6 +120,8 @@ struct Json<'a> {
     queries: Vec<QueryJson<'a>>,
     missing_lines: u64,
     export: &'a str,
+    tenant: &'a BTreeMap<String, String>,
+    reason: &'a str,
 }
 
 #[derive(Serialize)]
@@ -149,7 +157,9 @@ impl Line {
         let queries: usize = self.queries.iter().map(|used| used.query.bytes()).sum();
         let names = self.tool.len() + self.resource.len() + self.connection.len();
         let table = self.table.as_ref().map_or(0, String::len);
-        FRAME_BYTES + queries + names + table + self.sent.as_ref().map_or(0, Statement::bytes)
+        let tenant: usize = self.tenant.iter().map(|(name, value)| name.len() + value.len()).sum();
+        let sent = self.sent.as_ref().map_or(0, Statement::bytes);
+        FRAME_BYTES + queries + names + table + tenant + sent
     }
 
     /// With its line ending.
@@ -180,6 +190,8 @@ impl Line {
             queries: self.queries.iter().filter_map(QueryUse::json).collect(),
             missing_lines: self.missing_lines,
             export: &self.export,
+            tenant: &self.tenant,
+            reason: self.reason,
         };
         // JSON allows these bare, but some readers take them for the end of a line.
         let escapes = [('\u{85}', r"\u0085"), ('\u{2028}', r"\u2028"), ('\u{2029}', r"\u2029")];

@@ -6,21 +6,26 @@
 mod file;
 mod line;
 mod queue;
+mod refused_tokens;
 mod writer;
 
 use std::{
     path::Path,
-    sync::Arc,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
 use prometheus::IntCounter;
-use tokio::{sync::oneshot, time::timeout};
+use tokio::{
+    sync::oneshot,
+    time::{sleep_until, timeout},
+};
 
 pub(crate) use self::line::{Event, Line, Query, QueryUse, Statement};
 use self::{
     file::AuditFile,
     queue::{Queue, Waiting},
+    refused_tokens::{Allowance, Verdict},
     writer::Writer,
 };
 use crate::error::{Error, Kind, Result};
@@ -42,7 +47,11 @@ pub(crate) enum OpenError {
     Stdout,
 }
 
-pub(crate) struct AuditLog(Arc<Queue>);
+#[derive(Clone)]
+pub(crate) struct AuditLog {
+    queue: Arc<Queue>,
+    refused_tokens: Arc<Mutex<Allowance>>,
+}
 
 impl AuditLog {
     /// Opens the file as serving would, and writes nothing.
@@ -63,14 +72,14 @@ impl AuditLog {
         let writer = Writer::new(path.into(), file, queue.clone());
         let thread = std::thread::Builder::new().name("audit".into());
         thread.spawn(|| writer.run()).map_err(unusable(path))?;
-        Ok(Self(queue))
+        Ok(Self { queue, refused_tokens: Arc::default() })
     }
 
     /// Whether a new call may run.
     pub(crate) fn admit(&self) -> Result<()> {
-        let mut state = self.0.lock();
+        let mut state = self.queue.lock();
         if !state.is_failing && state.is_full() {
-            self.0.fail(&mut state, "Too many lines wait to be written.");
+            self.queue.fail(&mut state, "Too many lines wait to be written.");
         }
         if state.is_failing { Err(unwritable()) } else { Ok(()) }
     }
@@ -81,7 +90,7 @@ impl AuditLog {
         let (written, wait) = oneshot::channel();
         let mut waiting =
             Waiting { line, written: Some(written), deadline: Instant::now() + WRITE_TIMEOUT };
-        self.0.change(|state| {
+        self.queue.change(|state| {
             if state.is_failing {
                 waiting.withhold();
             }
@@ -90,7 +99,7 @@ impl AuditLog {
         match timeout(WRITE_TIMEOUT, wait).await {
             Ok(written) => written.map_err(|_| unwritable()),
             Err(_) => {
-                self.0.change(|state| self.0.fail(state, "A write has not finished in time."));
+                self.queue.change(|state| self.queue.fail(state, "A write has not finished in time."));
                 Err(unwritable())
             }
         }
@@ -98,35 +107,84 @@ impl AuditLog {
 
     /// For a call whose caller has gone, so that there is no answer to hold back.
     pub(crate) fn write_later(&self, line: Line) {
-        self.0
+        self.queue
             .change(|state| state.push(Waiting { line, written: None, deadline: Instant::now() }));
     }
 
     /// For a call that [`Self::admit`] refused. These can come without end, so once there is no
     /// room they are only counted.
     pub(crate) fn write_refusal(&self, mut line: Line) {
-        self.0.failures.inc();
+        self.queue.failures.inc();
         line.withhold();
-        self.0.change(|state| match state.is_full() {
+        self.queue.change(|state| match state.is_full() {
             true => state.missing_lines += 1,
             false => state.push(Waiting { line, written: None, deadline: Instant::now() }),
         });
     }
 
+    /// As [`Self::write`], for something that has not asked to be admitted.
+    pub(crate) async fn admit_and_write(&self, line: Line) -> Result<()> {
+        match self.admit() {
+            Ok(()) => self.write(line).await,
+            Err(error) => {
+                self.write_refusal(line);
+                Err(error)
+            }
+        }
+    }
+
+    /// Records that a genuine token was refused, or only counts it if too many have been.
+    pub(crate) async fn write_refused_token(&self, caller: &str, reason: &'static str) {
+        let verdict = self.allowance().take(caller);
+        match verdict {
+            Verdict::Write => {
+                let line = Line {
+                    caller: caller.into(),
+                    outcome: Kind::Forbidden.as_str(),
+                    reason,
+                    ..Line::new(Event::TokenRefused)
+                };
+                // The request is refused whether or not its line could be written.
+                let _ = self.admit_and_write(line).await;
+            }
+            Verdict::CountUntil(end) => {
+                let log = self.clone();
+                tokio::spawn(async move {
+                    sleep_until(end).await;
+                    log.write_token_gap();
+                });
+            }
+            Verdict::Count => {}
+        }
+    }
+
+    fn allowance(&self) -> MutexGuard<'_, Allowance> {
+        self.refused_tokens.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write_token_gap(&self) {
+        let missing_lines = self.allowance().take_count();
+        if missing_lines > 0 {
+            let outcome = Kind::Forbidden.as_str();
+            self.write_later(Line { missing_lines, outcome, ..Line::new(Event::Gap) });
+        }
+    }
+
     pub(crate) fn reopen(&self) {
-        self.0.change(|state| state.must_reopen = true);
+        self.queue.change(|state| state.must_reopen = true);
     }
 
     /// Reopens the path only if the file has been renamed or deleted.
     pub(crate) fn reopen_if_moved(&self) {
-        self.0.change(|state| state.must_reopen_if_moved = true);
+        self.queue.change(|state| state.must_reopen_if_moved = true);
     }
 
     pub(crate) async fn close(&self) {
+        self.write_token_gap();
         let (closed, wait) = oneshot::channel();
-        self.0.change(|state| state.closed = Some(closed));
+        self.queue.change(|state| state.closed = Some(closed));
         let _ = timeout(CLOSE_TIMEOUT, wait).await;
-        let state = self.0.lock();
+        let state = self.queue.lock();
         let count = state.unwritten + state.missing_lines;
         if count > 0 {
             let message = "The audit log could not be written. No answer was sent for these calls.";
