@@ -135,7 +135,11 @@ async fn read(
         let (rows, file) = Box::pin(execution.read(FileSink::new(order, query, imposed))).await??;
         return Ok((rows, order.fill(file)));
     }
-    let rows = execution.read(RowSink::new(query.validated(), imposed)).await?;
+    let mask = || match query {
+        Query::Caller(query) => query.row_mask(),
+        _ => None,
+    };
+    let rows = execution.read(RowSink::new(query.validated(), imposed, &mask)).await?;
     let count = rows.len();
     Ok((rows, count))
 }

@@ -6,6 +6,7 @@ use memchr::{memchr, memchr_iter, memchr2};
 
 use super::{
     failure::{MAX_EXCEPTION, exception, unreadable},
+    row_mask::RowMask,
     row_set::{Overflow, RowSet},
     sink::Flow,
     values::{write_cell, write_text},
@@ -47,6 +48,7 @@ pub(crate) struct Decoder {
     /// Everything from the first raw CR on. Data has none, so it begins an error.
     exception: Option<Vec<u8>>,
     stopped_early: bool,
+    mask: Option<RowMask>,
 }
 
 impl Decoder {
@@ -63,7 +65,12 @@ impl Decoder {
             extras: Vec::new(),
             exception: None,
             stopped_early: false,
+            mask: None,
         }
+    }
+
+    pub(super) fn with_mask(self, mask: Option<RowMask>) -> Self {
+        Self { mask, ..self }
     }
 
     pub(crate) fn feed(&mut self, mut chunk: &[u8]) -> Flow {
@@ -106,6 +113,8 @@ impl Decoder {
     }
 
     fn take_line(&mut self, line: &[u8], clipped: &[usize]) {
+        let masked = self.mask.as_mut().map(|mask| mask.apply(line));
+        let line = masked.as_deref().unwrap_or(line);
         let texts = || {
             line.split(|b| *b == b'\t')
                 .map(|cell| String::from_utf8_lossy(&unescape(cell, None)).into_owned())

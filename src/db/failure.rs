@@ -3,6 +3,7 @@
 use super::proxied::PROXY_FAULT;
 use crate::{
     error::{Error, Kind, with_causes},
+    sql::url_secrets::Text,
     text::clip,
 };
 
@@ -145,6 +146,8 @@ pub(super) fn exception(text: &str) -> Error {
     // In any other error those words are a quoted value's, and the cut would leave it at the end.
     let expected = message.split_once(" Expected one of: ").filter(|_| code == Some(SYNTAX_ERROR));
     let message = expected.map_or(message, |(start, _)| start).trim();
+    // A table that cannot be read is named by its whole URL.
+    let message = &*Text::Message.mask(message);
     let said = |kind: Kind| kind.because(clip(message, MESSAGE_CHARS));
     let error = match code.unwrap_or_default() {
         UNKNOWN_TABLE | UNKNOWN_DATABASE | UNKNOWN_IDENTIFIER | NO_SUCH_COLUMN_IN_TABLE | CANNOT_GET_CREATE_TABLE_QUERY => said(Kind::NotFound),

@@ -20,6 +20,7 @@ mod read_back;
 mod replicas;
 mod reply;
 mod request;
+mod row_mask;
 pub(crate) mod row_set;
 mod row_sink;
 mod silent_limits;
@@ -45,6 +46,7 @@ pub(crate) use self::{
     failure::{MAX_EXCEPTION, code, is_shard_down, unreadable},
     imposed::{Imposed, is_over_budget},
     profile::BYTES_TO_READ,
+    row_mask::RowMask,
     row_set::RowSet,
     row_sink::RowSink,
     values::{Nested, write_cell},

@@ -6,6 +6,7 @@ use super::{
     account::Account,
     decoder::Decoder,
     imposed::Imposed,
+    row_mask::RowMask,
     row_set::RowSet,
     sink::{Flow, Sink, Summary},
 };
@@ -14,12 +15,19 @@ use crate::{error::Result, sql::ValidatedQuery};
 pub(crate) struct RowSink<'a> {
     query: &'a ValidatedQuery,
     imposed: &'a Imposed,
+    /// Gives each attempt its mask.
+    mask: &'a (dyn Fn() -> Option<RowMask> + Sync),
     decoder: Decoder,
 }
 
 impl<'a> RowSink<'a> {
-    pub(crate) fn new(query: &'a ValidatedQuery, imposed: &'a Imposed) -> Self {
-        Self { query, imposed, decoder: Decoder::new(query.caps(), query.may_have_totals()) }
+    pub(crate) fn new(
+        query: &'a ValidatedQuery,
+        imposed: &'a Imposed,
+        mask: &'a (dyn Fn() -> Option<RowMask> + Sync),
+    ) -> Self {
+        let decoder = Decoder::new(query.caps(), query.may_have_totals()).with_mask(mask());
+        Self { query, imposed, mask, decoder }
     }
 }
 
@@ -31,7 +39,7 @@ impl Sink for RowSink<'_> {
     }
 
     fn restart(&mut self) {
-        *self = Self::new(self.query, self.imposed);
+        *self = Self::new(self.query, self.imposed, self.mask);
     }
 
     async fn feed(&mut self, chunk: Bytes) -> Flow {
@@ -39,8 +47,8 @@ impl Sink for RowSink<'_> {
     }
 
     async fn finish(&mut self, summary: Summary, account: &Account) -> Result<RowSet> {
-        let Self { query, imposed, decoder } =
-            std::mem::replace(self, Self::new(self.query, self.imposed));
+        let Self { query, imposed, decoder, .. } =
+            std::mem::replace(self, Self::new(self.query, self.imposed, self.mask));
         let mut rows = decoder.finish(summary.result_rows)?;
         rows.describe(query, imposed, summary, account);
         Ok(rows)

@@ -27,6 +27,7 @@ pub(crate) mod template;
 pub(crate) mod tokens;
 pub(crate) mod types;
 mod unswept;
+pub(crate) mod url_secrets;
 mod validated;
 pub(crate) mod vocabulary;
 mod volatile;

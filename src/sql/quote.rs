@@ -89,7 +89,7 @@ fn escaped_byte(letter: u8) -> Option<u8> {
 }
 
 /// What a name or string token stands for; any other token as it is written.
-pub(super) fn unquote<'a>(token: &Token<'a>) -> Cow<'a, str> {
+pub(crate) fn unquote<'a>(token: &Token<'a>) -> Cow<'a, str> {
     let text = token.text;
     if !matches!(token.kind, TokenKind::Text | TokenKind::QuotedName) {
         return text.into();

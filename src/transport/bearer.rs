@@ -108,7 +108,8 @@ fn challenge(service: &Service, headers: &HeaderMap, denial: Denial) -> Response
                 .into_response();
         }
     };
-    if status == StatusCode::FORBIDDEN { &metrics.unscoped } else { &metrics.unauthenticated }.inc();
+    if status == StatusCode::FORBIDDEN { &metrics.unscoped } else { &metrics.unauthenticated }
+        .inc();
     let mut challenge = format!("Bearer realm=\"{}\"", env!("CARGO_PKG_NAME"));
     challenge.extend(error.map(|error| format!(", error=\"{error}\"")));
     let scopes = service.authenticator.suggested_scopes();

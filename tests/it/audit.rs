@@ -249,7 +249,7 @@ fn for_tenants(setup: Setup) -> (Server, impl Fn(Value) -> String) {
     let key = Key::new(Algorithm::ES256);
     let issuer = Issuer::start(&key);
     let settings = json!({"log_comment": {"claim": "org"}, "max_threads": 1});
-    let scope = json!({"clickhouseSettings": settings, "auth": "jwt", "maxExportRows": 9});
+    let scope = json!({"name": "analyst", "clickhouseSettings": settings, "auth": "jwt", "maxExportRows": 9});
     let server = issuer.trusted_by(setup.scopes(json!({"analyst": scope, "admin": {}}))).http();
     (server, move |claims| key.sign(&issuer.claims(claims)))
 }
@@ -258,7 +258,8 @@ fn for_tenants(setup: Setup) -> (Server, impl Fn(Value) -> String) {
 fn a_line_names_the_tenant_of_a_call_and_of_a_download() {
     let log = Log::new();
     let exports = log.folder.path().join("exports");
-    let (server, sign) = for_tenants(log.setup().env("CLICKHOUSE_MCP_EXPORT_DIR", exports.display()));
+    let (server, sign) =
+        for_tenants(log.setup().env("CLICKHOUSE_MCP_EXPORT_DIR", exports.display()));
     for (org, tenant) in [(json!("o'b\"\n"), "o'b\"\n"), (json!(42), "42")] {
         let client = server.client_with(&sign(json!({ "org": org })));
         let expected = json!({"caller": "analyst:one", "tenant": {"log_comment": tenant}});
@@ -270,7 +271,7 @@ fn a_line_names_the_tenant_of_a_call_and_of_a_download() {
         assert_has(&log.last(), merged(expected, json!({"event": "download"})));
     }
     server.client_with(&sign(json!({"scope": "admin"}))).query("SELECT 1");
-    assert_has(&log.last(), json!({"caller": "jwt-2:one", "tenant": {}, "reason": ""}));
+    assert_has(&log.last(), json!({"caller": "jwt:one", "tenant": {}, "reason": ""}));
     assert_version_1(&log.lines());
 }
 

@@ -18,6 +18,7 @@ mod connecting;
 mod connections;
 mod corpora;
 mod defined_tools;
+mod definitions;
 mod demo;
 mod differential;
 mod empty_results;

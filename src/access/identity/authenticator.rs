@@ -230,7 +230,8 @@ impl Authenticator {
             .subject
             .clone()
             .unwrap_or_else(|| format!("token-{}", hex::encode(&sent[..NAMED_DIGEST_BYTES])));
-        let named = named.ok_or_else(|| Denial::NoScope { caller: subject_name(None, &subject) })?;
+        let named =
+            named.ok_or_else(|| Denial::NoScope { caller: subject_name(None, &subject) })?;
         self.token_caller(named, &subject, &token)
     }
 
@@ -260,7 +261,12 @@ impl Authenticator {
         let identity = digest(&format!("\0{}\0{subject}", entry.claim));
         entry.subjects.get_or_make(identity, || {
             let Caller { scope, revoked, .. } = &*entry.model;
-            Caller::new(identity, subject_name(Some(scope), subject), scope.clone(), revoked.clone())
+            Caller::new(
+                identity,
+                subject_name(Some(scope), subject),
+                scope.clone(),
+                revoked.clone(),
+            )
         })
     }
 

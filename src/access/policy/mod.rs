@@ -28,6 +28,7 @@ mod scoped_catalogue;
 mod scoped_sql;
 mod search;
 mod sets;
+mod shown_definitions;
 mod subqueries;
 mod surroundings;
 mod syntax_tree;

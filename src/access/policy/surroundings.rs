@@ -11,7 +11,7 @@ use crate::{
         layout::{self, Layout},
     },
     error::Result,
-    sql::tokens::Tokens,
+    sql::{tokens::Tokens, url_secrets::Text},
     store::Age,
 };
 
@@ -71,10 +71,10 @@ impl VisibleTable {
 }
 
 impl TableSchema {
-    /// A view's SELECT, if it names nothing hidden.
+    /// A view's SELECT, if it names nothing hidden, less the secrets of any URL that it reads.
     pub(crate) fn query(&self) -> Option<String> {
         let tokens = self.table.query().filter(|_| self.table.engine().ends_with("View"))?;
-        self.may_show(tokens.sql).then(|| tokens.sql.into())
+        self.may_show(tokens.sql).then(|| Text::Definition.mask(tokens.sql).into())
     }
 
     fn may_show(&self, sql: &str) -> bool {

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     access::policy::ScopedQuery,
-    db::{MAX_EXCEPTION, decoder::Decoder, sink::Flow},
+    db::{MAX_EXCEPTION, RowMask, decoder::Decoder, sink::Flow},
     error::Error,
     sql::{Caps, quote::unescape, types::Type},
 };
@@ -65,6 +65,7 @@ pub(super) struct Conversion {
     target: Target,
     /// `None` for rows that did not come from ClickHouse.
     query: Option<Arc<ScopedQuery>>,
+    mask: Option<RowMask>,
     draft: Draft,
     names: Option<Vec<String>>,
     encoder: Option<Box<dyn Encoder>>,
@@ -92,6 +93,7 @@ impl Conversion {
         Ok(Self {
             draft: Draft::new(target.folder.clone(), target.owner, target.max_bytes)?,
             target,
+            mask: query.as_ref().and_then(|query| query.row_mask()),
             query,
             names: None,
             encoder: None,
@@ -139,6 +141,8 @@ impl Conversion {
     }
 
     fn take_line(&mut self, line: &[u8]) -> Result<(), Fault> {
+        let masked = self.mask.as_mut().map(|mask| mask.apply(line));
+        let line = masked.as_deref().unwrap_or(line);
         if self.encoder.is_none() {
             return self.take_header(line);
         } else if let Some(held) = &mut self.held {

@@ -99,7 +99,8 @@ impl AuditLog {
         match timeout(WRITE_TIMEOUT, wait).await {
             Ok(written) => written.map_err(|_| unwritable()),
             Err(_) => {
-                self.queue.change(|state| self.queue.fail(state, "A write has not finished in time."));
+                self.queue
+                    .change(|state| self.queue.fail(state, "A write has not finished in time."));
                 Err(unwritable())
             }
         }
