@@ -54,5 +54,6 @@ mod tables;
 mod tenants;
 mod traces;
 mod traps;
+mod twins;
 mod vault;
 mod view;

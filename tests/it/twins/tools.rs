@@ -1,0 +1,157 @@
+//! Requests to each tool, and for resources.
+
+use super::{
+    expressions::convert,
+    generator::{Case, Generator, Source},
+    schema::Kind,
+};
+use crate::support::*;
+
+impl Generator {
+    pub(super) fn request(&mut self) -> Case {
+        match (self.caller.only_tool, self.random.u8(..100)) {
+            (Some("aggregate"), _) | (None, 0..6) => self.aggregate_call(),
+            (Some(_), _) | (None, 6..10) => {
+                Case::tool("explain_query", "explain_query", json!({"query": self.query()}))
+            }
+            (None, 10..12) => self.explain_change_call(),
+            (None, 12..16) => self.catalogue_request(),
+            (None, 16..22) => Case::query("inquiry", &self.inquiry()),
+            (None, 22..25) => {
+                let format = self.pick(&["csv", "jsonl", "parquet"]);
+                Case::tool("export", "run_query", json!({"query": self.query(), "export": format}))
+            }
+            (None, 25) => self.chart_call(),
+            (None, 26..40) => self.mutation(),
+            (None, _) => Case::query("query", &self.query()),
+        }
+    }
+
+    fn chart_call(&mut self) -> Case {
+        let name = self.open_table();
+        let sources = [self.stored(&name)];
+        let (key, value) = (self.column(&sources, None).0, self.value(&sources, Kind::Number, 1));
+        let sql =
+            format!("SELECT {key}, sum({value}) FROM {} GROUP BY 1 ORDER BY 1", sources[0].sql);
+        let chart = self.pick(&["bar", "line"]);
+        Case::tool(
+            "chart",
+            "run_query",
+            json!({"query": self.with_definitions(sql), "chart": chart}),
+        )
+    }
+
+    /// The arguments that `aggregate` and `explain_change` share, and the table that they name.
+    fn measured(&mut self) -> (Value, [Source; 1]) {
+        let name = self.table_name();
+        let sources = [self.stored(&name)];
+        let mut arguments = json!({"table": name});
+        if self.chance(40) {
+            arguments["filters"] = self.several(2, |this| this.filter(&sources)).into();
+        }
+        if self.chance(15) {
+            arguments["time_column"] = self.value(&sources, Kind::Time, 0).into();
+        }
+        (arguments, sources)
+    }
+
+    fn term(&mut self, sources: &[Source], wanted: Option<Kind>) -> (String, Kind) {
+        let depth = u8::from(self.chance(55));
+        self.expression(sources, wanted, depth)
+    }
+
+    fn filter(&mut self, sources: &[Source]) -> Value {
+        let (column, kind) = self.term(sources, Some(Kind::Text));
+        let operator = self.pick(&["=", "=", "!=", "<", ">=", "in", "is not null"]);
+        let value = match operator {
+            "in" => json!([self.guess(kind), self.guess(kind)]),
+            "is not null" => Value::Null,
+            _ => self.guess(kind).into(),
+        };
+        json!({"column": column, "op": operator, "value": value})
+    }
+
+    fn metric(&mut self, sources: &[Source], names: &[&str]) -> String {
+        if self.chance(30) {
+            return "count".into();
+        }
+        let (sql, kind) = self.term(sources, Some(Kind::Number));
+        format!("{}({})", self.pick(names), convert(sql, kind, Kind::Number))
+    }
+
+    fn aggregate_call(&mut self) -> Case {
+        let (mut arguments, sources) = self.measured();
+        let names = ["sum", "avg", "min", "max", "uniq", "median", "p90"];
+        arguments["metrics"] = self.several(2, |this| this.metric(&sources, &names)).into();
+        arguments["interval"] = self.pick(&["none", "none", "none", "month", "week"]).into();
+        if self.chance(70) {
+            arguments["group_by"] = self.several(2, |this| this.term(&sources, None).0).into();
+            if self.chance(20) {
+                arguments["top"] = 2.into();
+            }
+        }
+        if self.chance(25) {
+            arguments["from"] = self.pick(&["2019-01-01", "2024-01-01"]).into();
+            arguments["to"] = self.pick(&["2024-01-10", "2024-02-01"]).into();
+        }
+        Case::tool("aggregate", "aggregate", arguments)
+    }
+
+    fn explain_change_call(&mut self) -> Case {
+        let (mut arguments, sources) = self.measured();
+        arguments["metric"] = self.metric(&sources, &["sum", "avg", "uniq", "median"]).into();
+        arguments["from"] = self.pick(&["2024-01-30", "2024-02-04", "2024-01-10"]).into();
+        arguments["to"] = "2024-02-15".into();
+        if self.chance(40) {
+            arguments["dimensions"] = self.several(2, |this| this.term(&sources, None).0).into();
+        }
+        Case::tool("explain_change", "explain_change", arguments)
+    }
+
+    fn catalogue_request(&mut self) -> Case {
+        const ORIGIN: &str = "catalogue";
+        let other = |method, params| Case { origin: ORIGIN, method, params };
+        let table = self.table_name();
+        let database =
+            if self.dares() { self.pick(&["archive", "system", "archiv"]) } else { "firm" };
+        let word = if self.chance(50) { self.any_column_name() } else { self.any_table() };
+        let start = &word[..self.random.usize(1..=word.len())];
+        match self.random.u8(..16) {
+            0 => Case::tool(
+                ORIGIN,
+                self.pick(&["list_databases", "cache_stats", "clear_cache"]),
+                json!({}),
+            ),
+            1..4 => {
+                let arguments = json!({
+                    "database": database,
+                    "like": self.chance(40).then(|| format!("{start}%")),
+                    "page_size": self.pick(&[0, 0, 2]),
+                    "include_detailed_columns": self.chance(50),
+                });
+                Case::tool(ORIGIN, "list_tables", arguments)
+            }
+            4..7 => Case::tool(ORIGIN, "search_schema", json!({"query": start})),
+            7 => other(
+                self.pick(&["resources/list", "resources/templates/list", "tools/list"]),
+                json!({}),
+            ),
+            8 | 9 => {
+                other("resources/read", json!({"uri": format!("clickhouse://{database}/{table}")}))
+            }
+            10 => {
+                let params = json!({
+                    "ref": {"type": "ref/resource", "uri": "clickhouse://{database}/{table}"},
+                    "argument": {"name": self.pick(&["table", "table", "database"]), "value": &start[..1]},
+                    "context": {"arguments": {"database": database}},
+                });
+                other("completion/complete", params)
+            }
+            _ => Case::tool(
+                ORIGIN,
+                "describe_table",
+                json!({"table": table, "profile": self.chance(50)}),
+            ),
+        }
+    }
+}
