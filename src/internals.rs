@@ -13,6 +13,11 @@ pub fn tokens(sql: &str) -> Vec<(usize, usize, String)> {
     Lexer::new(sql).map(|token| (token.start, token.end(), format!("{:?}", token.kind))).collect()
 }
 
+/// What is printed from the tree of `sql`, if the grammar has all of it.
+pub fn print(sql: &str) -> Option<String> {
+    sql::tree::parse(sql).print()
+}
+
 /// Whether `sql` passes the read-only rules.
 pub fn validate(sql: &str) -> bool {
     sql::validate(sql, &Params::new(), Caps::INTERNAL).is_ok()

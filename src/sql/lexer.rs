@@ -39,8 +39,10 @@ impl Token<'_> {
 }
 
 /// Longest first, so that `<=>` is not read as `<=`.
-const LONG_SYMBOLS: [&str; 12] =
-    ["<=>", "<=", "<>", ">=", "!=", "==", "->", "::", "||", "@@", "\\G", "−"];
+const LONG_SYMBOLS: [&str; 16] = [
+    "<=>", "!~*", "<=", "<>", ">=", "!=", "==", "->", "::", "||", "|>", "!~", "~*", "@@", "\\G",
+    "−",
+];
 
 pub(crate) struct Lexer<'a> {
     sql: &'a str,
@@ -98,7 +100,7 @@ impl<'a> Lexer<'a> {
             _ if is_space(first) => (Space, rest.len() - rest.trim_start_matches(is_space).len()),
             _ => match LONG_SYMBOLS.iter().find(|s| rest.starts_with(**s)) {
                 Some(symbol) => (Symbol, symbol.len()),
-                None if ";*+-/%=<>?^:|@".contains(first) => (Symbol, 1),
+                None if ";*+-/%=<>?^:|@~".contains(first) => (Symbol, 1),
                 None => (Invalid, first.len_utf8()),
             },
         }

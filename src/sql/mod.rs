@@ -25,6 +25,8 @@ pub(crate) mod shape;
 mod strings;
 pub(crate) mod template;
 pub(crate) mod tokens;
+#[allow(dead_code, unused_imports, reason = "the review of a statement is about to use the rest")]
+pub(crate) mod tree;
 pub(crate) mod types;
 mod unswept;
 pub(crate) mod url_secrets;

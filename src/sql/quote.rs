@@ -19,6 +19,16 @@ pub(crate) fn literal(text: &str) -> String {
     quoted(text, '\'')
 }
 
+/// Any bytes as a string literal.
+pub(crate) fn bytes(bytes: &[u8]) -> String {
+    let mut literal = String::from("'");
+    for chunk in bytes.utf8_chunks() {
+        literal += &escape(chunk.valid()).replace('\'', "\\'");
+        literal.extend(chunk.invalid().iter().map(|byte| format!("\\x{byte:02X}")));
+    }
+    literal + "'"
+}
+
 fn quoted(text: &str, quote: char) -> String {
     let inner = escape(text).replace(quote, &format!("\\{quote}"));
     format!("{quote}{inner}{quote}")
@@ -90,27 +100,33 @@ fn escaped_byte(letter: u8) -> Option<u8> {
 
 /// What a name or string token stands for; any other token as it is written.
 pub(crate) fn unquote<'a>(token: &Token<'a>) -> Cow<'a, str> {
-    let text = token.text;
+    if !matches!(token.kind, TokenKind::Text | TokenKind::QuotedName) {
+        return token.text.into();
+    }
+    match unquote_bytes(token) {
+        Cow::Borrowed(bytes) => String::from_utf8_lossy(bytes),
+        Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+    }
+}
+
+pub(super) fn unquote_bytes<'a>(token: &Token<'a>) -> Cow<'a, [u8]> {
+    let text = token.text.as_bytes();
     if !matches!(token.kind, TokenKind::Text | TokenKind::QuotedName) {
         return text.into();
     }
     let inside = |width: usize| &text[width..text.len() - width];
-    match text.as_bytes()[0] {
-        quote @ (b'\'' | b'"' | b'`') => match unescape(inside(1).as_bytes(), Some(quote)) {
-            Cow::Borrowed(_) => inside(1).into(),
-            Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
-        },
-        b'$' => inside(tag_at(text).map_or(0, str::len)).into(),
+    match text[0] {
+        quote @ (b'\'' | b'"' | b'`') => unescape(inside(1), Some(quote)),
+        b'$' => inside(tag_at(token.text).map_or(0, str::len)).into(),
         b'x' | b'X' => from_digits(&text[2..text.len() - 1], 16).into(),
         b'b' | b'B' => from_digits(&text[2..text.len() - 1], 2).into(),
         _ => inside('‘'.len_utf8()).into(),
     }
 }
 
-/// The text of a hex or binary string. Digits that do not fill a byte make up the first one.
-fn from_digits(digits: &str, radix: u8) -> String {
+/// The bytes of a hex or binary string. Digits that do not fill a byte make up the first one.
+fn from_digits(digits: &[u8], radix: u8) -> Vec<u8> {
     let value = |digit: &u8| char::from(*digit).to_digit(radix.into()).unwrap_or_default() as u8;
-    let bytes = digits.as_bytes().rchunks((u8::BITS / radix.ilog2()) as usize).rev();
-    let bytes = bytes.map(|digits| digits.iter().fold(0, |byte, d| byte * radix + value(d)));
-    String::from_utf8_lossy(&bytes.collect::<Vec<_>>()).into_owned()
+    let bytes = digits.rchunks((u8::BITS / radix.ilog2()) as usize).rev();
+    bytes.map(|digits| digits.iter().fold(0, |byte, d| byte * radix + value(d))).collect()
 }

@@ -100,6 +100,11 @@ impl<'a> Tokens<'a> {
         self.list.get(at).map_or("".into(), quote::unquote)
     }
 
+    /// As [`Self::value`], but exact where that is not UTF-8.
+    pub(super) fn bytes(&self, at: usize) -> Cow<'a, [u8]> {
+        self.list.get(at).map_or(Cow::default(), quote::unquote_bytes)
+    }
+
     /// Whatever follows each AS.
     pub(crate) fn aliases(&self) -> impl Iterator<Item = Cow<'a, str>> {
         (0..self.len()).filter(|at| self.follows(*at, &["AS"])).map(|at| self.value(at))

@@ -1,0 +1,76 @@
+//! What a statement names that could hold rows.
+
+use super::{visit::Visit, *};
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Reference {
+    Table(Name),
+    /// A table function, or a parameterised view.
+    Function {
+        name: Name,
+        arguments: Vec<Expr>,
+    },
+    /// On the right of an IN, where it may instead be a column or an alias.
+    Set(Name),
+    /// What `dictGet` or `joinGet` reads. `None` if its name is computed.
+    Dictionary(Option<Name>),
+}
+
+impl Tree {
+    /// In the order of a walk, with repeats, and without CTEs. What is unknown may name more.
+    pub(crate) fn references(&self) -> Vec<Reference> {
+        let mut found = Found(Vec::new());
+        if let Body::Exists(_, name) | Body::Definition(_, name) | Body::Columns(name) = &self.body
+        {
+            found.0.push(Reference::Table(name.clone()));
+        }
+        found.tree(self);
+        found.0
+    }
+}
+
+struct Found(Vec<Reference>);
+
+impl Visit for Found {
+    fn source(&mut self, source: &Source) {
+        match &source.relation {
+            Relation::Table(name) => self.0.push(Reference::Table(name.clone())),
+            Relation::Function { name, arguments, .. } => {
+                let arguments = arguments.iter().map(shallow).collect();
+                self.0.push(Reference::Function { name: name.clone(), arguments });
+            }
+            Relation::Cte(_) | Relation::Subquery(_) | Relation::View(_) => {}
+        }
+        self.walk_source(source);
+    }
+
+    fn expr(&mut self, expr: &Expr) {
+        for set in expr.sets() {
+            if let Expr::Name(name) = set.core() {
+                self.0.push(Reference::Set(name.clone()));
+            }
+        }
+        if let Expr::Call(call) = expr
+            && reads_dictionary(&call.name)
+        {
+            self.0
+                .push(Reference::Dictionary(call.arguments.first().and_then(Expr::as_dictionary)));
+        }
+        self.walk_expr(expr);
+    }
+}
+
+/// A copy of an argument that could name a table, and `Unknown` for any other. Whole copies of
+/// nested table functions would take more than linear time.
+fn shallow(argument: &Expr) -> Expr {
+    let is_leaf = |expr: &Expr| {
+        matches!(expr, Expr::Name(_) | Expr::Text(_) | Expr::Number(_) | Expr::Parameter(..))
+    };
+    match argument.without_brackets() {
+        Expr::Call(call) if call.arguments.iter().all(is_leaf) => {
+            Expr::call(&call.name, call.arguments.clone())
+        }
+        leaf if is_leaf(leaf) => leaf.clone(),
+        _ => Expr::Unknown,
+    }
+}
