@@ -254,6 +254,7 @@ fn only_an_unrestricted_caller_reads_a_plain_table_across_a_cluster() {
 }
 
 #[test]
+#[ignore = "needs Java and ZooKeeper, which .ci/run installs"]
 fn a_budget_is_for_all_the_shards_together() {
     // Each shard reads 4 bytes a row.
     let (sql, a_shard) = ("SELECT uniqExact(id) FROM hits", HITS_A_SHARD * 4);

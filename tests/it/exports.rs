@@ -82,7 +82,9 @@ fn from_parquet(select: &str, bytes: &[u8]) -> String {
     let insert = format!("INSERT INTO FUNCTION file('{name}', RawBLOB, 'a String') FORMAT RawBLOB");
     let sent = agent().post(CLICKHOUSE.url()).query("query", insert).send(bytes).unwrap();
     assert_eq!(sent.status(), 200);
-    CLICKHOUSE.run(&format!("SELECT {select} FROM file('{name}', Parquet)"))
+    // ClickHouse otherwise reads a file's row groups in parallel, and gives them in any order.
+    let in_order = "input_format_parquet_preserve_order = 1, max_threads = 1";
+    CLICKHOUSE.run(&format!("SELECT {select} FROM file('{name}', Parquet) SETTINGS {in_order}"))
 }
 
 /// The column `n` of the file, which must have as many rows as the reply says.
