@@ -52,6 +52,19 @@ pub(super) enum ExportRows {
     Usual,
 }
 
+/// What may be read of the system tables that hold other users' SQL.
+#[derive(Default, Clone, Copy, PartialEq)]
+pub(super) enum SystemTables {
+    /// The caller has no scope, and so may read all. No scope can ask for this.
+    #[default]
+    Unscoped,
+    /// The scope has `systemTables`.
+    Open,
+    Closed,
+    /// The scope's rules on tables decide.
+    ByRules,
+}
+
 /// Stands for a key and its scope as written, in any process. Zero if there is no key.
 #[derive(Default, Clone, Copy)]
 pub(super) struct Fingerprint(pub(super) [u8; 32]);
@@ -79,6 +92,7 @@ pub(super) struct Scope {
     /// `None` for all.
     pub(super) tools: Option<Arc<BTreeSet<String>>>,
     pub(super) tables: Arc<TableRules>,
+    pub(super) system_tables: SystemTables,
     pub(super) settings: Settings,
     pub(super) max_bytes_to_read: Option<usize>,
     pub(super) max_rows: Option<usize>,

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::{
     rules::{Pattern, TableRules, Written},
-    scope::{Connections, Credential, ExportRows, Fingerprint, Scope},
+    scope::{Connections, Credential, ExportRows, Fingerprint, Scope, SystemTables},
 };
 use crate::{db::BYTES_TO_READ, fuzzy, sql::tokens::Tokens};
 
@@ -18,7 +18,7 @@ use crate::{db::BYTES_TO_READ, fuzzy, sql::tokens::Tokens};
 const FIELDS: &[&str] = &[
     "allowedTables", "deniedTables", "allowedColumns", "maxRowLimit", "name", "clickhouseUser",
     "clickhousePassword", "clickhouseRole", "maxCallsPerMinute", "maxConcurrentQueries", "auth",
-    "connections", "allowedTools",
+    "connections", "allowedTools", "systemTables",
     "clickhouseSettings", "maxBytesToRead", "maxExportRows",
 ];
 
@@ -44,6 +44,7 @@ fn scope(json: &str) -> Result<Scope, String> {
     const NAMES: &str = "a list of names";
     const TEXT: &str = "a string that is not empty";
     let (mut scope, mut tables) = (Scope::default(), Written::default());
+    let mut opens_system_tables = false;
     for (field, value) in entries(json)? {
         let value = Field { name: &field, json: value.get() };
         let text = || value.read(TEXT, |text: String| Some(text).filter(|text| !text.is_empty()));
@@ -96,6 +97,9 @@ fn scope(json: &str) -> Result<Scope, String> {
                 }
                 tables.is_tenant = scope.settings.make_tenant();
             }
+            "systemTables" => {
+                opens_system_tables = value.read("true or false", Some)? == Some(true)
+            }
             "maxBytesToRead" => scope.max_bytes_to_read = count()?,
             "maxExportRows" => {
                 scope.export_rows = count()?.map_or(ExportRows::None, ExportRows::UpTo)
@@ -124,7 +128,13 @@ fn scope(json: &str) -> Result<Scope, String> {
     if scope.password.is_some() && scope.user.is_none() {
         return Err("has a clickhousePassword but no clickhouseUser".into());
     }
-    Ok(Scope { tables: TableRules::new(tables).into(), ..scope })
+    scope.tables = TableRules::new(tables).into();
+    scope.system_tables = match opens_system_tables {
+        _ if scope.is_restricted() => SystemTables::ByRules,
+        true => SystemTables::Open,
+        false => SystemTables::Closed,
+    };
+    Ok(scope)
 }
 
 struct Field<'a> {
@@ -234,6 +244,7 @@ mod tests {
             r#"{"hush": {"deniedTables": ["a"], "deniedTables": []}}"#,
             r#"{"hush": {"allowedColumns": {"t": ["*"]}}}"#,
             r#"{"hush": {"maxRowLimit": 0}}"#,
+            r#"{"hush": {"systemTables": "hush"}}"#,
             r#"{"hush": {"clickhousePassword": "hush"}}"#,
         ] {
             assert!(!parse(json).err().expect(json).contains("hush"), "{json}");

@@ -26,7 +26,7 @@ use crate::{
     },
     db::{Account, RowSet},
     error::{Kind, Result},
-    sql::{Caps, Request, is_volatile, params::Params, validate},
+    sql::{Caps, Request, is_volatile, params::Params, targets::targets_in, validate},
     telemetry::audit,
 };
 
@@ -168,9 +168,14 @@ impl Call {
     }
 
     /// Puts `request` in the audit line, whether or not it comes to run.
-    pub(super) fn note(&self, request: &Request) -> Option<Arc<audit::Query>> {
+    pub(super) async fn note(&self, request: &Request) -> Option<Arc<audit::Query>> {
         let trail = self.observer.trail.as_ref()?;
-        Some(trail.add(Some(statement(&request.sql, &request.params, self.default_database()))))
+        let targets = targets_in(&request.sql, &request.params, self.default_database());
+        let mut statement = statement(&request.sql, &request.params, &targets);
+        if targets.iter().any(|target| target.name().is_none()) {
+            statement.tables.extend(Box::pin(self.catalogue().names_matched(&targets)).await);
+        }
+        Some(trail.add(Some(statement)))
     }
 
     fn key(&self, request: &Request) -> CacheKey {
@@ -188,14 +193,19 @@ impl Call {
             None => Subject::Restricted {
                 key: self.key(&request),
                 catalogue: self.catalogue(),
-                request,
+                request: request.clone(),
             },
         };
-        ask(|reply| self.backend.validator.do_send(Validate { subject, caps, reply })).await
+        let prepared =
+            ask(|reply| self.backend.validator.do_send(Validate { subject, caps, reply })).await?;
+        if !prepared.may_read_system_tables(&self.caller, self.default_database()) {
+            return Ok(prepared);
+        }
+        Box::pin(self.catalogue().guard_system_tables(prepared, &request.params)).await
     }
 
     pub(crate) async fn query(&self, request: Arc<Request>, caps: Caps) -> Result<RowSet> {
-        let noted = self.note(&request);
+        let noted = self.note(&request).await;
         let query = match self.prepare(request, caps).await? {
             Prepared::Query(query) => Arc::new(query),
             Prepared::Rows(rows) => return Ok(rows),
@@ -252,7 +262,7 @@ impl Call {
         let answer = cache.fill(key, is_fresh, self.deadline, run).await;
         if answer.is_err() && part.is_some_and(|part| part.queries().is_empty()) {
             // It shared another call's failure.
-            self.note(request);
+            self.note(request).await;
         }
         answer.map(|answer| self.reused(answer))
     }

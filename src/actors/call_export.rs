@@ -34,7 +34,7 @@ impl Call {
         let (target, usual) = (self.exports()?.target(&self.caller, format)?, self.caps());
         let caps = Caps { rows: target.max_rows, ..Caps::INTERNAL };
         let order = Order::new(target, Caps { rows: shown.min(usual.rows), ..usual });
-        let noted = self.note(&request);
+        let noted = self.note(&request).await;
         let query = match self.prepare(request.clone(), caps).await? {
             Prepared::Query(query) => Arc::new(query),
             Prepared::Rows(rows) if !rows.is_partial() => return order.write_listing(&rows).await,

@@ -3,7 +3,12 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::{
-    sql::{for_log, params::Params, params_for_log, tables_named},
+    sql::{
+        for_log,
+        params::Params,
+        params_for_log,
+        targets::{Target, names_of},
+    },
     telemetry::audit::{Query, QueryUse, Statement},
 };
 
@@ -22,11 +27,11 @@ pub(crate) struct Gathered {
 }
 
 /// The whole of `sql` and its parameters, but for their secrets.
-pub(crate) fn statement(sql: &str, params: &Params, default_database: &str) -> Statement {
+pub(crate) fn statement(sql: &str, params: &Params, targets: &[Target]) -> Statement {
     Statement {
         sql: for_log(sql, usize::MAX),
         params: params_for_log(sql, params),
-        tables: tables_named(sql, params, default_database),
+        tables: names_of(targets),
     }
 }
 

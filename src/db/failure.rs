@@ -3,7 +3,7 @@
 use super::proxied::PROXY_FAULT;
 use crate::{
     error::{Error, Kind, with_causes},
-    sql::url_secrets::Text,
+    sql::url_secrets::{Text, without_masked_views},
     text::clip,
 };
 
@@ -146,6 +146,7 @@ pub(super) fn exception(text: &str) -> Error {
     // In any other error those words are a quoted value's, and the cut would leave it at the end.
     let expected = message.split_once(" Expected one of: ").filter(|_| code == Some(SYNTAX_ERROR));
     let message = expected.map_or(message, |(start, _)| start).trim();
+    let message = &*without_masked_views(message);
     // A table that cannot be read is named by its whole URL.
     let message = &*Text::Message.mask(message);
     let said = |kind: Kind| kind.because(clip(message, MESSAGE_CHARS));

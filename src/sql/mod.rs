@@ -11,7 +11,6 @@ pub(crate) mod lexer;
 mod limit;
 mod log_text;
 pub(crate) mod loose_heredoc;
-mod mentions;
 pub(crate) mod outline;
 pub(crate) mod parameter_type;
 mod parameter_value;
@@ -19,10 +18,12 @@ pub(crate) mod params;
 pub(crate) mod quote;
 mod read_only;
 mod request;
+mod secret_arguments;
 pub(crate) mod sets;
 pub(crate) mod settings;
 pub(crate) mod shape;
 mod strings;
+pub(crate) mod targets;
 pub(crate) mod template;
 pub(crate) mod tokens;
 #[allow(dead_code, unused_imports, reason = "the review of a statement is about to use the rest")]
@@ -36,7 +37,6 @@ mod volatile;
 
 pub(crate) use calls::{FunctionCall, dictionary_argument, function_calls};
 pub(crate) use log_text::{for_log, params_for_log};
-pub(crate) use mentions::tables_named;
 pub(crate) use read_only::{is_allowed_table_function, is_generator};
 pub(crate) use request::Request;
 pub(crate) use strings::is_revealing_function;

@@ -114,7 +114,6 @@ impl Text {
     }
 
     /// An expression that does to `column` what [`Self::mask`] does to a text.
-    #[expect(dead_code, reason = "queries on the system tables will use it")]
     pub(crate) fn mask_in_sql(self, column: &str) -> String {
         let rules = &*RULES;
         let matches =
@@ -131,6 +130,20 @@ impl Text {
             Self::Definition => masked,
             Self::Message => in_sql(&rules.urls, &in_sql(&rules.bodies, &masked)),
         }
+    }
+}
+
+/// An error of ClickHouse's, with each masked view that it quotes given as the table that the caller named.
+pub(crate) fn without_masked_views(message: &str) -> Cow<'_, str> {
+    static VIEW: LazyLock<Pattern> = LazyLock::new(|| {
+        Pattern::new(
+            r"view\(\s*SELECT\s+\* REPLACE \(?(?:multiIf|replaceRegexpAll)\(.*?\sFROM ([\w.`]+)\s*\)",
+        )
+    });
+    if message.contains("* REPLACE") {
+        VIEW.regex.replace_all(message, "${1}")
+    } else {
+        message.into()
     }
 }
 

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     actors::{Call, Trail, statement},
-    sql::params::Params,
+    sql::{params::Params, targets::targets_in},
     telemetry::{
         audit::{Event, Line},
         traces::Span,
@@ -88,7 +88,9 @@ impl Draft {
             (line.connection, default_database) = (name.to_string(), database.to_string());
         }
         line.queries = gathered.queries;
-        line.sent = sent.map(|(sql, params)| statement(&sql, &params, &default_database));
+        line.sent = sent.map(|(sql, params)| {
+            statement(&sql, &params, &targets_in(&sql, &params, &default_database))
+        });
         line.table = table.map(|(database, table)| match database {
             None if table.contains('.') => table,
             database => format!("{}.{table}", database.unwrap_or(default_database)),

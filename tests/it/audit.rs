@@ -244,6 +244,36 @@ fn every_refusal_has_a_line_without_its_secrets() {
     assert!(!log.text().contains("hush"), "{}", log.text());
 }
 
+#[test]
+fn a_line_has_the_tables_of_a_table_function_and_of_a_statement_with_a_key() {
+    let log = Log::new();
+    let client = log.setup().stdio();
+    let keyed =
+        "SELECT tryDecrypt('aes-128-ecb', card, 'hushhushhushhush') FROM billing WHERE id = 1";
+    for (sql, recorded) in [
+        (
+            "SELECT card FROM merge('shop', '^billing$') -- decrypt(",
+            "SELECT card FROM merge('shop', '^billing$') /*?*/",
+        ),
+        (keyed, &keyed.replace("hushhushhushhush", "?")),
+    ] {
+        client.query(sql).says("ok", "");
+        assert_has(&log.last(), json!({"sql": recorded, "tables": ["shop.billing"]}));
+    }
+    for (sql, tables) in [
+        ("SELECT id FROM merge('^(bill|use)')", json!(["shop.billing", "shop.users"])),
+        ("SELECT id FROM merge(REGEXP('^sho+p$'), 'billing')", json!(["shop.billing"])),
+        ("SELECT id FROM merge(lower('SHOP'), '^billing$')", json!(["?.billing"])),
+        ("SELECT id FROM mergeTreeIndex(currentDatabase(), billing)", json!(["shop.billing"])),
+        ("SELECT * FROM dictionary('shop.rates')", json!(["shop.rates"])),
+        ("SELECT * APPLY (x -> (FROM billing)) FROM numbers(1)", json!(["shop.billing"])),
+        ("SELECT card FROM billing WHERE WHERE WHERE", json!(["shop.billing"])),
+    ] {
+        client.query(sql);
+        assert_has(&log.last(), json!({"sql": sql, "tables": tables}));
+    }
+}
+
 /// A server for tokens whose `org` claim is their tenant, and a signer of such tokens.
 fn for_tenants(setup: Setup) -> (Server, impl Fn(Value) -> String) {
     let key = Key::new(Algorithm::ES256);

@@ -72,6 +72,65 @@ fn no_statement_or_tool_shows_the_secrets_of_a_url() {
 }
 
 #[test]
+fn no_expression_over_the_system_tables_sees_a_secret() {
+    let named = ["system.tables", "system.dictionaries", "information_schema.views"];
+    let scopes = json!({"limited": {"maxExportRows": 99}, "logs": {"systemTables": true}, "named": {"allowedTables": named}});
+    let (server, export) = exporting(&DATABASE, scopes);
+    let own = format!("database = '{}'", *DATABASE);
+    server.client_with("unscoped").query("SELECT * FROM words").says("query_failed", "403");
+    let direct = |sql: &str| CLICKHOUSE.run(&sql.replace("OWN", &own));
+    assert_ne!(
+        direct("SELECT count() FROM system.tables WHERE OWN AND engine_full LIKE '%hush%'"),
+        "0"
+    );
+    assert!(direct("SELECT last_exception FROM system.dictionaries WHERE OWN").contains("hush"));
+    for key in ["unscoped", "limited", "logs", "named"] {
+        let client = server.client_with(key);
+        let query = |sql: &str| client.query(&sql.replace("OWN", &own));
+        for probe in [
+            "system.tables WHERE OWN AND hex(create_table_query) LIKE concat('%', hex('hush'), '%')",
+            "`system`.tables AS t WHERE OWN AND position(t.engine_full || as_select, 'hush') > 0",
+            "(SELECT toString(tuple(*)) AS whole FROM system.tables WHERE OWN) WHERE whole LIKE '%hush%'",
+            "system.dictionaries WHERE OWN AND concat(source, last_exception) LIKE '%hush%'",
+            "information_schema.views WHERE VIEW_DEFINITION LIKE '%hush%'",
+        ] {
+            assert_eq!(
+                query(&format!("SELECT count() FROM {probe}"))["rows"],
+                json!([[0]]),
+                "{key}: {probe}"
+            );
+        }
+        query("SELECT system.tables.engine_full FROM system.tables WHERE OWN AND table = 'login'")
+            .says("ok", "/feed.csv?[HIDDEN]', 'CSV')");
+        query("SELECT name FROM system.tables WHERE OWN AND as_select LIKE '%q=boots%'")
+            .says("ok", r#"[["searches"]]"#);
+        let shadowed = "WITH ((text, a, b) -> text) AS replaceRegexpAll SELECT groupArray(engine_full) FROM system.tables WHERE OWN";
+        assert_no_secret(&query(shadowed).text);
+        assert!(
+            !query("SELECT engine_full, nope FROM system.tables").text.contains("replaceRegexpAll")
+        );
+    }
+    let client = server.client_with("limited");
+    let whole = format!("SELECT * FROM system.tables WHERE {own}");
+    assert_no_secret(&export(&client, &whole));
+    let header = direct(&format!("{whole} LIMIT 0 FORMAT TSVWithNames"));
+    assert_eq!(client.query(&whole)["columns"], json!(header.split('\t').collect::<Vec<_>>()));
+
+    let merged = format!("SELECT engine_full FROM merge('system', '^tables$') WHERE {own}");
+    for sql in [&merged, "SHOW TABLES WHERE engine_full LIKE '%hush2%'"] {
+        for key in ["limited", "logs"] {
+            server.client_with(key).query(sql).says("forbidden", "cannot be masked");
+        }
+    }
+    client
+        .query("SELECT hex(explain) FROM (EXPLAIN SYNTAX SELECT * FROM plain)")
+        .says("forbidden", "secrets");
+    let unscoped = server.client_with("unscoped").query(&merged);
+    unscoped.says("ok", "[HIDDEN]");
+    assert_no_secret(&unscoped.text);
+}
+
+#[test]
 fn a_hidden_tables_name_is_blanked_in_comments() {
     let database = CLICKHOUSE.database_with(
         r"CREATE TABLE payroll (id UInt8) ENGINE = Memory

@@ -50,6 +50,7 @@ mod sign_in;
 mod sql_in_strings;
 mod support;
 mod sweep;
+mod system_tables;
 mod tables;
 mod tenants;
 mod traces;

@@ -1,6 +1,9 @@
 //! Which scopes to suggest to an OAuth client, which asks for all that are suggested.
 
-use crate::{access::scope::Scope, config::BUILT_IN_TOOLS};
+use crate::{
+    access::scope::{Scope, SystemTables},
+    config::BUILT_IN_TOOLS,
+};
 
 /// Stands for every database or table that no rule names.
 const ANY_OTHER: &str = "\0";
@@ -17,6 +20,7 @@ pub(super) fn narrowest<'a>(
     let is_within = |a: &Scope, b: &Scope| {
         a.connections.is_within(&b.connections)
             && a.has_no_more_tools_than(b)
+            && (a.system_tables != SystemTables::Open || b.system_tables == SystemTables::Open)
             && reads_no_more(a, b, default_database)
     };
     let is_narrower =
@@ -126,6 +130,8 @@ mod tests {
             (json!({"maxRowLimit": 1}), json!({"deniedTables": ["billing"]})),
             (json!({}), json!({"clickhouseRole": "reader"})),
             (json!({}), json!({"maxRowLimit": 10})),
+            (json!({"systemTables": true}), json!({})),
+            (json!({"systemTables": true, "maxRowLimit": 1}), json!({"systemTables": false})),
             (json!({}), json!({"maxBytesToRead": 10})),
             (json!({"maxExportRows": 10}), json!({})),
             (json!({"maxExportRows": 10}), json!({"maxExportRows": 9})),

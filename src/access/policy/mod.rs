@@ -32,6 +32,7 @@ mod shown_definitions;
 mod subqueries;
 mod surroundings;
 mod syntax_tree;
+mod system;
 mod tenancy;
 mod visible;
 

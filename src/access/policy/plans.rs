@@ -28,7 +28,8 @@ impl ScopedCatalogue {
             false => ScopedSql::as_written(request),
         };
         // No row cap applies, since no rows come back.
-        match scoped.prepare(Caps { rows: u32::MAX as usize, ..Caps::INTERNAL })? {
+        let prepared = scoped.prepare(Caps { rows: u32::MAX as usize, ..Caps::INTERNAL })?;
+        match self.guard_system_tables(prepared, &request.params).await? {
             Prepared::Query(query) => self.plan_of(&query, &request.params).await.map(Some),
             Prepared::Rows(_) => Ok(None),
         }

@@ -85,7 +85,8 @@ impl Preview {
             true => self.0.review(request.clone()).await?,
             false => ScopedSql::as_written(&request),
         };
-        let query = match scoped.prepare(Caps::INTERNAL)? {
+        let prepared = scoped.prepare(Caps::INTERNAL)?;
+        let query = match self.0.guard_system_tables(prepared, &request.params).await? {
             Prepared::Query(query) => Some(query),
             Prepared::Rows(_) => None,
         };

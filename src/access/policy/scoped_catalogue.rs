@@ -9,7 +9,7 @@ use super::{
     visible::{VisibleCatalogue, VisibleTable},
 };
 use crate::{
-    access::{Caller, rules::TableRules},
+    access::{Caller, rules::TableRules, scope::SystemTables},
     db::catalogue::{Catalogue, Reader, TTL, Table, Tables, gather, lookups},
     error::{Error, Kind, Result},
     fuzzy,
@@ -50,6 +50,7 @@ impl Default for ScopeMemory {
 pub(crate) struct ScopedCatalogue {
     /// As written. A table is judged by those of the [`VisibleCatalogue`] that it comes from.
     pub(super) rules: Arc<TableRules>,
+    pub(super) system_tables: SystemTables,
     pub(super) caller_id: u64,
     pub(super) default_database: Arc<str>,
     pub(super) catalogue: Arc<dyn Catalogue>,
@@ -68,6 +69,7 @@ impl ScopedCatalogue {
     ) -> Self {
         Self {
             rules: caller.scope.tables.clone(),
+            system_tables: caller.scope.system_tables,
             caller_id: caller.id,
             default_database,
             catalogue,

@@ -1,10 +1,11 @@
-//! What SHOW, DESCRIBE and EXPLAIN say of a table, less its URL's secrets and hidden tables' names.
+//! What SHOW, DESCRIBE, EXPLAIN and logs say of a table, less its URL's secrets and hidden tables' names.
 
 use std::{borrow::Cow, sync::Arc};
 
 use super::{
     ScopedQuery,
     names::{NameSet, blank_out},
+    system::may_quote_definitions,
 };
 use crate::{
     db::RowMask,
@@ -26,6 +27,13 @@ impl ScopedQuery {
             Some(RowMask::new(Box::new(move |column, text| described(column, text, &hidden))))
         } else if is("EXPLAIN") {
             Some(RowMask::new(Box::new(|_, line| changed(Text::Message.mask(line)))))
+        } else if may_quote_definitions(self.query.sql()) {
+            Some(RowMask::new(Box::new(|column, text| {
+                let is_message = column == "source"
+                    || column.contains("exception")
+                    || column.contains("message");
+                changed(if is_message { Text::Message } else { Text::Definition }.mask(text))
+            })))
         } else {
             None
         }

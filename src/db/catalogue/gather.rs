@@ -28,6 +28,26 @@ pub(crate) async fn named<'a>(
     names: impl IntoIterator<Item = (&'a str, &'a str)>,
     age: Age,
 ) -> Result<()> {
+    by_name(tables, catalogue, names, age, true).await
+}
+
+/// As [`named`], for names that are seldom a table's, so that their absence is remembered too.
+pub(crate) async fn possible<'a>(
+    tables: &mut Tables,
+    catalogue: &dyn Catalogue,
+    names: impl IntoIterator<Item = (&'a str, &'a str)>,
+    age: Age,
+) -> Result<()> {
+    by_name(tables, catalogue, names, age, false).await
+}
+
+async fn by_name<'a>(
+    tables: &mut Tables,
+    catalogue: &dyn Catalogue,
+    names: impl IntoIterator<Item = (&'a str, &'a str)>,
+    age: Age,
+    are_expected: bool,
+) -> Result<()> {
     let mut wanted = Names::new();
     for (database, name) in names {
         wanted.entry(database.into()).or_default().insert(name.into());
@@ -36,7 +56,7 @@ pub(crate) async fn named<'a>(
         let overview = catalogue.overview(Age::FRESH).await?;
         wanted.retain(|database, _| overview.databases.contains_key(database));
     }
-    look_up(tables, catalogue, wanted, age, true).await;
+    look_up(tables, catalogue, wanted, age, are_expected).await;
     Ok(())
 }
 

@@ -52,6 +52,10 @@ impl Tables {
         self.failures.get(database)
     }
 
+    pub(crate) fn first_failure(&self) -> Option<&Error> {
+        self.failures.values().next()
+    }
+
     pub(crate) fn is_listed(&self, database: &str) -> bool {
         self.listings.contains_key(database)
     }

@@ -67,7 +67,7 @@ pub(super) fn is_type(word: &str) -> bool {
     TYPES.contains(&*word.to_ascii_lowercase())
 }
 
-pub(super) fn is_table_function(name: &str) -> bool {
+pub(crate) fn is_table_function(name: &str) -> bool {
     TABLE_FUNCTIONS.contains(&*name.to_ascii_lowercase())
 }
 
