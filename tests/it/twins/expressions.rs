@@ -148,7 +148,10 @@ impl Generator {
     /// A number whose calculation fails on some values.
     fn failing(&mut self, sources: &[Source], depth: u8) -> String {
         if self.chance(55) {
-            let condition = self.comparison(sources, depth);
+            let condition = match self.chance(70) {
+                true => self.outlier(sources, depth),
+                false => self.comparison(sources, depth),
+            };
             return self.pick(THROWERS).replace('$', &condition);
         }
         let mut text = self.value(sources, Kind::Text, depth);
@@ -161,6 +164,19 @@ impl Generator {
             text = format!("rightPad({text}, {length}, '{}')", self.pick(&[" ", "0"]));
         }
         self.pick(PARSERS).replace('$', &text)
+    }
+
+    /// A condition that few of the values that a caller can see will meet.
+    fn outlier(&mut self, sources: &[Source], depth: u8) -> String {
+        let (sql, kind) = self.expression(sources, None, depth);
+        let form = match kind {
+            Kind::Number => self.pick(&["$ <= 0", "$ > 800"]),
+            Kind::Time => "$ < '2024-01-10'",
+            Kind::Text => self.pick(&["$ LIKE 'pl%'", "match($, '^pl')", "$ = '9'"]),
+            Kind::List => "arrayExists(v -> v LIKE 'pl%', $)",
+            _ => "position(toString($), 'pl') > 3",
+        };
+        form.replace('$', &sql)
     }
 
     fn with_lambda(&mut self, sources: &[Source], depth: u8) -> (String, Kind) {

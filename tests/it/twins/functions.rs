@@ -126,11 +126,18 @@ impl Functions {
     }
 }
 
-fn argument_count(arguments: &str) -> usize {
-    let mut depth = 0;
-    let commas = arguments.chars().filter(|character| {
-        depth += i32::from("([".contains(*character)) - i32::from(")]".contains(*character));
-        depth == 0 && *character == ','
-    });
-    commas.count() + usize::from(!arguments.is_empty())
+/// Of the list that starts `text`, and ends with it or at an unmatched bracket.
+pub(super) fn argument_count(text: &str) -> usize {
+    let (mut depth, mut count) = (0, 0);
+    for character in text.chars() {
+        match character {
+            '(' | '[' => depth += 1,
+            ')' | ']' if depth == 0 => break,
+            ')' | ']' => depth -= 1,
+            ',' if depth == 0 => count += 1,
+            _ => {}
+        }
+        count = count.max(1);
+    }
+    count
 }

@@ -5,6 +5,7 @@
 //! |---|---|
 //! | `TWINS_CALLS`, `TWINS_SEED` | How many calls to generate, and from which seed. |
 //! | `TWINS_CALLERS` | Only these callers, with commas between their names. |
+//! | `TWINS_MATCH` | Sends only the calls whose JSON matches this regular expression. Each keeps its number. |
 //! | `TWINS_BINARY` | Another build of the server to test. |
 //! | `TWINS_REPORT` | A file that gets a line of JSON for each call and its replies. |
 
@@ -22,6 +23,8 @@ mod tools;
 mod world;
 
 use std::time::Instant;
+
+use regex_lite::Regex;
 
 use self::{
     callers::Caller,
@@ -61,8 +64,10 @@ fn what_is_hidden_makes_no_difference_to_any_reply() {
     let mut world = World::start(&callers);
     assert_the_twins_differ(&mut world);
 
+    let pattern = Regex::new(&std::env::var("TWINS_MATCH").unwrap_or_default()).unwrap();
+    let is_wanted = |case: &Case| pattern.is_match(&case.params.to_string());
     let mut tally = Tally::new();
-    for (name, case) in known::cases() {
+    for (name, case) in known::cases().into_iter().filter(|(_, case)| is_wanted(case)) {
         for caller in callers.iter().filter(|caller| caller.name.starts_with(name)) {
             tally.add(0, caller, &case, judge::try_case(&mut world, caller.name, &case));
         }
@@ -72,7 +77,9 @@ fn what_is_hidden_makes_no_difference_to_any_reply() {
     let started = Instant::now();
     for number in 1..=count {
         let (caller, case) = generator.case(&callers);
-        tally.add(number, caller, &case, judge::try_case(&mut world, caller.name, &case));
+        if is_wanted(&case) {
+            tally.add(number, caller, &case, judge::try_case(&mut world, caller.name, &case));
+        }
         if number % PROGRESS_EVERY == 0 {
             println!("{number} after {:.0?}: {}", started.elapsed(), tally.verdicts());
         }

@@ -54,7 +54,10 @@ impl Corpora {
                 && !tokens.iter().any(|token| ["from", "settings", "format"].contains(token))
                 && called.all(|pair| known.contains(pair[0]) || NOT_CALLS.contains(&pair[0]))
         };
-        let queries = examples(clickhouse).into_iter().flat_map(|example| example.queries);
+        // 24.8 documents few of its functions.
+        let newer = (!ENGINE.at_least(25, 8)).then(|| ClickHouse::empty(Engine::V26_7, &[]));
+        let examples = examples(newer.as_ref().unwrap_or(clickhouse));
+        let queries = examples.into_iter().flat_map(|example| example.queries);
         let suites = Rc::new(["tpch", "tpcds", "clickbench"].map(Suite::load));
         Self { examples: queries.filter(is_usable).collect(), suites }
     }

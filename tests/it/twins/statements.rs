@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::{
+    functions::argument_count,
     generator::{Column, Generator, Source},
     schema::Kind,
     world::fixture,
@@ -67,19 +68,24 @@ const TABLE_FUNCTIONS: &[&str] = &[
     "mergeTreeIndex(firm, $)", "(FROM $)", "(SELECT * FROM $)", "($)",
 ];
 
-static CALLED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\w+)\((\*?)").unwrap());
+static CALLED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\w+)\(").unwrap());
 
-/// The functions that the tables' own definitions call.
-static IN_DEFINITIONS: LazyLock<Vec<String>> = LazyLock::new(|| {
+/// Those of the tables' own definitions.
+static DEFINED_CALLS: LazyLock<Vec<(String, usize)>> = LazyLock::new(|| {
     let fixture = fixture(0);
     let definitions = fixture.lines().filter(|line| line.starts_with("CREATE"));
-    let called = definitions.flat_map(|line| CALLED.captures_iter(line));
-    let mut names: Vec<_> = called.map(|call| call[1].to_owned()).collect();
-    names.push("getSetting".into());
-    names.sort();
-    names.dedup();
-    names
+    definitions.flat_map(|line| calls(line, 1)).chain([("getSetting".into(), 1)]).collect()
 });
+
+/// Each function that `sql` calls, with its number of arguments, where `*` stands for `width`.
+fn calls(sql: &str, width: usize) -> Vec<(String, usize)> {
+    let calls = CALLED.captures_iter(sql).map(|call| {
+        let arguments = &sql[call.get(0).unwrap().end()..];
+        let count = if arguments.starts_with('*') { width } else { argument_count(arguments) };
+        (call[1].into(), count.max(1))
+    });
+    calls.collect()
+}
 
 impl Generator {
     /// A table with FINAL or SAMPLE, a subquery, a CTE or a table function.
@@ -219,6 +225,12 @@ impl Generator {
                 (vec![key, self.aggregate(sources, depth)], Some(grouping))
             }
             32..42 => (vec![self.matcher(sources)], None),
+            48..56 => {
+                let Source { columns, qualifier, .. } = &sources[0];
+                let open =
+                    columns.iter().filter(|column| !column.is_hidden && column.kind != Kind::Bulk);
+                (open.map(|column| format!("{qualifier}.{}", column.name)).collect(), None)
+            }
             42..48 => (vec![self.column(sources, None).0, self.window(sources, depth)], None),
             _ => (self.several(3, |this| this.expression(sources, None, depth).0), None),
         }
@@ -297,25 +309,24 @@ impl Generator {
     /// Gives the names of functions to lambdas: some that `sql` calls, some that the tables'
     /// definitions call, or any.
     fn shadow_functions(&mut self, sql: &str, width: usize) {
-        let mut names: Vec<(String, bool)> = match self.random.u8(..4) {
-            0 => IN_DEFINITIONS.iter().map(|name| (name.clone(), false)).collect(),
+        let mut names = match self.random.u8(..4) {
+            0 => DEFINED_CALLS.clone(),
             1 => {
                 let names = self.random.choose_multiple(&self.functions.scalars, 200);
-                names.into_iter().map(|name| (name.clone(), false)).collect()
+                names.into_iter().map(|name| (name.clone(), 1)).collect()
             }
-            _ => CALLED.captures_iter(sql).map(|call| (call[1].into(), &call[2] == "*")).collect(),
+            _ => calls(sql, width),
         };
         names.sort();
         names.dedup_by(|a, b| a.0 == b.0);
-        for (name, takes_all) in names {
-            if !takes_all && self.chance(50) {
+        for (name, count) in names {
+            if self.chance(40) {
                 continue;
             }
-            let count = if takes_all { width.max(1) } else { self.pick(&[1, 1, 1, 2, 3]) };
             let parameters: Vec<_> = (0..count).map(|index| format!("p{index}")).collect();
             let body = match self.random.u8(..4) {
                 0 => "'1'".into(),
-                1 => format!("toString(tuple({}))", parameters.join(", ")),
+                1 | 2 => format!("concat('', {})", parameters.join(", ")),
                 _ => self.pick(&parameters),
             };
             self.definitions.push(format!("(({}) -> {body}) AS `{name}`", parameters.join(", ")));
@@ -340,7 +351,7 @@ impl Generator {
                 other[0].sql
             );
         }
-        if self.chance(16) {
+        if self.chance(20) {
             self.shadow_functions(&sql, width);
         }
         self.with_definitions(sql)

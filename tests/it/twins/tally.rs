@@ -26,7 +26,7 @@ struct Share {
 
 impl Share {
     fn percent(&self) -> usize {
-        self.answered * 100 / self.calls
+        self.answered * 100 / self.calls.max(1)
     }
 }
 

@@ -39,9 +39,15 @@ pub(super) fn fixture(side: usize) -> String {
     pieces.map(|piece| piece.split_once('¦').map_or(piece, |(a, b)| [a, b][side])).collect()
 }
 
-/// These keep rows in one order. A join would otherwise choose its sides by the tables' sizes.
+/// These save CPU, and keep rows in one order: a join would choose its sides by the tables' sizes.
 fn profile() -> Vec<(&'static str, &'static str)> {
-    let mut settings = vec![("max_threads", "1")];
+    let mut settings = vec![
+        ("max_threads", "1"),
+        ("calculate_text_stack_trace", "0"),
+        ("compile_expressions", "0"),
+        ("compile_aggregate_expressions", "0"),
+        ("compile_sort_description", "0"),
+    ];
     if ENGINE.at_least(25, 8) {
         settings.push(("query_plan_join_swap_table", "false"));
     }
