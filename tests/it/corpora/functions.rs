@@ -8,6 +8,9 @@ use super::{
 };
 use crate::support::*;
 
+/// A random function with few outcomes often gives the open caller the same one twice.
+const RERUNS: usize = 20;
+
 #[test]
 #[ignore = "takes a minute"]
 fn function_examples_give_a_restricted_caller_the_same_result() {
@@ -35,7 +38,7 @@ fn compare(clickhouse: &ClickHouse, examples: &[Example], least: usize) {
     let setup = Setup::at(&clickhouse.url()).database(&database).scopes(scopes);
     let server = setup.env("CACHE_TTL_MS", 0).http();
     let [open, restricted] = ["open-key", "restricted-key"].map(|key| server.client_with(key));
-    restricted.query("SELECT * FROM closed").says("forbidden", "closed");
+    restricted.query("SELECT * FROM closed").says("forbidden", "scope");
 
     let mut seen = HashSet::new();
     let queries = examples.iter().flat_map(|example| &example.queries);
@@ -49,7 +52,7 @@ fn compare(clickhouse: &ClickHouse, examples: &[Example], least: usize) {
         if result(&actual) == result(&expected) {
             same += 1;
         } else if actual.json["columns"] == expected["columns"]
-            && result(&open.query(sql)) != result(&expected)
+            && (0..RERUNS).any(|_| result(&open.query(sql)) != result(&expected))
         {
             unstable += 1;
         } else {

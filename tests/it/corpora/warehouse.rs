@@ -55,10 +55,12 @@ impl Warehouse {
         Self { clickhouse, allowed_columns: tables.iter().map(allowed).collect(), key, issuer }
     }
 
-    pub(crate) fn with_suite(suite: &Suite, settings: &str) -> Self {
+    /// Each table gets its first `most_rows`.
+    pub(crate) fn with_suite(suite: &Suite, most_rows: usize, settings: &str) -> Self {
         let warehouse = Self::start(&suite.tables, settings);
         for table in &suite.tables {
-            warehouse.add(table, &format!("FORMAT CSV\n{}", suite.csv(table)));
+            let rows: String = suite.csv(table).split_inclusive('\n').take(most_rows).collect();
+            warehouse.add(table, &format!("FORMAT CSV\n{rows}"));
         }
         warehouse
     }
