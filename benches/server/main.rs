@@ -10,9 +10,14 @@ mod load;
 mod memory;
 mod race;
 mod relay;
+mod restricted;
+#[path = "../../tests/it/corpora/suite.rs"]
+mod suite;
 #[allow(dead_code)]
 #[path = "../support/mod.rs"]
 mod support;
+#[path = "../../tests/it/corpora/warehouse.rs"]
+mod warehouse;
 
 use std::time::Duration;
 
@@ -26,9 +31,15 @@ struct Options {
     /// Also run Google's MCP Toolbox and mcp-clickhouse, which pip installs into target/tmp
     #[arg(long)]
     peers: bool,
-    /// How many turns each contender gets at each load
-    #[arg(long, default_value_t = 15)]
-    rounds: usize,
+    /// Run only TPC-H, TPC-DS and the other comparisons of restricted callers with open ones
+    #[arg(long, conflicts_with = "peers")]
+    restricted: bool,
+    /// How many rows the large table of those comparisons has
+    #[arg(long, default_value_t = 5_000_000)]
+    rows: u64,
+    /// How many turns each contender gets at each load [default: 15, or 5 for restricted callers]
+    #[arg(long)]
+    rounds: Option<usize>,
     /// How long a turn lasts
     #[arg(long, default_value_t = 1)]
     seconds: u64,
@@ -40,10 +51,14 @@ struct Options {
 fn main() {
     let options = Options::parse();
     // `cargo test --all-targets` runs benchmarks too, unoptimised and without the flag.
-    if options.bench {
+    if !options.bench {
+        return;
+    }
+    if !options.restricted {
         let database = database::Database::start();
         let turn = Duration::from_secs(options.seconds);
-        race::run(&database, &options.filter, options.peers, options.rounds, turn);
+        race::run(&database, &options.filter, options.peers, options.rounds.unwrap_or(15), turn);
         limits::run(&database, &options.filter);
     }
+    restricted::run(&options.filter, options.rounds.unwrap_or(5), options.rows);
 }
