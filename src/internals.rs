@@ -18,6 +18,11 @@ pub fn print(sql: &str) -> Option<String> {
     sql::tree::parse(sql).print()
 }
 
+/// Whether the parser gave up on `sql` for its depth, or for the work that it would take.
+pub fn is_too_complex(sql: &str) -> bool {
+    sql::tree::parse(sql).unknown == Some(sql::tree::Unknown::TooComplex)
+}
+
 /// Whether `sql` passes the read-only rules.
 pub fn validate(sql: &str) -> bool {
     sql::validate(sql, &Params::new(), Caps::INTERNAL).is_ok()
