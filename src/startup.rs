@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    access::{Authenticator, Caller, Denial},
+    access::{Authenticator, Caller, Denial, policy::Finding},
     actors::{Backend, Call},
     config::{Config, ConnectionConfig},
     demo::Demo,
@@ -63,7 +63,7 @@ pub(crate) struct ScopeReport {
     /// Whether ClickHouse enforces it too.
     pub(crate) is_enforced: bool,
     pub(crate) enforcement: String,
-    pub(crate) unmatched_rules: Option<String>,
+    pub(crate) findings: Vec<Finding>,
 }
 
 /// `None` if the caller's scope restricts nothing.
@@ -88,11 +88,15 @@ pub(crate) async fn scope_report(
     } else {
         inspector.unmatched_rules().await.unwrap_or_default()
     };
-    let unmatched_rules = (!unmatched.is_empty()).then(|| {
-        format!(
+    let mut findings = inspector.findings(name).await.unwrap_or_else(|error| {
+        let cause = error.message_and_hint();
+        vec![Finding::Fault(format!("The tables of `{name}` could not be examined: {cause}"))]
+    });
+    if !unmatched.is_empty() {
+        findings.push(Finding::Warning(format!(
             "The scope of `{name}` restricts tables that do not exist; check the spelling of: {}.",
             list_some(unmatched)
-        )
-    });
-    Some(ScopeReport { is_enforced, enforcement, unmatched_rules })
+        )));
+    }
+    Some(ScopeReport { is_enforced, enforcement, findings })
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
+    access::policy::Finding,
     actors::Call,
     config::ConnectionConfig,
     startup::{ScopeReport, count_tables, logins, scope_report},
@@ -36,12 +37,14 @@ async fn learn(service: Arc<Service>, config: ConnectionConfig) {
 }
 
 fn log(caller: &str, connection: &str, report: ScopeReport) {
-    let ScopeReport { is_enforced: enforced, enforcement: message, unmatched_rules } = report;
+    let ScopeReport { is_enforced: enforced, enforcement: message, findings } = report;
     match enforced {
         true => tracing::info!(event = "scope_enforcement", caller, enforced, message, connection),
         false => tracing::warn!(event = "scope_enforcement", caller, enforced, message, connection),
     }
-    if let Some(message) = unmatched_rules {
-        tracing::warn!(event = "config", message, connection);
+    for finding in findings {
+        if let Finding::Fault(message) | Finding::Warning(message) = finding {
+            tracing::warn!(event = "config", message, connection);
+        }
     }
 }

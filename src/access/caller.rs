@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     scope::{Connections, ExportRows, Scope},
-    settings::Values,
+    settings::{NOBODIES, Values},
 };
 use crate::{
     config::{HIGHEST_EXPORT_LIMIT, Login, MAX_ROWS},
@@ -63,8 +63,13 @@ impl Caller {
     /// A tenant that does not exist, under this scope's login. It has no budget and no rule on
     /// tables, so only ClickHouse keeps anything from it.
     pub(crate) fn as_unknown_tenant(&self) -> Arc<Self> {
+        self.as_tenant(Some(NOBODIES[0]))
+    }
+
+    /// As [`Self::as_unknown_tenant`], for any tenant or for none.
+    pub(super) fn as_tenant(&self, tenant: Option<&str>) -> Arc<Self> {
         let scope = Scope { max_bytes_to_read: None, tables: Arc::default(), ..self.scope.clone() };
-        let values = scope.settings.of_nobody();
+        let values = scope.settings.for_policies(tenant);
         Self::build([0; 32], self.name.clone(), scope, CancellationToken::new(), values).into()
     }
 
@@ -104,7 +109,10 @@ impl Caller {
 
     /// A caller with this one's rules on tables, under each connection's own login.
     pub(crate) fn rules_alone(&self) -> Arc<Self> {
-        Self::internal(&self.name, Scope { tables: self.scope.tables.clone(), ..Scope::default() })
+        let Scope { tables, settings, .. } = self.scope.clone();
+        let values = settings.for_policies(None);
+        let scope = Scope { tables, settings, connections: Connections::All, ..Scope::default() };
+        Self::build([0; 32], self.name.clone(), scope, CancellationToken::new(), values).into()
     }
 
     fn internal(name: &str, scope: Scope) -> Arc<Self> {

@@ -50,6 +50,8 @@ pub(super) struct Written {
     pub(super) allowed: Option<Vec<Pattern>>,
     pub(super) denied: Option<Vec<Pattern>>,
     pub(super) columns: Option<Vec<(Pattern, Vec<String>)>>,
+    /// What a tenant may read although no row policy filters it.
+    pub(super) shared: Vec<Pattern>,
     /// Row policies choose the caller's rows, so whatever tells of a table's other rows is closed.
     pub(super) is_tenant: bool,
 }
@@ -87,6 +89,12 @@ impl Index {
         self.0.get(database).and_then(|tables| tables.get(table)).map_or(&[], Vec::as_slice)
     }
 
+    /// For rules that open: in the exact letter case, and a bare name is in the default database.
+    fn has_name(&self, database: &str, table: &str, default_database: &str) -> bool {
+        let is_at = |database| !self.at(database, table).is_empty();
+        table != ANY && (is_at(database) || database == default_database && is_at(ANY))
+    }
+
     /// For rules that restrict: in any letter case, and a bare name is in every database. A slip
     /// in such a rule then hides too much rather than too little.
     fn restricting(&self, database: &str, table: &str) -> Vec<usize> {
@@ -102,7 +110,25 @@ fn lower_case(name: &str) -> String {
     name.chars().flat_map(char::to_lowercase).collect()
 }
 
-/// The shard tables of the Distributed tables that the rules restrict, on one ClickHouse.
+/// Why a table is closed although no rule names it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Cause {
+    /// A rule that matches no table resembles its name.
+    Slip { rule: String },
+    /// A materialized view fills it from a table that is restricted.
+    Copy { view: String },
+    /// It looks like the shard table of a restricted Distributed table, which cannot be seen.
+    UnseenShard { of: String },
+}
+
+/// The columns of one table, of which some are computed from what the scope hides.
+#[derive(Clone)]
+struct Computed {
+    open: HashSet<String>,
+    withheld: Vec<String>,
+}
+
+/// The other names of the tables that the rules restrict, on one ClickHouse.
 #[derive(Default, Clone)]
 struct OtherNames {
     default_database: Arc<str>,
@@ -110,6 +136,9 @@ struct OtherNames {
     denied: Index,
     /// Positions in the rules' lists of columns.
     limited: Index,
+    /// Unlike `denied`, these are closed even if `allowedTables` names them.
+    misspelt: Index,
+    closures: Vec<(Pattern, Cause)>,
 }
 
 #[derive(Default, Clone)]
@@ -120,7 +149,10 @@ pub(super) struct TableRules {
     allowed: Index,
     denied: Index,
     limited: Index,
+    shared: Index,
     column_lists: Vec<HashSet<String>>,
+    /// By database and table, among those that one call has gathered.
+    computed: HashMap<String, HashMap<String, Computed>>,
     other_names: OtherNames,
 }
 
@@ -150,6 +182,8 @@ impl TableRules {
             denied: Index::new(written.denied.iter().flatten(), lower_case),
             limited: Index::new(columns().map(|(pattern, _)| pattern), lower_case),
             column_lists: columns().map(|(_, names)| names.iter().cloned().collect()).collect(),
+            shared: Index::new(written.shared.iter(), str::to_owned),
+            computed: HashMap::new(),
             other_names: OtherNames::default(),
             written,
         }
@@ -173,6 +207,56 @@ impl TableRules {
         is_new
     }
 
+    /// Known once these rules are [`Self::for_other_names`].
+    pub(super) fn default_database(&self) -> &str {
+        &self.other_names.default_database
+    }
+
+    /// Denies a table that no rule names.
+    pub(super) fn close(&mut self, table: Pattern, cause: Cause) {
+        let [database, name] =
+            [&table.database, &table.table].map(|it| it.as_deref().unwrap_or(ANY));
+        let is_slip = matches!(cause, Cause::Slip { .. });
+        if self.deny(database, name) || !is_slip && self.name(&table) {
+            return;
+        }
+        let was_open = self.allow(database, name, self.default_database());
+        let OtherNames { denied, misspelt, patterns, closures, .. } = &mut self.other_names;
+        if is_slip { misspelt } else { denied }.add(&table, 0);
+        closures.extend(was_open.then(|| (table.clone(), cause)));
+        patterns.push(table);
+    }
+
+    /// The tables that [`Self::close`] has taken from the caller.
+    pub(super) fn closures(&self) -> &[(Pattern, Cause)] {
+        &self.other_names.closures
+    }
+
+    /// Limits a table that has `all` these columns to those that are not `hidden`.
+    pub(super) fn withhold<'a>(
+        &mut self,
+        database: &str,
+        table: &str,
+        all: impl Iterator<Item = &'a str>,
+        mut hidden: Vec<String>,
+    ) {
+        hidden.extend_from_slice(self.withheld(database, table));
+        hidden.sort_unstable();
+        hidden.dedup();
+        let open = all.filter(|name| hidden.iter().all(|it| it != name)).map(Into::into).collect();
+        let computed = Computed { open, withheld: hidden };
+        self.computed.entry(database.into()).or_default().insert(table.into(), computed);
+    }
+
+    fn computed(&self, database: &str, table: &str) -> Option<&Computed> {
+        self.computed.get(database)?.get(table)
+    }
+
+    /// The columns that [`Self::withhold`] has hidden.
+    pub(super) fn withheld(&self, database: &str, table: &str) -> &[String] {
+        self.computed(database, table).map_or(&[], |computed| &computed.withheld)
+    }
+
     /// What is denied or has its columns limited, under any name.
     pub(super) fn restricting_patterns(&self) -> impl Iterator<Item = &Pattern> {
         let limited = self.written.columns.iter().flatten().map(|(pattern, _)| pattern);
@@ -190,8 +274,9 @@ impl TableRules {
         found
     }
 
-    fn deny(&self, database: &str, table: &str) -> bool {
+    pub(super) fn deny(&self, database: &str, table: &str) -> bool {
         !self.denied.restricting(database, table).is_empty()
+            || !self.other_names.misspelt.restricting(database, table).is_empty()
             || !self.by_other_name(&self.other_names.denied, database, table).is_empty()
     }
 
@@ -240,8 +325,28 @@ impl TableRules {
         table: &str,
         default_database: &str,
     ) -> bool {
-        let is_at = |database| !self.allowed.at(database, table).is_empty();
-        table != ANY && (is_at(database) || database == default_database && is_at(ANY))
+        self.allowed.has_name(database, table, default_database)
+    }
+
+    /// Whether `allowedTables` gives the name of the table that `rule` is for.
+    pub(super) fn name(&self, rule: &Pattern) -> bool {
+        let default = self.default_database();
+        let database = rule.database.as_deref().unwrap_or(default);
+        self.allow_by_name(database, rule.table.as_deref().unwrap_or(ANY), default)
+    }
+
+    /// As [`Self::allow_by_name`], for `sharedTables`.
+    pub(super) fn share_by_name(
+        &self,
+        database: &str,
+        table: &str,
+        default_database: &str,
+    ) -> bool {
+        self.shared.has_name(database, table, default_database)
+    }
+
+    pub(super) fn share_all_in(&self, database: &str) -> bool {
+        !self.shared.at(database, ANY).is_empty()
     }
 
     /// Whether any table of this database could be let through.
@@ -252,20 +357,19 @@ impl TableRules {
     }
 
     pub(super) fn limit_columns(&self, database: &str, table: &str) -> bool {
-        !self.limiting(database, table).is_empty()
+        !self.limiting(database, table).is_empty() || self.computed(database, table).is_some()
     }
 
     pub(super) fn columns_of(&self, database: &str, table: &str) -> ColumnRule<'_> {
-        ColumnRule(
-            self.limiting(database, table).into_iter().map(|at| &self.column_lists[at]).collect(),
-        )
+        let lists = self.limiting(database, table).into_iter().map(|at| &self.column_lists[at]);
+        ColumnRule(lists.chain(self.computed(database, table).map(|it| &it.open)).collect())
     }
 
-    /// The restricting rules that match none of `tables`. A misspelt one hides nothing.
+    /// The restricting rules that match none of `tables`, and whether each is one on columns.
     pub(super) fn unmatched<'a>(
         &self,
         tables: impl Iterator<Item = (&'a str, &'a str)>,
-    ) -> Vec<&Pattern> {
+    ) -> Vec<(&Pattern, bool)> {
         let (mut denying, mut limiting) = (HashSet::new(), HashSet::new());
         for (database, table) in tables {
             denying.extend(self.denied.restricting(database, table));
@@ -280,7 +384,8 @@ impl TableRules {
             .filter(|(at, _)| !denying.contains(at));
         let limited = self.written.columns.iter().flatten().map(|(pattern, _)| pattern);
         let limited = limited.enumerate().filter(|(at, _)| !limiting.contains(at));
-        denied.chain(limited).map(|(_, pattern)| pattern).collect()
+        let denied = denied.map(|(_, pattern)| (pattern, false));
+        denied.chain(limited.map(|(_, pattern)| (pattern, true))).collect()
     }
 }
 

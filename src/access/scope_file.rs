@@ -18,7 +18,7 @@ use crate::{db::BYTES_TO_READ, fuzzy, sql::tokens::Tokens};
 const FIELDS: &[&str] = &[
     "allowedTables", "deniedTables", "allowedColumns", "maxRowLimit", "name", "clickhouseUser",
     "clickhousePassword", "clickhouseRole", "maxCallsPerMinute", "maxConcurrentQueries", "auth",
-    "connections", "allowedTools", "systemTables",
+    "connections", "allowedTools", "sharedTables", "systemTables",
     "clickhouseSettings", "maxBytesToRead", "maxExportRows",
 ];
 
@@ -59,6 +59,7 @@ fn scope(json: &str) -> Result<Scope, String> {
         match field.as_str() {
             "allowedTables" => tables.allowed = patterns()?,
             "deniedTables" => tables.denied = patterns()?,
+            "sharedTables" => tables.shared = patterns()?.unwrap_or_default(),
             "allowedColumns" => {
                 let rules = entries(value.json)
                     .map_err(|fault| format!("has an allowedColumns that {fault}"))?;
@@ -127,6 +128,10 @@ fn scope(json: &str) -> Result<Scope, String> {
     }
     if scope.password.is_some() && scope.user.is_none() {
         return Err("has a clickhousePassword but no clickhouseUser".into());
+    }
+    // Only a tenant is kept from the tables that it would open.
+    if !tables.is_tenant {
+        tables.shared.clear();
     }
     scope.tables = TableRules::new(tables).into();
     scope.system_tables = match opens_system_tables {

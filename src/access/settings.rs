@@ -11,8 +11,8 @@ const COMMENT: &str = "log_comment";
 const MAX_TEXT_BYTES: usize = 1024;
 /// Past this, JSON's decimals no longer tell whole numbers apart.
 const MAX_EXACT_FLOAT: f64 = (1u64 << 53) as f64;
-/// A tenant that does not exist. It reads as text and as a UInt32, whichever a row policy wants.
-const NOBODY: &str = "4294967291";
+/// Tenants that do not exist. The first reads as text or a number, and the second as a UUID.
+pub(super) const NOBODIES: [&str; 2] = ["2147483629", "ffffffff-ffff-4fff-bfff-fffffffffffb"];
 
 /// These go by allow-list, so that one which lifts read-only, changes how results are written or
 /// cuts them silently is closed, now and in later versions.
@@ -190,14 +190,27 @@ impl Settings {
     pub(super) fn without_token(&self) -> Values {
         let value = |setting: &Setting| match &setting.source {
             Source::Literal(text) => Some(text.clone()),
-            Source::Claim(_) => setting.is_for_policies().then(|| NOBODY.into()),
+            Source::Claim(_) => setting.is_for_policies().then(|| NOBODIES[0].into()),
         };
         Values(self.0.iter().map(value).collect())
     }
 
-    /// Those of a tenant that does not exist.
-    pub(super) fn of_nobody(&self) -> Values {
-        Values(self.0.iter().map(|it| it.is_for_policies().then(|| NOBODY.into())).collect())
+    /// The settings that tell one tenant from another. Beside a claim, a fixed value is the same for all.
+    pub(super) fn of_tenant(&self) -> impl Iterator<Item = &str> {
+        let all = || self.0.iter().filter(|setting| setting.is_for_policies());
+        let is_claim = |setting: &Setting| matches!(setting.source, Source::Claim(_));
+        let has_claim = all().any(is_claim);
+        all().filter(move |it| is_claim(it) || !has_claim).map(|it| &*it.name)
+    }
+
+    /// Only those that a row policy may read, with `tenant` for the ones that tell tenants apart.
+    pub(super) fn for_policies(&self, tenant: Option<&str>) -> Values {
+        let value = |setting: &Setting| match &setting.source {
+            _ if self.of_tenant().any(|name| name == setting.name) => tenant.map(Into::into),
+            Source::Literal(text) if setting.is_for_policies() => Some(text.clone()),
+            _ => None,
+        };
+        Values(self.0.iter().map(value).collect())
     }
 
     pub(super) fn impose(&self, values: Values, budget: Option<usize>) -> Imposed {

@@ -13,9 +13,10 @@ use super::{
     requester::Requester,
 };
 use crate::{
+    access::{Caller, policy::Readers},
     db::catalogue::{
-        Catalogue, Columns, DatabaseIndex, Flows, Listing, Loading, Overview, Reader,
-        RemoteDatabases, Table, gather::AT_ONCE, grants::Grants, lookups, shards,
+        Catalogue, Columns, DatabaseIndex, Flows, Formulas, Listing, Loading, Overview, Reader,
+        RemoteDatabases, Table, Ungranted, gather::AT_ONCE, grants::Grants, lookups, shards,
     },
     error::Result,
     store::{Age, Dated, HeapBytes, RefreshedMap},
@@ -52,6 +53,8 @@ struct Memory {
     listings: RefreshedMap<Key, Listing>,
     tables: RefreshedMap<Key, Option<Arc<Table>>>,
     columns: RefreshedMap<Key, Columns>,
+    formulas: RefreshedMap<Key, Formulas>,
+    ungranted: RefreshedMap<Key, Ungranted>,
     indexes: RefreshedMap<Key, DatabaseIndex>,
     shard_tables: RefreshedMap<Key, Option<Arc<Table>>>,
     remote: RemoteDatabases,
@@ -67,6 +70,8 @@ impl Default for CatalogueActor {
             listings: RefreshedMap::new(LISTING_BYTES),
             tables: RefreshedMap::new(TABLE_BYTES),
             columns: RefreshedMap::new(COLUMN_BYTES),
+            formulas: RefreshedMap::new(COLUMN_BYTES),
+            ungranted: RefreshedMap::new(TABLE_BYTES),
             indexes: RefreshedMap::new(INDEX_BYTES),
             shard_tables: RefreshedMap::new(TABLE_BYTES),
             remote: RemoteDatabases::default(),
@@ -121,6 +126,12 @@ impl LoginCatalogue {
             table: table.into(),
             is_limited: false,
         }
+    }
+}
+
+impl Readers for LoginCatalogue {
+    fn reader_as(&self, caller: Arc<Caller>) -> Arc<dyn Reader> {
+        Arc::new(Requester { caller, state: Arc::default(), ..Requester::clone(&self.requester) })
     }
 }
 
@@ -186,6 +197,39 @@ impl Catalogue for LoginCatalogue {
                 })
             };
             loader.memory.columns.get(&key, age, load).await
+        })
+    }
+
+    fn formulas(&self, database: &str, table: Option<&str>, age: Age) -> Loading<Dated<Formulas>> {
+        let key = self.key(database, table.unwrap_or_default());
+        self.ask(async move |loader| {
+            let load = || {
+                loader.with_reader(&key, async |reader, key| {
+                    let table = Some(&*key.table).filter(|name| !name.is_empty());
+                    Formulas::read(&*reader, &key.database, table).await
+                })
+            };
+            loader.memory.formulas.get(&key, age, load).await
+        })
+    }
+
+    fn ungranted(&self, database: &str, name: &str) -> Loading<Dated<Ungranted>> {
+        let key = self.key(database, name);
+        self.ask(async move |loader| {
+            // Every call of a scope may wait for this, so none must wait for another server.
+            let overview = loader.overview(Age::Any).await?;
+            let is_remote =
+                overview.databases.contains_key(&key.database) && !overview.is_local(&key.database);
+            let load = || {
+                let (reader, key) = (loader.requester.clone(), key.clone());
+                async move {
+                    match is_remote {
+                        true => Ok(Ungranted::Unknown),
+                        false => Ungranted::read(&*reader, &key.database, &key.table).await,
+                    }
+                }
+            };
+            loader.memory.ungranted.get(&key, Age::AtMost(shards::SHARD_TTL), load).await
         })
     }
 

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     access::{
         Caller,
-        policy::{ScopeInspector, ScopeMemory, ScopedCatalogue},
+        policy::{Logins, ScopeInspector, ScopeMemory, ScopedCatalogue},
     },
     config::{ConnectionConfig, Limits, Login, for_connection},
     db::{self, Database},
@@ -35,6 +35,8 @@ pub(super) struct Connection {
     catalogue: Addr<CatalogueActor>,
     /// There are only as many logins as the configuration has named.
     logins: DashMap<Login, Arc<LoginCatalogue>>,
+    /// Logs in as the connection itself does.
+    usual_caller: Arc<Caller>,
     scopes: Arc<ScopeMemory>,
     pub(super) limits: Limits,
 }
@@ -59,6 +61,7 @@ impl Connection {
             metrics,
             catalogue: CatalogueActor::default().start(),
             logins: DashMap::new(),
+            usual_caller: Caller::unrestricted("catalogue"),
             scopes: Arc::default(),
             limits,
         })
@@ -96,14 +99,22 @@ impl Connection {
     /// What the caller behind `requester` may see.
     pub(super) fn catalogue(&self, requester: Requester) -> ScopedCatalogue {
         let (caller, default) = (requester.caller.clone(), self.default_database.clone());
-        let catalogue = self.login_catalogue(&caller);
-        ScopedCatalogue::new(&caller, default, catalogue, Arc::new(requester), self.scopes.clone())
+        let logins = self.logins_for(&caller);
+        ScopedCatalogue::new(caller, default, logins, Arc::new(requester), self.scopes.clone())
     }
 
     pub(super) fn inspector(&self, requester: Requester) -> ScopeInspector {
         let (caller, default) = (requester.caller.clone(), self.default_database.clone());
-        let catalogue = self.login_catalogue(&caller);
-        ScopeInspector::new(&caller, default, catalogue, Arc::new(requester), self.scopes.clone())
+        let logins = self.logins_for(&caller);
+        ScopeInspector::new(caller, default, logins, Arc::new(requester), self.scopes.clone())
+    }
+
+    fn logins_for(&self, caller: &Caller) -> Logins {
+        let own = self.login_catalogue(caller);
+        let needs_usual = caller.has_own_login() && caller.is_restricted();
+        let usual = needs_usual.then(|| self.login_catalogue(&self.usual_caller));
+        let usual = usual.filter(|usual| !Arc::ptr_eq(usual, &own));
+        Logins { own: own.clone(), usual: usual.map(|it| it as _), readers: own }
     }
 
     fn login_catalogue(&self, caller: &Caller) -> Arc<LoginCatalogue> {

@@ -69,7 +69,7 @@ async fn prepare(subject: Subject, caps: Caps, remembered: Rc<Remembered>) -> Re
         return known.prepare(caps);
     }
     let scoped = Arc::new(Box::pin(catalogue.review(request)).await?);
-    if scoped.is_reusable() {
+    if scoped.is_reusable() && !catalogue.is_provisional() {
         remembered.insert(key, scoped.clone(), scoped.heap_bytes());
     }
     scoped.prepare(caps)

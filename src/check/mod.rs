@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use self::report::Report;
 use crate::{
-    access::{Authenticator, Caller},
+    access::{Authenticator, Caller, policy::Finding},
     actors::{Backend, Call},
     config::{Config, ExportConfig},
     db::{Account, UrlSettings},
@@ -84,7 +84,13 @@ async fn check_scope(
             true => report.ok(&scope.enforcement),
             false => report.warn(&scope.enforcement),
         }
-        scope.unmatched_rules.iter().for_each(|warning| report.warn(warning));
+        for finding in scope.findings {
+            match finding {
+                Finding::Fault(text) => report.fault(&text),
+                Finding::Warning(text) => report.warn(&text),
+                Finding::Sound(text) => report.ok(&text),
+            }
+        }
     }
     imposed::check(backend, caller, connection, report).await;
 }

@@ -81,6 +81,16 @@ pub(crate) fn has_own_rows(engine: &str) -> bool {
         || OWN_ROWS_PREFIXES.iter().any(|prefix| engine.starts_with(prefix))
 }
 
+/// Whether its rows are on ClickHouse's own disks or in its memory.
+pub(crate) fn is_on_this_server(engine: &str) -> bool {
+    engine.ends_with("MergeTree") || ["Log", "TinyLog", "StripeLog", "Memory"].contains(&engine)
+}
+
+/// Whether it gives the columns of other tables under their own names.
+pub(crate) fn passes_columns_on(engine: &str) -> bool {
+    ["Distributed", "Buffer", "Alias", "Merge"].contains(&engine)
+}
+
 /// [`has_own_rows`] as a condition on `system.tables`.
 pub(super) fn has_own_rows_sql() -> String {
     let (names, prefixes) = ([OWN_ROWS, STREAMS].concat().join("|"), OWN_ROWS_PREFIXES.join("|"));

@@ -209,7 +209,7 @@ fn a_verified_query_runs_as_written_in_one_round_trip() {
         let client = server.client_with(KEY);
         let (sql, sent) = sent_for_a_query(&site, &client);
         assert!(sent.len() == 1 && sent[0].starts_with(&format!("{sql} LIMIT 1001")), "{sent:?}");
-        assert_eq!(site.clickhouse.logged("count()", "startsWith(query, 'EXPLAIN')"), "0");
+        assert_eq!(site.clickhouse.logged("count()", "startsWith(query, 'EXPLAIN AST')"), "0");
 
         assert_each_gets(
             &client,

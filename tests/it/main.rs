@@ -45,6 +45,7 @@ mod real_tables;
 mod reloading;
 mod remote_databases;
 mod results;
+mod safe_defaults;
 mod scopes;
 mod sign_in;
 mod sql_in_strings;

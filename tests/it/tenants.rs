@@ -46,9 +46,10 @@ static SIGNER: LazyLock<(Key, Issuer)> = LazyLock::new(|| {
     (key, issuer)
 });
 
-/// Its one scope has no rule on tables, unless `more` adds any.
+/// Its one scope shares `countries` and has no other rule on tables, unless `more` adds any.
 fn setup(url: &str, user: &str, more: Value) -> Setup {
-    let scope = json!({"clickhouseSettings": {setting(): {"claim": "org.id"}}, "auth": "jwt"});
+    let scope = json!({"clickhouseSettings": {setting(): {"claim": "org.id"}}, "auth": "jwt",
+        "sharedTables": ["countries"]});
     let scope = merged(scope, more);
     SIGNER.1.trusted_by(Setup::at(url).user(user).scopes(json!({"analyst": scope})))
 }
@@ -312,24 +313,35 @@ fn a_tenants_progress_has_no_figures() {
 
 #[test]
 fn check_names_the_tables_that_no_policy_filters() {
-    let tables = json!({"allowedTables": ["orders", "recent", "countries", "buffered"]});
-    let (passes, output) = setup(&SHOP.url(), "reader", tables).check();
-    assert!(passes && output.contains("by tenant: buffered, countries. Add one"), "{output}");
+    let tables = json!(["orders", "recent", "countries", "buffered"]);
+    let check = |shared: Value| {
+        setup(&SHOP.url(), "reader", json!({"allowedTables": tables, "sharedTables": shared}))
+            .check()
+    };
+    let (passes, output) = check(json!([]));
+    for part in
+        ["no row policy for this account: shop.countries. Add", "row policy: shop.buffered. Add"]
+    {
+        assert!(!passes && output.contains(part), "{output}");
+    }
+    let (passes, output) = check(json!(["countries", "buffered", "latest"]));
+    assert!(passes && output.contains("Each of the 4 table(s)"), "{output}");
+    assert!(output.contains("closes them: latest."), "{output}");
 }
 
 #[test]
 fn check_judges_a_view_by_what_it_reads() {
-    let check =
-        |tables: Value| setup(&SHOP.url(), "reader", json!({"allowedTables": tables})).check().1;
-    let output = check(json!(["views.total"]));
-    assert!(output.contains("gets no rows from the 1 table(s)"), "{output}");
-    let output = check(json!(["views.named", "views.owned", "views.unknown"]));
+    let check = |tables: Value| {
+        setup(&SHOP.url(), "reader", json!({"allowedTables": tables, "sharedTables": []})).check()
+    };
+    let (passes, output) = check(json!(["views.total"]));
+    assert!(passes && output.contains("Each of the 1 table(s)"), "{output}");
+    let (passes, output) = check(json!(["views.named", "views.owned", "views.unknown"]));
     for part in [
-        "by tenant: views.named (reads shop.countries). Add",
-        "without the tenant's row policy: views.owned. Take",
-        "may have no row policy: views.unknown. See",
+        "filter by tenant: views.named, views.unknown. Add",
+        "without the tenant's row policy: views.owned. Add",
     ] {
-        assert!(output.contains(part) && !output.contains("gets no rows"), "{output}");
+        assert!(!passes && output.contains(part), "{output}");
     }
 }
 

@@ -67,7 +67,13 @@ fn reads_no_more(a: &Scope, b: &Scope, default_database: &str) -> bool {
         [a, b].into_iter().flat_map(|scope| {
             let written = &scope.tables.written;
             let narrowed = written.columns.iter().flatten().map(|(pattern, _)| pattern);
-            written.allowed.iter().chain(&written.denied).flatten().chain(narrowed)
+            written
+                .allowed
+                .iter()
+                .chain(&written.denied)
+                .flatten()
+                .chain(narrowed)
+                .chain(&written.shared)
         })
     };
     if Restriction::of_tables(a) != Restriction::of_tables(b) {
@@ -86,7 +92,12 @@ fn reads_no_more(a: &Scope, b: &Scope, default_database: &str) -> bool {
         let mut readable =
             databases.iter().filter(|it| a.tables.allow(it, table, default_database));
         readable.all(|database| {
+            let shares = |scope: &Scope| {
+                let is_named = scope.tables.share_by_name(database, table, default_database);
+                is_named || scope.tables.share_all_in(database)
+            };
             b.tables.allow(database, table, default_database)
+                && (!b.tables.written.is_tenant || !shares(a) || shares(b))
                 && a.tables
                     .columns_of(database, table)
                     .is_within(&b.tables.columns_of(database, table))
@@ -138,6 +149,14 @@ mod tests {
             (
                 events.clone(),
                 json!({"allowedTables": ["events"], "clickhouseSettings": {"SQL_t": 1}}),
+            ),
+            (
+                json!({"sharedTables": ["countries"], "clickhouseSettings": {"SQL_t": 1}}),
+                json!({"clickhouseSettings": {"SQL_t": 1}}),
+            ),
+            (
+                json!({"sharedTables": ["shop.*"], "clickhouseSettings": {"SQL_t": 1}}),
+                json!({"sharedTables": ["countries"], "clickhouseSettings": {"SQL_t": 1}}),
             ),
             (json!({"connections": ["default", "logs"]}), json!({})),
             (json!({"clickhouseUser": "root"}), events.clone()),

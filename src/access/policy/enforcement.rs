@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{ScopedCatalogue, visible::VisibleCatalogue};
+use super::{ScopedCatalogue, hidden_rows::Purpose, visible::VisibleCatalogue};
 use crate::{
     access::rules::OPEN_VIRTUALS,
     db::catalogue::{
@@ -120,7 +120,7 @@ async fn excess(scoped: ScopedCatalogue, extent: Extent) -> Result<Vec<String>> 
     }
     let age = Age::AtMost(TTL);
     let listed = scoped.gather_whole(databases.iter().cloned().collect(), age).await?;
-    let named = scoped.gather(tables.iter().copied(), age).await?;
+    let named = scoped.gather_for(Purpose::Listing, tables.iter().copied(), age).await?;
 
     let mut readers = Readers::new();
     let singles = tables

@@ -2,25 +2,21 @@
 
 use std::sync::Arc;
 
-use super::{RowSources, ScopeMemory, ScopedCatalogue, enforcement::Enforcement};
-use crate::{
-    access::Caller,
-    db::catalogue::{Catalogue, Reader},
-    error::Result,
-};
+use super::{Finding, Logins, ScopeMemory, ScopedCatalogue, enforcement::Enforcement};
+use crate::{access::Caller, db::catalogue::Reader, error::Result};
 
 /// It is made from the raw catalogue, which no tool has, and not from a [`ScopedCatalogue`].
 pub(crate) struct ScopeInspector(ScopedCatalogue);
 
 impl ScopeInspector {
     pub(crate) fn new(
-        caller: &Caller,
+        caller: Arc<Caller>,
         default_database: Arc<str>,
-        catalogue: Arc<dyn Catalogue>,
+        logins: Logins,
         reader: Arc<dyn Reader>,
         memory: Arc<ScopeMemory>,
     ) -> Self {
-        Self(ScopedCatalogue::new(caller, default_database, catalogue, reader, memory))
+        Self(ScopedCatalogue::new(caller, default_database, logins, reader, memory))
     }
 
     /// As the grants are now. `None` for a scope that restricts nothing.
@@ -33,12 +29,12 @@ impl ScopeInspector {
         self.0.role_grants(role).await
     }
 
-    /// For each of the scope's tables, but those that read a stream.
-    pub(crate) async fn row_sources(&self) -> Result<Vec<RowSources>> {
-        self.0.row_sources().await
+    /// What is closed although no rule of `scope` says so, and why.
+    pub(crate) async fn findings(&self, scope: &str) -> Result<Vec<Finding>> {
+        self.0.findings(scope).await
     }
 
-    /// The restricting rules that match no table. A misspelt one hides nothing.
+    /// The restricting rules that match no table, and resemble none.
     pub(crate) async fn unmatched_rules(&self) -> Result<Vec<String>> {
         self.0.unmatched_rules().await
     }

@@ -8,6 +8,7 @@ use super::{
     ScopedCatalogue, TableSchema, VisibleTable, names::NameSet, visible::VisibleCatalogue,
 };
 use crate::{
+    access::rules::Cause,
     db::catalogue::{
         Column, TTL,
         lookups::{self, Count, NameFilter, TableSize},
@@ -123,11 +124,16 @@ impl ScopedCatalogue {
         Ok(tables.iter().map(schema).collect())
     }
 
-    /// The restricting rules that match no table in any listing.
+    /// The restricting rules that match no table in any listing, and close none that they resemble.
     pub(super) async fn unmatched_rules(&self) -> Result<Vec<String>> {
         let gathered = self.gather_everything(Age::AtMost(TTL)).await?;
         let names = gathered.tables.iter().map(|table| (&*table.database, &*table.name));
-        Ok(self.rules.unmatched(names).into_iter().map(ToString::to_string).collect())
+        let is_slip = |rule: &String| {
+            let slip = Cause::Slip { rule: rule.clone() };
+            gathered.rules.closures().iter().any(|(_, cause)| *cause == slip)
+        };
+        let unmatched = self.rules.unmatched(names).into_iter().map(|(rule, _)| rule.to_string());
+        Ok(unmatched.filter(|rule| !is_slip(rule)).collect())
     }
 
     /// The caller's tables in `database`, or in each database that is not on another server.

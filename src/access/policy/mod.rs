@@ -6,9 +6,13 @@
 
 mod check;
 mod columns;
+mod computed_columns;
 mod confirmed_trees;
+mod copies;
 mod enforcement;
+mod findings;
 mod functions;
+mod hidden_rows;
 mod inspector;
 mod limited;
 mod listings;
@@ -22,28 +26,29 @@ mod redactor;
 mod refusal;
 mod review;
 mod roles;
-mod row_sources;
 mod schema;
 mod scoped_catalogue;
 mod scoped_sql;
 mod search;
 mod sets;
 mod shown_definitions;
+mod slips;
 mod subqueries;
 mod surroundings;
 mod syntax_tree;
 mod system;
 mod tenancy;
+mod unseen_shards;
 mod visible;
 
 pub(crate) use self::{
+    findings::Finding,
     inspector::ScopeInspector,
     listings::ListedTable,
     preview::{AllowedQuery, Preview},
     redactor::is_withheld,
-    row_sources::RowSources,
     schema::TableSchema,
-    scoped_catalogue::{ScopeMemory, ScopedCatalogue},
+    scoped_catalogue::{Logins, Readers, ScopeMemory, ScopedCatalogue},
     scoped_sql::{Prepared, ScopedQuery, ScopedSql},
     search::Match,
     surroundings::Neighbour,

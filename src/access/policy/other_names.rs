@@ -1,33 +1,68 @@
-//! Extends a rule on a Distributed table to its shard table, which holds the same rows.
+//! Extends a scope's rules to the other names that what they restrict goes by: the table that a
+//! misspelt rule meant, a Distributed table's shard table, and a table that is filled from another.
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::ScopedCatalogue;
+use super::{ScopedCatalogue, slips};
 use crate::{
     access::rules::{Pattern, TableRules},
-    db::catalogue::{MAX_PROXY_DEPTH, Reader, Shard, TTL, shards},
+    db::catalogue::{MAX_PROXY_DEPTH, Reader, Shard, TTL, lookups, shards},
     error::{Kind, Result},
     store::Age,
 };
 
 impl ScopedCatalogue {
-    /// The scope's rules, with each that restricts a Distributed table covering its shard table too.
+    /// The scope's rules, with each that restricts a table covering its other names too.
     pub(super) async fn full_rules(&self) -> Result<Arc<TableRules>> {
         if self.rules.restricting_patterns().next().is_none() {
             return Ok(self.rules.clone());
         }
-        let load =
-            || extended(self.rules.clone(), self.default_database.clone(), self.catalogue.reader());
+        let load = || self.without_call().extended_rules();
         Ok(self.memory.full_rules.get(&self.rules.id, Age::AtMost(TTL), load).await?.value)
+    }
+
+    async fn extended_rules(self) -> Result<TableRules> {
+        let mut rules = self.rules.for_other_names(self.default_database.clone());
+        let witnesses = self.witnesses().await;
+        let mut tables = Vec::new();
+        for witness in &witnesses {
+            tables.extend(lookups::all_tables(&*witness.reader).await?);
+        }
+        tables.sort_unstable();
+        tables.dedup();
+        slips::close(&mut rules, &tables, &*self.catalogue).await?;
+        self.close_guessed_shards(&mut rules, &tables).await?;
+        // Each table that is newly covered may have other names of its own.
+        loop {
+            let known = rules.restricting_patterns().count();
+            for witness in &witnesses {
+                cover_shard_tables(&mut rules, &*witness.reader).await?;
+            }
+            let with_shards = rules.restricting_patterns().count();
+            for witness in &witnesses {
+                witness.close_copies(&mut rules).await?;
+            }
+            let with_copies = rules.restricting_patterns().count();
+            if with_copies == with_shards && (witnesses.len() == 1 || with_shards == known) {
+                return Ok(rules);
+            }
+        }
+    }
+
+    /// The logins to ask how tables are related. A scope's own login may be blind to just the tables
+    /// that the scope restricts, so the connection's is asked too, if it works.
+    async fn witnesses(&self) -> Vec<Self> {
+        let mut witnesses = vec![self.clone()];
+        if let Some(usual) = self.logins.usual.clone()
+            && usual.overview(Age::Any).await.is_ok()
+        {
+            witnesses.push(Self { reader: usual.reader(), catalogue: usual, ..self.clone() });
+        }
+        witnesses
     }
 }
 
-async fn extended(
-    written: Arc<TableRules>,
-    default_database: Arc<str>,
-    reader: Arc<dyn Reader>,
-) -> Result<TableRules> {
-    let mut rules = written.for_other_names(default_database);
+async fn cover_shard_tables(rules: &mut TableRules, reader: &dyn Reader) -> Result<()> {
     let mut patterns: Vec<_> = rules.restricting_patterns().cloned().collect();
     // A shard table may itself be Distributed, so each that is newly covered is looked up in turn.
     for _ in 0..=MAX_PROXY_DEPTH {
@@ -39,7 +74,7 @@ async fn extended(
             }
         }
         let mut covered = HashSet::new();
-        for table in shards::distributed_tables(&*reader, &databases, &names).await? {
+        for table in shards::distributed_tables(reader, &databases, &names).await? {
             if !rules.restrict(&table.database, &table.name) {
                 continue;
             }
@@ -50,7 +85,7 @@ async fn extended(
             }
         }
         if covered.is_empty() {
-            return Ok(rules);
+            return Ok(());
         }
         patterns = covered.into_iter().collect();
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::visible::{VisibleCatalogue, VisibleTable};
 use crate::{
+    db::{catalogue::row_policies::Filtering, is_shard_down},
     error::{Error, Kind},
     fuzzy,
     text::{NAME_CHARS, clip, list_some},
@@ -16,6 +17,10 @@ pub(super) enum Refusal {
     /// The hint lists what may be read, starting with whatever is like `name`.
     Forbidden {
         reason: String,
+        name: String,
+    },
+    /// The same whatever closes the table, and whether or not it exists.
+    Outside {
         name: String,
     },
     NoSuchTable {
@@ -38,8 +43,7 @@ impl Refusal {
 
     /// A name that the rules exclude gets the same answer whether or not the table exists.
     pub(super) fn outside(name: &str) -> Self {
-        let reason = "A table that you named is outside your scope, or does not exist.".into();
-        Self::Forbidden { reason, name: clip(name, fuzzy::MAX_NAME_CHARS).into() }
+        Self::Outside { name: clip(name, fuzzy::MAX_NAME_CHARS).into() }
     }
 
     /// Whether the scope is the cause, rather than a fault in the query or in ClickHouse.
@@ -60,16 +64,30 @@ impl Refusal {
             let near = fuzzy::closest(name, tables.iter().map(|table| (table, table.name(), "")));
             near.into_iter().map(VisibleTable::short_name).collect()
         };
+        let readable = |name: &str| {
+            let near = near(name, None);
+            let others = listed
+                .all_listed()
+                .map(|table| table.short_name())
+                .filter(|name| !near.contains(name));
+            format!("You may read: {}.", list_some(near.iter().cloned().chain(others)))
+        };
         match self {
             Self::Other(error) => error,
             Self::Forbidden { reason, name } => {
-                let near = near(&name, None);
-                let others = listed
-                    .all_listed()
-                    .map(|table| table.short_name())
-                    .filter(|name| !near.contains(name));
-                let names = list_some(near.iter().cloned().chain(others));
-                Kind::Forbidden.because(reason).hint(format!("You may read: {names}."))
+                Kind::Forbidden.because(reason).hint(readable(&name))
+            }
+            Self::Outside { name } => {
+                let fields = match listed.rules.written.is_tenant {
+                    true => "allowedTables, and in sharedTables if it has no row policy",
+                    false => "allowedTables",
+                };
+                Kind::Forbidden
+                    .because("A table that you named is outside your scope, or does not exist.")
+                    .hint(format!(
+                        "{} An operator opens another by naming it in {fields}, or by correcting deniedTables or allowedColumns.",
+                        readable(&name)
+                    ))
             }
             Self::NoSuchTable { database, name } => {
                 let error = Kind::NotFound.because(format!(
@@ -91,6 +109,20 @@ impl Refusal {
     }
 }
 
+/// For a table that the scope itself names. What ClickHouse said is left out, as it may quote a policy.
+fn without_policy(filtering: Option<&Filtering>) -> Error {
+    match filtering {
+        Some(Filtering::Unknown(error)) if is_shard_down(error) || error.kind == Kind::Timeout => {
+            Kind::Unavailable
+                .because("The row policy of a table that you named could not be tried, as ClickHouse or a shard is not answering.")
+                .hint("Try again later.")
+        }
+        _ => Kind::Forbidden
+            .because("No row policy is known to keep other tenants' rows out of a table that you named.")
+            .hint("An operator can add one on every node, or list the table in the scope's sharedTables."),
+    }
+}
+
 /// The table, or why the caller cannot have it. It must have been gathered, if the rules allow it.
 pub(super) fn require(
     catalogue: &Arc<VisibleCatalogue>,
@@ -100,6 +132,11 @@ pub(super) fn require(
     let tables = &catalogue.tables;
     if let Some(table) = catalogue.get(database, name) {
         return Ok(table);
+    } else if let Some(table) = tables.get(database, name)
+        && catalogue.rules.allow_by_name(database, name, &tables.default_database)
+        && catalogue.lacks_policy(table)
+    {
+        return Err(without_policy(catalogue.filtering(table)).into());
     } else if tables.get(database, name).is_some()
         || !catalogue.rules.allow(database, name, &tables.default_database)
     {

@@ -2,10 +2,15 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{ScopedCatalogue, schema::visible_columns, visible::VisibleCatalogue};
+use super::{
+    ScopedCatalogue, hidden_rows::Purpose, schema::visible_columns, visible::VisibleCatalogue,
+};
 use crate::{
     access::rules::{OPEN_VIRTUALS, Pattern},
-    db::{catalogue::is_system_database, subcolumns},
+    db::{
+        catalogue::{is_system_database, row_policies::Declared},
+        subcolumns,
+    },
     error::Result,
     sql::quote,
     store::Age,
@@ -37,7 +42,14 @@ impl Script {
 
 impl ScopedCatalogue {
     pub(super) async fn role_grants(&self, role: &str) -> Result<Vec<String>> {
-        Self { rules: self.full_rules().await?, ..self.clone() }.script(role).await
+        let settings: Vec<_> = self.caller.scope.settings.of_tenant().collect();
+        let declared_policies = match self.is_for_tenant() {
+            true => Declared::read(&*self.reader, &settings).await?.map(Arc::new),
+            false => None,
+        };
+        Self { rules: self.full_rules().await?, declared_policies, ..self.clone() }
+            .script(role)
+            .await
     }
 
     async fn script(&self, role: &str) -> Result<Vec<String>> {
@@ -67,7 +79,7 @@ impl ScopedCatalogue {
         for database in &whole {
             self.grant_database(&mut script, &listed, database).await?;
         }
-        let named = self.gather(single.iter().copied(), Age::FRESH).await?;
+        let named = self.gather_for(Purpose::Listing, single.iter().copied(), Age::FRESH).await?;
         for (database, name) in single {
             self.grant_table(&mut script, &named, database, name, false).await?;
         }
@@ -113,7 +125,7 @@ impl ScopedCatalogue {
                 Some(table) => listed.shows(table),
                 None => self.rules.allow(database, name, &self.default_database),
             };
-            if !limits_all && (!is_shown || self.rules.limit_columns(database, name)) {
+            if !limits_all && (!is_shown || listed.rules.limit_columns(database, name)) {
                 script.revoke(&quote::table(database, name));
             }
             if is_shown {
@@ -132,6 +144,10 @@ impl ScopedCatalogue {
         is_covered: bool,
     ) -> Result<()> {
         let (place, table) = (quote::table(database, name), gathered.get(database, name));
+        if gathered.tables.get(database, name).is_some_and(|it| gathered.lacks_policy(it)) {
+            script.comment(&format!("{place} is left out, as no row policy filters it by tenant. Add one, or list it in sharedTables, and run this again."));
+            return Ok(());
+        }
         // A tenant would get every tenant's rows from such a view.
         if !self.is_for_tenant()
             && table.as_ref().is_some_and(|it| !it.is_transparent() && it.engine() == "View")
@@ -140,7 +156,7 @@ impl ScopedCatalogue {
         }
         let shards = table.iter().flat_map(|table| gathered.tables.shard_names(&table.table));
         let shards: Vec<_> = shards.map(|(database, name)| quote::table(database, name)).collect();
-        if !self.rules.limit_columns(database, name) {
+        if !gathered.rules.limit_columns(database, name) {
             script.on_shards.extend(shards.into_iter().map(|shard| ("SELECT".into(), shard)));
             if !is_covered {
                 script.grant(
@@ -154,7 +170,7 @@ impl ScopedCatalogue {
             }
             return Ok(());
         }
-        let rule = self.rules.columns_of(database, name);
+        let rule = gathered.rules.columns_of(database, name);
         let mut columns: BTreeSet<_> = rule.names().into_iter().map(String::from).collect();
         let mut virtuals = Vec::new();
         if let Some(table) = table {

@@ -137,7 +137,11 @@ impl TableSchema {
                     clip(name, NAME_CHARS)
                 )),
             };
-            error.hint(Self::suggest_columns(name, &self.columns))
+            let hint = Self::suggest_columns(name, &self.columns);
+            match self.table.has_hidden_columns() {
+                true => error.hint(format!("{hint} An operator opens another in allowedColumns.")),
+                false => error.hint(hint),
+            }
         })
     }
 

@@ -1,16 +1,26 @@
 //! One caller's view of one connection's catalogue.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use super::{
     confirmed_trees::ConfirmedTrees,
+    hidden_rows::Purpose,
     names::NameSet,
     refusal::{Judged, Refusal, require},
     visible::{VisibleCatalogue, VisibleTable},
 };
 use crate::{
     access::{Caller, rules::TableRules, scope::SystemTables},
-    db::catalogue::{Catalogue, Reader, TTL, Table, Tables, gather, lookups},
+    db::catalogue::{
+        Catalogue, Reader, TTL, Table, Tables, gather, lookups,
+        row_policies::{Declared, Filtering},
+    },
     error::{Error, Kind, Result},
     fuzzy,
     store::{Age, RefreshedMap},
@@ -19,9 +29,10 @@ use crate::{
 
 const HIDDEN_NAMES_BYTES: usize = 32 << 20;
 const RULES_BYTES: usize = 64 << 20;
+const FILTERINGS_BYTES: usize = 32 << 20;
 const EXCESS_BYTES: usize = 4 << 20;
 /// How long a list waits to judge a view over a remote database, before it leaves the view out.
-const REMOTE_PATIENCE: Duration = Duration::from_secs(2);
+pub(super) const REMOTE_PATIENCE: Duration = Duration::from_secs(2);
 /// A name has at most this many dots tried as the end of a database's name.
 const MOST_SPLITS: usize = 4;
 
@@ -31,6 +42,8 @@ pub(crate) struct ScopeMemory {
     pub(super) full_rules: RefreshedMap<u64, TableRules>,
     /// What the scope's login can read beyond it.
     pub(super) excess: RefreshedMap<u64, Vec<String>>,
+    /// What row policies do to each table, by the rules' id and the table's name.
+    pub(super) filterings: RefreshedMap<String, Filtering>,
     pub(super) trees: ConfirmedTrees,
 }
 
@@ -40,9 +53,25 @@ impl Default for ScopeMemory {
             hidden_tables: RefreshedMap::new(HIDDEN_NAMES_BYTES),
             full_rules: RefreshedMap::new(RULES_BYTES),
             excess: RefreshedMap::new(EXCESS_BYTES),
+            filterings: RefreshedMap::new(FILTERINGS_BYTES),
             trees: ConfirmedTrees::default(),
         }
     }
+}
+
+/// Runs look-ups under one login, with any caller's settings.
+pub(crate) trait Readers: Send + Sync {
+    fn reader_as(&self, caller: Arc<Caller>) -> Arc<dyn Reader>;
+}
+
+/// The logins through which a caller's tables are looked at.
+#[derive(Clone)]
+pub(crate) struct Logins {
+    pub(crate) own: Arc<dyn Catalogue>,
+    /// The connection's own, if the caller has another.
+    pub(crate) usual: Option<Arc<dyn Catalogue>>,
+    /// Under the caller's login.
+    pub(crate) readers: Arc<dyn Readers>,
 }
 
 /// Gives out only what the caller's scope shows. Its fields are the policy's alone.
@@ -57,13 +86,18 @@ pub(crate) struct ScopedCatalogue {
     /// For what is asked on this call's behalf alone, and so waits in its caller's queue.
     pub(super) reader: Arc<dyn Reader>,
     pub(super) memory: Arc<ScopeMemory>,
+    pub(super) caller: Arc<Caller>,
+    pub(super) logins: Logins,
+    /// Stands in for trying the policies, where the login is not the one that they are for.
+    pub(super) declared_policies: Option<Arc<Declared>>,
+    pub(super) is_provisional: Arc<AtomicBool>,
 }
 
 impl ScopedCatalogue {
     pub(crate) fn new(
-        caller: &Caller,
+        caller: Arc<Caller>,
         default_database: Arc<str>,
-        catalogue: Arc<dyn Catalogue>,
+        logins: Logins,
         reader: Arc<dyn Reader>,
         memory: Arc<ScopeMemory>,
     ) -> Self {
@@ -72,10 +106,19 @@ impl ScopedCatalogue {
             system_tables: caller.scope.system_tables,
             caller_id: caller.id,
             default_database,
-            catalogue,
+            catalogue: logins.own.clone(),
             reader,
             memory,
+            caller,
+            logins,
+            declared_policies: None,
+            is_provisional: Arc::default(),
         }
+    }
+
+    /// Whether a table was given out that must be tried again before each query.
+    pub(crate) fn is_provisional(&self) -> bool {
+        self.is_provisional.load(Ordering::Relaxed)
     }
 
     /// This call's reader, fit for look-ups in `database`.
@@ -94,15 +137,44 @@ impl ScopedCatalogue {
         names: impl IntoIterator<Item = (&'a str, &'a str)>,
         age: Age,
     ) -> Result<Arc<VisibleCatalogue>> {
+        self.gather_for(Purpose::Reading, names, age).await
+    }
+
+    pub(super) async fn gather_for<'a>(
+        &self,
+        purpose: Purpose,
+        names: impl IntoIterator<Item = (&'a str, &'a str)>,
+        age: Age,
+    ) -> Result<Arc<VisibleCatalogue>> {
         let mut tables = Tables::new(self.default_database.clone());
         let rules = self.full_rules().await?;
         let names: Vec<_> = names
             .into_iter()
             .filter(|(database, name)| rules.allow(database, name, &self.default_database))
             .collect();
-        gather::named(&mut tables, &*self.catalogue, names, age).await?;
-        gather::sources(&mut tables, &*self.catalogue, age, None, |_| true).await?;
-        Ok(VisibleCatalogue::new(rules, tables))
+        gather::named(&mut tables, &*self.catalogue, names.clone(), age).await?;
+        let roots = names.iter().filter_map(|(database, name)| tables.get(database, name));
+        let roots = roots.cloned().collect();
+        self.judged(VisibleCatalogue::unshared(rules, tables), roots, age, purpose, None).await
+    }
+
+    /// Adds to `gathered` all that it takes to judge `roots`.
+    async fn judged(
+        &self,
+        mut gathered: VisibleCatalogue,
+        roots: Vec<Arc<Table>>,
+        age: Age,
+        purpose: Purpose,
+        patience: Option<Duration>,
+    ) -> Result<Arc<VisibleCatalogue>> {
+        gather::sources_of(&mut gathered.tables, &*self.catalogue, roots.clone(), age, patience)
+            .await?;
+        if self.rules.is_restricted() {
+            // Boxed, as few callers need these and every call would otherwise have room for them.
+            Box::pin(self.withhold_computed_columns(&mut gathered, &roots, age, patience)).await?;
+            Box::pin(self.try_row_policies(&mut gathered, &roots, purpose)).await?;
+        }
+        Ok(gathered.into())
     }
 
     /// All the tables of these databases, and what it takes to judge them.
@@ -114,13 +186,14 @@ impl ScopedCatalogue {
         let mut tables = Tables::new(self.default_database.clone());
         let rules = self.full_rules().await?;
         gather::listings(&mut tables, &*self.catalogue, databases, age).await;
-        if self.rules.is_restricted() {
-            let is_allowed =
-                |table: &Table| rules.allow(&table.database, &table.name, &self.default_database);
-            gather::sources(&mut tables, &*self.catalogue, age, Some(REMOTE_PATIENCE), is_allowed)
-                .await?;
+        if !self.rules.is_restricted() {
+            return Ok(VisibleCatalogue::new(rules, tables));
         }
-        Ok(VisibleCatalogue::new(rules, tables))
+        let allowed =
+            tables.iter().filter(|it| rules.allow(&it.database, &it.name, &self.default_database));
+        let roots = allowed.cloned().collect();
+        let gathered = VisibleCatalogue::unshared(rules, tables);
+        self.judged(gathered, roots, age, Purpose::Listing, Some(REMOTE_PATIENCE)).await
     }
 
     /// The databases in which the caller could have tables: those that can be listed unasked, and

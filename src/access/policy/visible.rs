@@ -5,18 +5,17 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use super::tenancy::{is_read_by_key, keeps_row_policies};
 use crate::{
     access::rules::TableRules,
     db::{
-        catalogue::{MAX_PROXY_DEPTH, Table, Tables},
+        catalogue::{MAX_PROXY_DEPTH, Table, Tables, row_policies::Filtering},
         engines::{self, Merging},
     },
     sql::{params::placeholders, quote, tokens::Tokens},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Visibility {
+pub(super) enum Visibility {
     Hidden,
     /// Open to read since `allowedTables` names it, but its definition, plan and errors could
     /// show what lies beneath it.
@@ -24,19 +23,64 @@ enum Visibility {
     Transparent,
 }
 
+#[derive(PartialEq, Eq, Hash, Clone, Copy)]
+pub(super) enum Question {
+    Sources,
+    Rows,
+    Filters,
+}
+
 pub(super) struct VisibleCatalogue {
     pub(super) rules: Arc<TableRules>,
     pub(super) tables: Tables,
-    /// By a proxy's address and the depth left. Proxies may share sources many times over.
-    judged: Mutex<HashMap<(usize, usize), Visibility>>,
+    /// By database and name, for the tables that were tried.
+    pub(super) filterings: HashMap<String, HashMap<String, Arc<Filtering>>>,
+    /// By a table's address and the depth left. Proxies may share sources many times over.
+    judged: Mutex<HashMap<(Question, usize, usize), Visibility>>,
 }
 
 impl VisibleCatalogue {
     pub(super) fn new(rules: Arc<TableRules>, tables: Tables) -> Arc<Self> {
-        Arc::new(Self { rules, tables, judged: Mutex::default() })
+        Self::unshared(rules, tables).into()
     }
 
-    fn visibility(&self, table: &Table, depth: usize) -> Visibility {
+    /// One that more is still to be gathered into.
+    pub(super) fn unshared(rules: Arc<TableRules>, tables: Tables) -> Self {
+        Self { rules, tables, filterings: HashMap::new(), judged: Mutex::default() }
+    }
+
+    pub(super) fn forget_judgements(&mut self) {
+        self.judged = Mutex::default();
+    }
+
+    pub(super) fn remembered(
+        &self,
+        question: Question,
+        table: &Table,
+        depth: usize,
+        judge: impl FnOnce() -> Visibility,
+    ) -> Visibility {
+        let key = (question, std::ptr::from_ref(table).addr(), depth);
+        let judged = || self.judged.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = judged().get(&key) {
+            return *known;
+        }
+        let found = judge();
+        judged().insert(key, found);
+        found
+    }
+
+    pub(super) fn visibility(&self, table: &Table) -> Visibility {
+        match self.by_names(table, MAX_PROXY_DEPTH) {
+            shown if shown > Visibility::Hidden && self.rules.written.is_tenant => {
+                shown.min(self.by_rows(table, MAX_PROXY_DEPTH))
+            }
+            other => other,
+        }
+    }
+
+    /// Going only by the rules on tables and columns.
+    pub(super) fn by_names(&self, table: &Table, depth: usize) -> Visibility {
         let (database, name, default) =
             (&table.database, &table.name, &self.tables.default_database);
         if !self.rules.is_restricted() {
@@ -48,66 +92,35 @@ impl VisibleCatalogue {
         match self.rules.allow_by_name(database, name, default) {
             true => beneath.max(Visibility::Opaque),
             false if table.is_inner() => Visibility::Hidden,
-            false if self.rules.written.is_tenant && is_read_by_key(table) => Visibility::Hidden,
             false => beneath,
         }
     }
 
     /// The least of what `table` reads, where a source counts as hidden if `table` would show its
-    /// hidden columns, or other tenants' rows.
+    /// hidden columns.
     fn of_sources(&self, table: &Table, depth: usize) -> Visibility {
         // information_schema is a set of views over the system tables.
         if table.is_system() || engines::has_own_rows(&table.engine) {
             return Visibility::Transparent;
         }
-        let (key, judged) = ((std::ptr::from_ref(table).addr(), depth), || {
-            self.judged.lock().unwrap_or_else(PoisonError::into_inner)
-        });
-        if let Some(known) = judged().get(&key) {
-            return *known;
-        }
-        let opens_columns = |source: &Table| {
-            let rule = |table: &Table| self.rules.columns_of(&table.database, &table.name);
-            // A Distributed table's columns are its shard table's, under the same names.
-            self.limits_columns(source)
-                && !(table.is_distributed() && rule(table).is_within(&rule(source)))
-        };
-        let opens_rows = self.rules.written.is_tenant && !keeps_row_policies(table);
         let of_source =
-            |source: &Arc<Table>| match depth == 0 || opens_rows || opens_columns(source) {
+            |source: &Arc<Table>| match depth == 0 || self.shows_hidden_columns(table, source) {
                 true => Visibility::Hidden,
-                false => self.visibility(source, depth - 1),
+                false => self.by_names(source, depth - 1),
             };
-        let least = match self.tables.sources(table) {
+        self.remembered(Question::Sources, table, depth, || match self.tables.sources(table) {
             Some(sources) => {
                 sources.into_iter().map(of_source).min().unwrap_or(Visibility::Transparent)
             }
             None => Visibility::Hidden,
-        };
-        judged().insert(key, least);
-        least
-    }
-
-    fn hides_rows(&self, table: &Table, depth: usize) -> bool {
-        if self.rules.written.is_tenant && !table.is_system() {
-            return true;
-        } else if table.is_system() || engines::has_own_rows(&table.engine) {
-            return false;
-        }
-        let passes_rows_on = matches!(&*table.engine, "Distributed" | "Buffer" | "Alias");
-        match self.tables.sources(table) {
-            Some(sources) if passes_rows_on && depth > 0 => {
-                sources.into_iter().any(|source| self.hides_rows(source, depth - 1))
-            }
-            _ => self.visibility(table, MAX_PROXY_DEPTH) != Visibility::Transparent,
-        }
+        })
     }
 
     pub(super) fn shows(&self, table: &Table) -> bool {
-        self.visibility(table, MAX_PROXY_DEPTH) > Visibility::Hidden
+        self.visibility(table) > Visibility::Hidden
     }
 
-    fn limits_columns(&self, table: &Table) -> bool {
+    pub(super) fn limits_columns(&self, table: &Table) -> bool {
         self.rules.limit_columns(&table.database, &table.name)
     }
 
@@ -211,7 +224,7 @@ impl VisibleTable {
 
     /// Whether the caller may know how the table is made.
     pub(super) fn is_transparent(&self) -> bool {
-        self.catalogue.visibility(&self.table, MAX_PROXY_DEPTH) == Visibility::Transparent
+        self.catalogue.visibility(&self.table) == Visibility::Transparent
     }
 
     pub(super) fn is_wholly_open(&self) -> bool {

@@ -15,7 +15,7 @@ use crate::{error::Result, store::Age};
 /// Look-ups in flight for one call, which leaves most executors to queries.
 pub(crate) const AT_ONCE: usize = 4;
 /// Past this many names in one database, listing it is cheaper than asking for each.
-const MOST_LOOKED_UP: usize = 16;
+pub(crate) const MOST_LOOKED_UP: usize = 16;
 /// Past this many databases in one call, those that do not exist are first ruled out.
 const MOST_DATABASES_TRIED: usize = 4;
 
@@ -114,22 +114,17 @@ async fn look_up(
     }
 }
 
-/// What the tables gathered so far read, and what that reads, for those that `is_wanted` accepts.
-/// What a remote database has not told within `patience` stays unknown.
-pub(crate) async fn sources(
+/// What the tables of `level` read, and what that reads. What a remote database has not told within
+/// `patience` stays unknown.
+pub(crate) async fn sources_of(
     tables: &mut Tables,
     catalogue: &dyn Catalogue,
+    mut level: Vec<Arc<Table>>,
     age: Age,
     patience: Option<Duration>,
-    is_wanted: impl Fn(&Table) -> bool,
 ) -> Result<()> {
     let deadline = patience.map(|patience| Instant::now() + patience);
-    let looked_up = tables.looked_up.values().flat_map(|tables| tables.values().flatten());
-    let mut level: Vec<_> = looked_up
-        .chain(tables.iter())
-        .filter(|table| !table.is_system() && is_wanted(table))
-        .cloned()
-        .collect();
+    level.retain(|table| !table.is_system());
     let mut seen = HashSet::new();
     for _ in 0..MAX_PROXY_DEPTH {
         let (mut expected, mut possible, mut whole) = (Names::new(), Names::new(), BTreeSet::new());

@@ -3,7 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    Columns, DatabaseIndex, Flows, Listing, Loading, Overview, Reader, Table, grants::Grants,
+    Columns, DatabaseIndex, Flows, Formulas, Listing, Loading, Overview, Reader, Table, Ungranted,
+    grants::Grants,
 };
 use crate::{
     error::Result,
@@ -42,6 +43,12 @@ pub(crate) trait Catalogue: Send + Sync {
 
     /// With `is_limited`, the names of columns that the login may not see are read too.
     fn columns(&self, table: &Table, is_limited: bool, age: Age) -> Loading<Dated<Columns>>;
+
+    /// Those of one table, or of all in the database.
+    fn formulas(&self, database: &str, table: Option<&str>, age: Age) -> Loading<Dated<Formulas>>;
+
+    /// For a name that no listing has. The answer may be a minute old.
+    fn ungranted(&self, database: &str, name: &str) -> Loading<Dated<Ungranted>>;
 
     /// Each database's search index, as it is now.
     fn indexes(&self, databases: Vec<String>) -> Loading<Vec<Result<Arc<DatabaseIndex>>>>;

@@ -50,7 +50,7 @@ pub(super) fn literals(names: &[impl AsRef<str>]) -> String {
 }
 
 /// One row about `database`. What ClickHouse says of a broken one names its remote host and user.
-async fn read_about<T: DeserializeOwned>(
+pub(super) async fn read_about<T: DeserializeOwned>(
     reader: &dyn Reader,
     database: &str,
     sql: &str,
@@ -121,6 +121,33 @@ pub(crate) async fn table(
     Ok(rows.pop().map(|fields| Table::new(database, fields).into()))
 }
 
+/// A SELECT of the databases that can be listed without asking another server.
+pub(super) fn local_databases() -> String {
+    let engines = literals(engines::LOCAL_DATABASES);
+    format!("SELECT name FROM system.databases WHERE engine IN ({engines})")
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct TableName {
+    pub(crate) database: String,
+    pub(crate) name: String,
+    pub(crate) is_merge_tree: bool,
+}
+
+/// The tables of every database that is on this server.
+pub(crate) async fn all_tables(reader: &dyn Reader) -> Result<Vec<TableName>> {
+    let fields = texts(&["database", "name", "engine"]);
+    let sql =
+        format!("SELECT {fields} FROM system.tables WHERE database IN ({})", local_databases());
+    let (rows,): (Vec<(String, String, String)>,) = reader.read(&sql).await?.first()?;
+    let table = |(database, name, engine): (_, _, String)| TableName {
+        database,
+        name,
+        is_merge_tree: engine.ends_with("MergeTree"),
+    };
+    Ok(rows.into_iter().map(table).collect())
+}
+
 /// The tables of one engine that meet `condition`, in every database that is on this server. Only
 /// their definitions are read.
 pub(super) async fn tables_of_engine(
@@ -129,10 +156,10 @@ pub(super) async fn tables_of_engine(
     condition: &str,
 ) -> Result<Vec<Table>> {
     let sql = format!(
-        "SELECT {} FROM system.tables WHERE database IN (SELECT name FROM system.databases WHERE engine IN ({})) \
+        "SELECT {} FROM system.tables WHERE database IN ({}) \
          AND engine = {} AND ({condition})",
         texts(&["database", "name", "create_table_query"]),
-        literals(engines::LOCAL_DATABASES),
+        local_databases(),
         literal(engine)
     );
     let (mut rows,): (Vec<(String, String, String)>,) = reader.read(&sql).await?.first()?;

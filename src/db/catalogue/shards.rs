@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// How long what the shards said of a table is relied on. Asking takes a connection to each.
-pub(super) const SHARD_TTL: Duration = Duration::from_secs(60);
+pub(crate) const SHARD_TTL: Duration = Duration::from_secs(60);
 /// Past this length of a condition on names, every Distributed table is read instead.
 const MOST_FILTER_BYTES: usize = 32 << 10;
 

@@ -1,7 +1,7 @@
 //! As much of a catalogue as one call has gathered, and how its tables read one another.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -10,6 +10,17 @@ use crate::{db::engines::Merging, error::Error};
 
 /// Proxies of proxies are followed this far, which also ends any cycle.
 pub(crate) const MAX_PROXY_DEPTH: usize = 6;
+
+/// A table that another's definition names.
+pub(crate) enum Input<'a> {
+    Seen(&'a Arc<Table>),
+    /// It does not exist, or the login has no grant on it.
+    Unseen {
+        database: &'a str,
+        name: &'a str,
+        must_exist: bool,
+    },
+}
 
 /// A name that was never looked up is unknown, which is not the same as absent.
 pub(crate) struct Tables {
@@ -56,6 +67,13 @@ impl Tables {
         self.failures.values().next()
     }
 
+    /// Makes the tables of `database` unknown again.
+    pub(crate) fn fail(&mut self, database: &str, error: Error) {
+        self.listings.remove(database);
+        self.looked_up.remove(database);
+        self.failures.insert(database.into(), error);
+    }
+
     pub(crate) fn is_listed(&self, database: &str) -> bool {
         self.listings.contains_key(database)
     }
@@ -88,11 +106,24 @@ impl Tables {
     }
 
     /// The tables that `table` reads on its reader's behalf. `None` if they cannot be told.
-    pub(crate) fn sources(&self, table: &Table) -> Option<Vec<&Arc<Table>>> {
+    pub(crate) fn sources<'a>(&'a self, table: &'a Table) -> Option<Vec<&'a Arc<Table>>> {
+        let mut found = Vec::new();
+        for input in self.inputs(table)? {
+            match input {
+                Input::Seen(source) => found.push(source),
+                Input::Unseen { must_exist: true, .. } => return None,
+                Input::Unseen { .. } => {}
+            }
+        }
+        Some(found)
+    }
+
+    /// As [`Self::sources`], with the names that the login sees no table of.
+    pub(crate) fn inputs<'a>(&'a self, table: &'a Table) -> Option<Vec<Input<'a>>> {
         if table.is_distributed()
             && let Some(shard) = self.on_shards.get(&(table.database.clone(), table.name.clone()))
         {
-            return Some(vec![shard]);
+            return Some(vec![Input::Seen(shard)]);
         }
         let (sources, mut found) = (table.sources()?, Vec::new());
         for function in &sources.functions {
@@ -105,23 +136,42 @@ impl Tables {
                 Source::Named { database, name, must_exist } => {
                     let known = found.len();
                     for database in self.places(table, database) {
-                        found.extend(self.entry(database, name)?);
+                        found.extend(self.entry(database, name)?.map(Input::Seen));
                     }
-                    if *must_exist && found.len() == known {
-                        return None;
+                    // After IN, a bare name that is no table's is a column's or an alias.
+                    if found.len() == known && (*must_exist || database.is_some()) {
+                        let database = database.as_ref().unwrap_or(&table.database);
+                        found.push(Input::Unseen { database, name, must_exist: *must_exist });
                     }
                 }
                 Source::Matching { database, pattern } => {
                     let others = self.listings.get(database)?.0.values();
                     let is_itself =
                         |other: &Table| other.name == table.name && *database == table.database;
-                    found.extend(
-                        others.filter(|other| pattern.is_match(&other.name) && !is_itself(other)),
-                    );
+                    let matching =
+                        others.filter(|other| pattern.is_match(&other.name) && !is_itself(other));
+                    found.extend(matching.map(Input::Seen));
                 }
             }
         }
         Some(found)
+    }
+
+    /// `roots` and all that they are known to read, each once.
+    pub(crate) fn with_sources(&self, roots: &[Arc<Table>]) -> Vec<Arc<Table>> {
+        let (mut pending, mut seen) = (Vec::from_iter(roots), HashSet::new());
+        let mut found = Vec::new();
+        while let Some(table) = pending.pop() {
+            if seen.insert(Arc::as_ptr(table)) {
+                found.push(table.clone());
+                let inputs = self.inputs(table).filter(|_| !table.is_system());
+                pending.extend(inputs.into_iter().flatten().filter_map(|input| match input {
+                    Input::Seen(source) => Some(source),
+                    Input::Unseen { .. } => None,
+                }));
+            }
+        }
+        found
     }
 
     /// The table that holds the rows, for engines that pass a query and its FINAL on to another.
