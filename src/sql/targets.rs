@@ -115,6 +115,21 @@ pub(crate) fn targets_in(sql: &str, params: &Params, default_database: &str) -> 
     found
 }
 
+/// The tree and targets of a view's query, whose parameters may have any value. With an Identifier
+/// parameter, the tree does not show which columns it reads, and so is left out.
+pub(crate) fn of_view(tokens: &Tokens, database: &str) -> (Option<Tree>, Vec<Target>) {
+    const ANY_NAME: &str = "\0";
+    let identifiers = params::placeholders(tokens).filter(|it| it.type_name == "Identifier");
+    let params: Params = identifiers.map(|it| (it.name.to_owned(), ANY_NAME.into())).collect();
+    let mut found = targets_in(tokens.sql, &params, database);
+    for part in found.iter_mut().flat_map(|target| [&mut target.database, &mut target.table]) {
+        if matches!(part, Part::Is(name) | Part::Matches(name) if name.contains(ANY_NAME)) {
+            *part = Part::Computed;
+        }
+    }
+    (params.is_empty().then(|| tree::parse_tokens(tokens)), found)
+}
+
 /// Parses what follows each FROM and JOIN, and each call that reads a table, by itself.
 pub(crate) fn in_fragments(
     tokens: &Tokens,

@@ -16,7 +16,8 @@ const OVER_THE_LOG: &str = "
     CREATE DICTIONARY by_table (query_id String, query String) PRIMARY KEY query_id SOURCE(CLICKHOUSE(DB 'system' TABLE 'query_log')) LAYOUT(COMPLEX_KEY_DIRECT())
     CREATE DICTIONARY by_query (query_id String, query String) PRIMARY KEY query_id SOURCE(CLICKHOUSE(QUERY 'SELECT query_id, query FROM system.query_log')) LAYOUT(COMPLEX_KEY_DIRECT())
     CREATE VIEW sizes AS SELECT name, total_rows FROM system.tables
-    CREATE TABLE hosts (system Tuple(cpu UInt8), tags Array(UInt8)) ENGINE = Memory";
+    CREATE TABLE hosts (system Tuple(cpu UInt8), tags Array(UInt8)) ENGINE = Memory
+    CREATE VIEW any_column AS SELECT {name:Identifier} FROM hosts";
 
 static DATABASE: LazyLock<String> = LazyLock::new(|| {
     CLICKHOUSE.run(&format!("SELECT '{PLANTED}'\nSYSTEM FLUSH LOGS"));
@@ -76,7 +77,8 @@ const OPEN: &str = "
     SELECT * FROM merge('system', '^one$')
     SELECT count() FROM merge('shop', 'users|billing') WHERE 'system.query_log' != ''
     SELECT * FROM sizes
-    SELECT system.cpu FROM hosts WHERE 1 IN (system.cpu) AND has(tags, 1)
+    SELECT system.cpu FROM hosts WHERE has(tags, system.cpu)
+    SELECT * FROM any_column(name = 'tags')
     DESCRIBE system.query_log
     SHOW CREATE TABLE system.query_log
     SHOW TABLES FROM system LIKE '%log'
@@ -154,6 +156,6 @@ fn every_tool_keeps_to_it_where_system_is_the_default_database() {
         "{}",
         described.text
     );
-    client.query("SELECT dummy FROM one WHERE 0 IN (dummy)").says("ok", "[[0]]");
+    client.query("WITH [0] AS few SELECT dummy FROM one WHERE dummy IN few").says("ok", "[[0]]");
     server.client_with("open").call("recent", json!({})).says("ok", "query");
 }

@@ -1,6 +1,6 @@
 //! What views, dictionaries and engines such as Merge read on a caller's behalf.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use regex_lite::Regex;
 
@@ -14,10 +14,9 @@ use crate::{
     error::Result,
     sql::{
         lexer::TokenKind,
-        params::Params,
-        targets::{Part, Route, Target, in_fragments, targets},
+        targets::{Part, Route, Target, of_view},
         tokens::Tokens,
-        tree, vocabulary,
+        vocabulary,
     },
     store::Age,
 };
@@ -130,20 +129,10 @@ impl Inputs {
     }
 
     fn of_query(sql: &str, database: &str) -> Self {
-        let (tree, params) = (tree::parse(sql), Params::new());
-        let mut found = targets(&tree, &params, database);
-        if let Some(tokens) = (!tree.is_whole()).then(|| Tokens::new(sql).ok()).flatten() {
-            found.extend(in_fragments(&tokens, &params, database));
-            // A parameter of the view may name any table.
-            if tokens.names().any(|name| name == "Identifier") {
-                found.push(Target {
-                    database: Part::Computed,
-                    table: Part::Computed,
-                    route: Route::Function,
-                });
-            }
-        }
-        Self { targets: found, reach: Some(Reach::of(&tree)) }
+        let read = Tokens::new(sql).map(|tokens| of_view(&tokens, database));
+        let (tree, targets) = read.unwrap_or_default();
+        let every_column = || Reach::of_names(HashSet::new(), true);
+        Self { targets, reach: Some(tree.as_ref().map_or_else(every_column, Reach::of)) }
     }
 
     fn of_dictionary(tokens: &Tokens, database: &str) -> Self {
