@@ -165,7 +165,7 @@ fn choose_mask(sql: &str) -> Mask {
     // A function that takes a key can also be passed by its name alone.
     let calls_with_secret = (0..tokens.len()).any(|at| {
         let is_used = || tokens.is(at + 1, "(") || is_keyed_built_in(&tokens.value(at));
-        tokens.is_name(at) && takes_secret(&tokens.value(at)) && is_used()
+        tokens.is_name(at) && is_used() && takes_secret(&tokens.value(at))
     });
     let announces = Lexer::new(sql)
         .any(|token| token.kind == TokenKind::Word && has_any(token.text, CREDENTIAL_WORDS));

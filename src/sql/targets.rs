@@ -6,8 +6,9 @@ use std::{
 };
 
 use super::{
+    lexer::{Lexer, TokenKind},
     params::{self, Params},
-    tokens::Tokens,
+    tokens::{MAX_SQL_BYTES, Tokens},
     tree::{
         self, Expr, Name, Reference, Select, Source, Transformer, Tree, WithItem, visit::Visit,
     },
@@ -102,9 +103,15 @@ pub(crate) fn targets(tree: &Tree, params: &Params, default_database: &str) -> V
 
 /// The targets of a caller's SQL, whether or not it may run or even parses.
 pub(crate) fn targets_in(sql: &str, params: &Params, default_database: &str) -> Vec<Target> {
-    let Ok(tokens) = Tokens::within_limit(sql) else {
-        return Vec::new();
+    let mended;
+    let tokens = match Tokens::within_limit(sql) {
+        Err(_) if sql.len() <= MAX_SQL_BYTES => {
+            mended = well_formed_start(sql);
+            Tokens::new(&mended)
+        }
+        tokens => tokens,
     };
+    let Ok(tokens) = tokens else { return Vec::new() };
     let inlined = params::inline_identifiers(&tokens, params).ok().flatten();
     let tokens = inlined.as_deref().and_then(|sql| Tokens::new(sql).ok()).unwrap_or(tokens);
     let tree = tree::parse_tokens(&tokens);
@@ -113,6 +120,23 @@ pub(crate) fn targets_in(sql: &str, params: &Params, default_database: &str) -> 
         found.extend(in_fragments(&tokens, params, default_database));
     }
     found
+}
+
+/// Malformed SQL up to its fault, with its open brackets closed.
+fn well_formed_start(sql: &str) -> String {
+    let (mut closers, mut end) = (Vec::new(), 0);
+    for token in Lexer::new(sql) {
+        match (token.kind, token.text) {
+            (TokenKind::Open, "(") => closers.push(")"),
+            (TokenKind::Open, "[") => closers.push("]"),
+            (TokenKind::Open, _) => closers.push("}"),
+            (TokenKind::Close, text) if closers.pop_if(|last| *last == text).is_some() => {}
+            (TokenKind::Close | TokenKind::Invalid, _) | (_, ";") => break,
+            _ => {}
+        }
+        end = token.end();
+    }
+    [&sql[..end], "\n"].into_iter().chain(closers.into_iter().rev()).collect()
 }
 
 /// The tree and targets of a view's query, whose parameters may have any value. With an Identifier
@@ -390,7 +414,7 @@ mod tests {
                 "x.a x.b x.c",
             ),
             ("SELECT * FROM mysql('h', db, t, u, pw), remote('h', db, pw)", ""),
-            ("SELECT ) FROM a", ""),
+            ("SELECT 1 FROM a WHERE k IN (SELECT k FROM b WHERE v = 'open FROM c", "d.a d.b"),
             (
                 "SELECT dictGet('k', 'v', 1) FROM a JOIN merge('x', '^b$') WHERE WHERE WHERE",
                 "d.a d.k x.b",

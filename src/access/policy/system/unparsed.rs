@@ -48,8 +48,12 @@ impl ScopedCatalogue {
             return Err(refusals::unmasked_definitions());
         }
         let mut found = in_fragments(&rest, params, &self.default_database);
-        for name in rest.dotted_names() {
-            let name = tree::Name(name.step_by(2).map(|at| rest.value(at).into()).collect());
+        let dotted = rest
+            .dotted_names()
+            .map(|name| name.step_by(2).map(|at| rest.value(at).into()).collect());
+        // A string can name a table or a dictionary too.
+        let quoted = words.iter().map(|word| word.split('.').map(String::from).collect());
+        for name in dotted.chain(quoted).map(tree::Name) {
             found.extend(
                 name.as_table(&self.default_database).map(|it| Target::new(it, Route::Set)),
             );
