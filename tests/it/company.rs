@@ -37,9 +37,11 @@ fn the_documented_example_serves_each_caller_their_own() {
     let lines = company.audit_lines();
     let facts =
         |line: &Value| json!(["caller", "connection", "tool", "outcome"].map(|it| &line[it]));
-    assert_eq!(lines.len(), 12);
+    assert_eq!(lines.len(), 13);
     assert_eq!(facts(&lines[2]), json!(["analyst", "staging", "run_query", "forbidden"]));
-    assert_eq!(facts(&lines[8]), json!(["reports", "default", "invoiced_since", "ok"]));
-    let span = company.collector.span_with("clickhouse_mcp.call_id", &lines[8]["callId"]);
+    assert_eq!(lines[3]["tenant"], json!({"SQL_tenant": "acme"}));
+    assert_has(&lines[7], json!({"event": "token_refused", "reason": "bad_claim"}));
+    assert_eq!(facts(&lines[9]), json!(["reports", "default", "invoiced_since", "ok"]));
+    let span = company.collector.span_with("clickhouse_mcp.call_id", &lines[9]["callId"]);
     assert_eq!(span["name"], "tools/call invoiced_since");
 }

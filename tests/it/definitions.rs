@@ -79,11 +79,13 @@ fn no_expression_over_the_system_tables_sees_a_secret() {
     let own = format!("database = '{}'", *DATABASE);
     server.client_with("unscoped").query("SELECT * FROM words").says("query_failed", "403");
     let direct = |sql: &str| CLICKHOUSE.run(&sql.replace("OWN", &own));
-    assert_ne!(
-        direct("SELECT count() FROM system.tables WHERE OWN AND engine_full LIKE '%hush%'"),
-        "0"
-    );
-    assert!(direct("SELECT last_exception FROM system.dictionaries WHERE OWN").contains("hush"));
+    // The probes below have something to find, except on 26.11, which hides more by itself.
+    if !ENGINE.at_least(26, 11) {
+        assert!(direct("SELECT engine_full FROM system.tables WHERE OWN").contains("hush"));
+        assert!(
+            direct("SELECT last_exception FROM system.dictionaries WHERE OWN").contains("hush")
+        );
+    }
     for key in ["unscoped", "limited", "logs", "named"] {
         let client = server.client_with(key);
         let query = |sql: &str| client.query(&sql.replace("OWN", &own));
