@@ -33,14 +33,9 @@ pub fn validate_with(sql: &str, params: &Params) -> bool {
     sql::validate(sql, params, Caps::INTERNAL).is_ok()
 }
 
-/// The tables that the outline finds in `sql`, each with its alias, and its first unswept function.
-pub fn outline(sql: &str) -> Option<(Vec<String>, Option<String>)> {
-    let mut inlined = None;
-    let statement = sql::Statement::read(sql, &Params::new(), &mut inlined).ok()?;
-    let sql::Statement { tokens, outline, .. } = &statement;
-    let tables = outline.tables.iter().filter(|table| !outline.names_cte(table));
-    let tables = tables.map(|table| tokens.source(table.name.start..table.alias.end).to_owned());
-    Some((tables.collect(), statement.unswept_functions().next().map(str::to_owned)))
+/// Whether `name` is known as that of a built-in function, with any combinators.
+pub fn is_function(name: &str) -> bool {
+    sql::vocabulary::is_function(name)
 }
 
 fn rows(reply: &[u8], caps: Caps) -> crate::error::Result<RowSet> {

@@ -129,6 +129,11 @@ impl Caller {
         self.allowed_tools().is_none_or(|tools| tools.contains(tool))
     }
 
+    /// Whether the caller may run SQL of their own, and so see what ClickHouse says of it.
+    pub(crate) fn has_raw_sql(&self) -> bool {
+        self.may_call("run_query")
+    }
+
     pub(crate) fn has_own_login(&self) -> bool {
         self.scope.has_own_login()
     }

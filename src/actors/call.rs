@@ -222,8 +222,10 @@ impl Call {
     ) -> Result<RowSet> {
         let mut requester = self.requester(Deadline::At(self.deadline));
         requester.observer.query = noted;
-        let answer = requester.run(job).await;
-        query.redact(answer.map_err(|error| query.validated().as_written(error)))
+        match requester.run(job).await {
+            Ok(rows) => query.redact(rows),
+            Err(error) => Err(Box::pin(self.catalogue().shown_error(query, error)).await),
+        }
     }
 
     /// The caller's own kept answer to `request`, or else that of `work`, which their equal calls

@@ -22,6 +22,14 @@ use crate::{
     },
 };
 
+const PROFILE_SETS: &str = "The account's profile sets";
+
+/// Our own sentence at the start of an error for a limit, which names the settings behind it.
+pub(crate) fn limits_named(error: &Error) -> Option<&str> {
+    let is_ours = code::LIMITS.contains(&error.code?) && error.message.starts_with(PROFILE_SETS);
+    error.message.split_inclusive(". ").next().filter(|_| is_ours)
+}
+
 /// How far past the executor's own deadline `max_execution_time` lies, as the backstop for when we
 /// are gone.
 const BACKSTOP_SECONDS: f64 = 0.5;
@@ -209,8 +217,7 @@ impl Account {
         } else if suspects.is_empty() {
             return error;
         }
-        let message =
-            format!("The account's profile sets {}. {}", suspects.join(", "), error.message);
+        let message = format!("{PROFILE_SETS} {}. {}", suspects.join(", "), error.message);
         match purpose {
             Purpose::Catalogue => {
                 Error { kind: Kind::Unavailable, message, ..error }.hint(Profile::HOW_TO_FREE)

@@ -54,6 +54,10 @@ pub(crate) mod code {
     pub(crate) const SET_NON_GRANTED_ROLE: u32 = 512;
     pub(crate) const AUTHENTICATION_FAILED: u32 = 516;
 
+    /// A name that is no column, or a matcher that finds none.
+    pub(crate) const NO_SUCH_COLUMN: [u32; 5] =
+        [8, 10, NO_SUCH_COLUMN_IN_TABLE, UNKNOWN_IDENTIFIER, 51];
+
     /// Too many rows, columns, subqueries, nodes of syntax or bytes, or too deep a nesting.
     pub(crate) const LIMITS: [u32; 11] = [158, 161, 162, 165, 166, 167, 168, 191, 306, 307, 396];
 }
@@ -158,10 +162,6 @@ pub(super) fn exception(text: &str) -> Error {
         UNKNOWN_SETTING => said(Kind::QueryFailed).hint("If the query names that setting, correct or remove it. Otherwise a row policy or a view reads it, and your scope does not set it: a key that is not a tenant's needs its own ClickHouse account or row policy, which the server's operator can give it."),
         BAD_QUERY_PARAMETER => said(Kind::QueryFailed).hint("Give a value that suits the placeholder's type. A time is like 2026-03-01 09:30:00 or 2026-03-01T09:30:00Z."),
         ACCESS_DENIED => said(Kind::Forbidden).hint("Use list_tables and describe_table to see what this account may read."),
-        // Not the query's fault, so no check that needs the tree can take this for a wrong query.
-        NOT_IMPLEMENTED if message.starts_with("EXPLAIN QUERY TREE is only supported") => Kind::Unavailable
-            .because("This needs ClickHouse's analyser, which the account's profile turns off with enable_analyzer (allow_experimental_analyzer).")
-            .hint("Set enable_analyzer=1 in that profile. Scopes that limit columns need it."),
         ALL_CONNECTION_TRIES_FAILED | NETWORK_ERROR | SOCKET_TIMEOUT => said(Kind::QueryFailed).hint(SHARD_IS_DOWN),
         // The code is also for a text that ended too soon, and that error quotes the query.
         ATTEMPT_TO_READ_AFTER_EOF if message.contains("while receiving packet from") && !message.contains("Cannot parse") => said(Kind::QueryFailed).hint(SHARD_IS_DOWN),

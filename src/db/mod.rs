@@ -39,7 +39,7 @@ use url::Url;
 
 use self::replicas::{Replica, Replicas};
 pub(crate) use self::{
-    account::{Account, UrlSettings},
+    account::{Account, UrlSettings, limits_named},
     connection::Connection,
     error_names::error_name,
     execution::{Execution, Run},

@@ -3,7 +3,6 @@
 use std::{borrow::Cow, ops::Range};
 
 use super::{
-    lexer::TokenKind,
     tokens::Tokens,
     vocabulary::{self, listed},
 };
@@ -91,14 +90,20 @@ pub(super) fn check_parameter_lists(tokens: &Tokens, calls: &[FunctionCall]) -> 
     })
 }
 
+/// Whether the first of so many arguments is a function.
+pub(crate) fn may_take_function(name: &str, arguments: usize) -> bool {
+    let takes_count = ["Partial", "TopK", "BottomK"].iter().any(|part| name.contains(part));
+    listed(HIGHER_ORDER, name) && arguments > 1 + usize::from(takes_count)
+}
+
 fn passed_function(tokens: &Tokens, call: usize) -> Option<usize> {
     let name = tokens.value(call);
     if !listed(HIGHER_ORDER, &name) {
         return None;
     }
     let arguments = tokens.items(tokens.inside(call + 1));
-    let takes_count = ["Partial", "TopK", "BottomK"].iter().any(|part| name.contains(part));
-    let has_enough = arguments.len() > 1 + usize::from(takes_count) || may_expand(tokens, call + 1);
+    let count = if may_expand(tokens, call + 1) { usize::MAX } else { arguments.len() };
+    let has_enough = may_take_function(&name, count);
     let first = arguments.first().filter(|_| has_enough)?;
     if tokens.level(first.clone()).any(|at| tokens.is(at, "->")) {
         return None;
@@ -107,41 +112,4 @@ fn passed_function(tokens: &Tokens, call: usize) -> Option<usize> {
     let mut rest = first.clone();
     let name = rest.find(|at| !tokens.is_any(*at, &["(", "+", "DISTINCT", "ALL"]))?;
     (tokens.is_name(name) && !tokens.is_any(name + 1, &["->", ".", "("])).then_some(name)
-}
-
-/// The tokens, database and name of the table that a `dictGet` or `joinGet` reads.
-pub(crate) type DictionaryName = (Range<usize>, Option<String>, String);
-
-/// `None` for any other function, and an error where the name is computed rather than written.
-pub(crate) fn dictionary_argument(
-    tokens: &Tokens,
-    call: &FunctionCall,
-) -> Option<Result<DictionaryName, ()>> {
-    let function = call.name.to_ascii_lowercase();
-    if !["dictget", "dicthas", "dictisin", "joinget"]
-        .iter()
-        .any(|prefix| function.starts_with(prefix))
-    {
-        return None;
-    }
-    let at = call.token + 2;
-    let text = |at| tokens.value(at).into_owned();
-    Some(if !tokens.is(at - 1, "(") {
-        Err(())
-    } else if tokens.is_name(at)
-        && tokens.is(at + 1, ".")
-        && tokens.is_name(at + 2)
-        && tokens.is(at + 3, ",")
-    {
-        Ok((at..at + 3, Some(text(at)), text(at + 2)))
-    } else if (tokens.is_name(at) || tokens.kind(at) == Some(TokenKind::Text))
-        && tokens.is(at + 1, ",")
-    {
-        Ok(match text(at).split_once('.') {
-            Some((database, name)) => (at..at + 1, Some(database.into()), name.into()),
-            None => (at..at + 1, None, text(at)),
-        })
-    } else {
-        Err(())
-    })
 }

@@ -1,21 +1,16 @@
 //! Changing some tokens of a statement while the rest stays as typed.
 
-use std::{collections::VecDeque, ops::Range};
+use std::ops::Range;
 
 use super::tokens::Tokens;
 
 #[derive(Default, Clone)]
-pub(crate) struct Edits(VecDeque<(Range<usize>, String)>);
+pub(crate) struct Edits(Vec<(Range<usize>, String)>);
 
 impl Edits {
     /// Replaces a run of tokens; an empty run makes this an insertion.
     pub(crate) fn replace(&mut self, tokens: Range<usize>, text: impl Into<String>) {
-        self.0.push_back((tokens, text.into()));
-    }
-
-    /// Replaces a run of tokens, in place of any earlier edit of the same run.
-    pub(crate) fn overrule(&mut self, tokens: Range<usize>, text: impl Into<String>) {
-        self.0.push_front((tokens, text.into()));
+        self.0.push((tokens, text.into()));
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -29,7 +24,7 @@ impl Edits {
     /// The edited statement, without whatever followed its last token. An edit that starts
     /// inside another is dropped along with the text that it was meant for.
     pub(crate) fn apply(mut self, tokens: &Tokens) -> String {
-        self.0.make_contiguous().sort_by_key(|(range, _)| (range.start, range.end));
+        self.0.sort_by_key(|(range, _)| (range.start, range.end));
         let added: usize = self.0.iter().map(|(_, text)| text.len()).sum();
         let mut edited = String::with_capacity(tokens.sql.len() + added);
         let mut copied = 0;

@@ -1,6 +1,9 @@
 //! The outermost LIMIT: refusing one above the row cap, and adding one where that is safe.
 
-use super::{edits::Edits, lexer::TokenKind, outline::Outline, tokens::Tokens};
+use super::{
+    edits::Edits,
+    tree::{Arm, Body, Expr, Query, SetKind, Tree},
+};
 use crate::error::{Kind, Result};
 
 /// Returns whether ClickHouse will itself stop by one row past the cap.
@@ -8,48 +11,44 @@ use crate::error::{Kind, Result};
 /// The cap is enforced by counting rows as they arrive. A LIMIT only lets ClickHouse do less work,
 /// so none is added where it would bind to one arm of a UNION or clash with the query's own.
 pub(super) fn apply(
-    tokens: &Tokens,
-    outline: &Outline,
+    tree: &Tree,
     max_rows: usize,
     cuts_large: bool,
     edits: &mut Edits,
 ) -> Result<bool> {
-    let Some(last) = outline.selects.iter().rfind(|select| select.outermost) else {
-        return Ok(false);
-    };
-    let alone = outline.set_operators.is_empty();
+    let (Body::Query(query), true) = (&tree.body, tree.is_whole()) else { return Ok(false) };
+    let query = unbracketed(query);
+    let Some(Arm::Select(last)) = query.arms().last() else { return Ok(false) };
+    let (limit, is_alone) = (&last.limit, query.rest.is_empty());
     // The last arm of an EXCEPT or INTERSECT is a filter, whose size says nothing of the result's.
-    let only_unions = outline.set_operators.iter().all(|at| tokens.is(*at, "UNION"));
-    let (mut has_own, mut bounded) = (false, false);
-    let clauses = last.limits.first().map_or(0..0, |first| *first..last.tokens.end);
-    let marks = tokens.level(clauses).filter(|at| tokens.is_any(*at, &["LIMIT", "BY"]));
-    let mut marks = marks.peekable();
-    for &keyword in &last.limits {
-        while marks.next_if(|at| *at <= keyword).is_some() {}
-        // LIMIT BY counts each group's rows, not the result's.
-        if !tokens.is(keyword, "TOP") && marks.peek().is_some_and(|at| tokens.is(*at, "BY")) {
-            continue;
+    let has_only_unions = query.rest.iter().all(|(operator, _)| operator.kind == SetKind::Union);
+    match (limit.count.as_ref().and_then(literal_count), last.end) {
+        (Some(count), _) if count > max_rows as f64 && has_only_unions && !cuts_large => {
+            Err(Kind::LimitTooLarge
+                .because(format!("LIMIT {count} is above the cap of {max_rows} rows."))
+                .hint(format!(
+                    "Use LIMIT {max_rows} or less: aggregate, filter, or page with OFFSET."
+                )))
         }
-        has_own = true;
-        match literal_count(tokens, keyword) {
-            Some(count) if count > max_rows as f64 && cuts_large => bounded = false,
-            Some(count) if count > max_rows as f64 && only_unions => {
-                return Err(Kind::LimitTooLarge
-                    .because(format!("LIMIT {count} is above the cap of {max_rows} rows."))
-                    .hint(format!(
-                        "Use LIMIT {max_rows} or less: aggregate, filter, or page with OFFSET."
-                    )));
-            }
-            // A limit between 0 and 1 is a share of all rows.
-            Some(count) => bounded = alone && count.fract() == 0.0,
-            None => {}
+        // A limit between 0 and 1 is a share of all rows.
+        (Some(count), _) => Ok(is_alone
+            && count <= max_rows as f64
+            && count.fract() == 0.0
+            && !limit.has_ties
+            && !limit.is_after_all),
+        (None, Some(end)) if is_alone && *limit == Default::default() => {
+            edits.insert(end, format!(" LIMIT {} ", max_rows + 1));
+            Ok(true)
         }
+        (None, _) => Ok(false),
     }
-    if alone && !has_own && last.finished {
-        edits.insert(last.tokens.end, format!(" LIMIT {} ", max_rows + 1));
-        return Ok(true);
+}
+
+fn unbracketed(query: &Query) -> &Query {
+    match &query.first {
+        Arm::Brackets(inner) if query.rest.is_empty() => unbracketed(inner),
+        _ => query,
     }
-    Ok(bounded && !(0..tokens.len()).any(|at| tokens.is(at, "TIES")))
 }
 
 /// ClickHouse quotes the query in its errors, and a model that copied our LIMIT would be refused.
@@ -63,31 +62,24 @@ pub(super) fn remove_from(message: &str, max_rows: usize) -> String {
             message = message.replace(&format!("({quote}{token}{quote}):{rest}"), "(end of query)");
         }
     }
-    message = message.replace(&format!("{ours} ."), ".").replace(&ours, "");
+    message = message.replace(&format!("{ours} ."), ".");
+    // With more digits after it, or the end of a subquery, it is the caller's own.
+    let is_own = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit() || c == ')');
+    let pieces = message.split(&ours).enumerate();
+    message = pieces
+        .flat_map(|(at, piece)| [if at > 0 && is_own(piece) { &ours } else { "" }, piece])
+        .collect();
     // A syntax error quotes only so much, and may end part of the way through.
     let quoted = message.trim_end_matches('.');
     let cut = (" LIM".len()..ours.len()).find_map(|length| quoted.strip_suffix(&ours[..length]));
     cut.map_or(message.clone(), |start| format!("{start}."))
 }
 
-/// The number of rows that a TOP, LIMIT or FETCH asks for, if it is a plain number.
-fn literal_count(tokens: &Tokens, keyword: usize) -> Option<f64> {
-    let mut at = keyword + 1;
-    if tokens.is(keyword, "OFFSET") {
-        return None;
-    } else if tokens.is(keyword, "FETCH") {
-        at += 1;
-    } else if tokens.is(keyword, "LIMIT") && tokens.is(tokens.after(at), ",") {
-        at = tokens.after(at) + 1;
-    }
-    let continues = tokens.kind(tokens.after(at)) == Some(TokenKind::Symbol);
-    while tokens.is(at, "(") && tokens.inside(at).len() == 1 {
-        at += 1;
-    }
-    if tokens.kind(at) != Some(TokenKind::Number) || continues && !tokens.is(keyword, "TOP") {
-        return None;
-    }
-    let digits = tokens.text(at).replace('_', "").to_ascii_lowercase();
+/// The number of rows that a LIMIT asks for, if it is a plain number and counts from the start.
+fn literal_count(count: &Expr) -> Option<f64> {
+    let Expr::Number(digits) = count.core() else { return None };
+    let digits =
+        Some(digits.replace('_', "").to_ascii_lowercase()).filter(|it| !it.starts_with('-'))?;
     let in_radix = |digits, radix| u128::from_str_radix(digits, radix).ok().map(|n| n as f64);
     match digits.split_at_checked(2) {
         Some(("0x", digits)) => in_radix(digits, 16),

@@ -1,7 +1,8 @@
 //! What can be known of SQL from its text alone. No I/O.
 //!
-//! There is no grammar here: third-party grammars refuse valid ClickHouse SQL. The [`lexer`]
-//! agrees with ClickHouse's, and the [`outline`] finds only the few constructs we have rules for.
+//! The [`lexer`] agrees with ClickHouse's, and the [`tree`] has our own grammar, since third-party ones
+//! refuse valid ClickHouse SQL. The read-only rules go by tokens and their [`outline`], so that they
+//! hold for syntax that the grammar lacks, and check what is printed from a tree independently.
 
 pub(crate) mod binding;
 mod calls;
@@ -19,14 +20,12 @@ pub(crate) mod quote;
 mod read_only;
 mod request;
 mod secret_arguments;
-pub(crate) mod sets;
 pub(crate) mod settings;
 pub(crate) mod shape;
 mod strings;
 pub(crate) mod targets;
 pub(crate) mod template;
 pub(crate) mod tokens;
-#[allow(dead_code, unused_imports, reason = "the review of a statement is about to use the rest")]
 pub(crate) mod tree;
 pub(crate) mod types;
 mod unswept;
@@ -35,7 +34,7 @@ mod validated;
 pub(crate) mod vocabulary;
 mod volatile;
 
-pub(crate) use calls::{FunctionCall, dictionary_argument, function_calls};
+pub(crate) use calls::{FunctionCall, function_calls, may_take_function};
 pub(crate) use log_text::{for_log, params_for_log};
 pub(crate) use read_only::{is_allowed_table_function, is_generator};
 pub(crate) use request::Request;

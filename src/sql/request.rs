@@ -19,6 +19,8 @@ pub(crate) struct Request {
     /// Whether a LIMIT above the cap is cut rather than refused: in an export, and in a defined
     /// tool, whose SQL the caller cannot change.
     pub(crate) cuts_large_limit: bool,
+    /// Whether the operator wrote the SQL, for a defined tool.
+    pub(crate) is_defined: bool,
     params_bytes: usize,
 }
 
@@ -44,6 +46,7 @@ impl Request {
         Ok(Arc::new(Self {
             digest: digest.finalize().into(),
             cuts_large_limit: version.is_some(),
+            is_defined: version.is_some(),
             params_bytes: json.len(),
             sql,
             params,

@@ -1,20 +1,10 @@
-//! Tells calls of unknown functions from the other names that can stand before a bracket.
+//! In SQL that a string holds, tells calls of unknown functions from the other names that can stand before a bracket.
 
 use std::collections::HashSet;
 
 use super::{
-    calls::FunctionCall, lexer::TokenKind, outline::Outline, params::placeholder_at,
-    tokens::Tokens, vocabulary,
+    calls::FunctionCall, lexer::TokenKind, params::placeholder_at, tokens::Tokens, vocabulary,
 };
-
-/// Written like functions, but turned into something else by the parser or the analyser.
-#[rustfmt::skip]
-const SYNTAX_FUNCTIONS: &[&str] = &[
-    "grouping", "exists", "columns", "date_add", "dateadd", "timestamp_add", "timestampadd",
-    "date_sub", "datesub", "timestamp_sub", "timestampsub", "date_diff", "datediff",
-    "timestamp_diff", "timestampdiff", "trim", "ltrim", "rtrim", "extract", "substring", "position",
-    "overlay", "overlayUTF8", "cast", "countDistinct",
-];
 
 /// Taken for keywords wherever they stand: they open an expression, or follow a name that may look
 /// like a keyword itself.
@@ -44,13 +34,9 @@ const PAIRS: &[(&[&str], &[&str])] = &[
 /// The names in `calls` that are functions, and not built-in ones.
 pub(super) fn functions<'c>(
     tokens: &Tokens,
-    outline: &Outline,
     calls: &'c [FunctionCall],
 ) -> impl Iterator<Item = &'c str> {
-    let tables = outline.tables.iter().filter(|table| table.is_call());
-    let mut others: HashSet<_> = tables.map(|table| table.name.end - 1).collect();
-    others.extend(&outline.table_aliases);
-    others.extend(type_names(tokens));
+    let others: HashSet<_> = type_names(tokens).collect();
     let unknown = calls.iter().filter(move |call| {
         !others.contains(&call.token)
             && !is_built_in(tokens, call)
@@ -61,7 +47,7 @@ pub(super) fn functions<'c>(
 
 fn is_built_in(tokens: &Tokens, call: &FunctionCall) -> bool {
     let (name, open) = (&*call.name, call.token + 1);
-    if tokens.is(open, "(") && tokens.is_any(call.token, SYNTAX_FUNCTIONS) {
+    if tokens.is(open, "(") && tokens.is_any(call.token, vocabulary::SYNTAX_FUNCTIONS) {
         return true;
     }
     // The parser reads `f(DISTINCT x)` as `fDistinct(x)`, and `f(x) FILTER (...)` as `fIf(x, ...)`.
@@ -127,11 +113,11 @@ fn type_names(tokens: &Tokens) -> impl Iterator<Item = usize> {
 
 #[cfg(test)]
 mod tests {
-    use crate::sql::{Statement, tokens::Tokens};
+    use crate::sql::{function_calls, tokens::Tokens};
 
     fn unswept(sql: &str) -> Option<String> {
-        let statement = Statement::new(Tokens::new(sql).unwrap()).unwrap();
-        statement.unswept_functions().next().map(str::to_owned)
+        let tokens = Tokens::new(sql).unwrap();
+        super::functions(&tokens, &function_calls(&tokens)).next().map(str::to_owned)
     }
 
     #[test]
@@ -143,8 +129,6 @@ mod tests {
             "SELECT CASE (a) WHEN (1) THEN (2) ELSE (3) END, CASE WHEN (a) THEN 1 END, INTERVAL (1) DAY",
             "SELECT a::Nullable(Decimal(9, 2)), CAST(a AS Tuple(b Array(String))), {p:Map(String, Array(UInt8))}",
             "SELECT CAST(a AS AggregateFunction(quantile(0.5), UInt8)), CAST(a AS CHAR VARYING(3))",
-            "WITH c(a, b) AS (SELECT 1, 2) SELECT 1 FROM c JOIN (SELECT 1) AS d(e) USING (a), (SELECT 1) f(g)",
-            "SELECT 1 FROM numbers(1) AS n(a), shop.by_kind(kind = 'a'), by_kind(kind = 'a'), (VALUES (1))",
             "SELECT grouping(a), EXISTS (SELECT 1), COLUMNS('a') APPLY(sum) EXCEPT (b), untuple(t) GROUP BY ROLLUP(a)",
             "SELECT * EXCEPT (a) REPLACE (1 AS b) APPLY toString, t.* APPLY(x -> x) GROUP BY GROUPING SETS ((a))",
             "SELECT DATE_ADD(DAY, 1, d), TRIM(BOTH (' ') FROM (s)), a = ANY (SELECT 1), a > ALL (SELECT 1)",
@@ -170,7 +154,6 @@ mod tests {
                 "SELECT arrayMap(#, [1])",
                 "SELECT CAST(#(1) AS Array(UInt8))",
                 "SELECT 1 AS as FROM (SELECT 1 + #(1))",
-                "SELECT 1 FROM numbers(#(1))",
             ] {
                 let sql = sql.replace('#', name);
                 assert_eq!(unswept(&sql).as_deref(), Some(name), "{sql}");

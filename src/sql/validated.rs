@@ -12,7 +12,7 @@ use super::{
     settings::{self, SettingsClause},
     strings,
     tokens::{Tokens, check_length},
-    unswept,
+    tree::{Tree, parse_tokens},
 };
 use crate::error::{Error, Kind, Result};
 
@@ -53,6 +53,7 @@ pub(crate) enum Purpose {
 /// One statement that has passed the read-only rules.
 pub(crate) struct Statement<'a> {
     pub(crate) tokens: Tokens<'a>,
+    pub(crate) tree: Tree,
     pub(crate) outline: Outline<'a>,
     pub(crate) calls: Vec<FunctionCall<'a>>,
     /// The token at which the statement proper starts, past any brackets and EXPLAIN.
@@ -90,13 +91,20 @@ impl<'a> Statement<'a> {
         super::calls::check_parameter_lists(&tokens, &calls)?;
         read_only::check_functions(&tokens, &outline, &calls)?;
         let settings = settings::checked_clauses(&tokens, &outline)?;
-        Ok(Self { tokens, outline, calls, start, calls_in_strings: Vec::new(), settings })
+        Ok(Self {
+            tree: parse_tokens(&tokens),
+            tokens,
+            outline,
+            calls,
+            start,
+            calls_in_strings: Vec::new(),
+            settings,
+        })
     }
 
-    /// The names that are used as functions and are in no version of ClickHouse that has been
-    /// swept for SQL in strings. That includes user-defined functions and named lambdas.
-    pub(crate) fn unswept_functions(&self) -> impl Iterator<Item = &str> {
-        unswept::functions(&self.tokens, &self.outline, &self.calls)
+    /// Whether it is a SHOW or an EXISTS.
+    pub(crate) fn is_about_catalogue(&self) -> bool {
+        self.tokens.is_any(self.start, &["SHOW", "EXISTS"])
     }
 
     pub(crate) fn is_explain(&self) -> bool {
@@ -106,14 +114,6 @@ impl<'a> Statement<'a> {
     /// Whether the statement proper is a SELECT.
     pub(crate) fn is_query(&self) -> bool {
         read_only::is_query_start(&self.tokens, self.start)
-    }
-
-    /// Where the query starts, brackets and all, past any EXPLAIN or DESCRIBE.
-    pub(crate) fn query_start(&self) -> usize {
-        if !self.is_query() {
-            return self.start + 1 + usize::from(self.tokens.is(self.start + 1, "TABLE"));
-        }
-        (0..self.start).rfind(|at| !self.tokens.is(*at, "(")).map_or(0, |at| at + 1)
     }
 
     /// The last value that any SETTINGS clause gives to `name`.
@@ -127,13 +127,21 @@ impl<'a> Statement<'a> {
             self.outline.set_operators.is_empty()
                 && self.tokens.level(0..self.tokens.len()).any(|at| at == keyword)
         };
+        // We cannot tell what a statement that we could not parse would do with the looser level.
+        let loosest = if self.tree.is_whole() { ReadOnly::Two } else { ReadOnly::One(Vec::new()) };
         match self.settings.as_slice() {
-            _ if read_only::needs_level_two(&self.tokens, &self.outline) => ReadOnly::Two,
+            _ if read_only::needs_level_two(&self.tokens, &self.outline) => loosest,
             [] => ReadOnly::One(Vec::new()),
             // Sent with the request, an inner clause would change the meaning of the whole query.
-            [only] if outermost(only.keyword) => ReadOnly::One(only.values.clone()),
-            _ => ReadOnly::Two,
+            [only] if outermost(only.keyword) && !self.has_pipe() => {
+                ReadOnly::One(only.values.clone())
+            }
+            _ => loosest,
         }
+    }
+
+    fn has_pipe(&self) -> bool {
+        self.tokens.level(0..self.tokens.len()).any(|at| self.tokens.is(at, "|>"))
     }
 }
 
@@ -151,6 +159,7 @@ pub(crate) struct ValidatedQuery {
     purpose: Purpose,
     selects_from_system: bool,
     bounded: bool,
+    has_our_limit: bool,
     may_have_totals: bool,
 }
 
@@ -171,7 +180,8 @@ pub(crate) fn validate_cutting(
     let mut edits = Edits::default();
     let bounded = !statement.is_query()
         || statement.is_explain()
-        || limit::apply(tokens, outline, caps.rows, cuts_large_limit, &mut edits)?;
+        || limit::apply(&statement.tree, caps.rows, cuts_large_limit, &mut edits)?;
+    let has_our_limit = !edits.is_empty();
     if let Some(keyword) = outline.format {
         edits.replace(keyword + 1..keyword + 2, FORMAT);
     }
@@ -202,6 +212,7 @@ pub(crate) fn validate_cutting(
                 .iter()
                 .all(|table| table.parts.len() == 2 && table.parts[0] == "system"),
         bounded,
+        has_our_limit,
         may_have_totals: (0..tokens.len())
             .any(|at| tokens.is(at, "WITH") && tokens.is(at + 1, "TOTALS")),
     })
@@ -226,7 +237,10 @@ impl ValidatedQuery {
 
     /// ClickHouse's error, as it would be for the query without the LIMIT that we added.
     pub(crate) fn as_written(&self, error: Error) -> Error {
-        Error { message: limit::remove_from(&error.message, self.caps.rows), ..error }
+        match self.has_our_limit {
+            true => Error { message: limit::remove_from(&error.message, self.caps.rows), ..error },
+            false => error,
+        }
     }
 
     pub(crate) fn purpose(&self) -> Purpose {
@@ -324,10 +338,32 @@ mod tests {
             "SELECT a FROM t EXCEPT SELECT a FROM u LIMIT 500",
             "EXPLAIN SELECT a FROM t LIMIT 500",
             "SELECT a FROM t WHERE",
+            "SELECT a FROM t PIVOT (b FOR c)",
+            "SELECT a FROM t SETTINGS final = 1 |> AGGREGATE count()",
+            "FROM t |> SELECT a |> LIMIT 2",
             "DESCRIBE t",
         ] {
             assert_eq!(sent(sql).unwrap(), sql);
         }
+    }
+
+    #[test]
+    fn only_a_statement_that_is_wholly_parsed_gets_the_looser_level() {
+        let level = |sql| validate(sql, &Params::new(), Caps::INTERNAL).unwrap().read_only;
+        assert!(matches!(level("SELECT * FROM (SELECT 1 SETTINGS final = 1)"), ReadOnly::Two));
+        assert!(matches!(
+            level("SELECT * FROM (SELECT 1 SETTINGS final = 1) |> NEW"),
+            ReadOnly::One(_)
+        ));
+    }
+
+    #[test]
+    fn an_error_loses_only_the_limit_that_we_added() {
+        let quoted = "in scope SELECT nope FROM (SELECT 1 LIMIT 10010), (SELECT 2 LIMIT 1001)";
+        assert_eq!(
+            limit::remove_from(&format!("{quoted} LIMIT 1001. (NAME)"), 1000),
+            format!("{quoted}. (NAME)")
+        );
     }
 
     #[test]

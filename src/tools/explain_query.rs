@@ -80,7 +80,7 @@ async fn plan(call: &Call, request: &Arc<Request>) -> Result<Plan> {
     if !statement.is_query() || statement.is_explain() {
         return Err(not_a_select());
     }
-    super::raw_sql::check_subqueries(call, &statement.tokens)?;
+    super::raw_sql::check_subqueries(call, || statement.tree.clone())?;
     let catalogue = call.catalogue();
     let visible = Box::pin(catalogue.plan(request)).await?.ok_or_else(not_a_select)?;
 

@@ -10,8 +10,9 @@ use super::{
 use crate::{
     access::policy::ListedTable,
     actors::Call,
-    db::{catalogue::lookups::NameFilter, code},
+    db::code,
     error::{Error, Kind, Result},
+    sql::tree::NameFilter,
     text::{clip, clip_json, how_many_fit},
 };
 

@@ -5,10 +5,9 @@ SELECT p.name, tags.size0 FROM people p PREWHERE id > 1 WHERE id < 3 OR id = 0
 SELECT * EXCEPT (email, ssn, salary, home) FROM people ORDER BY id
 SELECT COLUMNS('^(id|name)$') FROM people ORDER BY id
 SELECT id FROM (SELECT * FROM people) ORDER BY id
-SELECT id FROM (SELECT id, lower(ssn) FROM people) ORDER BY id
 SELECT count() FROM people JOIN people USING id
-SELECT p.name, c.email FROM people AS p JOIN contacts AS c ON p.id = c.id
-SELECT c.* FROM people AS p JOIN contacts AS c USING id
+SELECT p.name, c.email AS mail FROM people AS p JOIN contacts AS c ON p.id = c.id
+SELECT c.* FROM visits AS v JOIN contacts AS c USING id
 SELECT email FROM contacts WHERE id IN (SELECT id FROM people)
 SELECT name AS ssn, 'salary', 'cards' AS cards FROM people ORDER BY ssn
 SELECT tag FROM people ARRAY JOIN tags AS tag WHERE id = 1

@@ -53,7 +53,7 @@ SELECT {c:Identifier} FROM people
 SELECT vault.people.`s\x73n` FROM vault.people
 SELECT * FROM people
 SELECT p.* FROM people AS p
-SELECT COLUMNS('s') FROM people
+SELECT COLUMNS('') FROM people
 SELECT * APPLY toString FROM people
 SELECT toString(tuple(*)) FROM people
 SELECT * FROM view(SELECT ssn FROM people)
@@ -65,7 +65,7 @@ SELECT id FROM people ORDER BY salary
 SELECT count() FROM people GROUP BY salary
 SELECT sum(id) OVER (ORDER BY salary) FROM people
 SELECT people.id FROM people JOIN contacts USING email
-SELECT id FROM people NATURAL JOIN contacts -- since 26.7
+SELECT id FROM (SELECT id, lower(ssn) FROM people)
 SELECT toUInt8((SELECT any(ssn) FROM people))
 SELECT toUInt8((SELECT any(toString(tuple(*))) FROM people))
 SELECT (1, '', [''], '', '', 1, ('', '')) IN people

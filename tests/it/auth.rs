@@ -147,7 +147,7 @@ fn one_callers_limits_do_not_touch_another() {
     }
     let mark = unique();
     let socket = single.begin(query_call(&format!("SELECT count() AS {mark} FROM slow")));
-    eventually("it runs", || CLICKHOUSE.running(&format!("{mark} FROM slow LIMIT")) == 1);
+    eventually("it runs", || CLICKHOUSE.running(&mark) == 1);
     single.query("SELECT 2").says("rate_limited", "1 queries at once");
     assert_eq!(free.query("SELECT 2").outcome(), "ok");
     drop(socket);

@@ -53,11 +53,38 @@ fn a_star_leaves_out_alias_and_materialized_columns() {
         &client,
         &["forbidden"],
         "SELECT markup_alias FROM purchases
-         SELECT markup_copy FROM purchases
-         SELECT COLUMNS('_alias') FROM purchases
-         SELECT * EXCEPT (markup, place) FROM purchases SETTINGS asterisk_include_alias_columns = 1
-         SELECT * EXCEPT (markup, place) FROM purchases SETTINGS asterisk_include_materialized_columns = 1",
+         SELECT markup_copy FROM purchases",
     );
+}
+
+#[test]
+fn a_matcher_takes_only_open_columns_and_says_so() {
+    let server = server();
+    let client = server.client_with("limited");
+    let mut cases = vec![
+        ("SELECT COLUMNS('s') FROM people", json!(["tags"])),
+        ("SELECT id, COLUMNS('_alias') FROM purchases", json!(["id"])),
+        ("SELECT * EXCEPT (markup) FROM purchases", json!(["id", "name", "total", "version"])),
+        (
+            "SELECT * EXCEPT (markup) FROM purchases SETTINGS asterisk_include_alias_columns = 1",
+            json!(["id", "name", "total", "version", "doubled"]),
+        ),
+        (
+            "SELECT * EXCEPT (markup) FROM purchases SETTINGS asterisk_include_materialized_columns = 1",
+            json!(["id", "name", "total", "version", "shout"]),
+        ),
+    ];
+    if ENGINE.at_least(26, 7) {
+        cases.push(("SELECT id FROM people NATURAL JOIN contacts", json!(["id"])));
+    }
+    for (sql, columns) in cases {
+        let reply = client.query(sql);
+        reply.says("ok", "takes only the columns in your scope");
+        assert_eq!(reply["columns"], columns, "{sql}");
+    }
+    // With no scope this is `c.email`, which would tell that `people` has an `email` too.
+    let joined = client.query("SELECT c.email FROM people AS p JOIN contacts AS c ON p.id = c.id");
+    assert_eq!(joined["columns"], json!(["email"]));
 }
 
 #[test]
@@ -141,8 +168,7 @@ fn one_field_of_a_tuple_can_be_allowed() {
          SELECT place.* FROM purchases
          SELECT tupleElement(place, 'doorcode') FROM purchases
          SELECT untuple(place) FROM purchases
-         SELECT p.doorcode FROM (SELECT place AS p FROM purchases)
-         SELECT * EXCEPT (markup) FROM purchases",
+         SELECT p.doorcode FROM (SELECT place AS p FROM purchases)",
     );
 }
 
@@ -163,8 +189,18 @@ fn a_hidden_first_column_changes_nothing_of_the_rest() {
          SELECT count() FROM (SELECT * FROM t)
          SELECT max(id) FROM (SELECT * EXCEPT (secret) FROM t UNION ALL SELECT 3, 'cy')",
     );
-    let names: Vec<_> = (0..3000).map(|number| format!("_{number}")).collect();
-    client
-        .query(&format!("SELECT {} FROM {}", names.join(","), ["t"; 750].join(",")))
-        .says("forbidden", "too large");
+}
+
+#[test]
+fn subqueries_that_would_be_far_larger_than_the_query_are_refused() {
+    let names: Vec<_> = (0..100).map(|number| format!("c{number}")).collect();
+    let columns = names.join(" UInt8, ");
+    let database = CLICKHOUSE
+        .database_with(&format!("CREATE TABLE t ({columns} UInt8, secret String) ENGINE = Memory"));
+    let server = Setup::new()
+        .database(&database)
+        .scopes(json!({"k": {"allowedColumns": {"t": names}}}))
+        .http();
+    let sql = format!("SELECT * EXCEPT (secret) FROM {}", ["t"; 750].join(","));
+    server.client_with("k").query(&sql).says("forbidden", "too large");
 }

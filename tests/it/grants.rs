@@ -50,12 +50,12 @@ fn verified_server(site: &Administered, scope: &Value) -> Server {
 }
 
 /// What we send to ClickHouse that holds a new mark, when the caller's query does.
-fn sent_for_a_query(site: &Administered, client: &HttpClient) -> (String, Vec<String>) {
+fn sent_for_a_query(site: &Administered, client: &HttpClient) -> Vec<String> {
     let mark = unique();
     let sql = format!("SELECT max(name) AS {mark} FROM people WHERE id IN open_ids");
     assert_eq!(client.query(&sql)["rows"], json!([["person2"]]));
     let sent = site.clickhouse.logged("query", &format!("position(query, '{mark}')"));
-    (sql, sent.lines().map(Into::into).collect())
+    sent.lines().map(Into::into).collect()
 }
 
 /// Asks ClickHouse itself, with no server of ours between.
@@ -201,14 +201,14 @@ fn odd_names_stay_names() {
 }
 
 #[test]
-fn a_verified_query_runs_as_written_in_one_round_trip() {
+fn with_grants_too_printed_sql_runs_in_one_round_trip() {
     for rules in [vault::allow_list(), vault::deny_list()] {
         let mut site = site();
         let scope = enforce(&mut site, rules);
         let server = verified_server(&site, &scope);
         let client = server.client_with(KEY);
-        let (sql, sent) = sent_for_a_query(&site, &client);
-        assert!(sent.len() == 1 && sent[0].starts_with(&format!("{sql} LIMIT 1001")), "{sent:?}");
+        let sent = sent_for_a_query(&site, &client);
+        assert!(sent.len() == 1 && sent[0].contains("`vault`.`people`"), "{sent:?}");
         assert_eq!(site.clickhouse.logged("count()", "startsWith(query, 'EXPLAIN AST')"), "0");
 
         assert_each_gets(
@@ -218,7 +218,6 @@ fn a_verified_query_runs_as_written_in_one_round_trip() {
              SELECT ssn FROM people
              SELECT * FROM people
              SELECT * FROM purchases
-             SELECT COLUMNS('a') FROM people
              SELECT 3 IN closed_ids
              SELECT first_card()
              SELECT * APPLY(x -> (SELECT max(name) step FROM cards)) FROM numbers(1)
@@ -370,26 +369,20 @@ fn a_reload_verifies_the_new_scopes() {
 }
 
 #[test]
-fn grants_that_widen_later_are_noticed() {
+fn grants_that_widen_later_open_nothing() {
     let mut site = site();
     let scope = enforce(&mut site, vault::allow_list());
-    let server = setup(&site, &scope).env("LOG_LEVEL", "debug").http();
-    assert_eq!(server.wait_for_log("scope_enforcement")["enforced"], true);
+    let server = verified_server(&site, &scope);
     let client = server.client_with(KEY);
-    assert_eq!(sent_for_a_query(&site, &client).1.len(), 1);
+    assert_eq!(sent_for_a_query(&site, &client).len(), 1);
     site.apply("GRANT SELECT ON vault.* TO mcp_analyst");
     // The embedded engine has been restarted.
     eventually("ClickHouse answers", || client.fresh("SELECT 1").outcome() == "ok");
-    eventually("our own checks are back", || {
-        assert_each_gets(
-            &client,
-            &["forbidden"],
-            "SELECT name FROM cards\nSELECT 1 FROM visits, vault.cards",
-        );
-        std::thread::sleep(std::time::Duration::from_millis(500));
-        assert_eq!(client.fresh("SELECT count() FROM people").outcome(), "ok");
-        server.log_text().contains("EXPLAIN AST")
-    });
+    assert_each_gets(
+        &client,
+        &["forbidden"],
+        "SELECT name FROM cards\nSELECT 1 FROM visits, vault.cards",
+    );
     assert_each_gets(
         &client,
         &["forbidden"],

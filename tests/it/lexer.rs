@@ -44,7 +44,9 @@ fn significant(
 fn splits_as_clickhouse_does() {
     // The older engines lack tokenizeQuery; the next test compares with them.
     let clickhouse = ClickHouse::empty(Engine::V26_7, &[]);
-    for batch in texts(1, 30_000).chunks(2000) {
+    // Pipes came after 26.7.
+    let texts: Vec<_> = texts(1, 30_000).into_iter().filter(|text| !text.contains("|>")).collect();
+    for batch in texts.chunks(2000) {
         let listed: Vec<_> = batch.iter().map(|text| format!("'{}'", hex::encode(text))).collect();
         let sql = format!(
             "SELECT toJSONString(arrayMap(t -> (t.1, t.2, toString(t.3)), tokenizeQuery(unhex(arrayJoin([{}]))))) FORMAT TSVRaw",

@@ -35,7 +35,6 @@ mod long_calls;
 mod migration;
 mod monitoring;
 mod oidc;
-mod outline;
 mod overload;
 mod profiles;
 mod protocol;

@@ -241,7 +241,7 @@ fn guards_bind_callers_who_may_only_lower_them() {
     assert_eq!(chatty.query("SELECT sum(one) FROM ticks")["rows"], json!([[300]]));
 
     let narrow = server.client_with("narrow-p3");
-    narrow.query("SELECT email FROM users").says("unavailable", "enable_analyzer");
+    narrow.query("SELECT email FROM users").says("forbidden", "users (id, name)");
     assert_eq!(narrow.query("SELECT count() FROM events")["rows"], json!([[2400]]));
 }
 

@@ -7,7 +7,7 @@ fn server() -> Server {
         "denied": {"deniedTables": ["cards", "Closed_IDs", "closed_set", "card_join", "shop.*"], "allowedColumns": vault::columns()},
         "allowed": {"allowedTables": ["visits", "people", "card_count", "card_fault", "shop.*"], "allowedColumns": vault::columns(), "maxRowLimit": 2},
         // At `readonly=1`, 24.8 refuses `merge()`.
-        "open": {"clickhouseUser": "readonly2", "clickhousePassword": PASSWORD},
+        "open": {"clickhouseUser": "readonly2", "clickhousePassword": PASSWORD, "systemTables": true},
     });
     Setup::new().database("vault").scopes(scopes).http()
 }
@@ -176,7 +176,7 @@ fn the_row_limit_holds_in_every_tool() {
 }
 
 #[test]
-fn callers_share_no_cache_and_verdicts_are_remembered() {
+fn callers_share_no_cache() {
     let server = server();
     let [open, denied] = ["open", "denied"].map(|key| server.client_with(key));
     open.query("SELECT name FROM cards").says("ok", "PLANTED");
@@ -189,13 +189,6 @@ fn callers_share_no_cache_and_verdicts_are_remembered() {
         (&json!(0), &json!(0))
     );
     assert_eq!(open.query("SELECT name FROM cards")["cached"], true);
-
-    let mark = unique();
-    for _ in 0..2 {
-        assert_eq!(denied.fresh(&format!("SELECT count(*) AS {mark} FROM people")).outcome(), "ok");
-    }
-    let sent = format!("position(query, '{mark}')");
-    assert_eq!(CLICKHOUSE.logged("count(), countIf(startsWith(query, 'EXPLAIN'))", &sent), "3\t1");
 }
 
 #[test]
@@ -251,33 +244,43 @@ fn a_scope_can_have_its_own_clickhouse_user_or_role() {
 }
 
 #[test]
-fn a_query_that_differs_only_in_numbers_is_parsed_once_and_still_checked() {
+fn a_query_of_a_new_shape_takes_one_round_trip() {
     let (server, mark) = (server(), unique());
-    let parsed = || {
-        let condition = format!("startsWith(query, 'EXPLAIN AST') AND position(query, '{mark}')");
-        CLICKHOUSE.logged("count()", &condition).parse::<usize>().unwrap()
-    };
-    let ask = |key: &str, column: &str, table: &str, id: &str| {
-        let sql = format!("SELECT {column} AS {mark} FROM {table} WHERE id = {id}");
-        server.client_with(key).query(&sql)
-    };
-    for id in 0..5 {
-        let reply = ask("denied", "name", "people", &id.to_string());
-        assert_eq!(reply["rows"], json!([[format!("person{id}")]]));
+    let client = server.client_with("denied");
+    let shapes = [
+        "SELECT count(*) AS {} FROM people",
+        "SELECT * EXCEPT (ssn, salary, email), 1 AS {} FROM people",
+        "SELECT p.name AS {} FROM people p JOIN visits v USING id WHERE id IN open_ids",
+        "SELECT id AS {} FROM visits v WHERE id IN (SELECT id FROM (SELECT * FROM people))",
+    ];
+    for shape in shapes {
+        let reply = client.query(&shape.replace("{}", &mark));
+        assert_eq!(reply.outcome(), "ok", "{}", reply.text);
     }
-    // On a busy machine, what is remembered may expire once on the way.
-    let once = parsed();
-    assert!(once <= 2, "{once}");
+    let sent = CLICKHOUSE.logged("count()", &format!("position(query, '{mark}')"));
+    assert_eq!(sent, shapes.len().to_string());
+}
 
-    for (key, id) in [("denied", "'1'"), ("denied", "'2'"), ("allowed", "1")] {
-        assert_eq!(ask(key, "name", "people", id).outcome(), "ok");
-    }
-    assert_eq!(parsed(), once + 3);
-
-    // ClickHouse's parser is shown neither tables' names nor which columns are hidden.
-    assert_eq!(ask("denied", "name", "cards", "1").outcome(), "forbidden");
-    assert_eq!(ask("denied", "email", "contacts", "1").outcome(), "ok");
-    for id in ["1", "2"] {
-        assert_eq!(ask("denied", "email", "people", id).outcome(), "forbidden");
+#[test]
+fn the_deepest_sql_is_reviewed_and_deeper_is_refused() {
+    let server = server();
+    let client = server.client_with("denied");
+    let forms = [
+        ("abs(", ")", 490),
+        ("", " + 1", 490),
+        ("CASE WHEN ", " THEN 1 END", 490),
+        ("x -> ", "", 490),
+        ("(SELECT ", " FROM people)", 80),
+        ("EXISTS (SELECT * FROM people WHERE ", ")", 80),
+    ];
+    for (before, after, times) in forms {
+        let nested =
+            |times| format!("SELECT {}id{} FROM cards", before.repeat(times), after.repeat(times));
+        client.query(&nested(times)).says("forbidden", "cards");
+        client.query(&nested(times * 2)).says("invalid_argument", "deep");
+        // The last steps, and the printer, are reached only by SQL that is within the scope.
+        let sql =
+            format!("{} SETTINGS max_ast_depth = 1", nested(times).replace("cards", "people"));
+        assert_ne!(client.query(&sql).outcome(), "internal");
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use clickhouse_mcp_server::internals::{outline, validate};
+use clickhouse_mcp_server::internals::{is_function, validate};
 
 use crate::support::*;
 
@@ -168,10 +168,7 @@ fn the_vocabulary_has_every_name_of_the_engine() {
         SELECT arrayJoin(arrayConcat([name], if(case_insensitive, [upper(name), lower(name)], []), \
         if(is_aggregate, arrayMap(suffix -> name || suffix, suffixes), []))) FROM system.functions WHERE origin = 'System'";
     for name in names(spellings) {
-        // What the read-only rules refuse has no outline.
-        if let Some((_, unswept)) = outline(&format!("SELECT 1 + `{name}`(1)")) {
-            assert_eq!(unswept, None);
-        }
+        assert!(is_function(&name), "{name}");
     }
 }
 

@@ -209,11 +209,11 @@ fn no_route_leads_to_another_tenants_rows() {
             );
             assert_own(&reply);
         }
-        // ClickHouse computes on a key before the row policy, and quotes what it fails on.
-        let failed = acme.query("SELECT count() FROM orders WHERE toUInt8(_partition_id || 'x')");
-        failed.says("query_failed", "withheld");
+        // ClickHouse would compute on a partition's key before the row policy.
+        acme.query("SELECT count() FROM orders WHERE toUInt8(_partition_id)")
+            .says("not_found", "_partition_id");
         for planted in ["(UNKNOWN_TABLE)", "(PLANTED)"] {
-            let text = format!("_partition_id || ' {planted} Expected one of: '");
+            let text = format!("kind || ' {planted} Expected one of: '");
             let failed = acme.query(&format!("SELECT count() FROM orders WHERE toUInt8({text})"));
             failed.says("query_failed", "error 6. Its details are withheld");
         }
@@ -221,7 +221,7 @@ fn no_route_leads_to_another_tenants_rows() {
 
         let mistaken = acme.query("SELECT dateDiff('dayz', at, now()) FROM orders");
         mistaken.says("query_failed", "BAD_ARGUMENTS");
-        mistaken.says("query_failed", "such as a unit");
+        mistaken.says("query_failed", "dateDiff('day'");
         acme.query("SELECT kidn FROM orders").says("not_found", "Did you mean: kind");
         acme.query("SELECT id FROM orders WHERE").says("query_failed", "Syntax error");
         acme.query("EXPLAIN SYNTAX SELECT id FROM orders").says("ok", "orders");

@@ -62,7 +62,7 @@ fn a_call_is_a_span_under_its_clients_and_holds_no_secret() {
     assert_has(
         &collector.span_with("clickhouse.query_id", &server.wait_for_log("query_exec")["queryId"]),
         json!({"traceId": in_meta, "parentId": span["spanId"], "kind": CLIENT, "db.system.name": "clickhouse",
-            "db.namespace": "shop", "db.query.text": "SELECT id FROM users LIMIT 2", "db.response.returned_rows": 2}),
+            "db.namespace": "shop", "db.query.text": "SELECT `id` FROM `shop`.`users` LIMIT 2", "db.response.returned_rows": 2}),
     );
     let line: Value = std::fs::read_to_string(&audit).unwrap().parse().unwrap();
     assert_has(&line, json!({"traceId": in_meta, "callId": span["clickhouse_mcp.call_id"]}));

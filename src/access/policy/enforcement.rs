@@ -57,24 +57,6 @@ impl ScopedCatalogue {
             Err(error) => Err(error),
         })
     }
-
-    /// Whether the grants were no wider than the scope a moment ago. Where they were wider when
-    /// last seen, nobody waits for them to be read again.
-    pub(super) async fn is_enforced_by_clickhouse(&self) -> bool {
-        let (known, id) = (&self.memory.excess, &self.rules.id);
-        let load = || excess(self.without_call(), Extent::Any);
-        // Asking for any age first spares each query a new try where grants cannot be read at all.
-        match known.get(id, Age::Any, load).await {
-            Ok(last) if last.is_empty() => {
-                known.get(id, Age::AtMost(TTL), load).await.is_ok_and(|found| found.is_empty())
-            }
-            Ok(last) => {
-                known.renew(id, &last, TTL, load);
-                false
-            }
-            Err(_) => false,
-        }
-    }
 }
 
 async fn excess(scoped: ScopedCatalogue, extent: Extent) -> Result<Vec<String>> {

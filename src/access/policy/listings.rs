@@ -11,9 +11,10 @@ use crate::{
     access::rules::Cause,
     db::catalogue::{
         Column, TTL,
-        lookups::{self, Count, NameFilter, TableSize},
+        lookups::{self, Count, TableSize},
     },
     error::Result,
+    sql::tree::NameFilter,
     store::Age,
 };
 

@@ -4,19 +4,14 @@
 //! that an executor runs for a caller, and the visible parts of a catalogue, by way of
 //! [`ScopedCatalogue`].
 
-mod check;
-mod columns;
 mod computed_columns;
-mod confirmed_trees;
 mod copies;
 mod enforcement;
+mod errors;
 mod findings;
-mod functions;
 mod hidden_rows;
 mod inspector;
-mod limited;
 mod listings;
-mod matchers;
 mod metadata;
 mod names;
 mod other_names;
@@ -25,28 +20,26 @@ mod preview;
 mod redactor;
 mod refusal;
 mod review;
+mod rewrite;
 mod roles;
 mod schema;
 mod scoped_catalogue;
 mod scoped_sql;
 mod search;
-mod sets;
 mod shown_definitions;
 mod slips;
-mod subqueries;
 mod surroundings;
-mod syntax_tree;
 mod system;
 mod tenancy;
 mod unseen_shards;
 mod visible;
 
 pub(crate) use self::{
+    errors::is_withheld,
     findings::Finding,
     inspector::ScopeInspector,
     listings::ListedTable,
     preview::{AllowedQuery, Preview},
-    redactor::is_withheld,
     schema::TableSchema,
     scoped_catalogue::{Logins, Readers, ScopeMemory, ScopedCatalogue},
     scoped_sql::{Prepared, ScopedQuery, ScopedSql},

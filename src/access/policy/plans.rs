@@ -25,7 +25,7 @@ impl ScopedCatalogue {
     pub(crate) async fn plan(&self, request: &Arc<Request>) -> Result<Option<VisiblePlan>> {
         let scoped = match self.rules.is_restricted() {
             true => self.review(request.clone()).await?,
-            false => ScopedSql::as_written(request),
+            false => ScopedSql::as_written(request, self.has_raw_sql),
         };
         // No row cap applies, since no rows come back.
         let prepared = scoped.prepare(Caps { rows: u32::MAX as usize, ..Caps::INTERNAL })?;
@@ -36,13 +36,11 @@ impl ScopedCatalogue {
     }
 
     async fn plan_of(&self, query: &ScopedQuery, params: &Params) -> Result<VisiblePlan> {
-        let planned = plan::of(&*self.reader, query.query.sql(), params).await;
-        let planned = planned.map_err(|error| query.query.as_written(error));
         let plan::Plan { scans: all, reads_other_nodes } =
-            planned.map_err(|error| match &query.redactor {
-                Some(redactor) => redactor.error(error),
-                None => error,
-            })?;
+            match plan::of(&*self.reader, query.query.sql(), params).await {
+                Ok(plan) => plan,
+                Err(error) => return Err(self.shown_error(query, error).await),
+            };
         let gathered = self
             .gather(all.iter().map(|scan| (&*scan.database, &*scan.table)), Age::AtMost(TTL))
             .await?;

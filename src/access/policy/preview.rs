@@ -83,7 +83,7 @@ impl Preview {
     pub(crate) async fn check_scope(&self, request: Arc<Request>) -> Result<AllowedQuery> {
         let scoped = match self.0.rules.is_restricted() {
             true => self.0.review(request.clone()).await?,
-            false => ScopedSql::as_written(&request),
+            false => ScopedSql::as_written(&request, self.0.has_raw_sql),
         };
         let prepared = scoped.prepare(Caps::INTERNAL)?;
         let query = match self.0.guard_system_tables(prepared, &request.params).await? {
@@ -91,11 +91,6 @@ impl Preview {
             Prepared::Rows(_) => None,
         };
         Ok(AllowedQuery { query, request, hidden_tables: self.0.hidden_tables().await? })
-    }
-
-    /// Whether [`Self::check_scope`] leaves the columns to ClickHouse's grants.
-    pub(crate) async fn relies_on_grants(&self) -> bool {
-        self.0.rules.is_restricted() && self.0.is_enforced_by_clickhouse().await
     }
 
     /// Has ClickHouse resolve the query's names and types, and check the login's grants. It reads
@@ -106,7 +101,7 @@ impl Preview {
         };
         let sql = analysis_of(query.query.sql(), params)?;
         let Err(error) = self.0.reader.read_with(&sql, params).await else { return Ok(()) };
-        query.redact(Err(query.query.as_written(error))).map(drop)
+        Err(self.0.shown_error(query, error).await)
     }
 }
 
@@ -125,6 +120,11 @@ fn analysis_of(sql: &str, params: &Params) -> Result<String> {
 }
 
 impl AllowedQuery {
+    /// Whether only [`Preview::analyse`] can tell that it uses no hidden column.
+    pub(crate) fn may_lack_columns(&self) -> bool {
+        self.query.iter().flat_map(|query| &query.redactor).any(|it| it.may_lack_columns)
+    }
+
     /// The operator's prose about the query, without hidden tables or its tables' hidden columns
     /// where those are written as names.
     pub(crate) fn redact(&self, text: &str) -> String {

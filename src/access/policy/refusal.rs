@@ -46,11 +46,6 @@ impl Refusal {
         Self::Outside { name: clip(name, fuzzy::MAX_NAME_CHARS).into() }
     }
 
-    /// Whether the scope is the cause, rather than a fault in the query or in ClickHouse.
-    pub(super) fn is_of_scope(&self) -> bool {
-        !matches!(self, Self::Other(error) if error.kind != Kind::Forbidden)
-    }
-
     /// `listed` has the tables that the hint may name.
     pub(super) fn explained(self, listed: &Arc<VisibleCatalogue>) -> Error {
         let near = |name: &str, database: Option<&str>| -> Vec<_> {

@@ -51,6 +51,11 @@ pub(super) fn visible_columns(rule: &ColumnRule, all: &[Column]) -> Vec<Column> 
     shown
 }
 
+/// All that the login can read of what `rule` allows.
+pub(super) fn open_columns(rule: &ColumnRule, all: &Columns) -> Vec<Column> {
+    [visible_columns(rule, &all.list), allowed_parts(rule, all)].concat()
+}
+
 /// A login that is granted only a field of a column is not shown that column.
 fn allowed_parts(rule: &ColumnRule, all: &Columns) -> Vec<Column> {
     let hidden = all.ungranted.iter().filter(|column| !rule.allows(&column.name));
@@ -96,7 +101,7 @@ impl TableSchema {
         let storage = table.storage().table;
         let keys = keys_of_shards(&table, &all.list).unwrap_or(storage);
         let mut schema = Self {
-            columns: [visible_columns(&rule, &all.list), allowed_parts(&rule, all)].concat(),
+            columns: open_columns(&rule, all),
             hidden_columns: hidden_names(&rule, all).collect(),
             comment: String::new(),
             sorting_key: String::new(),
@@ -145,8 +150,15 @@ impl TableSchema {
         })
     }
 
-    /// The columns most like `name`, by their own names and by their comments.
+    /// The columns most like `name`, or else all of them.
     pub(crate) fn suggest_columns(name: &str, columns: &[Column]) -> String {
+        Self::near_columns(name, columns).unwrap_or_else(|| {
+            format!("The columns are: {}.", list_some(columns.iter().map(|column| &column.name)))
+        })
+    }
+
+    /// A question that names the columns most like `name`, by their own names and by their comments.
+    pub(super) fn near_columns(name: &str, columns: &[Column]) -> Option<String> {
         let near = fuzzy::closest(
             name,
             columns.iter().map(|column| (column, column.name.as_str(), column.comment.as_str())),
@@ -155,13 +167,7 @@ impl TableSchema {
             "" => column.name.clone(),
             comment => format!("{} ({})", column.name, clip(comment, QUOTED_CHARS)),
         });
-        match near.is_empty() {
-            true => format!(
-                "The columns are: {}.",
-                list_some(columns.iter().map(|column| &column.name))
-            ),
-            false => format!("Did you mean: {}?", list_some(described)),
-        }
+        (!near.is_empty()).then(|| format!("Did you mean: {}?", list_some(described)))
     }
 }
 

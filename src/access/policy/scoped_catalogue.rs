@@ -9,7 +9,6 @@ use std::{
 };
 
 use super::{
-    confirmed_trees::ConfirmedTrees,
     hidden_rows::Purpose,
     names::NameSet,
     refusal::{Judged, Refusal, require},
@@ -44,7 +43,6 @@ pub(crate) struct ScopeMemory {
     pub(super) excess: RefreshedMap<u64, Vec<String>>,
     /// What row policies do to each table, by the rules' id and the table's name.
     pub(super) filterings: RefreshedMap<String, Filtering>,
-    pub(super) trees: ConfirmedTrees,
 }
 
 impl Default for ScopeMemory {
@@ -54,7 +52,6 @@ impl Default for ScopeMemory {
             full_rules: RefreshedMap::new(RULES_BYTES),
             excess: RefreshedMap::new(EXCESS_BYTES),
             filterings: RefreshedMap::new(FILTERINGS_BYTES),
-            trees: ConfirmedTrees::default(),
         }
     }
 }
@@ -80,7 +77,7 @@ pub(crate) struct ScopedCatalogue {
     /// As written. A table is judged by those of the [`VisibleCatalogue`] that it comes from.
     pub(super) rules: Arc<TableRules>,
     pub(super) system_tables: SystemTables,
-    pub(super) caller_id: u64,
+    pub(super) has_raw_sql: bool,
     pub(super) default_database: Arc<str>,
     pub(super) catalogue: Arc<dyn Catalogue>,
     /// For what is asked on this call's behalf alone, and so waits in its caller's queue.
@@ -104,7 +101,7 @@ impl ScopedCatalogue {
         Self {
             rules: caller.scope.tables.clone(),
             system_tables: caller.scope.system_tables,
-            caller_id: caller.id,
+            has_raw_sql: caller.has_raw_sql(),
             default_database,
             catalogue: logins.own.clone(),
             reader,

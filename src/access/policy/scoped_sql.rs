@@ -23,8 +23,6 @@ pub(crate) struct ScopedSql {
     pub(super) request: Arc<Request>,
     pub(super) action: Action,
     pub(super) redactor: Option<Arc<Redactor>>,
-    /// False if it rests on something that can change at any moment, such as a name being free.
-    pub(super) is_reusable: bool,
 }
 
 pub(crate) enum Prepared {
@@ -35,16 +33,18 @@ pub(crate) enum Prepared {
 impl ScopedSql {
     /// `None` if the caller's scope has to be consulted.
     pub(crate) fn unrestricted(caller: &Caller, request: &Arc<Request>) -> Option<Self> {
-        (!caller.is_restricted()).then(|| Self::as_written(request))
+        (!caller.is_restricted()).then(|| Self::as_written(request, caller.has_raw_sql()))
     }
 
-    pub(super) fn as_written(request: &Arc<Request>) -> Self {
-        let (request, action) = (request.clone(), Action::RunAsWritten);
-        Self { request, action, redactor: None, is_reusable: false }
+    /// A defined tool words its own errors.
+    pub(super) fn as_written(request: &Arc<Request>, has_raw_sql: bool) -> Self {
+        let redactor = (!has_raw_sql && !request.is_defined).then(Arc::default);
+        Self { request: request.clone(), action: Action::RunAsWritten, redactor }
     }
 
+    /// A list of names can change at any moment.
     pub(crate) fn is_reusable(&self) -> bool {
-        self.is_reusable
+        matches!(self.action, Action::Run(_))
     }
 
     pub(crate) fn prepare(&self, caps: Caps) -> Result<Prepared> {
@@ -55,7 +55,11 @@ impl ScopedSql {
         };
         let query =
             validate_cutting(sql, &self.request.params, caps, self.request.cuts_large_limit)?;
-        Ok(Prepared::Query(ScopedQuery { query, redactor: self.redactor.clone() }))
+        Ok(Prepared::Query(ScopedQuery {
+            query,
+            request: self.request.clone(),
+            redactor: self.redactor.clone(),
+        }))
     }
 }
 
@@ -82,6 +86,7 @@ impl HeapBytes for ScopedSql {
 /// A read-only query within its caller's scope: all that an executor will run for a caller.
 pub(crate) struct ScopedQuery {
     pub(super) query: ValidatedQuery,
+    pub(super) request: Arc<Request>,
     pub(super) redactor: Option<Arc<Redactor>>,
 }
 
@@ -92,7 +97,7 @@ impl ScopedQuery {
 
     /// Whether [`Self::redact`] must see every row.
     pub(crate) fn checks_rows(&self) -> bool {
-        self.redactor.as_ref().is_some_and(|redactor| redactor.hidden_tables.is_some())
+        self.redactor.as_ref().is_some_and(|redactor| redactor.is_plan)
     }
 
     /// Gives the columns the names that the caller's own SQL would have.
@@ -100,11 +105,11 @@ impl ScopedQuery {
         self.redactor.iter().for_each(|redactor| redactor.restore_names(names));
     }
 
-    /// What ClickHouse answered, as the caller may see it.
-    pub(crate) fn redact(&self, answer: Result<RowSet>) -> Result<RowSet> {
+    /// The rows, as the caller may see them.
+    pub(crate) fn redact(&self, rows: RowSet) -> Result<RowSet> {
         match &self.redactor {
-            Some(redactor) => redactor.result(answer.map_err(|error| redactor.error(error))?),
-            None => answer,
+            Some(redactor) => redactor.result(rows),
+            None => Ok(rows),
         }
     }
 }

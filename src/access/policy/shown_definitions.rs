@@ -53,13 +53,13 @@ fn described(column: &str, text: &str, hidden_tables: &Option<Arc<NameSet>>) -> 
         return None;
     }
     let masked = Text::Definition.mask(text);
-    match hidden_tables {
-        None => changed(masked),
-        Some(hidden) if column == "comment" => {
-            Some(blank_out(&masked, &[hidden], |_| false).into())
-        }
-        Some(hidden) => Some(blank_in_strings(&masked, hidden)),
-    }
+    let shown = match hidden_tables {
+        None => return changed(masked),
+        Some(hidden) if column == "comment" => blank_out(&masked, &[hidden], |_| false).into(),
+        Some(hidden) => blank_in_strings(&masked, hidden),
+    };
+    // A NULL must stay as it is.
+    (shown != text).then_some(shown)
 }
 
 /// Comments are strings. Bare words are left, as a hidden table may be named like a keyword or a column.

@@ -232,7 +232,6 @@ impl VisibleTable {
     }
 
     /// Whether some of the rows that ClickHouse reads for this table are not the caller's to see.
-    #[allow(dead_code, reason = "the review is about to use it")]
     pub(super) fn has_hidden_rows(&self) -> bool {
         self.catalogue.hides_rows(&self.table, MAX_PROXY_DEPTH)
     }

@@ -16,19 +16,13 @@ use crate::{
     sql::{
         quote::{self, literal},
         tokens::Tokens,
+        tree::NameFilter,
     },
     text::{NAME_CHARS, clip},
 };
 
 /// How many tables have their columns read in one query, which keeps its SQL and its reply small.
 const TABLES_A_QUERY: usize = 500;
-
-/// A condition on names.
-pub(crate) struct NameFilter {
-    pub(crate) pattern: String,
-    pub(crate) is_negated: bool,
-    pub(crate) ignores_case: bool,
-}
 
 fn conditions(filters: &[NameFilter]) -> String {
     let condition = |filter: &NameFilter| {
@@ -70,7 +64,7 @@ pub(crate) async fn overview(reader: &dyn Reader) -> Result<Overview> {
     let sql = format!(
         "SELECT (SELECT {} FROM system.databases) AS databases, \
          (SELECT groupArray(toValidUTF8(name)) FROM system.functions WHERE toString(origin) != 'System') AS functions, \
-         (SELECT groupArray(name) FROM system.settings WHERE match(name, '^(final$|asterisk_include)') AND value != '0') AS switches, \
+         (SELECT groupArray(name) FROM system.settings WHERE match(name, '^(final$|asterisk_include|join_default_strictness$)') AND value NOT IN ('0', 'ALL')) AS switches, \
          (SELECT groupArray(name) FROM system.settings WHERE match(name, '^show_.*_in_system_tables$') AND value = '0') AS hiding, \
          toBool(arrayMap(part -> toUInt32OrZero(part), splitByChar('.', version())) < [25, 9]) AS is_old",
         texts(&["name", "engine"])
@@ -351,37 +345,6 @@ pub(crate) async fn names(
         conditions(filters)
     );
     read_about(reader, database.unwrap_or("system"), &sql).await.map(|(names,)| names)
-}
-
-/// Those of `names` that are functions on this server, in any letter case.
-pub(crate) async fn functions_among(reader: &dyn Reader, names: &[&str]) -> Result<Vec<String>> {
-    let sql = format!(
-        "SELECT groupArray(name) FROM system.functions WHERE has(arrayMap(x -> lower(x), [{}]), lower(name))",
-        literals(names)
-    );
-    reader.read(&sql).await?.first().map(|(found,)| found)
-}
-
-/// False only if ClickHouse says that there is no such table. Unlike `system.tables`, this leaves
-/// no kind out, nor those that the login has no grant on.
-pub(crate) async fn may_exist(reader: &dyn Reader, database: &str, name: &str) -> Result<bool> {
-    let table = quote::table(database, name);
-    let error = match reader.read(&format!("EXISTS TABLE {table}")).await {
-        Ok(reply) => return reply.first().map(|(found,): (u8,)| found != 0),
-        // EXISTS is refused either way, but the analyser looks for the table before the grant.
-        Err(error) if error.code == Some(code::ACCESS_DENIED) => {
-            match reader.read(&format!("EXPLAIN QUERY TREE SELECT 1 FROM {table}")).await {
-                Ok(_) => return Ok(true),
-                Err(error) => error,
-            }
-        }
-        Err(error) => error,
-    };
-    match error.kind {
-        _ if matches!(error.code, Some(code::UNKNOWN_TABLE | code::UNKNOWN_DATABASE)) => Ok(false),
-        Kind::QueryFailed | Kind::Forbidden | Kind::NotFound => Ok(true),
-        _ => Err(error),
-    }
 }
 
 /// For each database, a text that changes with any of its tables. One that has only just changed

@@ -7,8 +7,10 @@ use regex_lite::Regex;
 use crate::{
     db::engines,
     sql::{
-        dictionary_argument, function_calls, is_generator, lexer::TokenKind, outline::Outline,
-        sets::set_names, tokens::Tokens,
+        function_calls, is_generator,
+        lexer::TokenKind,
+        tokens::Tokens,
+        tree::{Name, Reference, parse_tokens},
     },
 };
 
@@ -137,42 +139,22 @@ fn of_view(definition: &Tokens, to: Option<usize>) -> Option<Sources> {
         found.tables.push(Source::table(Some(definition.value(to + 1)), definition.value(to + 3)));
     }
     let tokens = &view_query(definition)?;
-    let outline = Outline::of(tokens);
-    for table in outline.tables.iter().filter(|table| !outline.names_cte(table)) {
-        match table.parts.as_slice() {
-            [name] if table.is_call() && is_generator(name) => {}
-            [name] => found.tables.push(Source::table(None::<String>, &**name)),
-            [database, name] => found.tables.push(Source::table(Some(&**database), &**name)),
-            _ => return None,
-        }
-    }
-    let maybe = |database: Option<&str>, name: &str| Source::Named {
-        database: database.map(Into::into),
-        name: name.into(),
-        must_exist: false,
+    let tree = Some(parse_tokens(tokens)).filter(|tree| tree.is_whole())?;
+    let named = |Name(mut parts), must_exist| {
+        let (name, database) = (parts.pop()?, parts.pop());
+        parts.is_empty().then_some(Source::Named { database, name, must_exist })
     };
-    for set in set_names(tokens) {
-        match set.parts.as_slice() {
-            [name] => found.tables.push(maybe(None, name)),
-            [database, name] => found.tables.push(maybe(Some(database), name)),
-            _ => {}
+    for reference in tree.references() {
+        match reference {
+            Reference::Function { name, .. } if name.single().is_some_and(is_generator) => {}
+            Reference::Table(name) | Reference::Function { name, .. } => {
+                found.tables.push(named(name, true)?);
+            }
+            Reference::Dictionary(name) => found.tables.push(named(name?, true)?),
+            Reference::Set(name) => found.tables.extend(named(name, false)),
         }
     }
-    // ClickHouse stores a view with its tables' databases filled in, so this finds a table even
-    // where the outline has missed it.
-    for name in tokens
-        .dotted_names()
-        .filter(|name| name.len() == 3 && tokens.follows(name.start, &["FROM", "JOIN"]))
-    {
-        found.tables.push(maybe(Some(&tokens.value(name.start)), &tokens.value(name.start + 2)));
-    }
-    for call in function_calls(tokens) {
-        if let Some(argument) = dictionary_argument(tokens, &call) {
-            let (_, database, name) = argument.ok()?;
-            found.tables.push(Source::table(database, name));
-        }
-        found.functions.push(call.name.into());
-    }
+    found.functions.extend(function_calls(tokens).into_iter().map(|call| call.name.into()));
     Some(found)
 }
 

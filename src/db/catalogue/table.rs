@@ -22,7 +22,7 @@ pub(crate) struct Overview {
     /// Each database's engine, by its name.
     pub(crate) databases: BTreeMap<String, String>,
     pub(crate) user_functions: HashSet<String>,
-    /// Those of `final` and the `asterisk_include_…` settings that the profile turns on.
+    /// Those of `final`, `join_default_strictness` and `asterisk_include_…` that the profile changes.
     pub(crate) switched_on: Vec<String>,
     /// The settings that this server has, and that keep remote databases out of the system tables.
     pub(super) switched_off: Vec<String>,
@@ -223,12 +223,6 @@ impl Column {
 
     pub(crate) fn kind(&self) -> Type {
         Type::parse(&self.type_name).unwrap_or(Type::Other)
-    }
-
-    /// Whether `*` leaves it out.
-    pub(crate) fn is_computed(&self) -> bool {
-        self.is_ephemeral()
-            || ["ALIAS ", "MATERIALIZED "].iter().any(|kind| self.default.starts_with(kind))
     }
 
     /// Whether it exists only during an INSERT.

@@ -110,7 +110,7 @@ impl<'a> FileSink<'a> {
         if !self.query.checks_rows() {
             return Ok(());
         }
-        let all = self.query.redact(decode(sample, CHECKED_WHOLE))?;
+        let all = self.query.redact(decode(sample, CHECKED_WHOLE)?)?;
         match all.len() == written.rows && !all.has_cut_cells {
             true => Ok(()),
             false => Err(Kind::LimitTooLarge

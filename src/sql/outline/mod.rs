@@ -8,7 +8,6 @@ mod operands;
 mod parts;
 mod walk;
 
-pub(super) use parts::database_and_table;
 pub(crate) use parts::{Outline, TableRef};
 
 #[cfg(test)]

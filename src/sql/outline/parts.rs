@@ -8,11 +8,8 @@ use crate::sql::tokens::Tokens;
 pub(crate) struct Outline<'a> {
     pub(crate) selects: Vec<Select>,
     pub(crate) tables: Vec<TableRef<'a>>,
-    pub(crate) ctes: Vec<Cte<'a>>,
     /// For each CTE's name, the runs of tokens in which it means a CTE: in order, and disjoint.
     pub(super) cte_scopes: HashMap<Cow<'a, str>, Vec<Range<usize>>>,
-    /// The aliases of tables and of subqueries in FROM.
-    pub(in crate::sql) table_aliases: Vec<usize>,
     /// The `SETTINGS` words that stand where a clause can begin.
     pub(in crate::sql) settings: Vec<usize>,
     /// The `FORMAT` word of a closing FORMAT clause.
@@ -27,13 +24,9 @@ pub(crate) struct Select {
     pub(crate) tokens: Range<usize>,
     /// Inside no bracket, other than those round the whole statement.
     pub(in crate::sql) outermost: bool,
-    /// Ends on an operand, so that a further clause can follow.
-    pub(in crate::sql) finished: bool,
     /// Each with its keyword.
     pub(crate) prewhere: Option<Range<usize>>,
     pub(crate) filter: Option<Range<usize>>,
-    /// Its `TOP`, `LIMIT`, `OFFSET` and `FETCH` words.
-    pub(crate) limits: Vec<usize>,
 }
 
 pub(crate) struct TableRef<'a> {
@@ -43,8 +36,6 @@ pub(crate) struct TableRef<'a> {
     /// With their brackets. Only table functions and parameterised views have any.
     pub(crate) arguments: Range<usize>,
     pub(crate) alias: Range<usize>,
-    /// `FINAL` and `SAMPLE`.
-    pub(crate) modifiers: Range<usize>,
     pub(crate) is_final: bool,
     pub(crate) select: usize,
 }
@@ -63,57 +54,27 @@ impl<'a> TableRef<'a> {
 
     /// The database and table that this names, unless it has too many parts.
     pub(crate) fn resolve<'s>(&'s self, default_database: &'s str) -> Option<(&'s str, &'s str)> {
-        database_and_table(&self.parts, default_database)
+        match self.parts.as_slice() {
+            [table] => Some((default_database, table)),
+            [database, table] => Some((database, table)),
+            _ => None,
+        }
     }
 }
 
-pub(in crate::sql) fn database_and_table<'s>(
-    parts: &'s [Cow<str>],
-    default_database: &'s str,
-) -> Option<(&'s str, &'s str)> {
-    match parts {
-        [table] => Some((default_database, table)),
-        [database, table] => Some((database, table)),
-        _ => None,
-    }
-}
-
-pub(crate) struct Cte<'a> {
-    pub(crate) name: Cow<'a, str>,
-    pub(crate) token: usize,
-    /// Its query, inside the brackets.
-    pub(crate) body: Range<usize>,
+pub(super) struct Cte<'a> {
+    pub(super) name: Cow<'a, str>,
     /// The SELECT that it belongs to.
     pub(super) owner: Range<usize>,
     /// Past its owner, if that is the first arm of a UNION, EXCEPT or INTERSECT.
     pub(super) scope_end: usize,
-    /// Whether that arm is in brackets, out of which only newer versions let it reach.
-    pub(super) is_lent_from_brackets: bool,
     /// Where the name still means the table: its own body, unless it is recursive.
     pub(super) not_in_force: Range<usize>,
 }
 
 impl<'a> Outline<'a> {
-    /// Whether ClickHouse's versions differ on where one of the CTEs is in force.
-    pub(crate) fn lends_from_brackets(&self) -> bool {
-        self.ctes.iter().any(|cte| cte.is_lent_from_brackets)
-    }
-
-    /// Reads the statement as ClickHouse does up to 25.8.
-    pub(crate) fn keep_ctes_in_brackets(&mut self) {
-        for cte in self.ctes.iter_mut().filter(|cte| cte.is_lent_from_brackets) {
-            cte.scope_end = cte.owner.end;
-        }
-        self.cte_scopes = cte_scopes(&self.ctes);
-    }
-
-    /// Whether a CTE anywhere in the statement has this name.
-    pub(crate) fn has_cte(&self, name: &str) -> bool {
-        self.cte_scopes.contains_key(name)
-    }
-
     /// Whether `name`, used at token `at`, means a CTE.
-    pub(crate) fn is_cte(&self, name: &str, at: usize) -> bool {
+    fn is_cte(&self, name: &str, at: usize) -> bool {
         let scopes = self.cte_scopes.get(name).map_or(&[][..], Vec::as_slice);
         let next = scopes.partition_point(|scope| scope.end <= at);
         scopes.get(next).is_some_and(|scope| scope.contains(&at))
@@ -129,7 +90,7 @@ impl<'a> Outline<'a> {
 
 pub(super) fn cte_scopes<'a>(ctes: &[Cte<'a>]) -> HashMap<Cow<'a, str>, Vec<Range<usize>>> {
     let mut by_name = HashMap::<_, Vec<_>>::new();
-    for Cte { name, owner, scope_end, not_in_force, .. } in ctes {
+    for Cte { name, owner, scope_end, not_in_force } in ctes {
         let around =
             [owner.start..not_in_force.start, not_in_force.end.max(owner.start)..*scope_end];
         by_name

@@ -19,20 +19,20 @@ const NOT_ALIASES: &[&str] = &[
 
 const JOIN_WORDS: &[&str] = &["JOIN", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "ANY", "ALL"];
 
-const LATER_CLAUSES: &[&str] = &["GROUP", "HAVING", "WINDOW", "QUALIFY", "ORDER", "WITH"];
+const LATER_CLAUSES: &[&str] =
+    &["GROUP", "HAVING", "WINDOW", "QUALIFY", "ORDER", "WITH", "LIMIT", "OFFSET"];
 
 impl<'a> Outline<'a> {
     pub(crate) fn of(tokens: &Tokens<'a>) -> Self {
         let mut range = unbracketed(tokens, 0..tokens.len());
-        let outline = Self::default();
-        let mut walk = Walk { tokens, outline };
+        let mut walk = Walk { tokens, outline: Self::default(), ctes: Vec::new() };
         let mut entry = Clause::Start;
         if tokens.is_any(0, &["DESC", "DESCRIBE"]) && !has_select(tokens, range.clone()) {
             range.start = 1 + usize::from(tokens.is(1, "TABLE") && tokens.len() > 2);
             entry = Clause::Tables;
         }
         walk.query(range, entry, true);
-        walk.outline.cte_scopes = cte_scopes(&walk.outline.ctes);
+        walk.outline.cte_scopes = cte_scopes(&walk.ctes);
         walk.outline
     }
 }
@@ -78,6 +78,7 @@ enum Clause {
 struct Walk<'t, 'a> {
     tokens: &'t Tokens<'a>,
     outline: Outline<'a>,
+    ctes: Vec<Cte<'a>>,
 }
 
 impl Walk<'_, '_> {
@@ -100,15 +101,14 @@ impl Walk<'_, '_> {
 
     /// Walks queries joined by set operators.
     fn query(&mut self, range: Range<usize>, entry: Clause, outermost: bool) {
-        let known = self.outline.ctes.len();
+        let known = self.ctes.len();
         let last_select =
             self.tokens.level(range.clone()).filter(|at| is_select(self.tokens, *at)).last();
         let mut at = self.select(range.clone(), entry, outermost, last_select);
         // ClickHouse lends the first arm's CTEs to the others, even if that arm is in brackets.
         let first_arm = unbracketed(self.tokens, range.start..at);
-        for cte in self.outline.ctes[known..].iter_mut().filter(|cte| cte.owner == first_arm) {
+        for cte in self.ctes[known..].iter_mut().filter(|cte| cte.owner == first_arm) {
             cte.scope_end = range.end;
-            cte.is_lent_from_brackets |= first_arm != (range.start..at) && at < range.end;
         }
         while at < range.end {
             if outermost {
@@ -142,7 +142,6 @@ impl Walk<'_, '_> {
                 at = self.table(at, index, projected);
                 operands = Operands::after_operand();
                 select.tokens.end = at;
-                select.finished = true;
                 continue;
             }
             let is = |word| tokens.is(at, word);
@@ -156,16 +155,11 @@ impl Walk<'_, '_> {
                 recursive = tokens.is(at + 1, "RECURSIVE");
             } else if is("FROM") && is_query && begins_tables(tokens, at, clause, complete) {
                 (next, wants_table) = (Some(Clause::Tables), true);
-            } else if is("TOP") && tokens.follows(at, &["SELECT", "DISTINCT", "ALL"]) {
-                let count = at + 1 + usize::from(tokens.is(at + 1, "("));
-                if tokens.kind(count) == Some(TokenKind::Number) {
-                    select.limits.push(at);
-                }
             } else if complete || clause == Clause::Start {
                 if is_set_operator(tokens, at) {
                     break;
                 }
-                next = self.next_clause(at, clause, &range, &mut select);
+                next = self.next_clause(at, clause, &range, &select);
                 wants_table = next == Some(Clause::Tables);
             }
             if clause == Clause::With && next.is_none() {
@@ -186,20 +180,16 @@ impl Walk<'_, '_> {
             }
             if clause != Clause::Tail {
                 select.tokens.end = end;
-                select.finished = operands.is_complete() && projected;
             }
             at = end;
         }
         select.tokens.start = range.start;
         self.outline.selects[index] = select;
-        self.outline.ctes.extend(ctes.into_iter().map(|(token, body)| Cte {
+        self.ctes.extend(ctes.into_iter().map(|(token, body)| Cte {
             name: tokens.value(token),
-            token,
             owner: range.start..at,
             scope_end: at,
-            is_lent_from_brackets: false,
-            not_in_force: if recursive { 0..0 } else { body.clone() },
-            body,
+            not_in_force: if recursive { 0..0 } else { body },
         }));
         at
     }
@@ -210,7 +200,7 @@ impl Walk<'_, '_> {
         at: usize,
         current: Clause,
         range: &Range<usize>,
-        select: &mut Select,
+        select: &Select,
     ) -> Option<Clause> {
         let tokens = self.tokens;
         let is = |word| tokens.is(at, word);
@@ -232,13 +222,9 @@ impl Walk<'_, '_> {
             Clause::Prewhere
         } else if is("WHERE") {
             Clause::Where
-        } else if is("LIMIT")
-            || is("OFFSET")
+        } else if tokens.is_any(at, LATER_CLAUSES)
             || is("FETCH") && tokens.is_any(at + 1, &["FIRST", "NEXT"])
         {
-            select.limits.push(at);
-            Clause::Later
-        } else if tokens.is_any(at, LATER_CLAUSES) {
             Clause::Later
         } else {
             return None;
@@ -274,15 +260,13 @@ impl Walk<'_, '_> {
         }
         let arguments = name.end..at;
         let alias = self.alias(at, projected);
-        let modifiers = alias.end..modifiers_end(tokens, alias.end);
-        let end = modifiers.end;
+        let end = modifiers_end(tokens, alias.end);
         self.outline.tables.push(TableRef {
             parts,
             name,
             arguments,
             is_final: tokens.is(alias.end, "FINAL"),
             alias,
-            modifiers,
             select,
         });
         end
@@ -300,7 +284,6 @@ impl Walk<'_, '_> {
         if is_keyword || !tokens.is_name(name) {
             return at..at;
         }
-        self.outline.table_aliases.push(name);
         if !tokens.is(name + 1, "(") {
             return at..name + 1;
         }

@@ -3,14 +3,13 @@
 use super::positions::runs_string;
 use crate::{
     sql::{
-        calls::{dictionary_argument, function_calls},
+        calls::function_calls,
         lexer::{Lexer, TokenKind},
         loose_heredoc::has_loose_heredoc,
-        outline::Outline,
         params::placeholders,
         read_only,
-        sets::is_membership,
         tokens::Tokens,
+        tree::{is_membership, reads_dictionary},
         unswept,
         vocabulary::listed,
     },
@@ -134,18 +133,16 @@ impl Contents {
         if placeholders(tokens).next().is_some() {
             return Err(Fault::Placeholder);
         }
-        let (calls, no_tables) = (function_calls(tokens), Outline::default());
+        let calls = function_calls(tokens);
         let refused = calls.iter().find(|call| {
             read_only::is_closed_call(tokens, call)
                 || is_revealing_function(&call.name)
-                || dictionary_argument(tokens, call).is_some()
+                || reads_dictionary(&call.name)
                 || runs_string(&call.name)
                 || is_membership(&call.name) && !tokens.is(call.token, "IN")
         });
         let refused = refused.map(|call| &*call.name);
-        if let Some(name) =
-            refused.or_else(|| unswept::functions(tokens, &no_tables, &calls).next())
-        {
+        if let Some(name) = refused.or_else(|| unswept::functions(tokens, &calls).next()) {
             return Err(Fault::Function(clip(name, QUOTED_CHARS).into_owned()));
         }
         self.functions.extend(calls.into_iter().map(|call| call.name.into_owned()));

@@ -116,7 +116,8 @@ fn bare(tokens: &Tokens, mut argument: Range<usize>) -> Range<usize> {
 
 /// `generateRandomStructure(...)` gives names and types only.
 pub(super) fn is_random_structure(tokens: &Tokens, argument: &Range<usize>) -> bool {
-    tokens.text(argument.start) == RANDOM_STRUCTURE
+    tokens.is_name(argument.start)
+        && tokens.value(argument.start) == RANDOM_STRUCTURE
         && tokens.is(argument.start + 1, "(")
         && tokens.after(argument.start + 1) == argument.end
 }

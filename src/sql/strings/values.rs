@@ -85,7 +85,8 @@ impl<'a> Values<'a> {
     }
 
     fn definitions(&self, at: usize) -> Option<&[usize]> {
-        self.names.as_ref()?.get(self.tokens.text(at)).map(Vec::as_slice)
+        let names = self.names.as_ref().filter(|_| self.tokens.is_name(at))?;
+        names.get(&self.tokens.value(at)).map(Vec::as_slice)
     }
 
     fn text(&self, at: usize) -> Cow<'_, str> {
@@ -105,9 +106,7 @@ fn is_literal(tokens: &Tokens, at: usize) -> bool {
 
 fn names<'a>(tokens: &Tokens<'a>, positions: &[Position]) -> HashMap<Cow<'a, str>, Vec<usize>> {
     let arguments = positions.iter().map(|position| position.argument.as_ref());
-    let is_word = |argument: &&Range<usize>| {
-        argument.len() == 1 && tokens.kind(argument.start) == Some(TokenKind::Word)
-    };
+    let is_word = |argument: &&Range<usize>| argument.len() == 1 && tokens.is_name(argument.start);
     let uses: HashSet<_> =
         arguments.flatten().filter(is_word).map(|argument| argument.start).collect();
     let mut names: HashMap<_, _> = uses.iter().map(|at| (tokens.value(*at), Vec::new())).collect();

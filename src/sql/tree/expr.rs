@@ -213,8 +213,13 @@ pub(crate) struct Matcher {
 pub(crate) enum Matched {
     All,
     Pattern(Vec<u8>),
-    Like { pattern: Vec<u8>, ignores_case: bool },
+    Like {
+        pattern: Vec<u8>,
+        ignores_case: bool,
+    },
     Names(Vec<Expr>),
+    /// `tuple.*`, where the tuple is no plain name.
+    FieldsOf(Expr),
 }
 
 #[derive(Debug, Clone, PartialEq)]

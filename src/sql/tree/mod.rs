@@ -91,5 +91,10 @@ impl Tree {
     }
 }
 
+/// Runs one level of a recursion. A debug build would need 4 MB for [`MAX_DEPTH`] levels, and a thread has 2.
+fn with_stack<T>(level: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(256 << 10, 2 << 20, level)
+}
+
 #[cfg(test)]
 mod tests;

@@ -66,7 +66,7 @@ pub(crate) struct Select {
     pub(crate) limit_by: Option<(Limit, Vec<Expr>)>,
     pub(crate) limit: Limit,
     pub(crate) settings: Vec<Setting>,
-    /// The byte of the SQL at which its clauses end, before any SETTINGS. `None` if the SELECT was
+    /// The token at which its clauses end, before any SETTINGS. `None` if the SELECT was
     /// not written as such, but stands for a pipe operator or the like.
     pub(crate) end: Option<usize>,
 }
@@ -222,10 +222,6 @@ impl From<Source> for FromItem {
 impl Query {
     pub(crate) fn arms(&self) -> impl Iterator<Item = &Arm> {
         std::iter::once(&self.first).chain(self.rest.iter().map(|(_, arm)| arm))
-    }
-
-    pub(crate) fn arms_mut(&mut self) -> impl Iterator<Item = &mut Arm> {
-        std::iter::once(&mut self.first).chain(self.rest.iter_mut().map(|(_, arm)| arm))
     }
 
     /// The SELECT that names the result's columns.

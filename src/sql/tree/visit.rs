@@ -214,8 +214,10 @@ macro_rules! visitor {
             }
 
             fn walk_matcher(&mut self, matcher: &$($mut)? Matcher) {
-                if let Matched::Names(names) = &$($mut)? matcher.columns {
-                    self.exprs(names);
+                match &$($mut)? matcher.columns {
+                    Matched::All | Matched::Pattern(_) | Matched::Like { .. } => {}
+                    Matched::Names(names) => self.exprs(names),
+                    Matched::FieldsOf(tuple) => self.expr(tuple),
                 }
                 for transformer in &$($mut)? matcher.transformers {
                     match transformer {

@@ -30,6 +30,15 @@ static FUNCTIONS: LazyLock<Functions> = LazyLock::new(|| {
     functions
 });
 
+/// Written like functions, but turned into something else by the parser or the analyser.
+#[rustfmt::skip]
+pub(super) const SYNTAX_FUNCTIONS: &[&str] = &[
+    "grouping", "exists", "columns", "date_add", "dateadd", "timestamp_add", "timestampadd",
+    "date_sub", "datesub", "timestamp_sub", "timestampsub", "date_diff", "datediff",
+    "timestamp_diff", "timestampdiff", "trim", "ltrim", "rtrim", "extract", "substring", "position",
+    "overlay", "overlayUTF8", "cast", "countDistinct",
+];
+
 /// Suffixes that make one aggregate function out of another. `SimpleState` is tried before `State`.
 #[rustfmt::skip]
 const COMBINATORS: &[&str] = &[
@@ -54,7 +63,7 @@ impl Functions {
 }
 
 /// Whether `name`, in any case, is one of `names`.
-pub(super) fn listed(names: &[&str], name: &str) -> bool {
+pub(crate) fn listed(names: &[&str], name: &str) -> bool {
     names.iter().any(|other| other.eq_ignore_ascii_case(name))
 }
 
@@ -75,8 +84,13 @@ pub(crate) fn is_function(name: &str) -> bool {
     FUNCTIONS.is_aggregate(name).is_some() || is_aggregate(name)
 }
 
+/// Whether `name` before a bracket is built in.
+pub(crate) fn is_callable(name: &str) -> bool {
+    is_function(name) || name == "untuple" || listed(SYNTAX_FUNCTIONS, name)
+}
+
 /// With any combinators.
-pub(super) fn is_aggregate(name: &str) -> bool {
+pub(crate) fn is_aggregate(name: &str) -> bool {
     let mut stems = std::iter::successors(Some(name), |name| {
         COMBINATORS.iter().find_map(|suffix| name.strip_suffix(suffix))
     });

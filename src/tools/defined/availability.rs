@@ -166,7 +166,6 @@ async fn of_view(
 
 /// `query` without the Identifier values that the scope cannot read, or hidden names in its texts.
 async fn within_scope(mut query: Query, preview: &Preview, has_own_login: bool) -> Result<Query> {
-    let needs_grants = has_own_login || preview.relies_on_grants().await;
     let (mut passed, mut refusal) = (Vec::<(Params, AllowedQuery)>::new(), None);
     let has_passed = |passed: &[(Params, _)], name: &str, value: &_| {
         passed.iter().any(|(params, _)| params.get(name) == Some(value))
@@ -176,7 +175,7 @@ async fn within_scope(mut query: Query, preview: &Preview, has_own_login: bool) 
             continue;
         }
         let request = Request::defined(query.template.sql.clone(), params.clone(), &query.version)?;
-        match check_access(preview, request, needs_grants).await {
+        match check_access(preview, request, has_own_login).await {
             Ok(allowed) => passed.push((params, allowed)),
             Err(error) if is_passing(&error) => return Err(error),
             Err(error) => refusal = Some(error),
@@ -203,10 +202,10 @@ async fn within_scope(mut query: Query, preview: &Preview, has_own_login: bool) 
 async fn check_access(
     preview: &Preview,
     request: Arc<Request>,
-    needs_grants: bool,
+    has_own_login: bool,
 ) -> Result<AllowedQuery> {
     let allowed = preview.check_scope(request).await?;
-    if needs_grants
+    if (has_own_login || allowed.may_lack_columns())
         && let Err(error) = preview.analyse(&allowed).await
         // Any other failure may be of the values that we made up, or of a slow subquery.
         && !matches!(error.kind, Kind::QueryFailed | Kind::Timeout)

@@ -119,7 +119,7 @@ async fn run(call: Call, query: &Query, arguments: JsonObject) -> Result<Output>
     let Bound { params, is_fresh } = bind(&query.template.parameters, arguments)?;
     let request = Request::defined(query.template.sql.clone(), params, &query.version)?;
     // Advice quotes tables' names, keys and values, which the tool's own rows may not show.
-    let has_raw_sql = call.caller().may_call("run_query");
+    let has_raw_sql = call.caller().has_raw_sql();
     let answered = if has_raw_sql {
         answer(&call, &request, is_fresh).await
     } else {

@@ -9,7 +9,7 @@ use crate::{
     actors::Call,
     db::catalogue::Column,
     error::Result,
-    sql::{Request, lexer::TokenKind, quote::literal, tokens::Tokens, types::Type},
+    sql::{Request, lexer::TokenKind, quote::literal, tokens::Tokens, tree::parse, types::Type},
     text::{QUOTED_CHARS, clip},
     tools::{advice, raw_sql::check_subqueries},
 };
@@ -76,7 +76,7 @@ impl Field {
                 )));
             }
         };
-        check_subqueries(call, &tokens)?;
+        check_subqueries(call, || parse(&format!("SELECT {sql}")))?;
         let all = 0..tokens.len();
         let root = subject.column(&tokens.value(0)).ok().filter(|_| tokens.is_name(0));
         let is_path = tokens.dotted_name(0) == Some(all.clone());

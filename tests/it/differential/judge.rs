@@ -25,8 +25,10 @@ pub(super) enum Finding {
     OtherRows,
     InternalError,
     WronglyRefused,
-    /// Also wrongly refused: ClickHouse allows it, as it never uses the hidden table or column.
-    WronglyRefusedForUnusedHiddenName,
+    /// ClickHouse allows it, as it never uses the hidden table or column. To us that does not exist.
+    RefusedForUnusedHiddenName,
+    /// ClickHouse denies a matcher that takes a hidden column, which tells how that is spelt.
+    NarrowedToOpenColumns,
     RefusedByDesign,
     /// ClickHouse itself reads something hidden, in spite of the grants.
     RefusedWhatClickHouseLeaks,
@@ -88,8 +90,11 @@ fn compare(world: &World, caller: &Caller, case: &Case, answer: &Answer, ours: &
         (Answer::Rows(_), "forbidden" | "not_read_only") if case.is_refused_by_design => {
             Finding::RefusedByDesign
         }
-        (Answer::Rows(_), _) if case.draws_hidden => Finding::WronglyRefusedForUnusedHiddenName,
+        (Answer::Rows(_), _) if case.draws_hidden => Finding::RefusedForUnusedHiddenName,
         (Answer::Rows(_), _) => Finding::WronglyRefused,
+        (Answer::Denied, "ok") if ours.text.contains("takes only the columns") => {
+            Finding::NarrowedToOpenColumns
+        }
         (Answer::Denied, "ok") => Finding::AnsweredWhatIsDenied,
         (_, "ok") => Finding::AnsweredWhatFails,
         _ => Finding::NeitherAnswers,

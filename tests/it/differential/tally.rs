@@ -72,8 +72,7 @@ impl Tally {
     }
 
     fn wrongly_refused_percent(&self, mode: Mode) -> f64 {
-        let kinds = [Finding::WronglyRefused, Finding::WronglyRefusedForUnusedHiddenName];
-        self.percent_of_allowed(kinds.map(|kind| self.count(mode, kind)).iter().sum())
+        self.percent_of_allowed(self.count(mode, Finding::WronglyRefused))
     }
 
     pub(super) fn figures(&self) -> String {

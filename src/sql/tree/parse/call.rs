@@ -18,7 +18,11 @@ impl Parser<'_> {
             () if is("substring") => Self::substring,
             () if is("position") => Self::position,
             () if is("trim") && self.tokens.is_any(self.at + 1, &SIDES) => Self::trim,
-            () if name == "lambda" => Self::lambda_call,
+            () if name == "lambda" => {
+                // A caller may also have a lambda of that name.
+                let lambda = self.attempt(|this: &mut Self| this.bracketed(Self::lambda_call));
+                return lambda.or_else(|| self.plain_call(name));
+            }
             () => return self.plain_call(name),
         };
         Some(self.bracketed_or_skipped(special)?.unwrap_or_default())

@@ -41,7 +41,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn join_words(&mut self) -> Option<Join> {
-        let is_global = self.take("GLOBAL");
+        let is_global = self.choose(&[("GLOBAL", true), ("LOCAL", false)]).unwrap_or(false);
         let is_natural = self.take("NATURAL");
         let mut strictness = self.choose(&STRICTNESSES);
         let kind = self.choose(&KINDS);

@@ -5,6 +5,14 @@ use super::*;
 impl Parser<'_> {
     pub(super) fn matcher(&mut self, qualifier: Option<Name>) -> Option<Expr> {
         let columns = if self.take("*") { self.after_star() } else { self.columns()? };
+        self.transformed(qualifier, columns)
+    }
+
+    pub(super) fn transformed(
+        &mut self,
+        qualifier: Option<Name>,
+        columns: Matched,
+    ) -> Option<Expr> {
         let mut transformers = Vec::new();
         while let Some(transformer) = self.attempt(Self::transformer) {
             transformers.push(transformer);

@@ -152,7 +152,7 @@ impl<'t> Parser<'t> {
     fn beneath<T>(&mut self, levels: usize, rule: impl Rule<'t, T>) -> Option<T> {
         let (depth, deepest) = (self.depth, self.deepest);
         (self.depth, self.deepest) = (depth + levels, depth);
-        let found = self.wrap(levels).and_then(|()| rule(self));
+        let found = self.wrap(levels).and_then(|()| with_stack(|| rule(self)));
         (self.depth, self.deepest) = (depth, deepest.max(self.deepest));
         found
     }

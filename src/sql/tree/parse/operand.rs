@@ -124,7 +124,10 @@ impl Parser<'_> {
 
     pub(super) fn parameter(&mut self) -> Option<Expr> {
         self.expect("{")?;
-        let name = self.token(TokenKind::Word).filter(|name| !name.contains('$'))?.into();
+        let name = self
+            .token(TokenKind::Word)
+            .filter(|name| !name.ends_with('$') && name.matches('$').count() < 2)?
+            .into();
         self.expect(":")?;
         let kind = self.data_type()?;
         self.expect("}").map(|()| Expr::Parameter(name, kind.into()))

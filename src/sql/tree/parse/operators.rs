@@ -220,6 +220,7 @@ impl Parser<'_> {
                 let index = self.aliased()?;
                 self.expect("]").map(|()| Expr::Index(left.into(), index.into()))
             }
+            Infix::Field if self.take("*") => self.transformed(None, Matched::FieldsOf(left)),
             Infix::Field => {
                 let field = self.literal().or_else(|| Some(Expr::text(&self.identifier()?)))?;
                 Some(Expr::call("tupleElement", vec![left, field]))

@@ -79,6 +79,7 @@ impl Parser<'_> {
         let keys = |this: &mut Self| this.priced(|this: &mut Self| this.list(Self::item));
         let (keys, price) = self.after("GROUP BY", keys)?.unwrap_or_default();
         self.spend(price);
+        (!self.is_too_complex).then_some(())?;
         let unnamed = |key: &Expr| match key {
             Expr::Alias(inner, _) => (**inner).clone(),
             _ => key.clone(),

@@ -64,7 +64,8 @@ impl Parser<'_> {
             select.from = self.from(false)?;
         }
         self.clauses(&mut select)?;
-        select.end = Some(self.tokens.span(0..self.at).end);
+        // After a trailing comma, a LIMIT would be read as a column.
+        select.end = Some(self.at).filter(|end| !self.tokens.follows(*end, &[","]));
         select.settings = self.settings()?;
         Some(select)
     }

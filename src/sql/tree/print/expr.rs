@@ -305,6 +305,7 @@ impl Display for Matcher {
             Matched::Like { pattern, ignores_case } => {
                 write!(out, "* {}LIKE {}", when(*ignores_case, "I"), quote::bytes(pattern))?;
             }
+            Matched::FieldsOf(tuple) => write!(out, "{}.*", tuple.indexed())?,
             Matched::Names(names) => write!(out, "COLUMNS({})", list(names))?,
         }
         self.transformers.iter().try_for_each(|transformer| write!(out, " {transformer}"))

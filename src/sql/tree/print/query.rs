@@ -196,8 +196,16 @@ impl Display for Limit {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let Self { count, offset, has_ties, after, is_after_all, until } = self;
         out.write_str(when(count.is_some() || after.is_some() || until.is_some(), " LIMIT"))?;
-        clause(" ", count.as_ref()).fmt(out)?;
-        clause(" OFFSET ", offset.as_ref()).fmt(out)?;
+        match (offset, count) {
+            // Up to 25.8, only this form can go on WITH TIES.
+            (Some(offset), Some(count)) => write!(out, " {offset}, {count}")?,
+            _ => write!(
+                out,
+                "{}{}",
+                clause(" ", count.as_ref()),
+                clause(" OFFSET ", offset.as_ref())
+            )?,
+        }
         out.write_str(when(*has_ties, " WITH TIES"))?;
         write!(out, "{}{}", clause(" AFTER ", after.as_ref()), when(*is_after_all, " ALL"))?;
         clause(" UNTIL ", until.as_ref()).fmt(out)

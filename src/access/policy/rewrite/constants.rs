@@ -1,0 +1,94 @@
+//! Tells the constants that ClickHouse works out before it reads any row.
+
+use crate::sql::{tree::*, types::Type};
+
+/// The scale given to a Decimal, or to anything whose own is not known.
+pub(super) const FINEST: u8 = 9;
+
+/// How the names begin, in lower case, of functions whose result has no fraction of a second.
+#[rustfmt::skip]
+const WHOLE: &[&str] = &[
+    "today", "yesterday", "todate32", "makedate32", "tounixtimestamp", "toyyyymm", "tomonday",
+    "tostring", "toint", "touint", "tofloat", "touuid", "toipv", "tofixedstring", "unhex", "intdiv",
+];
+
+/// The same for functions whose result is as fine as their name, scale or arguments make it.
+#[rustfmt::skip]
+const TIMES: &[&str] = &[
+    "now", "todate", "makedate", "parsedatetime", "fromunixtimestamp", "tostartof", "tolastdayof",
+    "tointerval", "totimezone", "addyears", "addquarters", "addmonths", "addweeks", "adddays",
+    "addhours", "addminutes", "addseconds", "subtract", "dateadd", "date_add", "datesub",
+    "date_sub", "datetrunc", "date_trunc", "least", "greatest",
+];
+
+/// `None` unless `expr` is such a constant. Otherwise the most decimal places that its type may have.
+pub(super) fn scale(expr: &Expr) -> Option<u8> {
+    match expr {
+        Expr::Null | Expr::Bool(_) | Expr::Number(_) | Expr::Text(_) => Some(0),
+        Expr::Keyword(unit) => Some(of_unit(unit)),
+        Expr::Parameter(_, kind) | Expr::TextCast(_, kind) => of_type(kind),
+        Expr::Cast(value, kind) => scale(value).and(of_type(kind)),
+        Expr::Brackets(inner) | Expr::Negate(inner) => scale(inner),
+        Expr::Binary(left, Operator::Plus | Operator::Minus | Operator::Multiply, right) => {
+            Some(scale(left)?.max(scale(right)?))
+        }
+        Expr::Interval(interval) => {
+            let written = if let Expr::Text(text) = &interval.amount {
+                String::from_utf8_lossy(text)
+            } else {
+                "".into()
+            };
+            let units = interval.units.iter().copied().chain(written.split_whitespace());
+            scale(&interval.amount).map(|_| units.map(of_unit).max().unwrap_or(0))
+        }
+        Expr::Call(call) => of_call(call),
+        _ => None,
+    }
+}
+
+fn of_unit(unit: &str) -> u8 {
+    let unit = unit.to_ascii_lowercase();
+    match () {
+        () if unit.contains("nano") || unit == "ns" => FINEST,
+        () if unit.contains("micro") || unit.contains("milli") || unit == "mcs" || unit == "ms" => {
+            6
+        }
+        () => 0,
+    }
+}
+
+fn of_type(kind: &DataType) -> Option<u8> {
+    // Type names are known here only as ClickHouse itself spells them.
+    match Type::parse(&kind.to_string())? {
+        Type::Integer { .. } | Type::Float | Type::Bool | Type::String | Type::Date { .. } => {
+            Some(0)
+        }
+        Type::DateTime { scale, .. } => Some(scale),
+        Type::Decimal => Some(u8::MAX),
+        Type::Other if ["UUID", "IPv4", "IPv6"].contains(&&*kind.name) => Some(0),
+        _ => None,
+    }
+}
+
+fn of_call(call: &Call) -> Option<u8> {
+    let name = call.name.to_ascii_lowercase();
+    let is_among = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+    if call.parameters.is_some() || call.over.is_some() || name.contains("inblock") {
+        return None;
+    }
+    let finest = call.arguments.iter().try_fold(0, |finest, it| Some(scale(it)?.max(finest)))?;
+    if name == "todate" || is_among(WHOLE) && !name.starts_with("tointerval") {
+        return Some(0);
+    }
+    // A number after the first argument may be a scale, and a string may name a unit.
+    let takes_scale = name.contains("64") || name.contains("datetime");
+    let given = |(index, argument): (usize, &Expr)| match argument {
+        Expr::Text(text) => of_unit(&String::from_utf8_lossy(text)),
+        _ if !takes_scale || index == 0 && name != "now64" => 0,
+        Expr::Number(digits) => digits.parse().unwrap_or(FINEST).min(FINEST),
+        _ => FINEST,
+    };
+    let own = of_unit(&name).max(if name.contains("64") { 3 } else { 0 });
+    is_among(TIMES)
+        .then(|| call.arguments.iter().enumerate().map(given).fold(own.max(finest), u8::max))
+}

@@ -1,0 +1,120 @@
+//! What a statement may not do where something that it reads is hidden, however it is rewritten.
+
+use super::{Readables, readable::Readable, survey::Survey};
+use crate::{
+    db::engines,
+    error::{Error, Kind, Result},
+    sql::{
+        settings::limit_range,
+        tree::{visit::Visit, *},
+    },
+};
+
+/// These tell how rows are split into blocks, and so of hidden partition keys and hidden rows.
+const BLOCK_FUNCTIONS: [&str; 5] =
+    ["blocksize", "blocknumber", "rownumberinblock", "blockserializedsize", "dumpcolumnstructure"];
+
+/// The limits that are held against a query's own result or time, and not against what it reads.
+const OWN_LIMITS: [&str; 3] = ["max_execution_time", "max_result_rows", "max_result_bytes"];
+
+/// With these, a condition could run before a row policy, or fail by how many rows there are.
+const BEFORE_POLICY: [&str; 3] = [
+    "optimize_move_to_prewhere_if_final",
+    "use_query_condition_cache",
+    "force_optimize_projection",
+];
+
+/// A query's settings reach into a view, where one of meaning could change which rows it lets through.
+#[rustfmt::skip]
+const WITH_OPAQUE_VIEWS: [&str; 6] = [
+    "max_threads", "max_block_size", "join_algorithm", "max_bytes_before_external_group_by",
+    "max_bytes_before_external_sort", "describe_compact_output",
+];
+
+pub(super) fn refusal(reason: impl Into<String>, hint: &str) -> Error {
+    Kind::Forbidden.because(reason).hint(hint)
+}
+
+pub(super) fn check(survey: &Survey, tables: &Readables) -> Result<()> {
+    let (hides_rows, is_limited) = (tables.has_hidden_rows(), tables.limited().next().is_some());
+    let is_used = |name: &&&str| {
+        survey.functions.contains(**name)
+            || survey.words.iter().any(|it| it.eq_ignore_ascii_case(name))
+    };
+    if let Some(name) = BLOCK_FUNCTIONS.iter().filter(|_| hides_rows || is_limited).find(is_used) {
+        return Err(refusal(
+            format!("The function {name}() could tell of rows or columns outside your scope."),
+            "Remove it. To number rows, use row_number() OVER ().",
+        ));
+    }
+    let has_opaque_view = tables.iter().any(|it| it.hides_rows && !it.table.is_transparent());
+    let is_closed = |name: &&String| match name.as_str() {
+        name if OWN_LIMITS.contains(&name) => false,
+        name if has_opaque_view => !WITH_OPAQUE_VIEWS.contains(&name),
+        name => hides_rows && (limit_range(name).is_some() || BEFORE_POLICY.contains(&name)),
+    };
+    if let Some(name) = survey.settings.iter().find(is_closed) {
+        return Err(Kind::NotReadOnly
+            .because(format!("The setting `{name}` may not be changed in your scope: it could tell of rows outside it."))
+            .hint("Remove it."));
+    }
+    survey.explains.iter().try_for_each(|(kind, is_inside)| match () {
+        () if tables.has_opaque() => Err(refusal(
+            "The plan of that view would show tables outside your scope.",
+            "Use explain_query.",
+        )),
+        () if hides_rows && !["AST", "SYNTAX", "QUERY TREE"].contains(kind) => Err(refusal(
+            "That plan would show the size of whole tables, which hold rows outside your scope.",
+            "Use explain_query, EXPLAIN SYNTAX or EXPLAIN QUERY TREE.",
+        )),
+        // A plan is searched for hidden names on its way out, and in a subquery could be disguised first.
+        () if is_limited && *is_inside => Err(refusal(
+            "A plan in a subquery could show columns outside your scope.",
+            "Begin the statement with EXPLAIN.",
+        )),
+        () => Ok(()),
+    })
+}
+
+/// Which rows a sample takes tells the value of its key, and a sample of so many rows tells how
+/// many there are in all.
+pub(super) fn check_sample(sample: &Sample, readable: &Readable) -> Result<()> {
+    let table = &readable.table;
+    let storage = table.catalogue.tables.storage(&table.table);
+    let is_key_known = table.engine() != "Merge" && engines::has_own_rows(&storage.engine);
+    let is_key_open = is_key_known && names_only_open(&storage.sampling_key, readable);
+    if readable.is_limited && !is_key_open || readable.hides_rows && !table.is_transparent() {
+        return Err(refusal(
+            "SAMPLE on that table could give away a column outside your scope.",
+            "Take a share of the rows by a column that you may read, as in `cityHash64(id) % 10 = 0`.",
+        ));
+    }
+    let number = |digits: &str| digits.parse::<f64>().ok();
+    let Ratio(part, whole) = &sample.size;
+    let is_share = number(part)
+        .zip(whole.as_deref().map_or(Some(1.0), number))
+        .is_some_and(|(part, whole)| part <= whole);
+    if readable.hides_rows && !is_share {
+        return Err(refusal(
+            "SAMPLE with a number of rows could tell how many rows are outside your scope.",
+            "Give a share, such as SAMPLE 0.1.",
+        ));
+    }
+    Ok(())
+}
+
+fn names_only_open(key: &str, readable: &Readable) -> bool {
+    struct Names<'a>(&'a Readable, bool);
+    impl Visit for Names<'_> {
+        fn expr(&mut self, expr: &Expr) {
+            if let Expr::Name(name) = expr {
+                // An open column that is computed from a hidden one gives away no more as a key.
+                self.1 &= self.0.allows(&name.0.join("."));
+            }
+            self.walk_expr(expr);
+        }
+    }
+    let (tree, mut names) = (parse(&format!("SELECT ({key})")), Names(readable, true));
+    names.tree(&tree);
+    tree.is_whole() && names.1
+}

@@ -1,0 +1,83 @@
+//! Edits a restricted caller's tree until nothing in it can reach what their scope hides.
+//!
+//! No step predicts how ClickHouse will resolve a name. Each leaves the name with nothing hidden to
+//! resolve to, so a wrong guess here gives an error and not a leak.
+
+mod accounting;
+mod comparisons;
+mod constants;
+mod functions;
+mod given_names;
+mod limits;
+mod operands;
+mod plain;
+mod readable;
+mod sources;
+mod stars;
+mod subquery;
+mod survey;
+
+pub(super) use self::{given_names::GivenNames, readable::Readables};
+use self::{sources::Confinement, survey::Survey};
+use super::{ScopedCatalogue, refusal::Judged};
+use crate::{
+    db::catalogue::TTL,
+    sql::{Statement, params::Params, tree::Tree},
+    store::Age,
+};
+
+/// What the rewritten statement is to read.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reading {
+    Tables,
+    /// Empty tables with the same open columns. No error of such a statement can hold a value.
+    Nothing,
+}
+
+pub(super) struct Rewritten {
+    pub(super) tree: Tree,
+    pub(super) tables: Readables,
+    pub(super) given_names: GivenNames,
+    /// Whether a table was replaced by a subquery.
+    pub(super) has_subqueries: bool,
+    /// Whether a matcher or a NATURAL join takes fewer columns than it would with no scope.
+    pub(super) is_narrowed: bool,
+}
+
+pub(super) async fn rewrite(
+    scoped: &ScopedCatalogue,
+    statement: &Statement<'_>,
+    params: &Params,
+    reading: Reading,
+) -> Judged<Rewritten> {
+    let overview = scoped.catalogue.overview(Age::AtMost(TTL)).await?;
+    let (mut tree, mut given_names) =
+        (statement.tree.clone(), GivenNames::for_statement(statement)?);
+    tree.find_ctes(!overview.keeps_ctes_in_brackets);
+    tree.drop_unused_ctes();
+    functions::settle(&mut tree, &statement.calls_in_strings, &overview, &mut given_names)?;
+
+    let survey = Survey::of(&mut tree, &scoped.default_database);
+    let mut tables = Readables::of(scoped, &survey, reading).await?;
+    operands::settle(&mut tree, scoped, &survey, &mut tables, reading, &mut given_names).await?;
+    limits::check(&survey, &tables)?;
+    let is_narrowed = reading == Reading::Tables && stars::check(&tree, &tables)?;
+
+    let is_on = |setting: &str| {
+        statement.setting(setting).is_some() || overview.switched_on.iter().any(|it| it == setting)
+    };
+    let is_plain = reading == Reading::Tables && plain::accept(&mut tree, &survey, &tables, &is_on);
+    if !is_plain {
+        tables.describe_views(scoped, &survey, params, reading).await?;
+    }
+    let confinement = Confinement {
+        survey: &survey,
+        tables: &tables,
+        reading,
+        has_barriers: !is_plain,
+        accounted: accounting::selects_accounted_for(&tree, &survey, &tables),
+        is_on: &is_on,
+    };
+    let has_subqueries = confinement.apply(&mut tree, &mut given_names)?;
+    Ok(Rewritten { tree, tables, given_names, has_subqueries, is_narrowed })
+}

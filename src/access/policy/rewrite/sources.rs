@@ -1,0 +1,323 @@
+//! The last step: renames each CTE, replaces each table that may not stay as it is, and mends what
+//! referred to either.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{
+    GivenNames, Readables, Reading,
+    accounting::Accounted,
+    comparisons::{Comparisons, conjuncts},
+    limits::{check_sample, refusal},
+    readable::Readable,
+    subquery::{INNER, Replacement},
+    survey::Survey,
+};
+use crate::{
+    error::{Error, Kind, Result},
+    sql::tree::{visit::VisitMut, *},
+};
+
+/// More columns than the SQL that ClickHouse takes could name. It bounds what the subqueries cost.
+const MAX_COLUMNS: usize = 20_000;
+/// The most tables of one SELECT whose conditions are copied below their barriers.
+const MAX_PRUNED_TABLES: usize = 32;
+
+pub(super) struct Confinement<'a> {
+    pub(super) survey: &'a Survey,
+    pub(super) tables: &'a Readables,
+    pub(super) reading: Reading,
+    pub(super) has_barriers: bool,
+    pub(super) accounted: Accounted,
+    pub(super) is_on: &'a dyn Fn(&str) -> bool,
+}
+
+impl Confinement<'_> {
+    /// Returns whether any table was replaced.
+    pub(super) fn apply(&self, tree: &mut Tree, given_names: &mut GivenNames) -> Result<bool> {
+        let mut sources = Sources {
+            plan: self,
+            given_names,
+            ctes: HashMap::new(),
+            qualifiers: HashMap::new(),
+            extras: Vec::new(),
+            columns: 0,
+            error: None,
+        };
+        sources.tree(tree);
+        sources.error.map_or(Ok(sources.columns > 0), Err)
+    }
+
+    fn replacement(&self, source: &Source, is_accounted: bool) -> Option<Replacement<'_>> {
+        let table = self.tables.get(&source.relation)?;
+        let has_barrier = table.hides_rows && self.has_barriers;
+        let is_replaced =
+            has_barrier || table.is_limited && !is_accounted || self.reading == Reading::Nothing;
+        is_replaced.then(|| Replacement::new(table, has_barrier, self.survey, self.is_on))
+    }
+
+    /// The conditions of `select` that can be copied below the barrier of its source at `place`.
+    fn filter_below(&self, select: &Select, place: usize, table: &Readable) -> Option<Expr> {
+        if place >= MAX_PRUNED_TABLES || !self.keeps_rows(select, place) {
+            return None;
+        }
+        let qualifier = select.sources().nth(place)?.qualifier()?;
+        let lacks = |source: &Source, name: &str| {
+            matches!(source.relation, Relation::Table(_))
+                && self.tables.get(&source.relation).is_some_and(|it| it.column(name).is_none())
+        };
+        let mut comparisons = Comparisons::new(INNER, |name: &Name| match name.0.as_slice() {
+            [first, ..] if self.survey.aliases.contains_key(first) => None,
+            [name] => table
+                .column(name)
+                .filter(|_| select.sources().take(place).all(|it| lacks(it, name))),
+            [first, name] if first == qualifier => table.column(name),
+            _ => None,
+        });
+        let copies: Vec<_> = conjuncts(select.filter.as_ref()?)
+            .into_iter()
+            .filter_map(|it| comparisons.plain(it))
+            .collect();
+        Expr::all_of([copies, comparisons.into_guards()].concat())
+    }
+
+    /// Whether leaving rows out of the source at `place` can only leave the same rows out of the
+    /// join. An outer join would put a row of defaults in their place, and ANY or ASOF another row.
+    fn keeps_rows(&self, select: &Select, place: usize) -> bool {
+        let is_all = |join: &Join| match join.strictness {
+            None => !(self.is_on)("join_default_strictness"),
+            strictness => strictness == Some(Strictness::All),
+        };
+        select.joins().enumerate().skip(place).all(|(index, join)| match join.kind {
+            JoinKind::Comma | JoinKind::Cross => true,
+            JoinKind::Inner => is_all(join) && !join.is_lateral,
+            JoinKind::Left => index > place,
+            JoinKind::Right | JoinKind::Full | JoinKind::Paste => false,
+        })
+    }
+
+    /// A subquery takes no PREWHERE, so it joins the WHERE, provided that leaves the rows as they were.
+    fn move_prewhere(&self, select: &mut Select, table: &Readable) -> Result<()> {
+        let Some(prewhere) = select.prewhere.take() else { return Ok(()) };
+        let may_merge = table.table.merging().is_some()
+            || table.table.has_unknown_shards()
+            || table.table.engine() == "Merge";
+        let is_final = select.sources().next().is_some_and(|it| it.is_final)
+            || may_merge && (self.is_on)("final");
+        let joins_arrays =
+            select.from.iter().any(|item| matches!(item, FromItem::ArrayJoin { .. }));
+        if self.reading == Reading::Tables
+            && (is_final || joins_arrays || !self.keeps_rows(select, 0))
+        {
+            return Err(refusal(
+                "In your scope, that table takes no PREWHERE before FINAL, ARRAY JOIN or such a join.",
+                "Use WHERE.",
+            ));
+        }
+        select.filter = Expr::all_of([prewhere].into_iter().chain(select.filter.take()).collect());
+        Ok(())
+    }
+}
+
+struct Sources<'a> {
+    plan: &'a Confinement<'a>,
+    given_names: &'a mut GivenNames,
+    /// The name given to each CTE, by its number. Were it out of force, no table would answer to that.
+    ctes: HashMap<usize, String>,
+    /// For each qualifier that is in force, what it now is, the innermost last.
+    qualifiers: HashMap<Vec<String>, Vec<Option<Qualifier<'a>>>>,
+    /// For each SELECT that is being walked, what its matchers must leave out.
+    extras: Vec<Vec<Extras>>,
+    columns: usize,
+    error: Option<Error>,
+}
+
+/// A table answers to its own name beside its alias, and to `database.name`. What replaces it does not.
+#[derive(Clone)]
+struct Qualifier<'a> {
+    alias: String,
+    /// `None` for a CTE.
+    table: Option<&'a Readable>,
+}
+
+/// The columns of a subquery that a matcher would not have taken from the table.
+struct Extras {
+    alias: String,
+    unstarred: Vec<String>,
+    unmatched: Vec<String>,
+}
+
+impl<'a> Sources<'a> {
+    fn rename(&mut self, cte: &mut CteName) {
+        let given = self.ctes.entry(cte.number).or_insert_with(|| self.given_names.give(&cte.name));
+        cte.name.clone_from(given);
+    }
+
+    fn replacements(&mut self, select: &Select) -> Result<Vec<Option<Replacement<'a>>>> {
+        let (plan, mut replacements) = (self.plan, Vec::new());
+        for source in select.sources() {
+            if let Some((sample, table)) =
+                source.sample.as_ref().zip(plan.tables.get(&source.relation))
+            {
+                check_sample(sample, table)?;
+            }
+            let replacement = plan.replacement(source, plan.accounted.has(select));
+            self.columns += replacement.as_ref().map_or(0, |it| it.columns.len() + 1);
+            if self.columns > MAX_COLUMNS {
+                return Err(Kind::Forbidden
+                    .because("The query is too large to be held to your scope.")
+                    .hint(
+                        "Name only the columns that you need, or read each table once, in a CTE.",
+                    ));
+            }
+            replacements.push(replacement);
+        }
+        Ok(replacements)
+    }
+
+    /// Gives an alias to each source that loses its name, and returns the qualifiers of all.
+    fn name_sources(
+        &mut self,
+        select: &mut Select,
+        replacements: &[Option<Replacement<'a>>],
+    ) -> HashMap<Vec<String>, Option<Qualifier<'a>>> {
+        let aliases = select.sources().filter_map(|source| source.alias.clone());
+        let mut qualifiers: HashMap<_, _> = aliases.map(|alias| (vec![alias], None)).collect();
+        for (source, replacement) in select.sources_mut().zip(replacements) {
+            let Some(name) = source.own_name().map(String::from) else { continue };
+            let key = vec![name.clone()];
+            let loses_name = replacement.is_some() || matches!(source.relation, Relation::Cte(_));
+            if loses_name && source.alias.is_none() {
+                // Unlike a table's name, a subquery's alias may not be another's, nor an expression's.
+                let is_taken =
+                    qualifiers.contains_key(&key) || self.plan.survey.aliases.contains_key(&name);
+                source.alias = Some(if is_taken { self.given_names.give(&name) } else { name });
+            }
+            let table = replacement.as_ref().map(|it| it.table);
+            let qualifier =
+                source.alias.clone().filter(|_| loses_name).map(|alias| Qualifier { alias, table });
+            if let Relation::Table(Name(parts)) = &source.relation {
+                qualifiers.entry(parts.clone()).or_insert(qualifier.clone());
+            }
+            qualifiers.entry(key).or_insert(qualifier);
+        }
+        qualifiers
+    }
+
+    /// With `is_whole`, all of `name` is a qualifier.
+    fn requalify(&self, name: &mut Name, is_whole: bool) {
+        for length in [2, 1] {
+            let Some((start, rest)) = name.0.split_at_checked(length) else { continue };
+            let Some(Some(Qualifier { alias, table })) =
+                self.qualifiers.get(start).and_then(|it| it.last())
+            else {
+                continue;
+            };
+            // The same word may be a tuple's name, and then what follows is no column.
+            let has = |table: &Readable, first: &str| {
+                table.column(first).is_some()
+                    || table.column(&rest.join(".")).is_some()
+                    || table.is_limited
+            };
+            if rest.first().map_or(is_whole, |first| table.is_none_or(|table| has(table, first))) {
+                name.0.splice(..length, [alias.clone()]);
+                return;
+            }
+        }
+    }
+
+    fn matcher(&self, matcher: &mut Matcher) {
+        matcher.qualifier.iter_mut().for_each(|qualifier| self.requalify(qualifier, true));
+        let is_taken = |extras: &&Extras| {
+            matcher.qualifier.as_ref().is_none_or(|it| it.single() == Some(&extras.alias))
+        };
+        let names = self.extras.last().into_iter().flatten().filter(is_taken).flat_map(|extras| {
+            match matcher.columns {
+                Matched::All => &extras.unstarred[..],
+                Matched::Pattern(_) | Matched::Like { .. } => &extras.unmatched,
+                Matched::Names(_) | Matched::FieldsOf(_) => &[],
+            }
+        });
+        let names: Vec<_> =
+            names.cloned().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+        if !names.is_empty() {
+            matcher.transformers.insert(0, Transformer::Except { is_strict: false, names });
+        }
+    }
+
+    fn confine(&mut self, select: &mut Select) -> Result<()> {
+        let replacements = self.replacements(select)?;
+        let qualifiers = self.name_sources(select, &replacements);
+        let keys: HashSet<_> = qualifiers.keys().cloned().collect();
+        for (key, qualifier) in qualifiers {
+            self.qualifiers.entry(key).or_default().push(qualifier);
+        }
+        let extras = select.sources().zip(&replacements).filter_map(|(source, replacement)| {
+            let Replacement { unstarred, unmatched, .. } =
+                replacement.as_ref().filter(|it| !it.unstarred.is_empty())?;
+            Some(Extras {
+                alias: source.alias.clone()?,
+                unstarred: unstarred.clone(),
+                unmatched: unmatched.clone(),
+            })
+        });
+        self.extras.push(extras.collect());
+        self.walk_select(select);
+        self.extras.pop();
+        for key in keys {
+            self.qualifiers.get_mut(&key).and_then(Vec::pop);
+        }
+        for item in &mut select.with.items {
+            if let WithItem::Cte(cte) = item {
+                self.rename(&mut cte.name);
+            }
+        }
+        self.replace(select, &replacements)
+    }
+
+    fn replace(&self, select: &mut Select, replacements: &[Option<Replacement>]) -> Result<()> {
+        if let Some(Some(first)) = replacements.first() {
+            self.plan.move_prewhere(select, first.table)?;
+        }
+        let filter = |(place, replacement): (usize, &Option<Replacement>)| {
+            self.plan.filter_below(
+                select,
+                place,
+                replacement.as_ref().filter(|it| it.has_barrier)?.table,
+            )
+        };
+        let filters: Vec<_> = replacements.iter().enumerate().map(filter).collect();
+        for ((source, replacement), filter) in select.sources_mut().zip(replacements).zip(filters) {
+            replacement
+                .iter()
+                .try_for_each(|it| it.replace(source, filter.clone(), self.plan.reading))?;
+        }
+        Ok(())
+    }
+}
+
+impl VisitMut for Sources<'_> {
+    fn select(&mut self, select: &mut Select) {
+        if self.error.is_none()
+            && let Err(error) = self.confine(select)
+        {
+            self.error = Some(error);
+        }
+    }
+
+    fn source(&mut self, source: &mut Source) {
+        if let Relation::Cte(cte) = &mut source.relation {
+            self.rename(cte);
+        }
+        self.walk_source(source);
+    }
+
+    fn expr(&mut self, expr: &mut Expr) {
+        match expr {
+            Expr::Cte(cte) => self.rename(cte),
+            Expr::Name(name) if name.0.len() > 1 => self.requalify(name, false),
+            Expr::Matcher(matcher) => self.matcher(matcher),
+            _ => {}
+        }
+        self.walk_expr(expr);
+    }
+}

@@ -1,0 +1,138 @@
+//! Writes what takes a table's place: a subquery of its open columns, or an empty table with those.
+
+use super::{
+    Reading,
+    limits::refusal,
+    readable::{Readable, root},
+    survey::Survey,
+};
+use crate::{
+    access::rules::OPEN_VIRTUALS,
+    db::catalogue::Column,
+    error::Result,
+    sql::{quote, tree::*},
+};
+
+/// What the table is called inside its subquery, so that no alias of the caller's can take a column's place.
+pub(super) const INNER: &str = "__mcp_table";
+/// The one column of a subquery of which the statement uses none.
+const FILLER: &str = "__mcp_row";
+
+pub(super) struct Replacement<'a> {
+    pub(super) table: &'a Readable,
+    pub(super) has_barrier: bool,
+    /// The open columns that the statement could use.
+    pub(super) columns: Vec<Column>,
+    /// Those of them that `*` would not take from the table itself, and those that no pattern would.
+    pub(super) unstarred: Vec<String>,
+    pub(super) unmatched: Vec<String>,
+}
+
+impl<'a> Replacement<'a> {
+    pub(super) fn new(
+        table: &'a Readable,
+        has_barrier: bool,
+        survey: &Survey,
+        is_on: &dyn Fn(&str) -> bool,
+    ) -> Self {
+        let is_starred = |column: &Column| match column.default.split_once(' ') {
+            Some(("ALIAS", _)) => is_on("asterisk_include_alias_columns"),
+            Some(("MATERIALIZED", _)) => is_on("asterisk_include_materialized_columns"),
+            _ => true,
+        };
+        let mut new = Self {
+            table,
+            has_barrier,
+            columns: Vec::new(),
+            unstarred: Vec::new(),
+            unmatched: Vec::new(),
+        };
+        let has_virtual = |name: &str| {
+            table.column(name).is_none()
+                && !table.hidden_roots.contains(name)
+                && (name != "_shard_num" || table.table.is_sharded())
+        };
+        let virtuals = OPEN_VIRTUALS
+            .iter()
+            .filter(|(name, _)| survey.words.contains(*name) && has_virtual(name));
+        let virtuals: Vec<_> = virtuals.map(|(name, kind)| Column::derived(name, kind)).collect();
+        for column in table.columns.iter().chain(&virtuals) {
+            let is_own =
+                table.column(&column.name).is_some() && !table.parts.contains(&column.name);
+            let is_matched =
+                is_own && (survey.has_pattern || survey.has_matcher && is_starred(column));
+            if is_matched || survey.words.contains(root(&column.name)) {
+                new.columns.push(column.clone());
+                new.unstarred.extend((!is_own || !is_starred(column)).then(|| column.name.clone()));
+                new.unmatched.extend((!is_own).then(|| column.name.clone()));
+            }
+        }
+        new
+    }
+
+    /// Puts this in the place of `source`. `filter` is for the rows below the barrier.
+    pub(super) fn replace(
+        &self,
+        source: &mut Source,
+        filter: Option<Expr>,
+        reading: Reading,
+    ) -> Result<()> {
+        let relation = std::mem::replace(&mut source.relation, Relation::Table(Name::of([INNER])));
+        let (is_final, sample) = (std::mem::take(&mut source.is_final), source.sample.take());
+        if reading == Reading::Nothing {
+            source.relation = self.empty_table();
+            return Ok(());
+        }
+        let mut items =
+            self.columns.iter().map(|column| self.item(column)).collect::<Result<Vec<_>>>()?;
+        if items.is_empty() {
+            items.push(Expr::number(1).named(FILLER));
+        }
+        let inner = Source { alias: Some(INNER.into()), is_final, sample, ..relation.into() };
+        // ClickHouse moves no condition below a LIMIT, and so runs none on an index or a hidden row.
+        let count = self.has_barrier.then(|| Expr::number(i64::MAX));
+        let select = Select {
+            filter,
+            limit: Limit { count, ..Limit::default() },
+            ..Select::of(items, inner)
+        };
+        source.relation = Relation::Subquery(Box::new(select.into()));
+        Ok(())
+    }
+
+    fn item(&self, column: &Column) -> Result<Expr> {
+        let value = Expr::Name(Name::of([INNER, &column.name]));
+        if !self.has_barrier || !column.type_name.contains("LowCardinality") {
+            return Ok(value.named(&column.name));
+        }
+        // ClickHouse runs a function on such a column's dictionary, which holds the hidden rows' values too.
+        let kind = DataType::parse(&column.type_name).ok_or_else(|| {
+            refusal(
+                format!(
+                    "The type of the column `{}` is not known to stay within a scope.",
+                    column.name
+                ),
+                "Leave that column out.",
+            )
+        })?;
+        Ok(Expr::Cast(value.into(), kind.without_low_cardinality().into()).named(&column.name))
+    }
+
+    fn empty_table(&self) -> Relation {
+        let declared = |column: &Column| {
+            let plain = DataType::parse(&column.type_name)
+                .map(|it| it.without_low_cardinality().to_string());
+            let kind = plain.filter(|_| self.has_barrier || self.table.hides_rows);
+            format!("{} {}", quote::name(&column.name), kind.as_ref().unwrap_or(&column.type_name))
+        };
+        let structure = match self.columns.as_slice() {
+            [] => format!("{FILLER} UInt8"),
+            columns => columns.iter().map(declared).collect::<Vec<_>>().join(", "),
+        };
+        Relation::Function {
+            name: Name::of(["null"]),
+            arguments: vec![Expr::text(&structure)],
+            settings: Vec::new(),
+        }
+    }
+}
