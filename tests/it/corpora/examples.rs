@@ -11,7 +11,7 @@ fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?is){text}")).unwrap()
 }
 
-static BLOCK: LazyLock<Regex> = LazyLock::new(|| pattern("```sql[^\n]*\n(.*?)```"));
+static BLOCK: LazyLock<Regex> = LazyLock::new(|| pattern("``` ?sql[^\n]*\n(.*?)```"));
 static QUERY: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[(\s]*(SELECT|WITH|FROM)\b"));
 static CREATE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"\bCREATE (?:OR REPLACE )?(?:TABLE|DICTIONARY) (?:IF NOT EXISTS )?(\w+)\s")

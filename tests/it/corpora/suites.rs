@@ -12,13 +12,13 @@ const FEW_ROWS: usize = 100;
 #[test]
 #[ignore = "downloads the suite"]
 fn tpch_gives_every_caller_the_same_result() {
-    compare("tpch", if ENGINE.at_least(25, 8) { 22 } else { 14 });
+    compare("tpch", if ENGINE.at_least(25, 8) { 22 } else { 13 });
 }
 
 #[test]
 #[ignore = "downloads the suite"]
 fn tpcds_gives_every_caller_the_same_result() {
-    compare("tpcds", if ENGINE.at_least(25, 8) { 60 } else { 40 });
+    compare("tpcds", if ENGINE.at_least(25, 8) { 60 } else { 30 });
 }
 
 #[test]

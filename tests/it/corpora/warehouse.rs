@@ -118,7 +118,9 @@ impl Warehouse {
     pub(crate) fn tenant(&self, setup: Setup) -> Reader {
         let scope = json!({"auth": "jwt", "clickhouseSettings": {"log_comment": {"claim": "org"}}});
         let server = self.issuer.trusted_by(setup.scopes(json!({ "analyst": scope }))).http();
-        let token = self.key.sign(&self.issuer.claims(json!({"org": "acme"})));
+        // A long benchmark outlasts the usual token.
+        let tomorrow = jsonwebtoken::get_current_timestamp() + 86_400;
+        let token = self.key.sign(&self.issuer.claims(json!({"org": "acme", "exp": tomorrow})));
         Reader { client: server.client_with(&token), _server: server }
     }
 }
