@@ -37,29 +37,16 @@ impl Enforcement {
     }
 }
 
-/// How much of what lies beyond a scope to find.
-#[derive(Clone, Copy, PartialEq)]
-enum Extent {
-    /// Enough to tell whether there is any, which seldom takes a listing.
-    Any,
-    All,
-}
-
 impl ScopedCatalogue {
     pub(super) async fn enforcement(&self) -> Option<Result<Enforcement>> {
         if !self.rules.is_restricted() {
             return None;
         }
-        let load = || excess(self.without_call(), Extent::Any);
-        Some(match self.memory.excess.get(&self.rules.id, Age::FRESH, load).await {
-            Ok(found) if found.is_empty() => Ok(Enforcement(Vec::new())),
-            Ok(_) => excess(self.without_call(), Extent::All).await.map(Enforcement),
-            Err(error) => Err(error),
-        })
+        Some(excess(self.without_call()).await.map(Enforcement))
     }
 }
 
-async fn excess(scoped: ScopedCatalogue, extent: Extent) -> Result<Vec<String>> {
+async fn excess(scoped: ScopedCatalogue) -> Result<Vec<String>> {
     let grants = scoped.catalogue.grants().await?;
     let (mut found, mut databases, mut tables) =
         (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
@@ -71,7 +58,7 @@ async fn excess(scoped: ScopedCatalogue, extent: Extent) -> Result<Vec<String>> 
             Rule { database: Name::Prefix(prefix), .. } => {
                 found.insert(format!("every table in {prefix}*.*"))
             }
-            // For KILL QUERY. A query that names the system database is never left to the grants.
+            // For KILL QUERY. The scope closes it to the caller.
             Rule { database: Name::Exact(database), table: Name::Exact(table), .. }
                 if database == "system" && table == "processes" =>
             {
@@ -89,9 +76,6 @@ async fn excess(scoped: ScopedCatalogue, extent: Extent) -> Result<Vec<String>> 
                     && found.insert(format!("any table later made as {database}.{prefix}*"))
             }
         };
-    }
-    if extent == Extent::Any && !found.is_empty() {
-        return Ok(found.into_iter().collect());
     }
     let overview = scoped.catalogue.overview(Age::AtMost(TTL)).await?;
     // With a grant on every database, what it opens is still worth naming.

@@ -29,7 +29,6 @@ use crate::{
 const HIDDEN_NAMES_BYTES: usize = 32 << 20;
 const RULES_BYTES: usize = 64 << 20;
 const FILTERINGS_BYTES: usize = 32 << 20;
-const EXCESS_BYTES: usize = 4 << 20;
 /// How long a list waits to judge a view over a remote database, before it leaves the view out.
 pub(super) const REMOTE_PATIENCE: Duration = Duration::from_secs(2);
 /// A name has at most this many dots tried as the end of a database's name.
@@ -39,8 +38,6 @@ const MOST_SPLITS: usize = 4;
 pub(crate) struct ScopeMemory {
     hidden_tables: RefreshedMap<u64, NameSet>,
     pub(super) full_rules: RefreshedMap<u64, TableRules>,
-    /// What the scope's login can read beyond it.
-    pub(super) excess: RefreshedMap<u64, Vec<String>>,
     /// What row policies do to each table, by the rules' id and the table's name.
     pub(super) filterings: RefreshedMap<String, Filtering>,
 }
@@ -50,7 +47,6 @@ impl Default for ScopeMemory {
         Self {
             hidden_tables: RefreshedMap::new(HIDDEN_NAMES_BYTES),
             full_rules: RefreshedMap::new(RULES_BYTES),
-            excess: RefreshedMap::new(EXCESS_BYTES),
             filterings: RefreshedMap::new(FILTERINGS_BYTES),
         }
     }
