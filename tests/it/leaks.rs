@@ -105,7 +105,7 @@ fn ordinary_strings_are_not_taken_for_sql() {
 }
 
 #[test]
-fn parts_that_the_syntax_tree_omits_read_nothing_hidden() {
+fn subqueries_in_rare_places_read_nothing_hidden() {
     let places = "
         SELECT * APPLY(x -> READ) FROM numbers(4)
         SELECT * APPLY x -> READ FROM numbers(4)

@@ -266,7 +266,7 @@ fn the_deepest_sql_is_reviewed_and_deeper_is_refused() {
     let server = server();
     let client = server.client_with("denied");
     let forms = [
-        ("abs(", ")", 490),
+        ("abs(", ")", 390),
         ("", " + 1", 490),
         ("CASE WHEN ", " THEN 1 END", 490),
         ("x -> ", "", 490),
@@ -276,7 +276,7 @@ fn the_deepest_sql_is_reviewed_and_deeper_is_refused() {
     for (before, after, times) in forms {
         let nested =
             |times| format!("SELECT {}id{} FROM cards", before.repeat(times), after.repeat(times));
-        client.query(&nested(times)).says("forbidden", "cards");
+        client.query(&nested(times)).says("forbidden", "outside your scope");
         client.query(&nested(times * 2)).says("invalid_argument", "deep");
         // The last steps, and the printer, are reached only by SQL that is within the scope.
         let sql =

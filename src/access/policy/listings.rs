@@ -113,7 +113,7 @@ impl ScopedCatalogue {
         )
         .await?;
         // The listing may be newer than the names that are remembered.
-        let in_listing: NameSet = first.catalogue.hidden_names().collect();
+        let in_listing: NameSet = first.catalogue.hidden_names(None).collect();
         let hidden = vec![self.hidden_tables().await?, in_listing.into()];
         let schema = |table: &VisibleTable| {
             TableSchema::new(

@@ -218,11 +218,22 @@ impl ScopedCatalogue {
         if !self.rules.is_restricted() {
             return Ok(Arc::default());
         }
-        let load = || {
-            let this = self.without_call();
-            async move { Ok(this.gather_everything(Age::AtMost(TTL)).await?.hidden_names().collect()) }
-        };
+        let load = || self.without_call().load_hidden_tables();
         Ok(self.memory.hidden_tables.get(&self.rules.id, Age::Any, load).await?.value)
+    }
+
+    async fn load_hidden_tables(self) -> Result<NameSet> {
+        let age = Age::AtMost(TTL);
+        let own = self.gather_everything(age).await?;
+        // A scope's own login does not see the tables on which it has no grant.
+        let mut unseen = Tables::new(self.default_database.clone());
+        if let Some(usual) = &self.logins.usual
+            && let Ok(overview) = usual.overview(age).await
+        {
+            let local = overview.databases.keys().filter(|database| overview.is_local(database));
+            gather::listings(&mut unseen, &**usual, local.cloned().collect(), age).await;
+        }
+        Ok(own.hidden_names(Some(&unseen)).collect())
     }
 
     /// For a load that outlives the call, and so must not hold its caller's permit.

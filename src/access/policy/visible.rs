@@ -155,7 +155,11 @@ impl VisibleCatalogue {
     }
 
     /// The names of the hidden tables that were listed, less those that a visible one has too.
-    pub(super) fn hidden_names(&self) -> impl Iterator<Item = &str> {
+    /// `others` are what another login lists.
+    pub(super) fn hidden_names<'a>(
+        &'a self,
+        others: Option<&'a Tables>,
+    ) -> impl Iterator<Item = &'a str> {
         let (shown, hidden): (Vec<_>, Vec<_>) = self
             .tables
             .iter()
@@ -173,6 +177,7 @@ impl VisibleCatalogue {
             .filter_map(|pattern| pattern.table.as_deref());
         hidden
             .into_iter()
+            .chain(others.into_iter().flat_map(Tables::iter).filter(|table| !table.is_system()))
             .map(|table| &*table.name)
             .chain(denied)
             .filter(move |name| !shown.contains(name))

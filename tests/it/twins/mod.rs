@@ -57,7 +57,6 @@ fn assert_the_twins_differ(world: &mut World) {
 }
 
 #[test]
-#[ignore = "the server still has leaks that this finds"]
 fn what_is_hidden_makes_no_difference_to_any_reply() {
     let (count, seed) = (setting("TWINS_CALLS", 600), setting("TWINS_SEED", 1));
     let callers = Caller::chosen();

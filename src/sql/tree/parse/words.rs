@@ -3,7 +3,7 @@
 /// Words that are no alias unless AS comes first.
 #[rustfmt::skip]
 pub(super) const NOT_ALIASES: &[&str] = &[
-    "ALL", "AND", "ANTI", "ANY", "ARRAY", "ASOF", "BETWEEN", "CROSS", "EXCEPT", "FINAL", "FORMAT",
+    "ALL", "ANTI", "ANY", "ARRAY", "ASOF", "BETWEEN", "CROSS", "EXCEPT", "FINAL", "FORMAT",
     "FROM", "FULL", "GLOBAL", "GROUP", "HAVING", "ILIKE", "INNER", "INTERSECT", "INTO", "JOIN",
     "LEFT", "LIKE", "LIMIT", "NOT", "OFFSET", "ON", "ONLY", "ORDER", "PASTE", "PREWHERE", "QUALIFY",
     "RIGHT", "SAMPLE", "SEMI", "SETTINGS", "UNION", "USING", "WHERE", "WINDOW", "WITH",

@@ -1,0 +1,57 @@
+//! Where rows are hidden, a caller's expressions never run on them, and keys still prune.
+
+use crate::support::*;
+
+/// The caller may read only the view, which has the even ids.
+fn server() -> Server {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE t (id UInt64, at DateTime64(3, 'UTC'), owner String, customer LowCardinality(String), INDEX i customer TYPE set(0)) ENGINE = MergeTree ORDER BY id SETTINGS index_granularity = 100
+         INSERT INTO t SELECT number, toDateTime(number, 'UTC'), if(number % 2, 'zeta', 'acme'), if(number % 2, 'PLANTED', '7') FROM numbers(100000)
+         CREATE VIEW own AS SELECT id, at, customer FROM t WHERE owner = 'acme'",
+    );
+    Setup::new().database(&database).scopes(json!({"k": {"allowedTables": ["own"]}})).http()
+}
+
+#[test]
+fn an_expression_that_would_fail_on_a_hidden_row_does_not() {
+    let server = server();
+    let client = server.client_with("k");
+    for (sql, rows) in [
+        ("SELECT sum(throwIf(match(customer, '^P'))) FROM own", json!([[0]])),
+        ("SELECT count() FROM own WHERE toUInt8(customer) = 7", json!([[50_000]])),
+        ("SELECT count() FROM own PREWHERE intDiv(1, id % 2 - 1) = -1", json!([[50_000]])),
+        (
+            "SELECT count() FROM own a JOIN own b ON a.id = b.id AND toUInt8(b.customer) = 7",
+            json!([[50_000]]),
+        ),
+        (
+            "SELECT count() FROM (SELECT * FROM own) WHERE id < 9 AND toUInt8(customer)",
+            json!([[5]]),
+        ),
+    ] {
+        let reply = client.query(sql);
+        assert_eq!(reply["rows"], rows, "{sql}: {}", reply.text);
+    }
+}
+
+#[test]
+fn plain_comparisons_prune_below_the_barrier() {
+    let server = server();
+    let client = server.client_with("k");
+    for (filter, count) in [
+        ("id = 500", 1),
+        ("id BETWEEN 500 AND 509 AND toUInt8(customer) = 7", 5),
+        ("own.id IN (2, 3, 4) AND at < now() - INTERVAL 1 DAY", 2),
+        ("(id < 4 OR id >= {last:UInt64}) AND NOT (customer LIKE 'x%')", 3),
+    ] {
+        let mark = unique();
+        let sql = format!("SELECT sum(length(upper(customer))) AS {mark} FROM own WHERE {filter}");
+        let params = if filter.contains('{') { json!({"last": 99_998}) } else { json!({}) };
+        let reply = client.call("run_query", json!({"query": sql, "params": params}));
+        assert_eq!(reply["rows"], json!([[count]]), "{}", reply.text);
+        let read = CLICKHOUSE.run(&format!(
+            "SYSTEM FLUSH LOGS\nSELECT max(read_rows) FROM system.query_log WHERE startsWith(query_id, 'mcp-') AND position(query, '{mark}')"
+        ));
+        assert!((1..=300).contains(&read.parse::<u64>().unwrap()), "{filter}: {read}");
+    }
+}
