@@ -47,7 +47,13 @@ enum Command {
     /// The child process of --demo. It removes FOLDER when its stdin ends
     #[cfg(unix)]
     #[command(hide = true)]
-    Engine { folder: PathBuf, library: Option<PathBuf> },
+    Engine {
+        folder: PathBuf,
+        library: Option<PathBuf>,
+        /// Keep the engine from every file outside FOLDER
+        #[arg(long)]
+        confined: bool,
+    },
 }
 
 /// Runs the program with the process's arguments and environment.
@@ -57,9 +63,9 @@ pub fn run() -> ExitCode {
 
 fn run_command(cli: Cli) -> ExitCode {
     #[cfg(unix)]
-    if let Some(Command::Engine { folder, library }) = cli.command {
+    if let Some(Command::Engine { folder, library, confined }) = cli.command {
         let _logs = logs::start(tracing::Level::INFO);
-        demo::engine::run(&folder, library);
+        demo::engine::run(&folder, library, confined);
         return ExitCode::FAILURE;
     }
     let variables = Variables::load(cli.env_file.as_deref()).map_err(|fault| vec![fault]);

@@ -1,6 +1,7 @@
 <clickhouse>
     <listen_host>127.0.0.1</listen_host>
     <http_port>0</http_port>
+    <users_config>users.xml</users_config>
     <http_handlers>
         <rule>
             <url>/SECRET/ping</url>

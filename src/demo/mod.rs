@@ -1,9 +1,11 @@
 //! `--demo`: an embedded ClickHouse with a generated shop in it.
 //!
 //! The engine runs in a child process, as this same program's hidden `engine` command. The two
-//! talk through a private folder: we write `config.xml` and `start.sql`, and it writes `port` once
-//! it is listening, or `error`.
+//! talk through a private folder: we write `config.xml`, `users.xml` and `start.sql`, and it writes
+//! `port` once it is listening, or `error`.
 
+#[cfg(target_os = "linux")]
+mod confine;
 #[cfg(unix)]
 mod download;
 #[cfg(unix)]
@@ -22,6 +24,9 @@ use crate::{
 
 /// The release of libchdb that the demo is made for.
 const VERSION: &str = "26.7.3-stable.1";
+
+/// In clickhouse-local, the database `default` takes any file's path as a table's name.
+const FINISH: &str = "DROP DATABASE default;";
 
 /// Says what to do instead, where the demo cannot run.
 pub(crate) fn check_available(config: &Config) -> Result<(), String> {
@@ -43,8 +48,8 @@ pub(crate) fn check_available(config: &Config) -> Result<(), String> {
 pub(crate) struct Demo {
     child: Child,
     folder: TempDir,
-    /// In this mode `file()` reads any file, so other local users must not reach the listener. It
-    /// answers only under this path, which is in no command line.
+    /// The accounts have no passwords, so other local users must not reach the listener. It answers
+    /// only under this path, which is in no command line.
     secret: String,
 }
 
@@ -53,7 +58,7 @@ impl Demo {
     pub(crate) fn configure(config: &mut ClickHouseConfig) {
         config.urls.clear();
         config.database = "shop".into();
-        config.login = Login { user: "default".into(), password: String::new(), role: None };
+        config.login = Login { user: "demo".into(), password: String::new(), role: None };
         config.tls = TlsConfig::default();
     }
 
@@ -67,11 +72,12 @@ impl Demo {
             folder.path().join("config.xml"),
             include_str!("config.xml").replace("SECRET", &secret),
         )?;
-        fs::write(folder.path().join("start.sql"), include_str!("shop.sql"))?;
+        fs::write(folder.path().join("users.xml"), include_str!("users.xml"))?;
+        fs::write(folder.path().join("start.sql"), [include_str!("shop.sql"), FINISH].concat())?;
         let mut command = Command::new(std::env::current_exe()?);
         command
             .env("TZ", "UTC")
-            .arg("engine")
+            .args(["engine", "--confined"])
             .arg(folder.path())
             .args(library.map(std::path::absolute).transpose()?);
         // In a group of its own, Ctrl-C does not end it before our calls have drained.

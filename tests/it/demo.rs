@@ -1,6 +1,6 @@
 //! `--demo`.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 use crate::support::*;
 
@@ -54,10 +54,69 @@ fn the_demo_has_data_is_private_and_dies_with_its_parent() {
             "{path}"
         );
     }
+    no_sql_reaches_a_file(&client, &folder, &address);
     client.server.child.kill().unwrap();
     eventually("the engine is gone", || {
         !folder.exists() && std::net::TcpStream::connect(&address).is_err()
     });
+}
+
+/// Through the server, and then straight to the engine, as if a statement had got past our rules.
+fn no_sql_reaches_a_file(client: &StdioClient, folder: &Path, address: &str) {
+    let own = tempfile::tempdir().unwrap();
+    let (secret, new) = (own.path().join("secret.tsv"), own.path().join("new.tsv"));
+    fs::write(&secret, "PLANTED ${data}\n").unwrap();
+    let (secret, new) = (secret.display(), new.display());
+    let mut attempts = vec![
+        format!("SELECT * FROM (SELECT * FROM default.`{secret}` SETTINGS max_threads = 1)"),
+        format!("SELECT * FROM `{secret}`"),
+        format!("SELECT * FROM file('{secret}')"),
+        format!(
+            "SELECT 1 AS a SETTINGS format_template_resultset = '{secret}', format_template_row_format = '${{a:CSV}}' FORMAT Template"
+        ),
+        format!("INSERT INTO FUNCTION file('{new}', TSV, 'a UInt8') VALUES (1)"),
+        format!("SELECT 1 AS a SETTINGS output_format_schema = '{new}' FORMAT Protobuf"),
+        "CREATE DATABASE files ENGINE = Filesystem".into(),
+        "DROP TABLE billing".into(),
+    ];
+    // No grant covers this function, so only the kernel can stop it.
+    if has_landlock() {
+        attempts.push(format!("SELECT file('{secret}')"));
+        attempts.push("SELECT file('/proc/self/environ')".into());
+    }
+    let config = fs::read_to_string(folder.join("config.xml")).unwrap();
+    let path = config.split_once("<url>").unwrap().1.split_once("/ping").unwrap().0;
+    let send = |sql: &str| {
+        let request = agent().post(format!("http://{address}{path}?user=demo&database=shop"));
+        let mut reply = request.send(sql).unwrap();
+        (reply.status() == 200, reply.body_mut().read_to_string().unwrap())
+    };
+    assert_eq!(send("SELECT count() FROM users"), (true, "50000\n".into()));
+    for sql in attempts {
+        let reply = client.query(&sql);
+        assert!(reply.outcome() != "ok" && !reply.text.contains("PLANTED"), "{}", reply.text);
+        let (has_run, text) = send(&sql);
+        assert!(!has_run && !text.contains("PLANTED"), "{sql}: {text}");
+    }
+    assert_eq!(fs::read_dir(&own).unwrap().count(), 1);
+    // These need `readonly=2`, and so a grant.
+    for sql in
+        ["SELECT * FROM format(TSV, '7')", "SELECT * FROM (SELECT 7 SETTINGS max_threads = 1)"]
+    {
+        assert_eq!(client.query(sql)["rows"], json!([[7]]), "{sql}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn has_landlock() -> bool {
+    use landlock::{AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr};
+    let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    ruleset.handle_access(AccessFs::ReadFile).is_ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn has_landlock() -> bool {
+    false
 }
 
 /// A demo whose `npm` is this shell script, with an empty cache folder.
