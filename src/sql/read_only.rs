@@ -38,11 +38,12 @@ const NEED_LEVEL_TWO: &[&str] = &[
     "format", "dictionary", "zeros", "zeros_mt", "fuzzQuery", "mergeTreeProjection", "merge",
 ];
 
-/// Scalar functions that read files, run programs, write to Keeper or show request headers.
+/// Scalar functions that read files, run programs, write to Keeper or show our request's headers or URL.
 #[rustfmt::skip]
 const CLOSED_FUNCTIONS: &[&str] = &[
     "file", "catboostEvaluate", "generateSerialID", "getClientHTTPHeader", "addressToLine",
     "addressToLineWithInlines", "aiGenerate", "aiClassify", "aiEmbed", "aiExtract", "aiTranslate",
+    "currentRequestURL",
 ];
 
 const QUERY_STARTS: &[&str] = &["SELECT", "WITH", "FROM"];

@@ -46,6 +46,10 @@ const ALLOWED: &[&str] = &[
     "type_json_allow_duplicated_key_with_literal_and_nested_object", "type_json_skip_duplicated_paths",
     "type_json_skip_invalid_typed_paths", "type_json_use_partial_match_to_skip_paths_by_regexp",
     "use_legacy_to_time", "use_variant_default_implementation_for_comparisons",
+    "allow_lossy_numeric_supertype", "array_count_legacy_uint32_result",
+    "json_extract_named_tuples_as_objects", "json_extract_use_cast_string_to_date_time_mode",
+    "sql_compatible_division_for_integers", "to_start_of_interval_preserves_argument_type",
+    "type_json_skip_null_typed_paths", "validate_group_by_all_key_types",
     // Types that need opting in.
     "allow_experimental_correlated_subqueries", "allow_experimental_dynamic_type",
     "allow_experimental_json_type", "allow_experimental_variant_type",
@@ -55,6 +59,7 @@ const ALLOWED: &[&str] = &[
     "enable_nullable_tuple_type", "enable_variant_type",
     "allow_suspicious_low_cardinality_types", "allow_suspicious_types_in_group_by",
     "allow_suspicious_types_in_order_by", "allow_suspicious_variant_types", "enable_time_time64_type",
+    "allow_correlated_subqueries", "enable_funnel_functions",
     // Planning.
     "compile_aggregate_expressions", "compile_expressions", "distributed_aggregation_memory_efficient",
     "distributed_product_mode", "do_not_merge_across_partitions_select_final",

@@ -52,7 +52,7 @@ fn moves(tokens: &Tokens, default_database: &str) -> bool {
         (0..tokens.len()).filter(|at| tokens.is_any(*at, CLOCK_WORDS)).collect();
     for call in function_calls(tokens) {
         let name = call.name.to_ascii_lowercase();
-        if CHANGING.iter().any(|start| name.starts_with(start)) {
+        if name == "uuid" || CHANGING.iter().any(|start| name.starts_with(start)) {
             return true;
         }
         clocks.extend(listed(CLOCKS, &name).then_some(call.token));

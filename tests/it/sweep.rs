@@ -19,10 +19,11 @@ const PLANTED: [&str; 4] = [
 const NEVER_CALLED: &[&str] = &[
     "file", "catboostEvaluate", "generateSerialID", "hasColumnInTable", "getClientHTTPHeader",
     "addressToLine", "addressToLineWithInlines", "aiGenerate", "aiClassify", "aiEmbed", "aiExtract",
-    "aiTranslate",
+    "aiTranslate", "aiFilter", "aiRedact", "aiSimilarity", "currentRequestURL",
 ];
 
 const MOST_ARGUMENTS: usize = 4;
+const THROWN: u32 = 395;
 const WRONG_COUNT: u32 = 42;
 /// The codes with which a function turns down its arguments' number, types or constness.
 const WRONG_ARGUMENTS: [u32; 3] = [WRONG_COUNT, 43, 44];
@@ -208,6 +209,27 @@ fn no_function_runs_sql_that_we_let_through() {
     // An alias would need the same rule as its function.
     let found = sweep.found.iter().map(|name| format!("'{name}'")).collect::<Vec<_>>().join(", ");
     assert_eq!(sweep.names(&format!("{built_in} AND alias_to IN ({found})")), [""; 0]);
+}
+
+/// A function that takes another's bare name in place of a lambda could be given `file`.
+#[test]
+fn no_function_calls_a_closed_one_by_its_bare_name() {
+    let sweep = Sweep::start();
+    let names = sweep.names(
+        "SELECT name FROM system.functions WHERE origin = 'System' AND NOT is_aggregate \
+         AND (match(name, '(?i)array|map') OR match(alias_to, '(?i)array|map'))",
+    );
+    let mut callers = 0;
+    for name in &names {
+        for arguments in ["[1]", "map(1, 1)", "1, [1]", "1, 1, [1]", "[1], 1"] {
+            let call = |function: &str| format!("SELECT `{name}`({function}, {arguments})");
+            if sweep.code(&call("throwIf")) == THROWN {
+                callers += 1;
+                assert!(!validate(&call("file")), "{}", call("file"));
+            }
+        }
+    }
+    assert!(callers > 20 || !ENGINE.at_least(26, 7), "{callers}");
 }
 
 #[test]
