@@ -114,6 +114,10 @@ async fn check_login(place: &str, call: &Call, report: &mut Report) -> bool {
         let (year, month) = Account::OLDEST_SUPPORTED;
         report.warn(&format!("This ClickHouse is older than {year}.{month}, the oldest version supported. Upgrade it."));
     }
+    account.untested_warning().iter().for_each(|warning| report.warn(warning));
+    for database in &account.path_databases {
+        report.warn(&format!("The database `{database}` may take a file's path as a table's name, as in clickhouse-local, so only the tables that it lists are read. An account with no grants on it is safer."));
+    }
     match account.level {
         0 => report.warn("The account has readonly=0, so read-only is set on each query. A read-only account is safer."),
         level => report.ok(&format!("The account has readonly={level}.")),

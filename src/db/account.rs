@@ -12,13 +12,14 @@ use super::{
     },
     row_set::RowSet,
     silent_limits::SilentLimits,
+    view_settings::ViewSettings,
     wanted_settings::{Settings, WantedSettings, time_range},
 };
 use crate::{
     error::{Error, Kind, Result},
     sql::{
         Purpose, ReadOnly, ValidatedQuery, loose_heredoc::has_loose_heredoc,
-        settings::may_only_be_lowered,
+        settings::may_only_be_lowered, tree,
     },
 };
 
@@ -35,6 +36,8 @@ pub(crate) fn limits_named(error: &Error) -> Option<&str> {
 const BACKSTOP_SECONDS: f64 = 0.5;
 /// The first tested release without 24.8's ways of reading requests and heredocs.
 const FIRST_AFTER_OLDEST: (u32, u32) = (25, 8);
+/// The last tested release that follows a view's own SETTINGS under `readonly=1`.
+const LAST_TO_KEEP_VIEW_SETTINGS: (u32, u32) = (26, 7);
 
 /// Whether the settings in a request's URL reach ClickHouse.
 #[derive(Clone, Copy, PartialEq)]
@@ -68,6 +71,10 @@ pub(crate) struct Account {
     can_comment: bool,
     table_functions: HashSet<String>,
     programs: HashSet<String>,
+    /// The databases that may take a path or a URL as a table's name, as in clickhouse-local.
+    pub(crate) path_databases: Vec<String>,
+    /// Empty unless this version would ignore them under `readonly=1`.
+    pub(super) view_settings: ViewSettings,
 }
 
 impl Account {
@@ -77,6 +84,8 @@ impl Account {
 
     /// The year and month of the oldest ClickHouse release that the tests run on.
     pub(crate) const OLDEST_SUPPORTED: (u32, u32) = (24, 8);
+    /// The same for the newest.
+    const NEWEST_TESTED: (u32, u32) = (26, 11);
 
     /// `accepted` is the part of `wanted` that ClickHouse did not refuse.
     pub(super) fn new(
@@ -85,7 +94,14 @@ impl Account {
         accepted: &Settings,
         in_force: &InForce,
     ) -> Result<Self> {
-        let Facts { version, timezone, profile, table_functions, functions: (_, programs) } = facts;
+        let Facts {
+            version,
+            timezone,
+            profile,
+            table_functions,
+            functions: (_, programs),
+            path_databases,
+        } = facts;
         // A setting that is back at its default may not be listed.
         let has_arrived = |(name, value): &&(&str, String)| {
             in_force.profile.value(name).is_none_or(|it| it == value)
@@ -142,6 +158,8 @@ impl Account {
             time_range,
             table_functions,
             programs,
+            path_databases,
+            view_settings: ViewSettings::default(),
         })
     }
 
@@ -157,13 +175,26 @@ impl Account {
         self.release() >= Self::OLDEST_SUPPORTED
     }
 
+    /// What to tell the operator, if this ClickHouse is newer than any that the tests run on.
+    pub(crate) fn untested_warning(&self) -> Option<String> {
+        let (year, month) = Self::NEWEST_TESTED;
+        (self.release() > Self::NEWEST_TESTED).then(|| format!(
+            "ClickHouse {} is newer than {year}.{month}, the newest version that this server was tested with. \
+             Restricted callers cannot use syntax or functions added since. Look for a newer release of \
+             this server, and use a read-only account with no grants on sources such as FILE and URL.",
+            self.version
+        ))
+    }
+
     /// All that the profile may make wrong in a result.
     pub(crate) fn caveats(&self) -> impl Iterator<Item = &str> {
-        self.caveats.iter().map(|(_, note)| &**note)
+        let of_views = self.view_settings.caveat().filter(|_| self.level == 1);
+        self.caveats.iter().map(|(_, note)| &**note).chain(of_views)
     }
 
     /// The notes for a result with columns of these types.
-    pub(super) fn notes(&self, purpose: Purpose, types: &[String]) -> Vec<String> {
+    pub(super) fn notes(&self, query: &ValidatedQuery, types: &[String]) -> Vec<String> {
+        let purpose = query.purpose();
         let may_hold = |name: &str| {
             types
                 .iter()
@@ -172,7 +203,9 @@ impl Account {
         let notes = self.caveats.iter().filter(|(name, _)| may_hold(name)).map(|it| it.1.clone());
         let meanings = self.stuck(purpose).filter(|rule| rule.treatment == Treatment::Meaning);
         let meanings = meanings.filter(|_| purpose == Purpose::Catalogue);
+        let of_view = self.view_settings.note(query).filter(|_| self.level_for(query) == 1);
         notes
+            .chain(of_view.map(String::from))
             .chain(meanings.map(|rule| format!("The account's profile sets {}.", rule.name)))
             .collect()
     }
@@ -252,6 +285,21 @@ impl Account {
         self.release() < FIRST_AFTER_OLDEST
     }
 
+    pub(super) fn drops_view_settings(&self) -> bool {
+        self.release() > LAST_TO_KEEP_VIEW_SETTINGS
+    }
+
+    /// The `readonly` level that `query` runs at.
+    fn level_for(&self, query: &ValidatedQuery) -> u8 {
+        match (self.level, query.read_only()) {
+            (0, ReadOnly::Two) => 2,
+            // Any table may be a view, or lead to one.
+            (0, _) if self.drops_view_settings() && tree::parse(query.sql()).is_whole() => 2,
+            (0, _) => 1,
+            (level, _) => level,
+        }
+    }
+
     fn release(&self) -> (u32, u32) {
         let mut numbers = self.version.split('.').map(|part| part.parse().unwrap_or(0));
         (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
@@ -264,6 +312,9 @@ impl Account {
             return Err(Kind::InvalidArgument
                 .because("This version of ClickHouse would read the text between two `$` signs as the start of a string.")
                 .hint("Put names that begin with `$` in backticks, and strings in single quotes."));
+        }
+        if self.view_settings.hides_rows_from(query) && self.level_for(query) == 1 {
+            return Err(ViewSettings::refusal());
         }
         for (name, wanted) in query.limits() {
             let own = self.profile.limit(name).map(|own| if own > 0.0 { own } else { f64::MAX });
@@ -296,11 +347,11 @@ impl Account {
         if self.can_comment {
             ours.push((COMMENT, format!("mcp:{caller}")));
         }
-        let (level, own) = match (self.level, query.read_only()) {
-            (0, ReadOnly::One(own)) => (1, own.as_slice()),
-            (0, ReadOnly::Two) => (2, &[][..]),
-            // Sent even so: if the account were made writable, the query would still be read-only.
-            (level, _) => (level, &[][..]),
+        // Sent even for a read-only account: were it made writable, the query would still be read-only.
+        let level = self.level_for(query);
+        let own = match (self.level, query.read_only()) {
+            (0, ReadOnly::One(own)) => own.as_slice(),
+            _ => &[],
         };
         ours.retain(|(name, _)| own.iter().all(|it| it.0 != *name));
         let ours = ours.into_iter().map(|(name, value)| (name.into(), value));

@@ -132,6 +132,7 @@ impl Connection {
         let load = || {
             let (control, caller) = (self.control(replica), caller.to_owned());
             let (login, database) = (self.login.clone(), self.database.clone());
+            let replica = replica.clone();
             async move {
                 let account = timeout(PROBE_TIMEOUT, control.learn(&login, &database)).await;
                 let account =
@@ -142,6 +143,15 @@ impl Connection {
                         caller,
                         message = Account::CANNOT_CANCEL
                     );
+                }
+                if let Some(message) = account.as_ref().ok().and_then(Account::untested_warning) {
+                    replica.version_warning.call_once(|| {
+                        tracing::warn!(
+                            event = "untested_version",
+                            replica = replica.address(),
+                            message
+                        );
+                    });
                 }
                 Ok(account.map(Arc::new))
             }
@@ -234,7 +244,7 @@ impl Connection {
         account.last().is_some_and(|last| last.is_err())
     }
 
-    fn control(&self, replica: &Replica) -> Control {
+    pub(super) fn control(&self, replica: &Replica) -> Control {
         let mut client = self.control.clone().with_url(replica.url.as_str());
         for (name, value) in &self.gateway_headers(replica) {
             client = client.with_header(name.as_str(), String::from_utf8_lossy(value.as_bytes()));

@@ -7,7 +7,8 @@ use super::{
     account::Account,
     facts::{Facts, InForce},
     failure::{Failure, code, unreadable},
-    profile::{self, Profile},
+    profile::{self, FRAMING, Profile},
+    view_settings::ViewSettings,
     wanted_settings::{Settings, WantedSettings},
 };
 use crate::{
@@ -26,6 +27,25 @@ pub(super) enum Target<'a> {
     Id(&'a str),
     /// For when a proxy has replaced the id, and has not yet said with what.
     TextStartingWith(&'a str),
+}
+
+/// The settings that ClickHouse would not take.
+#[derive(Default)]
+struct Refused {
+    locked: Vec<&'static str>,
+    /// Only newer versions have these.
+    unknown: Vec<&'static str>,
+}
+
+impl Refused {
+    fn has(&self, name: &str) -> bool {
+        self.locked.contains(&name) || self.unknown.contains(&name)
+    }
+}
+
+#[derive(clickhouse::Row, serde::Deserialize)]
+struct OneArray<T> {
+    items: Vec<T>,
 }
 
 pub(super) struct Control {
@@ -48,7 +68,8 @@ impl Control {
             from_settings()
         );
         let client = self.client.clone().with_setting("query_id", id);
-        let in_force = self.one_row::<InForce>(&client, &sql, &mut sent, &mut Vec::new()).await;
+        let in_force =
+            self.one_row::<InForce>(&client, &sql, &mut sent, &mut Refused::default()).await;
         let mut in_force = in_force.map_err(Failure::into_error)?.ok_or_else(unreadable)?;
         if in_force.profile.may_hide_limit() {
             in_force.profile.set_limited(self.is_limited(&sent).await?);
@@ -61,11 +82,21 @@ impl Control {
             refusal => return Ok(refusal),
         };
         let nothing = uuid::Uuid::new_v4().to_string();
-        account.can_kill = match self.kill(&account, Target::Id(&nothing)).await {
+        // From 26.11, finding a query by its text takes a grant, and finding one by its id does not.
+        let target = match account.keeps_query_ids {
+            true => Target::Id(&nothing),
+            false => Target::TextStartingWith(&nothing),
+        };
+        account.can_kill = match self.kill(&account, target).await {
             Ok(_) => true,
             Err(Failure::Answered(_)) => false,
             Err(failure) => return Err(failure.into_error()),
         };
+        if account.level < 2 && account.drops_view_settings() {
+            let views = self.array(&account, ViewSettings::LOOKUP).await;
+            account.view_settings =
+                ViewSettings::of(&views.map_err(Failure::into_error)?, database);
+        }
         Ok(Ok(account))
     }
 
@@ -75,19 +106,20 @@ impl Control {
         let sql = format!(
             "SELECT version(), timezone(), {SETTINGS}, \
              (SELECT groupArray(lower(name)) FROM system.table_functions), \
-             assumeNotNull((SELECT (count(), groupArrayIf(lower(name), toString(origin) LIKE 'Executable%')) FROM system.functions)) {}",
+             assumeNotNull((SELECT (count(), groupArrayIf(lower(name), toString(origin) LIKE 'Executable%')) FROM system.functions)), \
+             (SELECT groupArrayIf(name, engine = 'Overlay') FROM system.databases) {}",
             from_settings()
         );
-        let (mut locked, mut last) = (Vec::new(), None);
+        let (mut refused, mut last) = (Refused::default(), None);
         for (resets, lifts) in [(false, false), (true, false), (true, true)] {
             let mut overrides: Settings = profile::rules()
                 .filter(|rule| {
                     resets && profile::can_break_probe(rule) || lifts && rule.treatment.is_guard()
                 })
-                .filter(|rule| !locked.contains(&rule.name))
+                .filter(|rule| !refused.has(rule.name))
                 .map(|rule| (rule.name, rule.usual.into()))
                 .collect();
-            match self.one_row::<Facts>(&self.client, &sql, &mut overrides, &mut locked).await {
+            match self.one_row::<Facts>(&self.client, &sql, &mut overrides, &mut refused).await {
                 Ok(Some(mut facts)) if facts.are_whole() => {
                     facts.profile.forget(&overrides);
                     if facts.profile.may_hide_limit() {
@@ -102,10 +134,58 @@ impl Control {
                 {
                     last = Some(error)
                 }
+                // The profile may ask for another format.
+                Err(Failure::Broken(error)) if error.message == unreadable().message => {
+                    if lifts && refused.locked.is_empty() {
+                        return Err(error);
+                    }
+                    last = None;
+                }
+                // It may also have errors sent as packets, which do not look like ClickHouse's.
+                Err(Failure::Unreachable(error)) if is_framed(&error) => {
+                    if lifts && !refused.has(FRAMING) {
+                        refused.locked.push(FRAMING);
+                    }
+                    last = None;
+                }
                 Err(failure) => return Err(failure.into_error()),
             }
         }
-        Ok(Err(unreadable_profile(&locked, last)))
+        // A version without `select` has no `filter`.
+        if !refused.unknown.contains(&"select") && self.has_filter().await {
+            return Ok(Err(Kind::Unavailable
+                .because("The account's profile sets filter, which this server cannot work with and cannot set back.")
+                .hint("Take that setting out of the profile. To hide rows, use a row policy.")));
+        }
+        Ok(Err(unreadable_profile(&refused.locked, last)))
+    }
+
+    /// Whether the `filter` setting breaks a query. Only a SETTINGS clause can lift it.
+    async fn has_filter(&self) -> bool {
+        let none = Settings::new();
+        let works = |reply: &Result<String, Failure>| reply.as_deref().is_ok_and(|it| it == "1\n");
+        if works(&self.text(&none, "SELECT 1").await) {
+            return false;
+        }
+        match self.text(&none, "SELECT 1 SETTINGS filter = ''").await {
+            Err(Failure::Answered(Error { code: Some(code), .. })) => {
+                matches!(code, code::READONLY | code::SETTING_CONSTRAINT_VIOLATION)
+            }
+            reply => works(&reply),
+        }
+    }
+
+    /// The result of a look-up that gives one array.
+    pub(super) async fn array<T: DeserializeOwned + 'static>(
+        &self,
+        account: &Account,
+        sql: &str,
+    ) -> Result<Vec<T>, Failure> {
+        let mut settings = account.overrides(Purpose::Catalogue).collect();
+        let row = self
+            .one_row::<OneArray<T>>(&self.client, sql, &mut settings, &mut Refused::default())
+            .await?;
+        row.map(|row| row.items).ok_or_else(|| Failure::Answered(unreadable()))
     }
 
     /// Whether the `limit` setting binds a query that is sent with `settings`.
@@ -128,7 +208,7 @@ impl Control {
         client: &clickhouse::Client,
         sql: &str,
         settings: &mut Settings,
-        refused: &mut Vec<&'static str>,
+        refused: &mut Refused,
     ) -> Result<Option<T>, Failure> {
         let sql = format!("{sql} FORMAT RowBinary");
         loop {
@@ -138,19 +218,32 @@ impl Control {
                 Err(error) => Failure::of(error, self.uses_tls),
             };
             let Failure::Answered(Error {
-                code: Some(code::READONLY | code::SETTING_CONSTRAINT_VIOLATION),
+                code:
+                    Some(
+                        code @ (code::READONLY
+                        | code::SETTING_CONSTRAINT_VIOLATION
+                        | code::UNKNOWN_SETTING),
+                    ),
                 message,
                 ..
             }) = &failure
             else {
                 return Err(failure);
             };
+            // For an unknown setting, ClickHouse goes on to suggest others.
+            let message =
+                message.split_once("Maybe you meant").map_or(&**message, |(start, _)| start);
             let is_named = |name| message.split([' ', '\'']).any(|word| word == name);
             // Every refusal in read-only mode has the word `readonly`, so that is sent last.
             let Some(at) = settings.iter().position(|(name, _)| is_named(*name)) else {
                 return Err(failure);
             };
-            refused.push(settings.remove(at).0);
+            let list = if *code == code::UNKNOWN_SETTING {
+                &mut refused.unknown
+            } else {
+                &mut refused.locked
+            };
+            list.push(settings.remove(at).0);
         }
     }
 
@@ -165,8 +258,10 @@ impl Control {
             Target::TextStartingWith(text) => format!("startsWith(query, {})", literal(text)),
         };
         let settings = account.overrides(Purpose::Catalogue).collect();
-        let found = self.text(&settings, &format!("KILL QUERY WHERE {condition} ASYNC")).await?;
-        Ok(!found.is_empty())
+        match self.text(&settings, &format!("KILL QUERY WHERE {condition} ASYNC")).await {
+            Err(Failure::Answered(Error { code: Some(code::NOTHING_TO_KILL), .. })) => Ok(false),
+            found => Ok(!found?.is_empty()),
+        }
     }
 
     /// Whether ClickHouse itself answers, be it with an error.
@@ -177,6 +272,10 @@ impl Control {
             None | Some(Failure::Answered(_))
         )
     }
+}
+
+fn is_framed(error: &Error) -> bool {
+    [r#": {"packet":"#, ": event: "].iter().any(|start| error.message.contains(start))
 }
 
 fn with(client: &clickhouse::Client, settings: &Settings) -> clickhouse::Client {

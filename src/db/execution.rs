@@ -10,6 +10,7 @@ use super::{
     control::Target,
     failure::{Failure, code, unreadable},
     imposed::{Imposed, Required},
+    path_databases,
     read_back::TRUSTED_FOR,
     replicas::Replica,
     reply::{Reading, Reply},
@@ -122,6 +123,10 @@ impl<'a> Execution<'a> {
         sink: &mut S,
     ) -> Result<S::Output, Failure> {
         let mut account = self.learn(replica, RELEARN_AFTER).await?;
+        if !account.path_databases.is_empty() {
+            Box::pin(path_databases::check(self.connection, replica, &account, self.run.query))
+                .await?;
+        }
         let mut required = self.confirm(replica, &account, TRUSTED_FOR).await?;
         let (mut socket, mut delivery, mut has_relearned) =
             (Socket::Pooled, Delivery::Streamed, false);

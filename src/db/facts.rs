@@ -17,6 +17,8 @@ pub(super) struct Facts {
     pub(super) table_functions: HashSet<String>,
     /// How many functions there are, and those that run a program.
     pub(super) functions: (u64, HashSet<String>),
+    /// The databases that may take a path or a URL as a table's name.
+    pub(super) path_databases: Vec<String>,
 }
 
 impl Facts {

@@ -53,6 +53,7 @@ pub(crate) mod code {
     pub(crate) const UNKNOWN_ROLE: u32 = 511;
     pub(crate) const SET_NON_GRANTED_ROLE: u32 = 512;
     pub(crate) const AUTHENTICATION_FAILED: u32 = 516;
+    pub(crate) const NOTHING_TO_KILL: u32 = 785;
 
     /// A name that is no column, or a matcher that finds none.
     pub(crate) const NO_SUCH_COLUMN: [u32; 5] =

@@ -13,6 +13,7 @@ mod execution;
 mod facts;
 mod failure;
 mod imposed;
+mod path_databases;
 pub(crate) mod plan;
 mod profile;
 mod proxied;
@@ -29,6 +30,7 @@ pub(crate) mod subcolumns;
 mod tls;
 mod unmarked_error;
 mod values;
+mod view_settings;
 mod wanted_settings;
 mod web;
 

@@ -60,6 +60,16 @@ pub(super) const CONDITION_CACHE: &str = "use_query_condition_cache";
 pub(super) const PROGRESS_HEADERS: &str = "send_progress_in_http_headers";
 /// May be how an administrator hides rows, so it is never set back.
 pub(super) const TABLE_FILTERS: &str = "additional_table_filters";
+pub(super) const FRAMING: &str = "framing_output_format";
+/// ClickHouse adds a `filter` in the URL to the profile's, so this cannot be set back.
+pub(super) const FILTER: &str = "filter";
+
+/// Settings that versions after 26.7 have, which wrap the query in another or change the reply's form.
+#[rustfmt::skip]
+const RESHAPING: &[(&str, &str)] = &[
+    ("select", ""), ("order", ""), ("sort", ""), ("page", "0"), ("format", ""), ("output_format", ""),
+    ("compression", ""), (FRAMING, "None"), ("run_query_in_background", "0"),
+];
 
 #[rustfmt::skip]
 const RULES: &[(&str, &str, Treatment)] = &[
@@ -69,6 +79,7 @@ const RULES: &[(&str, &str, Treatment)] = &[
     ("enable_global_with_statement", "1", Essential),
     ("output_format_tsv_crlf_end_of_line", "0", Essential),
     ("offset", "0", Essential),
+    (FILTER, "", Essential),
 
     (LIMIT, "0", Misleading("no more rows than that are returned")),
     ("extremes", "0", Misleading("the least and greatest values may follow as extra rows")),
@@ -104,6 +115,7 @@ const RULES: &[(&str, &str, Treatment)] = &[
     ("empty_result_for_aggregation_by_empty_set", "0", Meaning),
     ("additional_result_filter", "", Filter("rows may be missing")),
     ("count_distinct_implementation", "uniqExact", Filter("count(DISTINCT) may be an estimate")),
+    ("sql_compatible_division_for_integers", "0", Filter("a quotient of integers has no fraction")),
 
     ("max_result_rows", "0", SizeGuard),
     ("max_result_bytes", "0", SizeGuard),
@@ -121,15 +133,16 @@ const RULES: &[(&str, &str, Treatment)] = &[
 pub(super) fn rules() -> impl Iterator<Item = Rule> {
     let modes = silent_limits::modes().map(|mode| (mode, "throw", Preferred));
     let guards = silent_limits::limits_on_size().map(|limit| (limit, "0", WorkGuard));
-    let all = RULES.iter().copied().chain(modes).chain(guards);
+    let reshaping = RESHAPING.iter().map(|&(name, usual)| (name, usual, Essential));
+    let all = RULES.iter().copied().chain(reshaping).chain(modes).chain(guards);
     all.map(|(name, usual, treatment)| Rule { name, usual, treatment })
 }
 
-/// The changed settings that can make the query that reads the profile fail, guards aside. Every
-/// supported version has them.
+/// The changed settings that can make the query that reads the profile fail, guards aside.
 pub(super) fn can_break_probe(rule: &Rule) -> bool {
     matches!(rule.name, "dialect" | "offset" | "use_query_cache" | "additional_result_filter")
         || rule.treatment == Meaning
+        || RESHAPING.iter().any(|(name, _)| *name == rule.name)
 }
 
 /// A row of `system.settings`.
@@ -173,9 +186,10 @@ impl Profile {
     }
 
     /// ClickHouse ignores a setting that is sent with the value that it has. So one that was
-    /// `overridden` and counts as changed had another value, which is now hidden.
+    /// `overridden` and counts as changed had another value, which is now hidden. A locked one
+    /// would have been refused.
     pub(super) fn forget(&mut self, overridden: &[(&str, String)]) {
-        for setting in self.0.iter_mut().filter(|setting| setting.is_changed) {
+        for setting in self.0.iter_mut().filter(|it| it.is_changed && !it.is_locked) {
             if overridden
                 .iter()
                 .any(|(name, value)| *name == setting.name && *value == setting.value)

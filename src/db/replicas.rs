@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc,
+        Arc, Once,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -26,6 +26,8 @@ pub(super) struct Replica {
     pub(super) index: usize,
     pub(super) url: Url,
     pub(super) proxy_login: Option<(HeaderName, HeaderValue)>,
+    /// Done once the log has said that its version is untested.
+    pub(super) version_warning: Once,
     skipped: AtomicBool,
 }
 
@@ -70,7 +72,13 @@ impl Replicas {
         let replica = |(index, url): (usize, Url)| {
             let proxy_login =
                 url.as_str().parse().ok().and_then(|uri| self.connector.proxies.login_for(&uri));
-            Arc::new(Replica { index, url, proxy_login, skipped: false.into() })
+            Arc::new(Replica {
+                index,
+                url,
+                proxy_login,
+                version_warning: Once::new(),
+                skipped: false.into(),
+            })
         };
         let _ = self.list.set(urls.map(|urls| urls.into_iter().enumerate().map(replica).collect()));
     }

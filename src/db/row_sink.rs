@@ -70,7 +70,7 @@ impl RowSet {
         self.elapsed = summary.elapsed;
         self.timezone =
             self.has_zoneless_times.then(|| account.timezone_for(query, imposed).into());
-        self.notes.extend(account.notes(query.purpose(), &self.types));
+        self.notes.extend(account.notes(query, &self.types));
     }
 }
 

@@ -1,7 +1,7 @@
 //! The settings that are tried on an account, to learn which of them can go with each query.
 
 use super::profile::{
-    BYTES_TO_READ, CANCEL_ON_CLOSE, COMMENT, CONDITION_CACHE, MAX_FIELD, MAX_TIME,
+    BYTES_TO_READ, CANCEL_ON_CLOSE, COMMENT, CONDITION_CACHE, FILTER, MAX_FIELD, MAX_TIME,
     PARALLEL_FORMATTING, Profile, READ_ONLY, Rule,
 };
 
@@ -32,7 +32,7 @@ impl WantedSettings {
     ];
 
     pub(super) fn under(profile: &Profile) -> Self {
-        let free = profile.departures().filter(|(_, setting)| !setting.is_locked);
+        let free = profile.departures().filter(|(rule, it)| !it.is_locked && rule.name != FILTER);
         let overrides = free.map(|(rule, setting)| {
             let ceiling = setting.max.clone().filter(|_| rule.treatment.is_guard());
             (rule, ceiling.unwrap_or(rule.usual.into()))

@@ -1,7 +1,8 @@
 <clickhouse>
     <profiles>
         <default/>
-        <level1><readonly>1</readonly></level1>
+        <!-- At this level, 26.11 ignores the slow views' block size, so each sleeps in one long block. -->
+        <level1><readonly>1</readonly><function_sleep_max_microseconds_per_block>0</function_sleep_max_microseconds_per_block></level1>
         <level2><readonly>2</readonly></level2>
         <ceiling>
             <readonly>2</readonly>

@@ -126,7 +126,15 @@ fn sigterm_lets_short_calls_finish_and_stops_long_ones() {
 
 #[test]
 fn an_account_that_cannot_cancel_is_warned_of_at_start_up() {
-    let warning = Setup::new().user("narrow").http().wait_for_log("cannot_cancel");
+    // From 26.11, any account may KILL its own query by its id, which this proxy then drops.
+    let without_id = |head: &str| Ok(head.replace("query_id=", "quota_key="));
+    let port = if ENGINE.at_least(26, 11) {
+        gateway(CLICKHOUSE.port, without_id)
+    } else {
+        CLICKHOUSE.port
+    };
+    let setup = Setup::at(&format!("http://127.0.0.1:{port}/{}", CLICKHOUSE.path));
+    let warning = setup.user("narrow").http().wait_for_log("cannot_cancel");
     assert!(
         warning["level"] == "warn" && warning["message"].to_string().contains("system.processes")
     );

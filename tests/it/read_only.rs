@@ -79,9 +79,14 @@ fn every_table_function_outside_the_allow_list_is_refused() {
 #[test]
 fn clickhouse_enforces_readonly_and_the_timeout_too() {
     let sql = "SELECT getSetting('readonly'), getSetting('max_execution_time')";
-    for (user, expected) in
-        ACCOUNTS.into_iter().zip([json!([1, 31]), json!([1, 0]), json!([2, 31]), json!([2, 20])])
-    {
+    // From 26.11, level 1 would drop a view's own settings.
+    let level = if ENGINE.at_least(26, 11) { 2 } else { 1 };
+    for (user, expected) in ACCOUNTS.into_iter().zip([
+        json!([level, 31]),
+        json!([1, 0]),
+        json!([2, 31]),
+        json!([2, 20]),
+    ]) {
         let row = Setup::new().user(user).stdio().query(sql)["rows"][0].clone();
         assert_eq!(row[0], expected[0], "{user}");
         // What is sent is the time that the call has left.

@@ -28,6 +28,8 @@ pub(crate) enum Fault {
     StaleBefore(std::time::Instant),
     /// Answers with this instead of passing the request on.
     Answer(&'static str),
+    /// Where a reply has the first text, it gets the second, which is as long.
+    Replace(&'static str, &'static str),
 }
 
 pub(crate) struct Proxy {
@@ -102,7 +104,12 @@ async fn relay(
                 }
             }
             read = server.read(&mut down) => {
-                let bytes @ [_, ..] = &down[..read?] else { break };
+                let bytes @ [_, ..] = &mut down[..read?] else { break };
+                if let Fault::Replace(old, new) = *faults.borrow()
+                    && let Some(at) = memchr::memmem::find(bytes, old.as_bytes())
+                {
+                    bytes[at..at + old.len()].copy_from_slice(new.as_bytes());
+                }
                 let room = if let Fault::CutAfter(limit) = *faults.borrow() { limit.saturating_sub(passed) } else { usize::MAX };
                 client.write_all(&bytes[..bytes.len().min(room)]).await?;
                 client.flush().await?;
