@@ -19,7 +19,7 @@ use crate::{
     error::{Error, Kind, Result},
     sql::{
         Purpose, ReadOnly, ValidatedQuery, loose_heredoc::has_loose_heredoc,
-        settings::may_only_be_lowered, tree,
+        settings::may_only_be_lowered,
     },
 };
 
@@ -294,7 +294,7 @@ impl Account {
         match (self.level, query.read_only()) {
             (0, ReadOnly::Two) => 2,
             // Any table may be a view, or lead to one.
-            (0, _) if self.drops_view_settings() && tree::parse(query.sql()).is_whole() => 2,
+            (0, _) if self.drops_view_settings() && query.is_parsed() => 2,
             (0, _) => 1,
             (level, _) => level,
         }

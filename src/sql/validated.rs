@@ -152,6 +152,7 @@ pub(crate) struct ValidatedQuery {
     params: Vec<(String, String)>,
     caps: Caps,
     read_only: ReadOnly,
+    is_parsed: bool,
     functions: Vec<String>,
     timezone: Option<String>,
     limits: Vec<(String, f64)>,
@@ -192,6 +193,7 @@ pub(crate) fn validate_cutting(
         params: params::bind(tokens, params)?,
         caps,
         read_only: statement.read_only(),
+        is_parsed: statement.tree.is_whole(),
         functions: unqualified
             .map(|call| &*call.name)
             .chain(statement.calls_in_strings.iter().map(String::as_str))
@@ -271,6 +273,11 @@ impl ValidatedQuery {
 
     pub(crate) fn caps(&self) -> Caps {
         self.caps
+    }
+
+    /// Whether our grammar has all of it.
+    pub(crate) fn is_parsed(&self) -> bool {
+        self.is_parsed
     }
 
     pub(crate) fn read_only(&self) -> &ReadOnly {
