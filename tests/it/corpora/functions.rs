@@ -12,7 +12,6 @@ use crate::support::*;
 const RERUNS: usize = 20;
 
 #[test]
-#[ignore = "takes a minute"]
 fn function_examples_give_a_restricted_caller_the_same_result() {
     let clickhouse = ClickHouse::empty(*ENGINE, &[]);
     let least = if ENGINE.at_least(25, 8) { 800 } else { 50 };
@@ -33,8 +32,10 @@ fn compare(clickhouse: &ClickHouse, examples: &[Example], least: usize) {
         // If this fails, then so do the example's queries for the open caller.
         let _ = clickhouse.try_as("default", &database, sql);
     }
-    let restricted = json!({"deniedTables": ["closed"], "allowedColumns": {"partly_open": ["id"]}});
-    let scopes = json!({"open-key": {}, "restricted-key": restricted});
+    // One example counts to ten billion.
+    let open = json!({"clickhouseSettings": {"max_rows_to_read": 100_000_000}});
+    let rules = json!({"deniedTables": ["closed"], "allowedColumns": {"partly_open": ["id"]}});
+    let scopes = json!({"restricted-key": merged(rules, open.clone()), "open-key": open});
     let setup = Setup::at(&clickhouse.url()).database(&database).scopes(scopes);
     let server = setup.env("CACHE_TTL_MS", 0).http();
     let [open, restricted] = ["open-key", "restricted-key"].map(|key| server.client_with(key));
