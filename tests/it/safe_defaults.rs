@@ -147,7 +147,7 @@ fn a_tenant_reads_only_what_a_policy_filters_by_tenant() {
             assert_closed(&client, table).says("forbidden", "sharedTables");
         }
         let (passes, output) =
-            for_tenants(setting, json!({"deniedTables": ["bare_empty", "constant_empty"]})).check();
+            for_tenants(setting, json!({"allowedTables": [format!("{setting}.*")], "deniedTables": ["bare_empty", "constant_empty"]})).check();
         for part in [
             format!("no row policy for this account: {setting}.bare, {setting}.copy. Add"),
             format!("does not depend on the tenant: {setting}.constant. Add"),
@@ -191,6 +191,16 @@ fn a_defined_tool_reads_no_table_that_is_closed_to_the_tenant() {
     assert_eq!(acme(&server).call("own", json!({}))["rows"], json!([["own"]]));
     let refused = json!(acme(&server).exchange(tool_call("all", json!({})))).to_string();
     assert!(refused.to_lowercase().contains("error") && !refused.contains(SECRET), "{refused}");
+}
+
+#[test]
+fn a_row_policy_hides_rows_from_a_caller_who_is_no_tenant() {
+    let scope = json!({"allowedTables": ["constant", "bare"]});
+    let setup = Setup::at(&TENANTS.url()).user("reader").database("log_comment");
+    let client = setup.stdio_scope(&scope).stdio();
+    let estimate = |table: &str| client.query(&format!("EXPLAIN ESTIMATE SELECT * FROM {table}"));
+    estimate("constant").says("forbidden", "rows outside your scope");
+    estimate("bare").says("ok", "bare");
 }
 
 #[test]
