@@ -92,6 +92,7 @@ pub(crate) struct Cte {
 }
 
 #[derive(Debug, Clone, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "Nearly every item is of the large kind.")]
 pub(crate) enum FromItem {
     Source(Join, Source),
     ArrayJoin { is_left: bool, arrays: Vec<Expr> },

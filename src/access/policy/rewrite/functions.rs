@@ -156,7 +156,8 @@ impl VisitMut for Functions<'_> {
         match expr {
             Expr::Call(call) => self.call(call),
             Expr::Alias(inner, name) if matches!(inner.core(), Expr::Lambda(..)) => {
-                if !self.rename(name) {
+                let is_in_force = self.rename(name);
+                if !is_in_force {
                     *name = self.given_names.give(&*name);
                 }
             }

@@ -144,7 +144,7 @@ impl Parser<'_> {
 
     fn table_arguments(&mut self) -> Option<(Vec<Expr>, Vec<Setting>)> {
         let mut arguments = Vec::new();
-        while !self.is_at_end() && !(self.is("SETTINGS") && self.tokens.is(self.at + 2, "=")) {
+        while !(self.is_at_end() || self.is("SETTINGS") && self.tokens.is(self.at + 2, "=")) {
             arguments.push(self.aliased()?);
             if !self.take(",") {
                 break;
