@@ -2,14 +2,15 @@
 
 use crate::support::*;
 
-/// The caller may read only the view, which has the even ids.
+/// The caller may read only the views, which have the even ids.
 fn server() -> Server {
     let database = CLICKHOUSE.database_with(
         "CREATE TABLE t (id UInt64, at DateTime64(3, 'UTC'), owner String, customer LowCardinality(String), INDEX i customer TYPE set(0)) ENGINE = MergeTree ORDER BY id SETTINGS index_granularity = 100
          INSERT INTO t SELECT number, toDateTime(number, 'UTC'), if(number % 2, 'zeta', 'acme'), if(number % 2, 'PLANTED', '7') FROM numbers(100000)
-         CREATE VIEW own AS SELECT id, at, customer FROM t WHERE owner = 'acme'",
+         CREATE VIEW own AS SELECT id, at, customer FROM t WHERE owner = 'acme'
+         CREATE VIEW own_ids AS SELECT id FROM t WHERE owner = 'acme'",
     );
-    Setup::new().database(&database).scopes(json!({"k": {"allowedTables": ["own"]}})).http()
+    Setup::new().database(&database).scopes(json!({"k": {"allowedTables": ["own", "own_ids"]}})).http()
 }
 
 #[test]
@@ -18,6 +19,7 @@ fn an_expression_that_would_fail_on_a_hidden_row_does_not() {
     let client = server.client_with("k");
     for (sql, rows) in [
         ("SELECT sum(throwIf(match(customer, '^P'))) FROM own", json!([[0]])),
+        ("SELECT sum(number) FROM numbers(7) WHERE number IN own_ids", json!([[12]])),
         ("SELECT count() FROM own WHERE toUInt8(customer) = 7", json!([[50_000]])),
         ("SELECT count() FROM own PREWHERE intDiv(1, id % 2 - 1) = -1", json!([[50_000]])),
         (

@@ -158,6 +158,8 @@ impl VisitMut for Survey {
         for set in expr.sets() {
             if let Expr::Name(name) = set.core() {
                 self.sets.push(name.clone());
+                // If it is a table, all of its columns make the set.
+                self.has_matcher = true;
             }
         }
         match expr {
