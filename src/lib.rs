@@ -17,7 +17,7 @@
 //! | `db` | Connections, accounts, the catalogue, and reading replies. |
 //! | `telemetry` | Logs, metrics, the audit log and traces. |
 //! | `config` | The variables and the config file. |
-//! | `sql` | The lexer, the read-only rules and parameters. No I/O. |
+//! | `sql` | The lexer, the syntax tree, the read-only rules and parameters. No I/O. |
 //! | `store` | The two ways to remember something, other than the result cache. |
 //! | `error`, `fuzzy`, `pem` | A caller's error; matching misspelt names; certificate files. |
 //! | `text` | Cutting text to a size. |

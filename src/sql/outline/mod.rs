@@ -1,8 +1,8 @@
 //! The skeleton of a statement: its SELECTs, the tables they read, and their closing clauses.
 //!
 //! ClickHouse reserves no word, so `SELECT from FROM t` is valid. As in its parser, a word is a
-//! keyword only where an operand has just ended. The walk is a good guess rather than a proof:
-//! every rule that must hold is also checked without it, or confirmed by ClickHouse's parser.
+//! keyword only where an operand has just ended. The walk is a good guess rather than a proof,
+//! so a scope's rules on tables and columns go by the tree.
 
 mod operands;
 mod parts;
