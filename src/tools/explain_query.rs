@@ -46,7 +46,7 @@ struct Plan {
 #[serde(untagged)]
 enum Read {
     Measured(Scan),
-    /// For a tenant.
+    /// For a table with hidden rows.
     KeysAlone {
         database: String,
         table: String,
@@ -111,7 +111,9 @@ async fn plan(call: &Call, request: &Arc<Request>) -> Result<Plan> {
     for (table, scan) in visible.scans {
         plan.add(&catalogue, &table, scan, &statement.tokens).await;
     }
-    if catalogue.is_for_tenant() {
+    if catalogue.is_for_tenant()
+        || plan.tables.iter().any(|it| matches!(it, Read::KeysAlone { .. }))
+    {
         plan.notes.push(
             "Rows, parts and granules are not shown, as they would count rows outside your scope."
                 .into(),
@@ -131,7 +133,7 @@ impl Plan {
         scan: Scan,
         query: &Tokens<'_>,
     ) {
-        if catalogue.is_for_tenant() {
+        if catalogue.hides_size_of(table) {
             self.notes.extend(advice::keys_to_filter_on(catalogue, table).await);
             let Scan { database, table, keys_used, .. } = scan;
             return self.tables.push(Read::KeysAlone { database, table, keys_used });

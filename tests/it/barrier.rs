@@ -5,12 +5,13 @@ use crate::support::*;
 /// The caller may read only the views, which have the even ids.
 fn server() -> Server {
     let database = CLICKHOUSE.database_with(
-        "CREATE TABLE t (id UInt64, at DateTime64(3, 'UTC'), owner String, customer LowCardinality(String), INDEX i customer TYPE set(0)) ENGINE = MergeTree ORDER BY id SETTINGS index_granularity = 100
-         INSERT INTO t SELECT number, toDateTime(number, 'UTC'), if(number % 2, 'zeta', 'acme'), if(number % 2, 'PLANTED', '7') FROM numbers(100000)
-         CREATE VIEW own AS SELECT id, at, customer FROM t WHERE owner = 'acme'
+        "CREATE TABLE t (id UInt64, at DateTime64(3, 'UTC'), owner String, customer LowCardinality(String), blockNumber UInt64, INDEX i customer TYPE set(0)) ENGINE = MergeTree ORDER BY id SETTINGS index_granularity = 100
+         INSERT INTO t SELECT number, toDateTime(number, 'UTC'), if(number % 2, 'zeta', 'acme'), if(number % 2, 'PLANTED', '7'), if(number % 2, 18446744073709551615, 1) FROM numbers(100000)
+         CREATE VIEW own AS SELECT id, at, customer, blockNumber FROM t WHERE owner = 'acme'
          CREATE VIEW own_ids AS SELECT id FROM t WHERE owner = 'acme'",
     );
-    Setup::new().database(&database).scopes(json!({"k": {"allowedTables": ["own", "own_ids"]}})).http()
+    let scopes = json!({"k": {"allowedTables": ["own", "own_ids"]}, "open": {}});
+    Setup::new().database(&database).scopes(scopes).http()
 }
 
 #[test]
@@ -19,6 +20,8 @@ fn an_expression_that_would_fail_on_a_hidden_row_does_not() {
     let client = server.client_with("k");
     for (sql, rows) in [
         ("SELECT sum(throwIf(match(customer, '^P'))) FROM own", json!([[0]])),
+        ("SELECT count() FROM own WHERE blockNumber = CAST(1 AS DateTime64(0))", json!([[50_000]])),
+        ("SELECT count() FROM own WHERE blockNumber < addDays('2026-01-01', 1)", json!([[50_000]])),
         ("SELECT sum(number) FROM numbers(7) WHERE number IN own_ids", json!([[12]])),
         ("SELECT count() FROM own WHERE toUInt8(customer) = 7", json!([[50_000]])),
         ("SELECT count() FROM own PREWHERE intDiv(1, id % 2 - 1) = -1", json!([[50_000]])),
@@ -56,4 +59,32 @@ fn plain_comparisons_prune_below_the_barrier() {
         ));
         assert!((1..=300).contains(&read.parse::<u64>().unwrap()), "{filter}: {read}");
     }
+}
+
+#[test]
+fn a_condition_is_copied_only_where_its_name_means_the_stored_column() {
+    let server = server();
+    let [open, scoped] = ["open", "k"].map(|key| server.client_with(key));
+    crate::vault::assert_same_answers(
+        &open,
+        &scoped,
+        "SELECT * REPLACE (id - 2 AS id) FROM own_ids WHERE id < 1 ORDER BY 1
+         SELECT id + 9 AS id FROM own_ids WHERE id = 11
+         SELECT n, id FROM (SELECT 3 AS n) AS l LEFT JOIN own_ids ON n = id WHERE id = 0",
+    );
+}
+
+#[test]
+fn a_dynamic_column_keeps_no_type_of_a_hidden_row() {
+    let allow = "allow_experimental_dynamic_type = 1, allow_experimental_variant_type = 1";
+    let database = CLICKHOUSE.database_with(&format!(
+        "CREATE TABLE t (own Bool, d Dynamic, v Variant(LowCardinality(String), UInt8)) ENGINE = MergeTree ORDER BY () SETTINGS {allow}
+         INSERT INTO t VALUES (1, 5, 'mine'), (0, [1, 2], 'PLANTED')
+         CREATE VIEW own AS SELECT d, v FROM t WHERE own"
+    ));
+    let scopes = json!({"k": {"allowedTables": ["own"]}});
+    let server = Setup::new().database(&database).scopes(scopes).http();
+    let reply =
+        server.client_with("k").query("SELECT d::Int32, dynamicType(d), toString(v) FROM own");
+    assert_eq!(reply["rows"], json!([[5, "Int64", "mine"]]), "{}", reply.text);
 }

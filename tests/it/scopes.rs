@@ -284,3 +284,13 @@ fn the_deepest_sql_is_reviewed_and_deeper_is_refused() {
         assert_ne!(client.query(&sql).outcome(), "internal");
     }
 }
+
+#[test]
+fn a_long_name_is_not_copied_without_bound() {
+    let server = server();
+    let client = server.client_with("denied");
+    let (uses, alias) = (["c.a"; 2000].join(", "), "z".repeat(2000));
+    let sql = format!("WITH c AS (SELECT 1 AS a) SELECT {uses} FROM c AS {alias}");
+    client.query(&sql).says("forbidden", "too large");
+    client.query("WITH (x -> x) AS f SELECT f(1), '__mcp_0_'").says("invalid_argument", "__mcp_");
+}

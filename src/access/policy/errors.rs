@@ -43,9 +43,10 @@ pub(super) fn withheld(error: Error) -> Error {
 
 /// `alternatives` has what the caller may use of each limited table.
 pub(super) fn hidden_column(reason: impl Into<String>, alternatives: &[String]) -> Error {
-    Kind::Forbidden
-        .because(reason)
-        .hint(format!("Name only these columns. {}", list_some(alternatives)))
+    Kind::Forbidden.because(reason).hint(format!(
+        "Name only these columns. {}. An operator opens another by listing it in allowedColumns.",
+        list_some(alternatives)
+    ))
 }
 
 pub(super) fn not_parsed(sql: &str, unknown: Unknown) -> Error {

@@ -31,7 +31,7 @@ use crate::{
 /// How old an answer may be for a list, which gives names and no rows.
 const LISTED_FOR: Duration = Duration::from_secs(30);
 /// How long a list waits to hear of a table whose rows are on another server.
-const REMOTE_PATIENCE: Duration = Duration::from_secs(5);
+const TRIAL_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
@@ -230,7 +230,7 @@ impl ScopedCatalogue {
                     && !engines::is_on_this_server(&table.engine)
                 {
                     true => {
-                        tokio::time::timeout(REMOTE_PATIENCE, loading).await.unwrap_or_else(|_| {
+                        tokio::time::timeout(TRIAL_PATIENCE, loading).await.unwrap_or_else(|_| {
                             Ok(Filtering::Unknown(Kind::Timeout.because("It is slow to answer."))
                                 .into())
                         })

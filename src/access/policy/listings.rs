@@ -83,13 +83,16 @@ impl ScopedCatalogue {
         let page: Vec<_> = list.tables.into_iter().skip(start).take(count).collect();
         let tables: Vec<_> = page.iter().map(|(table, _)| table.clone()).collect();
         let schemas = self.schemas(&tables, with_columns).await?;
-        let listed = page.into_iter().zip(schemas).map(|((_, size), schema)| ListedTable {
+        let listed = page.into_iter().zip(schemas).map(|((table, size), schema)| ListedTable {
             comment: schema.redact(&size.comment).into(),
             columns: with_columns.then_some(schema.columns),
             name: size.name,
             engine: size.engine,
             total_rows: size.total_rows.filter(|_| !self.is_for_tenant()),
-            total_bytes: size.total_bytes.filter(|_| !self.is_for_tenant()),
+            // How well a table compresses depends on its hidden columns' values.
+            total_bytes: size
+                .total_bytes
+                .filter(|_| !self.is_for_tenant() && !table.has_hidden_columns()),
         });
         Ok(listed.collect())
     }

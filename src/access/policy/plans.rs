@@ -61,7 +61,8 @@ impl ScopedCatalogue {
                 let schema = self.schema(&table, Age::AtMost(TTL)).await?;
                 scan.keys_used.retain(|key| schema.redact(key) == *key);
             }
-            scans.push((table, if self.is_for_tenant() { scan.without_figures() } else { scan }));
+            let scan = if self.hides_size_of(&table) { scan.without_figures() } else { scan };
+            scans.push((table, scan));
         }
         Ok(VisiblePlan {
             scans,

@@ -298,8 +298,13 @@ impl ScopedCatalogue {
         self.rules.written.is_tenant
     }
 
+    /// Whether the table's figures would count rows outside the scope.
+    pub(crate) fn hides_size_of(&self, table: &VisibleTable) -> bool {
+        self.is_for_tenant() || table.has_hidden_rows()
+    }
+
     pub(crate) async fn total_rows(&self, table: &VisibleTable) -> Result<Option<u64>> {
-        if self.is_for_tenant() {
+        if self.hides_size_of(table) {
             return Ok(None);
         }
         lookups::total_rows(&*self.reader_in(table.database()).await?, &table.table).await

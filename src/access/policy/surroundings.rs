@@ -132,7 +132,7 @@ impl ScopedCatalogue {
             .projections
             .retain(|it| schema.may_show_name(&it.name) && schema.may_show(&it.query));
         layout.ttl.retain(|rule| schema.may_show(rule));
-        if table.is_sharded() || self.is_for_tenant() {
+        if table.is_sharded() || self.hides_size_of(table) {
             (layout.parts, layout.granules) = (None, None);
         }
         Ok(layout)

@@ -25,20 +25,38 @@ pub(crate) enum TypeArgument {
 }
 
 impl DataType {
-    /// The type that holds the same values with no dictionary, at any depth.
-    pub(crate) fn without_low_cardinality(mut self) -> Self {
-        let mut arguments = self.arguments.take();
-        // A state's arguments are part of its function's signature, and hold no dictionary.
-        for argument in arguments.iter_mut().flatten().filter(|_| self.name != "AggregateFunction")
-        {
-            if let TypeArgument::Type(inner) | TypeArgument::Field(_, inner) = argument {
-                let empty = Self { name: String::new(), arguments: None };
-                *inner = std::mem::replace(inner, empty).without_low_cardinality();
-            }
-        }
-        match arguments.as_deref() {
+    /// The type that holds the same values with no dictionary. A Variant stays as it is, since its
+    /// values go by their types' names.
+    pub(crate) fn without_low_cardinality(self) -> Self {
+        match self.arguments.as_deref() {
             Some([TypeArgument::Type(inner)]) if self.name == "LowCardinality" => inner.clone(),
-            _ => Self { arguments, ..self },
+            _ if self.name == "Variant" => self,
+            _ => self.with_parts(Self::without_low_cardinality),
         }
+    }
+
+    /// The type in which each Variant or Dynamic value is stored by itself, and not among the others
+    /// of its type.
+    pub(crate) fn with_variants_unsorted(self) -> Self {
+        match self.name.as_str() {
+            "Variant" | "Dynamic" => {
+                let none = TypeArgument::Option("max_types".into(), Expr::number(0));
+                Self { name: "Dynamic".into(), arguments: Some(vec![none]) }
+            }
+            _ => self.with_parts(Self::with_variants_unsorted),
+        }
+    }
+
+    fn with_parts(mut self, change: fn(Self) -> Self) -> Self {
+        // A state's arguments are part of its function's signature, and hold no values.
+        if self.name != "AggregateFunction" {
+            let changed = |argument| match argument {
+                TypeArgument::Type(part) => TypeArgument::Type(change(part)),
+                TypeArgument::Field(name, part) => TypeArgument::Field(name, change(part)),
+                other => other,
+            };
+            self.arguments = self.arguments.map(|all| all.into_iter().map(changed).collect());
+        }
+        self
     }
 }

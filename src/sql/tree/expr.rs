@@ -332,6 +332,11 @@ impl Expr {
     }
 }
 
+/// Whether a `*` that is the function's one argument stands for no column. The tree leaves it out.
+pub(crate) fn counts_rows(function: &str) -> bool {
+    crate::sql::vocabulary::listed(&["count", "countState"], function)
+}
+
 /// `in`, `globalNotIn`, `nullInIgnoreSet` and the rest of that family.
 pub(crate) fn is_membership(function: &str) -> bool {
     let mut rest = function;

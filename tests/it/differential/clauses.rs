@@ -117,10 +117,7 @@ impl Generator<'_> {
         let interpolate = match self.random.u8(..6) {
             0 => String::new(),
             1 => " INTERPOLATE".into(),
-            2 => {
-                self.case.is_refused_by_design = true;
-                format!(" INTERPOLATE (v AS assumeNotNull({}))", self.scalar(0))
-            }
+            2 => format!(" INTERPOLATE (v AS assumeNotNull({}))", self.scalar(0)),
             _ => " INTERPOLATE (v AS concat(v, '+'))".into(),
         };
         self.case.is_ordered = true;

@@ -38,9 +38,7 @@ impl Generator<'_> {
         }
     }
 
-    /// A read for a place that `EXPLAIN AST` may omit.
-    fn read_out_of_sight(&mut self, value: &str) -> String {
-        self.case.is_refused_by_design = true;
+    fn subquery_or_set(&mut self, value: &str) -> String {
         if self.chance(50) { self.scalar(0) } else { self.in_name(value) }
     }
 
@@ -65,7 +63,7 @@ impl Generator<'_> {
                 "{matcher} APPLY(x -> concat(toString(x), toString({})))",
                 self.column(sources)
             ),
-            8..10 => format!("{matcher} APPLY(x -> {})", self.read_out_of_sight("3")),
+            8..10 => format!("{matcher} APPLY(x -> {})", self.subquery_or_set("3")),
             10..13 => format!("{matcher} REPLACE (toString({}) AS name)", self.column(sources)),
             13 => format!("{matcher} REPLACE ({} AS name)", self.scalar(0)),
             _ => matcher,
@@ -78,7 +76,7 @@ impl Generator<'_> {
         match self.random.u8(..10) {
             0 => {
                 let id = format!("{}.id", sources[0].qualifier);
-                format!("PARTITION BY {}", self.read_out_of_sight(&id))
+                format!("PARTITION BY {}", self.subquery_or_set(&id))
             }
             1..4 => format!("PARTITION BY {column}"),
             4 => {

@@ -12,7 +12,7 @@ pub(super) struct Case {
     pub(super) sql: String,
     /// Whether its ORDER BY leaves only one right order.
     pub(super) is_ordered: bool,
-    /// It plants SQL in a string, or has a subquery or `IN name` where `EXPLAIN AST` omits it.
+    /// It plants SQL in a string.
     pub(super) is_refused_by_design: bool,
     /// It names something hidden, which ClickHouse may yet allow if that part goes unused.
     pub(super) draws_hidden: bool,

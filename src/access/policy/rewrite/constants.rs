@@ -4,6 +4,7 @@ use crate::sql::{tree::*, types::Type};
 
 /// The scale given to a Decimal, or to anything whose own is not known.
 pub(super) const FINEST: u8 = 9;
+const MILLISECONDS: u8 = 3;
 
 /// How the names begin, in lower case, of functions whose result has no fraction of a second.
 #[rustfmt::skip]
@@ -12,12 +13,17 @@ const WHOLE: &[&str] = &[
     "tostring", "toint", "touint", "tofloat", "touuid", "toipv", "tofixedstring", "unhex", "intdiv",
 ];
 
-/// The same for functions whose result is as fine as their name, scale or arguments make it.
+/// The same for functions that make a time, which is as fine as their name or scale says.
 #[rustfmt::skip]
-const TIMES: &[&str] = &[
-    "now", "todate", "makedate", "parsedatetime", "fromunixtimestamp", "tostartof", "tolastdayof",
-    "tointerval", "totimezone", "addyears", "addquarters", "addmonths", "addweeks", "adddays",
-    "addhours", "addminutes", "addseconds", "subtract", "dateadd", "date_add", "datesub",
+const MAKE_TIMES: &[&str] = &[
+    "now", "today", "yesterday", "todate", "makedate", "parsedatetime", "fromunixtimestamp", "tointerval",
+];
+
+/// The same for functions that change a time, which stays as fine as it was.
+#[rustfmt::skip]
+const CHANGE_TIMES: &[&str] = &[
+    "tostartof", "tolastdayof", "totimezone", "addyears", "addquarters", "addmonths", "addweeks",
+    "adddays", "addhours", "addminutes", "addseconds", "subtract", "dateadd", "date_add", "datesub",
     "date_sub", "datetrunc", "date_trunc", "least", "greatest",
 ];
 
@@ -29,8 +35,11 @@ pub(super) fn scale(expr: &Expr) -> Option<u8> {
         Expr::Parameter(_, kind) | Expr::TextCast(_, kind) => of_type(kind),
         Expr::Cast(value, kind) => scale(value).and(of_type(kind)),
         Expr::Brackets(inner) | Expr::Negate(inner) => scale(inner),
-        Expr::Binary(left, Operator::Plus | Operator::Minus | Operator::Multiply, right) => {
-            Some(scale(left)?.max(scale(right)?))
+        Expr::Binary(left, Operator::Plus | Operator::Minus, right) => {
+            Some(of_time(left)?.max(of_time(right)?))
+        }
+        Expr::Binary(left, Operator::Multiply, right) => {
+            Some(scale(left)?.saturating_add(scale(right)?))
         }
         Expr::Interval(interval) => {
             let written = if let Expr::Text(text) = &interval.amount {
@@ -44,6 +53,17 @@ pub(super) fn scale(expr: &Expr) -> Option<u8> {
         Expr::Call(call) => of_call(call),
         _ => None,
     }
+}
+
+/// The same for an operand that is taken as a time. A string then becomes a DateTime64.
+fn of_time(expr: &Expr) -> Option<u8> {
+    let is_number = matches!(expr.without_brackets(), Expr::Number(_) | Expr::Interval(_));
+    let is_time = matches!(expr.without_brackets(), Expr::Call(call) if starts_with_any(&call.name.to_ascii_lowercase(), MAKE_TIMES));
+    Some(scale(expr)?.max(if is_number || is_time { 0 } else { MILLISECONDS }))
+}
+
+fn starts_with_any(name: &str, starts: &[&str]) -> bool {
+    starts.iter().any(|start| name.starts_with(start))
 }
 
 fn of_unit(unit: &str) -> u8 {
@@ -63,7 +83,8 @@ fn of_type(kind: &DataType) -> Option<u8> {
         Type::Integer { .. } | Type::Float | Type::Bool | Type::String | Type::Date { .. } => {
             Some(0)
         }
-        Type::DateTime { scale, .. } => Some(scale),
+        // Even with no decimal places, a DateTime64 is compared as a Decimal is.
+        Type::DateTime { scale, wide, .. } => Some(scale.max(wide.into())),
         Type::Decimal => Some(u8::MAX),
         Type::Other if ["UUID", "IPv4", "IPv6"].contains(&&*kind.name) => Some(0),
         _ => None,
@@ -72,11 +93,13 @@ fn of_type(kind: &DataType) -> Option<u8> {
 
 fn of_call(call: &Call) -> Option<u8> {
     let name = call.name.to_ascii_lowercase();
-    let is_among = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+    let is_among = |starts| starts_with_any(&name, starts);
     if call.parameters.is_some() || call.over.is_some() || name.contains("inblock") {
         return None;
     }
-    let finest = call.arguments.iter().try_fold(0, |finest, it| Some(scale(it)?.max(finest)))?;
+    let of_argument = if is_among(CHANGE_TIMES) { of_time } else { scale };
+    let finest =
+        call.arguments.iter().try_fold(0, |finest, it| Some(of_argument(it)?.max(finest)))?;
     if name == "todate" || is_among(WHOLE) && !name.starts_with("tointerval") {
         return Some(0);
     }
@@ -88,7 +111,7 @@ fn of_call(call: &Call) -> Option<u8> {
         Expr::Number(digits) => digits.parse().unwrap_or(FINEST).min(FINEST),
         _ => FINEST,
     };
-    let own = of_unit(&name).max(if name.contains("64") { 3 } else { 0 });
-    is_among(TIMES)
+    let own = of_unit(&name).max(if name.contains("64") { MILLISECONDS } else { 0 });
+    (is_among(MAKE_TIMES) || is_among(CHANGE_TIMES))
         .then(|| call.arguments.iter().enumerate().map(given).fold(own.max(finest), u8::max))
 }

@@ -4,10 +4,13 @@ use crate::{
     error::{Kind, Result},
     sql::Statement,
     store::HeapBytes,
+    text::clip,
 };
 
 /// How each begins. No function or table has such a name, and no caller may write one.
 pub(super) const PREFIX: &str = "__mcp_";
+/// Bounds how much longer a text can be with the caller's names put back.
+const MAX_SHOWN_CHARS: usize = 256;
 
 /// By the number in each given name, what to show in its place.
 #[derive(Default)]
@@ -15,17 +18,18 @@ pub(in crate::access::policy) struct GivenNames(Vec<String>);
 
 impl GivenNames {
     pub(super) fn for_statement(statement: &Statement) -> Result<Self> {
-        if !statement.tokens.names().any(|name| name.contains(PREFIX)) {
+        let tokens = &statement.tokens;
+        if !(0..tokens.len()).any(|at| tokens.value(at).contains(PREFIX)) {
             return Ok(Self::default());
         }
         Err(Kind::InvalidArgument
-            .because(format!("Names that hold `{PREFIX}` are the server's own."))
-            .hint("Choose another name."))
+            .because(format!("Names and strings that hold `{PREFIX}` are the server's own."))
+            .hint("Choose another name, or pass the string in `params`."))
     }
 
     /// A new name, which the caller will see as `shown`.
-    pub(super) fn give(&mut self, shown: impl Into<String>) -> String {
-        self.0.push(shown.into());
+    pub(super) fn give(&mut self, shown: impl AsRef<str>) -> String {
+        self.0.push(clip(shown.as_ref(), MAX_SHOWN_CHARS).into());
         format!("{PREFIX}{}_", self.0.len() - 1)
     }
 

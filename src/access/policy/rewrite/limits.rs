@@ -10,9 +10,14 @@ use crate::{
     },
 };
 
-/// These tell how rows are split into blocks, and so of hidden partition keys and hidden rows.
-const BLOCK_FUNCTIONS: [&str; 5] =
-    ["blocksize", "blocknumber", "rownumberinblock", "blockserializedsize", "dumpcolumnstructure"];
+/// These tell how rows are split into blocks or laid out in them, and so of hidden partition keys
+/// and hidden rows.
+#[rustfmt::skip]
+const BLOCK_FUNCTIONS: [&str; 10] = [
+    "blockSize", "blockNumber", "rowNumberInBlock", "blockSerializedSize", "dumpColumnStructure",
+    "isDynamicElementInSharedData", "JSONDynamicPaths", "JSONDynamicPathsWithTypes",
+    "JSONSharedDataPaths", "JSONSharedDataPathsWithTypes",
+];
 
 /// The limits that are held against a query's own result or time, and not against what it reads.
 const OWN_LIMITS: [&str; 3] = ["max_execution_time", "max_result_rows", "max_result_bytes"];
@@ -37,10 +42,7 @@ pub(super) fn refusal(reason: impl Into<String>, hint: &str) -> Error {
 
 pub(super) fn check(survey: &Survey, tables: &Readables) -> Result<()> {
     let (hides_rows, is_limited) = (tables.has_hidden_rows(), tables.limited().next().is_some());
-    let is_used = |name: &&&str| {
-        survey.functions.contains(**name)
-            || survey.words.iter().any(|it| it.eq_ignore_ascii_case(name))
-    };
+    let is_used = |name: &&&str| survey.functions.contains(&name.to_ascii_lowercase());
     if let Some(name) = BLOCK_FUNCTIONS.iter().filter(|_| hides_rows || is_limited).find(is_used) {
         return Err(refusal(
             format!("The function {name}() could tell of rows or columns outside your scope."),

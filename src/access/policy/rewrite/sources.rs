@@ -14,11 +14,12 @@ use super::{
 };
 use crate::{
     error::{Error, Kind, Result},
-    sql::tree::{visit::VisitMut, *},
+    sql::{
+        tokens::MAX_SQL_BYTES,
+        tree::{visit::VisitMut, *},
+    },
 };
 
-/// More columns than the SQL that ClickHouse takes could name. It bounds what the subqueries cost.
-const MAX_COLUMNS: usize = 20_000;
 /// The most tables of one SELECT whose conditions are copied below their barriers.
 const MAX_PRUNED_TABLES: usize = 32;
 
@@ -40,11 +41,12 @@ impl Confinement<'_> {
             ctes: HashMap::new(),
             qualifiers: HashMap::new(),
             extras: Vec::new(),
-            columns: 0,
+            added_bytes: 0,
+            has_replaced: false,
             error: None,
         };
         sources.tree(tree);
-        sources.error.map_or(Ok(sources.columns > 0), Err)
+        sources.error.map_or(Ok(sources.has_replaced), Err)
     }
 
     fn replacement(&self, source: &Source, is_accounted: bool) -> Option<Replacement<'_>> {
@@ -127,7 +129,8 @@ struct Sources<'a> {
     qualifiers: HashMap<Vec<String>, Vec<Option<Qualifier<'a>>>>,
     /// For each SELECT that is being walked, what its matchers must leave out.
     extras: Vec<Vec<Extras>>,
-    columns: usize,
+    added_bytes: usize,
+    has_replaced: bool,
     error: Option<Error>,
 }
 
@@ -152,6 +155,17 @@ impl<'a> Sources<'a> {
         cte.name.clone_from(given);
     }
 
+    /// Stops the edits once the SQL is sure to be too long, so that they cost no more than that.
+    fn count(&mut self, bytes: usize) -> Result<()> {
+        self.added_bytes += bytes;
+        if self.added_bytes <= MAX_SQL_BYTES {
+            return Ok(());
+        }
+        Err(Kind::Forbidden
+            .because("The query is too large to be held to your scope.")
+            .hint("Name only the columns that you need, keep aliases short, and read each table once, in a CTE."))
+    }
+
     fn replacements(&mut self, select: &Select) -> Result<Vec<Option<Replacement<'a>>>> {
         let (plan, mut replacements) = (self.plan, Vec::new());
         for source in select.sources() {
@@ -161,14 +175,8 @@ impl<'a> Sources<'a> {
                 check_sample(sample, table)?;
             }
             let replacement = plan.replacement(source, plan.accounted.has(select));
-            self.columns += replacement.as_ref().map_or(0, |it| it.columns.len() + 1);
-            if self.columns > MAX_COLUMNS {
-                return Err(Kind::Forbidden
-                    .because("The query is too large to be held to your scope.")
-                    .hint(
-                        "Name only the columns that you need, or read each table once, in a CTE.",
-                    ));
-            }
+            self.has_replaced |= replacement.is_some();
+            self.count(replacement.as_ref().map_or(0, Replacement::least_bytes))?;
             replacements.push(replacement);
         }
         Ok(replacements)
@@ -203,8 +211,8 @@ impl<'a> Sources<'a> {
         qualifiers
     }
 
-    /// With `is_whole`, all of `name` is a qualifier.
-    fn requalify(&self, name: &mut Name, is_whole: bool) {
+    /// With `is_whole`, all of `name` is a qualifier. Returns how many bytes it added.
+    fn requalify(&self, name: &mut Name, is_whole: bool) -> usize {
         for length in [2, 1] {
             let Some((start, rest)) = name.0.split_at_checked(length) else { continue };
             let Some(Some(Qualifier { alias, table })) =
@@ -219,14 +227,17 @@ impl<'a> Sources<'a> {
                     || table.is_limited
             };
             if rest.first().map_or(is_whole, |first| table.is_none_or(|table| has(table, first))) {
-                name.0.splice(..length, [alias.clone()]);
-                return;
+                let old: usize = name.0.splice(..length, [alias.clone()]).map(|it| it.len()).sum();
+                return alias.len().saturating_sub(old);
             }
         }
+        0
     }
 
-    fn matcher(&self, matcher: &mut Matcher) {
-        matcher.qualifier.iter_mut().for_each(|qualifier| self.requalify(qualifier, true));
+    /// Returns how many bytes it added.
+    fn matcher(&self, matcher: &mut Matcher) -> usize {
+        let added =
+            matcher.qualifier.as_mut().map_or(0, |qualifier| self.requalify(qualifier, true));
         let is_taken = |extras: &&Extras| {
             matcher.qualifier.as_ref().is_none_or(|it| it.single() == Some(&extras.alias))
         };
@@ -239,9 +250,11 @@ impl<'a> Sources<'a> {
         });
         let names: Vec<_> =
             names.cloned().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+        let added = added + names.iter().map(String::len).sum::<usize>();
         if !names.is_empty() {
             matcher.transformers.insert(0, Transformer::Except { is_strict: false, names });
         }
+        added
     }
 
     fn confine(&mut self, select: &mut Select) -> Result<()> {
@@ -312,12 +325,19 @@ impl VisitMut for Sources<'_> {
     }
 
     fn expr(&mut self, expr: &mut Expr) {
-        match expr {
-            Expr::Cte(cte) => self.rename(cte),
+        if self.error.is_some() {
+            return;
+        }
+        let added = match expr {
+            Expr::Cte(cte) => {
+                self.rename(cte);
+                0
+            }
             Expr::Name(name) if name.0.len() > 1 => self.requalify(name, false),
             Expr::Matcher(matcher) => self.matcher(matcher),
-            _ => {}
-        }
+            _ => 0,
+        };
+        self.error = self.count(added).err();
         self.walk_expr(expr);
     }
 }

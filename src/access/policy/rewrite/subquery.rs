@@ -70,6 +70,20 @@ impl<'a> Replacement<'a> {
         new
     }
 
+    /// The printed subquery is no shorter than this.
+    pub(super) fn least_bytes(&self) -> usize {
+        let of_type =
+            |column: &Column| if self.is_rebuilt(column) { column.type_name.len() / 2 } else { 0 };
+        self.columns.iter().map(|it| INNER.len() + 2 * it.name.len() + of_type(it)).sum()
+    }
+
+    /// ClickHouse runs a function on all of a column's dictionary, and on each type that a Dynamic
+    /// column has held. The hidden rows have left their mark on both.
+    fn is_rebuilt(&self, column: &Column) -> bool {
+        self.has_barrier
+            && ["LowCardinality", "Dynamic"].iter().any(|it| column.type_name.contains(it))
+    }
+
     /// Puts this in the place of `source`. `filter` is for the rows below the barrier.
     pub(super) fn replace(
         &self,
@@ -102,10 +116,9 @@ impl<'a> Replacement<'a> {
 
     fn item(&self, column: &Column) -> Result<Expr> {
         let value = Expr::Name(Name::of([INNER, &column.name]));
-        if !self.has_barrier || !column.type_name.contains("LowCardinality") {
+        if !self.is_rebuilt(column) {
             return Ok(value.named(&column.name));
         }
-        // ClickHouse runs a function on such a column's dictionary, which holds the hidden rows' values too.
         let kind = DataType::parse(&column.type_name).ok_or_else(|| {
             refusal(
                 format!(
@@ -115,7 +128,13 @@ impl<'a> Replacement<'a> {
                 "Leave that column out.",
             )
         })?;
-        Ok(Expr::Cast(value.into(), kind.without_low_cardinality().into()).named(&column.name))
+        let plain = kind.without_low_cardinality();
+        let mut steps = vec![plain.clone().with_variants_unsorted(), plain];
+        steps.dedup();
+        // Unlike CAST, this takes a type that the account could not create.
+        let cast =
+            |value, kind: DataType| Expr::call("_CAST", vec![value, Expr::text(&kind.to_string())]);
+        Ok(steps.into_iter().fold(value, cast).named(&column.name))
     }
 
     fn empty_table(&self) -> Relation {

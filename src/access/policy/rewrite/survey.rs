@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::sql::{
-    is_generator,
+    is_generator, may_take_function,
     tree::{visit::VisitMut, *},
 };
 
@@ -130,6 +130,9 @@ impl VisitMut for Survey {
         self.mentions += 1;
         self.qualifiers.extend(source.qualifier().map(String::from));
         self.defined.extend(source.columns.iter().cloned());
+        // As in `FROM t AS u (a, b)`, which takes every column and gives each another name.
+        self.has_matcher |= !source.columns.is_empty();
+        self.aliases.extend(source.columns.iter().map(|name| (name.clone(), None)));
         let before = (self.queries, self.sets.len());
         self.walk_source(source);
         match &mut source.relation {
@@ -175,6 +178,11 @@ impl VisitMut for Survey {
                     self.dictionaries.push(call.arguments.first().and_then(Expr::as_dictionary));
                 }
                 self.functions.insert(call.name.to_ascii_lowercase());
+                if let Some(Expr::Name(passed)) = call.arguments.first().map(Expr::core)
+                    && may_take_function(&call.name, usize::MAX)
+                {
+                    self.functions.insert(passed.last().to_ascii_lowercase());
+                }
             }
             Expr::Matcher(matcher) => {
                 self.has_matcher = true;
@@ -182,6 +190,11 @@ impl VisitMut for Survey {
                     matches!(matcher.columns, Matched::Pattern(_) | Matched::Like { .. });
                 matcher.qualifier.iter().for_each(|qualifier| self.name(qualifier));
                 for transformer in &matcher.transformers {
+                    // Newer versions let a REPLACE give the name its meaning in the other clauses too.
+                    if let Transformer::Replace { replacements, .. } = transformer {
+                        self.aliases
+                            .extend(replacements.iter().map(|(_, name)| (name.clone(), None)));
+                    }
                     if let Transformer::Apply { function: Applied::Function { name, .. }, .. } =
                         transformer
                     {

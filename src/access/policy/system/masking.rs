@@ -69,10 +69,9 @@ impl Visit for Reach {
             Expr::Name(Name(parts)) => {
                 self.names.extend(parts.iter().flat_map(|part| part.split('.')).map(String::from));
             }
-            Expr::Call(call) if is_count_of_rows(call) => return,
             Expr::Matcher(_) => self.has_matcher = true,
             // A lambda of that name would be given every column by `count(*)`.
-            Expr::Alias(_, name) if name.eq_ignore_ascii_case("count") => {
+            Expr::Alias(_, name) if tree::counts_rows(name) => {
                 self.has_matcher |=
                     !matches!(expr.core(), Expr::Call(call) if call.name != "lambda");
             }
@@ -80,13 +79,6 @@ impl Visit for Reach {
         }
         self.walk_expr(expr);
     }
-}
-
-/// Whether it is `count(*)` and no more.
-fn is_count_of_rows(call: &tree::Call) -> bool {
-    let arguments = vec![Expr::star(Vec::new())];
-    call.name.eq_ignore_ascii_case("count")
-        && *call == tree::Call { name: call.name.clone(), arguments, ..tree::Call::default() }
 }
 
 /// Puts a masked view in place of each table whose definitions the statement could read. Returns

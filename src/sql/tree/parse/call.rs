@@ -35,9 +35,8 @@ impl Parser<'_> {
             call.parameters = Some(std::mem::take(&mut call.arguments));
             self.arguments(&mut call)?;
         }
-        // The star of `count(*)` stands for no column.
         let is_star = call.arguments == [Expr::star(Vec::new())] && !call.is_distinct;
-        if is_star && listed(&["count", "countState"], name) {
+        if is_star && counts_rows(name) {
             call.arguments.clear();
         }
         self.call_suffixes(&mut call)?;

@@ -272,8 +272,10 @@ impl Parser<'_> {
     }
 
     fn choice(&mut self, condition: Expr) -> Option<Expr> {
-        let then = self.binding(Binding::And)?;
+        let then = self.binding(Binding::Or)?;
         self.expect(":")?;
-        Some(Expr::call("if", vec![condition, then, self.binding(Binding::And)?]))
+        let otherwise = self.binding(Binding::And)?;
+        // ClickHouse takes neither of these after the last operand.
+        (!self.is_any(&["?", "OR"])).then(|| Expr::call("if", vec![condition, then, otherwise]))
     }
 }

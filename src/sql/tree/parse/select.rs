@@ -156,7 +156,7 @@ impl Parser<'_> {
 
     /// What follows ORDER BY.
     pub(super) fn order_by(&mut self, select: &mut Select) -> Option<()> {
-        let is_all = self.is("ALL");
+        let is_all = self.is("ALL") && !self.is("ALL .");
         select.order = self.list(Self::order)?;
         if let [Order { key: key @ Expr::Name(_), .. }] = select.order.as_mut_slice()
             && is_all
