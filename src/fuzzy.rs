@@ -96,6 +96,14 @@ impl Search {
     }
 }
 
+/// As [`Search::score`], for one name and comment that are in no vocabulary.
+pub(crate) fn score(query: &str, name: &str, comment: &str, context: Option<&str>) -> f32 {
+    let mut vocabulary = Vocabulary::default();
+    let label = vocabulary.label(name, comment);
+    let context = context.map(|name| vocabulary.label(name, ""));
+    vocabulary.search(query).score(&label, context.as_ref())
+}
+
 /// The few of `candidates`, given as (item, name, comment), that are most like `query`.
 pub(crate) fn closest<'a, T>(
     query: &str,

@@ -108,6 +108,16 @@ fn no_expression_over_the_system_tables_sees_a_secret() {
             .says("ok", r#"[["searches"]]"#);
         let shadowed = "WITH ((text, a, b) -> text) AS replaceRegexpAll SELECT groupArray(engine_full) FROM system.tables WHERE OWN";
         assert_no_secret(&query(shadowed).text);
+        let names = direct(
+            "SELECT arrayStringConcat(groupArray(name), ', ') FROM system.columns WHERE database = 'system' AND table = 'tables' AND default_kind != 'ALIAS'",
+        );
+        for count in ["count", "countState"] {
+            let sql = format!(
+                "WITH (({names}) -> hex(engine_full)) AS {count} SELECT {count}(*) AS r FROM system.tables WHERE OWN"
+            );
+            let sql = sql.replace("engine_full", "c");
+            assert!(!query(&sql).text.contains(&hex::encode_upper("hush")), "{key}: {count}");
+        }
         assert!(
             !query("SELECT engine_full, nope FROM system.tables").text.contains("replaceRegexpAll")
         );

@@ -1,16 +1,23 @@
 //! Searching the tables and columns that a caller can see.
 
 use std::{
+    borrow::Cow,
+    cell::LazyCell,
     collections::{BTreeMap, HashSet},
     sync::Arc,
 };
 
 use serde::Serialize;
 
-use super::{ScopedCatalogue, VisibleTable, visible::VisibleCatalogue};
+use super::{
+    ScopedCatalogue, VisibleTable,
+    names::{NameSet, blank_out},
+    visible::VisibleCatalogue,
+};
 use crate::{
     db::catalogue::{DatabaseIndex, IndexedColumn, TTL, is_system_database},
     error::{Error, Result},
+    fuzzy,
     store::Age,
 };
 
@@ -67,8 +74,10 @@ impl ScopedCatalogue {
         skipped
             .extend(indexes.keys().filter(|name| gathered.tables.failure(name).is_some()).cloned());
         let (words, is_named) = (words.to_owned(), database.is_some());
-        let ranking =
-            tokio::task::spawn_blocking(move || rank(&indexes, &gathered, &words, is_named, limit));
+        let hidden = self.hidden_tables().await?;
+        let ranking = tokio::task::spawn_blocking(move || {
+            rank(&indexes, &gathered, &hidden, &words, is_named, limit)
+        });
         let (mut best, total) = ranking.await.map_err(|_| Error::internal())?;
         if self.rules.is_restricted() {
             for (table, found) in best.iter_mut().filter(|(_, found)| !found.comment.is_empty()) {
@@ -76,12 +85,8 @@ impl ScopedCatalogue {
                     true => {
                         self.schema(table, Age::AtMost(TTL)).await?.redact(&found.comment).into()
                     }
-                    false => super::names::blank_out(
-                        &found.comment,
-                        &[&*self.hidden_tables().await?],
-                        |_| false,
-                    )
-                    .into(),
+                    false => blank_out(&found.comment, &[&*self.hidden_tables().await?], |_| false)
+                        .into(),
                 };
             }
         }
@@ -93,6 +98,7 @@ impl ScopedCatalogue {
 fn rank(
     indexes: &BTreeMap<String, Arc<DatabaseIndex>>,
     catalogue: &Arc<VisibleCatalogue>,
+    hidden_tables: &NameSet,
     words: &str,
     with_inner: bool,
     limit: usize,
@@ -114,7 +120,30 @@ fn rank(
             let matching = all.filter(|(score, column)| {
                 *score > 0.0 && column.is_none_or(|column| rule.allows(&column.name))
             });
-            scored.extend(matching.map(|(score, column)| (score, table.clone(), column)));
+            let hidden_columns: LazyCell<NameSet, _> = LazyCell::new(|| {
+                indexed
+                    .columns
+                    .iter()
+                    .map(|it| &*it.name)
+                    .filter(|name| !rule.allows(name))
+                    .collect()
+            });
+            // A hidden name in a comment must not make a match, which would tell how it is spelt.
+            let without_hidden = |score, column: Option<&IndexedColumn>| {
+                let (name, comment) = column
+                    .map_or((table.name(), &*table.table.comment), |it| (&it.name, &it.comment));
+                if !catalogue.rules.is_restricted() || comment.is_empty() {
+                    return score;
+                }
+                match (blank_out(comment, &[hidden_tables, &hidden_columns], |_| false), column) {
+                    (Cow::Borrowed(_), _) => score,
+                    (shown, Some(_)) => fuzzy::score(words, name, &shown, Some(table.name())),
+                    (shown, None) => fuzzy::score(words, name, &shown, None) * TABLE_WEIGHT,
+                }
+            };
+            let matching = matching
+                .map(|(score, column)| (without_hidden(score, column), table.clone(), column));
+            scored.extend(matching.filter(|(score, ..)| *score > 0.0));
         }
     }
     drop_shard_matches(&mut scored, words);

@@ -1,7 +1,7 @@
 //! The conditions that may run on hidden rows: plain comparisons of a column with constants, which
 //! cannot fail on one value and not on another.
 
-use super::constants::{self, FINEST};
+use super::constants::{self, FINEST, MICROSECONDS};
 use crate::{
     db::catalogue::Column,
     sql::{tree::*, types::Type},
@@ -118,7 +118,7 @@ impl<'a, F: Fn(&Name) -> Option<&'a Column>> Comparisons<'a, F> {
             Type::Date { wide: false }
             | Type::DateTime { wide: false, .. }
             | Type::DateTime { scale: FINEST, .. } => scale <= FINEST,
-            _ => kind.is_time() && scale < FINEST,
+            _ => kind.is_time() && scale <= MICROSECONDS,
         };
         let is_scaled = matches!(kind, Type::Decimal | Type::DateTime { wide: true, .. });
         if fits && is_scaled && !matches!(constant, Expr::Text(_)) {

@@ -5,6 +5,7 @@ use crate::sql::{tree::*, types::Type};
 /// The scale given to a Decimal, or to anything whose own is not known.
 pub(super) const FINEST: u8 = 9;
 const MILLISECONDS: u8 = 3;
+pub(super) const MICROSECONDS: u8 = 6;
 
 /// How the names begin, in lower case, of functions whose result has no fraction of a second.
 #[rustfmt::skip]
@@ -16,7 +17,7 @@ const WHOLE: &[&str] = &[
 /// The same for functions that make a time, which is as fine as their name or scale says.
 #[rustfmt::skip]
 const MAKE_TIMES: &[&str] = &[
-    "now", "today", "yesterday", "todate", "makedate", "parsedatetime", "fromunixtimestamp", "tointerval",
+    "now", "todate", "makedate", "parsedatetime", "fromunixtimestamp", "tointerval",
 ];
 
 /// The same for functions that change a time, which stays as fine as it was.
@@ -57,9 +58,22 @@ pub(super) fn scale(expr: &Expr) -> Option<u8> {
 
 /// The same for an operand that is taken as a time. A string then becomes a DateTime64.
 fn of_time(expr: &Expr) -> Option<u8> {
-    let is_number = matches!(expr.without_brackets(), Expr::Number(_) | Expr::Interval(_));
-    let is_time = matches!(expr.without_brackets(), Expr::Call(call) if starts_with_any(&call.name.to_ascii_lowercase(), MAKE_TIMES));
-    Some(scale(expr)?.max(if is_number || is_time { 0 } else { MILLISECONDS }))
+    Some(scale(expr)?.max(if is_text(expr) { MILLISECONDS } else { 0 }))
+}
+
+fn is_text(constant: &Expr) -> bool {
+    match constant.without_brackets() {
+        Expr::Text(_) => true,
+        Expr::Parameter(_, kind) | Expr::TextCast(_, kind) | Expr::Cast(_, kind) => {
+            Type::parse(&kind.to_string()) == Some(Type::String)
+        }
+        Expr::Call(call) => {
+            let name = call.name.to_ascii_lowercase();
+            let is_formatted = name.starts_with("fromunixtimestamp") && call.arguments.len() > 1;
+            is_formatted || starts_with_any(&name, &["tostring", "tofixedstring", "unhex"])
+        }
+        _ => false,
+    }
 }
 
 fn starts_with_any(name: &str, starts: &[&str]) -> bool {
@@ -71,7 +85,7 @@ fn of_unit(unit: &str) -> u8 {
     match () {
         () if unit.contains("nano") || unit == "ns" => FINEST,
         () if unit.contains("micro") || unit.contains("milli") || unit == "mcs" || unit == "ms" => {
-            6
+            MICROSECONDS
         }
         () => 0,
     }

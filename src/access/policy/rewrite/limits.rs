@@ -13,10 +13,12 @@ use crate::{
 /// These tell how rows are split into blocks or laid out in them, and so of hidden partition keys
 /// and hidden rows.
 #[rustfmt::skip]
-const BLOCK_FUNCTIONS: [&str; 10] = [
+const BLOCK_FUNCTIONS: &[&str] = &[
     "blockSize", "blockNumber", "rowNumberInBlock", "blockSerializedSize", "dumpColumnStructure",
     "isDynamicElementInSharedData", "JSONDynamicPaths", "JSONDynamicPathsWithTypes",
-    "JSONSharedDataPaths", "JSONSharedDataPathsWithTypes",
+    "JSONSharedDataPaths", "JSONSharedDataPathsWithTypes", "lowCardinalityKeys", "lowCardinalityIndices",
+    "runningConcurrency", "runningAccumulate", "runningDifference",
+    "runningDifferenceStartingWithFirstValue", "neighbor",
 ];
 
 /// The limits that are held against a query's own result or time, and not against what it reads.
