@@ -33,6 +33,7 @@ fn what_the_grammar_lacks_is_a_node_with_a_position() {
         ("SELECT (SELECT 1 FROM u PIVOT (a FOR b)) FROM t", "FOR b)) FROM t"),
         ("SELECT 1 FROM t |> TELEPORT", "TELEPORT"),
         ("SELECT 1 FROM t WHERE", ""),
+        ("SELECT 0xe, 1e ", "1e "),
     ] {
         let tree = parse(sql);
         assert_eq!(tree.unknown, Some(Unknown::Syntax { at: sql.len() - rest.len() }), "{sql}");

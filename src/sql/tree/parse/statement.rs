@@ -8,7 +8,8 @@ impl Parser<'_> {
         let settings = body.as_ref().and_then(|_| self.closing_clauses());
         let stopped = settings.is_none().then_some(self.furthest);
         let at = |token: usize| self.tokens.span(token..token + 1).start;
-        let unknown = match self.skipped.or(stopped) {
+        let malformed = (0..self.tokens.len()).find(|at| self.lacks_exponent(*at));
+        let unknown = match self.skipped.or(stopped).or(malformed) {
             _ if self.is_too_complex => Some(Unknown::TooComplex),
             token => token.map(|token| Unknown::Syntax { at: at(token) }),
         };
@@ -17,6 +18,13 @@ impl Parser<'_> {
             settings: settings.unwrap_or_default(),
             unknown,
         }
+    }
+
+    /// `1e` is no number, and printed at the end of the SQL it would be read as a name.
+    fn lacks_exponent(&self, at: usize) -> bool {
+        let text = self.tokens.text(at).trim_end_matches(['+', '-']);
+        let marks = if text.contains(['x', 'X']) { ['p', 'P'] } else { ['e', 'E'] };
+        self.tokens.kind(at) == Some(TokenKind::Number) && text.ends_with(marks)
     }
 
     /// The format is dropped, since the server chooses its own.
