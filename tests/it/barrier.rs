@@ -76,15 +76,52 @@ fn a_condition_is_copied_only_where_its_name_means_the_stored_column() {
 
 #[test]
 fn a_dynamic_column_keeps_no_type_of_a_hidden_row() {
-    let allow = "allow_experimental_dynamic_type = 1, allow_experimental_variant_type = 1";
-    let database = CLICKHOUSE.database_with(&format!(
-        "CREATE TABLE t (own Bool, d Dynamic, v Variant(LowCardinality(String), UInt8)) ENGINE = MergeTree ORDER BY () SETTINGS {allow}
+    let allow = "<default><allow_experimental_dynamic_type>1</allow_experimental_dynamic_type><allow_experimental_variant_type>1</allow_experimental_variant_type></default>";
+    let users = include_str!("../data/users.xml").replacen("<default/>", allow, 1);
+    let clickhouse = ClickHouse::start(*ENGINE, &[include_str!("../data/config.xml")], &users);
+    clickhouse.run(
+        "CREATE TABLE t (own Bool, d Dynamic, v Variant(LowCardinality(String), UInt8)) ENGINE = MergeTree ORDER BY ()
          INSERT INTO t VALUES (1, 5, 'mine'), (0, [1, 2], 'PLANTED')
-         CREATE VIEW own AS SELECT d, v FROM t WHERE own"
-    ));
+         CREATE VIEW own AS SELECT d, v FROM t WHERE own",
+    );
     let scopes = json!({"k": {"allowedTables": ["own"]}});
-    let server = Setup::new().database(&database).scopes(scopes).http();
+    let server = Setup::at(&clickhouse.url()).database("default").scopes(scopes).http();
     let reply =
         server.client_with("k").query("SELECT d::Int32, dynamicType(d), toString(v) FROM own");
     assert_eq!(reply["rows"], json!([[5, "Int64", "mine"]]), "{}", reply.text);
+}
+
+#[test]
+fn a_constant_that_does_not_suit_its_column_fails_whatever_the_hidden_rows_hold() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE t (own Bool, email String, n Nullable(Int32), day Nullable(Date), at Nullable(DateTime64(3)), u Nullable(UUID), e Nullable(Enum8('a' = 1)), l LowCardinality(Nullable(String)), d Date, ip IPv4, INDEX i email TYPE set(0)) ENGINE = MergeTree ORDER BY ()
+         INSERT INTO t (own, email, n, day, at, u, e, l) VALUES (1, 'mine', 1, 1, 1, generateUUIDv4(), 1, 'a'), (0, 'theirs', 1, 1, 1, generateUUIDv4(), 1, 'a')
+         CREATE VIEW own AS SELECT * FROM t WHERE own",
+    );
+    let scopes = json!({"k": {"allowedTables": ["own"]}});
+    let server = Setup::new().database(&database).scopes(scopes).http();
+    let client = server.client_with("k");
+    let tests = [
+        "= 'abc'",
+        "< 'abc'",
+        "BETWEEN 'a' AND 'b'",
+        "IN ('abc', 'd')",
+        "LIKE 'a%'",
+        "> 1e30",
+        "!= now64(6)",
+        "= toUUID(toString(NULL))",
+    ];
+    for column in ["n", "day", "at", "u", "e", "l", "d", "ip"] {
+        for test in tests {
+            let [hidden, absent] = ["theirs", "nobody"].map(|email| {
+                let reply = client.query(&format!(
+                    "SELECT count() FROM own WHERE {column} {test} AND email = '{email}'"
+                ));
+                (reply.outcome().to_owned(), reply.json["rows"].clone())
+            });
+            assert_eq!(hidden, absent, "{column} {test}");
+        }
+    }
+    let valid = "SELECT count() FROM own WHERE n = '1' AND day < '2026-01-01' AND at < now() AND e = 'a' AND ip = '0.0.0.0'";
+    assert_eq!(client.query(valid)["rows"], json!([[1]]));
 }

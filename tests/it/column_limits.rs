@@ -150,6 +150,7 @@ fn a_distributed_table_has_its_shard_number() {
     let client = server.client_with("k");
     assert_eq!(client.query("SELECT id, _shard_num FROM d")["rows"], json!([[5, 1]]));
     assert_each_gets(&client, &["forbidden"], "SELECT pin, _shard_num FROM d\nSELECT * FROM d");
+    client.query("SELECT shardNum(), COLUMNS('^id$') FROM d").says("forbidden", "_shard_num");
 }
 
 #[test]

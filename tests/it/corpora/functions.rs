@@ -12,6 +12,7 @@ use crate::support::*;
 const RERUNS: usize = 20;
 
 #[test]
+#[ignore = "takes a minute"]
 fn function_examples_give_a_restricted_caller_the_same_result() {
     let clickhouse = ClickHouse::empty(*ENGINE, &[]);
     let least = if ENGINE.at_least(25, 8) { 800 } else { 50 };

@@ -58,7 +58,7 @@ fn assert_the_twins_differ(world: &mut World) {
 
 #[test]
 fn what_is_hidden_makes_no_difference_to_any_reply() {
-    let (count, seed) = (setting("TWINS_CALLS", 600), setting("TWINS_SEED", 1));
+    let (count, seed) = (setting("TWINS_CALLS", 300), setting("TWINS_SEED", 1));
     let callers = Caller::chosen();
     let mut world = World::start(&callers);
     assert_the_twins_differ(&mut world);

@@ -33,9 +33,9 @@ impl<'a, F: Fn(&Name) -> Option<&'a Column>> Comparisons<'a, F> {
 
     /// Conditions that are always true, and that must stand beside the copies.
     ///
-    /// To compare a constant with a Decimal or a DateTime64, ClickHouse scales it, which can
-    /// overflow. It would find that out only where some row is left to compare. A guard makes the
-    /// same comparison among constants, so that it fails before any row is read.
+    /// To compare a constant with a column, ClickHouse parses or scales it, which can fail. It may
+    /// find that out only where some row is left to compare. A guard makes the same comparison among
+    /// constants, so that it fails before any row is read.
     pub(super) fn into_guards(self) -> Vec<Expr> {
         self.guards
     }
@@ -71,8 +71,10 @@ impl<'a, F: Fn(&Name) -> Option<&'a Column>> Comparisons<'a, F> {
             }
             Expr::Between(between) => {
                 let (value, column) = self.operand(&between.value)?;
-                let (low, high) =
-                    (self.constant(column, &between.low)?, self.constant(column, &between.high)?);
+                let (low, high) = (
+                    self.constant(column, GreaterOrEqual, &between.low)?,
+                    self.constant(column, LessOrEqual, &between.high)?,
+                );
                 Expr::Between(Between { value, is_negated: between.is_negated, low, high }.into())
             }
             Expr::Binary(left, operator @ In { .. }, list) if is_list_of_constants(list) => {
@@ -87,8 +89,12 @@ impl<'a, F: Fn(&Name) -> Option<&'a Column>> Comparisons<'a, F> {
                 right,
             ) => {
                 let (left, right) = match (self.operand(left), self.operand(right)) {
-                    (Some((value, column)), None) => (value, self.constant(column, right)?),
-                    (None, Some((value, column))) => (self.constant(column, left)?, value),
+                    (Some((value, column)), None) => {
+                        (value, self.constant(column, *operator, right)?)
+                    }
+                    (None, Some((value, column))) => {
+                        (self.constant(column, *operator, left)?, value)
+                    }
                     _ => return None,
                 };
                 Expr::Binary(left.into(), *operator, right.into())
@@ -111,7 +117,7 @@ impl<'a, F: Fn(&Name) -> Option<&'a Column>> Comparisons<'a, F> {
     }
 
     /// Against a finer constant it is the column that is scaled, and only a time's range is sure to fit.
-    fn constant(&mut self, column: &Column, constant: &Expr) -> Option<Expr> {
+    fn constant(&mut self, column: &Column, operator: Operator, constant: &Expr) -> Option<Expr> {
         let (scale, kind) = (constants::scale(constant)?, column.kind());
         let fits = match kind {
             _ if scale == 0 => true,
@@ -120,15 +126,16 @@ impl<'a, F: Fn(&Name) -> Option<&'a Column>> Comparisons<'a, F> {
             | Type::DateTime { scale: FINEST, .. } => scale <= FINEST,
             _ => kind.is_time() && scale <= MICROSECONDS,
         };
-        let is_scaled = matches!(kind, Type::Decimal | Type::DateTime { wide: true, .. });
-        if fits && is_scaled && !matches!(constant, Expr::Text(_)) {
+        let needs_no_conversion = matches!(
+            (kind, constant),
+            (Type::Integer { .. } | Type::Float, Expr::Number(_)) | (Type::String, Expr::Text(_))
+        );
+        if fits && !needs_no_conversion {
             let default = Expr::call("defaultValueOfTypeName", vec![Expr::text(&column.type_name)]);
-            let compared = Expr::Binary(
-                Expr::call("assumeNotNull", vec![default]).into(),
-                Operator::Less,
-                constant.clone().into(),
-            );
-            self.guards.push(Expr::Not(Expr::call("ignore", vec![compared]).into()));
+            let value = Expr::call("assumeNotNull", vec![default]);
+            let compared = Expr::Binary(value.into(), operator, constant.clone().into());
+            let outcome = Expr::call("ifNull", vec![compared, Expr::number(0)]);
+            self.guards.push(Expr::Binary(outcome.into(), Operator::Less, Expr::number(2).into()));
         }
         fits.then(|| constant.clone())
     }

@@ -122,3 +122,18 @@ fn names_only_open(key: &str, readable: &Readable) -> bool {
     names.tree(&tree);
     tree.is_whole() && names.1
 }
+
+/// Above a subquery, these would tell of the node that answers, and not of each row's shard.
+pub(super) fn check_shard_functions(survey: &Survey) -> Result<()> {
+    let functions =
+        ["shardNum", "shardCount", "hostName", "FQDN", "fullHostName", "serverUUID", "getMacro"];
+    let Some(name) =
+        functions.iter().find(|it| survey.functions.contains(&it.to_ascii_lowercase()))
+    else {
+        return Ok(());
+    };
+    Err(refusal(
+        format!("In your scope, {name}() would not run on that table's shards."),
+        "Use the column `_shard_num`.",
+    ))
+}

@@ -7,7 +7,7 @@ use super::{
     GivenNames, Readables, Reading,
     accounting::Accounted,
     comparisons::{Comparisons, conjuncts},
-    limits::{check_sample, refusal},
+    limits::{check_sample, check_shard_functions, refusal},
     readable::Readable,
     subquery::{INNER, Replacement},
     survey::Survey,
@@ -175,6 +175,9 @@ impl<'a> Sources<'a> {
                 check_sample(sample, table)?;
             }
             let replacement = plan.replacement(source, plan.accounted.has(select));
+            if replacement.as_ref().is_some_and(|it| it.table.table.is_sharded()) {
+                check_shard_functions(plan.survey)?;
+            }
             self.has_replaced |= replacement.is_some();
             self.count(replacement.as_ref().map_or(0, Replacement::least_bytes))?;
             replacements.push(replacement);
