@@ -86,8 +86,10 @@ fn a_dynamic_column_keeps_no_type_of_a_hidden_row() {
     );
     let scopes = json!({"k": {"allowedTables": ["own"]}});
     let server = Setup::at(&clickhouse.url()).database("default").scopes(scopes).http();
-    let reply =
-        server.client_with("k").query("SELECT d::Int32, dynamicType(d), toString(v) FROM own");
+    // On 24.8 the type is experimental, and a value that is stored by itself cannot be cast to a number.
+    let number = if ENGINE.at_least(25, 8) { "d::Int32" } else { "d.Int64" };
+    let sql = format!("SELECT {number}, dynamicType(d), toString(v) FROM own");
+    let reply = server.client_with("k").query(&sql);
     assert_eq!(reply["rows"], json!([[5, "Int64", "mine"]]), "{}", reply.text);
 }
 
