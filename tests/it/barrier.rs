@@ -8,9 +8,10 @@ fn server() -> Server {
         "CREATE TABLE t (id UInt64, at DateTime64(3, 'UTC'), owner String, customer LowCardinality(String), blockNumber UInt64, INDEX i customer TYPE set(0)) ENGINE = MergeTree ORDER BY id SETTINGS index_granularity = 100
          INSERT INTO t SELECT number, toDateTime(number, 'UTC'), if(number % 2, 'zeta', 'acme'), if(number % 2, 'PLANTED', '7'), if(number % 2, 18446744073709551615, 1) FROM numbers(100000)
          CREATE VIEW own AS SELECT id, at, customer, blockNumber FROM t WHERE owner = 'acme'
+         CREATE VIEW own_codes AS SELECT id AS uid, toInt32(customer::String) AS code FROM t WHERE owner = 'acme'
          CREATE VIEW own_ids AS SELECT id FROM t WHERE owner = 'acme'",
     );
-    let scopes = json!({"k": {"allowedTables": ["own", "own_ids"]}, "open": {}});
+    let scopes = json!({"k": {"allowedTables": ["own", "own_codes", "own_ids"]}, "open": {}});
     Setup::new().database(&database).scopes(scopes).http()
 }
 
@@ -22,6 +23,11 @@ fn an_expression_that_would_fail_on_a_hidden_row_does_not() {
         ("SELECT sum(throwIf(match(customer, '^P'))) FROM own", json!([[0]])),
         ("SELECT count() FROM own WHERE blockNumber = CAST(1 AS DateTime64(0))", json!([[50_000]])),
         ("SELECT count() FROM own WHERE blockNumber < addDays('2026-01-01', 1)", json!([[50_000]])),
+        (
+            "SELECT count() FROM own WHERE blockNumber < toDate32('2026-01-01') + INTERVAL 1 HOUR",
+            json!([[50_000]]),
+        ),
+        ("SELECT count() FROM own_codes WHERE code = 7", json!([[50_000]])),
         ("SELECT sum(number) FROM numbers(7) WHERE number IN own_ids", json!([[12]])),
         ("SELECT count() FROM own WHERE toUInt8(customer) = 7", json!([[50_000]])),
         ("SELECT count() FROM own PREWHERE intDiv(1, id % 2 - 1) = -1", json!([[50_000]])),
@@ -111,6 +117,7 @@ fn a_constant_that_does_not_suit_its_column_fails_whatever_the_hidden_rows_hold(
         "LIKE 'a%'",
         "> 1e30",
         "!= now64(6)",
+        "> toDateTime(0) + toInterval(1, toString('nanosecond'))",
         "= toUUID(toString(NULL))",
     ];
     for column in ["n", "day", "at", "u", "e", "l", "d", "ip"] {

@@ -1,12 +1,15 @@
 //! Extends a scope's rules to the other names that what they restrict goes by: the table that a
 //! misspelt rule meant, a Distributed table's shard table, and a table that is filled from another.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 use super::{ScopedCatalogue, slips};
 use crate::{
     access::rules::{Pattern, TableRules},
-    db::catalogue::{MAX_PROXY_DEPTH, Reader, Shard, TTL, lookups, shards},
+    db::catalogue::{MAX_PROXY_DEPTH, Shard, TTL, lookups, shards},
     error::{Kind, Result},
     store::Age,
 };
@@ -35,9 +38,7 @@ impl ScopedCatalogue {
         // Each table that is newly covered may have other names of its own.
         loop {
             let known = rules.restricting_patterns().count();
-            for witness in &witnesses {
-                cover_shard_tables(&mut rules, &*witness.reader).await?;
-            }
+            cover_shard_tables(&mut rules, &witnesses).await?;
             let with_shards = rules.restricting_patterns().count();
             for witness in &witnesses {
                 witness.close_copies(&mut rules).await?;
@@ -62,7 +63,7 @@ impl ScopedCatalogue {
     }
 }
 
-async fn cover_shard_tables(rules: &mut TableRules, reader: &dyn Reader) -> Result<()> {
+async fn cover_shard_tables(rules: &mut TableRules, witnesses: &[ScopedCatalogue]) -> Result<()> {
     let mut patterns: Vec<_> = rules.restricting_patterns().cloned().collect();
     // A shard table may itself be Distributed, so each that is newly covered is looked up in turn.
     for _ in 0..=MAX_PROXY_DEPTH {
@@ -74,7 +75,17 @@ async fn cover_shard_tables(rules: &mut TableRules, reader: &dyn Reader) -> Resu
             }
         }
         let mut covered = HashSet::new();
-        for table in shards::distributed_tables(reader, &databases, &names).await? {
+        let mut tables = BTreeMap::new();
+        for witness in witnesses {
+            for table in shards::distributed_tables(&*witness.reader, &databases, &names).await? {
+                // 26.11 shows no definition to a login that has a grant on only some of the columns.
+                let key = (table.database.clone(), table.name.clone());
+                if !table.definition.is_empty() || !tables.contains_key(&key) {
+                    tables.insert(key, table);
+                }
+            }
+        }
+        for table in tables.into_values() {
             if !rules.restrict(&table.database, &table.name) {
                 continue;
             }
@@ -95,5 +106,5 @@ async fn cover_shard_tables(rules: &mut TableRules, reader: &dyn Reader) -> Resu
 fn unknown_shard() -> crate::error::Error {
     Kind::Unavailable
         .because("Your scope restricts a Distributed table whose shard table cannot be told.")
-        .hint("Ask the operator to define it as Distributed('cluster', 'database', 'table').")
+        .hint("Ask the operator to define it as Distributed('cluster', 'database', 'table'), and to let the connection's own account see that definition.")
 }

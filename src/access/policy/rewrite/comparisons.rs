@@ -1,7 +1,10 @@
 //! The conditions that may run on hidden rows: plain comparisons of a column with constants, which
 //! cannot fail on one value and not on another.
 
-use super::constants::{self, FINEST, MICROSECONDS};
+use super::{
+    constants::{self, FINEST, MICROSECONDS},
+    stored_columns::StoredColumns,
+};
 use crate::{
     db::catalogue::Column,
     sql::{tree::*, types::Type},
@@ -15,6 +18,7 @@ pub(super) struct Comparisons<'a, F> {
     column: F,
     /// What the table is called where the copies will stand.
     qualifier: &'a str,
+    stored: &'a StoredColumns,
     guards: Vec<Expr>,
 }
 
@@ -27,8 +31,8 @@ pub(super) fn conjuncts(condition: &Expr) -> Vec<&Expr> {
 }
 
 impl<'a, F: Fn(&Name) -> Option<&'a Column>> Comparisons<'a, F> {
-    pub(super) fn new(qualifier: &'a str, column: F) -> Self {
-        Self { column, qualifier, guards: Vec::new() }
+    pub(super) fn new(qualifier: &'a str, stored: &'a StoredColumns, column: F) -> Self {
+        Self { column, qualifier, stored, guards: Vec::new() }
     }
 
     /// Conditions that are always true, and that must stand beside the copies.
@@ -106,7 +110,7 @@ impl<'a, F: Fn(&Name) -> Option<&'a Column>> Comparisons<'a, F> {
     /// A stored column whose values are all of one type.
     fn operand(&self, expr: &Expr) -> Option<(Expr, &'a Column)> {
         let Expr::Name(name) = expr.without_brackets() else { return None };
-        let column = (self.column)(name).filter(|column| !column.default.starts_with("ALIAS "))?;
+        let column = (self.column)(name).filter(|column| self.stored.has(&column.name))?;
         let is_single = match column.kind() {
             Type::Other => {
                 ["Enum", "UUID", "IPv"].iter().any(|name| column.type_name.contains(name))
@@ -116,11 +120,12 @@ impl<'a, F: Fn(&Name) -> Option<&'a Column>> Comparisons<'a, F> {
         is_single.then(|| (Expr::Name(Name::of([self.qualifier, &column.name])), column))
     }
 
-    /// Against a finer constant it is the column that is scaled, and only a time's range is sure to fit.
+    /// Against a finer constant it is the column that is scaled, and only a time or a small integer is sure to fit.
     fn constant(&mut self, column: &Column, operator: Operator, constant: &Expr) -> Option<Expr> {
         let (scale, kind) = (constants::scale(constant)?, column.kind());
         let fits = match kind {
             _ if scale == 0 => true,
+            Type::Integer { bits: 1..=32, .. } => scale <= MICROSECONDS,
             Type::Date { wide: false }
             | Type::DateTime { wide: false, .. }
             | Type::DateTime { scale: FINEST, .. } => scale <= FINEST,

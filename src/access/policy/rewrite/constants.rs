@@ -4,6 +4,8 @@ use crate::sql::{tree::*, types::Type};
 
 /// The scale given to a Decimal, or to anything whose own is not known.
 pub(super) const FINEST: u8 = 9;
+/// For a time that is changed, which may make it a DateTime64 with no decimal places.
+const MAYBE_WIDE: u8 = 1;
 const MILLISECONDS: u8 = 3;
 pub(super) const MICROSECONDS: u8 = 6;
 
@@ -49,7 +51,7 @@ pub(super) fn scale(expr: &Expr) -> Option<u8> {
                 "".into()
             };
             let units = interval.units.iter().copied().chain(written.split_whitespace());
-            scale(&interval.amount).map(|_| units.map(of_unit).max().unwrap_or(0))
+            scale(&interval.amount).map(|_| units.map(of_unit).fold(MAYBE_WIDE, u8::max))
         }
         Expr::Call(call) => of_call(call),
         _ => None,
@@ -117,6 +119,19 @@ fn of_call(call: &Call) -> Option<u8> {
     if name == "todate" || is_among(WHOLE) && !name.starts_with("tointerval") {
         return Some(0);
     }
+    // The unit must be written out, since it could be worked out to be nanoseconds.
+    let unit = match &*name {
+        "tointerval" => call.arguments.get(1),
+        "datetrunc" | "date_trunc" => call.arguments.first(),
+        _ => {
+            call.arguments.first().filter(|_| name.starts_with("date") && call.arguments.len() > 2)
+        }
+    };
+    if unit.is_some_and(|unit| !matches!(unit, Expr::Text(_) | Expr::Keyword(_))) {
+        return None;
+    }
+    let is_changed = is_among(CHANGE_TIMES) || name.starts_with("tointerval");
+    let finest = finest.max(if is_changed { MAYBE_WIDE } else { 0 });
     // A number after the first argument may be a scale, and a string may name a unit.
     let takes_scale = name.contains("64") || name.contains("datetime");
     let given = |(index, argument): (usize, &Expr)| match argument {

@@ -85,7 +85,10 @@ pub(super) fn check(survey: &Survey, tables: &Readables) -> Result<()> {
 pub(super) fn check_sample(sample: &Sample, readable: &Readable) -> Result<()> {
     let table = &readable.table;
     let storage = table.catalogue.tables.storage(&table.table);
-    let is_key_known = table.engine() != "Merge" && engines::has_own_rows(&storage.engine);
+    // 26.11 shows no key to a login that has a grant on only some of the columns.
+    let is_key_known = !storage.sampling_key.is_empty()
+        && table.engine() != "Merge"
+        && engines::has_own_rows(&storage.engine);
     let is_key_open = is_key_known && names_only_open(&storage.sampling_key, readable);
     if readable.is_limited && !is_key_open || readable.hides_rows && !table.is_transparent() {
         return Err(refusal(

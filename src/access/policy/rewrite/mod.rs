@@ -14,6 +14,7 @@ mod plain;
 mod readable;
 mod sources;
 mod stars;
+mod stored_columns;
 mod subquery;
 mod survey;
 

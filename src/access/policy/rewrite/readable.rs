@@ -7,7 +7,7 @@ use std::{
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::{Reading, survey::Survey};
+use super::{Reading, stored_columns::StoredColumns, survey::Survey};
 use crate::{
     access::policy::{
         ScopedCatalogue, VisibleTable,
@@ -41,6 +41,8 @@ pub(in crate::access::policy) struct Readable {
     /// The names of those that are only a part of a hidden column.
     pub(super) parts: HashSet<String>,
     positions: HashMap<String, usize>,
+    /// Known only where rows are hidden.
+    pub(super) stored: Arc<StoredColumns>,
     /// The start, up to any dot, of each hidden column's name.
     pub(super) hidden_roots: HashSet<String>,
     hidden_names: Vec<String>,
@@ -59,6 +61,7 @@ impl Readable {
             columns: Vec::new(),
             parts: HashSet::new(),
             positions: HashMap::new(),
+            stored: Arc::default(),
             hidden_roots: HashSet::new(),
             hidden_names: Vec::new(),
         }
@@ -74,6 +77,9 @@ impl Readable {
         let all = scoped.catalogue.columns(&table.table, self.is_limited, Age::AtMost(TTL)).await?;
         let rule = table.catalogue.rules.columns_of(table.database(), table.name());
         self.set_columns(open_columns(&rule, &all));
+        if self.hides_rows {
+            self.stored = StoredColumns::of(scoped, &table).await?.into();
+        }
         if self.is_limited {
             let whole: HashSet<_> = all.list.iter().map(|column| &column.name).collect();
             self.parts = self.positions.keys().filter(|it| !whole.contains(it)).cloned().collect();
@@ -213,7 +219,8 @@ impl Readables {
             else {
                 continue;
             };
-            let mut view = Readable::new(view.table.clone());
+            let mut view =
+                Readable { stored: view.stored.clone(), ..Readable::new(view.table.clone()) };
             let call = call.as_ref().map(ToString::to_string).ok_or_else(|| {
                 Kind::Forbidden
                     .because("The arguments of that view cannot hold a subquery in your scope.")

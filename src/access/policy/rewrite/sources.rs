@@ -67,14 +67,15 @@ impl Confinement<'_> {
             matches!(source.relation, Relation::Table(_))
                 && self.tables.get(&source.relation).is_some_and(|it| it.column(name).is_none())
         };
-        let mut comparisons = Comparisons::new(INNER, |name: &Name| match name.0.as_slice() {
-            [first, ..] if self.survey.aliases.contains_key(first) => None,
-            [name] => table
-                .column(name)
-                .filter(|_| select.sources().take(place).all(|it| lacks(it, name))),
-            [first, name] if first == qualifier => table.column(name),
-            _ => None,
-        });
+        let mut comparisons =
+            Comparisons::new(INNER, &table.stored, |name: &Name| match name.0.as_slice() {
+                [first, ..] if self.survey.aliases.contains_key(first) => None,
+                [name] => table
+                    .column(name)
+                    .filter(|_| select.sources().take(place).all(|it| lacks(it, name))),
+                [first, name] if first == qualifier => table.column(name),
+                _ => None,
+            });
         let copies: Vec<_> = conjuncts(select.filter.as_ref()?)
             .into_iter()
             .filter_map(|it| comparisons.plain(it))
