@@ -134,3 +134,25 @@ fn a_constant_that_does_not_suit_its_column_fails_whatever_the_hidden_rows_hold(
     let valid = "SELECT count() FROM own WHERE n = '1' AND day < '2026-01-01' AND at < now() AND e = 'a' AND ip = '0.0.0.0'";
     assert_eq!(client.query(valid)["rows"], json!([[1]]));
 }
+
+#[test]
+fn a_view_that_would_fail_on_a_hidden_row_does_not_tell_which_row() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE t (own Bool, email String, raw String, INDEX i email TYPE set(0), INDEX j raw TYPE set(0)) ENGINE = MergeTree ORDER BY ()
+         INSERT INTO t VALUES (1, 'mine', '1'), (0, 'theirs', 'x')
+         CREATE VIEW computed AS SELECT email, toInt32(raw) AS n FROM t WHERE own
+         CREATE VIEW declared (email String, n Int32) AS SELECT email, raw AS n FROM t WHERE own
+         CREATE VIEW tested AS SELECT email, 1 AS n FROM t WHERE own AND toInt32(raw) > 0",
+    );
+    let views = ["computed", "declared", "tested"];
+    let server =
+        Setup::new().database(&database).scopes(json!({"k": {"allowedTables": views}})).http();
+    for view in views {
+        let [hidden, absent] = ["theirs", "nobody"].map(|email| {
+            let sql = format!("SELECT count() FROM {view} WHERE n = 1 AND email = '{email}'");
+            let reply = server.client_with("k").query(&sql);
+            (reply.outcome().to_owned(), reply.json["rows"].clone())
+        });
+        assert_eq!(hidden, absent, "{view}");
+    }
+}

@@ -313,3 +313,23 @@ fn a_key_without_run_query_gets_no_subquery() {
     let failing = json!({"query": format!("SELECT toInt64(assumeNotNull({read}))")});
     client.call("explain_query", failing).says("forbidden", "allowedTools");
 }
+
+#[test]
+fn an_identifier_parameter_is_reviewed_however_its_type_is_written() {
+    let server = server("default");
+    for client in restricted(&server) {
+        for kind in ["Identifier", "`Identifier`", "\"Identifier\"", "/* */ Identifier /* */"] {
+            for (sql, name) in
+                [("SELECT {p:#} FROM people", "ssn"), ("SELECT 3 IN {p:#}", "closed_ids")]
+            {
+                let arguments = json!({"query": sql.replace('#', kind), "params": {"p": name}});
+                let reply = client.call("run_query", arguments);
+                assert!(
+                    ["forbidden", "invalid_argument"].contains(&reply.outcome()),
+                    "{kind}: {}",
+                    reply.text
+                );
+            }
+        }
+    }
+}

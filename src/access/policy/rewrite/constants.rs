@@ -42,7 +42,7 @@ pub(super) fn scale(expr: &Expr) -> Option<u8> {
             Some(of_time(left)?.max(of_time(right)?))
         }
         Expr::Binary(left, Operator::Multiply, right) => {
-            Some(scale(left)?.saturating_add(scale(right)?))
+            Some(scale(left)?.max(scale(right)?)).filter(|finest| *finest == 0)
         }
         Expr::Interval(interval) => {
             let written = if let Expr::Text(text) = &interval.amount {
@@ -129,6 +129,10 @@ fn of_call(call: &Call) -> Option<u8> {
     };
     if unit.is_some_and(|unit| !matches!(unit, Expr::Text(_) | Expr::Keyword(_))) {
         return None;
+    }
+    // Its scale comes from the format.
+    if name.starts_with("parsedatetime64") && !name.contains("besteffort") {
+        return Some(FINEST);
     }
     let is_changed = is_among(CHANGE_TIMES) || name.starts_with("tointerval");
     let finest = finest.max(if is_changed { MAYBE_WIDE } else { 0 });

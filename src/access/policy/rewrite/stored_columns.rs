@@ -10,15 +10,26 @@ use std::{
 
 use crate::{
     access::policy::{ScopedCatalogue, VisibleTable},
-    db::catalogue::TTL,
+    db::catalogue::{TTL, Table},
     error::Result,
-    sql::tree::{visit::Visit, *},
+    sql::{
+        tree::{visit::Visit, *},
+        vocabulary::listed,
+    },
     store::Age,
 };
 
 /// How many tables and views are looked through, and how many aliases of aliases.
 const MAX_TABLES: usize = 32;
 const MAX_RENAMES: usize = 4;
+
+/// The functions that a view's condition may call, since none fails on one value and not on another.
+#[rustfmt::skip]
+const SAFE_FUNCTIONS: &[&str] = &[
+    "getSetting", "currentUser", "now", "today", "has", "hasAny", "startsWith", "endsWith", "lower",
+    "upper", "empty", "notEmpty", "isNull", "isNotNull", "toIntervalDay", "toIntervalHour",
+    "toIntervalMonth", "toIntervalYear",
+];
 
 /// It goes by names alone, across all the definitions, so a doubt only costs some pruning.
 #[derive(Default)]
@@ -27,7 +38,11 @@ pub(super) struct StoredColumns {
     computed: HashSet<String>,
     /// The name that each alias stands for.
     renamed: HashMap<String, String>,
-    /// Whether some definition is unknown, or gives columns their names by position.
+    types: HashMap<String, String>,
+    /// The names in the views' own conditions.
+    tested: HashSet<String>,
+    /// Whether some definition is unknown, gives columns their names by position, or has a condition
+    /// that could fail. That would tell whether the caller's comparison had matched a hidden row.
     is_unknown: bool,
 }
 
@@ -40,27 +55,32 @@ impl StoredColumns {
                 continue;
             }
             let sources = table.catalogue.tables.sources(next);
-            if next.engine == "View" {
+            let is_view = next.engine == "View";
+            if is_view {
                 let tree = next.query().map(|tokens| parse_tokens(&tokens)).filter(Tree::is_whole);
                 found.is_unknown |= tree.is_none() || sources.is_none();
                 tree.iter().for_each(|tree| found.tree(tree));
-            } else {
-                let columns = scoped.catalogue.columns(next, false, Age::AtMost(TTL)).await?;
-                for column in &columns.list {
-                    let is_alias = column.default.starts_with("ALIAS ");
-                    let names = if is_alias { &mut found.computed } else { &mut found.stored };
-                    names.insert(column.name.clone());
+            }
+            for column in &scoped.catalogue.columns(next, false, Age::AtMost(TTL)).await?.list {
+                // ClickHouse casts a column that is declared with another type than its source's.
+                let kind =
+                    found.types.entry(column.name.clone()).or_insert(column.type_name.clone());
+                if *kind != column.type_name || column.default.starts_with("ALIAS ") {
+                    found.computed.insert(column.name.clone());
+                } else if !is_view {
+                    found.stored.insert(column.name.clone());
                 }
             }
             found.is_unknown |= seen.len() > MAX_TABLES;
             // A shard table may be only on other nodes, and its Distributed table has its columns.
-            pending.extend(
-                sources
-                    .into_iter()
-                    .flatten()
-                    .filter(|it| !next.is_distributed() || it.engine == "View"),
-            );
+            let is_here = |source: &&Arc<Table>| {
+                let listed = table.catalogue.tables.get(&source.database, &source.name);
+                listed.is_some_and(|listed| Arc::ptr_eq(listed, source))
+            };
+            pending.extend(sources.into_iter().flatten().filter(is_here));
         }
+        let is_computed = |name| found.computed.contains(name) || found.renamed.contains_key(name);
+        found.is_unknown |= found.tested.iter().any(is_computed);
         Ok(found)
     }
 
@@ -72,7 +92,11 @@ impl StoredColumns {
             }
             match self.renamed.get(name) {
                 Some(inner) => name = inner,
-                None => return self.stored.contains(name),
+                None => {
+                    let is_same_type = |kind| self.types.get(name) == Some(kind);
+                    return self.stored.contains(name)
+                        && self.types.get(column).is_none_or(is_same_type);
+                }
             }
         }
         false
@@ -90,6 +114,8 @@ impl Visit for StoredColumns {
             |item: &WithItem| matches!(item, WithItem::Cte(it) if !it.columns.is_empty());
         self.is_unknown |= select.with.items.iter().any(names_columns)
             || select.sources().any(|source| !source.columns.is_empty());
+        let joins = select.joins().flat_map(|join| &join.on);
+        Conditions(self).exprs(select.prewhere.iter().chain(&select.filter).chain(joins));
         self.walk_select(select);
     }
 
@@ -109,6 +135,26 @@ impl Visit for StoredColumns {
                     matches!(it, Transformer::Apply { .. } | Transformer::Replace { .. })
                 };
                 self.is_unknown |= matcher.transformers.iter().any(changes);
+            }
+            _ => {}
+        }
+        self.walk_expr(expr);
+    }
+}
+
+/// Walks a view's own conditions, but not their subqueries, which are walked as queries.
+struct Conditions<'a>(&'a mut StoredColumns);
+
+impl Visit for Conditions<'_> {
+    fn query(&mut self, _: &Query) {}
+
+    fn expr(&mut self, expr: &Expr) {
+        use Operator::{Divide, IntegerDivide, Modulo, Multiply};
+        match expr {
+            Expr::Name(name) => self.0.tested.extend([name.last().to_owned()]),
+            Expr::Call(call) => self.0.is_unknown |= !listed(SAFE_FUNCTIONS, &call.name),
+            Expr::Cast(..) | Expr::Binary(_, Multiply | Divide | IntegerDivide | Modulo, _) => {
+                self.0.is_unknown = true;
             }
             _ => {}
         }
