@@ -205,3 +205,19 @@ fn subqueries_that_would_be_far_larger_than_the_query_are_refused() {
     let sql = format!("SELECT * EXCEPT (secret) FROM {}", ["t"; 750].join(","));
     server.client_with("k").query(&sql).says("forbidden", "too large");
 }
+
+#[test]
+fn a_keyword_reads_no_hidden_column_of_its_name() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE t (id UInt8, YEAR String, ALL String) ENGINE = Memory
+         INSERT INTO t VALUES (1, 'PLANTED-a', 'z'), (2, 'PLANTED-b', 'a')",
+    );
+    let scopes = json!({"k": {"allowedColumns": {"t": ["id"]}}});
+    let server = Setup::new().database(&database).scopes(scopes).http();
+    assert_each_gets(
+        &server.client_with("k"),
+        &["forbidden", "not_read_only"],
+        "WITH (x, y) -> x AS dateDiff SELECT dateDiff(year, 1) FROM t
+         SELECT id FROM t ORDER BY ALL SETTINGS enable_order_by_all = 0",
+    );
+}

@@ -265,10 +265,9 @@ fn with_grants_too_printed_sql_runs_in_one_round_trip() {
 fn what_clickhouse_reads_without_a_grant_is_still_refused() {
     let mut site = site();
     let scope = enforce(&mut site, vault::allow_list());
-    // If one of these changes, so does what a verified scope must check for itself.
     for (sql, is_checked) in [
         ("SELECT joinGet('card_join', 'name', toUInt64(1))", ENGINE.at_least(26, 7)),
-        ("SELECT 3 IN closed_set", false),
+        ("SELECT 3 IN closed_set", ENGINE.at_least(26, 11)),
     ] {
         let answer = site.clickhouse.try_as("analyst", "vault", sql);
         assert_eq!(answer.is_err(), is_checked, "{sql}: {answer:?}");

@@ -1,6 +1,6 @@
 //! A table's columns, comments and keys, without the names that its caller may not know.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, collections::HashSet, sync::Arc};
 
 use super::{
     ScopedCatalogue, VisibleTable,
@@ -184,7 +184,21 @@ impl ScopedCatalogue {
 
     /// With its columns as they were no more than `age` ago.
     pub(crate) async fn schema(&self, table: &VisibleTable, age: Age) -> Result<TableSchema> {
-        let columns = self.catalogue.columns(&table.table, table.has_hidden_columns(), age).await?;
+        let columns = self.all_columns(table, age).await?;
         Ok(TableSchema::new(table.clone(), &columns, vec![self.hidden_tables().await?]))
+    }
+
+    /// With the hidden ones. 26.11 shows no definition to a login that has a grant on only some of
+    /// the columns, so the connection's login is asked for the rest.
+    pub(super) async fn all_columns(&self, table: &VisibleTable, age: Age) -> Result<Arc<Columns>> {
+        let is_limited = table.has_hidden_columns();
+        let own = self.catalogue.columns(&table.table, is_limited, age).await?;
+        let usual = self.logins.usual.as_ref().filter(|_| is_limited && own.ungranted.is_empty());
+        let Some(usual) = usual else { return Ok(own.value) };
+        let Ok(all) = usual.columns(&table.table, false, age).await else { return Ok(own.value) };
+        let granted: HashSet<_> = own.list.iter().map(|column| &column.name).collect();
+        let others = all.list.iter().filter(|column| !granted.contains(&column.name));
+        let ungranted = others.map(|it| Column::derived(&it.name, &it.type_name)).collect();
+        Ok(Columns { list: own.list.clone(), ungranted }.into())
     }
 }

@@ -74,7 +74,7 @@ impl Readable {
 
     async fn load_columns(&mut self, scoped: &ScopedCatalogue) -> Result<()> {
         let table = self.table.clone();
-        let all = scoped.catalogue.columns(&table.table, self.is_limited, Age::AtMost(TTL)).await?;
+        let all = scoped.all_columns(&table, Age::AtMost(TTL)).await?;
         let rule = table.catalogue.rules.columns_of(table.database(), table.name());
         self.set_columns(open_columns(&rule, &all));
         if self.hides_rows {

@@ -167,6 +167,8 @@ impl VisitMut for Survey {
         }
         match expr {
             Expr::Name(name) => self.name(name),
+            // It is printed bare, and in some places ClickHouse would take it for a column.
+            Expr::Keyword(word) => self.name(&Name::of([word])),
             Expr::Alias(inner, alias) => {
                 let name =
                     if let Expr::Name(name) = inner.core() { Some(name.clone()) } else { None };
