@@ -254,9 +254,7 @@ fn with_grants_too_printed_sql_runs_in_one_round_trip() {
         ] {
             let reply = client.call(tool, arguments);
             reply.says("ok", "people");
-            // Under an allow-list's role, nothing says that `cards` in a comment is a table.
-            let excused = if scope["allowedTables"].is_array() { "cards" } else { "" };
-            assert!(vault::is_discreet(excused, &reply), "{}", reply.text);
+            assert!(vault::is_discreet("", &reply), "{}", reply.text);
         }
     }
 }

@@ -118,14 +118,18 @@ impl ScopedCatalogue {
         // The listing may be newer than the names that are remembered.
         let in_listing: NameSet = first.catalogue.hidden_names(None).collect();
         let hidden = vec![self.hidden_tables().await?, in_listing.into()];
-        let schema = |table: &VisibleTable| {
-            TableSchema::new(
-                table.clone(),
-                &columns.remove(table.name()).unwrap_or_default(),
-                hidden.clone(),
-            )
-        };
-        Ok(tables.iter().map(schema).collect())
+        let mut schemas = Vec::new();
+        for table in tables {
+            let mut columns = Arc::new(columns.remove(table.name()).unwrap_or_default());
+            if table.has_hidden_columns()
+                && columns.ungranted.is_empty()
+                && self.logins.usual.is_some()
+            {
+                columns = self.all_columns(table, Age::AtMost(TTL)).await?;
+            }
+            schemas.push(TableSchema::new(table.clone(), &columns, hidden.clone()));
+        }
+        Ok(schemas)
     }
 
     /// The restricting rules that match no table in any listing, and close none that they resemble.
