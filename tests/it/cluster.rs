@@ -205,17 +205,15 @@ fn a_column_limited_group_by_is_done_on_the_shards() {
 #[ignore = "needs Java and ZooKeeper, which .ci/run installs"]
 fn cancelling_stops_the_query_on_every_shard() {
     everywhere(|_, server, has_roles| {
-        let mark = unique();
+        // No other test reads this table. Behind a barrier, the shards see none of the caller's text.
         let running = || {
-            let sql = format!(
-                "SELECT count() FROM system.processes WHERE startsWith(initial_query_id, 'mcp-') \
-                 AND NOT startsWith(query, 'EXPLAIN') AND position(query, '{mark}')"
-            );
-            CLUSTER.shards.each_ref().map(|shard| shard.run(&sql) != "0")
+            let sql = "SELECT count() FROM system.processes WHERE startsWith(initial_query_id, 'mcp-') \
+                 AND NOT startsWith(query, 'EXPLAIN') AND position(query, 'slow')";
+            CLUSTER.shards.each_ref().map(|shard| shard.run(sql) != "0")
         };
         let client = server.client_with(if has_roles { "named" } else { "open" });
-        let sql = format!("SELECT count() FROM slow WHERE toString(number) != '{mark}'");
-        let socket = client.begin(query_call(&sql));
+        let socket =
+            client.begin(query_call("SELECT count() FROM slow WHERE toString(number) != ''"));
         eventually("running on both shards", || running() == [true; 2]);
         drop(socket);
         eventually("stopped on both shards", || running() == [false; 2]);
