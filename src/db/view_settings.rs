@@ -37,9 +37,11 @@ pub(super) struct ViewSettings {
 }
 
 impl ViewSettings {
-    /// Gives what [`Self::of`] takes. ClickHouse stores a view's tables with their databases.
+    /// Gives what [`Self::of`] takes. ClickHouse stores a view's tables with their databases. The
+    /// blank row is there since a profile may make an aggregate of no rows give no row.
     pub(super) const LOOKUP: &str = "SELECT groupArray((database, name, toValidUTF8(as_select))) \
-        FROM system.tables WHERE engine = 'View' AND lower(database) != 'information_schema'";
+        FROM (SELECT database, name, as_select FROM system.tables \
+        WHERE engine = 'View' AND lower(database) != 'information_schema' UNION ALL SELECT '', '', '')";
 
     /// From each view's database, name and query.
     pub(super) fn of(views: &[(String, String, String)], default_database: &str) -> Self {
