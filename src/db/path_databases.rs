@@ -118,6 +118,9 @@ fn check_calls(tokens: &Tokens, databases: &[String], current: &str) -> Result<(
         let is_written = tokens.kind(at) == Some(TokenKind::Text)
             || tokens.is_name(at) && !aliases.contains(&tokens.value(at));
         let end = if tokens.is(at, "currentDatabase") { tokens.after(at + 1) } else { at + 1 };
+        // Printed SQL gives the string an alias, which keeps the result column's name.
+        let has_alias = tokens.kind(at) == Some(TokenKind::Text) && tokens.is(end, "AS");
+        let end = if has_alias { end + 2 } else { end };
         tokens.is(open, "(")
             && is_written
             && tokens.is_any(end, &[",", ".", ")"])

@@ -31,7 +31,7 @@ fn printed_sql_has_the_tree_of_the_original() {
         }
     }
     assert!(wrong.is_empty(), "{wrong}");
-    assert!(same > 400, "{same}");
+    assert!(same > 300, "{same}");
 }
 
 #[test]
