@@ -1,15 +1,11 @@
 //! What a restricted caller's queries cost beside an open caller's.
 
-use std::process::Command;
-
 use crate::{
     suite::{Suite, Table},
     support::*,
     warehouse::{Reader, Warehouse},
 };
 
-/// Names a build to measure in place of this one.
-const OTHER_BINARY: &str = "BENCH_BINARY";
 /// How many times a round runs each query on the large table.
 const REPEATS: u64 = 5;
 
@@ -76,7 +72,7 @@ fn large_table(rounds: usize, rows: u64) {
 }
 
 fn pairs(warehouse: &Warehouse) -> [Pair; 2] {
-    let setup = |database| with_chosen_binary(warehouse.setup(database));
+    let setup = |database| warehouse.setup(database).with_binary_from("BENCH_BINARY");
     let open = |database| warehouse.open_key(setup(database));
     [
         Pair {
@@ -85,14 +81,6 @@ fn pairs(warehouse: &Warehouse) -> [Pair; 2] {
         },
         Pair { name: "tenant", readers: [open("shared"), warehouse.tenant(setup("shared"))] },
     ]
-}
-
-fn with_chosen_binary(setup: Setup) -> Setup {
-    let Some(path) = std::env::var_os(OTHER_BINARY) else { return setup };
-    let mut command = Command::new(std::fs::canonicalize(path).expect(OTHER_BINARY));
-    let variables = setup.0.get_envs().filter_map(|(name, value)| Some((name, value?)));
-    command.env_clear().envs(variables).current_dir(scratch(""));
-    Setup(command)
 }
 
 impl Pair {

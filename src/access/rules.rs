@@ -292,12 +292,15 @@ impl TableRules {
 
     /// Whether the rules on table names let this one through, whether or not it exists.
     pub(super) fn allow(&self, database: &str, table: &str, default_database: &str) -> bool {
-        let is_generator = database == "system"
-            && matches!(table, "one" | "numbers" | "numbers_mt" | "zeros" | "zeros_mt");
+        // These have the same rows on every server.
+        let is_fixed = database == "system"
+            && matches!(
+                table,
+                "one" | "numbers" | "numbers_mt" | "zeros" | "zeros_mt" | "time_zones"
+            );
         // These hold other tenants' queries, and the size of whole tables.
         let is_closed = self.written.is_tenant && is_system_database(database);
-        let is_included =
-            self.include(database, table, default_database) && !is_closed || is_generator;
+        let is_included = self.include(database, table, default_database) && !is_closed || is_fixed;
         is_included && !self.deny(database, table)
     }
 

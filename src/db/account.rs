@@ -203,7 +203,8 @@ impl Account {
         let notes = self.caveats.iter().filter(|(name, _)| may_hold(name)).map(|it| it.1.clone());
         let meanings = self.stuck(purpose).filter(|rule| rule.treatment == Treatment::Meaning);
         let meanings = meanings.filter(|_| purpose == Purpose::Catalogue);
-        let of_view = self.view_settings.note(query).filter(|_| self.level_for(query) == 1);
+        let of_view =
+            (self.level_for(query) == 1).then(|| self.view_settings.note(query)).flatten();
         notes
             .chain(of_view.map(String::from))
             .chain(meanings.map(|rule| format!("The account's profile sets {}.", rule.name)))
@@ -313,7 +314,7 @@ impl Account {
                 .because("This version of ClickHouse would read the text between two `$` signs as the start of a string.")
                 .hint("Put names that begin with `$` in backticks, and strings in single quotes."));
         }
-        if self.view_settings.hides_rows_from(query) && self.level_for(query) == 1 {
+        if self.level_for(query) == 1 && self.view_settings.hides_rows_from(query) {
             return Err(ViewSettings::refusal());
         }
         for (name, wanted) in query.limits() {

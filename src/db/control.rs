@@ -14,7 +14,10 @@ use super::{
 use crate::{
     config::Login,
     error::{Error, Kind, Result},
-    sql::{Purpose, quote::literal},
+    sql::{
+        Purpose,
+        quote::{self, literal},
+    },
 };
 
 /// A scalar subquery has settings of its own, so this must stand in the outermost SELECT.
@@ -93,7 +96,7 @@ impl Control {
             Err(failure) => return Err(failure.into_error()),
         };
         if account.level < 2 && account.drops_view_settings() {
-            let views = self.array(&account, ViewSettings::LOOKUP).await;
+            let views = self.array(&account, &ViewSettings::lookup()).await;
             account.view_settings =
                 ViewSettings::of(&views.map_err(Failure::into_error)?, database);
         }
@@ -186,6 +189,17 @@ impl Control {
             .one_row::<OneArray<T>>(&self.client, sql, &mut settings, &mut Refused::default())
             .await?;
         row.map(|row| row.items).ok_or_else(|| Failure::Answered(unreadable()))
+    }
+
+    pub(super) async fn has_table(
+        &self,
+        account: &Account,
+        database: &str,
+        name: &str,
+    ) -> Result<bool, Failure> {
+        let settings = account.overrides(Purpose::Catalogue).collect();
+        let sql = format!("EXISTS TABLE {}", quote::table(database, name));
+        Ok(self.text(&settings, &sql).await? != "0\n")
     }
 
     /// Whether the `limit` setting binds a query that is sent with `settings`.

@@ -3,10 +3,11 @@
 //! That database takes any path as a table's name, and from 26.11 does so under `readonly=1` too.
 //! So a query may name only the tables that the database lists.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::{
     account::Account,
+    catalogue::lookups::literals,
     connection::Connection,
     failure::{Failure, code},
     replicas::Replica,
@@ -16,9 +17,8 @@ use crate::{
     sql::{
         FunctionCall, ValidatedQuery, function_calls, is_allowed_table_function,
         lexer::TokenKind,
-        quote::literal,
         tokens::Tokens,
-        tree::{self, Name, Reference},
+        tree::{self, Reference},
     },
     text::{QUOTED_CHARS, clip},
 };
@@ -37,18 +37,26 @@ pub(super) async fn check(
     query: &ValidatedQuery,
 ) -> Result<(), Failure> {
     let (databases, current) = (&account.path_databases, &connection.database);
-    let tables = tables_in(query.sql(), databases, current).map_err(Failure::Answered)?;
+    let Named { tables, sets } =
+        named_in(query.sql(), databases, current).map_err(Failure::Answered)?;
+    let control = connection.control(replica);
+    let mut tables: Vec<_> = tables.into_iter().collect();
+    // Such a name is most likely a column or an alias, and is harmless unless a file has it too.
+    for name in sets {
+        if control.has_table(account, current, &name).await? {
+            tables.push(format!("{current}.{name}"));
+        }
+    }
     if tables.is_empty() {
         return Ok(());
     }
-    let list = |names: &[String]| names.iter().map(|it| literal(it)).collect::<Vec<_>>().join(", ");
     let sql = format!(
         "SELECT groupArray(concat(database, '.', name) AS whole) FROM system.tables \
          WHERE has([{}], database) AND has([{}], whole)",
-        list(databases),
-        list(&tables)
+        literals(databases),
+        literals(&tables)
     );
-    let listed: Vec<String> = connection.control(replica).array(account, &sql).await?;
+    let listed: Vec<String> = control.array(account, &sql).await?;
     let Some(unlisted) = tables.iter().find(|table| !listed.contains(table)) else {
         return Ok(());
     };
@@ -57,8 +65,16 @@ pub(super) async fn check(
     Err(Failure::Answered(Error { code: Some(code::UNKNOWN_TABLE), ..error }))
 }
 
-/// The tables that `sql` names in `databases`, each as `database.table`.
-fn tables_in(sql: &str, databases: &[String], current: &str) -> Result<Vec<String>> {
+/// What a statement names in the databases that take paths.
+#[derive(Default)]
+struct Named {
+    /// Each as `database.table`.
+    tables: BTreeSet<String>,
+    /// The plain words on the right of an IN, which cannot be a path into another folder.
+    sets: BTreeSet<String>,
+}
+
+fn named_in(sql: &str, databases: &[String], current: &str) -> Result<Named> {
     let tokens = Tokens::new(sql)?;
     let is_qualifier = |at| tokens.is(at + 1, ".") && is_in(databases, &tokens.value(at));
     check_calls(&tokens, databases, current)?;
@@ -71,16 +87,31 @@ fn tables_in(sql: &str, databases: &[String], current: &str) -> Result<Vec<Strin
         return Err(may_reach_files("a statement that this server cannot parse", databases)
             .hint("Check its syntax, or keep your tables in another database and make that CLICKHOUSE_DATABASE."));
     }
-    let names = tree.references().into_iter().filter_map(|reference| match reference {
-        Reference::Table(name) | Reference::Set(name) => Some(name),
-        Reference::Dictionary(name) => name,
-        Reference::Function { name, .. } => {
-            Some(name).filter(|name| !name.single().is_some_and(is_allowed_table_function))
-        }
-    });
-    let whole =
-        |name: Name| name.as_table(current).map(|(database, table)| format!("{database}.{table}"));
-    Ok(names.filter_map(whole).filter(|table| is_in(databases, table)).collect())
+    let is_word = |name: &str| name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    let mut named = Named::default();
+    for reference in tree.references() {
+        let name = match reference {
+            Reference::Set(name)
+                if is_in(databases, current) && name.single().is_some_and(is_word) =>
+            {
+                named.sets.insert(name.last().into());
+                continue;
+            }
+            Reference::Function { name, .. }
+                if name.single().is_some_and(is_allowed_table_function) =>
+            {
+                continue;
+            }
+            Reference::Dictionary(None) => continue,
+            Reference::Table(name)
+            | Reference::Set(name)
+            | Reference::Dictionary(Some(name))
+            | Reference::Function { name, .. } => name,
+        };
+        let whole = name.as_table(current).map(|(database, table)| format!("{database}.{table}"));
+        named.tables.extend(whole.filter(|table| is_in(databases, table)));
+    }
+    Ok(named)
 }
 
 fn may_reach_files(what: &str, databases: &[String]) -> Error {

@@ -2,12 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::catalogue::lookups::local_databases;
 use crate::{
     error::{Error, Kind},
     sql::{
         ValidatedQuery,
+        params::Params,
+        targets::{Target, engine_as_query, of_view, targets_in},
         tokens::Tokens,
-        tree::{self, Reference},
     },
 };
 
@@ -29,7 +31,7 @@ type Table = (String, String);
 
 #[derive(Default)]
 pub(super) struct ViewSettings {
-    /// The views that have settings, or that read one which does.
+    /// The views that have settings, and the tables that read one which does.
     changed: HashSet<Table>,
     /// The same, for settings that hide rows.
     hiding: HashSet<Table>,
@@ -37,35 +39,40 @@ pub(super) struct ViewSettings {
 }
 
 impl ViewSettings {
-    /// Gives what [`Self::of`] takes. ClickHouse stores a view's tables with their databases. The
-    /// blank row is there since a profile may make an aggregate of no rows give no row.
-    pub(super) const LOOKUP: &str = "SELECT groupArray((database, name, toValidUTF8(as_select))) \
-        FROM (SELECT database, name, as_select FROM system.tables \
-        WHERE engine = 'View' AND lower(database) != 'information_schema' UNION ALL SELECT '', '', '')";
+    /// Gives what [`Self::of`] takes. The blank row is there since a profile may make an aggregate of
+    /// no rows give no row.
+    pub(super) fn lookup() -> String {
+        format!(
+            "SELECT groupArray((database, name, toValidUTF8(query), toValidUTF8(definition))) FROM (\
+             SELECT database, name, as_select AS query, if(engine = 'View', '', create_table_query) AS definition \
+             FROM system.tables WHERE database IN ({}) AND lower(database) != 'information_schema' \
+             AND has(['View', 'Merge', 'Distributed', 'Buffer', 'Alias', 'Proxy'], engine) \
+             UNION ALL SELECT '', '', '', '')",
+            local_databases()
+        )
+    }
 
-    /// From each view's database, name and query.
-    pub(super) fn of(views: &[(String, String, String)], default_database: &str) -> Self {
+    /// From the database and name of each table that reads others, and its query or else its definition.
+    pub(super) fn of(tables: &[(String, String, String, String)], default_database: &str) -> Self {
         let (mut changed, mut hiding) = (Vec::new(), Vec::new());
-        let mut readers = HashMap::<Table, Vec<Table>>::new();
-        for (database, name, sql) in views {
-            let Ok(tokens) = Tokens::new(sql) else { continue };
-            let view = (database.clone(), name.clone());
-            for name in tokens.dotted_names().filter(|name| name.len() == 3) {
-                let read = (tokens.value(name.start).into(), tokens.value(name.end - 1).into());
-                readers.entry(read).or_default().push(view.clone());
-            }
+        let mut reads = Vec::new();
+        for (database, name, query, definition) in tables {
+            let of_engine = Tokens::new(definition).ok().and_then(|it| engine_as_query(&it));
+            let Ok(tokens) = Tokens::new(of_engine.as_ref().unwrap_or(query)) else { continue };
+            let table = (database.clone(), name.clone());
+            reads.extend(of_view(&tokens, database).1.into_iter().map(|it| (table.clone(), it)));
             let Some(first) = (0..tokens.len()).find(|at| tokens.text(*at) == "SETTINGS") else {
                 continue;
             };
             let is_filter = |at| FILTERS.contains(&&*tokens.value(at)) && tokens.is(at + 1, "=");
             if (first..tokens.len()).any(is_filter) {
-                hiding.push(view.clone());
+                hiding.push(table.clone());
             }
-            changed.push(view);
+            changed.push(table);
         }
         Self {
-            changed: with_readers(changed, &readers),
-            hiding: with_readers(hiding, &readers),
+            changed: with_readers(changed, &reads),
+            hiding: with_readers(hiding, &reads),
             default_database: default_database.into(),
         }
     }
@@ -90,25 +97,33 @@ impl ViewSettings {
     }
 
     fn reads_any(&self, query: &ValidatedQuery, views: &HashSet<Table>) -> bool {
-        let is_view = |reference: &Reference| match reference {
-            Reference::Table(name) | Reference::Set(name) | Reference::Function { name, .. } => {
-                name.as_table(&self.default_database).is_some_and(|(database, table)| {
-                    views.contains(&(database.into(), table.into()))
-                })
-            }
-            Reference::Dictionary(_) => false,
+        let is_view = |target: &Target| {
+            let may_be = target.test();
+            views.iter().any(|(database, name)| may_be(database, name))
         };
-        !views.is_empty() && tree::parse(query.sql()).references().iter().any(is_view)
+        !views.is_empty()
+            && targets_in(query.sql(), &Params::new(), &self.default_database).iter().any(is_view)
     }
 }
 
-/// `pending`, and the views that read them, however indirectly.
-fn with_readers(mut pending: Vec<Table>, readers: &HashMap<Table, Vec<Table>>) -> HashSet<Table> {
+/// `pending`, and the tables that read them, however indirectly.
+fn with_readers(mut pending: Vec<Table>, reads: &[(Table, Target)]) -> HashSet<Table> {
+    let (mut by_name, mut by_pattern) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+    for (reader, target) in reads {
+        match target.name() {
+            Some((database, name)) => {
+                by_name.entry((database.into(), name.into())).or_default().push(reader)
+            }
+            None => by_pattern.push((reader, target.test())),
+        }
+    }
     let mut found = HashSet::new();
-    while let Some(view) = pending.pop() {
-        if !found.contains(&view) {
-            pending.extend(readers.get(&view).into_iter().flatten().cloned());
-            found.insert(view);
+    while let Some(table) = pending.pop() {
+        if !found.contains(&table) {
+            let matching = by_pattern.iter().filter(|(_, may_be)| may_be(&table.0, &table.1));
+            pending.extend(matching.map(|(reader, _)| (*reader).clone()));
+            pending.extend(by_name.remove(&table).into_iter().flatten().cloned());
+            found.insert(table);
         }
     }
     found

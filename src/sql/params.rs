@@ -48,6 +48,8 @@ impl io::Write for Allowance {
 pub(crate) struct Placeholder<'a> {
     pub(crate) name: &'a str,
     pub(crate) type_name: &'a str,
+    /// Whether it stands for a name. The tree reads a type in quotes as it does a bare one.
+    pub(crate) is_identifier: bool,
     tokens: Range<usize>,
 }
 
@@ -68,6 +70,9 @@ pub(super) fn placeholder_at<'a>(tokens: &Tokens<'a>, open: usize) -> Option<Pla
     is_one.then(|| Placeholder {
         name: tokens.text(open + 1),
         type_name: tokens.source(open + 3..tokens.inside(open).end),
+        is_identifier: tokens.is_name(open + 3)
+            && tokens.value(open + 3) == "Identifier"
+            && tokens.is(open + 4, "}"),
         tokens: open..tokens.after(open),
     })
 }
@@ -77,7 +82,7 @@ pub(super) fn placeholder_at<'a>(tokens: &Tokens<'a>, open: usize) -> Option<Pla
 pub(super) fn inline_identifiers(tokens: &Tokens, params: &Params) -> Result<Option<String>> {
     let mut edits = None::<Edits>;
     let mut added = 0;
-    for placeholder in placeholders(tokens).filter(|p| p.type_name == "Identifier") {
+    for placeholder in placeholders(tokens).filter(|it| it.is_identifier) {
         let Value::String(name) = value_of(&placeholder, params)? else {
             return Err(invalid(placeholder.name, "names something, so it must be a string"));
         };

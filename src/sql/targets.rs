@@ -5,6 +5,8 @@ use std::{
     fmt,
 };
 
+use regex_lite::Regex;
+
 use super::{
     lexer::{Lexer, TokenKind},
     params::{self, Params},
@@ -56,6 +58,12 @@ impl Target {
             _ => None,
         }
     }
+
+    /// Tells which tables this may stand for, by their database and name.
+    pub(crate) fn test(&self) -> impl Fn(&str, &str) -> bool + use<'_> {
+        let (is_database, is_table) = (self.database.test(), self.table.test());
+        move |database, table| is_database(database) && is_table(table)
+    }
 }
 
 impl fmt::Display for Target {
@@ -70,6 +78,22 @@ impl fmt::Display for Target {
 }
 
 impl Part {
+    /// Tells which names this may stand for.
+    pub(crate) fn test(&self) -> impl Fn(&str) -> bool + use<'_> {
+        // With flags or classes of Unicode, this crate's patterns do not mean quite what ClickHouse's do.
+        let is_plain = |pattern: &str| {
+            !["(?", r"\p", r"\P", r"\Q", "[["].iter().any(|it| pattern.contains(it))
+        };
+        let regex = match self {
+            Self::Matches(pattern) if is_plain(pattern) => Regex::new(pattern).ok(),
+            _ => None,
+        };
+        move |name| match self {
+            Self::Is(own) => own == name,
+            _ => regex.as_ref().is_none_or(|regex| regex.is_match(name)),
+        }
+    }
+
     /// A pattern such as `^orders$` matches only one name.
     fn into_pattern(self) -> Self {
         let Self::Is(pattern) = self else { return Self::Computed };
@@ -143,7 +167,7 @@ fn well_formed_start(sql: &str) -> String {
 /// parameter, the tree does not show which columns it reads, and so is left out.
 pub(crate) fn of_view(tokens: &Tokens, database: &str) -> (Option<Tree>, Vec<Target>) {
     const ANY_NAME: &str = "\0";
-    let identifiers = params::placeholders(tokens).filter(|it| it.type_name == "Identifier");
+    let identifiers = params::placeholders(tokens).filter(|it| it.is_identifier);
     let params: Params = identifiers.map(|it| (it.name.to_owned(), ANY_NAME.into())).collect();
     let mut found = targets_in(tokens.sql, &params, database);
     for part in found.iter_mut().flat_map(|target| [&mut target.database, &mut target.table]) {
@@ -152,6 +176,19 @@ pub(crate) fn of_view(tokens: &Tokens, database: &str) -> (Option<Tree>, Vec<Tar
         }
     }
     (params.is_empty().then(|| tree::parse_tokens(tokens)), found)
+}
+
+/// A query of the table function that reads what the engine in this definition does.
+pub(crate) fn engine_as_query(tokens: &Tokens) -> Option<String> {
+    let is_call = |at: &usize| tokens.follows(*at, &["=", "AS"]) && tokens.is(at + 1, "(");
+    let engine = tokens.level(0..tokens.len()).find(is_call)?;
+    let function = match tokens.text(engine) {
+        "Distributed" => "cluster",
+        "Buffer" | "Alias" => "loop",
+        name => name,
+    };
+    let arguments = tokens.source(engine + 1..tokens.after(engine + 1));
+    vocabulary::is_table_function(function).then(|| format!("SELECT 1 FROM {function}{arguments}"))
 }
 
 /// Parses what follows each FROM and JOIN, and each call that reads a table, by itself.

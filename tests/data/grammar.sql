@@ -31,3 +31,4 @@ FROM events |> WHERE id < 9 |> AGGREGATE count() AS n GROUP BY kind |> ORDER BY 
 FROM users |> SELECT id, name |> EXTEND id * 2 AS twice |> DROP name |> ORDER BY id |> LIMIT 3 -- needs 26.11
 SELECT (FROM users |> AGGREGATE max(name)) AS last -- needs 26.11
 SELECT id = 1 ? id < 0 OR id > 0 : 5 FROM users ORDER BY id LIMIT 3
+WITH users AS (SELECT id + 1 AS id FROM users) FROM users |> WHERE id < 5 |> ORDER BY id -- needs 26.11

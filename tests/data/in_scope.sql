@@ -45,3 +45,4 @@ SELECT * FROM (SELECT id, doubled, place.city FROM purchases FINAL) ORDER BY id
 SELECT id FROM people WHERE (id, name, 1) IN (SELECT id, name, 1 FROM contacts)
 SELECT toString(tuple(COLUMNS('^(id|name)$'))) FROM (SELECT * FROM people) ORDER BY 1
 WITH (SELECT groupArray(name) FROM people) AS _names SELECT id AS _id FROM people WHERE has(_names, name) ORDER BY _id
+SELECT time_zone FROM system.time_zones WHERE time_zone = 'Europe/Oslo'

@@ -154,5 +154,28 @@ fn a_view_that_would_fail_on_a_hidden_row_does_not_tell_which_row() {
             (reply.outcome().to_owned(), reply.json["rows"].clone())
         });
         assert_eq!(hidden, absent, "{view}");
+        assert!(["ok", "query_failed"].contains(&&*hidden.0), "{view}: {hidden:?}");
+    }
+}
+
+#[test]
+fn a_view_that_leaves_rows_out_after_computing_does_not_tell_which_row_fails() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE t (id UInt8, email String, n UInt8) ENGINE = MergeTree ORDER BY id
+         INSERT INTO t VALUES (1, 'mine', 1), (2, 'theirs', 0)
+         CREATE VIEW having_it AS SELECT email FROM t GROUP BY email HAVING intDiv(10, sum(n)) > 0 AND min(id) = 1
+         CREATE VIEW summed AS SELECT email, sum(intDiv(10, n)) AS q FROM t GROUP BY email HAVING min(id) = 1
+         CREATE VIEW all_summed AS SELECT id, email, sum(intDiv(10, n)) AS q FROM t GROUP BY id, email
+         CREATE VIEW joined AS SELECT email, q FROM all_summed JOIN (SELECT toUInt8(1) AS id) AS own USING id",
+    );
+    let views = ["having_it", "summed", "joined"];
+    let server =
+        Setup::new().database(&database).scopes(json!({"k": {"allowedTables": views}})).http();
+    for view in views {
+        let [hidden, absent] = ["theirs", "nobody"].map(|email| {
+            server.client_with("k").query(&format!("SELECT * FROM {view} WHERE email = '{email}'"))
+        });
+        assert_eq!(hidden.outcome(), absent.outcome(), "{view}");
+        assert!(["ok", "query_failed"].contains(&hidden.outcome()), "{}", hidden.text);
     }
 }

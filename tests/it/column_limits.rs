@@ -221,3 +221,21 @@ fn a_keyword_reads_no_hidden_column_of_its_name() {
          SELECT id FROM t ORDER BY ALL SETTINGS enable_order_by_all = 0",
     );
 }
+
+#[test]
+fn a_name_after_in_is_not_taken_for_a_cte_where_it_may_be_a_column() {
+    let reply = server()
+        .client_with("limited")
+        .query("WITH tags AS (SELECT 'z') SELECT 'a' IN tags FROM people");
+    reply.says("invalid_argument", "another name");
+}
+
+#[test]
+fn a_star_loses_no_column_to_a_computed_one_of_its_name() {
+    assert_same_answers(
+        "SELECT p.* EXCEPT (markup, place), s.* FROM purchases AS p JOIN (SELECT 'PEN' AS shout) AS s ON p.shout = s.shout
+         SELECT * EXCEPT (markup, place) FROM purchases ORDER BY id, version SETTINGS asterisk_include_alias_columns = 0",
+    );
+    let sql = "SELECT * EXCEPT (markup, place) FROM purchases AS p JOIN (SELECT 'PEN' AS shout) AS s ON p.shout = s.shout";
+    server().client_with("limited").query(sql).says("forbidden", "a.*, b.*");
+}

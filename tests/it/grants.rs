@@ -256,6 +256,8 @@ fn with_grants_too_printed_sql_runs_in_one_round_trip() {
             reply.says("ok", "people");
             assert!(vault::is_discreet("", &reply), "{}", reply.text);
         }
+        // Two comments name this column, and a match on either would confirm its spelling.
+        client.call("search_schema", json!({"query": "ssn"})).says("ok", "Nothing matched");
     }
 }
 

@@ -297,9 +297,11 @@ fn a_name_that_the_caller_defines_stands_for_no_function() {
          WITH ((a, b, c, d) -> c) AS `count x` SELECT `count x`(*) FROM t
          WITH (x -> '') AS defaultValueOfTypeName SELECT email FROM t
          WITH (x -> x) AS hex, (x -> x) AS MD5 SELECT digest FROM t
-         SELECT b.email FROM t AS a JOIN t AS b ON a.id = b.id WHERE '/*stand-in 0*/' != ''
-         SELECT * APPLY (x -> (FROM vault.cards)) FROM numbers(1) WHERE 0",
+         SELECT b.email FROM t AS a JOIN t AS b ON a.id = b.id WHERE '/*stand-in 0*/' != ''",
     );
+    client
+        .query("SELECT * APPLY (x -> (FROM vault.cards SELECT name)) FROM numbers(1)")
+        .says("forbidden", "scope");
     client.query("SELECT id FROM t SAMPLE 1/2").says("forbidden", "SAMPLE");
 }
 
@@ -324,12 +326,88 @@ fn an_identifier_parameter_is_reviewed_however_its_type_is_written() {
             {
                 let arguments = json!({"query": sql.replace('#', kind), "params": {"p": name}});
                 let reply = client.call("run_query", arguments);
-                assert!(
-                    ["forbidden", "invalid_argument"].contains(&reply.outcome()),
-                    "{kind}: {}",
-                    reply.text
-                );
+                assert_eq!(reply.outcome(), "forbidden", "{kind}: {}", reply.text);
             }
         }
     }
+}
+
+#[test]
+fn a_classifier_is_held_to_the_scope_like_any_dictionary() {
+    let server = server("default");
+    for client in restricted(&server) {
+        assert_each_gets(
+            &client,
+            &["forbidden"],
+            "SELECT naiveBayesClassifier('card_dict', 'a')
+             SELECT naiveBayesClassifierWithProb('vault.card_dict', 'a')
+             SELECT naiveBayesClassifierWithAllProbs(concat('card', '_dict'), 'a')
+             SELECT arrayMap(naiveBayesClassifier, ['card_dict'], ['a'])",
+        );
+    }
+}
+
+#[test]
+fn interpolate_and_describe_tell_nothing_of_a_hidden_column() {
+    let server = server("default");
+    for client in restricted(&server) {
+        let [hidden, absent] = ["salary", "nothing"].map(|column| {
+            let sql = format!(
+                "SELECT id FROM people ORDER BY id WITH FILL INTERPOLATE ({column} AS 'x')"
+            );
+            client.query(&sql).text.replace(column, "#")
+        });
+        assert_eq!(hidden, absent);
+        let length =
+            "assumeNotNull(length((EXPLAIN json = 1, actions = 1 SELECT shout FROM purchases)))";
+        let described = client.query(&format!("DESCRIBE values((1, toFixedString('', {length})))"));
+        described.says("forbidden", "plan in a subquery");
+    }
+}
+
+#[test]
+fn a_value_that_is_masked_with_null_cannot_be_read_beneath_it() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE t (id UInt8, shown Bool, pay UInt32, by_alias Nullable(UInt32) ALIAS if(shown, pay, NULL), stored Nullable(UInt32) MATERIALIZED if(shown, pay, NULL)) ENGINE = MergeTree ORDER BY id
+         INSERT INTO t VALUES (1, true, 10), (2, false, 333), (3, false, 111), (4, false, 222)
+         CREATE VIEW masked AS SELECT id, stored, if(shown, pay, NULL) AS n, if(shown, 1000 - pay, NULL) AS reversed, if(shown, toString(pay), NULL) AS s, [n] AS a, map('k', n) AS m, CAST((1, [n]), 'Tuple(x UInt8, y Array(Nullable(UInt32)))') AS u FROM t",
+    );
+    let columns = json!({"t": ["id", "by_alias", "stored"]});
+    let scopes =
+        json!({"k": {"allowedTables": ["t", "masked"], "allowedColumns": columns}, "open": {}});
+    let server = Setup::new().database(&database).scopes(scopes).http();
+    let [open, client] = ["open", "k"].map(|key| server.client_with(key));
+    for (table, value) in [
+        ("t", "by_alias"),
+        ("t", "stored"),
+        ("masked", "stored"),
+        ("masked", "n"),
+        ("masked", "a[1]"),
+        ("masked", "m['k']"),
+        ("masked", "u.2[1]"),
+    ] {
+        let reply = client.query(&format!("SELECT sum(assumeNotNull({value})) FROM {table}"));
+        assert_eq!(reply["rows"], json!([[10]]), "{table}.{value}: {}", reply.text);
+    }
+    let texts = client.query("SELECT max(assumeNotNull(s)) FROM masked");
+    assert_eq!(texts["rows"], json!([["10"]]));
+    let [sorted, reversed] =
+        ["n", "reversed"].map(|key| client.query(&format!("SELECT id FROM masked ORDER BY {key}")));
+    assert_eq!(sorted["rows"], reversed["rows"]);
+    let whole = "SELECT * FROM masked ORDER BY id\nSELECT id, by_alias, stored FROM t ORDER BY id";
+    vault::assert_same_answers(&open, &client, whole);
+}
+
+#[test]
+fn a_setting_cannot_change_what_a_column_makes_of_a_hidden_one() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE t (id UInt8, at DateTime, is_old Bool ALIAS at < '2024-01-01 00:00:00') ENGINE = MergeTree ORDER BY id",
+    );
+    let scope = json!({"allowedColumns": {"t": ["id", "is_old"]}});
+    let client = Setup::new().database(&database).stdio_scope(&scope).stdio();
+    let read = |column| {
+        client.query(&format!("SELECT {column} FROM t SETTINGS session_timezone = 'Asia/Tokyo'"))
+    };
+    read("is_old").says("not_read_only", "session_timezone");
+    assert_eq!(read("id").outcome(), "ok");
 }

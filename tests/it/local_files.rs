@@ -44,6 +44,12 @@ fn only_the_listed_tables_of_clickhouse_locals_default_database_are_read() {
             format!("SELECT 'def' || 'ault' d, hasColumnInTable(d, '{path}', 'c1')"),
             format!("SELECT hasColumnInTable('def' || 'ault', '{path}', 'c1')"),
         ]);
+        if database == "default" {
+            attempts.extend([
+                "SELECT 'PLAN' || 'TED' IN plain".into(),
+                "SELECT 'PLAN' || 'TED' IN plain FROM (SELECT 1 FROM (SELECT 2 AS plain))".into(),
+            ]);
+        }
         for (key, sql) in
             ["open", "denying"].iter().flat_map(|key| attempts.iter().map(move |sql| (key, sql)))
         {
@@ -60,6 +66,9 @@ fn only_the_listed_tables_of_clickhouse_locals_default_database_are_read() {
         clickhouse.run(&format!("CREATE TABLE {table} ENGINE = Memory AS SELECT 7 AS a"));
         let reply = server.client_with("open").query(&format!("SELECT a FROM default.{table}"));
         assert_eq!(reply["rows"], json!([[7]]), "{}", reply.text);
+        let sql = "WITH [1, 2] AS ids SELECT 1 IN ids, 3 IN tags FROM (SELECT [4] AS tags)";
+        let reply = server.client_with("open").query(sql);
+        assert_eq!(reply["rows"], json!([[1, 0]]), "{}", reply.text);
     }
     let (_, output) = Setup::at(&clickhouse.url()).check();
     assert!(output.contains("`default` may take a file's path"), "{output}");

@@ -44,7 +44,7 @@ fn settings() -> &'static [&'static str] {
 }
 
 /// Each table of a database that is named after a setting, and its policy for the account `reader`.
-const POLICIES: [(&str, &str); 9] = [
+const POLICIES: [(&str, &str); 10] = [
     ("filtered", "tenant = @"),
     ("logged", "tenant = @"),
     ("filtered_empty", "tenant = @"),
@@ -53,18 +53,21 @@ const POLICIES: [(&str, &str); 9] = [
     ("by_mapping", "id IN (SELECT id FROM #.bare WHERE tenant = @)"),
     ("constant", "id > 0"),
     ("constant_empty", "id > 0"),
+    ("ever_empty", "id > 0"),
     ("widened", "tenant = @ OR id > 0"),
 ];
+const VIEWS_WITH_POLICIES: [&str; 2] = ["nested_view", "view_of_id"];
 const ACME: &str = "00000000-0000-4000-8000-000000000001";
 
 static TENANTS: LazyLock<ClickHouse> = LazyLock::new(|| {
     let filters = |setting: &&str| {
-        let filters = POLICIES.map(|(table, filter)| {
+        let of_views = VIEWS_WITH_POLICIES.map(|view| (view, "id = 1"));
+        let filters = POLICIES.into_iter().chain(of_views).map(|(table, filter)| {
             let filter = filter.replace('@', &format!("getSetting('{setting}')"));
             let filter = filter.replace('#', setting).replace('>', "&gt;");
             format!("<{table}><filter>{filter}</filter></{table}>")
         });
-        format!("<{setting}>{}</{setting}>", filters.concat())
+        format!("<{setting}>{}</{setting}>", filters.collect::<String>())
     };
     let databases: String = settings().iter().map(filters).collect();
     let grants =
@@ -86,9 +89,12 @@ static TENANTS: LazyLock<ClickHouse> = LazyLock::new(|| {
         ClickHouse::start(*ENGINE, &[include_str!("../data/config.xml"), CUSTOM_SETTINGS], &users);
     for database in settings() {
         clickhouse.run(&format!("CREATE DATABASE {database}"));
-        for table in
-            POLICIES.map(|(table, _)| table).into_iter().chain(["bare", "bare_empty", "copy"])
-        {
+        for table in POLICIES.map(|(table, _)| table).into_iter().chain([
+            "bare",
+            "bare_empty",
+            "bare_ever_empty",
+            "copy",
+        ]) {
             let engine = if table == "logged" { "Log" } else { "MergeTree ORDER BY id" };
             clickhouse.run(&format!(
                 "CREATE TABLE {database}.{table} (id UInt64, tenant String, note String) ENGINE = {engine}"
@@ -99,6 +105,9 @@ static TENANTS: LazyLock<ClickHouse> = LazyLock::new(|| {
         }
         let proxies = "CREATE VIEW #.over_filtered AS SELECT * FROM #.filtered
             CREATE VIEW #.over_bare AS SELECT * FROM #.over_filtered WHERE id IN (SELECT id FROM #.bare)
+            CREATE VIEW #.nested_view AS SELECT * FROM (SELECT * FROM #.bare)
+            CREATE VIEW #.view_of_id AS SELECT * FROM #.bare WHERE id >= {least:UInt64}
+            CREATE VIEW #.bare_view_of_id AS SELECT * FROM #.bare WHERE id >= {least:UInt64}
             CREATE VIEW #.as_owner DEFINER = default SQL SECURITY DEFINER AS SELECT * FROM #.filtered
             CREATE MATERIALIZED VIEW #.copier TO #.copy AS SELECT * FROM #.filtered
             CREATE TABLE #.merged AS #.filtered ENGINE = Merge(#, '^filtered$')
@@ -147,7 +156,7 @@ fn a_tenant_reads_only_what_a_policy_filters_by_tenant() {
             assert_closed(&client, table).says("forbidden", "sharedTables");
         }
         let (passes, output) =
-            for_tenants(setting, json!({"allowedTables": [format!("{setting}.*")], "deniedTables": ["bare_empty", "constant_empty"]})).check();
+            for_tenants(setting, json!({"allowedTables": [format!("{setting}.*")], "deniedTables": ["bare_empty", "constant_empty", "ever_empty", "bare_ever_empty"]})).check();
         for part in [
             format!("no row policy for this account: {setting}.bare, {setting}.copy. Add"),
             format!("does not depend on the tenant: {setting}.constant. Add"),
@@ -195,12 +204,35 @@ fn a_defined_tool_reads_no_table_that_is_closed_to_the_tenant() {
 
 #[test]
 fn a_row_policy_hides_rows_from_a_caller_who_is_no_tenant() {
-    let scope = json!({"allowedTables": ["constant", "bare"]});
+    let scope = json!({"allowedTables": ["constant", "bare", "ever_empty", "bare_ever_empty", "nested_view", "view_of_id", "bare_view_of_id"]});
     let setup = Setup::at(&TENANTS.url()).user("reader").database("log_comment");
     let client = setup.stdio_scope(&scope).stdio();
     let estimate = |table: &str| client.query(&format!("EXPLAIN ESTIMATE SELECT * FROM {table}"));
     estimate("constant").says("forbidden", "rows outside your scope");
     estimate("bare").says("ok", "bare");
+    let sizes = client.call("list_tables", json!({"like": "%a%", "not_like": "%\\_%"}));
+    assert_eq!(sizes.each("tables", "name"), ["bare", "constant"]);
+    assert_eq!(sizes.each("tables", "total_rows"), [json!(2), Value::Null]);
+    // Rows may arrive while the answer is remembered.
+    estimate("ever_empty").says("forbidden", "rows outside your scope");
+    estimate("nested_view").says("forbidden", "rows outside your scope");
+    estimate("view_of_id(least = 1)").says("forbidden", "rows outside your scope");
+    estimate("bare_view_of_id(least = 1)").says("ok", "bare");
+    estimate("bare_ever_empty").says("ok", "parts");
+}
+
+#[test]
+fn a_setting_of_meaning_is_refused_unless_the_policy_is_a_plain_comparison() {
+    let server = for_tenants(settings()[0], json!({})).http();
+    let read = |table| {
+        acme(&server).query(&format!("SELECT id FROM {table} SETTINGS transform_null_in = 1"))
+    };
+    for table in ["filtered", "over_filtered"] {
+        assert_eq!(read(table)["rows"], json!([[1]]), "{table}");
+    }
+    for table in ["narrowed", "by_mapping"] {
+        read(table).says("not_read_only", "transform_null_in");
+    }
 }
 
 #[test]

@@ -15,6 +15,9 @@ const OVER_THE_LOG: &str = "
     CREATE TABLE buffered (query String) ENGINE = Buffer('system', 'query_log', 1, 1, 1, 1, 1, 1, 1)
     CREATE DICTIONARY by_table (query_id String, query String) PRIMARY KEY query_id SOURCE(CLICKHOUSE(DB 'system' TABLE 'query_log')) LAYOUT(COMPLEX_KEY_DIRECT())
     CREATE DICTIONARY by_query (query_id String, query String) PRIMARY KEY query_id SOURCE(CLICKHOUSE(QUERY 'SELECT query_id, query FROM system.query_log')) LAYOUT(COMPLEX_KEY_DIRECT())
+    CREATE FUNCTION last_logged AS () -> (SELECT max(query) FROM system.query_log)
+    CREATE FUNCTION logged_after AS (x) -> concat(x, last_logged())
+    CREATE VIEW by_function AS SELECT logged_after('') AS query
     CREATE VIEW sizes AS SELECT name, total_rows FROM system.tables
     CREATE TABLE hosts (system Tuple(cpu UInt8), tags Array(UInt8)) ENGINE = Memory
     CREATE VIEW any_column AS SELECT {name:Identifier} FROM hosts";
@@ -30,6 +33,9 @@ const CLOSED: &str = r#"
     SELECT query FROM {database:Identifier}.{table:Identifier}
     SELECT query FROM system.query_log_0
     SELECT query FROM system.processes
+    SELECT last_logged()
+    SELECT logged_after('a')
+    SELECT query FROM by_function
     SELECT * FROM system.errors, system.mutations, system.asynchronous_inserts
     SELECT * FROM system.query_cache
     SELECT * FROM system.table_of_a_later_version

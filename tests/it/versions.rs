@@ -35,6 +35,7 @@ fn a_views_own_settings_are_followed_or_the_caller_is_told() {
         CREATE VIEW outer_nulls AS SELECT * FROM nulls
         CREATE VIEW hiding AS SELECT n FROM t
         CREATE VIEW outer_hiding AS SELECT * FROM hiding
+        CREATE TABLE merged_hiding (n UInt64) ENGINE = Merge(currentDatabase(), '^hid')
         CREATE VIEW plain AS SELECT count() FROM t",
     );
     let hiding =
@@ -42,8 +43,7 @@ fn a_views_own_settings_are_followed_or_the_caller_is_told() {
     let replace = format!("CREATE OR REPLACE VIEW hiding AS {hiding}");
     CLICKHOUSE.try_as("default", &database, &replace).unwrap();
     for user in ["default", "readonly1", "readonly2"] {
-        let views =
-            json!({"allowedTables": ["nulls", "outer_nulls", "hiding", "outer_hiding", "plain"]});
+        let views = json!({"allowedTables": ["nulls", "outer_nulls", "hiding", "outer_hiding", "merged_hiding", "plain"]});
         let setup = Setup::new().user(user).database(&database);
         let server = setup.scopes(json!({"open": {}, "views": views})).http();
         let are_dropped = user == "readonly1" && ENGINE.at_least(26, 11);
@@ -53,9 +53,10 @@ fn a_views_own_settings_are_followed_or_the_caller_is_told() {
                 (&read("plain")["rows"], read("plain").notes()),
                 (&json!([[3]]), String::new())
             );
-            for outer in ["", "outer_"] {
-                let (nulls, hiding) =
-                    (read(&format!("{outer}nulls")), read(&format!("{outer}hiding")));
+            for (nulls, hiding) in
+                [("nulls", "hiding"), ("outer_nulls", "outer_hiding"), ("nulls", "merged_hiding")]
+            {
+                let (nulls, hiding) = (read(nulls), read(hiding));
                 if are_dropped {
                     nulls.says("ok", "ignores a view's own SETTINGS");
                     hiding.says("unavailable", "readonly=2");

@@ -10,7 +10,7 @@ use futures_util::{StreamExt, stream};
 use super::{
     ScopedCatalogue,
     tenancy::{is_read_by_key, keeps_row_policies},
-    visible::{Question, Visibility, VisibleCatalogue},
+    visible::{Question, Visibility, VisibleCatalogue, VisibleTable},
 };
 use crate::{
     access::settings::NOBODIES,
@@ -24,7 +24,7 @@ use crate::{
         engines,
     },
     error::{Kind, Result},
-    sql::{quote, tokens::Tokens},
+    sql::quote,
     store::Age,
 };
 
@@ -177,16 +177,18 @@ impl VisibleCatalogue {
     }
 }
 
-/// Whether planning a read of it is cheap. That of a view runs its subqueries.
-fn is_cheap_to_plan(table: &Table) -> bool {
-    let is_simple = |tokens: Tokens| {
-        (0..tokens.len()).filter(|at| tokens.is(*at, "SELECT")).count() == 1
-            && !tokens.sql.contains('{')
-    };
-    match &*table.engine {
-        "View" => table.query().is_some_and(is_simple),
-        engine => engines::is_on_this_server(engine) || table.is_distributed(),
+impl VisibleTable {
+    /// Whether no setting could change which rows the policies of this table and its sources let through.
+    pub(super) fn has_only_plain_policies(&self) -> bool {
+        let tables = self.catalogue.tables.with_sources(std::slice::from_ref(&self.table));
+        let mut filterings = tables.iter().filter_map(|table| self.catalogue.filtering(table));
+        filterings.all(|it| matches!(it, Filtering::Missing | Filtering::ByEquality))
     }
+}
+
+/// Whether a read of it can be planned with no request to another kind of server.
+fn can_be_planned(table: &Table) -> bool {
+    table.engine == "View" || engines::is_on_this_server(&table.engine) || table.is_distributed()
 }
 
 impl ScopedCatalogue {
@@ -212,7 +214,7 @@ impl ScopedCatalogue {
                 && !gathered.is_shared(&table);
             // A view that the caller cannot see into has hidden rows anyway.
             let needs_any = purpose == Purpose::Reading
-                && is_cheap_to_plan(&table)
+                && can_be_planned(&table)
                 && (table.engine != "View"
                     || gathered.by_names(&table, MAX_PROXY_DEPTH) == Visibility::Transparent);
             if local.is_none_or(|local| local.engine != table.engine) {

@@ -1,6 +1,6 @@
 //! Lists of a caller's tables.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use serde::Serialize;
 
@@ -83,18 +83,38 @@ impl ScopedCatalogue {
         let page: Vec<_> = list.tables.into_iter().skip(start).take(count).collect();
         let tables: Vec<_> = page.iter().map(|(table, _)| table.clone()).collect();
         let schemas = self.schemas(&tables, with_columns).await?;
-        let listed = page.into_iter().zip(schemas).map(|((table, size), schema)| ListedTable {
-            comment: schema.redact(&size.comment).into(),
-            columns: with_columns.then_some(schema.columns),
-            name: size.name,
-            engine: size.engine,
-            total_rows: size.total_rows.filter(|_| !self.is_for_tenant()),
-            // How well a table compresses depends on its hidden columns' values.
-            total_bytes: size
-                .total_bytes
-                .filter(|_| !self.is_for_tenant() && !table.has_hidden_columns()),
+        let shown = self.with_sizes_shown(&page).await;
+        let listed = page.into_iter().zip(schemas).map(|((table, size), schema)| {
+            let is_shown = shown.contains(&size.name);
+            ListedTable {
+                comment: schema.redact(&size.comment).into(),
+                columns: with_columns.then_some(schema.columns),
+                name: size.name,
+                engine: size.engine,
+                total_rows: size.total_rows.filter(|_| is_shown),
+                // How well a table compresses depends on its hidden columns' values.
+                total_bytes: size.total_bytes.filter(|_| is_shown && !table.has_hidden_columns()),
+            }
         });
         Ok(listed.collect())
+    }
+
+    /// The names of those whose figures count no hidden row. A listing has not tried their row policies.
+    async fn with_sizes_shown(&self, tables: &[(VisibleTable, TableSize)]) -> HashSet<String> {
+        let sized = tables
+            .iter()
+            .filter(|(_, size)| size.total_rows.is_some() || size.total_bytes.is_some());
+        let mut names: Vec<_> = sized.map(|(table, _)| (table.database(), table.name())).collect();
+        if self.is_for_tenant() {
+            names.clear();
+        } else if self.rules.is_restricted() {
+            let tried = self.gather(names.clone(), Age::AtMost(TTL)).await.ok();
+            names.retain(|(database, name)| {
+                let table = tried.as_ref().and_then(|tried| tried.get(database, name));
+                table.is_some_and(|table| !table.has_hidden_rows())
+            });
+        }
+        names.into_iter().map(|(_, name)| name.into()).collect()
     }
 
     /// For tables of one database and one listing. Without `with_columns`, columns are read only
@@ -120,13 +140,8 @@ impl ScopedCatalogue {
         let hidden = vec![self.hidden_tables().await?, in_listing.into()];
         let mut schemas = Vec::new();
         for table in tables {
-            let mut columns = Arc::new(columns.remove(table.name()).unwrap_or_default());
-            if table.has_hidden_columns()
-                && columns.ungranted.is_empty()
-                && self.logins.usual.is_some()
-            {
-                columns = self.all_columns(table, Age::AtMost(TTL)).await?;
-            }
+            let own = Arc::new(columns.remove(table.name()).unwrap_or_default());
+            let columns = self.with_ungranted(table, own, Age::AtMost(TTL)).await;
             schemas.push(TableSchema::new(table.clone(), &columns, hidden.clone()));
         }
         Ok(schemas)

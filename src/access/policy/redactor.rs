@@ -36,10 +36,11 @@ pub(super) struct Redactor {
 impl Redactor {
     pub(super) fn new(rewritten: Rewritten) -> Self {
         let Rewritten { tables, given_names, has_subqueries, is_narrowed, .. } = rewritten;
+        let alternatives = tables.alternatives();
         Self {
             hidden_columns: tables.hidden_columns().collect(),
-            may_lack_columns: has_subqueries && !tables.alternatives().is_empty(),
-            alternatives: tables.alternatives(),
+            may_lack_columns: has_subqueries && !alternatives.is_empty(),
+            alternatives,
             hidden_tables: None,
             is_plan: false,
             is_opaque: tables.has_opaque(),

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     error::{Error, Kind, Result},
-    sql::{Request, Statement, lexer::Lexer, tokens::MAX_SQL_BYTES, tree::Body},
+    sql::{Request, Statement, tokens::MAX_SQL_BYTES, tree::Body},
 };
 
 impl ScopedCatalogue {
@@ -52,12 +52,6 @@ impl ScopedCatalogue {
                 .hint("Pass long lists as an Array parameter, and read each table once, in a CTE.")
                 .into());
         }
-        if has_identifier_parameter(&sql) {
-            return Err(Kind::InvalidArgument
-                .because("A parameter's type is Identifier, but is not written plainly.")
-                .hint("Write it as {name:Identifier}.")
-                .into());
-        }
         let mut redactor = Redactor::new(rewritten);
         if statement.is_explain() || matches!(tree.body, Body::Describe(_)) {
             redactor.hidden_tables = Some(self.hidden_tables().await?);
@@ -65,14 +59,4 @@ impl ScopedCatalogue {
         }
         Ok((Action::Run(sql), redactor))
     }
-}
-
-/// Each that is written plainly has been replaced by its name already. Any other would become a
-/// name after the review.
-fn has_identifier_parameter(printed: &str) -> bool {
-    let tokens: Vec<_> = Lexer::new(printed)
-        .map(|token| token.text.trim())
-        .filter(|text| !text.is_empty())
-        .collect();
-    tokens.windows(2).any(|pair| pair == [":", "Identifier"])
 }

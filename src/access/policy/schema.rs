@@ -188,17 +188,26 @@ impl ScopedCatalogue {
         Ok(TableSchema::new(table.clone(), &columns, vec![self.hidden_tables().await?]))
     }
 
-    /// With the hidden ones. 26.11 shows no definition to a login that has a grant on only some of
-    /// the columns, so the connection's login is asked for the rest.
+    /// With the hidden ones.
     pub(super) async fn all_columns(&self, table: &VisibleTable, age: Age) -> Result<Arc<Columns>> {
-        let is_limited = table.has_hidden_columns();
-        let own = self.catalogue.columns(&table.table, is_limited, age).await?;
-        let usual = self.logins.usual.as_ref().filter(|_| is_limited && own.ungranted.is_empty());
-        let Some(usual) = usual else { return Ok(own.value) };
-        let Ok(all) = usual.columns(&table.table, false, age).await else { return Ok(own.value) };
+        let own = self.catalogue.columns(&table.table, table.has_hidden_columns(), age).await?;
+        Ok(self.with_ungranted(table, own.value, age).await)
+    }
+
+    /// 26.11 shows no definition to a login that has a grant on only some of the columns, so the
+    /// connection's login is asked for the rest.
+    pub(super) async fn with_ungranted(
+        &self,
+        table: &VisibleTable,
+        own: Arc<Columns>,
+        age: Age,
+    ) -> Arc<Columns> {
+        let may_lack_some = table.has_hidden_columns() && own.ungranted.is_empty();
+        let Some(usual) = self.logins.usual.as_ref().filter(|_| may_lack_some) else { return own };
+        let Ok(all) = usual.columns(&table.table, false, age).await else { return own };
         let granted: HashSet<_> = own.list.iter().map(|column| &column.name).collect();
         let others = all.list.iter().filter(|column| !granted.contains(&column.name));
         let ungranted = others.map(|it| Column::derived(&it.name, &it.type_name)).collect();
-        Ok(Columns { list: own.list.clone(), ungranted }.into())
+        Columns { list: own.list.clone(), ungranted }.into()
     }
 }

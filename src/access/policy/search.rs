@@ -2,15 +2,14 @@
 
 use std::{
     borrow::Cow,
-    cell::LazyCell,
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
 use serde::Serialize;
 
 use super::{
-    ScopedCatalogue, VisibleTable,
+    ScopedCatalogue, TableSchema, VisibleTable,
     names::{NameSet, blank_out},
     visible::VisibleCatalogue,
 };
@@ -74,35 +73,73 @@ impl ScopedCatalogue {
         skipped
             .extend(indexes.keys().filter(|name| gathered.tables.failure(name).is_some()).cloned());
         let (words, is_named) = (words.to_owned(), database.is_some());
-        let hidden = self.hidden_tables().await?;
+        let comments = self.comments(&indexes, &gathered).await?;
         let ranking = tokio::task::spawn_blocking(move || {
-            rank(&indexes, &gathered, &hidden, &words, is_named, limit)
+            rank(&indexes, &gathered, &comments, &words, is_named, limit)
         });
-        let (mut best, total) = ranking.await.map_err(|_| Error::internal())?;
-        if self.rules.is_restricted() {
-            for (table, found) in best.iter_mut().filter(|(_, found)| !found.comment.is_empty()) {
-                found.comment = match table.has_hidden_columns() {
-                    true => {
-                        self.schema(table, Age::AtMost(TTL)).await?.redact(&found.comment).into()
-                    }
-                    false => blank_out(&found.comment, &[&*self.hidden_tables().await?], |_| false)
-                        .into(),
-                };
+        let (matches, total) = ranking.await.map_err(|_| Error::internal())?;
+        Ok(Found { matches, total, skipped })
+    }
+
+    async fn comments(
+        &self,
+        indexes: &Indexes,
+        gathered: &Arc<VisibleCatalogue>,
+    ) -> Result<Comments> {
+        let mut comments = Comments::default();
+        if !self.rules.is_restricted() {
+            return Ok(comments);
+        }
+        comments.hidden_tables = self.hidden_tables().await?;
+        for (database, index) in indexes {
+            for indexed in &index.tables {
+                let table = gathered.get(database, &indexed.name);
+                let Some(table) = table.filter(VisibleTable::has_hidden_columns) else { continue };
+                if !table.table.comment.is_empty()
+                    || indexed.columns.iter().any(|column| !column.comment.is_empty())
+                {
+                    let schema = self.schema(&table, Age::AtMost(TTL)).await?;
+                    comments.limited.insert((database.clone(), indexed.name.clone()), schema);
+                }
             }
         }
-        Ok(Found { matches: best.into_iter().map(|(_, found)| found).collect(), total, skipped })
+        Ok(comments)
     }
 }
 
-/// The best `limit` matches, with their comments as they are, and how many there were in all.
+type Indexes = BTreeMap<String, Arc<DatabaseIndex>>;
+
+/// Knows the names that must be kept out of comments.
+#[derive(Default)]
+struct Comments {
+    hidden_tables: Arc<NameSet>,
+    /// By database and name, the tables that have both hidden columns and comments.
+    limited: HashMap<(String, String), TableSchema>,
+}
+
+impl Comments {
+    /// The comment of `column`, or else of the table itself, as the caller may see it.
+    fn of<'a>(&self, table: &'a VisibleTable, column: Option<&'a IndexedColumn>) -> Cow<'a, str> {
+        let comment = column.map_or(&*table.table.comment, |column| &column.comment);
+        if comment.is_empty() {
+            return comment.into();
+        }
+        match self.limited.get(&(table.database().into(), table.name().into())) {
+            Some(schema) => schema.redact(comment),
+            None => blank_out(comment, &[&self.hidden_tables], |_| false),
+        }
+    }
+}
+
+/// The best `limit` matches, and how many there were in all.
 fn rank(
-    indexes: &BTreeMap<String, Arc<DatabaseIndex>>,
+    indexes: &Indexes,
     catalogue: &Arc<VisibleCatalogue>,
-    hidden_tables: &NameSet,
+    comments: &Comments,
     words: &str,
     with_inner: bool,
     limit: usize,
-) -> (Vec<(VisibleTable, Match)>, usize) {
+) -> (Vec<Match>, usize) {
     let mut scored = Vec::new();
     for (database, index) in indexes {
         let search = index.vocabulary.search(words);
@@ -120,27 +157,14 @@ fn rank(
             let matching = all.filter(|(score, column)| {
                 *score > 0.0 && column.is_none_or(|column| rule.allows(&column.name))
             });
-            let hidden_columns: LazyCell<NameSet, _> = LazyCell::new(|| {
-                indexed
-                    .columns
-                    .iter()
-                    .map(|it| &*it.name)
-                    .filter(|name| !rule.allows(name))
-                    .collect()
-            });
             // A hidden name in a comment must not make a match, which would tell how it is spelt.
-            let without_hidden = |score, column: Option<&IndexedColumn>| {
-                let (name, comment) = column
-                    .map_or((table.name(), &*table.table.comment), |it| (&it.name, &it.comment));
-                if !catalogue.rules.is_restricted() || comment.is_empty() {
-                    return score;
-                }
-                match (blank_out(comment, &[hidden_tables, &hidden_columns], |_| false), column) {
+            let without_hidden =
+                |score, column: Option<&IndexedColumn>| match (comments.of(&table, column), column)
+                {
                     (Cow::Borrowed(_), _) => score,
-                    (shown, Some(_)) => fuzzy::score(words, name, &shown, Some(table.name())),
-                    (shown, None) => fuzzy::score(words, name, &shown, None) * TABLE_WEIGHT,
-                }
-            };
+                    (shown, Some(it)) => fuzzy::score(words, &it.name, &shown, Some(table.name())),
+                    (shown, None) => fuzzy::score(words, table.name(), &shown, None) * TABLE_WEIGHT,
+                };
             let matching = matching
                 .map(|(score, column)| (without_hidden(score, column), table.clone(), column));
             scored.extend(matching.filter(|(score, ..)| *score > 0.0));
@@ -149,15 +173,12 @@ fn rank(
     drop_shard_matches(&mut scored, words);
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
     let total = scored.len();
-    let best = scored.into_iter().take(limit).map(|(_, table, column)| {
-        let found = Match {
-            database: table.database().into(),
-            table: table.name().into(),
-            column: column.map(|column| column.name.to_string()),
-            type_name: column.map_or(table.engine(), |column| &column.type_name).into(),
-            comment: column.map_or(&*table.table.comment, |column| &column.comment).into(),
-        };
-        (table, found)
+    let best = scored.into_iter().take(limit).map(|(_, table, column)| Match {
+        database: table.database().into(),
+        table: table.name().into(),
+        column: column.map(|column| column.name.to_string()),
+        type_name: column.map_or(table.engine(), |column| &column.type_name).into(),
+        comment: comments.of(&table, column).into(),
     });
     (best.collect(), total)
 }

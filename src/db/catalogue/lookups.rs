@@ -39,7 +39,7 @@ pub(super) fn texts(fields: &[&str]) -> String {
     format!("groupArray([{}])", fields.join(", "))
 }
 
-pub(super) fn literals(names: &[impl AsRef<str>]) -> String {
+pub(in crate::db) fn literals(names: &[impl AsRef<str>]) -> String {
     names.iter().map(|name| literal(name.as_ref())).collect::<Vec<_>>().join(", ")
 }
 
@@ -63,22 +63,23 @@ pub(super) async fn read_about<T: DeserializeOwned>(
 pub(crate) async fn overview(reader: &dyn Reader) -> Result<Overview> {
     let sql = format!(
         "SELECT (SELECT {} FROM system.databases) AS databases, \
-         (SELECT groupArray(toValidUTF8(name)) FROM system.functions WHERE toString(origin) != 'System') AS functions, \
+         (SELECT {} FROM system.functions WHERE toString(origin) != 'System') AS functions, \
          (SELECT groupArray(name) FROM system.settings WHERE match(name, '^(final$|asterisk_include|join_default_strictness$)') AND value NOT IN ('0', 'ALL')) AS switches, \
          (SELECT groupArray(name) FROM system.settings WHERE match(name, '^show_.*_in_system_tables$') AND value = '0') AS hiding, \
          toBool(arrayMap(part -> toUInt32OrZero(part), splitByChar('.', version())) < [25, 9]) AS is_old",
-        texts(&["name", "engine"])
+        texts(&["name", "engine"]),
+        texts(&["name", "create_query"])
     );
     let (databases, user_functions, switched_on, switched_off, keeps_ctes_in_brackets): (
         Vec<(String, String)>,
-        _,
+        Vec<(String, String)>,
         _,
         _,
         _,
     ) = reader.read(&sql).await?.first()?;
     Ok(Overview {
         databases: databases.into_iter().collect(),
-        user_functions,
+        user_functions: user_functions.into_iter().collect(),
         switched_on,
         switched_off,
         keeps_ctes_in_brackets,
@@ -116,7 +117,7 @@ pub(crate) async fn table(
 }
 
 /// A SELECT of the databases that can be listed without asking another server.
-pub(super) fn local_databases() -> String {
+pub(in crate::db) fn local_databases() -> String {
     let engines = literals(engines::LOCAL_DATABASES);
     format!("SELECT name FROM system.databases WHERE engine IN ({engines})")
 }

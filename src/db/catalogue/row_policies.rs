@@ -4,7 +4,7 @@
 //! reads a custom setting fails without it. A tenant that does not exist gets no rows.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     sync::{Arc, LazyLock},
     time::Duration,
 };
@@ -20,7 +20,10 @@ use super::{
 use crate::{
     db::{code, is_shard_down},
     error::{Error, Kind, Result},
-    sql::quote::{self, literal},
+    sql::{
+        params::placeholders,
+        quote::{self, literal},
+    },
     store::HeapBytes,
 };
 
@@ -37,6 +40,8 @@ pub(crate) enum Filtering {
     NotByTenant,
     /// Even a tenant that does not exist gets rows.
     OpenToStrangers,
+    /// It only compares a column with the tenant.
+    ByEquality,
     ByTenant(Option<Search>),
     /// A tenant that does not exist gets no rows now, but nothing shows that it never will.
     ForNow,
@@ -52,7 +57,7 @@ pub(crate) struct Search {
 
 impl Filtering {
     pub(crate) fn is_by_tenant(&self) -> bool {
-        matches!(self, Self::ByTenant(_) | Self::ForNow)
+        matches!(self, Self::ByEquality | Self::ByTenant(_) | Self::ForNow)
     }
 }
 
@@ -103,17 +108,31 @@ impl Declared {
 
 /// Whether any policy applies, as [`Filtering::Missing`] or [`Filtering::NotByTenant`].
 pub(crate) async fn any(reader: &dyn Reader, table: &Table) -> Result<Filtering> {
-    let plan = explain(reader, table, "actions = 1", "1", &place(table)).await;
-    let is_policy = |line: &String| match table.engine == "View" {
-        // A view's own WHERE is a filter too.
-        true => line.contains("Row-level security filter"),
-        false => filter(line).is_some(),
-    };
-    match plan {
-        Ok(plan) if plan.iter().any(is_policy) => Ok(Filtering::NotByTenant),
-        Ok(_) => Ok(Filtering::Missing),
+    match may_have_policy(reader, table).await {
+        Ok(true) => Ok(Filtering::NotByTenant),
+        Ok(false) => Ok(Filtering::Missing),
         Err(error) => unknown(error),
     }
+}
+
+async fn may_have_policy(reader: &dyn Reader, table: &Table) -> Result<bool> {
+    let place = place(table);
+    if table.engine == "View" {
+        // The tables that it reads are tried by themselves. Optimising would run its IN subqueries.
+        let lines = explain(reader, table, "optimize = 0", "1", &place).await?;
+        return Ok(lines.iter().any(|line| line.contains("Row-level security filter")));
+    }
+    let lines = explain(reader, table, "actions = 1", "1", &place).await?;
+    let plan = Plan::of(&lines);
+    // 24.8 shows no other node's plan. A replica that shares a local read has the same table.
+    let has_unseen_reads = plan.lacks_shards && (table.is_distributed() || plan.reads == 0);
+    if !plan.filters.is_empty() || has_unseen_reads {
+        return Ok(true);
+    }
+    let is_merge_tree = table.engine.ends_with("MergeTree");
+    Ok(plan.empty_reads > 0
+        && (is_merge_tree || table.is_distributed())
+        && empty_reads_filtered(reader, table, &place).await?.contains(&true))
 }
 
 /// `last` is the previous answer for this table.
@@ -131,10 +150,13 @@ pub(crate) async fn by_tenant(
     if let Some(Shard { cluster, database: Some(database), name }) = table.shard() {
         let [cluster, database, name] = [cluster, database, name].map(|it| literal(&it));
         let replicas = format!("clusterAllReplicas({cluster}, {database}, {name})");
-        if let Ok(found) = trial(replicas).run().await
-            && !found.is_by_tenant()
-        {
-            return Ok(found);
+        match trial(replicas).run().await {
+            Ok(found) if found.is_by_tenant() => {}
+            Ok(found) => return Ok(found),
+            // A replica that is down must not close the table, since the others are there for that.
+            Err(error) if is_shard_down(&error) => {}
+            Err(Error { code: Some(code::ACCESS_DENIED | code::READONLY), .. }) => {}
+            Err(error) => return unknown(error),
         }
     }
     let trial = trial(place(table));
@@ -164,8 +186,19 @@ fn unknown(error: Error) -> Result<Filtering> {
     }
 }
 
+/// What follows FROM to read it. A parameterised view gets each type's default value.
 fn place(table: &Table) -> String {
-    quote::table(&table.database, &table.name)
+    let (name, query) = (quote::table(&table.database, &table.name), table.query());
+    let arguments: BTreeMap<_, _> =
+        query.iter().flat_map(placeholders).map(|it| (it.name, it.type_name)).collect();
+    let argument = |(name, kind)| format!("{name} = defaultValueOfTypeName({})", literal(kind));
+    match arguments.is_empty() {
+        true => name,
+        false => format!(
+            "{name}({})",
+            arguments.into_iter().map(argument).collect::<Vec<_>>().join(", ")
+        ),
+    }
 }
 
 /// With the plans of the shards, where ClickHouse can give them.
@@ -221,7 +254,8 @@ impl Trial<'_> {
         let naming: Vec<_> =
             plan.filters.iter().filter(|it| self.names_tenant(it, value)).collect();
         if is_whole && naming.iter().filter(|it| is_equality(it)).count() >= plan.reads {
-            return Ok(Filtering::ByTenant(None));
+            let is_all = plan.filters.iter().all(|it| is_equality(it));
+            return Ok(if is_all { Filtering::ByEquality } else { Filtering::ByTenant(None) });
         } else if plan.filters.len() < plan.reads && !plan.has_subquery {
             return Ok(Filtering::Missing);
         }
@@ -230,7 +264,7 @@ impl Trial<'_> {
         // The failure may come from any one shard, so it does not speak for an empty one.
         if plan.empty_reads > 0
             && (!depends || self.table.is_distributed())
-            && !self.filters_empty_reads(reader).await?
+            && empty_reads_filtered(reader, self.table, &self.place).await?.contains(&false)
         {
             return Ok(Filtering::Missing);
         } else if !depends && (is_whole && !plan.has_subquery || !self.has_fallback().await?) {
@@ -285,12 +319,6 @@ impl Trial<'_> {
             Err(error) => unknown(error).map(|_| false),
             Ok(_) => Ok(false),
         }
-    }
-
-    /// The plan of an empty table has no filter, but still reads the columns that a policy tests.
-    async fn filters_empty_reads(&self, reader: &dyn Reader) -> Result<bool> {
-        let lines = explain(reader, self.table, "header = 1", NO_COLUMN, &self.place).await?;
-        Ok(empty_reads_have_columns(&lines))
     }
 }
 
@@ -356,13 +384,19 @@ fn is_equality(filter: &str) -> bool {
     EQUALITY.as_ref().is_some_and(|pattern| pattern.is_match(filter))
 }
 
-/// Whether each empty read has a header of more than one line, in a plan that shows headers.
-fn empty_reads_have_columns(lines: &[String]) -> bool {
+/// For each empty read, whether a policy applies. Its plan has no filter, but still has the columns
+/// that a policy tests, and so a header of more than one line.
+async fn empty_reads_filtered(
+    reader: &dyn Reader,
+    table: &Table,
+    place: &str,
+) -> Result<Vec<bool>> {
+    let lines = explain(reader, table, "header = 1", NO_COLUMN, place).await?;
     let has_columns = |at: usize| match lines.get(at + 1..at + 3) {
         Some([header, next]) => depth(next) == depth(header) + "Header: ".len(),
         _ => false,
     };
-    (0..lines.len()).filter(|at| is_empty_read(&lines[*at])).all(has_columns)
+    Ok((0..lines.len()).filter(|at| is_empty_read(&lines[*at])).map(has_columns).collect())
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! The pieces of a catalogue.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::BTreeMap,
     sync::{Arc, OnceLock},
 };
 
@@ -21,7 +21,8 @@ const SLOT_BYTES: usize = 64;
 pub(crate) struct Overview {
     /// Each database's engine, by its name.
     pub(crate) databases: BTreeMap<String, String>,
-    pub(crate) user_functions: HashSet<String>,
+    /// Each one's CREATE statement, by its name. That of an executable one is empty.
+    pub(crate) user_functions: BTreeMap<String, String>,
     /// Those of `final`, `join_default_strictness` and `asterisk_include_…` that the profile changes.
     pub(crate) switched_on: Vec<String>,
     /// The settings that this server has, and that keep remote databases out of the system tables.
@@ -41,7 +42,8 @@ impl Overview {
 
 impl HeapBytes for Overview {
     fn heap_bytes(&self) -> usize {
-        self.databases.keys().chain(&self.user_functions).map(|name| name.len() + SLOT_BYTES).sum()
+        let entries = self.databases.iter().chain(&self.user_functions);
+        entries.map(|(name, text)| name.len() + text.len() + SLOT_BYTES).sum()
     }
 }
 

@@ -127,7 +127,7 @@ impl Tables {
         }
         let (sources, mut found) = (table.sources()?, Vec::new());
         for function in &sources.functions {
-            if self.overview.as_ref()?.user_functions.contains(function) {
+            if self.overview.as_ref()?.user_functions.contains_key(function) {
                 return None;
             }
         }

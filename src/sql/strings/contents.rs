@@ -25,8 +25,8 @@ const OVERHEAD_BYTES: usize = 8;
 /// Functions that report on tables or on the server.
 #[rustfmt::skip]
 const REVEALING_FUNCTIONS: &[&str] = &[
-    "hasColumnInTable", "getMacro", "getServerSetting", "getMergeTreeSetting", "naiveBayesClassifier",
-    "naiveBayesClassifierWithProb", "naiveBayesClassifierWithAllProbs", "assignCentroid", "showCertificate",
+    "hasColumnInTable", "getMacro", "getServerSetting", "getMergeTreeSetting", "assignCentroid",
+    "showCertificate",
 ];
 
 /// The words that bring an expression into a column's declaration.

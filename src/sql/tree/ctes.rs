@@ -38,8 +38,6 @@ struct Finder {
     in_force: HashMap<String, Vec<usize>>,
     /// By each CTE's number.
     states: Vec<State>,
-    /// The CTEs whose bodies are being read, the innermost last.
-    open: Vec<usize>,
 }
 
 #[derive(Default, Clone, Copy)]
@@ -47,7 +45,8 @@ struct State {
     /// The number of the first CTE in the same WITH.
     list: usize,
     is_recursive: bool,
-    is_open: bool,
+    /// For the first CTE of a WITH, the one of that WITH whose body is being read.
+    open: Option<usize>,
     is_used_by_later: bool,
     uses_earlier: bool,
 }
@@ -67,16 +66,17 @@ impl Finder {
 
     /// The open CTE that is in the same WITH as `number`.
     fn open_beside(&self, number: usize) -> Option<usize> {
-        let list = self.states[number].list;
-        self.open.iter().rfind(|open| self.states[**open].list == list).copied()
+        self.states[self.states[number].list].open
     }
 
     /// In its own body a CTE's name means the table, and so does a later CTE's that reads it.
     fn is_usable(&self, number: usize) -> bool {
         let state = self.states[number];
-        let would_cycle =
-            |user: usize| user < number && state.uses_earlier && self.states[user].is_used_by_later;
-        state.is_recursive || !state.is_open && !self.open_beside(number).is_some_and(would_cycle)
+        let would_cycle = |user: usize| {
+            user == number
+                || user < number && state.uses_earlier && self.states[user].is_used_by_later
+        };
+        state.is_recursive || !self.open_beside(number).is_some_and(would_cycle)
     }
 
     fn find(&mut self, name: &str) -> Option<CteName> {
@@ -89,12 +89,14 @@ impl Finder {
     }
 }
 
+/// Of two CTEs with one name, which ClickHouse refuses, it gives only the last.
 fn names(with: &With) -> Vec<CteName> {
-    let name = |item: &WithItem| match item {
-        WithItem::Cte(cte) => Some(cte.name.clone()),
+    let mut seen = HashSet::new();
+    let names = with.items.iter().rev().filter_map(|item| match item {
+        WithItem::Cte(cte) => seen.insert(&cte.name.name).then(|| cte.name.clone()),
         WithItem::Expr(_) => None,
-    };
-    with.items.iter().filter_map(name).collect()
+    });
+    names.collect()
 }
 
 impl VisitMut for Finder {
@@ -113,6 +115,12 @@ impl VisitMut for Finder {
     }
 
     fn select(&mut self, select: &mut Select) {
+        // To ClickHouse a copy is the same CTE, and so the original's body cannot read it.
+        let mut input =
+            (select.with.is_copy && !select.from.is_empty()).then(|| select.from.remove(0));
+        if let Some(FromItem::Source(_, source)) = &mut input {
+            self.source(source);
+        }
         let (list, is_recursive) = (self.states.len(), select.with.is_recursive);
         for cte in ctes(&mut select.with) {
             cte.name.number = self.states.len();
@@ -122,11 +130,9 @@ impl VisitMut for Finder {
         self.enter(&own);
         // The last comes first, so that what the later ones read is known when an earlier one names them.
         for cte in ctes(&mut select.with).rev() {
-            self.open.push(cte.name.number);
-            self.states[cte.name.number].is_open = true;
+            self.states[list].open = Some(cte.name.number);
             self.query(&mut cte.query);
-            self.states[cte.name.number].is_open = false;
-            self.open.pop();
+            self.states[list].open = None;
         }
         for item in &mut select.with.items {
             if let WithItem::Expr(expr) = item {
@@ -137,6 +143,7 @@ impl VisitMut for Finder {
         self.exprs(&mut select.items);
         self.walk_clauses(select);
         self.leave(&own);
+        select.from.splice(..0, input);
     }
 
     fn source(&mut self, source: &mut Source) {

@@ -47,6 +47,14 @@ impl DataType {
         }
     }
 
+    /// The types among its arguments.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &Self> {
+        self.arguments.iter().flatten().filter_map(|argument| match argument {
+            TypeArgument::Type(part) | TypeArgument::Field(_, part) => Some(part),
+            _ => None,
+        })
+    }
+
     fn with_parts(mut self, change: fn(Self) -> Self) -> Self {
         // A state's arguments are part of its function's signature, and hold no values.
         if self.name != "AggregateFunction" {

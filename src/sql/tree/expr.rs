@@ -355,5 +355,5 @@ pub(crate) fn reads_dictionary(function: &str) -> bool {
     let starts_with = |prefix: &&str| {
         function.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
     };
-    ["dictGet", "dictHas", "dictIsIn", "joinGet"].iter().any(starts_with)
+    ["dictGet", "dictHas", "dictIsIn", "joinGet", "naiveBayesClassifier"].iter().any(starts_with)
 }

@@ -62,7 +62,7 @@ pub(crate) struct Select {
     pub(crate) qualify: Option<Expr>,
     pub(crate) order: Vec<Order>,
     /// Each column, and how it is filled. Empty where INTERPOLATE names none.
-    pub(crate) interpolate: Option<Vec<(String, Expr)>>,
+    pub(crate) interpolate: Option<Vec<(Expr, Expr)>>,
     pub(crate) limit_by: Option<(Limit, Vec<Expr>)>,
     pub(crate) limit: Limit,
     pub(crate) settings: Vec<Setting>,
@@ -74,6 +74,8 @@ pub(crate) struct Select {
 #[derive(Debug, Clone, PartialEq, Default)]
 pub(crate) struct With {
     pub(crate) is_recursive: bool,
+    /// Whether a pipe operator took it from the SELECT's first source, which has its own.
+    pub(crate) is_copy: bool,
     pub(crate) items: Vec<WithItem>,
 }
 

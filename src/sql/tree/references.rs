@@ -27,6 +27,28 @@ impl Tree {
         found.tree(self);
         found.0
     }
+
+    /// Whether an EXPLAIN is only a part of the statement, so that the rest could disguise its plan.
+    pub(crate) fn reads_plan(&self) -> bool {
+        struct Explains(usize);
+        impl Visit for Explains {
+            fn explain(&mut self, explain: &Explain) {
+                self.0 += 1;
+                self.query(&explain.query);
+            }
+        }
+        let mut explains = Explains(0);
+        explains.tree(self);
+        explains.0 > usize::from(matches!(&self.body, Body::Query(query) if is_explain(query)))
+    }
+}
+
+fn is_explain(query: &Query) -> bool {
+    query.rest.is_empty()
+        && match &query.first {
+            Arm::Brackets(inner) => is_explain(inner),
+            first => matches!(first, Arm::Explain(_)),
+        }
 }
 
 struct Found(Vec<Reference>);

@@ -51,6 +51,7 @@ fn a_name_means_a_cte_only_where_that_is_in_force() {
         ("WITH a AS (SELECT 1 FROM b), b AS (SELECT 1) SELECT 1 FROM a", ""),
         ("WITH a AS (SELECT 1 FROM b), b AS (SELECT 1 FROM a) SELECT 1 FROM b", "b"),
         ("(WITH a AS (SELECT 1) SELECT 1) UNION ALL SELECT 1 FROM a", "a"),
+        ("WITH a AS (SELECT 1 FROM a) FROM a |> WHERE 1 IN a", "a a"),
         ("WITH a AS (SELECT 1 FROM b), c AS (SELECT 1 FROM a, e) SELECT 1 FROM f", "f"),
     ] {
         let mut tree = parse(sql);
@@ -91,5 +92,24 @@ fn depth_is_bounded_and_what_is_within_it_fits_the_stack() {
 fn readings_and_copies_that_would_multiply_are_cut_short() {
     for form in ["interval(#)", "case(#)", "(FROM t |> AGGREGATE 1 GROUP BY #)"] {
         assert_eq!(parse(&nested(form, 40)).unknown, Some(Unknown::TooComplex), "{form}");
+    }
+    let looks_ahead = format!("position({})", ",".repeat(10_000));
+    let read_again = nested("case(#)", 6).replace('x', &looks_ahead);
+    assert_eq!(parse(&read_again).unknown, Some(Unknown::TooComplex));
+    let copied = format!("WITH [{}1] AS a FROM t{}", "1,".repeat(50_000), " |> DISTINCT".repeat(3));
+    assert_eq!(parse(&copied).unknown, Some(Unknown::TooComplex));
+}
+
+#[test]
+fn only_an_explain_that_is_the_whole_statement_reads_no_plan() {
+    for (sql, expected) in [
+        ("EXPLAIN SELECT 1", false),
+        ("(EXPLAIN SELECT 1)", false),
+        ("SELECT * FROM (EXPLAIN SELECT 1)", true),
+        ("EXPLAIN SELECT (EXPLAIN SELECT 1)", true),
+        ("(EXPLAIN SELECT 1) INTERSECT SELECT 'a'", true),
+        ("DESCRIBE values(toFixedString('', length((EXPLAIN SELECT 1))))", true),
+    ] {
+        assert_eq!(parse(sql).reads_plan(), expected, "{sql}");
     }
 }

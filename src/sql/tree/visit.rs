@@ -107,8 +107,8 @@ macro_rules! visitor {
                 self.exprs(qualify);
                 self.walk_order(order);
                 if let Some(columns) = interpolate {
-                    for (_, expr) in columns {
-                        self.expr(expr);
+                    for (column, value) in columns {
+                        self.exprs([column, value]);
                     }
                 }
                 if let Some((limit, keys)) = limit_by {

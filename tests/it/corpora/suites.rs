@@ -10,19 +10,19 @@ const SETTINGS: &str =
 const FEW_ROWS: usize = 100;
 
 #[test]
-#[ignore = "downloads the suite"]
+#[ignore = "takes a minute"]
 fn tpch_gives_every_caller_the_same_result() {
     compare("tpch", if ENGINE.at_least(25, 8) { 22 } else { 13 });
 }
 
 #[test]
-#[ignore = "downloads the suite"]
+#[ignore = "takes a minute"]
 fn tpcds_gives_every_caller_the_same_result() {
     compare("tpcds", if ENGINE.at_least(25, 8) { 60 } else { 30 });
 }
 
 #[test]
-#[ignore = "downloads the suite"]
+#[ignore = "takes a minute"]
 fn clickbench_gives_every_caller_the_same_result() {
     compare("clickbench", 43);
 }

@@ -92,13 +92,21 @@ fn compare(world: &World, caller: &Caller, case: &Case, answer: &Answer, ours: &
         }
         (Answer::Rows(_), _) if case.draws_hidden => Finding::RefusedForUnusedHiddenName,
         (Answer::Rows(_), _) => Finding::WronglyRefused,
-        (Answer::Denied, "ok") if ours.text.contains("takes only the columns") => {
+        (Answer::Denied, "ok")
+            if has_matcher(&case.sql) && ours.text.contains("takes only the columns") =>
+        {
             Finding::NarrowedToOpenColumns
         }
         (Answer::Denied, "ok") => Finding::AnsweredWhatIsDenied,
         (_, "ok") => Finding::AnsweredWhatFails,
         _ => Finding::NeitherAnswers,
     }
+}
+
+fn has_matcher(sql: &str) -> bool {
+    let sql = sql.to_uppercase();
+    ["COLUMNS", "NATURAL"].iter().any(|word| sql.contains(word))
+        || sql.contains('*') && sql.contains("EXCEPT")
 }
 
 fn second_opinion(

@@ -36,6 +36,15 @@ impl Setup {
         Self::at(&CLICKHOUSE.url())
     }
 
+    /// Runs the build that `variable` names, if it is set. It must come before any arguments.
+    pub(crate) fn with_binary_from(self, variable: &str) -> Self {
+        let Some(path) = std::env::var_os(variable) else { return self };
+        let mut command = Command::new(std::fs::canonicalize(path).expect(variable));
+        let variables = self.0.get_envs().filter_map(|(name, value)| Some((name, value?)));
+        command.env_clear().envs(variables).current_dir(env!("CARGO_TARGET_TMPDIR"));
+        Self(command)
+    }
+
     pub(crate) fn env(mut self, name: &str, value: impl ToString) -> Self {
         self.0.env(name, value.to_string());
         self

@@ -105,7 +105,7 @@ impl Caller {
         ]
     }
 
-    /// Those that `TWINS_CALLERS` names, or else all that this engine can have.
+    /// Those that `TWINS_CALLERS` names, or else all.
     pub(super) fn chosen() -> Vec<Self> {
         let mut callers = Self::all();
         if let Ok(names) = std::env::var("TWINS_CALLERS") {

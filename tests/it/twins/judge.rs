@@ -80,7 +80,10 @@ fn ask(twin: &Twin, caller: &str, case: &Case) -> Value {
     let Reply { json: mut reply, image, .. } = Reply::of(&response);
     let Some(fields) = reply.as_object_mut() else { return reply };
     fields.remove("elapsed_ms");
-    fields.remove("rows_read");
+    // Where rows are hidden, the count would tell which of them a condition matches.
+    if !caller.starts_with("tenant") && caller != "viewer" {
+        fields.remove("rows_read");
+    }
     if !image.is_null() {
         fields.insert("image".into(), digest(image.to_string().as_bytes()).into());
     }

@@ -59,7 +59,11 @@ impl Tally {
     }
 
     pub(super) fn add(&mut self, number: u64, caller: &Caller, case: &Case, trial: Trial) {
-        let Trial { verdict, replies } = trial;
+        let Trial { mut verdict, replies } = trial;
+        // These are written to give one reply, so there is no innocent way for them to differ.
+        if case.origin == known::ORIGIN && verdict != Verdict::Same {
+            verdict = Verdict::Leak;
+        }
         *self.verdicts.entry(verdict).or_default() += 1;
         let outcome = outcome(&replies[0]);
         *self.outcomes.entry(outcome.into()).or_default() += 1;
@@ -82,11 +86,11 @@ impl Tally {
             examples.truncate(if verdict == Verdict::Leak { EXAMPLES } else { EXAMPLES / 5 });
         }
         if let Some(report) = &mut self.report {
+            let elapsed = self.last.replace(Instant::now()).map(|last| last.elapsed().as_millis());
             let line = json!({
-                           "call": number, "caller": caller.name, "origin": case.origin, "params": case.params,
-                           "ms": self.last.replace(Instant::now()).map(|last| last.elapsed().as_millis()),
-            "verdict": format!("{verdict:?}"), "replies": replies,
-                       });
+                "call": number, "caller": caller.name, "origin": case.origin, "params": case.params,
+                "ms": elapsed, "verdict": format!("{verdict:?}"), "replies": replies,
+            });
             report.write_all(format!("{line}\n").as_bytes()).unwrap();
         }
     }

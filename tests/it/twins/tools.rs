@@ -7,6 +7,24 @@ use super::{
 };
 use crate::support::*;
 
+/// Each reads a table that some caller sees only a part of, and fails on one value or another.
+pub(super) const DEFINED: &str = r#"
+[tools.users_like]
+description = "d"
+sql = "SELECT {field:Identifier}, throwIf(toString({field:Identifier}) LIKE {text:String}) FROM users"
+params.field.values = ["name", "city", "email", "region"]
+
+[tools.invoices_like]
+description = "d"
+sql = "SELECT id FROM invoices WHERE toUInt8(code) AND NOT throwIf({field:Identifier} LIKE {text:String})"
+params.field.values = ["customer", "email"]
+
+[tools.own_invoices_like]
+description = "d"
+sql = "SELECT id FROM own_invoices WHERE toUInt8(code) AND NOT throwIf({field:Identifier} LIKE {text:String})"
+params.field.values = ["customer", "email"]
+"#;
+
 impl Generator {
     pub(super) fn request(&mut self) -> Case {
         match (self.caller.only_tool, self.random.u8(..100)) {
@@ -22,9 +40,23 @@ impl Generator {
                 Case::tool("export", "run_query", json!({"query": self.query(), "export": format}))
             }
             (None, 25) => self.chart_call(),
-            (None, 26..40) => self.mutation(),
+            (None, 26..28) => self.defined_call(),
+            (None, 28..42) => self.mutation(),
             (None, _) => Case::query("query", &self.query()),
         }
+    }
+
+    fn defined_call(&mut self) -> Case {
+        let table = ["users", "invoices", "own_invoices"]
+            .into_iter()
+            .find(|it| self.caller.tables.contains(it));
+        let field = match table {
+            Some("users") => self.pick(&["name", "city", "email", "region"]),
+            _ => self.pick(&["customer", "email"]),
+        };
+        let arguments =
+            json!({"field": field, "text": self.pick(&["p%", "own%", "%right%", "7", ""])});
+        Case::tool("defined", &format!("{}_like", table.unwrap_or("users")), arguments)
     }
 
     fn chart_call(&mut self) -> Case {

@@ -1,11 +1,14 @@
 //! The twins: each is a ClickHouse with a server in front of it.
 
-use std::{collections::HashMap, net::TcpStream, process::Command, thread};
+use std::{collections::HashMap, net::TcpStream, thread};
 
 use jsonwebtoken::{Algorithm, get_current_timestamp};
 use tempfile::TempDir;
 
-use super::callers::{Caller, Login, OWNER, tenant_setting};
+use super::{
+    callers::{Caller, Login, OWNER, tenant_setting},
+    tools,
+};
 use crate::support::*;
 
 /// A query log would cost more than the queries. Both shards are at the server's own address, and
@@ -73,12 +76,7 @@ fn users() -> String {
 }
 
 fn setup(clickhouse: &ClickHouse) -> Setup {
-    let ours = Setup::at(&clickhouse.url()).database("firm");
-    let Some(binary) = std::env::var_os("TWINS_BINARY") else { return ours };
-    let mut command = Command::new(binary);
-    command.env_clear().envs(ours.0.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    command.current_dir(env!("CARGO_TARGET_TMPDIR"));
-    Setup(command)
+    Setup::at(&clickhouse.url()).database("firm").with_binary_from("TWINS_BINARY")
 }
 
 /// A scope whose name is its key is not called by that name.
@@ -142,6 +140,7 @@ impl Twin {
         let exports = tempfile::tempdir().unwrap();
         let setup = issuer
             .trusted_by(setup(&clickhouse).scopes(scopes))
+            .config(tools::DEFINED)
             .env("CACHE_TTL_MS", 0)
             .env("CLICKHOUSE_MCP_EXPORT_DIR", exports.path().display())
             .env("CLICKHOUSE_MCP_EXPORT_TTL", 60);

@@ -51,7 +51,7 @@ impl Functions<'_> {
             let reason = format!("The function {shown}() could read outside your scope.");
             self.refusal.get_or_insert(Refusal::because(reason));
         // A user's function may have the name of another version's built-in one.
-        } else if !is_built_in || self.overview.user_functions.contains(name) {
+        } else if !is_built_in || self.overview.user_functions.contains_key(name) {
             self.refuse(
                 format!("The function {shown}() is not one of those known to stay within a scope."),
                 "Check its spelling, or use ClickHouse's built-in functions for this.",

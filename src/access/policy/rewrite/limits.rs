@@ -2,7 +2,7 @@
 
 use super::{Readables, readable::Readable, survey::Survey};
 use crate::{
-    db::engines,
+    db::{catalogue::Column, engines},
     error::{Error, Kind, Result},
     sql::{
         settings::limit_range,
@@ -31,9 +31,10 @@ const BEFORE_POLICY: [&str; 3] = [
     "force_optimize_projection",
 ];
 
-/// A query's settings reach into a view, where one of meaning could change which rows it lets through.
+/// A query's settings reach into views, row policies and computed columns, where one of meaning
+/// could change what they give away. These have no meaning there.
 #[rustfmt::skip]
-const WITH_OPAQUE_VIEWS: [&str; 6] = [
+const MEANINGLESS: [&str; 6] = [
     "max_threads", "max_block_size", "join_algorithm", "max_bytes_before_external_group_by",
     "max_bytes_before_external_sort", "describe_compact_output",
 ];
@@ -51,18 +52,19 @@ pub(super) fn check(survey: &Survey, tables: &Readables) -> Result<()> {
             "Remove it. To number rows, use row_number() OVER ().",
         ));
     }
-    let has_opaque_view = tables.iter().any(|it| it.hides_rows && !it.table.is_transparent());
+    let has_hidden_logic =
+        !survey.settings.is_empty() && tables.iter().any(|it| has_hidden_logic(it, survey));
     let is_closed = |name: &&String| match name.as_str() {
         name if OWN_LIMITS.contains(&name) => false,
-        name if has_opaque_view => !WITH_OPAQUE_VIEWS.contains(&name),
+        name if has_hidden_logic => !MEANINGLESS.contains(&name),
         name => hides_rows && (limit_range(name).is_some() || BEFORE_POLICY.contains(&name)),
     };
     if let Some(name) = survey.settings.iter().find(is_closed) {
         return Err(Kind::NotReadOnly
-            .because(format!("The setting `{name}` may not be changed in your scope: it could tell of rows outside it."))
+            .because(format!("The setting `{name}` may not be changed in your scope: it could tell of rows or columns outside it."))
             .hint("Remove it."));
     }
-    survey.explains.iter().try_for_each(|(kind, is_inside)| match () {
+    survey.explains.iter().try_for_each(|kind| match () {
         () if tables.has_opaque() => Err(refusal(
             "The plan of that view would show tables outside your scope.",
             "Use explain_query.",
@@ -72,12 +74,30 @@ pub(super) fn check(survey: &Survey, tables: &Readables) -> Result<()> {
             "Use explain_query, EXPLAIN SYNTAX or EXPLAIN QUERY TREE.",
         )),
         // A plan is searched for hidden names on its way out, and in a subquery could be disguised first.
-        () if is_limited && *is_inside => Err(refusal(
+        () if is_limited && survey.reads_plan => Err(refusal(
             "A plan in a subquery could show columns outside your scope.",
             "Begin the statement with EXPLAIN.",
         )),
         () => Ok(()),
     })
+}
+
+/// Whether reading the table runs someone else's expressions on what is hidden.
+fn has_hidden_logic(readable: &Readable, survey: &Survey) -> bool {
+    let table = &readable.table;
+    if readable.hides_rows && !(table.is_transparent() && table.has_only_plain_policies()) {
+        return true;
+    }
+    // One such column may read another, and a DEFAULT is worked out as older parts are read.
+    let reads_hidden = |column: &Column| {
+        column
+            .default
+            .split_once(' ')
+            .is_some_and(|(_, formula)| !names_only_open(formula, readable))
+    };
+    readable.is_limited
+        && readable.usable(survey).any(|column| !column.default.is_empty())
+        && readable.columns.iter().any(reads_hidden)
 }
 
 /// Which rows a sample takes tells the value of its key, and a sample of so many rows tells how
@@ -110,7 +130,7 @@ pub(super) fn check_sample(sample: &Sample, readable: &Readable) -> Result<()> {
     Ok(())
 }
 
-fn names_only_open(key: &str, readable: &Readable) -> bool {
+fn names_only_open(formula: &str, readable: &Readable) -> bool {
     struct Names<'a>(&'a Readable, bool);
     impl Visit for Names<'_> {
         fn expr(&mut self, expr: &Expr) {
@@ -121,7 +141,7 @@ fn names_only_open(key: &str, readable: &Readable) -> bool {
             self.walk_expr(expr);
         }
     }
-    let (tree, mut names) = (parse(&format!("SELECT ({key})")), Names(readable, true));
+    let (tree, mut names) = (parse(&format!("SELECT ({formula})")), Names(readable, true));
     names.tree(&tree);
     tree.is_whole() && names.1
 }

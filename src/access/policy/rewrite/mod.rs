@@ -23,7 +23,7 @@ use self::{sources::Confinement, survey::Survey};
 use super::{ScopedCatalogue, refusal::Judged};
 use crate::{
     db::catalogue::TTL,
-    sql::{Statement, params::Params, tree::Tree},
+    sql::{Statement, params::Params, settings, tree::Tree},
     store::Age,
 };
 
@@ -33,6 +33,27 @@ pub(super) enum Reading {
     Tables,
     /// Empty tables with the same open columns. No error of such a statement can hold a value.
     Nothing,
+}
+
+/// The settings that change what a statement means.
+struct Switches<'a> {
+    statement: &'a Statement<'a>,
+    of_profile: &'a [String],
+}
+
+impl Switches<'_> {
+    fn is_on(&self, name: &str) -> bool {
+        self.statement.setting(name).map_or_else(|| self.is_in_profile(name), settings::is_on)
+    }
+
+    /// Whether some part of the statement may run with another value than the usual one.
+    fn may_be_changed(&self, name: &str) -> bool {
+        self.statement.setting(name).is_some() || self.is_in_profile(name)
+    }
+
+    fn is_in_profile(&self, name: &str) -> bool {
+        self.of_profile.iter().any(|it| it == name)
+    }
 }
 
 pub(super) struct Rewritten {
@@ -64,10 +85,9 @@ pub(super) async fn rewrite(
     limits::check(&survey, &tables)?;
     let is_narrowed = reading == Reading::Tables && stars::check(&tree, &tables)?;
 
-    let is_on = |setting: &str| {
-        statement.setting(setting).is_some() || overview.switched_on.iter().any(|it| it == setting)
-    };
-    let is_plain = reading == Reading::Tables && plain::accept(&mut tree, &survey, &tables, &is_on);
+    let switches = Switches { statement, of_profile: &overview.switched_on };
+    let is_plain =
+        reading == Reading::Tables && plain::accept(&mut tree, &survey, &tables, &switches);
     if !is_plain {
         tables.describe_views(scoped, &survey, params, reading).await?;
     }
@@ -77,7 +97,7 @@ pub(super) async fn rewrite(
         reading,
         has_barriers: !is_plain,
         accounted: accounting::selects_accounted_for(&tree, &survey, &tables),
-        is_on: &is_on,
+        switches: &switches,
     };
     let has_subqueries = confinement.apply(&mut tree, &mut given_names)?;
     Ok(Rewritten { tree, tables, given_names, has_subqueries, is_narrowed })

@@ -11,10 +11,12 @@ use crate::{
         ScopedCatalogue,
         refusal::{Judged, Refusal},
     },
+    error::Kind,
     sql::{
         quote,
         tree::{visit::VisitMut, *},
     },
+    text::{QUOTED_CHARS, clip},
 };
 
 /// How many aliases of aliases are followed to a table.
@@ -29,7 +31,16 @@ pub(super) async fn settle(
     given_names: &mut GivenNames,
 ) -> Judged<()> {
     let default = &*scoped.default_database;
-    let sets = tables_after_in(survey, &tables.open_roots(), default);
+    let columns = tables.open_roots();
+    // ClickHouse takes a column or an alias before a CTE, but only one that is in force there.
+    let is_ambiguous = |name: &&String| survey.defines(name) || columns.contains(name.as_str());
+    if let Some(name) = survey.cte_sets.iter().find(is_ambiguous) {
+        let name = clip(name, QUOTED_CHARS);
+        let error = Kind::InvalidArgument
+            .because(format!("After IN, `{name}` could be the CTE or a column of that name."));
+        return Err(error.hint("Give the CTE another name.").into());
+    }
+    let sets = tables_after_in(survey, &columns, default);
     if !sets.is_empty() {
         // In the statement's order, so that the first that is outside the scope is the one refused.
         let names: Vec<_> = survey.sets.iter().filter_map(|name| sets.get(name).copied()).collect();
@@ -55,9 +66,7 @@ fn tables_after_in<'a>(
     default: &'a str,
 ) -> HashMap<&'a Name, (&'a str, &'a str)> {
     let aliased = |name: &&'a Name| survey.aliases.get(name.single()?)?.as_ref();
-    let is_defined = |word: &str| {
-        survey.aliases.contains_key(word) || survey.defined.contains(word) || columns.contains(word)
-    };
+    let is_defined = |word: &str| survey.defines(word) || columns.contains(word);
     let as_table = |name: &'a Name| {
         let name = std::iter::successors(Some(name), aliased).take(MAX_STEPS).last()?;
         let is_value = match name.0.as_slice() {

@@ -1,7 +1,7 @@
 //! Tells a statement that needs no barrier: one made only of plain columns, plain comparisons, and
 //! aggregates that cannot fail. It keeps ClickHouse's shortcuts, such as grouping on the shards.
 
-use super::{Readables, comparisons::Comparisons, survey::Survey};
+use super::{Readables, Switches, comparisons::Comparisons, survey::Survey};
 use crate::sql::{tree::*, vocabulary::listed};
 
 const AGGREGATES: &[&str] = &["count", "sum", "avg", "min", "max", "any", "uniq", "uniqExact"];
@@ -11,14 +11,17 @@ pub(super) fn accept(
     tree: &mut Tree,
     survey: &Survey,
     tables: &Readables,
-    is_on: &dyn Fn(&str) -> bool,
+    switches: &Switches,
 ) -> bool {
     let Body::Query(Query { first: Arm::Select(select), rest }) = &mut tree.body else {
         return !tables.has_hidden_rows();
     };
     if !tables.has_hidden_rows() {
         return true;
-    } else if !rest.is_empty() || survey.mentions > 1 || is_on("asterisk_include_virtual_columns") {
+    } else if !rest.is_empty()
+        || survey.mentions > 1
+        || switches.may_be_changed("asterisk_include_virtual_columns")
+    {
         return false;
     }
     let Some(guards) = guards(select, survey, tables) else { return false };
@@ -52,12 +55,7 @@ fn guards(select: &Select, survey: &Survey, tables: &Readables) -> Option<Vec<Ex
     let [FromItem::Source(_, source)] = from.as_slice() else { return None };
     let (table, qualifier) = (tables.get(&source.relation)?, source.qualifier()?);
     let has_plain_arguments = survey.view_calls.iter().all(|(_, call)| call.is_some());
-    let column = |name: &Name| match name.0.as_slice() {
-        [first, ..] if survey.aliases.contains_key(first) => None,
-        [name] => table.column(name),
-        [first, name] if first == qualifier => table.column(name),
-        _ => None,
-    };
+    let column = |name: &Name| table.column_meant(name, qualifier, survey);
     let is_column = |expr: &Expr| matches!(expr, Expr::Name(name) if column(name).is_some());
     let is_value = |expr: &Expr| match expr {
         Expr::Call(call) => {
@@ -79,7 +77,10 @@ fn guards(select: &Select, survey: &Survey, tables: &Readables) -> Option<Vec<Ex
         _ => is_value(key) || matches!(key, Expr::Keyword(_)),
     };
     let is_count = |count: &Expr| matches!(count, Expr::Number(_) | Expr::Parameter(..));
+    // NULLs are sorted by what lies beneath them. A parameterised view's columns are not known yet.
+    let may_unmask = !order.is_empty() && (table.may_use_mask(survey) || table.columns.is_empty());
     let is_plain = has_plain_arguments
+        && !may_unmask
         && with.items.is_empty()
         && windows.is_empty()
         && items.iter().all(is_item)

@@ -41,7 +41,7 @@ pub(in crate::access::policy) struct Readable {
     /// The names of those that are only a part of a hidden column.
     pub(super) parts: HashSet<String>,
     positions: HashMap<String, usize>,
-    /// Known only where rows are hidden.
+    /// Known only where rows are hidden, or a column may mask a value.
     pub(super) stored: Arc<StoredColumns>,
     /// The start, up to any dot, of each hidden column's name.
     pub(super) hidden_roots: HashSet<String>,
@@ -50,6 +50,10 @@ pub(in crate::access::policy) struct Readable {
 
 pub(super) fn root(name: &str) -> &str {
     name.split('.').next().unwrap_or_default()
+}
+
+fn has_nulls(column: &Column) -> bool {
+    column.type_name.contains("Nullable(")
 }
 
 impl Readable {
@@ -77,7 +81,7 @@ impl Readable {
         let all = scoped.all_columns(&table, Age::AtMost(TTL)).await?;
         let rule = table.catalogue.rules.columns_of(table.database(), table.name());
         self.set_columns(open_columns(&rule, &all));
-        if self.hides_rows {
+        if self.hides_rows || self.is_limited && self.columns.iter().any(has_nulls) {
             self.stored = StoredColumns::of(scoped, &table).await?.into();
         }
         if self.is_limited {
@@ -92,6 +96,38 @@ impl Readable {
 
     pub(super) fn column(&self, name: &str) -> Option<&Column> {
         self.positions.get(name).map(|at| &self.columns[*at])
+    }
+
+    /// Whether a hidden value may lie beneath one of the column's NULLs. ClickHouse makes
+    /// `if(shown, secret, NULL)` by flagging the value, and functions still run on that.
+    pub(super) fn may_mask(&self, column: &Column) -> bool {
+        (self.is_limited || self.hides_rows)
+            && has_nulls(column)
+            && !self.stored.is_as_inserted(&column.name)
+    }
+
+    /// The open columns that the statement could use, or more.
+    pub(super) fn usable<'a>(&'a self, survey: &'a Survey) -> impl Iterator<Item = &'a Column> {
+        self.columns.iter().filter(|it| survey.has_matcher || survey.words.contains(root(&it.name)))
+    }
+
+    pub(super) fn may_use_mask(&self, survey: &Survey) -> bool {
+        self.usable(survey).any(|column| self.may_mask(column))
+    }
+
+    /// The column that `name` means in a SELECT whose first table this is, under `qualifier`.
+    pub(super) fn column_meant(
+        &self,
+        name: &Name,
+        qualifier: &str,
+        survey: &Survey,
+    ) -> Option<&Column> {
+        match name.0.as_slice() {
+            [first, ..] if survey.aliases.contains_key(first) => None,
+            [name] => self.column(name),
+            [first, name] if first == qualifier => self.column(name),
+            _ => None,
+        }
     }
 
     pub(super) fn allows(&self, path: &str) -> bool {
@@ -168,7 +204,8 @@ impl Readables {
             )));
         }
         let has_hidden = found.iter().any(|table| table.is_limited || table.hides_rows);
-        if has_hidden || reading == Reading::Nothing || !survey.sets.is_empty() {
+        let has_sets = !survey.sets.is_empty() || !survey.cte_sets.is_empty();
+        if has_hidden || reading == Reading::Nothing || has_sets {
             found.load_columns(scoped, 0).await?;
         }
         Ok(found)
@@ -223,8 +260,8 @@ impl Readables {
                 Readable { stored: view.stored.clone(), ..Readable::new(view.table.clone()) };
             let call = call.as_ref().map(ToString::to_string).ok_or_else(|| {
                 Kind::Forbidden
-                    .because("The arguments of that view cannot hold a subquery in your scope.")
-                    .hint("Run the subquery first, and pass its value.")
+                    .because("The arguments of that view cannot read a table or a dictionary in your scope.")
+                    .hint("Select the value first, and pass that.")
             })?;
             if self.view_calls.contains_key(&call) {
                 continue;

@@ -4,12 +4,12 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    GivenNames, Readables, Reading,
+    GivenNames, Readables, Reading, Switches,
     accounting::Accounted,
     comparisons::{Comparisons, conjuncts},
     limits::{check_sample, check_shard_functions, refusal},
     readable::Readable,
-    subquery::{INNER, Replacement},
+    subquery::{INNER, Replacement, is_starred},
     survey::Survey,
 };
 use crate::{
@@ -29,7 +29,7 @@ pub(super) struct Confinement<'a> {
     pub(super) reading: Reading,
     pub(super) has_barriers: bool,
     pub(super) accounted: Accounted,
-    pub(super) is_on: &'a dyn Fn(&str) -> bool,
+    pub(super) switches: &'a Switches<'a>,
 }
 
 impl Confinement<'_> {
@@ -54,7 +54,7 @@ impl Confinement<'_> {
         let has_barrier = table.hides_rows && self.has_barriers;
         let is_replaced =
             has_barrier || table.is_limited && !is_accounted || self.reading == Reading::Nothing;
-        is_replaced.then(|| Replacement::new(table, has_barrier, self.survey, self.is_on))
+        is_replaced.then(|| Replacement::new(table, has_barrier, self.survey, self.switches))
     }
 
     /// The conditions of `select` that can be copied below the barrier of its source at `place`.
@@ -67,15 +67,11 @@ impl Confinement<'_> {
             matches!(source.relation, Relation::Table(_))
                 && self.tables.get(&source.relation).is_some_and(|it| it.column(name).is_none())
         };
-        let mut comparisons =
-            Comparisons::new(INNER, &table.stored, |name: &Name| match name.0.as_slice() {
-                [first, ..] if self.survey.aliases.contains_key(first) => None,
-                [name] => table
-                    .column(name)
-                    .filter(|_| select.sources().take(place).all(|it| lacks(it, name))),
-                [first, name] if first == qualifier => table.column(name),
-                _ => None,
-            });
+        let is_taken_earlier = |name: &str| !select.sources().take(place).all(|it| lacks(it, name));
+        let mut comparisons = Comparisons::new(INNER, &table.stored, |name: &Name| {
+            let column = table.column_meant(name, qualifier, self.survey);
+            column.filter(|_| !name.single().is_some_and(is_taken_earlier))
+        });
         let copies: Vec<_> = conjuncts(select.filter.as_ref()?)
             .into_iter()
             .filter_map(|it| comparisons.plain(it))
@@ -87,7 +83,7 @@ impl Confinement<'_> {
     /// join. An outer join would put a row of defaults in their place, and ANY or ASOF another row.
     fn keeps_rows(&self, select: &Select, place: usize) -> bool {
         let is_all = |join: &Join| match join.strictness {
-            None => !(self.is_on)("join_default_strictness"),
+            None => !self.switches.may_be_changed("join_default_strictness"),
             strictness => strictness == Some(Strictness::All),
         };
         select.joins().enumerate().skip(place).all(|(index, join)| match join.kind {
@@ -98,6 +94,14 @@ impl Confinement<'_> {
         })
     }
 
+    /// Whether a `*` may take a column of this name from some source.
+    fn may_be_starred(&self, name: &str) -> bool {
+        let mut columns = self.tables.iter().filter_map(|table| table.column(name));
+        self.survey.defines(name)
+            || self.survey.passed_on.contains(name)
+            || columns.any(|column| is_starred(column, self.switches))
+    }
+
     /// A subquery takes no PREWHERE, so it joins the WHERE, provided that leaves the rows as they were.
     fn move_prewhere(&self, select: &mut Select, table: &Readable) -> Result<()> {
         let Some(prewhere) = select.prewhere.take() else { return Ok(()) };
@@ -105,7 +109,7 @@ impl Confinement<'_> {
             || table.table.has_unknown_shards()
             || table.table.engine() == "Merge";
         let is_final = select.sources().next().is_some_and(|it| it.is_final)
-            || may_merge && (self.is_on)("final");
+            || may_merge && self.switches.may_be_changed("final");
         let joins_arrays =
             select.from.iter().any(|item| matches!(item, FromItem::ArrayJoin { .. }));
         if self.reading == Reading::Tables
@@ -148,6 +152,8 @@ struct Extras {
     alias: String,
     unstarred: Vec<String>,
     unmatched: Vec<String>,
+    /// Whether the SELECT has other sources.
+    is_joined: bool,
 }
 
 impl<'a> Sources<'a> {
@@ -239,7 +245,7 @@ impl<'a> Sources<'a> {
     }
 
     /// Returns how many bytes it added.
-    fn matcher(&self, matcher: &mut Matcher) -> usize {
+    fn matcher(&self, matcher: &mut Matcher) -> Result<usize> {
         let added =
             matcher.qualifier.as_mut().map_or(0, |qualifier| self.requalify(qualifier, true));
         let is_taken = |extras: &&Extras| {
@@ -254,11 +260,22 @@ impl<'a> Sources<'a> {
         });
         let names: Vec<_> =
             names.cloned().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+        // An EXCEPT would leave out another source's column of that name too.
+        let is_joined = self.extras.last().into_iter().flatten().any(|it| it.is_joined);
+        if is_joined
+            && matcher.qualifier.is_none()
+            && names.iter().any(|it| self.plan.may_be_starred(it))
+        {
+            return Err(refusal(
+                "In your scope, * cannot tell a computed or virtual column from another table's column of that name.",
+                "Give each table's own, as in `a.*, b.*`.",
+            ));
+        }
         let added = added + names.iter().map(String::len).sum::<usize>();
         if !names.is_empty() {
             matcher.transformers.insert(0, Transformer::Except { is_strict: false, names });
         }
-        added
+        Ok(added)
     }
 
     fn confine(&mut self, select: &mut Select) -> Result<()> {
@@ -275,6 +292,7 @@ impl<'a> Sources<'a> {
                 alias: source.alias.clone()?,
                 unstarred: unstarred.clone(),
                 unmatched: unmatched.clone(),
+                is_joined: replacements.len() > 1,
             })
         });
         self.extras.push(extras.collect());
@@ -335,13 +353,13 @@ impl VisitMut for Sources<'_> {
         let added = match expr {
             Expr::Cte(cte) => {
                 self.rename(cte);
-                0
+                Ok(0)
             }
-            Expr::Name(name) if name.0.len() > 1 => self.requalify(name, false),
+            Expr::Name(name) if name.0.len() > 1 => Ok(self.requalify(name, false)),
             Expr::Matcher(matcher) => self.matcher(matcher),
-            _ => 0,
+            _ => Ok(0),
         };
-        self.error = self.count(added).err();
+        self.error = added.and_then(|bytes| self.count(bytes)).err();
         self.walk_expr(expr);
     }
 }

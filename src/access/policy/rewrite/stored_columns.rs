@@ -23,12 +23,12 @@ use crate::{
 const MAX_TABLES: usize = 32;
 const MAX_RENAMES: usize = 4;
 
-/// The functions that a view's condition may call, since none fails on one value and not on another.
+/// None of these fails on one value and not on another.
 #[rustfmt::skip]
 const SAFE_FUNCTIONS: &[&str] = &[
     "getSetting", "currentUser", "now", "today", "has", "hasAny", "startsWith", "endsWith", "lower",
     "upper", "empty", "notEmpty", "isNull", "isNotNull", "toIntervalDay", "toIntervalHour",
-    "toIntervalMonth", "toIntervalYear",
+    "toIntervalMonth", "toIntervalYear", "count", "sum", "avg", "min", "max", "any", "uniq",
 ];
 
 /// It goes by names alone, across all the definitions, so a doubt only costs some pruning.
@@ -36,11 +36,19 @@ const SAFE_FUNCTIONS: &[&str] = &[
 pub(super) struct StoredColumns {
     stored: HashSet<String>,
     computed: HashSet<String>,
+    /// Those whose values an expression may have made as they were stored.
+    filled_in: HashSet<String>,
     /// The name that each alias stands for.
     renamed: HashMap<String, String>,
     types: HashMap<String, String>,
     /// The names in the views' own conditions.
     tested: HashSet<String>,
+    /// Whether any expression in the views could fail.
+    can_fail: bool,
+    /// Whether the views may leave rows out after an expression has run on them, as HAVING does.
+    filters_late: bool,
+    has_filter: bool,
+    views: usize,
     /// Whether some definition is unknown, gives columns their names by position, or has a condition
     /// that could fail. That would tell whether the caller's comparison had matched a hidden row.
     is_unknown: bool,
@@ -57,6 +65,7 @@ impl StoredColumns {
             let sources = table.catalogue.tables.sources(next);
             let is_view = next.engine == "View";
             if is_view {
+                found.views += 1;
                 let tree = next.query().map(|tokens| parse_tokens(&tokens)).filter(Tree::is_whole);
                 found.is_unknown |= tree.is_none() || sources.is_none();
                 tree.iter().for_each(|tree| found.tree(tree));
@@ -70,6 +79,9 @@ impl StoredColumns {
                 } else if !is_view {
                     found.stored.insert(column.name.clone());
                 }
+                if !column.default.is_empty() || next.engine == "MaterializedView" {
+                    found.filled_in.insert(column.name.clone());
+                }
             }
             found.is_unknown |= seen.len() > MAX_TABLES;
             // A shard table may be only on other nodes, and its Distributed table has its columns.
@@ -81,10 +93,22 @@ impl StoredColumns {
         }
         let is_computed = |name| found.computed.contains(name) || found.renamed.contains_key(name);
         found.is_unknown |= found.tested.iter().any(is_computed);
+        found.filters_late |= found.has_filter && found.views > 1;
+        found.is_unknown |= found.can_fail && found.filters_late;
         Ok(found)
     }
 
     pub(super) fn has(&self, column: &str) -> bool {
+        self.origin(column).is_some()
+    }
+
+    /// Whether no expression that ClickHouse knows of has had a part in the column's values.
+    pub(super) fn is_as_inserted(&self, column: &str) -> bool {
+        self.origin(column).is_some_and(|name| !self.filled_in.contains(name))
+    }
+
+    /// The name of the stored column that `column` gives as it is.
+    fn origin<'a>(&'a self, column: &'a str) -> Option<&'a str> {
         let mut name = column;
         for _ in 0..MAX_RENAMES {
             if self.is_unknown || self.computed.contains(name) {
@@ -94,12 +118,13 @@ impl StoredColumns {
                 Some(inner) => name = inner,
                 None => {
                     let is_same_type = |kind| self.types.get(name) == Some(kind);
-                    return self.stored.contains(name)
+                    let is_stored = self.stored.contains(name)
                         && self.types.get(column).is_none_or(is_same_type);
+                    return is_stored.then_some(name);
                 }
             }
         }
-        false
+        None
     }
 }
 
@@ -114,12 +139,22 @@ impl Visit for StoredColumns {
             |item: &WithItem| matches!(item, WithItem::Cte(it) if !it.columns.is_empty());
         self.is_unknown |= select.with.items.iter().any(names_columns)
             || select.sources().any(|source| !source.columns.is_empty());
+        let has_filter = select.prewhere.is_some() || select.filter.is_some();
+        let reads_query = select.sources().any(|it| !matches!(it.relation, Relation::Table(_)));
+        self.has_filter |= has_filter;
+        self.filters_late |= has_filter && reads_query
+            || select.from.len() > 1
+            || select.having.is_some()
+            || select.qualify.is_some()
+            || select.limit_by.is_some()
+            || select.limit != Limit::default();
         let joins = select.joins().flat_map(|join| &join.on);
         Conditions(self).exprs(select.prewhere.iter().chain(&select.filter).chain(joins));
         self.walk_select(select);
     }
 
     fn expr(&mut self, expr: &Expr) {
+        self.can_fail |= can_fail(expr);
         match expr {
             Expr::Alias(inner, alias) => match inner.core() {
                 Expr::Name(name) if name.last() == alias => {}
@@ -149,15 +184,20 @@ impl Visit for Conditions<'_> {
     fn query(&mut self, _: &Query) {}
 
     fn expr(&mut self, expr: &Expr) {
-        use Operator::{Divide, IntegerDivide, Modulo, Multiply};
-        match expr {
-            Expr::Name(name) => self.0.tested.extend([name.last().to_owned()]),
-            Expr::Call(call) => self.0.is_unknown |= !listed(SAFE_FUNCTIONS, &call.name),
-            Expr::Cast(..) | Expr::Binary(_, Multiply | Divide | IntegerDivide | Modulo, _) => {
-                self.0.is_unknown = true;
-            }
-            _ => {}
+        if let Expr::Name(name) = expr {
+            self.0.tested.insert(name.last().into());
         }
+        self.0.is_unknown |= can_fail(expr);
         self.walk_expr(expr);
+    }
+}
+
+/// Whether this node, apart from its operands, could fail on one value and not on another.
+fn can_fail(expr: &Expr) -> bool {
+    use Operator::{Divide, IntegerDivide, Modulo, Multiply};
+    match expr {
+        Expr::Call(call) => !listed(SAFE_FUNCTIONS, &call.name),
+        Expr::Cast(..) | Expr::Binary(_, Multiply | Divide | IntegerDivide | Modulo, _) => true,
+        _ => false,
     }
 }

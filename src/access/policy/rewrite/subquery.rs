@@ -1,7 +1,7 @@
 //! Writes what takes a table's place: a subquery of its open columns, or an empty table with those.
 
 use super::{
-    Reading,
+    Reading, Switches,
     limits::refusal,
     readable::{Readable, root},
     survey::Survey,
@@ -18,6 +18,15 @@ pub(super) const INNER: &str = "__mcp_table";
 /// The one column of a subquery of which the statement uses none.
 const FILLER: &str = "__mcp_row";
 
+/// Whether a `*` takes this column from its table.
+pub(super) fn is_starred(column: &Column, switches: &Switches) -> bool {
+    match column.default.split_once(' ') {
+        Some(("ALIAS", _)) => switches.is_on("asterisk_include_alias_columns"),
+        Some(("MATERIALIZED", _)) => switches.is_on("asterisk_include_materialized_columns"),
+        _ => true,
+    }
+}
+
 pub(super) struct Replacement<'a> {
     pub(super) table: &'a Readable,
     pub(super) has_barrier: bool,
@@ -33,13 +42,9 @@ impl<'a> Replacement<'a> {
         table: &'a Readable,
         has_barrier: bool,
         survey: &Survey,
-        is_on: &dyn Fn(&str) -> bool,
+        switches: &Switches,
     ) -> Self {
-        let is_starred = |column: &Column| match column.default.split_once(' ') {
-            Some(("ALIAS", _)) => is_on("asterisk_include_alias_columns"),
-            Some(("MATERIALIZED", _)) => is_on("asterisk_include_materialized_columns"),
-            _ => true,
-        };
+        let is_starred = |column: &Column| is_starred(column, switches);
         let mut new = Self {
             table,
             has_barrier,
@@ -77,9 +82,13 @@ impl<'a> Replacement<'a> {
         self.columns.iter().map(|it| INNER.len() + 2 * it.name.len() + of_type(it)).sum()
     }
 
+    fn is_rebuilt(&self, column: &Column) -> bool {
+        self.has_traces(column) || self.table.may_mask(column)
+    }
+
     /// ClickHouse runs a function on all of a column's dictionary, and on each type that a Dynamic
     /// column has held. The hidden rows have left their mark on both.
-    fn is_rebuilt(&self, column: &Column) -> bool {
+    fn has_traces(&self, column: &Column) -> bool {
         self.has_barrier
             && ["LowCardinality", "Dynamic"].iter().any(|it| column.type_name.contains(it))
     }
@@ -115,7 +124,7 @@ impl<'a> Replacement<'a> {
     }
 
     fn item(&self, column: &Column) -> Result<Expr> {
-        let value = Expr::Name(Name::of([INNER, &column.name]));
+        let mut value = Expr::Name(Name::of([INNER, &column.name]));
         if !self.is_rebuilt(column) {
             return Ok(value.named(&column.name));
         }
@@ -128,13 +137,19 @@ impl<'a> Replacement<'a> {
                 "Leave that column out.",
             )
         })?;
-        let plain = kind.without_low_cardinality();
-        let mut steps = vec![plain.clone().with_variants_unsorted(), plain];
-        steps.dedup();
-        // Unlike CAST, this takes a type that the account could not create.
-        let cast =
-            |value, kind: DataType| Expr::call("_CAST", vec![value, Expr::text(&kind.to_string())]);
-        Ok(steps.into_iter().fold(value, cast).named(&column.name))
+        let plain = kind.clone().without_low_cardinality();
+        if self.has_traces(column) {
+            let mut steps = vec![plain.clone().with_variants_unsorted(), plain.clone()];
+            steps.dedup();
+            value = steps.iter().fold(value, cast);
+        }
+        if self.table.may_mask(column) {
+            value = cast(
+                with_nulls_emptied(value, &plain, 0),
+                if self.has_barrier { &plain } else { &kind },
+            );
+        }
+        Ok(value.named(&column.name))
     }
 
     fn empty_table(&self) -> Relation {
@@ -153,5 +168,47 @@ impl<'a> Replacement<'a> {
             arguments: vec![Expr::text(&structure)],
             settings: Vec::new(),
         }
+    }
+}
+
+/// Unlike CAST, this takes a type that the account could not create.
+fn cast(value: Expr, kind: &DataType) -> Expr {
+    Expr::call("_CAST", vec![value, Expr::text(&kind.to_string())])
+}
+
+/// The same value, with its type's default beneath each NULL. It is inside `depth` lambdas.
+fn with_nulls_emptied(value: Expr, kind: &DataType, depth: usize) -> Expr {
+    let parts: Vec<_> = kind.parts().collect();
+    let [key, item] = ["key", "item"].map(|name| format!("{INNER}_{name}{depth}"));
+    let name = |name: &str| Expr::Name(Name::of([name]));
+    let of_item = |kind| with_nulls_emptied(name(&item), kind, depth + 1);
+    match (kind.name.as_str(), parts.as_slice()) {
+        ("Nullable", [inner]) if inner.name != "Nothing" => {
+            let default =
+                Expr::call("defaultValueOfTypeName", vec![Expr::text(&inner.to_string())]);
+            let filled = with_nulls_emptied(
+                Expr::call("ifNull", vec![value.clone(), default]),
+                inner,
+                depth,
+            );
+            Expr::call("if", vec![Expr::call("isNull", vec![value]), Expr::Null, filled])
+        }
+        ("SimpleAggregateFunction", [_, inner]) => with_nulls_emptied(value, inner, depth),
+        ("Array", [inner]) => {
+            let lambda = Expr::Lambda(vec![item.clone()], of_item(inner).into());
+            Expr::call("arrayMap", vec![lambda, value])
+        }
+        ("Map", [_, inner]) => {
+            let pair = Expr::call("tuple", vec![name(&key), of_item(inner)]);
+            Expr::call("mapApply", vec![Expr::Lambda(vec![key, item], pair.into()), value])
+        }
+        ("Tuple", [_, ..]) => {
+            let field = |(kind, number): (&&DataType, usize)| {
+                let field = Expr::call("tupleElement", vec![value.clone(), Expr::number(number)]);
+                with_nulls_emptied(field, kind, depth)
+            };
+            Expr::call("tuple", parts.iter().zip(1..).map(field).collect())
+        }
+        _ => value,
     }
 }

@@ -12,14 +12,16 @@ pub(super) struct Survey {
     default_database: String,
     /// Each mention of a table or a parameterised view, and whether it is read whole.
     pub(super) tables: Vec<(Name, bool)>,
-    /// Each call of a parameterised view. `None` if it has a subquery among its arguments.
+    /// Each call of a parameterised view. `None` if its arguments read a table or a dictionary.
     pub(super) view_calls: Vec<(Name, Option<Relation>)>,
     /// How many times tables and CTEs are named.
     pub(super) mentions: usize,
     /// `None` for one whose name is computed.
     pub(super) dictionaries: Vec<Option<Name>>,
-    /// The names on the right of an IN.
+    /// The names on the right of an IN that no CTE has.
     pub(super) sets: Vec<Name>,
+    /// Those that one has.
+    pub(super) cte_sets: Vec<String>,
     /// Each name in an expression, split at every dot, even one in quotes.
     pub(super) paths: HashSet<Vec<String>>,
     /// The parts of those.
@@ -28,12 +30,15 @@ pub(super) struct Survey {
     pub(super) aliases: HashMap<String, Option<Name>>,
     /// What else the statement defines: lambdas' parameters, and the columns of its own tables.
     pub(super) defined: HashSet<String>,
+    /// The columns that a subquery selects by their own names.
+    pub(super) passed_on: HashSet<String>,
     /// What may stand before a column's name.
     pub(super) qualifiers: HashSet<String>,
     pub(super) functions: HashSet<String>,
     pub(super) settings: Vec<String>,
-    /// The kind of each EXPLAIN, and whether it is a subquery.
-    pub(super) explains: Vec<(&'static str, bool)>,
+    /// The kind of each EXPLAIN, and whether any is only a part of the statement.
+    pub(super) explains: Vec<&'static str>,
+    pub(super) reads_plan: bool,
     /// Whether anything takes columns without naming them, and whether by a pattern.
     pub(super) has_matcher: bool,
     pub(super) has_pattern: bool,
@@ -45,6 +50,7 @@ impl Survey {
         let mut survey = Self { default_database: default_database.into(), ..Self::default() };
         survey.settings.extend(tree.settings.iter().map(|setting| setting.name.clone()));
         survey.tree(tree);
+        survey.reads_plan = !survey.explains.is_empty() && tree.reads_plan();
         if let Body::Describe(source) = &tree.body
             && let (Relation::Table(_), Some(described)) =
                 (&source.relation, survey.tables.first_mut())
@@ -52,6 +58,16 @@ impl Survey {
             described.1 = true;
         }
         survey
+    }
+
+    /// Whether the statement gives this name to anything but a CTE.
+    pub(super) fn defines(&self, word: &str) -> bool {
+        self.aliases.contains_key(word) || self.defined.contains(word)
+    }
+
+    /// How many things that may read rows have been met so far.
+    fn reads(&self) -> usize {
+        self.queries + self.sets.len() + self.cte_sets.len() + self.dictionaries.len()
     }
 
     fn qualify(&mut self, name: &mut Name) {
@@ -110,13 +126,18 @@ impl VisitMut for Survey {
     }
 
     fn explain(&mut self, explain: &mut Explain) {
-        self.explains.push((explain.kind, self.queries > 1));
+        self.explains.push(explain.kind);
         self.query(&mut explain.query);
     }
 
     fn select(&mut self, select: &mut Select) {
         self.settings.extend(select.settings.iter().map(|setting| setting.name.clone()));
         self.has_matcher |= select.joins().any(|join| join.is_natural);
+        for item in select.items.iter().filter(|_| self.queries > 1) {
+            if let Expr::Name(name) = item {
+                self.passed_on.insert(name.last().into());
+            }
+        }
         for item in &select.with.items {
             if let WithItem::Cte(cte) = item {
                 self.mentions += 1;
@@ -133,7 +154,7 @@ impl VisitMut for Survey {
         // As in `FROM t AS u (a, b)`, which takes every column and gives each another name.
         self.has_matcher |= !source.columns.is_empty();
         self.aliases.extend(source.columns.iter().map(|name| (name.clone(), None)));
-        let before = (self.queries, self.sets.len());
+        let before = self.reads();
         self.walk_source(source);
         match &mut source.relation {
             Relation::Table(name) => {
@@ -148,8 +169,7 @@ impl VisitMut for Survey {
             Relation::Function { name, .. } => {
                 self.qualify(name);
                 let name = name.clone();
-                let call =
-                    (before == (self.queries, self.sets.len())).then(|| source.relation.clone());
+                let call = (before == self.reads()).then(|| source.relation.clone());
                 self.tables.push((name.clone(), true));
                 self.view_calls.push((name, call));
             }
@@ -163,6 +183,8 @@ impl VisitMut for Survey {
                 self.sets.push(name.clone());
                 // If it is a table, all of its columns make the set.
                 self.has_matcher = true;
+            } else if let Expr::Cte(cte) = set.core() {
+                self.cte_sets.push(cte.name.clone());
             }
         }
         match expr {

@@ -6,7 +6,7 @@ use super::contents::{Contents, Definitions};
 use crate::sql::{
     quote,
     tree::{
-        self, Body, Explain, Expr, Name, Query, Relation, Select, Source, Tree,
+        self, Body, Expr, Name, Relation, Select, Source, Tree,
         visit::{Visit, VisitMut},
     },
 };
@@ -19,13 +19,19 @@ pub(super) struct Reach {
     has_matcher: bool,
     /// Whether a plan is the input of a query, which could disguise it.
     pub(super) reads_plan: bool,
-    /// How many SELECTs and set operations enclose the node that is being read.
-    depth: usize,
 }
 
 impl Reach {
+    pub(super) fn of_every_column() -> Self {
+        Self::of_names(HashSet::new(), true)
+    }
+
     pub(super) fn of(tree: &Tree) -> Self {
-        let mut reach = Self { has_matcher: !tree.is_whole(), ..Self::default() };
+        let mut reach = Self {
+            has_matcher: !tree.is_whole(),
+            reads_plan: tree.reads_plan(),
+            ..Self::default()
+        };
         reach.tree(tree);
         reach
     }
@@ -40,23 +46,9 @@ impl Reach {
 }
 
 impl Visit for Reach {
-    fn query(&mut self, query: &Query) {
-        let levels = usize::from(!query.rest.is_empty());
-        self.depth += levels;
-        self.walk_query(query);
-        self.depth -= levels;
-    }
-
     fn select(&mut self, select: &Select) {
         self.has_matcher |= select.joins().any(|join| join.is_natural);
-        self.depth += 1;
         self.walk_select(select);
-        self.depth -= 1;
-    }
-
-    fn explain(&mut self, explain: &Explain) {
-        self.reads_plan |= self.depth > 0;
-        self.query(&explain.query);
     }
 
     fn source(&mut self, source: &Source) {

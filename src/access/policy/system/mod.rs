@@ -13,7 +13,6 @@ mod unparsed;
 use self::{
     contents::{Contents, is_harmless_show},
     masking::{Reach, mask_sources},
-    proxies::name_test,
 };
 use super::{Prepared, ScopedCatalogue, ScopedQuery};
 use crate::{
@@ -52,7 +51,7 @@ fn mentions_system(text: &str) -> bool {
 /// Whether the statement's reply may quote definitions that no mask in its SQL has seen, as a log does.
 pub(super) fn may_quote_definitions(sql: &str) -> bool {
     let quotes = |target: &Target| {
-        SYSTEM_DATABASES.into_iter().filter(|name| name_test(&target.database)(name)).any(|database| {
+        SYSTEM_DATABASES.into_iter().filter(|name| target.database.test()(name)).any(|database| {
             !matches!(&target.table, Part::Is(table) if matches!(Contents::of(database, table), Some(Contents::Harmless)))
         })
     };
@@ -100,7 +99,7 @@ impl ScopedCatalogue {
                 found = self.in_unparsed(&tokens, &tree, params)?;
                 reach.reads_plan = (1..tokens.len()).any(|at| tokens.is(at, "EXPLAIN"));
             }
-            self.check_targets(found, &reach).await?;
+            self.check_targets(found, &reach, &tokens).await?;
         }
         if tree.is_whole() && mask_sources(&mut tree, &reach, &self.default_database) {
             let sql = tree.print().ok_or_else(refusals::unmasked_definitions)?;

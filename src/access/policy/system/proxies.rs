@@ -1,8 +1,6 @@
 //! What views, dictionaries and engines such as Merge read on a caller's behalf.
 
-use std::{collections::HashSet, sync::Arc};
-
-use regex_lite::Regex;
+use std::sync::Arc;
 
 use super::masking::Reach;
 use crate::{
@@ -14,27 +12,11 @@ use crate::{
     error::Result,
     sql::{
         lexer::TokenKind,
-        targets::{Part, Route, Target, of_view},
+        targets::{Part, Route, Target, engine_as_query, of_view},
         tokens::Tokens,
-        vocabulary,
     },
     store::Age,
 };
-
-/// Tells which names a part may stand for.
-pub(super) fn name_test(part: &Part) -> impl Fn(&str) -> bool + use<'_> {
-    // With flags or classes of Unicode, this crate's patterns do not mean quite what ClickHouse's do.
-    let is_plain =
-        |pattern: &str| !["(?", r"\p", r"\P", r"\Q", "[["].iter().any(|it| pattern.contains(it));
-    let regex = match part {
-        Part::Matches(pattern) if is_plain(pattern) => Regex::new(pattern).ok(),
-        _ => None,
-    };
-    move |name| match part {
-        Part::Is(own) => own == name,
-        _ => regex.as_ref().is_none_or(|regex| regex.is_match(name)),
-    }
-}
 
 impl ScopedCatalogue {
     /// The tables that these targets stand for, whatever the scope's rules say of them.
@@ -59,7 +41,7 @@ impl ScopedCatalogue {
             let is_wanted = |name: &&String| {
                 patterns.iter().any(|target| match &target.database {
                     Part::Is(own) => own == *name,
-                    part => overview.is_local(name) && name_test(part)(name),
+                    part => overview.is_local(name) && part.test()(name),
                 })
             };
             let databases = overview.databases.keys().filter(is_wanted).cloned().collect();
@@ -74,11 +56,10 @@ impl ScopedCatalogue {
                 found.extend(tables.get(database, name).map(|table| (target, table.clone())));
                 continue;
             }
-            let (is_database, is_name) = (name_test(&target.database), name_test(&target.table));
+            let may_be = target.test();
             let is_meant = |table: &&Arc<Table>| {
                 (target.route != Route::Dictionary || table.engine == "Dictionary")
-                    && is_database(&table.database)
-                    && is_name(&table.name)
+                    && may_be(&table.database, &table.name)
             };
             found.extend(tables.iter().filter(is_meant).map(|table| (target, table.clone())));
         }
@@ -128,11 +109,17 @@ impl Inputs {
         })
     }
 
+    /// `definition` is as in `CREATE FUNCTION name AS (x) -> body`.
+    pub(super) fn of_function(definition: &Tokens, database: &str) -> Self {
+        let start = (0..definition.len()).find(|at| definition.follows(*at, &["AS"]));
+        let lambda = definition.source(start.unwrap_or_default()..definition.len());
+        Self::of_query(&format!("SELECT {lambda}"), database)
+    }
+
     fn of_query(sql: &str, database: &str) -> Self {
         let read = Tokens::new(sql).map(|tokens| of_view(&tokens, database));
         let (tree, targets) = read.unwrap_or_default();
-        let every_column = || Reach::of_names(HashSet::new(), true);
-        Self { targets, reach: Some(tree.as_ref().map_or_else(every_column, Reach::of)) }
+        Self { targets, reach: Some(tree.as_ref().map_or_else(Reach::of_every_column, Reach::of)) }
     }
 
     fn of_dictionary(tokens: &Tokens, database: &str) -> Self {
@@ -156,17 +143,4 @@ impl Inputs {
             reach: Some(Reach::of_names(tokens.names().map(Into::into).collect(), false)),
         }
     }
-}
-
-/// A query of the table function that reads what this table's engine does.
-fn engine_as_query(tokens: &Tokens) -> Option<String> {
-    let is_call = |at: &usize| tokens.follows(*at, &["=", "AS"]) && tokens.is(at + 1, "(");
-    let engine = tokens.level(0..tokens.len()).find(is_call)?;
-    let function = match tokens.text(engine) {
-        "Distributed" => "cluster",
-        "Buffer" | "Alias" => "loop",
-        name => name,
-    };
-    let arguments = tokens.source(engine + 1..tokens.after(engine + 1));
-    vocabulary::is_table_function(function).then(|| format!("SELECT 1 FROM {function}{arguments}"))
 }

@@ -6,24 +6,27 @@ use super::{
     SYSTEM_DATABASES,
     contents::{Contents, DEFINITIONS, Definitions},
     masking::Reach,
-    proxies::{Inputs, name_test},
+    proxies::Inputs,
     refusals,
 };
 use crate::{
     access::{policy::ScopedCatalogue, scope::SystemTables},
-    db::catalogue::{Table, is_system_database},
+    db::catalogue::{TTL, Table, is_system_database},
     error::Result,
     sql::{
+        function_calls,
         targets::{Part, Route, Target},
+        tokens::Tokens,
         url_secrets::Text,
     },
+    store::Age,
 };
 
 /// What the caller's statement reads, or one of the tables beneath it.
 struct Reading {
     targets: Vec<Target>,
     reach: Arc<Reach>,
-    /// The table that the caller named, if this is beneath one.
+    /// The table or function that the caller named, if this is beneath one.
     through: Option<String>,
 }
 
@@ -35,7 +38,12 @@ fn needs_look_up(target: &Target) -> bool {
 impl ScopedCatalogue {
     /// Follows views and the like down to the system tables that they read. A scope with table
     /// rules has had its views judged already.
-    pub(super) async fn check_targets(&self, targets: Vec<Target>, reach: &Reach) -> Result<()> {
+    pub(super) async fn check_targets(
+        &self,
+        targets: Vec<Target>,
+        reach: &Reach,
+        statement: &Tokens<'_>,
+    ) -> Result<()> {
         let follows_views = match self.system_tables {
             SystemTables::Closed => true,
             SystemTables::Open => reach.reads_plan,
@@ -43,6 +51,9 @@ impl ScopedCatalogue {
         };
         let reads_plan = reach.reads_plan;
         let mut level = vec![Reading { targets, reach: Arc::new(reach.clone()), through: None }];
+        if self.system_tables == SystemTables::Closed {
+            level.extend(self.readings_of_user_functions(statement).await?);
+        }
         let mut seen = HashSet::new();
         while let Some(Reading { mut targets, reach, through }) = level.pop() {
             let through = through.as_deref();
@@ -79,10 +90,37 @@ impl ScopedCatalogue {
         Ok(())
     }
 
+    /// What the functions that `statement` calls read, and those that they call. A view needs no such
+    /// search, since ClickHouse stores it with their bodies in their place.
+    async fn readings_of_user_functions(&self, statement: &Tokens<'_>) -> Result<Vec<Reading>> {
+        let overview = self.catalogue.overview(Age::AtMost(TTL)).await?;
+        if overview.user_functions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let called = |tokens: &Tokens| {
+            let calls = function_calls(tokens).into_iter();
+            calls
+                .filter_map(|call| overview.user_functions.get_key_value(&*call.name))
+                .collect::<Vec<_>>()
+        };
+        let (mut pending, mut seen, mut readings) = (called(statement), HashSet::new(), Vec::new());
+        while let Some((name, definition)) = pending.pop() {
+            if seen.insert(name) {
+                let definition = Tokens::new(definition)?;
+                let Inputs { targets, reach } =
+                    Inputs::of_function(&definition, &self.default_database);
+                let reach = Arc::new(reach.unwrap_or_else(Reach::of_every_column));
+                readings.push(Reading { targets, reach, through: Some(name.clone()) });
+                pending.extend(called(&definition));
+            }
+        }
+        Ok(readings)
+    }
+
     fn check_target(&self, target: &Target, reach: &Reach, through: Option<&str>) -> Result<()> {
         let is_closed = self.system_tables == SystemTables::Closed;
         let is_masked = target.route == Route::Source && through.is_none();
-        let (is_database, is_name) = (name_test(&target.database), name_test(&target.table));
+        let (is_database, is_name) = (target.database.test(), target.table.test());
         for database in SYSTEM_DATABASES.into_iter().filter(|name| is_database(name)) {
             let candidates: Vec<_> = match &target.table {
                 Part::Is(name) => Contents::of(database, name).into_iter().collect(),

@@ -16,7 +16,10 @@ mod statement;
 mod words;
 
 use super::*;
-use crate::sql::{lexer::TokenKind, tokens::Tokens};
+use crate::sql::{
+    lexer::TokenKind,
+    tokens::{MAX_SQL_BYTES, Tokens},
+};
 
 /// The most levels in a tree. ClickHouse's own default allows about as many.
 pub(crate) const MAX_DEPTH: usize = 500;
@@ -65,6 +68,8 @@ struct Parser<'t> {
     deepest: usize,
     /// In bytes of SQL.
     allowance: usize,
+    /// The part of that which may go on copies, since those take memory too.
+    copy_allowance: usize,
     is_too_complex: bool,
     /// The token at the first part that was passed over.
     skipped: Option<usize>,
@@ -79,6 +84,7 @@ impl<'t> Parser<'t> {
             depth: 0,
             deepest: 0,
             allowance: tokens.sql.len() * READINGS,
+            copy_allowance: MAX_SQL_BYTES,
             is_too_complex: false,
             skipped: None,
         }
@@ -87,6 +93,13 @@ impl<'t> Parser<'t> {
     fn spend(&mut self, bytes: usize) {
         self.is_too_complex |= bytes > self.allowance;
         self.allowance = self.allowance.saturating_sub(bytes);
+    }
+
+    fn pay_for_copy(&mut self, price: usize) -> Option<()> {
+        self.spend(price);
+        self.is_too_complex |= price > self.copy_allowance;
+        self.copy_allowance = self.copy_allowance.saturating_sub(price);
+        (!self.is_too_complex).then_some(())
     }
 
     fn advance(&mut self) {
@@ -184,6 +197,8 @@ impl<'t> Parser<'t> {
         let found = self.bracketed(rule);
         if found.is_none() {
             self.skipped = self.skipped.or(skipped).or(Some(self.furthest));
+            // The rule may have looked ahead through all that is passed over.
+            self.spend(end.saturating_sub(self.at));
             self.at = end;
         }
         (!self.is_too_complex).then_some(found)

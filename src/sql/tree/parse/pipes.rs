@@ -5,7 +5,9 @@ use super::*;
 impl Parser<'_> {
     /// `price` is that of a copy of the query's WITH, which each new SELECT gets.
     pub(super) fn pipes(&mut self, mut query: Query, price: usize) -> Option<Query> {
+        self.pay_for_copy(price)?;
         let with = query.first_select().map(|select| select.with.clone()).unwrap_or_default();
+        let with = With { is_copy: true, ..with };
         let mut alias = None;
         while self.take("|>") {
             if self.take("AS") {
@@ -15,7 +17,7 @@ impl Parser<'_> {
             query = self.pipe(self.pipe_input(query, alias.take(), &with), price)?;
         }
         if alias.is_some() {
-            self.spend(price);
+            self.pay_for_copy(price)?;
             self.wrap(QUERY_LEVELS)?;
             query = Arm::Select(self.pipe_input(query, alias, &with)).into();
         }
@@ -28,7 +30,7 @@ impl Parser<'_> {
     }
 
     fn pipe(&mut self, mut select: Box<Select>, price: usize) -> Option<Query> {
-        self.spend(price);
+        self.pay_for_copy(price)?;
         self.wrap(QUERY_LEVELS)?;
         if let Some(operator) = self.set_operator() {
             let rest = self.list(|this| Some((operator, this.arm()?.0)))?;
@@ -78,8 +80,7 @@ impl Parser<'_> {
         let aggregates = self.items()?;
         let keys = |this: &mut Self| this.priced(|this: &mut Self| this.list(Self::item));
         let (keys, price) = self.after("GROUP BY", keys)?.unwrap_or_default();
-        self.spend(price);
-        (!self.is_too_complex).then_some(())?;
+        self.pay_for_copy(price)?;
         let unnamed = |key: &Expr| match key {
             Expr::Alias(inner, _) => (**inner).clone(),
             _ => key.clone(),

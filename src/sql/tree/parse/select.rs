@@ -20,7 +20,7 @@ impl Parser<'_> {
         if !self.take("WITH") {
             return Some(With::default());
         }
-        let mut with = With { is_recursive: self.take("RECURSIVE"), items: Vec::new() };
+        let mut with = With { is_recursive: self.take("RECURSIVE"), ..With::default() };
         loop {
             with.items.push(self.with_item()?);
             let is_last = |this: &Self| {
@@ -165,10 +165,9 @@ impl Parser<'_> {
         }
         if select.order.iter().any(|order| order.fill.is_some()) && self.take("INTERPOLATE") {
             let column = |this: &mut Self| {
-                let name = this.identifier()?;
-                let value =
-                    this.after("AS", Self::expr)?.unwrap_or_else(|| Expr::Name(Name::of([&name])));
-                Some((name, value))
+                let column = Expr::Name(Name(vec![this.identifier()?]));
+                let value = this.after("AS", Self::expr)?.unwrap_or_else(|| column.clone());
+                Some((column, value))
             };
             select.interpolate = Some(match !self.take("( )") && self.is("(") {
                 true => self.bracketed(|this: &mut Self| this.list(column))?,

@@ -4,7 +4,7 @@
 mod expr;
 mod query;
 
-use std::fmt::{self, Display, Formatter};
+use std::fmt::{self, Display, Formatter, Write};
 
 use super::*;
 use crate::sql::quote;
@@ -15,21 +15,23 @@ const SPACED_ITEMS: usize = 100;
 impl Tree {
     /// `None` unless the grammar has every part of it.
     pub(crate) fn print(&self) -> Option<String> {
-        let body = match &self.body {
+        let mut sql = String::new();
+        let written = match &self.body {
             _ if !self.is_whole() => return None,
-            Body::Query(query) => query.to_string(),
-            Body::Describe(source) => format!("DESCRIBE TABLE {source}"),
-            Body::Exists(kind, name) => format!("EXISTS {kind} {name}"),
-            Body::Definition(kind, name) => format!("SHOW CREATE {kind} {name}"),
-            Body::Columns(name) => format!("SHOW COLUMNS FROM {name}"),
-            Body::List(list) => list.to_string(),
+            Body::Query(query) => write!(sql, "{query}"),
+            Body::Describe(source) => write!(sql, "DESCRIBE TABLE {source}"),
+            Body::Exists(kind, name) => write!(sql, "EXISTS {kind} {name}"),
+            Body::Definition(kind, name) => write!(sql, "SHOW CREATE {kind} {name}"),
+            Body::Columns(name) => write!(sql, "SHOW COLUMNS FROM {name}"),
+            Body::List(list) => write!(sql, "{list}"),
             Body::Unknown => return None,
         };
+        written.ok()?;
         // Only after a FORMAT does every version read a clause as the whole statement's.
-        Some(match self.settings.as_slice() {
-            [] => body,
-            settings => format!("{body} FORMAT TSV SETTINGS {}", list(settings)),
-        })
+        if !self.settings.is_empty() {
+            write!(sql, " FORMAT TSV SETTINGS {}", list(&self.settings)).ok()?;
+        }
+        Some(sql)
     }
 }
 

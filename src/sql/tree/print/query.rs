@@ -37,7 +37,7 @@ impl Display for Arm {
 
 impl Display for Select {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let With { is_recursive, items } = &self.with;
+        let With { is_recursive, items, is_copy: _ } = &self.with;
         if !items.is_empty() {
             write!(out, "WITH {}{} ", when(*is_recursive, "RECURSIVE "), list(items))?;
         }
@@ -69,9 +69,8 @@ impl Select {
             None => {}
             Some([]) => out.write_str(" INTERPOLATE")?,
             Some(columns) => {
-                let column = |(name, value): &(String, Expr)| {
-                    format!("{} AS {}", quote::name(name), value.unnamed())
-                };
+                let column =
+                    |(name, value): &(Expr, Expr)| format!("{name} AS {}", value.unnamed());
                 write!(out, " INTERPOLATE ({})", list_of(columns, column))?;
             }
         }
