@@ -15,6 +15,8 @@ const EXAMPLE_CHARACTERS: usize = 400;
 /// A server that refused everything would leak nothing, and prove nothing.
 const LEAST_ANSWERED_PERCENT: usize = 45;
 const LEAST_ANSWERED_PERCENT_OF_A_CALLER: usize = 20;
+/// With fewer calls than this a share is mostly chance, so one answer is all that is asked for.
+const CALLS_FOR_A_SHARE: usize = 50;
 /// Of the calls that could not be judged in full, as they were unstable, reordered or crashed.
 const MOST_UNJUDGED_PERCENT: usize = 2;
 
@@ -139,7 +141,8 @@ impl Tally {
             failures.push("too few calls were answered".into());
         }
         for (name, share) in &self.by_caller {
-            if share.percent() < LEAST_ANSWERED_PERCENT_OF_A_CALLER {
+            let is_low = share.percent() < LEAST_ANSWERED_PERCENT_OF_A_CALLER;
+            if share.answered == 0 || is_low && share.calls >= CALLS_FOR_A_SHARE {
                 failures.push(format!("too few calls by {name} were answered"));
             }
         }
