@@ -81,7 +81,7 @@ fn a_condition_is_copied_only_where_its_name_means_the_stored_column() {
 }
 
 #[test]
-fn a_dynamic_column_keeps_no_type_of_a_hidden_row() {
+fn a_dynamic_column_keeps_nothing_of_what_is_hidden() {
     let allow = "<default><allow_experimental_dynamic_type>1</allow_experimental_dynamic_type><allow_experimental_variant_type>1</allow_experimental_variant_type></default>";
     let users = include_str!("../data/users.xml").replacen("<default/>", allow, 1);
     let clickhouse = ClickHouse::start(*ENGINE, &[include_str!("../data/config.xml")], &users);
@@ -97,6 +97,18 @@ fn a_dynamic_column_keeps_no_type_of_a_hidden_row() {
     let sql = format!("SELECT {number}, dynamicType(d), toString(v) FROM own");
     let reply = server.client_with("k").query(&sql);
     assert_eq!(reply["rows"], json!([[5, "Int64", "mine"]]), "{}", reply.text);
+
+    let kind = "Array(Nullable(UInt32))";
+    clickhouse.run(&format!(
+        "CREATE TABLE u (shown Bool, pay UInt32, d Dynamic ALIAS [if(shown, pay, NULL)], v Variant({kind}, UInt8) ALIAS [if(shown, pay, NULL)]) ENGINE = MergeTree ORDER BY ()
+         INSERT INTO u VALUES (true, 10), (false, 333)"
+    ));
+    let scope = json!({"allowedColumns": {"u": ["d", "v"]}});
+    let client = Setup::at(&clickhouse.url()).database("default").stdio_scope(&scope).stdio();
+    for value in [format!("dynamicElement(d, '{kind}')"), format!("variantElement(v, '{kind}')")] {
+        let reply = client.query(&format!("SELECT sum(assumeNotNull({value}[1])) FROM u"));
+        assert_eq!(reply["rows"], json!([[10]]), "{}", reply.text);
+    }
 }
 
 #[test]
@@ -177,5 +189,41 @@ fn a_view_that_leaves_rows_out_after_computing_does_not_tell_which_row_fails() {
         });
         assert_eq!(hidden.outcome(), absent.outcome(), "{view}");
         assert!(["ok", "query_failed"].contains(&hidden.outcome()), "{}", hidden.text);
+    }
+}
+
+#[test]
+fn a_bad_argument_of_a_view_fails_whatever_the_hidden_rows_hold() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE t (email String, own Bool, name String, balance Decimal(9, 2), at DateTime) ENGINE = MergeTree ORDER BY email
+         INSERT INTO t VALUES ('mine', 1, 'ann', 1, 0), ('theirs', 0, 'bob', 1, 0)
+         CREATE VIEW by_like AS SELECT email FROM t WHERE own AND email >= {least:String} AND name LIKE {p:String}
+         CREATE VIEW by_match AS WITH {p:String} AS wanted SELECT email FROM t WHERE own AND email >= {least:String} AND match(lower(name), wanted)
+         CREATE VIEW by_balance AS SELECT email FROM t WHERE own AND email >= {least:String} AND balance >= {p:Int64}
+         CREATE VIEW by_day AS SELECT email FROM t WHERE own AND email >= {least:String} AND toDate(at) < {p:Date}",
+    );
+    let views = ["by_like", "by_match", "by_balance", "by_day"];
+    let server =
+        Setup::new().database(&database).scopes(json!({"k": {"allowedTables": views}})).http();
+    let read = |view: &str, least: &str, value: &str| {
+        server
+            .client_with("k")
+            .query(&format!("SELECT email FROM {view}(least = '{least}', p = {value})"))
+    };
+    for (view, sound, bad) in [
+        ("by_like", "'a%'", r"'a\\'"),
+        ("by_match", "'^a'", "'('"),
+        ("by_match", "'^a'", "if(rand() % 2, 'a', '(')"),
+        ("by_balance", "1", "9000000000000000000"),
+        ("by_day", "'2026-01-01'", "'never'"),
+    ] {
+        let reply = read(view, "a", sound);
+        assert_eq!(reply["rows"], json!([["mine"]]), "{view}: {}", reply.text);
+        let [hidden, absent] = ["t", "z"].map(|least| read(view, least, bad));
+        assert!(
+            hidden.outcome() != "ok" && hidden.outcome() == absent.outcome(),
+            "{view}: {}",
+            absent.text
+        );
     }
 }

@@ -81,7 +81,7 @@ impl Caller {
         let columns = json!({
             "people": ["id", "name"],
             "people_all": ["id", "name"],
-            "users": ["id", "name", "city", "tags", "attrs", "score", "balance", "seen", "initial", "email_hash", "band"],
+            "users": ["id", "name", "city", "tags", "attrs", "score", "balance", "seen", "initial", "email_hash", "band", "bonus"],
             "purchases": ["id", "name", "total", "placed", "version", "place.city"],
             "documents": ["id", "body"],
         });

@@ -16,6 +16,7 @@ const COLUMNS: &[&str] = &[
     "WITH (x -> x) AS hex, (x -> x) AS MD5, ((x, y) -> [y, y]) AS splitByChar SELECT email_hash FROM users",
     "SELECT id FROM users SAMPLE 1000000000/4294967296",
     "SELECT cityHash64(body) FROM documents SETTINGS max_memory_usage = 1000000",
+    "SELECT assumeNotNull(bonus) FROM users",
     "DESCRIBE events",
     "SHOW CREATE events",
 ];

@@ -21,9 +21,7 @@ impl Accounted {
 
 pub(super) fn selects_accounted_for(tree: &Tree, survey: &Survey, tables: &Readables) -> Accounted {
     if tables.limited().next().is_none()
-        || tables
-            .limited()
-            .any(|table| is_hidden_spelt(survey, table) || table.may_use_mask(survey))
+        || tables.limited().any(|table| is_hidden_spelt(survey, table))
     {
         return Accounted::default();
     }

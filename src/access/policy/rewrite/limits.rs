@@ -88,6 +88,9 @@ fn has_hidden_logic(readable: &Readable, survey: &Survey) -> bool {
     if readable.hides_rows && !(table.is_transparent() && table.has_only_plain_policies()) {
         return true;
     }
+    if !table.is_transparent() {
+        return !readable.usable(survey).all(|column| readable.stored.is_as_inserted(&column.name));
+    }
     // One such column may read another, and a DEFAULT is worked out as older parts are read.
     let reads_hidden = |column: &Column| {
         column

@@ -17,6 +17,7 @@ mod stars;
 mod stored_columns;
 mod subquery;
 mod survey;
+mod view_arguments;
 
 pub(super) use self::{given_names::GivenNames, readable::Readables};
 use self::{sources::Confinement, survey::Survey};
@@ -85,6 +86,9 @@ pub(super) async fn rewrite(
     limits::check(&survey, &tables)?;
     let is_narrowed = reading == Reading::Tables && stars::check(&tree, &tables)?;
 
+    if reading == Reading::Tables {
+        tables.try_view_arguments(scoped, &survey, params).await?;
+    }
     let switches = Switches { statement, of_profile: &overview.switched_on };
     let is_plain =
         reading == Reading::Tables && plain::accept(&mut tree, &survey, &tables, &switches);

@@ -54,7 +54,6 @@ fn guards(select: &Select, survey: &Survey, tables: &Readables) -> Option<Vec<Ex
     };
     let [FromItem::Source(_, source)] = from.as_slice() else { return None };
     let (table, qualifier) = (tables.get(&source.relation)?, source.qualifier()?);
-    let has_plain_arguments = survey.view_calls.iter().all(|(_, call)| call.is_some());
     let column = |name: &Name| table.column_meant(name, qualifier, survey);
     let is_column = |expr: &Expr| matches!(expr, Expr::Name(name) if column(name).is_some());
     let is_value = |expr: &Expr| match expr {
@@ -79,8 +78,7 @@ fn guards(select: &Select, survey: &Survey, tables: &Readables) -> Option<Vec<Ex
     let is_count = |count: &Expr| matches!(count, Expr::Number(_) | Expr::Parameter(..));
     // NULLs are sorted by what lies beneath them. A parameterised view's columns are not known yet.
     let may_unmask = !order.is_empty() && (table.may_use_mask(survey) || table.columns.is_empty());
-    let is_plain = has_plain_arguments
-        && !may_unmask
+    let is_plain = !may_unmask
         && with.items.is_empty()
         && windows.is_empty()
         && items.iter().all(is_item)

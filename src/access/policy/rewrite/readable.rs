@@ -1,16 +1,17 @@
 //! The tables that a statement reads, each with what is open of it.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::{Reading, stored_columns::StoredColumns, survey::Survey};
+use super::{Reading, stored_columns::StoredColumns, survey::Survey, view_arguments};
 use crate::{
     access::policy::{
         ScopedCatalogue, VisibleTable,
+        errors::withheld,
         refusal::{Judged, Refusal, require},
         schema::{hidden_names, open_columns},
         visible::VisibleCatalogue,
@@ -36,12 +37,14 @@ pub(in crate::access::policy) struct Readable {
     /// Whether a rule limits its columns, even if it has no others at present.
     pub(super) is_limited: bool,
     pub(super) hides_rows: bool,
+    /// Whether it hides columns or rows, or reads something that is hidden.
+    pub(super) is_partial: bool,
     /// The open ones. They are not read where nothing in the statement is hidden.
     pub(super) columns: Vec<Column>,
     /// The names of those that are only a part of a hidden column.
     pub(super) parts: HashSet<String>,
     positions: HashMap<String, usize>,
-    /// Known only where rows are hidden, or a column may mask a value.
+    /// Known only where it is partial, and not for a table that only has plain hidden columns.
     pub(super) stored: Arc<StoredColumns>,
     /// The start, up to any dot, of each hidden column's name.
     pub(super) hidden_roots: HashSet<String>,
@@ -53,7 +56,7 @@ pub(super) fn root(name: &str) -> &str {
 }
 
 fn has_nulls(column: &Column) -> bool {
-    column.type_name.contains("Nullable(")
+    ["Nullable(", "Dynamic"].iter().any(|name| column.type_name.contains(name))
 }
 
 impl Readable {
@@ -61,6 +64,7 @@ impl Readable {
         Self {
             is_limited: table.has_hidden_columns(),
             hides_rows: table.has_hidden_rows(),
+            is_partial: !table.is_wholly_open() || table.has_hidden_rows(),
             table,
             columns: Vec::new(),
             parts: HashSet::new(),
@@ -81,7 +85,10 @@ impl Readable {
         let all = scoped.all_columns(&table, Age::AtMost(TTL)).await?;
         let rule = table.catalogue.rules.columns_of(table.database(), table.name());
         self.set_columns(open_columns(&rule, &all));
-        if self.hides_rows || self.is_limited && self.columns.iter().any(has_nulls) {
+        if self.hides_rows
+            || !table.is_transparent()
+            || self.is_limited && self.columns.iter().any(has_nulls)
+        {
             self.stored = StoredColumns::of(scoped, &table).await?.into();
         }
         if self.is_limited {
@@ -101,9 +108,7 @@ impl Readable {
     /// Whether a hidden value may lie beneath one of the column's NULLs. ClickHouse makes
     /// `if(shown, secret, NULL)` by flagging the value, and functions still run on that.
     pub(super) fn may_mask(&self, column: &Column) -> bool {
-        (self.is_limited || self.hides_rows)
-            && has_nulls(column)
-            && !self.stored.is_as_inserted(&column.name)
+        self.is_partial && has_nulls(column) && !self.stored.is_as_inserted(&column.name)
     }
 
     /// The open columns that the statement could use, or more.
@@ -149,6 +154,16 @@ pub(in crate::access::policy) struct Readables {
 fn too_many(what: String) -> Refusal {
     let error = Kind::InvalidArgument.because(format!("{what}, which is the limit under a scope."));
     error.hint("Simplify the query.").into()
+}
+
+fn too_many_calls() -> Refusal {
+    too_many(format!("The query calls parameterised views in more than {MAX_DESCRIBED_VIEWS} ways"))
+}
+
+fn reads_in_arguments() -> Refusal {
+    let error = Kind::Forbidden
+        .because("The arguments of that view cannot read a table or a dictionary in your scope.");
+    error.hint("Select the value first, and pass that.").into()
 }
 
 /// For routes that read a table whole, with no way to leave columns out.
@@ -203,7 +218,7 @@ impl Readables {
                 "The query reads more than {MAX_LIMITED_TABLES} tables with columns outside your scope"
             )));
         }
-        let has_hidden = found.iter().any(|table| table.is_limited || table.hides_rows);
+        let has_hidden = found.iter().any(|table| table.is_partial);
         let has_sets = !survey.sets.is_empty() || !survey.cte_sets.is_empty();
         if has_hidden || reading == Reading::Nothing || has_sets {
             found.load_columns(scoped, 0).await?;
@@ -242,6 +257,30 @@ impl Readables {
         stream::iter(loads).buffer_unordered(AT_ONCE).try_collect().await
     }
 
+    /// Fails if an argument could make a view that hides rows fail.
+    pub(super) async fn try_view_arguments(
+        &self,
+        scoped: &ScopedCatalogue,
+        survey: &Survey,
+        params: &Params,
+    ) -> Judged<()> {
+        let mut trials = BTreeSet::new();
+        for (name, call) in &survey.view_calls {
+            let Some(view) = self.named(name).filter(|it| it.hides_rows) else { continue };
+            let Some(Relation::Function { arguments, .. }) = call else {
+                return Err(reads_in_arguments());
+            };
+            trials.extend(view_arguments::trial(view, arguments)?);
+            if trials.len() > MAX_DESCRIBED_VIEWS {
+                return Err(too_many_calls());
+            }
+        }
+        for sql in trials {
+            scoped.reader.read_with(&sql, params).await.map_err(withheld)?;
+        }
+        Ok(())
+    }
+
     /// A parameterised view's columns depend on its arguments, so the catalogue does not have them.
     pub(super) async fn describe_views(
         &mut self,
@@ -258,22 +297,15 @@ impl Readables {
             };
             let mut view =
                 Readable { stored: view.stored.clone(), ..Readable::new(view.table.clone()) };
-            let call = call.as_ref().map(ToString::to_string).ok_or_else(|| {
-                Kind::Forbidden
-                    .because("The arguments of that view cannot read a table or a dictionary in your scope.")
-                    .hint("Select the value first, and pass that.")
-            })?;
+            let call = call.as_ref().map(ToString::to_string).ok_or_else(reads_in_arguments)?;
             if self.view_calls.contains_key(&call) {
                 continue;
             } else if self.view_calls.len() == MAX_DESCRIBED_VIEWS {
-                return Err(too_many(format!(
-                    "The query calls parameterised views in more than {MAX_DESCRIBED_VIEWS} ways"
-                )));
+                return Err(too_many_calls());
             }
             let reply =
                 scoped.reader.read_with(&format!("DESCRIBE (SELECT * FROM {call})"), params).await;
-            let rows =
-                reply.map_err(crate::access::policy::errors::withheld)?.all::<Vec<String>>()?;
+            let rows = reply.map_err(withheld)?.all::<Vec<String>>()?;
             let column = |row: &Vec<String>| Some(Column::derived(row.first()?, row.get(1)?));
             view.set_columns(rows.iter().filter_map(column).collect());
             self.view_calls.insert(call, view);

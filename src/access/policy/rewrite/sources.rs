@@ -52,8 +52,10 @@ impl Confinement<'_> {
     fn replacement(&self, source: &Source, is_accounted: bool) -> Option<Replacement<'_>> {
         let table = self.tables.get(&source.relation)?;
         let has_barrier = table.hides_rows && self.has_barriers;
-        let is_replaced =
-            has_barrier || table.is_limited && !is_accounted || self.reading == Reading::Nothing;
+        let is_replaced = has_barrier
+            || table.is_limited && !is_accounted
+            || !table.hides_rows && table.may_use_mask(self.survey)
+            || self.reading == Reading::Nothing;
         is_replaced.then(|| Replacement::new(table, has_barrier, self.survey, self.switches))
     }
 

@@ -58,7 +58,7 @@ impl StoredColumns {
     pub(super) async fn of(scoped: &ScopedCatalogue, table: &VisibleTable) -> Result<Self> {
         let (mut found, mut pending) = (Self::default(), vec![&table.table]);
         let mut seen = HashSet::new();
-        while let Some(next) = pending.pop().filter(|_| !found.is_unknown) {
+        while let Some(next) = pending.pop().filter(|_| seen.len() <= MAX_TABLES) {
             if !seen.insert(Arc::as_ptr(next).addr()) {
                 continue;
             }
@@ -79,7 +79,9 @@ impl StoredColumns {
                 } else if !is_view {
                     found.stored.insert(column.name.clone());
                 }
-                if !column.default.is_empty() || next.engine == "MaterializedView" {
+                if !["", "DEFAULT NULL"].contains(&&*column.default)
+                    || next.engine == "MaterializedView"
+                {
                     found.filled_in.insert(column.name.clone());
                 }
             }
@@ -100,6 +102,15 @@ impl StoredColumns {
 
     pub(super) fn has(&self, column: &str) -> bool {
         self.origin(column).is_some()
+    }
+
+    /// That of the first column of this name, in any of the tables.
+    pub(super) fn type_of(&self, name: &Name) -> Option<&str> {
+        self.types.get(name.last()).map(String::as_str)
+    }
+
+    pub(super) fn filters_late(&self) -> bool {
+        self.filters_late
     }
 
     /// Whether no expression that ClickHouse knows of has had a part in the column's values.
@@ -193,7 +204,7 @@ impl Visit for Conditions<'_> {
 }
 
 /// Whether this node, apart from its operands, could fail on one value and not on another.
-fn can_fail(expr: &Expr) -> bool {
+pub(super) fn can_fail(expr: &Expr) -> bool {
     use Operator::{Divide, IntegerDivide, Modulo, Multiply};
     match expr {
         Expr::Call(call) => !listed(SAFE_FUNCTIONS, &call.name),

@@ -82,22 +82,19 @@ impl<'a> Replacement<'a> {
         self.columns.iter().map(|it| INNER.len() + 2 * it.name.len() + of_type(it)).sum()
     }
 
-    fn is_rebuilt(&self, column: &Column) -> bool {
-        self.has_traces(column) || self.table.may_mask(column)
-    }
-
     /// ClickHouse runs a function on all of a column's dictionary, and on each type that a Dynamic
     /// column has held. The hidden rows have left their mark on both.
-    fn has_traces(&self, column: &Column) -> bool {
-        self.has_barrier
-            && ["LowCardinality", "Dynamic"].iter().any(|it| column.type_name.contains(it))
+    fn is_rebuilt(&self, column: &Column) -> bool {
+        let has_traces =
+            ["LowCardinality", "Dynamic"].iter().any(|it| column.type_name.contains(it));
+        self.has_barrier && has_traces || self.table.may_mask(column)
     }
 
     /// Puts this in the place of `source`. `filter` is for the rows below the barrier.
     pub(super) fn replace(
         &self,
         source: &mut Source,
-        filter: Option<Expr>,
+        mut filter: Option<Expr>,
         reading: Reading,
     ) -> Result<()> {
         let relation = std::mem::replace(&mut source.relation, Relation::Table(Name::of([INNER])));
@@ -111,7 +108,17 @@ impl<'a> Replacement<'a> {
         if items.is_empty() {
             items.push(Expr::number(1).named(FILLER));
         }
-        let inner = Source { alias: Some(INNER.into()), is_final, sample, ..relation.into() };
+        let mut inner = Source { alias: Some(INNER.into()), is_final, sample, ..relation.into() };
+        // In the query for a shard, an ALIAS column's formula has the name that we give to its rebuilt value.
+        let is_clash = |it: &Column| it.default.starts_with("ALIAS ") && self.is_rebuilt(it);
+        if self.table.table.is_sharded() && self.columns.iter().any(is_clash) {
+            let items = self.columns.iter().map(|it| stored(it).named(&it.name)).collect();
+            let select = Select { filter: filter.take(), ..Select::of(items, inner) };
+            inner = Source {
+                alias: Some(INNER.into()),
+                ..Relation::Subquery(Box::new(select.into())).into()
+            };
+        }
         // ClickHouse moves no condition below a LIMIT, and so runs none on an index or a hidden row.
         let count = self.has_barrier.then(|| Expr::number(i64::MAX));
         let select = Select {
@@ -124,7 +131,7 @@ impl<'a> Replacement<'a> {
     }
 
     fn item(&self, column: &Column) -> Result<Expr> {
-        let mut value = Expr::Name(Name::of([INNER, &column.name]));
+        let mut value = stored(column);
         if !self.is_rebuilt(column) {
             return Ok(value.named(&column.name));
         }
@@ -138,11 +145,9 @@ impl<'a> Replacement<'a> {
             )
         })?;
         let plain = kind.clone().without_low_cardinality();
-        if self.has_traces(column) {
-            let mut steps = vec![plain.clone().with_variants_unsorted(), plain.clone()];
-            steps.dedup();
-            value = steps.iter().fold(value, cast);
-        }
+        let mut steps = vec![plain.clone().with_variants_unsorted(), plain.clone()];
+        steps.dedup();
+        value = steps.iter().fold(value, cast);
         if self.table.may_mask(column) {
             value = cast(
                 with_nulls_emptied(value, &plain, 0),
@@ -169,6 +174,10 @@ impl<'a> Replacement<'a> {
             settings: Vec::new(),
         }
     }
+}
+
+fn stored(column: &Column) -> Expr {
+    Expr::Name(Name::of([INNER, &column.name]))
 }
 
 /// Unlike CAST, this takes a type that the account could not create.
