@@ -107,7 +107,9 @@ fn a_dynamic_column_keeps_nothing_of_what_is_hidden() {
     let client = Setup::at(&clickhouse.url()).database("default").stdio_scope(&scope).stdio();
     for value in [format!("dynamicElement(d, '{kind}')"), format!("variantElement(v, '{kind}')")] {
         let reply = client.query(&format!("SELECT sum(assumeNotNull({value}[1])) FROM u"));
-        assert_eq!(reply["rows"], json!([[10]]), "{}", reply.text);
+        // 24.8 cannot read back an array that is stored by itself.
+        let is_unreadable = !ENGINE.at_least(25, 8) && reply.outcome() == "query_failed";
+        assert!(is_unreadable || reply["rows"] == json!([[10]]), "{}", reply.text);
     }
 }
 

@@ -82,7 +82,8 @@ impl Preview {
 
     pub(crate) async fn check_scope(&self, request: Arc<Request>) -> Result<AllowedQuery> {
         let scoped = match self.0.rules.is_restricted() {
-            true => self.0.review(request.clone()).await?,
+            // Its values are made up, and no row will be read.
+            true => self.0.review_untried(request.clone()).await?.0,
             false => ScopedSql::as_written(&request, self.0.has_raw_sql),
         };
         let prepared = scoped.prepare(Caps::INTERNAL)?;

@@ -8,7 +8,7 @@ use super::{
     ScopedCatalogue, errors, metadata,
     redactor::Redactor,
     refusal::Judged,
-    rewrite::{Reading, rewrite},
+    rewrite::{Reading, Trials, rewrite},
     scoped_sql::{Action, ScopedSql},
 };
 use crate::{
@@ -18,31 +18,42 @@ use crate::{
 
 impl ScopedCatalogue {
     pub(crate) async fn review(&self, request: Arc<Request>) -> Result<ScopedSql> {
+        let (scoped, trials) = self.review_untried(request).await?;
+        for sql in trials {
+            self.reader.read_with(&sql, &scoped.request.params).await.map_err(errors::withheld)?;
+        }
+        Ok(scoped)
+    }
+
+    /// Also gives the queries that must succeed before this one may read any row.
+    pub(super) async fn review_untried(
+        &self,
+        request: Arc<Request>,
+    ) -> Result<(ScopedSql, Trials)> {
         let mut inlined = None;
         let statement = Statement::read(&request.sql, &request.params, &mut inlined)?;
-        let (action, redactor) = self.hinted(self.judge(&statement, &request).await).await?;
-        Ok(ScopedSql { request: request.clone(), action, redactor: Some(redactor.into()) })
+        let (action, redactor, trials) =
+            self.hinted(self.judge(&statement, &request).await).await?;
+        Ok((
+            ScopedSql { request: request.clone(), action, redactor: Some(redactor.into()) },
+            trials,
+        ))
     }
 
     async fn judge(
         &self,
         statement: &Statement<'_>,
         request: &Request,
-    ) -> Judged<(Action, Redactor)> {
+    ) -> Judged<(Action, Redactor, Trials)> {
         let tree = &statement.tree;
         if statement.is_about_catalogue() {
             let action = metadata::restate(self, tree).await?;
-            return Ok((
-                action,
-                Redactor {
-                    hidden_tables: Some(self.hidden_tables().await?),
-                    ..Redactor::default()
-                },
-            ));
+            let hidden_tables = Some(self.hidden_tables().await?);
+            return Ok((action, Redactor { hidden_tables, ..Redactor::default() }, Trials::new()));
         } else if let Some(unknown) = tree.unknown {
             return Err(errors::not_parsed(statement.tokens.sql, unknown).into());
         }
-        let rewritten = rewrite(self, statement, &request.params, Reading::Tables).await?;
+        let mut rewritten = rewrite(self, statement, &request.params, Reading::Tables).await?;
         let sql = rewritten.tree.print().ok_or_else(Error::internal)?;
         if sql.len() > MAX_SQL_BYTES {
             return Err(Kind::InvalidArgument
@@ -52,11 +63,12 @@ impl ScopedCatalogue {
                 .hint("Pass long lists as an Array parameter, and read each table once, in a CTE.")
                 .into());
         }
+        let trials = std::mem::take(&mut rewritten.trials);
         let mut redactor = Redactor::new(rewritten);
         if statement.is_explain() || matches!(tree.body, Body::Describe(_)) {
             redactor.hidden_tables = Some(self.hidden_tables().await?);
             redactor.is_plan = statement.is_explain();
         }
-        Ok((Action::Run(sql), redactor))
+        Ok((Action::Run(sql), redactor, trials))
     }
 }

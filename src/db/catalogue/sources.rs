@@ -119,7 +119,11 @@ pub(super) fn view_query<'a>(definition: &Tokens<'a>) -> Option<Tokens<'a>> {
         definition.follows(*at, &["AS"]) && definition.is_any(*at, &["SELECT", "WITH", "("])
     };
     let start = definition.level(0..definition.len()).find(begins)?;
-    Tokens::new(definition.source(start..definition.len())).ok()
+    // 24.8 puts the view's comment after its query, and later versions before.
+    let last = definition.len() - 1;
+    let has_comment =
+        definition.kind(last) == Some(TokenKind::Text) && definition.follows(last, &["COMMENT"]);
+    Tokens::new(definition.source(start..if has_comment { last - 1 } else { last + 1 })).ok()
 }
 
 /// The database and name after a materialized view's TO.

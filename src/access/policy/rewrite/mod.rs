@@ -19,6 +19,8 @@ mod subquery;
 mod survey;
 mod view_arguments;
 
+use std::collections::BTreeSet;
+
 pub(super) use self::{given_names::GivenNames, readable::Readables};
 use self::{sources::Confinement, survey::Survey};
 use super::{ScopedCatalogue, refusal::Judged};
@@ -57,10 +59,14 @@ impl Switches<'_> {
     }
 }
 
+/// Queries that must succeed before a statement may run.
+pub(super) type Trials = BTreeSet<String>;
+
 pub(super) struct Rewritten {
     pub(super) tree: Tree,
     pub(super) tables: Readables,
     pub(super) given_names: GivenNames,
+    pub(super) trials: Trials,
     /// Whether a table was replaced by a subquery.
     pub(super) has_subqueries: bool,
     /// Whether a matcher or a NATURAL join takes fewer columns than it would with no scope.
@@ -86,9 +92,7 @@ pub(super) async fn rewrite(
     limits::check(&survey, &tables)?;
     let is_narrowed = reading == Reading::Tables && stars::check(&tree, &tables)?;
 
-    if reading == Reading::Tables {
-        tables.try_view_arguments(scoped, &survey, params).await?;
-    }
+    let trials = tables.trials(&survey)?;
     let switches = Switches { statement, of_profile: &overview.switched_on };
     let is_plain =
         reading == Reading::Tables && plain::accept(&mut tree, &survey, &tables, &switches);
@@ -104,5 +108,5 @@ pub(super) async fn rewrite(
         switches: &switches,
     };
     let has_subqueries = confinement.apply(&mut tree, &mut given_names)?;
-    Ok(Rewritten { tree, tables, given_names, has_subqueries, is_narrowed })
+    Ok(Rewritten { tree, tables, given_names, trials, has_subqueries, is_narrowed })
 }

@@ -1,13 +1,13 @@
 //! The tables that a statement reads, each with what is open of it.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{HashMap, HashSet},
     sync::Arc,
 };
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::{Reading, stored_columns::StoredColumns, survey::Survey, view_arguments};
+use super::{Reading, Trials, stored_columns::StoredColumns, survey::Survey, view_arguments};
 use crate::{
     access::policy::{
         ScopedCatalogue, VisibleTable,
@@ -257,14 +257,9 @@ impl Readables {
         stream::iter(loads).buffer_unordered(AT_ONCE).try_collect().await
     }
 
-    /// Fails if an argument could make a view that hides rows fail.
-    pub(super) async fn try_view_arguments(
-        &self,
-        scoped: &ScopedCatalogue,
-        survey: &Survey,
-        params: &Params,
-    ) -> Judged<()> {
-        let mut trials = BTreeSet::new();
+    /// The queries that must succeed before an argument may go to a view that hides rows.
+    pub(super) fn trials(&self, survey: &Survey) -> Judged<Trials> {
+        let mut trials = Trials::new();
         for (name, call) in &survey.view_calls {
             let Some(view) = self.named(name).filter(|it| it.hides_rows) else { continue };
             let Some(Relation::Function { arguments, .. }) = call else {
@@ -275,10 +270,7 @@ impl Readables {
                 return Err(too_many_calls());
             }
         }
-        for sql in trials {
-            scoped.reader.read_with(&sql, params).await.map_err(withheld)?;
-        }
-        Ok(())
+        Ok(trials)
     }
 
     /// A parameterised view's columns depend on its arguments, so the catalogue does not have them.

@@ -120,6 +120,13 @@ impl VisitMut for Aliases<'_> {
     }
 }
 
+fn is_column(expr: &Expr) -> bool {
+    match expr {
+        Expr::Parameter(_, kind) => kind.name == "Identifier",
+        _ => matches!(expr, Expr::Name(_)),
+    }
+}
+
 /// What an expression depends on.
 #[derive(Default, Clone, Copy)]
 struct Inputs {
@@ -159,11 +166,9 @@ impl Visit for Uses {
     }
 
     fn expr(&mut self, expr: &Expr) {
-        self.enclosing.push(Inputs {
-            has_column: matches!(expr, Expr::Name(_)),
-            has_parameter: matches!(expr, Expr::Parameter(..)),
-            takes_argument: false,
-        });
+        let has_column = is_column(expr);
+        let has_parameter = !has_column && matches!(expr, Expr::Parameter(..));
+        self.enclosing.push(Inputs { has_column, has_parameter, takes_argument: false });
         self.walk_expr(expr);
         let own = self.enclosing.pop().unwrap_or_default();
         let only_joins = matches!(expr, Expr::Chain(Chain::And | Chain::Or, _));
@@ -223,8 +228,9 @@ fn is_literal(expr: &Expr) -> bool {
 impl VisitMut for MadeUpRow<'_> {
     fn expr(&mut self, expr: &mut Expr) {
         match expr {
-            Expr::Name(name) => {
-                let kind = self.stored.type_of(name);
+            _ if is_column(expr) => {
+                let kind =
+                    if let Expr::Name(name) = expr { self.stored.type_of(name) } else { None };
                 self.is_guess |= kind.is_none();
                 let kind = Expr::text(kind.unwrap_or("String"));
                 let steps = ["defaultValueOfTypeName", "assumeNotNull", "materialize"];
