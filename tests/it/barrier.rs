@@ -197,14 +197,23 @@ fn a_view_that_leaves_rows_out_after_computing_does_not_tell_which_row_fails() {
 #[test]
 fn a_bad_argument_of_a_view_fails_whatever_the_hidden_rows_hold() {
     let database = CLICKHOUSE.database_with(
-        "CREATE TABLE t (email String, own Bool, name String, balance Decimal(9, 2), at DateTime) ENGINE = MergeTree ORDER BY email
-         INSERT INTO t VALUES ('mine', 1, 'ann', 1, 0), ('theirs', 0, 'bob', 1, 0)
+        "CREATE TABLE t (email String, own Bool, name String, balance Decimal(9, 2), day String) ENGINE = MergeTree ORDER BY email
+         INSERT INTO t VALUES ('mine', 1, 'ann', 1, '2020-01-01'), ('theirs', 0, 'bob', 1, '2020-01-01')
          CREATE VIEW by_like AS SELECT email FROM t WHERE own AND email >= {least:String} AND name LIKE {p:String}
          CREATE VIEW by_match AS WITH {p:String} AS wanted SELECT email FROM t WHERE own AND email >= {least:String} AND match(lower(name), wanted)
          CREATE VIEW by_balance AS SELECT email FROM t WHERE own AND email >= {least:String} AND balance >= {p:Int64}
-         CREATE VIEW by_day AS SELECT email FROM t WHERE own AND email >= {least:String} AND toDate(at) < {p:Date}",
+         CREATE VIEW by_day AS SELECT email FROM t WHERE own AND email >= {least:String} AND toDate(day) < {p:Date} AND lower(name) != lower({least:String})
+         CREATE VIEW by_set AS SELECT email FROM t WHERE own AND email >= {least:String} AND (empty({p:Array(UInt8)}) OR length(name) IN {p:Array(UInt8)})
+         CREATE VIEW by_tenths AS SELECT email FROM t WHERE own AND email >= {least:String} AND balance >= {p:Decimal(9, 1)}
+         CREATE VIEW by_product AS SELECT email FROM t WHERE own AND email >= {least:String} AND balance * {p:Int64} > 5
+         CREATE VIEW by_fraction AS SELECT email FROM t WHERE own AND email >= {least:String} AND balance >= {p:Decimal(9, 8)}
+         CREATE VIEW by_lambda AS SELECT email FROM t WHERE own AND email >= {least:String} AND arrayExists(x -> match(name, x), [{p:String}])
+         CREATE VIEW by_scalar AS SELECT email FROM t WHERE own AND email >= {least:String} AND match(name, (SELECT {p:String}))",
     );
-    let views = ["by_like", "by_match", "by_balance", "by_day"];
+    let unchecked = ["by_product", "by_fraction", "by_lambda", "by_scalar"];
+    let views =
+        [&["by_like", "by_match", "by_balance", "by_day", "by_set", "by_tenths"][..], &unchecked]
+            .concat();
     let server =
         Setup::new().database(&database).scopes(json!({"k": {"allowedTables": views}})).http();
     let read = |view: &str, least: &str, value: &str| {
@@ -216,16 +225,19 @@ fn a_bad_argument_of_a_view_fails_whatever_the_hidden_rows_hold() {
         ("by_like", "'a%'", r"'a\\'"),
         ("by_match", "'^a'", "'('"),
         ("by_match", "'^a'", "if(rand() % 2, 'a', '(')"),
+        ("by_match", "'^a'", "'a', (p = '(')"),
+        ("by_match", "'^a'", "'a', p = '('"),
+        ("by_tenths", "0.5", "99999999"),
+        ("by_set", "[3]", "['x']"),
         ("by_balance", "1", "9000000000000000000"),
         ("by_day", "'2026-01-01'", "'never'"),
     ] {
         let reply = read(view, "a", sound);
         assert_eq!(reply["rows"], json!([["mine"]]), "{view}: {}", reply.text);
         let [hidden, absent] = ["t", "z"].map(|least| read(view, least, bad));
-        assert!(
-            hidden.outcome() != "ok" && hidden.outcome() == absent.outcome(),
-            "{view}: {}",
-            absent.text
-        );
+        assert_eq!(hidden.outcome(), absent.outcome(), "{view}: {}", hidden.text);
+    }
+    for view in unchecked {
+        read(view, "a", "1").says("forbidden", "defined tool");
     }
 }

@@ -368,19 +368,26 @@ fn interpolate_and_describe_tell_nothing_of_a_hidden_column() {
 #[test]
 fn a_value_that_is_masked_with_null_cannot_be_read_beneath_it() {
     let database = CLICKHOUSE.database_with(
-        "CREATE TABLE t (id UInt8, shown Bool, pay UInt32, by_alias Nullable(UInt32) ALIAS if(shown, pay, NULL), stored Nullable(UInt32) MATERIALIZED if(shown, pay, NULL)) ENGINE = MergeTree ORDER BY id
+        "CREATE TABLE t (id UInt8, shown Bool, pay UInt32, by_alias Nullable(UInt32) ALIAS if(shown, pay, NULL), stored Nullable(UInt32) MATERIALIZED if(shown, pay, NULL), note Nullable(UInt32)) ENGINE = MergeTree ORDER BY id
          CREATE TABLE buffered (id UInt8, stored Nullable(UInt32)) ENGINE = Buffer(currentDatabase(), t, 1, 1, 1, 1, 1, 1, 1)
-         INSERT INTO t VALUES (1, true, 10), (2, false, 333), (3, false, 111), (4, false, 222)
-         CREATE VIEW masked AS SELECT id, stored, if(shown, pay, NULL) AS n, if(shown, 1000 - pay, NULL) AS reversed, if(shown, toString(pay), NULL) AS s, [n] AS a, map('k', n) AS m, CAST((1, [n]), 'Tuple(x UInt8, y Array(Nullable(UInt32)))') AS u FROM t",
+         CREATE TABLE copied (id UInt8, n Nullable(UInt32)) ENGINE = MergeTree ORDER BY id
+         CREATE MATERIALIZED VIEW copier TO copied AS SELECT id, CASE WHEN shown THEN pay END AS n FROM t
+         CREATE VIEW by_field AS SELECT c.note AS n FROM (SELECT CAST(tuple(if(shown, pay, NULL)), 'Tuple(note Nullable(UInt32))') AS c FROM t)
+         INSERT INTO t (id, shown, pay) VALUES (1, true, 10), (2, false, 333), (3, false, 111), (4, false, 222)
+         CREATE VIEW masked AS SELECT id, stored, if(shown, pay, NULL) AS n, if(shown, 1000 - pay, NULL) AS reversed, if(shown, toString(pay), NULL) AS s, [n] AS a, map('k', n) AS m, map(tuple(n), 1) AS keyed, CAST([tuple(toNullable(n))], 'Nested(x Nullable(UInt32))') AS nested, CAST((1, [n]), 'Tuple(x UInt8, y Array(Nullable(UInt32)))') AS u FROM t",
     );
     let columns = json!({"t": ["id", "by_alias", "stored"]});
-    let scopes = json!({"k": {"allowedTables": ["t", "masked", "buffered"], "allowedColumns": columns}, "open": {}});
+    let scopes = json!({"k": {"allowedTables": ["t", "masked", "buffered", "copied", "by_field"], "allowedColumns": columns}, "open": {}});
     let server = Setup::new().database(&database).scopes(scopes).http();
     let [open, client] = ["open", "k"].map(|key| server.client_with(key));
     for (table, value) in [
         ("t", "by_alias"),
         ("t", "stored"),
         ("buffered", "stored"),
+        ("copied", "n"),
+        ("by_field", "n"),
+        ("masked", "mapKeys(keyed)[1].1"),
+        ("masked", "nested[1].1"),
         ("masked", "stored"),
         ("masked", "n"),
         ("masked", "a[1]"),

@@ -2,7 +2,10 @@
 //!
 //! ClickHouse cannot be asked what writes to one table, so all of them are read at once.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use super::{Reader, Table, lookups::tables_of_engine};
 use crate::{error::Result, store::HeapBytes};
@@ -13,6 +16,8 @@ type Name = (String, String);
 pub(crate) struct Flows {
     views: Vec<Arc<Table>>,
     by_table: HashMap<Name, Vec<Name>>,
+    /// The targets of the views that may turn a value into NULL.
+    given_nulls: HashSet<Name>,
 }
 
 impl Flows {
@@ -24,11 +29,17 @@ impl Flows {
                 by_table.entry(table).or_default().push((view.database.clone(), view.name.clone()));
             }
         }
-        Ok(Self { views: views.into_iter().map(Arc::new).collect(), by_table })
+        let given_nulls =
+            views.iter().filter(|view| makes_nulls(view)).filter_map(Table::target).collect();
+        Ok(Self { views: views.into_iter().map(Arc::new).collect(), by_table, given_nulls })
     }
 
     pub(crate) fn views(&self) -> &[Arc<Table>] {
         &self.views
+    }
+
+    pub(crate) fn puts_nulls_in(&self, table: &Table) -> bool {
+        self.given_nulls.contains(&(table.database.clone(), table.name.clone()))
     }
 
     pub(crate) fn views_of(&self, table: &Table) -> &[Name] {
@@ -36,9 +47,18 @@ impl Flows {
     }
 }
 
+/// ClickHouse stores a CASE as a function, with a NULL where it had no ELSE.
+fn makes_nulls(view: &Table) -> bool {
+    view.query().is_none_or(|query| {
+        (0..query.len())
+            .any(|at| query.is_any(at, &["NULL", "nullIf"]) && !query.follows(at, &["IS", "NOT"]))
+    })
+}
+
 impl HeapBytes for Flows {
     fn heap_bytes(&self) -> usize {
-        let names = self.by_table.keys().chain(self.by_table.values().flatten());
+        let names =
+            self.by_table.keys().chain(self.by_table.values().flatten()).chain(&self.given_nulls);
         let names = names.map(|(database, name)| size_of::<Name>() + database.len() + name.len());
         names.sum::<usize>() + self.views.heap_bytes()
     }

@@ -244,3 +244,38 @@ macro_rules! visitor {
 
 visitor!(Visit);
 visitor!(VisitMut, mut);
+
+impl Expr {
+    /// The expressions that are directly beneath this one, outside any subquery.
+    pub(crate) fn operands(&self) -> Vec<Self> {
+        struct Operands(Vec<Expr>);
+        impl Visit for Operands {
+            fn query(&mut self, _: &Query) {}
+
+            fn expr(&mut self, expr: &Expr) {
+                self.0.push(expr.clone());
+            }
+        }
+        let mut operands = Operands(Vec::new());
+        operands.walk_expr(self);
+        operands.0
+    }
+
+    /// Whether this or any part of it, outside its subqueries, passes `test`.
+    pub(crate) fn contains(&self, test: impl Fn(&Self) -> bool) -> bool {
+        struct Search<F>(F, bool);
+        impl<F: Fn(&Expr) -> bool> Visit for Search<F> {
+            fn query(&mut self, _: &Query) {}
+
+            fn expr(&mut self, expr: &Expr) {
+                self.1 = self.1 || self.0(expr);
+                if !self.1 {
+                    self.walk_expr(expr);
+                }
+            }
+        }
+        let mut search = Search(test, false);
+        search.expr(self);
+        search.1
+    }
+}

@@ -120,17 +120,9 @@ impl<'a, F: Fn(&Name) -> Option<&'a Column>> Comparisons<'a, F> {
         is_single.then(|| (Expr::Name(Name::of([self.qualifier, &column.name])), column))
     }
 
-    /// Against a finer constant it is the column that is scaled, and only a time or a small integer is sure to fit.
     fn constant(&mut self, column: &Column, operator: Operator, constant: &Expr) -> Option<Expr> {
         let (scale, kind) = (constants::scale(constant)?, column.kind());
-        let fits = match kind {
-            _ if scale == 0 => true,
-            Type::Integer { bits: 1..=32, .. } => scale <= MICROSECONDS,
-            Type::Date { wide: false }
-            | Type::DateTime { wide: false, .. }
-            | Type::DateTime { scale: FINEST, .. } => scale <= FINEST,
-            _ => kind.is_time() && scale <= MICROSECONDS,
-        };
+        let fits = fits(&kind, scale);
         let needs_no_conversion = matches!(
             (kind, constant),
             (Type::Integer { .. } | Type::Float, Expr::Number(_)) | (Type::String, Expr::Text(_))
@@ -143,6 +135,18 @@ impl<'a, F: Fn(&Name) -> Option<&'a Column>> Comparisons<'a, F> {
             self.guards.push(Expr::Binary(outcome.into(), Operator::Less, Expr::number(2).into()));
         }
         fits.then(|| constant.clone())
+    }
+}
+
+/// Against a finer constant it is the column that is scaled, and only a time or a small integer is sure to fit.
+pub(super) fn fits(column: &Type, scale: u8) -> bool {
+    match column {
+        _ if scale == 0 => true,
+        Type::Integer { bits: 1..=32, .. } => scale <= MICROSECONDS,
+        Type::Date { wide: false }
+        | Type::DateTime { wide: false, .. }
+        | Type::DateTime { scale: FINEST, .. } => scale <= FINEST,
+        _ => column.is_time() && scale <= MICROSECONDS,
     }
 }
 

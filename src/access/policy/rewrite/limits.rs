@@ -4,10 +4,7 @@ use super::{Readables, readable::Readable, survey::Survey};
 use crate::{
     db::{catalogue::Column, engines},
     error::{Error, Kind, Result},
-    sql::{
-        settings::limit_range,
-        tree::{visit::Visit, *},
-    },
+    sql::{settings::limit_range, tree::*},
 };
 
 /// These tell how rows are split into blocks or laid out in them, and so of hidden partition keys
@@ -134,19 +131,17 @@ pub(super) fn check_sample(sample: &Sample, readable: &Readable) -> Result<()> {
 }
 
 fn names_only_open(formula: &str, readable: &Readable) -> bool {
-    struct Names<'a>(&'a Readable, bool);
-    impl Visit for Names<'_> {
-        fn expr(&mut self, expr: &Expr) {
-            if let Expr::Name(name) = expr {
-                // An open column that is computed from a hidden one gives away no more as a key.
-                self.1 &= self.0.allows(&name.0.join("."));
-            }
-            self.walk_expr(expr);
-        }
-    }
-    let (tree, mut names) = (parse(&format!("SELECT ({formula})")), Names(readable, true));
-    names.tree(&tree);
-    tree.is_whole() && names.1
+    let tree = parse(&format!("SELECT ({formula})"));
+    let Body::Query(query) = &tree.body else { return false };
+    // An open column that is computed from a hidden one gives away no more as a key.
+    let is_closed = |part: &Expr| match part {
+        Expr::Name(name) => !readable.allows(&name.0.join(".")),
+        other => matches!(other, Expr::Subquery(_) | Expr::Exists(_)),
+    };
+    tree.is_whole()
+        && query
+            .only_select()
+            .is_some_and(|it| !it.items.iter().any(|item| item.contains(is_closed)))
 }
 
 /// Above a subquery, these would tell of the node that answers, and not of each row's shard.

@@ -10,6 +10,7 @@ mod functions;
 mod given_names;
 mod limits;
 mod operands;
+mod parameter_uses;
 mod plain;
 mod readable;
 mod sources;

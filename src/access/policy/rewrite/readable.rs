@@ -7,7 +7,12 @@ use std::{
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::{Reading, Trials, stored_columns::StoredColumns, survey::Survey, view_arguments};
+use super::{
+    Reading, Trials,
+    stored_columns::{StoredColumns, may_hold_masks},
+    survey::Survey,
+    view_arguments,
+};
 use crate::{
     access::policy::{
         ScopedCatalogue, VisibleTable,
@@ -37,14 +42,14 @@ pub(in crate::access::policy) struct Readable {
     /// Whether a rule limits its columns, even if it has no others at present.
     pub(super) is_limited: bool,
     pub(super) hides_rows: bool,
-    /// Whether it hides columns or rows, or reads something that is hidden.
+    /// Whether it hides columns or rows, or may hold or read something else that is hidden.
     pub(super) is_partial: bool,
     /// The open ones. They are not read where nothing in the statement is hidden.
     pub(super) columns: Vec<Column>,
     /// The names of those that are only a part of a hidden column.
     pub(super) parts: HashSet<String>,
     positions: HashMap<String, usize>,
-    /// Known only where it is partial, and not for a table that only has plain hidden columns.
+    /// Known only where it hides rows, reads something hidden, or may mask a value.
     pub(super) stored: Arc<StoredColumns>,
     /// The start, up to any dot, of each hidden column's name.
     pub(super) hidden_roots: HashSet<String>,
@@ -87,7 +92,7 @@ impl Readable {
         self.set_columns(open_columns(&rule, &all));
         if self.hides_rows
             || !table.is_transparent()
-            || self.is_limited && self.columns.iter().any(has_nulls)
+            || self.is_partial && self.columns.iter().any(has_nulls)
         {
             self.stored = StoredColumns::of(scoped, &table).await?.into();
         }
@@ -217,6 +222,12 @@ impl Readables {
             return Err(too_many(format!(
                 "The query reads more than {MAX_LIMITED_TABLES} tables with columns outside your scope"
             )));
+        }
+        for (_, readable) in found.tables.iter_mut().filter(|(_, it)| !it.is_partial) {
+            let table = &readable.table;
+            for source in table.catalogue.tables.with_sources(std::slice::from_ref(&table.table)) {
+                readable.is_partial |= may_hold_masks(scoped, &source).await;
+            }
         }
         let has_hidden = found.iter().any(|table| table.is_partial);
         let has_sets = !survey.sets.is_empty() || !survey.cte_sets.is_empty();

@@ -40,6 +40,8 @@ pub(super) struct StoredColumns {
     filled_in: HashSet<String>,
     /// The name that each alias stands for.
     renamed: HashMap<String, String>,
+    /// Each alias of a dotted name, with one of the parts before its last.
+    qualified: Vec<(String, String)>,
     types: HashMap<String, String>,
     /// The names in the views' own conditions.
     tested: HashSet<String>,
@@ -70,6 +72,8 @@ impl StoredColumns {
                 found.is_unknown |= tree.is_none() || sources.is_none();
                 tree.iter().for_each(|tree| found.tree(tree));
             }
+            let is_filled_by_view =
+                next.engine == "MaterializedView" || may_hold_masks(scoped, next).await;
             for column in &scoped.catalogue.columns(next, false, Age::AtMost(TTL)).await?.list {
                 // ClickHouse casts a column that is declared with another type than its source's.
                 let kind =
@@ -79,9 +83,7 @@ impl StoredColumns {
                 } else if !is_view {
                     found.stored.insert(column.name.clone());
                 }
-                if !["", "DEFAULT NULL"].contains(&&*column.default)
-                    || next.engine == "MaterializedView"
-                {
+                if is_filled_by_view || !["", "DEFAULT NULL"].contains(&&*column.default) {
                     found.filled_in.insert(column.name.clone());
                 }
             }
@@ -92,6 +94,15 @@ impl StoredColumns {
                 listed.is_some_and(|listed| Arc::ptr_eq(listed, source))
             };
             pending.extend(sources.into_iter().flatten().filter(is_here));
+        }
+        // After a column's name comes a field of it, and not the stored column that is spelt so.
+        for (alias, qualifier) in std::mem::take(&mut found.qualified) {
+            let names = [&found.types, &found.renamed];
+            if found.computed.contains(&qualifier)
+                || names.iter().any(|it| it.contains_key(&qualifier))
+            {
+                found.computed.insert(alias);
+            }
         }
         let is_computed = |name| found.computed.contains(name) || found.renamed.contains_key(name);
         found.is_unknown |= found.tested.iter().any(is_computed);
@@ -139,6 +150,14 @@ impl StoredColumns {
     }
 }
 
+/// Whether a materialized view may have filled `table` with values beneath NULLs.
+pub(super) async fn may_hold_masks(scoped: &ScopedCatalogue, table: &Table) -> bool {
+    // A scope's own login may not see the view.
+    let catalogue = scoped.logins.usual.as_ref().unwrap_or(&scoped.catalogue);
+    !table.is_system()
+        && !catalogue.flows(Age::AtMost(TTL)).await.is_ok_and(|it| !it.puts_nulls_in(table))
+}
+
 impl Visit for StoredColumns {
     fn query(&mut self, query: &Query) {
         self.is_unknown |= !query.rest.is_empty();
@@ -166,6 +185,11 @@ impl Visit for StoredColumns {
 
     fn expr(&mut self, expr: &Expr) {
         self.can_fail |= can_fail(expr);
+        if let Expr::Alias(inner, alias) = expr
+            && let Expr::Name(Name(parts)) = inner.core()
+        {
+            self.qualified.extend(parts.iter().rev().skip(1).map(|it| (alias.clone(), it.clone())));
+        }
         match expr {
             Expr::Alias(inner, alias) => match inner.core() {
                 Expr::Name(name) if name.last() == alias => {}
@@ -204,7 +228,7 @@ impl Visit for Conditions<'_> {
 }
 
 /// Whether this node, apart from its operands, could fail on one value and not on another.
-pub(super) fn can_fail(expr: &Expr) -> bool {
+fn can_fail(expr: &Expr) -> bool {
     use Operator::{Divide, IntegerDivide, Modulo, Multiply};
     match expr {
         Expr::Call(call) => !listed(SAFE_FUNCTIONS, &call.name),

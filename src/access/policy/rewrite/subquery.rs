@@ -135,7 +135,7 @@ impl<'a> Replacement<'a> {
         if !self.is_rebuilt(column) {
             return Ok(value.named(&column.name));
         }
-        let kind = DataType::parse(&column.type_name).ok_or_else(|| {
+        let unknown = || {
             refusal(
                 format!(
                     "The type of the column `{}` is not known to stay within a scope.",
@@ -143,14 +143,15 @@ impl<'a> Replacement<'a> {
                 ),
                 "Leave that column out.",
             )
-        })?;
+        };
+        let kind = DataType::parse(&column.type_name).ok_or_else(unknown)?;
         let plain = kind.clone().without_low_cardinality();
         let mut steps = vec![plain.clone().with_variants_unsorted(), plain.clone()];
         steps.dedup();
         value = steps.iter().fold(value, cast);
         if self.table.may_mask(column) {
             value = cast(
-                with_nulls_emptied(value, &plain, 0),
+                with_nulls_emptied(value, &plain, 0).ok_or_else(unknown)?,
                 if self.has_barrier { &plain } else { &kind },
             );
         }
@@ -186,38 +187,47 @@ fn cast(value: Expr, kind: &DataType) -> Expr {
 }
 
 /// The same value, with its type's default beneath each NULL. It is inside `depth` lambdas.
-fn with_nulls_emptied(value: Expr, kind: &DataType, depth: usize) -> Expr {
+/// `None` for a type that we cannot take apart.
+fn with_nulls_emptied(value: Expr, kind: &DataType, depth: usize) -> Option<Expr> {
     let parts: Vec<_> = kind.parts().collect();
     let [key, item] = ["key", "item"].map(|name| format!("{INNER}_{name}{depth}"));
-    let name = |name: &str| Expr::Name(Name::of([name]));
-    let of_item = |kind| with_nulls_emptied(name(&item), kind, depth + 1);
-    match (kind.name.as_str(), parts.as_slice()) {
-        ("Nullable", [inner]) if inner.name != "Nothing" => {
+    let of = |name: &str, kind: &DataType| {
+        with_nulls_emptied(Expr::Name(Name::of([name])), kind, depth + 1)
+    };
+    let each = |body: Expr, value| {
+        Expr::call("arrayMap", vec![Expr::Lambda(vec![item.clone()], body.into()), value])
+    };
+    Some(match (kind.name.as_str(), parts.as_slice()) {
+        _ if !kind.to_string().contains("Nullable(") => value,
+        // These have been serialised, which writes nothing of a NULL but its flag.
+        ("Variant" | "JSON" | "AggregateFunction", _) => value,
+        ("Nullable", [inner]) if inner.name == "Nothing" => value,
+        ("Nullable", [inner]) => {
             let default =
                 Expr::call("defaultValueOfTypeName", vec![Expr::text(&inner.to_string())]);
             let filled = with_nulls_emptied(
                 Expr::call("ifNull", vec![value.clone(), default]),
                 inner,
                 depth,
-            );
+            )?;
             Expr::call("if", vec![Expr::call("isNull", vec![value]), Expr::Null, filled])
         }
-        ("SimpleAggregateFunction", [_, inner]) => with_nulls_emptied(value, inner, depth),
-        ("Array", [inner]) => {
-            let lambda = Expr::Lambda(vec![item.clone()], of_item(inner).into());
-            Expr::call("arrayMap", vec![lambda, value])
+        ("SimpleAggregateFunction", [_, inner]) => with_nulls_emptied(value, inner, depth)?,
+        ("Array", [inner]) => each(of(&item, inner)?, value),
+        ("Nested", _) => {
+            each(of(&item, &DataType { name: "Tuple".into(), ..kind.clone() })?, value)
         }
-        ("Map", [_, inner]) => {
-            let pair = Expr::call("tuple", vec![name(&key), of_item(inner)]);
+        ("Map", [key_type, item_type]) => {
+            let pair = Expr::call("tuple", vec![of(&key, key_type)?, of(&item, item_type)?]);
             Expr::call("mapApply", vec![Expr::Lambda(vec![key, item], pair.into()), value])
         }
-        ("Tuple", [_, ..]) => {
+        ("Tuple", _) => {
             let field = |(kind, number): (&&DataType, usize)| {
                 let field = Expr::call("tupleElement", vec![value.clone(), Expr::number(number)]);
                 with_nulls_emptied(field, kind, depth)
             };
-            Expr::call("tuple", parts.iter().zip(1..).map(field).collect())
+            Expr::call("tuple", parts.iter().zip(1..).map(field).collect::<Option<_>>()?)
         }
-        _ => value,
-    }
+        _ => return None,
+    })
 }

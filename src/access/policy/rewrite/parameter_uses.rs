@@ -1,0 +1,205 @@
+//! Finds where a view's parameters meet its columns, in the parts that may run on hidden rows.
+
+use std::collections::HashMap;
+
+use super::stored_columns::StoredColumns;
+use crate::sql::{
+    tree::{
+        visit::{Visit, VisitMut},
+        *,
+    },
+    vocabulary::listed,
+};
+
+/// Given a constant after their first argument, these fail for every row or for none.
+#[rustfmt::skip]
+const TAKE_PATTERNS: &[&str] = &[
+    "match", "hasToken", "hasTokenCaseInsensitive", "multiSearchAny", "multiSearchAnyCaseInsensitive",
+    "position", "positionCaseInsensitive", "positionUTF8", "positionCaseInsensitiveUTF8", "like",
+    "ilike", "toTimeZone",
+];
+
+/// The same, whichever of their arguments are constants.
+#[rustfmt::skip]
+const TAKE_ANY: &[&str] = &["has", "hasAny", "hasAll", "mapContains", "startsWith", "endsWith"];
+
+/// These add nothing that could fail to an expression that has both a parameter and a column.
+const PASS_ON: &[&str] = &["lower", "upper", "empty", "notEmpty", "isNull", "isNotNull", "not"];
+
+/// A node with a column in some of its operands, and a parameter in others.
+pub(super) enum Use {
+    Comparison { expr: Expr, column: Expr, constants: Vec<Expr> },
+    Function(Expr),
+}
+
+/// `None` if a parameter is used in some form that is not known to be harmless.
+pub(super) fn uses(mut view: Tree, stored: &StoredColumns) -> Option<Vec<Use>> {
+    let mut aliases = Aliases { stored, values: HashMap::new() };
+    Visit::tree(&mut aliases, &view);
+    VisitMut::tree(&mut aliases, &mut view);
+    let mut finder =
+        Finder { filters_late: stored.filters_late(), depth: 0, found: Some(Vec::new()) };
+    finder.tree(&view);
+    finder.found
+}
+
+pub(super) fn is_column(expr: &Expr) -> bool {
+    match expr {
+        Expr::Parameter(_, kind) => kind.name == "Identifier",
+        _ => matches!(expr, Expr::Name(_)),
+    }
+}
+
+fn is_parameter(expr: &Expr) -> bool {
+    matches!(expr, Expr::Parameter(..)) && !is_column(expr)
+}
+
+/// A subquery counts by its result, since its own conditions are looked at by themselves.
+fn has_parameter(expr: &Expr) -> bool {
+    let gives_one = |query: &Query| {
+        query.only_select().is_none_or(|select| select.items.iter().any(has_parameter))
+    };
+    expr.contains(|part| {
+        is_parameter(part) || matches!(part, Expr::Subquery(query) if gives_one(query))
+    })
+}
+
+/// Reads the view's aliases, and then writes each out where it is used.
+struct Aliases<'a> {
+    stored: &'a StoredColumns,
+    values: HashMap<String, Expr>,
+}
+
+impl Visit for Aliases<'_> {
+    fn expr(&mut self, expr: &Expr) {
+        if let Expr::Alias(value, name) = expr {
+            let is_new =
+                !self.values.contains_key(name) && self.stored.type_of(&Name::of([name])).is_none();
+            if is_new || has_parameter(value) {
+                self.values.insert(name.clone(), (**value).clone());
+            }
+        }
+        Visit::walk_expr(self, expr);
+    }
+}
+
+impl VisitMut for Aliases<'_> {
+    /// Inside its own expression, an alias's name means the column.
+    fn expr(&mut self, expr: &mut Expr) {
+        let alias = match expr {
+            Expr::Name(name) => self.values.remove_entry(name.last()),
+            Expr::Alias(_, name) => self.values.remove_entry(name),
+            _ => None,
+        };
+        let Some((name, value)) = alias else { return VisitMut::walk_expr(self, expr) };
+        if matches!(expr, Expr::Name(_)) {
+            *expr = Expr::Brackets(value.clone().into());
+        }
+        VisitMut::walk_expr(self, expr);
+        self.values.insert(name, value);
+    }
+}
+
+struct Finder {
+    filters_late: bool,
+    /// How many SELECTs enclose the node that is being walked.
+    depth: usize,
+    found: Option<Vec<Use>>,
+}
+
+impl Finder {
+    fn check(&mut self, expr: &Expr) {
+        use Operator::*;
+        if !has_parameter(expr) || !expr.contains(is_column) {
+            return;
+        }
+        let operands = expr.operands();
+        let constants: Vec<_> =
+            operands.iter().filter(|it| has_parameter(it) && !it.contains(is_column)).collect();
+        let is_fixed = |operand: &Expr| !operand.contains(is_column);
+        let is_first_varying = operands.iter().skip(1).all(is_fixed);
+        let has_subquery = |it: &&Expr| it.contains(|part| matches!(part, Expr::Subquery(_)));
+        let found = match expr {
+            Expr::Brackets(_) | Expr::Alias(..) | Expr::Not(_) | Expr::Test(..) => None,
+            Expr::Chain(Chain::And | Chain::Or, _) => None,
+            // ClickHouse converts a set before it reads a row.
+            Expr::Binary(value, In { .. }, set) if !set.contains(is_column) => {
+                return self.check(value);
+            }
+            _ if constants.iter().any(has_subquery) => return self.refuse(),
+            Expr::Call(call) if listed(PASS_ON, &call.name) => None,
+            // A constant condition leaves one branch, and the others are never run.
+            Expr::Call(call)
+                if call.name == "if"
+                    && operands.first().is_some_and(is_fixed)
+                    && constants.len() <= 1 =>
+            {
+                None
+            }
+            Expr::Between(_)
+            | Expr::Binary(
+                _,
+                Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual,
+                _,
+            ) => {
+                let mut columns = operands.iter().filter(|it| !is_fixed(it));
+                let (Some(column), None) = (columns.next(), columns.next()) else {
+                    return self.refuse();
+                };
+                let constants = constants.iter().map(|it| (**it).clone()).collect();
+                Some(Use::Comparison { expr: expr.clone(), column: column.clone(), constants })
+            }
+            Expr::Index(..) | Expr::Binary(_, Like { .. } | Regexp, _) if is_first_varying => {
+                Some(Use::Function(expr.clone()))
+            }
+            Expr::Call(call)
+                if listed(TAKE_ANY, &call.name)
+                    || listed(TAKE_PATTERNS, &call.name) && is_first_varying =>
+            {
+                Some(Use::Function(expr.clone()))
+            }
+            _ => return self.refuse(),
+        };
+        if let Some(all) = &mut self.found {
+            all.extend(found);
+        }
+        operands.iter().for_each(|operand| self.check(operand));
+    }
+
+    fn refuse(&mut self) {
+        self.found = None;
+    }
+}
+
+impl Visit for Finder {
+    fn select(&mut self, select: &Select) {
+        let joins = select.joins().flat_map(|join| &join.on);
+        let arrays = select.from.iter().flat_map(|item| match item {
+            FromItem::ArrayJoin { arrays, .. } => arrays.as_slice(),
+            FromItem::Source(..) => &[],
+        });
+        let conditions = [&select.prewhere, &select.filter, &select.having, &select.qualify];
+        conditions.into_iter().flatten().chain(joins).chain(arrays).for_each(|it| self.check(it));
+        // What the outermost SELECT computes, it computes from the rows that its WHERE has left.
+        let hides_later =
+            select.having.is_some() || select.qualify.is_some() || select.limit_by.is_some();
+        if hides_later || self.depth > 0 && self.filters_late {
+            let keys = select.order.iter().map(|order| &order.key).chain(&select.group.keys);
+            select.items.iter().chain(keys).for_each(|it| self.check(it));
+        }
+        self.depth += 1;
+        self.walk_select(select);
+        self.depth -= 1;
+    }
+
+    /// Another view, which is named with its database, may use the argument in any way.
+    fn source(&mut self, source: &Source) {
+        if let Relation::Function { name, arguments, .. } = &source.relation
+            && name.single().is_none()
+            && arguments.iter().any(has_parameter)
+        {
+            self.refuse();
+        }
+        self.walk_source(source);
+    }
+}
