@@ -205,12 +205,14 @@ fn a_bad_argument_of_a_view_fails_whatever_the_hidden_rows_hold() {
          CREATE VIEW by_day AS SELECT email FROM t WHERE own AND email >= {least:String} AND toDate(day) < {p:Date} AND lower(name) != lower({least:String})
          CREATE VIEW by_set AS SELECT email FROM t WHERE own AND email >= {least:String} AND (empty({p:Array(UInt8)}) OR length(name) IN {p:Array(UInt8)})
          CREATE VIEW by_tenths AS SELECT email FROM t WHERE own AND email >= {least:String} AND balance >= {p:Decimal(9, 1)}
+         CREATE VIEW by_field AS SELECT email FROM (SELECT *, CAST(tuple(balance), 'Tuple(own Decimal(9, 2))') AS price FROM t) WHERE own AND email >= {least:String} AND price.own >= {p:Int64}
+         CREATE VIEW by_alias AS SELECT email, toDecimal32(length(name), 2) AS day FROM t WHERE own AND email >= {least:String} AND day >= {p:String}
          CREATE VIEW by_product AS SELECT email FROM t WHERE own AND email >= {least:String} AND balance * {p:Int64} > 5
          CREATE VIEW by_fraction AS SELECT email FROM t WHERE own AND email >= {least:String} AND balance >= {p:Decimal(9, 8)}
          CREATE VIEW by_lambda AS SELECT email FROM t WHERE own AND email >= {least:String} AND arrayExists(x -> match(name, x), [{p:String}])
          CREATE VIEW by_scalar AS SELECT email FROM t WHERE own AND email >= {least:String} AND match(name, (SELECT {p:String}))",
     );
-    let unchecked = ["by_product", "by_fraction", "by_lambda", "by_scalar"];
+    let unchecked = ["by_product", "by_fraction", "by_lambda", "by_scalar", "by_field", "by_alias"];
     let views =
         [&["by_like", "by_match", "by_balance", "by_day", "by_set", "by_tenths"][..], &unchecked]
             .concat();

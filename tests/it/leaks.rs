@@ -372,12 +372,17 @@ fn a_value_that_is_masked_with_null_cannot_be_read_beneath_it() {
          CREATE TABLE buffered (id UInt8, stored Nullable(UInt32)) ENGINE = Buffer(currentDatabase(), t, 1, 1, 1, 1, 1, 1, 1)
          CREATE TABLE copied (id UInt8, n Nullable(UInt32)) ENGINE = MergeTree ORDER BY id
          CREATE MATERIALIZED VIEW copier TO copied AS SELECT id, CASE WHEN shown THEN pay END AS n FROM t
+         CREATE TABLE twice_copied AS copied
+         CREATE TABLE passing AS copied ENGINE = Buffer(currentDatabase(), twice_copied, 1, 0, 0, 0, 0, 0, 0)
+         CREATE MATERIALIZED VIEW second_copier TO passing AS SELECT id, n FROM copied
+         CREATE TABLE joined AS copied ENGINE = Join(ANY, LEFT, id)
+         CREATE MATERIALIZED VIEW joiner TO joined AS SELECT id, n FROM copied
          CREATE VIEW by_field AS SELECT c.note AS n FROM (SELECT CAST(tuple(if(shown, pay, NULL)), 'Tuple(note Nullable(UInt32))') AS c FROM t)
          INSERT INTO t (id, shown, pay) VALUES (1, true, 10), (2, false, 333), (3, false, 111), (4, false, 222)
          CREATE VIEW masked AS SELECT id, stored, if(shown, pay, NULL) AS n, if(shown, 1000 - pay, NULL) AS reversed, if(shown, toString(pay), NULL) AS s, [n] AS a, map('k', n) AS m, map(tuple(n), 1) AS keyed, CAST([tuple(toNullable(n))], 'Nested(x Nullable(UInt32))') AS nested, CAST((1, [n]), 'Tuple(x UInt8, y Array(Nullable(UInt32)))') AS u FROM t",
     );
     let columns = json!({"t": ["id", "by_alias", "stored"]});
-    let scopes = json!({"k": {"allowedTables": ["t", "masked", "buffered", "copied", "by_field"], "allowedColumns": columns}, "open": {}});
+    let scopes = json!({"k": {"allowedTables": ["t", "masked", "buffered", "copied", "twice_copied", "joined", "by_field"], "allowedColumns": columns}, "open": {}});
     let server = Setup::new().database(&database).scopes(scopes).http();
     let [open, client] = ["open", "k"].map(|key| server.client_with(key));
     for (table, value) in [
@@ -385,6 +390,7 @@ fn a_value_that_is_masked_with_null_cannot_be_read_beneath_it() {
         ("t", "stored"),
         ("buffered", "stored"),
         ("copied", "n"),
+        ("twice_copied", "n"),
         ("by_field", "n"),
         ("masked", "mapKeys(keyed)[1].1"),
         ("masked", "nested[1].1"),
@@ -397,6 +403,7 @@ fn a_value_that_is_masked_with_null_cannot_be_read_beneath_it() {
         let reply = client.query(&format!("SELECT sum(assumeNotNull({value})) FROM {table}"));
         assert_eq!(reply["rows"], json!([[10]]), "{table}.{value}: {}", reply.text);
     }
+    client.query("SELECT joinGet('joined', 'n', toUInt8(2))").says("forbidden", "Use JOIN");
     let texts = client.query("SELECT max(assumeNotNull(s)) FROM masked");
     assert_eq!(texts["rows"], json!([["10"]]));
     let [sorted, reversed] =

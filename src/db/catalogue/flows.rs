@@ -7,8 +7,8 @@ use std::{
     sync::Arc,
 };
 
-use super::{Reader, Table, lookups::tables_of_engine};
-use crate::{error::Result, store::HeapBytes};
+use super::{Reader, Table, lookups::tables_of_engines};
+use crate::{db::engines::STREAMS, error::Result, store::HeapBytes};
 
 /// A database and a table in it.
 type Name = (String, String);
@@ -16,21 +16,20 @@ type Name = (String, String);
 pub(crate) struct Flows {
     views: Vec<Arc<Table>>,
     by_table: HashMap<Name, Vec<Name>>,
-    /// The targets of the views that may turn a value into NULL.
+    /// The tables in which a view may have stored a value beneath a NULL.
     given_nulls: HashSet<Name>,
 }
 
 impl Flows {
     pub(crate) async fn read(reader: &dyn Reader) -> Result<Self> {
-        let views = tables_of_engine(reader, "MaterializedView", "1").await?;
+        let views = tables_of_engines(reader, &["MaterializedView"], "1").await?;
         let mut by_table = HashMap::<_, Vec<_>>::new();
         for view in &views {
             for table in view.target().into_iter().chain(view.inputs()) {
                 by_table.entry(table).or_default().push((view.database.clone(), view.name.clone()));
             }
         }
-        let given_nulls =
-            views.iter().filter(|view| makes_nulls(view)).filter_map(Table::target).collect();
+        let given_nulls = given_nulls(reader, &views).await?;
         Ok(Self { views: views.into_iter().map(Arc::new).collect(), by_table, given_nulls })
     }
 
@@ -45,6 +44,31 @@ impl Flows {
     pub(crate) fn views_of(&self, table: &Table) -> &[Name] {
         self.by_table.get(&(table.database.clone(), table.name.clone())).map_or(&[], Vec::as_slice)
     }
+}
+
+/// Any source but a stream may hand a view such values, and a proxy passes on what it is given.
+async fn given_nulls(reader: &dyn Reader, views: &[Table]) -> Result<HashSet<Name>> {
+    if views.is_empty() {
+        return Ok(HashSet::new());
+    }
+    let engines = [STREAMS, &["Buffer", "Distributed", "Alias"]].concat();
+    let others = tables_of_engines(reader, &engines, "1").await?;
+    let others: HashMap<_, _> =
+        others.iter().map(|it| ((it.database.clone(), it.name.clone()), it)).collect();
+    let is_stream = |name: Name| others.get(&name).is_some_and(|it| STREAMS.contains(&&*it.engine));
+    let only_copies_streams = |view: &&Table| {
+        view.inputs().next().is_some() && view.inputs().all(is_stream) && !makes_nulls(view)
+    };
+    let mut pending: Vec<_> =
+        views.iter().filter(|view| !only_copies_streams(view)).filter_map(Table::target).collect();
+    let mut found = HashSet::new();
+    while let Some(name) = pending.pop() {
+        let proxy = others.get(&name).copied();
+        if found.insert(name) {
+            pending.extend(proxy.into_iter().flat_map(Table::inputs));
+        }
+    }
+    Ok(found)
 }
 
 /// ClickHouse stores a CASE as a function, with a NULL where it had no ELSE.

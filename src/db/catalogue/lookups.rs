@@ -143,24 +143,24 @@ pub(crate) async fn all_tables(reader: &dyn Reader) -> Result<Vec<TableName>> {
     Ok(rows.into_iter().map(table).collect())
 }
 
-/// The tables of one engine that meet `condition`, in every database that is on this server. Only
+/// The tables of these engines that meet `condition`, in every database that is on this server. Only
 /// their definitions are read.
-pub(super) async fn tables_of_engine(
+pub(super) async fn tables_of_engines(
     reader: &dyn Reader,
-    engine: &str,
+    engines: &[&str],
     condition: &str,
 ) -> Result<Vec<Table>> {
     let sql = format!(
         "SELECT {} FROM system.tables WHERE database IN ({}) \
-         AND engine = {} AND ({condition})",
-        texts(&["database", "name", "create_table_query"]),
+         AND has([{}], engine) AND ({condition})",
+        texts(&["database", "name", "engine", "create_table_query"]),
         local_databases(),
-        literal(engine)
+        literals(engines)
     );
-    let (mut rows,): (Vec<(String, String, String)>,) = reader.read(&sql).await?.first()?;
+    let (mut rows,): (Vec<(String, String, String, String)>,) = reader.read(&sql).await?.first()?;
     rows.sort_unstable();
-    let table = |(database, name, definition): (String, _, _)| {
-        Table::of_engine(&database, name, engine, definition)
+    let table = |(database, name, engine, definition): (String, _, String, _)| {
+        Table::of_engine(&database, name, &engine, definition)
     };
     Ok(rows.into_iter().map(table).collect())
 }

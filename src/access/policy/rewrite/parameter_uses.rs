@@ -73,8 +73,7 @@ struct Aliases<'a> {
 impl Visit for Aliases<'_> {
     fn expr(&mut self, expr: &Expr) {
         if let Expr::Alias(value, name) = expr {
-            let is_new =
-                !self.values.contains_key(name) && self.stored.type_of(&Name::of([name])).is_none();
+            let is_new = !self.values.contains_key(name) && !self.stored.is_column(name);
             if is_new || has_parameter(value) {
                 self.values.insert(name.clone(), (**value).clone());
             }

@@ -212,7 +212,16 @@ impl Readables {
 
         let mut found = Self::default();
         for (database, name) in dictionaries {
-            found.dictionaries.push(require_whole(&gathered, database, name)?);
+            let table = require_whole(&gathered, database, name)?;
+            if table.engine().ends_with("Join") && may_hold_masks(scoped, &table.table).await {
+                let columns = scoped.all_columns(&table, Age::AtMost(TTL)).await?;
+                if columns.list.iter().any(has_nulls) {
+                    let error = Kind::Forbidden
+                        .because("joinGet() could show a value that the table masks with NULL.");
+                    return Err(error.hint("Use JOIN.").into());
+                }
+            }
+            found.dictionaries.push(table);
         }
         for (name, is_whole) in &survey.tables {
             let (database, name) = name.as_table(default).ok_or_else(Error::internal)?;

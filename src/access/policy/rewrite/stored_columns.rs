@@ -14,6 +14,7 @@ use crate::{
     error::Result,
     sql::{
         tree::{visit::Visit, *},
+        types::Type,
         vocabulary::listed,
     },
     store::Age,
@@ -43,6 +44,10 @@ pub(super) struct StoredColumns {
     /// Each alias of a dotted name, with one of the parts before its last.
     qualified: Vec<(String, String)>,
     types: HashMap<String, String>,
+    /// The names that may mean values of more than one kind.
+    ambiguous: HashSet<String>,
+    /// Whether a view reads something of which the caller's login knows nothing.
+    has_unseen: bool,
     /// The names in the views' own conditions.
     tested: HashSet<String>,
     /// Whether any expression in the views could fail.
@@ -69,6 +74,7 @@ impl StoredColumns {
             if is_view {
                 found.views += 1;
                 let tree = next.query().map(|tokens| parse_tokens(&tokens)).filter(Tree::is_whole);
+                found.has_unseen |= sources.is_none();
                 found.is_unknown |= tree.is_none() || sources.is_none();
                 tree.iter().for_each(|tree| found.tree(tree));
             }
@@ -78,6 +84,9 @@ impl StoredColumns {
                 // ClickHouse casts a column that is declared with another type than its source's.
                 let kind =
                     found.types.entry(column.name.clone()).or_insert(column.type_name.clone());
+                if *kind != column.type_name && !are_alike(kind, &column.type_name) {
+                    found.ambiguous.insert(column.name.clone());
+                }
                 if *kind != column.type_name || column.default.starts_with("ALIAS ") {
                     found.computed.insert(column.name.clone());
                 } else if !is_view {
@@ -115,9 +124,21 @@ impl StoredColumns {
         self.origin(column).is_some()
     }
 
-    /// That of the first column of this name, in any of the tables.
+    pub(super) fn is_column(&self, name: &str) -> bool {
+        self.types.contains_key(name)
+    }
+
+    /// The type that `name` has wherever it stands in the views. A field of a column has none.
     pub(super) fn type_of(&self, name: &Name) -> Option<&str> {
-        self.types.get(name.last()).map(String::as_str)
+        let (last, qualifiers) = name.0.split_last()?;
+        let is_defined =
+            |name: &String| self.ambiguous.contains(name) || self.renamed.contains_key(name);
+        let is_field = qualifiers.iter().any(|it| self.is_column(it) || is_defined(it));
+        self.types.get(last).filter(|_| !is_field && !is_defined(last)).map(String::as_str)
+    }
+
+    pub(super) fn has_unseen(&self) -> bool {
+        self.has_unseen
     }
 
     pub(super) fn filters_late(&self) -> bool {
@@ -148,6 +169,16 @@ impl StoredColumns {
         }
         None
     }
+}
+
+/// Whether ClickHouse compares values of these types with no conversion that could fail.
+pub(super) fn are_alike(first: &str, second: &str) -> bool {
+    first == second
+        || matches!(
+            (Type::parse(first), Type::parse(second)),
+            (Some(Type::Integer { .. }), Some(Type::Integer { .. }))
+                | (Some(Type::String), Some(Type::String))
+        )
 }
 
 /// Whether a materialized view may have filled `table` with values beneath NULLs.
@@ -198,6 +229,7 @@ impl Visit for StoredColumns {
                 }
                 _ => {
                     self.computed.insert(alias.clone());
+                    self.ambiguous.insert(alias.clone());
                 }
             },
             Expr::Matcher(matcher) => {

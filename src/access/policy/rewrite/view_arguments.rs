@@ -13,7 +13,7 @@ use super::{
     limits::refusal,
     parameter_uses::{Use, is_column, uses},
     readable::Readable,
-    stored_columns::StoredColumns,
+    stored_columns::{StoredColumns, are_alike},
 };
 use crate::{
     error::{Error, Result},
@@ -44,9 +44,13 @@ pub(super) fn trial(view: &Readable, arguments: &[Expr]) -> Result<Option<String
                 let kind = row.type_of(&column);
                 if constants.iter().all(|constant| needs_no_conversion(constant, kind)) {
                     continue;
-                } else if !constants.iter().all(|constant| suits(constant, kind)) {
+                }
+                let is_known = row.knows_types_in(&column);
+                let is_suited = constants.iter().all(|constant| suits(constant, kind));
+                if !is_suited || !is_known && !view.stored.has_unseen() {
                     return Err(unchecked());
-                } else if !row.knows_types_in(&column) {
+                } else if !is_known {
+                    // To refuse would close every definer's view to a login with no grant beneath it.
                     continue;
                 }
                 expr
@@ -83,13 +87,7 @@ fn needs_no_conversion(constant: &Expr, column_type: Option<&str>) -> bool {
     let (Expr::Parameter(_, own), Some(kind)) = (constant.core(), column_type) else {
         return false;
     };
-    let own = own.to_string();
-    own == kind
-        || matches!(
-            (Type::parse(&own), Type::parse(kind)),
-            (Some(Type::Integer { .. }), Some(Type::Integer { .. }))
-                | (Some(Type::String), Some(Type::String))
-        )
+    are_alike(&own.to_string(), kind)
 }
 
 /// Against a finer constant it is the column that is scaled, which may fail for some values.

@@ -18,6 +18,7 @@ use crate::{
         targets::{Part, Route, Target},
         tokens::Tokens,
         url_secrets::Text,
+        vocabulary::{is_callable, is_keyword, is_table_function},
     },
     store::Age,
 };
@@ -93,10 +94,12 @@ impl ScopedCatalogue {
     /// What the functions that `statement` calls read, and those that they call. A view needs no such
     /// search, since ClickHouse stores it with their bodies in their place.
     async fn readings_of_user_functions(&self, statement: &Tokens<'_>) -> Result<Vec<Reading>> {
-        let overview = self.catalogue.overview(Age::AtMost(TTL)).await?;
-        if overview.user_functions.is_empty() {
+        let is_built_in =
+            |name: &str| is_callable(name) || is_table_function(name) || is_keyword(name);
+        if function_calls(statement).iter().all(|call| is_built_in(&call.name)) {
             return Ok(Vec::new());
         }
+        let overview = self.catalogue.overview(Age::AtMost(TTL)).await?;
         let called = |tokens: &Tokens| {
             let calls = function_calls(tokens).into_iter();
             calls
