@@ -207,15 +207,39 @@ fn a_bad_argument_of_a_view_fails_whatever_the_hidden_rows_hold() {
          CREATE VIEW by_tenths AS SELECT email FROM t WHERE own AND email >= {least:String} AND balance >= {p:Decimal(9, 1)}
          CREATE VIEW by_field AS SELECT email FROM (SELECT *, CAST(tuple(balance), 'Tuple(own Decimal(9, 2))') AS price FROM t) WHERE own AND email >= {least:String} AND price.own >= {p:Int64}
          CREATE VIEW by_alias AS SELECT email, toDecimal32(length(name), 2) AS day FROM t WHERE own AND email >= {least:String} AND day >= {p:String}
+         CREATE VIEW by_total AS SELECT sum(round(balance * {p:Decimal(9, 2)}, 2)) AS email FROM t WHERE email >= {least:String}
+         CREATE VIEW by_rank AS SELECT email, balance * {p:Decimal(9, 2)} AS v FROM t WHERE email >= {least:String} ORDER BY v LIMIT 1
+         CREATE VIEW by_rate AS SELECT email FROM t WHERE own AND email >= {least:String} GROUP BY email ORDER BY countIf(name = {p:String}) / count() LIMIT 9
+         CREATE VIEW scaled AS SELECT sum(balance) * {p:UInt8} AS total FROM t WHERE own AND email >= {least:String} ORDER BY total
          CREATE VIEW by_product AS SELECT email FROM t WHERE own AND email >= {least:String} AND balance * {p:Int64} > 5
          CREATE VIEW by_fraction AS SELECT email FROM t WHERE own AND email >= {least:String} AND balance >= {p:Decimal(9, 8)}
          CREATE VIEW by_lambda AS SELECT email FROM t WHERE own AND email >= {least:String} AND arrayExists(x -> match(name, x), [{p:String}])
          CREATE VIEW by_scalar AS SELECT email FROM t WHERE own AND email >= {least:String} AND match(name, (SELECT {p:String}))",
     );
-    let unchecked = ["by_product", "by_fraction", "by_lambda", "by_scalar", "by_field", "by_alias"];
-    let views =
-        [&["by_like", "by_match", "by_balance", "by_day", "by_set", "by_tenths"][..], &unchecked]
-            .concat();
+    let unchecked = [
+        "by_product",
+        "by_fraction",
+        "by_lambda",
+        "by_scalar",
+        "by_field",
+        "by_alias",
+        "by_total",
+        "by_rank",
+    ];
+    let views = [
+        &[
+            "by_like",
+            "by_match",
+            "by_balance",
+            "by_day",
+            "by_set",
+            "by_tenths",
+            "by_rate",
+            "scaled",
+        ][..],
+        &unchecked,
+    ]
+    .concat();
     let server =
         Setup::new().database(&database).scopes(json!({"k": {"allowedTables": views}})).http();
     let read = |view: &str, least: &str, value: &str| {
@@ -230,6 +254,7 @@ fn a_bad_argument_of_a_view_fails_whatever_the_hidden_rows_hold() {
         ("by_match", "'^a'", "'a', (p = '(')"),
         ("by_match", "'^a'", "'a', p = '('"),
         ("by_tenths", "0.5", "99999999"),
+        ("by_rate", "'ann'", "[1]"),
         ("by_set", "[3]", "['x']"),
         ("by_balance", "1", "9000000000000000000"),
         ("by_day", "'2026-01-01'", "'never'"),
@@ -239,6 +264,9 @@ fn a_bad_argument_of_a_view_fails_whatever_the_hidden_rows_hold() {
         let [hidden, absent] = ["t", "z"].map(|least| read(view, least, bad));
         assert_eq!(hidden.outcome(), absent.outcome(), "{view}: {}", hidden.text);
     }
+    let scaled =
+        server.client_with("k").query("SELECT toUInt8(total) FROM scaled(least = 'a', p = 3)");
+    assert_eq!(scaled["rows"], json!([[3]]), "{}", scaled.text);
     for view in unchecked {
         read(view, "a", "1").says("forbidden", "defined tool");
     }

@@ -377,12 +377,18 @@ fn a_value_that_is_masked_with_null_cannot_be_read_beneath_it() {
          CREATE MATERIALIZED VIEW second_copier TO passing AS SELECT id, n FROM copied
          CREATE TABLE joined AS copied ENGINE = Join(ANY, LEFT, id)
          CREATE MATERIALIZED VIEW joiner TO joined AS SELECT id, n FROM copied
+         CREATE VIEW copied_from AS SELECT * FROM copied WHERE id >= {least:UInt8}
+         CREATE TABLE gathered AS merge(currentDatabase(), '^copied$')
+         CREATE DICTIONARY cached (id UInt64, n Nullable(UInt32)) PRIMARY KEY id SOURCE(CLICKHOUSE(TABLE 'copied')) LAYOUT(CACHE(SIZE_IN_CELLS 9)) LIFETIME(99)
+         CREATE DICTIONARY hashed (id UInt64, n Nullable(UInt32)) PRIMARY KEY id SOURCE(CLICKHOUSE(TABLE 'copied')) LAYOUT(HASHED()) LIFETIME(99)
+         CREATE TABLE unstored (shown Bool, pay UInt32 EPHEMERAL, n Nullable(UInt32) DEFAULT if(shown, pay, NULL)) ENGINE = Memory
+         INSERT INTO unstored (shown, pay) VALUES (true, 10), (false, 333)
          CREATE VIEW by_field AS SELECT c.note AS n FROM (SELECT CAST(tuple(if(shown, pay, NULL)), 'Tuple(note Nullable(UInt32))') AS c FROM t)
          INSERT INTO t (id, shown, pay) VALUES (1, true, 10), (2, false, 333), (3, false, 111), (4, false, 222)
          CREATE VIEW masked AS SELECT id, stored, if(shown, pay, NULL) AS n, if(shown, 1000 - pay, NULL) AS reversed, if(shown, toString(pay), NULL) AS s, [n] AS a, map('k', n) AS m, map(tuple(n), 1) AS keyed, CAST([tuple(toNullable(n))], 'Nested(x Nullable(UInt32))') AS nested, CAST((1, [n]), 'Tuple(x UInt8, y Array(Nullable(UInt32)))') AS u FROM t",
     );
     let columns = json!({"t": ["id", "by_alias", "stored"]});
-    let scopes = json!({"k": {"allowedTables": ["t", "masked", "buffered", "copied", "twice_copied", "joined", "by_field"], "allowedColumns": columns}, "open": {}});
+    let scopes = json!({"k": {"allowedTables": ["t", "masked", "buffered", "copied", "twice_copied", "joined", "by_field", "copied_from", "gathered", "cached", "hashed", "unstored"], "allowedColumns": columns}, "open": {}});
     let server = Setup::new().database(&database).scopes(scopes).http();
     let [open, client] = ["open", "k"].map(|key| server.client_with(key));
     for (table, value) in [
@@ -390,6 +396,10 @@ fn a_value_that_is_masked_with_null_cannot_be_read_beneath_it() {
         ("t", "stored"),
         ("buffered", "stored"),
         ("copied", "n"),
+        ("copied_from(least = 1)", "n"),
+        ("gathered", "n"),
+        ("unstored", "n"),
+        ("numbers(1, 4)", "dictGet('hashed', 'n', number)"),
         ("twice_copied", "n"),
         ("by_field", "n"),
         ("masked", "mapKeys(keyed)[1].1"),
@@ -404,6 +414,7 @@ fn a_value_that_is_masked_with_null_cannot_be_read_beneath_it() {
         assert_eq!(reply["rows"], json!([[10]]), "{table}.{value}: {}", reply.text);
     }
     client.query("SELECT joinGet('joined', 'n', toUInt8(2))").says("forbidden", "Use JOIN");
+    client.query("SELECT dictGet('cached', 'n', toUInt64(2))").says("forbidden", "Use JOIN");
     let texts = client.query("SELECT max(assumeNotNull(s)) FROM masked");
     assert_eq!(texts["rows"], json!([["10"]]));
     let [sorted, reversed] =

@@ -92,9 +92,11 @@ impl VisibleCatalogue {
 }
 
 /// Whether a table whose sources cannot be told has them in ClickHouse, rather than in MySQL or the like.
-fn reads_this_server(table: &Table) -> bool {
+pub(super) fn reads_this_server(table: &Table) -> bool {
     match &*table.engine {
         "Dictionary" => table.definition.contains("SOURCE(CLICKHOUSE("),
+        // A table that is made AS a table function may have such an engine.
+        "Proxy" | "StorageProxy" => true,
         engine => engine.ends_with("View") || engines::passes_columns_on(engine),
     }
 }

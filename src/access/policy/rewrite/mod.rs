@@ -9,6 +9,7 @@ mod constants;
 mod functions;
 mod given_names;
 mod limits;
+mod masks;
 mod operands;
 mod parameter_uses;
 mod plain;
@@ -88,7 +89,7 @@ pub(super) async fn rewrite(
     functions::settle(&mut tree, &statement.calls_in_strings, &overview, &mut given_names)?;
 
     let survey = Survey::of(&mut tree, &scoped.default_database);
-    let mut tables = Readables::of(scoped, &survey, reading).await?;
+    let mut tables = Readables::of(scoped, &survey).await?;
     operands::settle(&mut tree, scoped, &survey, &mut tables, reading, &mut given_names).await?;
     limits::check(&survey, &tables)?;
     let is_narrowed = reading == Reading::Tables && stars::check(&tree, &tables)?;
@@ -97,7 +98,7 @@ pub(super) async fn rewrite(
     let switches = Switches { statement, of_profile: &overview.switched_on };
     let is_plain =
         reading == Reading::Tables && plain::accept(&mut tree, &survey, &tables, &switches);
-    if !is_plain {
+    if !is_plain || !tables.has_hidden_rows() {
         tables.describe_views(scoped, &survey, params, reading).await?;
     }
     let confinement = Confinement {

@@ -1,4 +1,4 @@
-//! Finds where a view's parameters meet its columns, in the parts that may run on hidden rows.
+//! Finds where a view's parameters meet its columns, which may hold hidden values.
 
 use std::collections::HashMap;
 
@@ -11,20 +11,28 @@ use crate::sql::{
     vocabulary::listed,
 };
 
-/// Given a constant after their first argument, these fail for every row or for none.
+/// Given constants after their first argument, these fail for every row or for none.
 #[rustfmt::skip]
 const TAKE_PATTERNS: &[&str] = &[
     "match", "hasToken", "hasTokenCaseInsensitive", "multiSearchAny", "multiSearchAnyCaseInsensitive",
     "position", "positionCaseInsensitive", "positionUTF8", "positionCaseInsensitiveUTF8", "like",
-    "ilike", "toTimeZone",
+    "ilike", "toTimeZone", "toStartOfInterval",
 ];
 
 /// The same, whichever of their arguments are constants.
 #[rustfmt::skip]
-const TAKE_ANY: &[&str] = &["has", "hasAny", "hasAll", "mapContains", "startsWith", "endsWith"];
+const TAKE_ANY: &[&str] = &[
+    "has", "hasAny", "hasAll", "mapContains", "startsWith", "endsWith", "dateTrunc", "date_trunc",
+    "quantile", "quantiles", "quantileExact", "topK",
+];
 
-/// These add nothing that could fail to an expression that has both a parameter and a column.
-const PASS_ON: &[&str] = &["lower", "upper", "empty", "notEmpty", "isNull", "isNotNull", "not"];
+/// These add nothing that could fail to an operand that has both a parameter and a column.
+#[rustfmt::skip]
+const PASS_ON: &[&str] = &[
+    "lower", "upper", "empty", "notEmpty", "isNull", "isNotNull", "not", "if", "multiIf", "round",
+    "count", "sum", "avg", "min", "max", "any", "uniq", "uniqExact", "countIf", "sumIf", "avgIf",
+    "minIf", "maxIf", "anyIf", "uniqIf", "uniqExactIf",
+];
 
 /// A node with a column in some of its operands, and a parameter in others.
 pub(super) enum Use {
@@ -37,8 +45,11 @@ pub(super) fn uses(mut view: Tree, stored: &StoredColumns) -> Option<Vec<Use>> {
     let mut aliases = Aliases { stored, values: HashMap::new() };
     Visit::tree(&mut aliases, &view);
     VisitMut::tree(&mut aliases, &mut view);
-    let mut finder =
-        Finder { filters_late: stored.filters_late(), depth: 0, found: Some(Vec::new()) };
+    let outermost = match &view.body {
+        Body::Query(query) => query.only_select(),
+        _ => None,
+    };
+    let mut finder = Finder { outermost, found: Some(Vec::new()) };
     finder.tree(&view);
     finder.found
 }
@@ -99,14 +110,12 @@ impl VisitMut for Aliases<'_> {
     }
 }
 
-struct Finder {
-    filters_late: bool,
-    /// How many SELECTs enclose the node that is being walked.
-    depth: usize,
+struct Finder<'a> {
+    outermost: Option<&'a Select>,
     found: Option<Vec<Use>>,
 }
 
-impl Finder {
+impl Finder<'_> {
     fn check(&mut self, expr: &Expr) {
         use Operator::*;
         if !has_parameter(expr) || !expr.contains(is_column) {
@@ -126,7 +135,8 @@ impl Finder {
                 return self.check(value);
             }
             _ if constants.iter().any(has_subquery) => return self.refuse(),
-            Expr::Call(call) if listed(PASS_ON, &call.name) => None,
+            Expr::Call(call) if constants.is_empty() && listed(PASS_ON, &call.name) => None,
+            Expr::Binary(_, Plus | Minus | Multiply | Divide, _) if constants.is_empty() => None,
             // A constant condition leaves one branch, and the others are never run.
             Expr::Call(call)
                 if call.name == "if"
@@ -165,12 +175,31 @@ impl Finder {
         operands.iter().for_each(|operand| self.check(operand));
     }
 
+    /// For what is computed from the rows that the view's conditions have left. That a bad argument
+    /// fails there tells only that there are some, so it need not be tried.
+    fn check_result(&mut self, expr: &Expr) {
+        let known = self.found.as_ref().map_or(0, Vec::len);
+        self.check(expr);
+        self.found.iter_mut().for_each(|found| found.truncate(known));
+    }
+
     fn refuse(&mut self) {
         self.found = None;
     }
 }
 
-impl Visit for Finder {
+/// Whether it scales or shifts a value that the caller could just as well read as it is.
+fn is_scaled_value(item: &Expr) -> bool {
+    use Operator::{Divide, Minus, Multiply, Plus};
+    let Expr::Binary(left, Plus | Minus | Multiply | Divide, right) = item.core() else {
+        return false;
+    };
+    let is_pair =
+        |value: &Expr, constant: &Expr| !has_parameter(value) && !constant.contains(is_column);
+    is_pair(left, right) || is_pair(right, left)
+}
+
+impl Visit for Finder<'_> {
     fn select(&mut self, select: &Select) {
         let joins = select.joins().flat_map(|join| &join.on);
         let arrays = select.from.iter().flat_map(|item| match item {
@@ -179,16 +208,17 @@ impl Visit for Finder {
         });
         let conditions = [&select.prewhere, &select.filter, &select.having, &select.qualify];
         conditions.into_iter().flatten().chain(joins).chain(arrays).for_each(|it| self.check(it));
-        // What the outermost SELECT computes, it computes from the rows that its WHERE has left.
-        let hides_later =
-            select.having.is_some() || select.qualify.is_some() || select.limit_by.is_some();
-        if hides_later || self.depth > 0 && self.filters_late {
-            let keys = select.order.iter().map(|order| &order.key).chain(&select.group.keys);
-            select.items.iter().chain(keys).for_each(|it| self.check(it));
+        let is_last = self.outermost.is_some_and(|it| std::ptr::eq(it, select))
+            && select.having.is_none()
+            && select.qualify.is_none();
+        let shows_all = is_last && select.limit_by.is_none() && select.limit == Limit::default();
+        let is_shown = |expr: &Expr| select.items.iter().any(|item| item.core() == expr.core());
+        let keys = select.order.iter().map(|order| &order.key).chain(&select.group.keys);
+        let computed = select.items.iter().chain(keys).chain(select.group.sets.iter().flatten());
+        for expr in computed.filter(|it| !(shows_all && is_scaled_value(it) && is_shown(it))) {
+            if is_last { self.check_result(expr) } else { self.check(expr) }
         }
-        self.depth += 1;
         self.walk_select(select);
-        self.depth -= 1;
     }
 
     /// Another view, which is named with its database, may use the argument in any way.

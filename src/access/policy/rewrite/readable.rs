@@ -9,7 +9,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::{
     Reading, Trials,
-    stored_columns::{StoredColumns, may_hold_masks},
+    masks::{check_read_by_key, has_nulls},
+    stored_columns::StoredColumns,
     survey::Survey,
     view_arguments,
 };
@@ -42,9 +43,8 @@ pub(in crate::access::policy) struct Readable {
     /// Whether a rule limits its columns, even if it has no others at present.
     pub(super) is_limited: bool,
     pub(super) hides_rows: bool,
-    /// Whether it hides columns or rows, or may hold or read something else that is hidden.
-    pub(super) is_partial: bool,
-    /// The open ones. They are not read where nothing in the statement is hidden.
+    is_wholly_open: bool,
+    /// The open ones.
     pub(super) columns: Vec<Column>,
     /// The names of those that are only a part of a hidden column.
     pub(super) parts: HashSet<String>,
@@ -60,16 +60,12 @@ pub(super) fn root(name: &str) -> &str {
     name.split('.').next().unwrap_or_default()
 }
 
-fn has_nulls(column: &Column) -> bool {
-    ["Nullable(", "Dynamic"].iter().any(|name| column.type_name.contains(name))
-}
-
 impl Readable {
     fn new(table: VisibleTable) -> Self {
         Self {
             is_limited: table.has_hidden_columns(),
             hides_rows: table.has_hidden_rows(),
-            is_partial: !table.is_wholly_open() || table.has_hidden_rows(),
+            is_wholly_open: table.is_wholly_open(),
             table,
             columns: Vec::new(),
             parts: HashSet::new(),
@@ -90,9 +86,9 @@ impl Readable {
         let all = scoped.all_columns(&table, Age::AtMost(TTL)).await?;
         let rule = table.catalogue.rules.columns_of(table.database(), table.name());
         self.set_columns(open_columns(&rule, &all));
-        if self.hides_rows
-            || !table.is_transparent()
-            || self.is_partial && self.columns.iter().any(has_nulls)
+        // The catalogue has no columns for a parameterised view.
+        let may_have_nulls = self.columns.is_empty() || self.columns.iter().any(has_nulls);
+        if self.hides_rows || !table.is_transparent() || may_have_nulls && !table.table.is_system()
         {
             self.stored = StoredColumns::of(scoped, &table).await?.into();
         }
@@ -110,10 +106,11 @@ impl Readable {
         self.positions.get(name).map(|at| &self.columns[*at])
     }
 
-    /// Whether a hidden value may lie beneath one of the column's NULLs. ClickHouse makes
-    /// `if(shown, secret, NULL)` by flagging the value, and functions still run on that.
+    /// Whether a hidden value may lie beneath one of the column's NULLs.
     pub(super) fn may_mask(&self, column: &Column) -> bool {
-        self.is_partial && has_nulls(column) && !self.stored.is_as_inserted(&column.name)
+        (self.hides_rows || !self.is_wholly_open || self.stored.holds_masks)
+            && has_nulls(column)
+            && !self.stored.is_as_inserted(&column.name)
     }
 
     /// The open columns that the statement could use, or more.
@@ -187,11 +184,7 @@ fn require_whole(
 
 impl Readables {
     /// Refuses the first table or dictionary that is outside the scope.
-    pub(super) async fn of(
-        scoped: &ScopedCatalogue,
-        survey: &Survey,
-        reading: Reading,
-    ) -> Judged<Self> {
+    pub(super) async fn of(scoped: &ScopedCatalogue, survey: &Survey) -> Judged<Self> {
         if survey.mentions > MAX_MENTIONS {
             return Err(too_many(format!(
                 "The query names tables and CTEs more than {MAX_MENTIONS} times"
@@ -212,16 +205,12 @@ impl Readables {
 
         let mut found = Self::default();
         for (database, name) in dictionaries {
-            let table = require_whole(&gathered, database, name)?;
-            if table.engine().ends_with("Join") && may_hold_masks(scoped, &table.table).await {
-                let columns = scoped.all_columns(&table, Age::AtMost(TTL)).await?;
-                if columns.list.iter().any(has_nulls) {
-                    let error = Kind::Forbidden
-                        .because("joinGet() could show a value that the table masks with NULL.");
-                    return Err(error.hint("Use JOIN.").into());
-                }
+            if !found.dictionaries.iter().any(|it| (it.database(), it.name()) == (database, name)) {
+                let mut source = Readable::new(require_whole(&gathered, database, name)?);
+                source.load_columns(scoped).await?;
+                check_read_by_key(&source)?;
+                found.dictionaries.push(source.table);
             }
-            found.dictionaries.push(table);
         }
         for (name, is_whole) in &survey.tables {
             let (database, name) = name.as_table(default).ok_or_else(Error::internal)?;
@@ -232,17 +221,7 @@ impl Readables {
                 "The query reads more than {MAX_LIMITED_TABLES} tables with columns outside your scope"
             )));
         }
-        for (_, readable) in found.tables.iter_mut().filter(|(_, it)| !it.is_partial) {
-            let table = &readable.table;
-            for source in table.catalogue.tables.with_sources(std::slice::from_ref(&table.table)) {
-                readable.is_partial |= may_hold_masks(scoped, &source).await;
-            }
-        }
-        let has_hidden = found.iter().any(|table| table.is_partial);
-        let has_sets = !survey.sets.is_empty() || !survey.cte_sets.is_empty();
-        if has_hidden || reading == Reading::Nothing || has_sets {
-            found.load_columns(scoped, 0).await?;
-        }
+        found.load_columns(scoped, 0).await?;
         Ok(found)
     }
 
@@ -302,8 +281,9 @@ impl Readables {
         reading: Reading,
     ) -> Judged<()> {
         for (name, call) in &survey.view_calls {
-            let Some(view) =
-                self.named(name).filter(|it| it.hides_rows || reading == Reading::Nothing)
+            let Some(view) = self
+                .named(name)
+                .filter(|it| it.hides_rows || it.stored.holds_masks || reading == Reading::Nothing)
             else {
                 continue;
             };

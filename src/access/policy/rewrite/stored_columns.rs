@@ -8,8 +8,9 @@ use std::{
     sync::Arc,
 };
 
+use super::masks::{has_nulls, has_unreadable_input, is_filled_with_masks};
 use crate::{
-    access::policy::{ScopedCatalogue, VisibleTable},
+    access::policy::{ScopedCatalogue, VisibleTable, copies::reads_this_server},
     db::catalogue::{TTL, Table},
     error::Result,
     sql::{
@@ -39,6 +40,8 @@ pub(super) struct StoredColumns {
     computed: HashSet<String>,
     /// Those whose values an expression may have made as they were stored.
     filled_in: HashSet<String>,
+    /// Whether any of the tables may hold a masked value, even if the caller may read them all.
+    pub(super) holds_masks: bool,
     /// The name that each alias stands for.
     renamed: HashMap<String, String>,
     /// Each alias of a dotted name, with one of the parts before its last.
@@ -75,12 +78,15 @@ impl StoredColumns {
                 found.views += 1;
                 let tree = next.query().map(|tokens| parse_tokens(&tokens)).filter(Tree::is_whole);
                 found.has_unseen |= sources.is_none();
-                found.is_unknown |= tree.is_none() || sources.is_none();
+                found.is_unknown |= tree.is_none();
                 tree.iter().for_each(|tree| found.tree(tree));
             }
-            let is_filled_by_view =
-                next.engine == "MaterializedView" || may_hold_masks(scoped, next).await;
-            for column in &scoped.catalogue.columns(next, false, Age::AtMost(TTL)).await?.list {
+            found.is_unknown |= sources.is_none() && reads_this_server(next);
+            let is_filled_by_view = is_filled_with_masks(scoped, next).await;
+            let columns = scoped.catalogue.columns(next, false, Age::AtMost(TTL)).await?;
+            for column in &columns.list {
+                found.holds_masks |= has_nulls(column)
+                    && (is_filled_by_view || has_unreadable_input(column, &columns.list));
                 // ClickHouse casts a column that is declared with another type than its source's.
                 let kind =
                     found.types.entry(column.name.clone()).or_insert(column.type_name.clone());
@@ -102,7 +108,10 @@ impl StoredColumns {
                 let listed = table.catalogue.tables.get(&source.database, &source.name);
                 listed.is_some_and(|listed| Arc::ptr_eq(listed, source))
             };
-            pending.extend(sources.into_iter().flatten().filter(is_here));
+            let (here, elsewhere): (Vec<_>, Vec<_>) =
+                sources.into_iter().flatten().partition(is_here);
+            found.is_unknown |= elsewhere.iter().any(|source| reads_this_server(source));
+            pending.extend(here);
         }
         // After a column's name comes a field of it, and not the stored column that is spelt so.
         for (alias, qualifier) in std::mem::take(&mut found.qualified) {
@@ -141,10 +150,6 @@ impl StoredColumns {
         self.has_unseen
     }
 
-    pub(super) fn filters_late(&self) -> bool {
-        self.filters_late
-    }
-
     /// Whether no expression that ClickHouse knows of has had a part in the column's values.
     pub(super) fn is_as_inserted(&self, column: &str) -> bool {
         self.origin(column).is_some_and(|name| !self.filled_in.contains(name))
@@ -179,14 +184,6 @@ pub(super) fn are_alike(first: &str, second: &str) -> bool {
             (Some(Type::Integer { .. }), Some(Type::Integer { .. }))
                 | (Some(Type::String), Some(Type::String))
         )
-}
-
-/// Whether a materialized view may have filled `table` with values beneath NULLs.
-pub(super) async fn may_hold_masks(scoped: &ScopedCatalogue, table: &Table) -> bool {
-    // A scope's own login may not see the view.
-    let catalogue = scoped.logins.usual.as_ref().unwrap_or(&scoped.catalogue);
-    !table.is_system()
-        && !catalogue.flows(Age::AtMost(TTL)).await.is_ok_and(|it| !it.puts_nulls_in(table))
 }
 
 impl Visit for StoredColumns {

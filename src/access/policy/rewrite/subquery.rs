@@ -3,6 +3,7 @@
 use super::{
     Reading, Switches,
     limits::refusal,
+    masks::with_nulls_emptied,
     readable::{Readable, root},
     survey::Survey,
 };
@@ -184,50 +185,4 @@ fn stored(column: &Column) -> Expr {
 /// Unlike CAST, this takes a type that the account could not create.
 fn cast(value: Expr, kind: &DataType) -> Expr {
     Expr::call("_CAST", vec![value, Expr::text(&kind.to_string())])
-}
-
-/// The same value, with its type's default beneath each NULL. It is inside `depth` lambdas.
-/// `None` for a type that we cannot take apart.
-fn with_nulls_emptied(value: Expr, kind: &DataType, depth: usize) -> Option<Expr> {
-    let parts: Vec<_> = kind.parts().collect();
-    let [key, item] = ["key", "item"].map(|name| format!("{INNER}_{name}{depth}"));
-    let of = |name: &str, kind: &DataType| {
-        with_nulls_emptied(Expr::Name(Name::of([name])), kind, depth + 1)
-    };
-    let each = |body: Expr, value| {
-        Expr::call("arrayMap", vec![Expr::Lambda(vec![item.clone()], body.into()), value])
-    };
-    Some(match (kind.name.as_str(), parts.as_slice()) {
-        _ if !kind.to_string().contains("Nullable(") => value,
-        // These have been serialised, which writes nothing of a NULL but its flag.
-        ("Variant" | "JSON" | "AggregateFunction", _) => value,
-        ("Nullable", [inner]) if inner.name == "Nothing" => value,
-        ("Nullable", [inner]) => {
-            let default =
-                Expr::call("defaultValueOfTypeName", vec![Expr::text(&inner.to_string())]);
-            let filled = with_nulls_emptied(
-                Expr::call("ifNull", vec![value.clone(), default]),
-                inner,
-                depth,
-            )?;
-            Expr::call("if", vec![Expr::call("isNull", vec![value]), Expr::Null, filled])
-        }
-        ("SimpleAggregateFunction", [_, inner]) => with_nulls_emptied(value, inner, depth)?,
-        ("Array", [inner]) => each(of(&item, inner)?, value),
-        ("Nested", _) => {
-            each(of(&item, &DataType { name: "Tuple".into(), ..kind.clone() })?, value)
-        }
-        ("Map", [key_type, item_type]) => {
-            let pair = Expr::call("tuple", vec![of(&key, key_type)?, of(&item, item_type)?]);
-            Expr::call("mapApply", vec![Expr::Lambda(vec![key, item], pair.into()), value])
-        }
-        ("Tuple", _) => {
-            let field = |(kind, number): (&&DataType, usize)| {
-                let field = Expr::call("tupleElement", vec![value.clone(), Expr::number(number)]);
-                with_nulls_emptied(field, kind, depth)
-            };
-            Expr::call("tuple", parts.iter().zip(1..).map(field).collect::<Option<_>>()?)
-        }
-        _ => return None,
-    })
 }
