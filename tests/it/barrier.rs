@@ -271,3 +271,31 @@ fn a_bad_argument_of_a_view_fails_whatever_the_hidden_rows_hold() {
         read(view, "a", "1").says("forbidden", "defined tool");
     }
 }
+
+#[test]
+fn a_copy_keeps_no_trace_of_the_rows_that_its_view_drops() {
+    let json = if ENGINE.at_least(25, 8) { "JSON" } else { "String" };
+    let database = CLICKHOUSE.database_with(&format!(
+        r#"CREATE TABLE t (own Bool, c LowCardinality(String), j {json}) ENGINE = Null
+         CREATE TABLE in_memory AS t ENGINE = Memory
+         CREATE TABLE on_disk AS t ENGINE = MergeTree ORDER BY ()
+         CREATE MATERIALIZED VIEW a TO in_memory AS SELECT * FROM t WHERE own
+         CREATE MATERIALIZED VIEW b TO on_disk AS SELECT * FROM t WHERE own
+         INSERT INTO t SELECT number > 0, if(number > 0, 'mine', 'PLANTED'), if(number > 0, '{{"a": 1}}', '{{"PLANTED": 1}}') FROM numbers(5)"#
+    ));
+    let client = Setup::new()
+        .database(&database)
+        .stdio_scope(&json!({"allowedTables": ["in_memory", "on_disk"]}))
+        .stdio();
+    let reply = client.query("SELECT sum(throwIf(c LIKE 'P%')) FROM in_memory");
+    assert_eq!(reply["rows"], json!([[0]]), "{}", reply.text);
+    client
+        .query("SELECT lowCardinalityKeys(c) FROM on_disk")
+        .says("forbidden", "outside your scope");
+    if ENGINE.at_least(25, 8) {
+        assert_eq!(
+            client.query("SELECT distinctJSONPaths(j) FROM on_disk")["rows"],
+            json!([[["a"]]])
+        );
+    }
+}

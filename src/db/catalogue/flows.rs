@@ -16,8 +16,9 @@ type Name = (String, String);
 pub(crate) struct Flows {
     views: Vec<Arc<Table>>,
     by_table: HashMap<Name, Vec<Name>>,
-    /// The tables in which a view may have stored a value beneath a NULL.
-    given_nulls: HashSet<Name>,
+    /// The tables in which a view may have stored something of what it meant to leave out: a value
+    /// beneath a NULL, or a dropped row's entry in a column's dictionary.
+    with_remains: HashSet<Name>,
 }
 
 impl Flows {
@@ -29,16 +30,16 @@ impl Flows {
                 by_table.entry(table).or_default().push((view.database.clone(), view.name.clone()));
             }
         }
-        let given_nulls = given_nulls(reader, &views).await?;
-        Ok(Self { views: views.into_iter().map(Arc::new).collect(), by_table, given_nulls })
+        let with_remains = with_remains(reader, &views).await?;
+        Ok(Self { views: views.into_iter().map(Arc::new).collect(), by_table, with_remains })
     }
 
     pub(crate) fn views(&self) -> &[Arc<Table>] {
         &self.views
     }
 
-    pub(crate) fn puts_nulls_in(&self, table: &Table) -> bool {
-        self.given_nulls.contains(&(table.database.clone(), table.name.clone()))
+    pub(crate) fn leaves_remains_in(&self, table: &Table) -> bool {
+        self.with_remains.contains(&(table.database.clone(), table.name.clone()))
     }
 
     pub(crate) fn views_of(&self, table: &Table) -> &[Name] {
@@ -46,8 +47,8 @@ impl Flows {
     }
 }
 
-/// Any source but a stream may hand a view such values, and a proxy passes on what it is given.
-async fn given_nulls(reader: &dyn Reader, views: &[Table]) -> Result<HashSet<Name>> {
+/// Any source but a stream may hand a view such remains, and a proxy passes on what it is given.
+async fn with_remains(reader: &dyn Reader, views: &[Table]) -> Result<HashSet<Name>> {
     if views.is_empty() {
         return Ok(HashSet::new());
     }
@@ -57,7 +58,7 @@ async fn given_nulls(reader: &dyn Reader, views: &[Table]) -> Result<HashSet<Nam
         others.iter().map(|it| ((it.database.clone(), it.name.clone()), it)).collect();
     let is_stream = |name: Name| others.get(&name).is_some_and(|it| STREAMS.contains(&&*it.engine));
     let only_copies_streams = |view: &&Table| {
-        view.inputs().next().is_some() && view.inputs().all(is_stream) && !makes_nulls(view)
+        view.inputs().next().is_some() && view.inputs().all(is_stream) && !leaves_out(view)
     };
     let mut pending: Vec<_> =
         views.iter().filter(|view| !only_copies_streams(view)).filter_map(Table::target).collect();
@@ -72,17 +73,19 @@ async fn given_nulls(reader: &dyn Reader, views: &[Table]) -> Result<HashSet<Nam
 }
 
 /// ClickHouse stores a CASE as a function, with a NULL where it had no ELSE.
-fn makes_nulls(view: &Table) -> bool {
+fn leaves_out(view: &Table) -> bool {
     view.query().is_none_or(|query| {
-        (0..query.len())
-            .any(|at| query.is_any(at, &["NULL", "nullIf"]) && !query.follows(at, &["IS", "NOT"]))
+        (0..query.len()).any(|at| {
+            query.is_any(at, &["NULL", "nullIf", "WHERE", "HAVING", "LIMIT"])
+                && !query.follows(at, &["IS", "NOT"])
+        })
     })
 }
 
 impl HeapBytes for Flows {
     fn heap_bytes(&self) -> usize {
         let names =
-            self.by_table.keys().chain(self.by_table.values().flatten()).chain(&self.given_nulls);
+            self.by_table.keys().chain(self.by_table.values().flatten()).chain(&self.with_remains);
         let names = names.map(|(database, name)| size_of::<Name>() + database.len() + name.len());
         names.sum::<usize>() + self.views.heap_bytes()
     }

@@ -70,13 +70,9 @@ pub(crate) async fn overview(reader: &dyn Reader) -> Result<Overview> {
         texts(&["name", "engine"]),
         texts(&["name", "create_query"])
     );
-    let (databases, user_functions, switched_on, switched_off, keeps_ctes_in_brackets): (
-        Vec<(String, String)>,
-        Vec<(String, String)>,
-        _,
-        _,
-        _,
-    ) = reader.read(&sql).await?.first()?;
+    type Pairs = Vec<(String, String)>;
+    let row: (Pairs, Pairs, _, _, _) = reader.read(&sql).await?.first()?;
+    let (databases, user_functions, switched_on, switched_off, keeps_ctes_in_brackets) = row;
     Ok(Overview {
         databases: databases.into_iter().collect(),
         user_functions: user_functions.into_iter().collect(),

@@ -4,7 +4,7 @@ use super::{Readables, readable::Readable, survey::Survey};
 use crate::{
     db::{catalogue::Column, engines},
     error::{Error, Kind, Result},
-    sql::{settings::limit_range, tree::*},
+    sql::{settings::limit_range, tree::*, vocabulary::listed},
 };
 
 /// These tell how rows are split into blocks or laid out in them, and so of hidden partition keys
@@ -38,6 +38,14 @@ const MEANINGLESS: [&str; 6] = [
 
 pub(super) fn refusal(reason: impl Into<String>, hint: &str) -> Error {
     Kind::Forbidden.because(reason).hint(hint)
+}
+
+/// Whether the statement calls a function that ClickHouse may answer from how a column is stored.
+pub(super) fn reads_layout(survey: &Survey) -> bool {
+    let functions = &survey.functions;
+    functions
+        .iter()
+        .any(|name| name.starts_with("distinctjsonpaths") || listed(BLOCK_FUNCTIONS, name))
 }
 
 pub(super) fn check(survey: &Survey, tables: &Readables) -> Result<()> {

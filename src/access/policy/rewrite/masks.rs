@@ -19,13 +19,13 @@ pub(super) fn has_nulls(column: &Column) -> bool {
     ["Nullable(", "Dynamic"].iter().any(|name| column.type_name.contains(name))
 }
 
-/// Whether a materialized view may have filled `table` with masked values.
-pub(super) async fn is_filled_with_masks(scoped: &ScopedCatalogue, table: &Table) -> bool {
+/// Whether a materialized view may have left masked values or traces of dropped rows in `table`.
+pub(super) async fn has_remains(scoped: &ScopedCatalogue, table: &Table) -> bool {
     // A scope's own login may not see the view.
     let catalogue = scoped.logins.usual.as_ref().unwrap_or(&scoped.catalogue);
     table.engine == "MaterializedView"
         || !table.is_system()
-            && !catalogue.flows(Age::AtMost(TTL)).await.is_ok_and(|it| !it.puts_nulls_in(table))
+            && !catalogue.flows(Age::AtMost(TTL)).await.is_ok_and(|it| !it.leaves_remains_in(table))
 }
 
 /// Whether the column's formula may take a value from somewhere that no query can read as it is.

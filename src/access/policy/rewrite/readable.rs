@@ -8,7 +8,7 @@ use std::{
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::{
-    Reading, Trials,
+    Reading, Trials, limits,
     masks::{check_read_by_key, has_nulls},
     stored_columns::StoredColumns,
     survey::Survey,
@@ -49,7 +49,6 @@ pub(in crate::access::policy) struct Readable {
     /// The names of those that are only a part of a hidden column.
     pub(super) parts: HashSet<String>,
     positions: HashMap<String, usize>,
-    /// Known only where it hides rows, reads something hidden, or may mask a value.
     pub(super) stored: Arc<StoredColumns>,
     /// The start, up to any dot, of each hidden column's name.
     pub(super) hidden_roots: HashSet<String>,
@@ -86,10 +85,7 @@ impl Readable {
         let all = scoped.all_columns(&table, Age::AtMost(TTL)).await?;
         let rule = table.catalogue.rules.columns_of(table.database(), table.name());
         self.set_columns(open_columns(&rule, &all));
-        // The catalogue has no columns for a parameterised view.
-        let may_have_nulls = self.columns.is_empty() || self.columns.iter().any(has_nulls);
-        if self.hides_rows || !table.is_transparent() || may_have_nulls && !table.table.is_system()
-        {
+        if !table.table.is_system() {
             self.stored = StoredColumns::of(scoped, &table).await?.into();
         }
         if self.is_limited {
@@ -222,6 +218,12 @@ impl Readables {
             )));
         }
         found.load_columns(scoped, 0).await?;
+        // The rows that a materialized view has dropped are hidden rows to whatever could find their traces.
+        let reads_layout = limits::reads_layout(survey);
+        for (_, table) in &mut found.tables {
+            table.hides_rows |=
+                table.stored.keeps_dictionaries || table.stored.has_remains && reads_layout;
+        }
         Ok(found)
     }
 

@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use super::masks::{has_nulls, has_unreadable_input, is_filled_with_masks};
+use super::masks::{has_nulls, has_remains, has_unreadable_input};
 use crate::{
     access::policy::{ScopedCatalogue, VisibleTable, copies::reads_this_server},
     db::catalogue::{TTL, Table},
@@ -42,6 +42,9 @@ pub(super) struct StoredColumns {
     filled_in: HashSet<String>,
     /// Whether any of the tables may hold a masked value, even if the caller may read them all.
     pub(super) holds_masks: bool,
+    /// Whether a materialized view fills any of them, and whether any such keeps each block as it came.
+    pub(super) has_remains: bool,
+    pub(super) keeps_dictionaries: bool,
     /// The name that each alias stands for.
     renamed: HashMap<String, String>,
     /// Each alias of a dotted name, with one of the parts before its last.
@@ -82,7 +85,9 @@ impl StoredColumns {
                 tree.iter().for_each(|tree| found.tree(tree));
             }
             found.is_unknown |= sources.is_none() && reads_this_server(next);
-            let is_filled_by_view = is_filled_with_masks(scoped, next).await;
+            let is_filled_by_view = has_remains(scoped, next).await;
+            found.has_remains |= is_filled_by_view;
+            found.keeps_dictionaries |= is_filled_by_view && next.engine == "Memory";
             let columns = scoped.catalogue.columns(next, false, Age::AtMost(TTL)).await?;
             for column in &columns.list {
                 found.holds_masks |= has_nulls(column)
