@@ -142,10 +142,9 @@ async fn undo_condition_cache(
 }
 
 impl Scan {
-    /// What is read and by which keys, with 0 for how much.
-    pub(crate) fn without_figures(self) -> Self {
-        let Self { database, table, keys_used, projection, .. } = self;
-        Self { database, table, keys_used, projection, ..Self::default() }
+    /// With 0 for how much is read.
+    pub(crate) fn of_keys(database: String, table: String, keys_used: Vec<String>) -> Self {
+        Self { database, table, keys_used, ..Self::default() }
     }
 
     fn is_understated(&self) -> bool {

@@ -44,9 +44,10 @@ fn settings() -> &'static [&'static str] {
 }
 
 /// Each table of a database that is named after a setting, and its policy for the account `reader`.
-const POLICIES: [(&str, &str); 10] = [
+const POLICIES: [(&str, &str); 11] = [
     ("filtered", "tenant = @"),
     ("logged", "tenant = @"),
+    ("projected", "tenant = @"),
     ("filtered_empty", "tenant = @"),
     ("narrowed", "tenant = @ AND id > 0"),
     ("by_uuid", "toUUID(tenant) = toUUID(@)"),
@@ -96,8 +97,10 @@ static TENANTS: LazyLock<ClickHouse> = LazyLock::new(|| {
             "copy",
         ]) {
             let engine = if table == "logged" { "Log" } else { "MergeTree ORDER BY id" };
+            let projection =
+                if table == "projected" { ", PROJECTION p (SELECT * ORDER BY note)" } else { "" };
             clickhouse.run(&format!(
-                "CREATE TABLE {database}.{table} (id UInt64, tenant String, note String) ENGINE = {engine}"
+                "CREATE TABLE {database}.{table} (id UInt64, tenant String, note String{projection}) ENGINE = {engine}"
             ));
             if !table.ends_with("_empty") {
                 fill(&clickhouse, database, table);
@@ -232,6 +235,36 @@ fn a_setting_of_meaning_is_refused_unless_the_policy_is_a_plain_comparison() {
     }
     for table in ["narrowed", "by_mapping"] {
         read(table).says("not_read_only", "transform_null_in");
+    }
+}
+
+#[test]
+fn an_estimate_does_not_depend_on_the_rows_of_other_tenants() {
+    let server = for_tenants(settings()[0], json!({})).http();
+    // Only another tenant's row has the id 2, and no row has 9.
+    let [hidden, absent] = [2, 9].map(|id| {
+        let query = format!("SELECT note FROM projected WHERE id >= {id} AND note > 'A'");
+        acme(&server).call("explain_query", json!({ "query": query })).json
+    });
+    assert_eq!(hidden, absent);
+    assert_eq!(hidden["tables"][0]["keys_used"], json!(["id"]));
+}
+
+#[test]
+fn a_correlated_subquery_works_behind_the_barrier() {
+    let server = for_tenants(settings()[0], json!({})).http();
+    for (condition, count) in [
+        ("NOT EXISTS (SELECT * FROM narrowed AS i WHERE i.tenant = o.tenant AND i.id != o.id)", 1),
+        ("o.id = (SELECT max(id) FROM narrowed AS i WHERE i.note = o.note)", 1),
+        ("EXISTS (SELECT * FROM narrowed AS i WHERE i.id < o.id)", 0),
+    ] {
+        let reply =
+            acme(&server).query(&format!("SELECT count() FROM filtered AS o WHERE {condition}"));
+        if ENGINE.at_least(25, 8) {
+            assert_eq!(reply["rows"], json!([[count]]), "{condition}: {}", reply.text);
+        } else {
+            assert_eq!(reply.outcome(), "query_failed", "24.8 has no such subqueries");
+        }
     }
 }
 

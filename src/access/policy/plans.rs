@@ -1,6 +1,9 @@
 //! What a query would read, of the tables that its caller can see.
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::{Prepared, ScopedCatalogue, ScopedQuery, ScopedSql, VisibleTable};
 use crate::{
@@ -9,8 +12,13 @@ use crate::{
         plan::{self, Scan},
     },
     error::Result,
-    sql::{Caps, Request, params::Params},
+    sql::{
+        Caps, Request,
+        params::Params,
+        tree::{self, Expr, Query, Relation, Select, visit::Visit},
+    },
     store::Age,
+    text::find_word,
 };
 
 pub(crate) struct VisiblePlan {
@@ -44,9 +52,10 @@ impl ScopedCatalogue {
         let gathered = self
             .gather(all.iter().map(|scan| (&*scan.database, &*scan.table)), Age::AtMost(TTL))
             .await?;
-        let mut scans = Vec::new();
+        let mut scans = self.scans_of_hidden_rows(query).await?;
         for mut scan in all {
-            let Some(table) = gathered.get(&scan.database, &scan.table) else { continue };
+            let table = gathered.get(&scan.database, &scan.table);
+            let Some(table) = table.filter(|table| !self.hides_size_of(table)) else { continue };
             scan.total_rows = self.total_rows(&table).await?;
             if let Some(total) = scan.total_rows.filter(|_| scan.lacks_rows) {
                 let share = scan.granules as f64 / scan.total_granules.max(1) as f64;
@@ -61,7 +70,6 @@ impl ScopedCatalogue {
                 let schema = self.schema(&table, Age::AtMost(TTL)).await?;
                 scan.keys_used.retain(|key| schema.redact(key) == *key);
             }
-            let scan = if self.hides_size_of(&table) { scan.without_figures() } else { scan };
             scans.push((table, scan));
         }
         Ok(VisiblePlan {
@@ -69,5 +77,75 @@ impl ScopedCatalogue {
             reads_other_nodes,
             is_partial: query.redactor.as_ref().is_some_and(|redactor| redactor.is_opaque),
         })
+    }
+
+    /// ClickHouse chooses its indexes and projections by all of a table's rows, so even which keys it
+    /// uses would tell of the hidden ones. These are worked out from the SQL that we printed.
+    async fn scans_of_hidden_rows(&self, query: &ScopedQuery) -> Result<Vec<(VisibleTable, Scan)>> {
+        if !self.is_for_tenant() && !query.redactor.as_ref().is_some_and(|it| it.hides_rows) {
+            return Ok(Vec::new());
+        }
+        let mut filtered = Filtered::default();
+        filtered.tree(&tree::parse(query.query.sql()));
+        let names = filtered.columns.keys().map(|(database, name)| (&**database, &**name));
+        let gathered = self.gather(names, Age::AtMost(TTL)).await?;
+        let mut reads = BTreeMap::<_, (VisibleTable, BTreeSet<&String>)>::new();
+        for ((database, name), columns) in &filtered.columns {
+            let Some(named) = gathered.get(database, name).filter(|it| !it.is_sharded()) else {
+                continue;
+            };
+            let beneath = gathered.tables.with_sources(std::slice::from_ref(&named.table));
+            for table in beneath.iter().filter_map(|table| gathered.visible(table)) {
+                if table.engine().ends_with("MergeTree") && self.hides_size_of(&table) {
+                    let key = (table.database().to_owned(), table.name().to_owned());
+                    reads.entry(key).or_insert((table, BTreeSet::new())).1.extend(columns);
+                }
+            }
+        }
+        let mut scans = Vec::new();
+        for ((database, name), (table, columns)) in reads {
+            let (partition_key, sorting_key) = self.keys(&table).await?;
+            let is_key = |column: &&String| {
+                [&partition_key, &sorting_key].iter().any(|key| find_word(key, column).is_some())
+            };
+            let keys_used = columns.into_iter().filter(is_key).cloned().collect();
+            scans.push((table, Scan::of_keys(database, name, keys_used)));
+        }
+        Ok(scans)
+    }
+}
+
+/// By database and table, the columns in the conditions of the SELECTs that read it directly.
+#[derive(Default)]
+struct Filtered {
+    columns: BTreeMap<(String, String), BTreeSet<String>>,
+}
+
+impl Visit for Filtered {
+    fn select(&mut self, select: &Select) {
+        struct Names(BTreeSet<String>);
+        impl Visit for Names {
+            fn expr(&mut self, expr: &Expr) {
+                if let Expr::Name(name) = expr {
+                    self.0.insert(name.last().into());
+                }
+                self.walk_expr(expr);
+            }
+
+            fn query(&mut self, _: &Query) {}
+        }
+        let mut names = Names(BTreeSet::new());
+        names.exprs(select.prewhere.iter().chain(&select.filter));
+        for source in select.sources() {
+            if let Relation::Table(name) | Relation::Function { name, .. } = &source.relation
+                && let [database, table] = name.0.as_slice()
+            {
+                self.columns
+                    .entry((database.clone(), table.clone()))
+                    .or_default()
+                    .extend(names.0.iter().cloned());
+            }
+        }
+        self.walk_select(select);
     }
 }

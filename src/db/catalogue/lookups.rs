@@ -66,19 +66,19 @@ pub(crate) async fn overview(reader: &dyn Reader) -> Result<Overview> {
          (SELECT {} FROM system.functions WHERE toString(origin) != 'System') AS functions, \
          (SELECT groupArray(name) FROM system.settings WHERE match(name, '^(final$|asterisk_include|join_default_strictness$)') AND value NOT IN ('0', 'ALL')) AS switches, \
          (SELECT groupArray(name) FROM system.settings WHERE match(name, '^show_.*_in_system_tables$') AND value = '0') AS hiding, \
-         toBool(arrayMap(part -> toUInt32OrZero(part), splitByChar('.', version())) < [25, 9]) AS is_old",
+         arrayMap(part -> toUInt32OrZero(part), splitByChar('.', version())) AS release",
         texts(&["name", "engine"]),
         texts(&["name", "create_query"])
     );
     type Pairs = Vec<(String, String)>;
     let row: (Pairs, Pairs, _, _, _) = reader.read(&sql).await?.first()?;
-    let (databases, user_functions, switched_on, switched_off, keeps_ctes_in_brackets) = row;
+    let (databases, user_functions, switched_on, switched_off, release) = row;
     Ok(Overview {
         databases: databases.into_iter().collect(),
         user_functions: user_functions.into_iter().collect(),
         switched_on,
         switched_off,
-        keeps_ctes_in_brackets,
+        release,
     })
 }
 

@@ -27,11 +27,15 @@ pub(crate) struct Overview {
     pub(crate) switched_on: Vec<String>,
     /// The settings that this server has, and that keep remote databases out of the system tables.
     pub(super) switched_off: Vec<String>,
-    /// Up to 25.8, a WITH in brackets does not reach the next arm of a UNION.
-    pub(crate) keeps_ctes_in_brackets: bool,
+    /// The numbers of ClickHouse's version.
+    pub(super) release: Vec<u32>,
 }
 
 impl Overview {
+    pub(crate) fn is_at_least(&self, year: u32, month: u32) -> bool {
+        self.release.as_slice() >= &[year, month]
+    }
+
     /// Whether listing the database's tables asks nothing of another server.
     pub(crate) fn is_local(&self, database: &str) -> bool {
         self.databases

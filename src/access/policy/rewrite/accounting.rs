@@ -43,12 +43,14 @@ fn is_open_virtual(name: &str) -> bool {
     OPEN_VIRTUALS.iter().any(|(open, _)| *open == name)
 }
 
+pub(super) fn is_spelt_like_closed_virtual(word: &str) -> bool {
+    word.starts_with('_') && !word.starts_with(PREFIX) && !is_open_virtual(word)
+}
+
 /// Whether any part of any name is spelt like a hidden or a virtual column, whatever it may mean.
 fn is_hidden_spelt(survey: &Survey, table: &Readable) -> bool {
-    let is_suspect = |word: &String| {
-        table.hidden_roots.contains(word)
-            || word.starts_with('_') && !word.starts_with(PREFIX) && !is_open_virtual(word)
-    };
+    let is_suspect =
+        |word: &String| table.hidden_roots.contains(word) || is_spelt_like_closed_virtual(word);
     let is_hidden = |path: &[String]| is_suspect(&path[0]) && !table.allows(&path.join("."));
     survey.words.iter().any(is_suspect)
         && survey.paths.iter().any(|path| (0..path.len()).any(|at| is_hidden(&path[at..])))

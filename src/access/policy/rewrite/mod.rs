@@ -6,6 +6,7 @@
 mod accounting;
 mod comparisons;
 mod constants;
+mod correlated;
 mod functions;
 mod given_names;
 mod limits;
@@ -84,7 +85,7 @@ pub(super) async fn rewrite(
     let overview = scoped.catalogue.overview(Age::AtMost(TTL)).await?;
     let (mut tree, mut given_names) =
         (statement.tree.clone(), GivenNames::for_statement(statement)?);
-    tree.find_ctes(!overview.keeps_ctes_in_brackets);
+    tree.find_ctes(overview.is_at_least(25, 9));
     tree.drop_unused_ctes();
     functions::settle(&mut tree, &statement.calls_in_strings, &overview, &mut given_names)?;
 
@@ -98,14 +99,15 @@ pub(super) async fn rewrite(
     let switches = Switches { statement, of_profile: &overview.switched_on };
     let is_plain =
         reading == Reading::Tables && plain::accept(&mut tree, &survey, &tables, &switches);
-    if !is_plain || !tables.has_hidden_rows() {
+    if !is_plain {
         tables.describe_views(scoped, &survey, params, reading).await?;
     }
     let confinement = Confinement {
         survey: &survey,
         tables: &tables,
         reading,
-        has_barriers: !is_plain,
+        is_plain,
+        mishandles_correlation: !overview.is_at_least(26, 7),
         accounted: accounting::selects_accounted_for(&tree, &survey, &tables),
         switches: &switches,
     };

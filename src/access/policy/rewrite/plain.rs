@@ -7,6 +7,7 @@ use crate::sql::{tree::*, vocabulary::listed};
 const AGGREGATES: &[&str] = &["count", "sum", "avg", "min", "max", "any", "uniq", "uniqExact"];
 
 /// Returns whether the statement is such a one, and if so adds the guards that its comparisons need.
+/// One that would get neither a barrier nor emptied NULLs anyway is not looked at.
 pub(super) fn accept(
     tree: &mut Tree,
     survey: &Survey,
@@ -14,11 +15,10 @@ pub(super) fn accept(
     switches: &Switches,
 ) -> bool {
     let Body::Query(Query { first: Arm::Select(select), rest }) = &mut tree.body else {
-        return !tables.has_hidden_rows();
+        return false;
     };
-    if !tables.has_hidden_rows() {
-        return true;
-    } else if !rest.is_empty()
+    if !tables.iter().any(|table| table.hides_rows || table.may_use_mask(survey))
+        || !rest.is_empty()
         || survey.mentions > 1
         || switches.may_be_changed("asterisk_include_virtual_columns")
     {
@@ -76,8 +76,10 @@ fn guards(select: &Select, survey: &Survey, tables: &Readables) -> Option<Vec<Ex
         _ => is_value(key) || matches!(key, Expr::Keyword(_)),
     };
     let is_count = |count: &Expr| matches!(count, Expr::Number(_) | Expr::Parameter(..));
-    // NULLs are sorted by what lies beneath them. A parameterised view's columns are not known yet.
-    let may_unmask = !order.is_empty() && (table.may_use_mask(survey) || table.columns.is_empty());
+    // NULLs are sorted by what lies beneath them, until a grouping has dropped that. A parameterised view's columns are not known yet.
+    let may_unmask = !order.is_empty()
+        && group.keys.is_empty()
+        && (table.may_use_mask(survey) || table.columns.is_empty());
     let is_plain = !may_unmask
         && with.items.is_empty()
         && windows.is_empty()

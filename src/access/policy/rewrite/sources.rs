@@ -1,12 +1,13 @@
 //! The last step: renames each CTE, replaces each table that may not stay as it is, and mends what
 //! referred to either.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{
     GivenNames, Readables, Reading, Switches,
-    accounting::Accounted,
+    accounting::{Accounted, is_spelt_like_closed_virtual},
     comparisons::{Comparisons, conjuncts},
+    correlated,
     limits::{check_sample, check_shard_functions, refusal},
     readable::Readable,
     subquery::{INNER, Replacement, is_starred},
@@ -27,7 +28,9 @@ pub(super) struct Confinement<'a> {
     pub(super) survey: &'a Survey,
     pub(super) tables: &'a Readables,
     pub(super) reading: Reading,
-    pub(super) has_barriers: bool,
+    pub(super) is_plain: bool,
+    /// Whether this version of ClickHouse needs help with a correlated subquery on a replaced table.
+    pub(super) mishandles_correlation: bool,
     pub(super) accounted: Accounted,
     pub(super) switches: &'a Switches<'a>,
 }
@@ -41,6 +44,7 @@ impl Confinement<'_> {
             ctes: HashMap::new(),
             qualifiers: HashMap::new(),
             extras: Vec::new(),
+            is_copied: false,
             added_bytes: 0,
             has_replaced: false,
             error: None,
@@ -51,12 +55,21 @@ impl Confinement<'_> {
 
     fn replacement(&self, source: &Source, is_accounted: bool) -> Option<Replacement<'_>> {
         let table = self.tables.get(&source.relation)?;
-        let has_barrier = table.hides_rows && self.has_barriers;
+        let has_barrier = table.hides_rows && !self.is_plain;
         let is_replaced = has_barrier
             || table.is_limited && !is_accounted
-            || !table.hides_rows && table.may_use_mask(self.survey)
+            || !self.is_plain && table.may_use_mask(self.survey)
+            || !table.table.is_transparent() && self.may_use_closed_virtual(table)
             || self.reading == Reading::Nothing;
         is_replaced.then(|| Replacement::new(table, has_barrier, self.survey, self.switches))
+    }
+
+    /// A table that passes on only some of another's columns passes on its `_partition_id` too.
+    fn may_use_closed_virtual(&self, table: &Readable) -> bool {
+        let is_closed =
+            |word: &String| is_spelt_like_closed_virtual(word) && table.column(word).is_none();
+        self.survey.words.iter().any(is_closed)
+            || self.switches.may_be_changed("asterisk_include_virtual_columns")
     }
 
     /// The conditions of `select` that can be copied below the barrier of its source at `place`.
@@ -104,6 +117,28 @@ impl Confinement<'_> {
             || columns.any(|column| is_starred(column, self.switches))
     }
 
+    /// For each source, the columns that correlated subqueries use, where that matters.
+    fn correlated(
+        &self,
+        select: &Select,
+        replacements: &[Option<Replacement>],
+    ) -> Vec<BTreeSet<String>> {
+        let of_source =
+            |(place, (source, replacement)): (usize, (&Source, &Option<Replacement>))| {
+                let table = replacement
+                    .as_ref()
+                    .filter(|_| self.mishandles_correlation && place < MAX_PRUNED_TABLES)?
+                    .table;
+                Some(correlated::columns(select, source.qualifier()?, table, self.tables))
+            };
+        select
+            .sources()
+            .zip(replacements)
+            .enumerate()
+            .map(|it| of_source(it).unwrap_or_default())
+            .collect()
+    }
+
     /// A subquery takes no PREWHERE, so it joins the WHERE, provided that leaves the rows as they were.
     fn move_prewhere(&self, select: &mut Select, table: &Readable) -> Result<()> {
         let Some(prewhere) = select.prewhere.take() else { return Ok(()) };
@@ -136,6 +171,8 @@ struct Sources<'a> {
     qualifiers: HashMap<Vec<String>, Vec<Option<Qualifier<'a>>>>,
     /// For each SELECT that is being walked, what its matchers must leave out.
     extras: Vec<Vec<Extras>>,
+    /// Whether ClickHouse may have to copy the plan of the SELECT that is being walked.
+    is_copied: bool,
     added_bytes: usize,
     has_replaced: bool,
     error: Option<Error>,
@@ -260,8 +297,7 @@ impl<'a> Sources<'a> {
                 Matched::Names(_) | Matched::FieldsOf(_) => &[],
             }
         });
-        let names: Vec<_> =
-            names.cloned().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+        let names: Vec<_> = names.cloned().collect::<BTreeSet<_>>().into_iter().collect();
         // An EXCEPT would leave out another source's column of that name too.
         let is_joined = self.extras.last().into_iter().flatten().any(|it| it.is_joined);
         if is_joined
@@ -282,6 +318,7 @@ impl<'a> Sources<'a> {
 
     fn confine(&mut self, select: &mut Select) -> Result<()> {
         let replacements = self.replacements(select)?;
+        let correlated = self.plan.correlated(select, &replacements);
         let qualifiers = self.name_sources(select, &replacements);
         let keys: HashSet<_> = qualifiers.keys().cloned().collect();
         for (key, qualifier) in qualifiers {
@@ -298,7 +335,12 @@ impl<'a> Sources<'a> {
             })
         });
         self.extras.push(extras.collect());
+        // For each correlated subquery, 25.8 copies the plan of the sources and of the earlier subqueries.
+        let (was_copied, is_correlated) =
+            (self.is_copied, correlated.iter().any(|it| !it.is_empty()));
+        self.is_copied |= is_correlated && correlated::subqueries(select) > 1;
         self.walk_select(select);
+        self.is_copied = was_copied;
         self.extras.pop();
         for key in keys {
             self.qualifiers.get_mut(&key).and_then(Vec::pop);
@@ -308,10 +350,16 @@ impl<'a> Sources<'a> {
                 self.rename(&mut cte.name);
             }
         }
-        self.replace(select, &replacements)
+        self.replace(select, &replacements, correlated, was_copied || is_correlated)
     }
 
-    fn replace(&self, select: &mut Select, replacements: &[Option<Replacement>]) -> Result<()> {
+    fn replace(
+        &self,
+        select: &mut Select,
+        replacements: &[Option<Replacement>],
+        correlated: Vec<BTreeSet<String>>,
+        is_copied: bool,
+    ) -> Result<()> {
         if let Some(Some(first)) = replacements.first() {
             self.plan.move_prewhere(select, first.table)?;
         }
@@ -323,10 +371,20 @@ impl<'a> Sources<'a> {
             )
         };
         let filters: Vec<_> = replacements.iter().enumerate().map(filter).collect();
-        for ((source, replacement), filter) in select.sources_mut().zip(replacements).zip(filters) {
-            replacement
-                .iter()
-                .try_for_each(|it| it.replace(source, filter.clone(), self.plan.reading))?;
+        let mut kept = Vec::new();
+        for (((source, replacement), filter), correlated) in
+            select.sources_mut().zip(replacements).zip(filters).zip(correlated)
+        {
+            let Some(replacement) = replacement else { continue };
+            let qualifier = source.qualifier().unwrap_or_default();
+            kept.extend(correlated.iter().map(|column| Expr::Name(Name::of([qualifier, column]))));
+            replacement.replace(source, filter, self.plan.reading, is_copied)?;
+        }
+        // Otherwise 25.8 drops from the subquery each column that only a correlated subquery uses.
+        if !kept.is_empty() {
+            let condition = Expr::Not(Expr::call("ignore", kept).into());
+            select.filter =
+                Expr::all_of(select.filter.take().into_iter().chain([condition]).collect());
         }
         Ok(())
     }

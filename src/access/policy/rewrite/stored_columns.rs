@@ -85,13 +85,22 @@ impl StoredColumns {
                 tree.iter().for_each(|tree| found.tree(tree));
             }
             found.is_unknown |= sources.is_none() && reads_this_server(next);
-            let is_filled_by_view = has_remains(scoped, next).await;
-            found.has_remains |= is_filled_by_view;
-            found.keeps_dictionaries |= is_filled_by_view && next.engine == "Memory";
+            // A shard table may be only on other nodes, and its Distributed table has its columns.
+            let is_here = |source: &&Arc<Table>| {
+                let listed = table.catalogue.tables.get(&source.database, &source.name);
+                listed.is_some_and(|listed| Arc::ptr_eq(listed, source))
+            };
+            let (here, elsewhere): (Vec<_>, Vec<_>) =
+                sources.into_iter().flatten().partition(is_here);
+            found.is_unknown |= elsewhere.iter().any(|source| reads_this_server(source));
+            // Nothing is known of the defaults and materialized views that other nodes have.
+            let may_have_remains = !elsewhere.is_empty() || has_remains(scoped, next).await;
+            found.has_remains |= may_have_remains;
+            found.keeps_dictionaries |= may_have_remains && next.engine == "Memory";
             let columns = scoped.catalogue.columns(next, false, Age::AtMost(TTL)).await?;
             for column in &columns.list {
                 found.holds_masks |= has_nulls(column)
-                    && (is_filled_by_view || has_unreadable_input(column, &columns.list));
+                    && (may_have_remains || has_unreadable_input(column, &columns.list));
                 // ClickHouse casts a column that is declared with another type than its source's.
                 let kind =
                     found.types.entry(column.name.clone()).or_insert(column.type_name.clone());
@@ -103,19 +112,11 @@ impl StoredColumns {
                 } else if !is_view {
                     found.stored.insert(column.name.clone());
                 }
-                if is_filled_by_view || !["", "DEFAULT NULL"].contains(&&*column.default) {
+                if may_have_remains || !["", "DEFAULT NULL"].contains(&&*column.default) {
                     found.filled_in.insert(column.name.clone());
                 }
             }
             found.is_unknown |= seen.len() > MAX_TABLES;
-            // A shard table may be only on other nodes, and its Distributed table has its columns.
-            let is_here = |source: &&Arc<Table>| {
-                let listed = table.catalogue.tables.get(&source.database, &source.name);
-                listed.is_some_and(|listed| Arc::ptr_eq(listed, source))
-            };
-            let (here, elsewhere): (Vec<_>, Vec<_>) =
-                sources.into_iter().flatten().partition(is_here);
-            found.is_unknown |= elsewhere.iter().any(|source| reads_this_server(source));
             pending.extend(here);
         }
         // After a column's name comes a field of it, and not the stored column that is spelt so.

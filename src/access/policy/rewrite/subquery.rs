@@ -16,7 +16,7 @@ use crate::{
 
 /// What the table is called inside its subquery, so that no alias of the caller's can take a column's place.
 pub(super) const INNER: &str = "__mcp_table";
-/// The one column of a subquery of which the statement uses none.
+/// The one column of a subquery that gives none of the table's own.
 const FILLER: &str = "__mcp_row";
 
 /// Whether a `*` takes this column from its table.
@@ -91,12 +91,14 @@ impl<'a> Replacement<'a> {
         self.has_barrier && has_traces || self.table.may_mask(column)
     }
 
-    /// Puts this in the place of `source`. `filter` is for the rows below the barrier.
+    /// Puts this in the place of `source`. `filter` is for the rows below the barrier. A plan that
+    /// `is_copied` can have no LIMIT.
     pub(super) fn replace(
         &self,
         source: &mut Source,
         mut filter: Option<Expr>,
         reading: Reading,
+        is_copied: bool,
     ) -> Result<()> {
         let relation = std::mem::replace(&mut source.relation, Relation::Table(Name::of([INNER])));
         let (is_final, sample) = (std::mem::take(&mut source.is_final), source.sample.take());
@@ -120,13 +122,13 @@ impl<'a> Replacement<'a> {
                 ..Relation::Subquery(Box::new(select.into())).into()
             };
         }
-        // ClickHouse moves no condition below a LIMIT, and so runs none on an index or a hidden row.
-        let count = self.has_barrier.then(|| Expr::number(i64::MAX));
-        let select = Select {
-            filter,
-            limit: Limit { count, ..Limit::default() },
-            ..Select::of(items, inner)
-        };
+        let mut select = Select { filter, ..Select::of(items, inner) };
+        if self.has_barrier && is_copied {
+            select = gathered(select);
+        } else if self.has_barrier {
+            // ClickHouse moves no condition below a LIMIT, and so runs none on an index or a hidden row.
+            select.limit.count = Some(Expr::number(i64::MAX));
+        }
         source.relation = Relation::Subquery(Box::new(select.into()));
         Ok(())
     }
@@ -176,6 +178,31 @@ impl<'a> Replacement<'a> {
             settings: Vec::new(),
         }
     }
+}
+
+/// The same rows, packed into arrays and unpacked again. No condition can move below the aggregate
+/// that packs them, but all of them are held in memory.
+fn gathered(mut select: Select) -> Select {
+    let (values, names): (Vec<_>, Vec<_>) = std::mem::take(&mut select.items)
+        .into_iter()
+        .filter_map(|item| match item {
+            Expr::Alias(value, name) => Some((*value, name)),
+            _ => None,
+        })
+        .unzip();
+    let packed = Expr::call("groupArray", vec![Expr::call("tuple", values)]);
+    select.items = vec![Expr::call("arrayJoin", vec![packed]).named(FILLER)];
+    select.group.keys = vec![Expr::call("blockNumber", Vec::new())];
+    let field = |(name, number): (&String, usize)| {
+        Expr::call(
+            "tupleElement",
+            vec![Expr::Name(Name::of([INNER, FILLER])), Expr::number(number)],
+        )
+        .named(name)
+    };
+    let rows =
+        Source { alias: Some(INNER.into()), ..Relation::Subquery(Box::new(select.into())).into() };
+    Select::of(names.iter().zip(1..).map(field).collect(), rows)
 }
 
 fn stored(column: &Column) -> Expr {
