@@ -58,8 +58,7 @@ impl Merging {
 pub(crate) const UNKNOWN_SHARDS: &str = "is on shards whose engine could not be read. If that is Replacing or the like, counts and sums can be too high without FINAL.";
 
 /// Reading one of these can consume its messages.
-pub(super) const STREAMS: &[&str] =
-    &["Kafka", "RabbitMQ", "NATS", "FileLog", "S3Queue", "AzureQueue"];
+const STREAMS: &[&str] = &["Kafka", "RabbitMQ", "NATS", "FileLog", "S3Queue", "AzureQueue"];
 
 /// With streams and MergeTrees, the engines whose rows are their own rather than another ClickHouse
 /// table's. This is an allow-list: URL, MySQL and the like can point back at this very server.

@@ -30,6 +30,9 @@ const TAKE_TABLE_NAMES: &[&str] = &[
     "mergetreeindex", "mergetreeprojection",
 ];
 
+/// Each takes a round trip, so any more must be tables that are listed.
+const MAX_TRIED_SETS: usize = 32;
+
 pub(super) async fn check(
     connection: &Connection,
     replica: &Replica,
@@ -42,8 +45,8 @@ pub(super) async fn check(
     let control = connection.control(replica);
     let mut tables: Vec<_> = tables.into_iter().collect();
     // Such a name is most likely a column or an alias, and is harmless unless a file has it too.
-    for name in sets {
-        if control.has_table(account, current, &name).await? {
+    for (count, name) in sets.into_iter().enumerate() {
+        if count >= MAX_TRIED_SETS || control.has_table(account, current, &name).await? {
             tables.push(format!("{current}.{name}"));
         }
     }

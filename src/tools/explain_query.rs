@@ -46,7 +46,7 @@ struct Plan {
 #[serde(untagged)]
 enum Read {
     Measured(Scan),
-    /// For a table with hidden rows.
+    /// For a query that reads hidden rows.
     KeysAlone {
         database: String,
         table: String,
@@ -109,13 +109,17 @@ async fn plan(call: &Call, request: &Arc<Request>) -> Result<Plan> {
         }
     }
     for (table, scan) in visible.scans {
-        plan.add(&catalogue, &table, scan, &statement.tokens).await;
+        if visible.has_figures {
+            plan.add(&catalogue, &table, scan, &statement.tokens).await;
+        } else {
+            plan.notes.extend(advice::keys_to_filter_on(&catalogue, &table).await);
+            let Scan { database, table, keys_used, .. } = scan;
+            plan.tables.push(Read::KeysAlone { database, table, keys_used });
+        }
     }
-    if catalogue.is_for_tenant()
-        || plan.tables.iter().any(|it| matches!(it, Read::KeysAlone { .. }))
-    {
+    if !visible.has_figures {
         plan.notes.push(
-            "Rows, parts and granules are not shown, as they would count rows outside your scope."
+            "Rows, parts and granules are not shown, as they would count rows outside your scope. Only a comparison of a key's own column with constants prunes."
                 .into(),
         );
     }
@@ -133,11 +137,6 @@ impl Plan {
         scan: Scan,
         query: &Tokens<'_>,
     ) {
-        if catalogue.hides_size_of(table) {
-            self.notes.extend(advice::keys_to_filter_on(catalogue, table).await);
-            let Scan { database, table, keys_used, .. } = scan;
-            return self.tables.push(Read::KeysAlone { database, table, keys_used });
-        }
         let name = table.short_name();
         if scan.reads > 1 {
             self.notes.push(format!(

@@ -211,6 +211,9 @@ fn a_bad_argument_of_a_view_fails_whatever_the_hidden_rows_hold() {
          CREATE VIEW by_rank AS SELECT email, balance * {p:Decimal(9, 2)} AS v FROM t WHERE email >= {least:String} ORDER BY v LIMIT 1
          CREATE VIEW by_rate AS SELECT email FROM t WHERE own AND email >= {least:String} GROUP BY email ORDER BY countIf(name = {p:String}) / count() LIMIT 9
          CREATE VIEW scaled AS SELECT sum(balance) * {p:UInt8} AS total FROM t WHERE own AND email >= {least:String} ORDER BY total
+         CREATE TABLE other (email String, balance UUID) ENGINE = Memory
+         CREATE VIEW joined AS SELECT t.email AS email FROM t LEFT JOIN other AS o ON t.email = o.email WHERE own AND t.email >= {least:String} AND t.balance >= {p:Int64}
+         CREATE VIEW by_sum AS SELECT email FROM t WHERE own AND email >= {least:String} GROUP BY email HAVING sum(balance) >= {p:Decimal(9, 2)}
          CREATE VIEW by_product AS SELECT email FROM t WHERE own AND email >= {least:String} AND balance * {p:Int64} > 5
          CREATE VIEW by_fraction AS SELECT email FROM t WHERE own AND email >= {least:String} AND balance >= {p:Decimal(9, 8)}
          CREATE VIEW by_lambda AS SELECT email FROM t WHERE own AND email >= {least:String} AND arrayExists(x -> match(name, x), [{p:String}])
@@ -236,6 +239,8 @@ fn a_bad_argument_of_a_view_fails_whatever_the_hidden_rows_hold() {
             "by_tenths",
             "by_rate",
             "scaled",
+            "joined",
+            "by_sum",
         ][..],
         &unchecked,
     ]
@@ -255,6 +260,8 @@ fn a_bad_argument_of_a_view_fails_whatever_the_hidden_rows_hold() {
         ("by_match", "'^a'", "'a', p = '('"),
         ("by_tenths", "0.5", "99999999"),
         ("by_rate", "'ann'", "[1]"),
+        ("joined", "1", "9000000000000000000"),
+        ("by_sum", "0.5", "'x'"),
         ("by_set", "[3]", "['x']"),
         ("by_balance", "1", "9000000000000000000"),
         ("by_day", "'2026-01-01'", "'never'"),
@@ -263,6 +270,9 @@ fn a_bad_argument_of_a_view_fails_whatever_the_hidden_rows_hold() {
         assert_eq!(reply["rows"], json!([["mine"]]), "{view}: {}", reply.text);
         let [hidden, absent] = ["t", "z"].map(|least| read(view, least, bad));
         assert_eq!(hidden.outcome(), absent.outcome(), "{view}: {}", hidden.text);
+        // An array is also a text, and 26.11 compares Decimals of two scales without overflow.
+        let may_suit = view == "by_rate" || view == "by_tenths" && ENGINE.at_least(26, 11);
+        assert!(may_suit || absent.outcome() != "ok", "{view}: {bad}");
     }
     let scaled =
         server.client_with("k").query("SELECT toUInt8(total) FROM scaled(least = 'a', p = 3)");
@@ -298,4 +308,46 @@ fn a_copy_keeps_no_trace_of_the_rows_that_its_view_drops() {
             json!([[["a"]]])
         );
     }
+}
+
+#[test]
+fn nothing_measures_a_column_or_an_index_that_hidden_rows_have_shaped() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE people ENGINE = MergeTree ORDER BY id SETTINGS index_granularity = 1 AS SELECT number AS id FROM numbers(9)
+         CREATE TABLE patients ENGINE = Memory AS SELECT toUInt64(5) AS id
+         CREATE VIEW even_patients AS SELECT id FROM people WHERE id % 2 = 0 AND id IN (SELECT id FROM patients)",
+    );
+    let scope = json!({"allowedTables": ["people", "even_patients"]});
+    let client = Setup::new().database(&database).stdio_scope(&scope).stdio();
+    let [hidden, absent] = [5, 7].map(|id| {
+        client.call(
+            "explain_query",
+            json!({"query": format!("SELECT * FROM even_patients WHERE id = {id}")}),
+        )
+    });
+    hidden.says("ok", "are not shown");
+    assert_eq!(hidden.json, absent.json);
+    for measure in ["byteSize(id)", "arrayReduce('estimateCompressionRatioIf', [id], [1])"] {
+        client.query(&format!("SELECT {measure} FROM even_patients")).says("forbidden", "length()");
+    }
+    assert_eq!(client.query("SELECT max(byteSize(id)) FROM people")["rows"], json!([[8]]));
+}
+
+#[test]
+fn what_is_wholly_open_is_read_as_it_is() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE intake (id UInt64, n Nullable(UInt8)) ENGINE = Null
+         CREATE TABLE kept AS intake ENGINE = MergeTree ORDER BY id
+         CREATE MATERIALIZED VIEW keeper TO kept AS SELECT * FROM intake
+         CREATE VIEW shares AS SELECT intDiv(id, {parts:UInt8}) AS share FROM kept WHERE toDate(id, {zone:String}) < today()
+         INSERT INTO intake VALUES (6, 1)",
+    );
+    let client = Setup::new()
+        .database(&database)
+        .stdio_scope(&json!({"deniedTables": ["elsewhere.*"]}))
+        .stdio();
+    let reply = client.query("SELECT _part, n + 1 FROM kept");
+    assert_eq!(reply["rows"], json!([["all_1_1_0", 2]]), "{}", reply.text);
+    let reply = client.query("SELECT share FROM shares(parts = 2, zone = 'UTC')");
+    assert_eq!((&reply["rows"], &reply["rows_read"]), (&json!([[3]]), &json!(1)), "{}", reply.text);
 }

@@ -57,7 +57,7 @@ const POLICIES: [(&str, &str); 11] = [
     ("ever_empty", "id > 0"),
     ("widened", "tenant = @ OR id > 0"),
 ];
-const VIEWS_WITH_POLICIES: [&str; 2] = ["nested_view", "view_of_id"];
+const VIEWS_WITH_POLICIES: [&str; 3] = ["nested_view", "view_of_id", "view_of_share"];
 const ACME: &str = "00000000-0000-4000-8000-000000000001";
 
 static TENANTS: LazyLock<ClickHouse> = LazyLock::new(|| {
@@ -110,6 +110,7 @@ static TENANTS: LazyLock<ClickHouse> = LazyLock::new(|| {
             CREATE VIEW #.over_bare AS SELECT * FROM #.over_filtered WHERE id IN (SELECT id FROM #.bare)
             CREATE VIEW #.nested_view AS SELECT * FROM (SELECT * FROM #.bare)
             CREATE VIEW #.view_of_id AS SELECT * FROM #.bare WHERE id >= {least:UInt64}
+            CREATE VIEW #.view_of_share AS SELECT * FROM #.bare WHERE id >= intDiv(1, {parts:UInt8})
             CREATE VIEW #.bare_view_of_id AS SELECT * FROM #.bare WHERE id >= {least:UInt64}
             CREATE VIEW #.as_owner DEFINER = default SQL SECURITY DEFINER AS SELECT * FROM #.filtered
             CREATE MATERIALIZED VIEW #.copier TO #.copy AS SELECT * FROM #.filtered
@@ -207,7 +208,7 @@ fn a_defined_tool_reads_no_table_that_is_closed_to_the_tenant() {
 
 #[test]
 fn a_row_policy_hides_rows_from_a_caller_who_is_no_tenant() {
-    let scope = json!({"allowedTables": ["constant", "bare", "ever_empty", "bare_ever_empty", "nested_view", "view_of_id", "bare_view_of_id"]});
+    let scope = json!({"allowedTables": ["constant", "bare", "ever_empty", "bare_ever_empty", "nested_view", "view_of_id", "view_of_share", "bare_view_of_id"]});
     let setup = Setup::at(&TENANTS.url()).user("reader").database("log_comment");
     let client = setup.stdio_scope(&scope).stdio();
     let estimate = |table: &str| client.query(&format!("EXPLAIN ESTIMATE SELECT * FROM {table}"));
@@ -220,6 +221,7 @@ fn a_row_policy_hides_rows_from_a_caller_who_is_no_tenant() {
     estimate("ever_empty").says("forbidden", "rows outside your scope");
     estimate("nested_view").says("forbidden", "rows outside your scope");
     estimate("view_of_id(least = 1)").says("forbidden", "rows outside your scope");
+    assert_eq!(estimate("view_of_share(parts = 1)").outcome(), "forbidden");
     estimate("bare_view_of_id(least = 1)").says("ok", "bare");
     estimate("bare_ever_empty").says("ok", "parts");
 }

@@ -146,7 +146,10 @@ impl VisibleCatalogue {
 
     /// Whether a row policy, or a view that the caller cannot see into, leaves rows out.
     fn filters_rows(&self, table: &Table, depth: usize) -> bool {
-        if self.filtering(table).is_some_and(|it| !matches!(it, Filtering::Missing)) {
+        if self
+            .filtering(table)
+            .is_some_and(|it| !matches!(it, Filtering::Missing | Filtering::NeedsArguments))
+        {
             return true;
         } else if table.is_system() || engines::has_own_rows(&table.engine) {
             return false;
@@ -274,8 +277,13 @@ impl ScopedCatalogue {
         let age = match purpose {
             Purpose::Listing => Age::AtMost(LISTED_FOR),
             Purpose::Reading if is_provisional => Age::FRESH,
-            // Asking takes a connection to each shard, and here no table is opened by the answer.
-            Purpose::Reading if table.is_distributed() && !needs_tenant => Age::AtMost(SHARD_TTL),
+            // Asking takes a connection to each shard, or runs a view's scalar subqueries, and here
+            // no table is opened by the answer.
+            Purpose::Reading
+                if (table.is_distributed() || table.engine == "View") && !needs_tenant =>
+            {
+                Age::AtMost(SHARD_TTL)
+            }
             Purpose::Reading => Age::AtMost(TTL),
         };
         // Renewing many at once in the background would fill the pool's queue.

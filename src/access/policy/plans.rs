@@ -26,6 +26,8 @@ pub(crate) struct VisiblePlan {
     /// Whether the query reads a view over something hidden.
     pub(crate) is_partial: bool,
     pub(crate) reads_other_nodes: bool,
+    /// Without figures, a scan has only its keys.
+    pub(crate) has_figures: bool,
 }
 
 impl ScopedCatalogue {
@@ -49,10 +51,18 @@ impl ScopedCatalogue {
                 Ok(plan) => plan,
                 Err(error) => return Err(self.shown_error(query, error).await),
             };
+        let is_partial = query.redactor.as_ref().is_some_and(|redactor| redactor.is_opaque);
+        // Hidden rows also decide how much is read of the open tables that they are joined to.
+        if self.is_for_tenant()
+            || query.redactor.as_ref().is_some_and(|redactor| redactor.hides_rows)
+        {
+            let scans = self.scans_by_keys(query).await?;
+            return Ok(VisiblePlan { scans, is_partial, reads_other_nodes, has_figures: false });
+        }
         let gathered = self
             .gather(all.iter().map(|scan| (&*scan.database, &*scan.table)), Age::AtMost(TTL))
             .await?;
-        let mut scans = self.scans_of_hidden_rows(query).await?;
+        let mut scans = Vec::new();
         for mut scan in all {
             let table = gathered.get(&scan.database, &scan.table);
             let Some(table) = table.filter(|table| !self.hides_size_of(table)) else { continue };
@@ -72,31 +82,26 @@ impl ScopedCatalogue {
             }
             scans.push((table, scan));
         }
-        Ok(VisiblePlan {
-            scans,
-            reads_other_nodes,
-            is_partial: query.redactor.as_ref().is_some_and(|redactor| redactor.is_opaque),
-        })
+        Ok(VisiblePlan { scans, is_partial, reads_other_nodes, has_figures: true })
     }
 
     /// ClickHouse chooses its indexes and projections by all of a table's rows, so even which keys it
     /// uses would tell of the hidden ones. These are worked out from the SQL that we printed.
-    async fn scans_of_hidden_rows(&self, query: &ScopedQuery) -> Result<Vec<(VisibleTable, Scan)>> {
-        if !self.is_for_tenant() && !query.redactor.as_ref().is_some_and(|it| it.hides_rows) {
-            return Ok(Vec::new());
-        }
+    async fn scans_by_keys(&self, query: &ScopedQuery) -> Result<Vec<(VisibleTable, Scan)>> {
         let mut filtered = Filtered::default();
         filtered.tree(&tree::parse(query.query.sql()));
         let names = filtered.columns.keys().map(|(database, name)| (&**database, &**name));
         let gathered = self.gather(names, Age::AtMost(TTL)).await?;
         let mut reads = BTreeMap::<_, (VisibleTable, BTreeSet<&String>)>::new();
         for ((database, name), columns) in &filtered.columns {
-            let Some(named) = gathered.get(database, name).filter(|it| !it.is_sharded()) else {
+            let Some(named) =
+                gathered.get(database, name).filter(|it| !it.is_sharded() && it.is_transparent())
+            else {
                 continue;
             };
             let beneath = gathered.tables.with_sources(std::slice::from_ref(&named.table));
             for table in beneath.iter().filter_map(|table| gathered.visible(table)) {
-                if table.engine().ends_with("MergeTree") && self.hides_size_of(&table) {
+                if table.engine().ends_with("MergeTree") {
                     let key = (table.database().to_owned(), table.name().to_owned());
                     reads.entry(key).or_insert((table, BTreeSet::new())).1.extend(columns);
                 }

@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 
 use super::{
@@ -14,7 +15,7 @@ use super::{
     visible::VisibleCatalogue,
 };
 use crate::{
-    db::catalogue::{DatabaseIndex, IndexedColumn, TTL, is_system_database},
+    db::catalogue::{DatabaseIndex, IndexedColumn, TTL, gather::AT_ONCE, is_system_database},
     error::{Error, Result},
     fuzzy,
     store::Age,
@@ -91,6 +92,7 @@ impl ScopedCatalogue {
             return Ok(comments);
         }
         comments.hidden_tables = self.hidden_tables().await?;
+        let mut loads = Vec::new();
         for (database, index) in indexes {
             for indexed in &index.tables {
                 let table = gathered.get(database, &indexed.name);
@@ -98,11 +100,14 @@ impl ScopedCatalogue {
                 if !table.table.comment.is_empty()
                     || indexed.columns.iter().any(|column| !column.comment.is_empty())
                 {
-                    let schema = self.schema(&table, Age::AtMost(TTL)).await?;
-                    comments.limited.insert((database.clone(), indexed.name.clone()), schema);
+                    let name = (database.clone(), indexed.name.clone());
+                    loads.push(async move {
+                        self.schema(&table, Age::AtMost(TTL)).await.map(|it| (name, it))
+                    });
                 }
             }
         }
+        comments.limited = stream::iter(loads).buffer_unordered(AT_ONCE).try_collect().await?;
         Ok(comments)
     }
 }

@@ -7,8 +7,8 @@ use std::{
     sync::Arc,
 };
 
-use super::{Reader, Table, lookups::tables_of_engines};
-use crate::{db::engines::STREAMS, error::Result, store::HeapBytes};
+use super::{Reader, Table, lookups::definitions};
+use crate::{db::engines::has_own_rows, error::Result, store::HeapBytes};
 
 /// A database and a table in it.
 type Name = (String, String);
@@ -23,7 +23,7 @@ pub(crate) struct Flows {
 
 impl Flows {
     pub(crate) async fn read(reader: &dyn Reader) -> Result<Self> {
-        let views = tables_of_engines(reader, &["MaterializedView"], "1").await?;
+        let views = definitions(reader, "engine = 'MaterializedView'").await?;
         let mut by_table = HashMap::<_, Vec<_>>::new();
         for view in &views {
             for table in view.target().into_iter().chain(view.inputs()) {
@@ -47,29 +47,39 @@ impl Flows {
     }
 }
 
-/// Any source but a stream may hand a view such remains, and a proxy passes on what it is given.
+/// A view makes such remains or hands on those of its sources, and a proxy passes on what it is given.
 async fn with_remains(reader: &dyn Reader, views: &[Table]) -> Result<HashSet<Name>> {
     if views.is_empty() {
         return Ok(HashSet::new());
     }
-    let engines = [STREAMS, &["Buffer", "Distributed", "Alias"]].concat();
-    let others = tables_of_engines(reader, &engines, "1").await?;
-    let others: HashMap<_, _> =
-        others.iter().map(|it| ((it.database.clone(), it.name.clone()), it)).collect();
-    let is_stream = |name: Name| others.get(&name).is_some_and(|it| STREAMS.contains(&&*it.engine));
-    let only_copies_streams = |view: &&Table| {
-        view.inputs().next().is_some() && view.inputs().all(is_stream) && !leaves_out(view)
+    let is_related =
+        "notEmpty(dependencies_table) OR has(['Buffer', 'Distributed', 'Alias'], engine)";
+    let related = definitions(reader, is_related).await?;
+    let related: HashMap<_, _> =
+        related.iter().map(|it| ((it.database.clone(), it.name.clone()), it)).collect();
+    let is_plain = |name: Name| {
+        related.get(&name).is_some_and(|it| has_own_rows(&it.engine) && !has_formulas(it))
     };
-    let mut pending: Vec<_> =
-        views.iter().filter(|view| !only_copies_streams(view)).filter_map(Table::target).collect();
+    let (mut pending, mut copies) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+    for (view, target) in views.iter().filter_map(|view| Some((view, view.target()?))) {
+        if view.inputs().next().is_some() && view.inputs().all(is_plain) && !leaves_out(view) {
+            view.inputs().for_each(|input| copies.entry(input).or_default().push(target.clone()));
+        } else {
+            pending.push(target);
+        }
+    }
     let mut found = HashSet::new();
     while let Some(name) = pending.pop() {
-        let proxy = others.get(&name).copied();
-        if found.insert(name) {
-            pending.extend(proxy.into_iter().flat_map(Table::inputs));
+        if found.insert(name.clone()) {
+            pending.extend(related.get(&name).into_iter().flat_map(|proxy| proxy.inputs()));
+            pending.extend(copies.remove(&name).into_iter().flatten());
         }
     }
     Ok(found)
+}
+
+fn has_formulas(table: &Table) -> bool {
+    [" DEFAULT ", " MATERIALIZED ", " ALIAS "].iter().any(|word| table.definition.contains(word))
 }
 
 /// ClickHouse stores a CASE as a function, with a NULL where it had no ELSE.

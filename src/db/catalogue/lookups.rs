@@ -139,19 +139,13 @@ pub(crate) async fn all_tables(reader: &dyn Reader) -> Result<Vec<TableName>> {
     Ok(rows.into_iter().map(table).collect())
 }
 
-/// The tables of these engines that meet `condition`, in every database that is on this server. Only
-/// their definitions are read.
-pub(super) async fn tables_of_engines(
-    reader: &dyn Reader,
-    engines: &[&str],
-    condition: &str,
-) -> Result<Vec<Table>> {
+/// The tables that meet `condition`, in every database that is on this server. Only their definitions
+/// are read.
+pub(super) async fn definitions(reader: &dyn Reader, condition: &str) -> Result<Vec<Table>> {
     let sql = format!(
-        "SELECT {} FROM system.tables WHERE database IN ({}) \
-         AND has([{}], engine) AND ({condition})",
+        "SELECT {} FROM system.tables WHERE database IN ({}) AND ({condition})",
         texts(&["database", "name", "engine", "create_table_query"]),
-        local_databases(),
-        literals(engines)
+        local_databases()
     );
     let (mut rows,): (Vec<(String, String, String, String)>,) = reader.read(&sql).await?.first()?;
     rows.sort_unstable();

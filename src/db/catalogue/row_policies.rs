@@ -21,7 +21,7 @@ use crate::{
     db::{code, is_shard_down},
     error::{Error, Kind, Result},
     sql::{
-        params::placeholders,
+        params::{Params, placeholders},
         quote::{self, literal},
     },
     store::HeapBytes,
@@ -45,6 +45,8 @@ pub(crate) enum Filtering {
     ByTenant(Option<Search>),
     /// A tenant that does not exist gets no rows now, but nothing shows that it never will.
     ForNow,
+    /// A parameterised view could not be planned with made-up arguments, so each query must try its own.
+    NeedsArguments,
     Unknown(Error),
 }
 
@@ -111,16 +113,36 @@ pub(crate) async fn any(reader: &dyn Reader, table: &Table) -> Result<Filtering>
     match may_have_policy(reader, table).await {
         Ok(true) => Ok(Filtering::NotByTenant),
         Ok(false) => Ok(Filtering::Missing),
+        Err(error)
+            if matches!(error.kind, Kind::QueryFailed | Kind::NotFound)
+                && has_parameters(table) =>
+        {
+            Ok(Filtering::NeedsArguments)
+        }
         Err(error) => unknown(error),
     }
+}
+
+fn has_parameters(table: &Table) -> bool {
+    table.query().iter().flat_map(placeholders).next().is_some()
+}
+
+/// `place` is what follows FROM. The tables that the view reads are tried by themselves.
+pub(crate) async fn view_has_policy(
+    reader: &dyn Reader,
+    place: &str,
+    params: &Params,
+) -> Result<bool> {
+    // Optimising would run its IN subqueries.
+    let plan =
+        reader.read_with(&format!("EXPLAIN optimize = 0 SELECT 1 FROM {place}"), params).await?;
+    Ok(plan.lines()?.iter().any(|line| line.contains("Row-level security filter")))
 }
 
 async fn may_have_policy(reader: &dyn Reader, table: &Table) -> Result<bool> {
     let place = place(table);
     if table.engine == "View" {
-        // The tables that it reads are tried by themselves. Optimising would run its IN subqueries.
-        let lines = explain(reader, table, "optimize = 0", "1", &place).await?;
-        return Ok(lines.iter().any(|line| line.contains("Row-level security filter")));
+        return view_has_policy(reader, &place, &Params::new()).await;
     }
     let lines = explain(reader, table, "actions = 1", "1", &place).await?;
     let plan = Plan::of(&lines);

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::{
     Reader, Table,
-    lookups::{literals, select_table_from, tables_of_engines},
+    lookups::{definitions, literals, select_table_from},
     sources::Shard,
 };
 use crate::{
@@ -34,7 +34,7 @@ pub(crate) async fn distributed_tables(
     };
     let filter = format!("{} OR {}", among("database", databases), among("name", names));
     let filter = if filter.len() > MOST_FILTER_BYTES { "1" } else { &filter };
-    tables_of_engines(reader, &["Distributed"], filter).await
+    definitions(reader, &format!("engine = 'Distributed' AND ({filter})")).await
 }
 
 /// The shard table of `table`, as the shards describe it. `None` if they will not say, or disagree.

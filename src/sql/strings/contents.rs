@@ -69,7 +69,9 @@ impl Contents {
     /// ClickHouse cuts at the first bracket, whatever quotes or comments come before it.
     pub(super) fn aggregate(&mut self, text: &str) -> Result<(), Fault> {
         self.count(text)?;
-        let parameters = text.split_once('(').map_or("", |(_, rest)| rest.trim_end());
+        let (name, parameters) = text.split_once('(').unwrap_or((text, ""));
+        let parameters = parameters.trim_end();
+        self.functions.push(name.trim().into());
         self.expressions(parameters.strip_suffix(')').unwrap_or(parameters))
     }
 

@@ -45,6 +45,8 @@ pub(super) struct Caller {
     pub(super) weight: u32,
 }
 
+pub(super) const WITH_HIDDEN_ROWS: [&str; 3] = ["tenant", "tenant_narrow", "viewer"];
+
 /// The embedded engine has no custom settings.
 pub(super) fn tenant_setting() -> &'static str {
     if ENGINE.is_full_server() { "SQL_tenant" } else { "log_comment" }
@@ -92,14 +94,15 @@ impl Caller {
         let deny = Self::new("columns_deny", 3, &tables, denied);
         let narrow = ["id", "customer", "code", "tags", "score", "seen"];
         let narrow = json!({"allowedColumns": {"invoices": narrow, "invoices_all": narrow}});
+        let [tenant, narrow_tenant, viewer] = WITH_HIDDEN_ROWS;
         vec![
             allow.with_role("columns_allow_role"),
             deny.with_role("columns_deny_role"),
             allow,
             deny,
-            Self::tenant("tenant", 5, json!({})),
-            Self::tenant("tenant_narrow", 2, narrow),
-            Self::new("viewer", 5, &[VIEWS], json!({"allowedTables": VIEWS})),
+            Self::tenant(tenant, 5, json!({})),
+            Self::tenant(narrow_tenant, 2, narrow),
+            Self::new(viewer, 5, &[VIEWS], json!({"allowedTables": VIEWS})),
             Self::with_only("aggregator", "aggregate"),
             Self::with_only("explainer", "explain_query"),
         ]

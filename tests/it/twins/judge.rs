@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::{
+    callers::WITH_HIDDEN_ROWS,
     generator::Case,
     world::{Twin, World, both},
 };
@@ -81,7 +82,7 @@ fn ask(twin: &Twin, caller: &str, case: &Case) -> Value {
     let Some(fields) = reply.as_object_mut() else { return reply };
     fields.remove("elapsed_ms");
     // Where rows are hidden, the count would tell which of them a condition matches.
-    if !caller.starts_with("tenant") && caller != "viewer" {
+    if !WITH_HIDDEN_ROWS.contains(&caller) {
         fields.remove("rows_read");
     }
     if !image.is_null() {

@@ -18,11 +18,17 @@ const BLOCK_FUNCTIONS: &[&str] = &[
     "runningDifferenceStartingWithFirstValue", "neighbor",
 ];
 
+/// How the names begin, in lower case, of functions that measure a column as it lies in memory.
+/// Behind a barrier it may still be sparse, or have the JSON paths of hidden rows.
+const MEASURES: [&str; 2] = ["bytesize", "estimatecompressionratio"];
+
 /// The limits that are held against a query's own result or time, and not against what it reads.
 const OWN_LIMITS: [&str; 3] = ["max_execution_time", "max_result_rows", "max_result_bytes"];
 
-/// With these, a condition could run before a row policy, or fail by how many rows there are.
-const BEFORE_POLICY: [&str; 3] = [
+/// With these, any function could be called, or a condition could run before a row policy or fail by
+/// how many rows there are.
+const BEFORE_POLICY: [&str; 4] = [
+    "count_distinct_implementation",
     "optimize_move_to_prewhere_if_final",
     "use_query_condition_cache",
     "force_optimize_projection",
@@ -43,9 +49,13 @@ pub(super) fn refusal(reason: impl Into<String>, hint: &str) -> Error {
 /// Whether the statement calls a function that ClickHouse may answer from how a column is stored.
 pub(super) fn reads_layout(survey: &Survey) -> bool {
     let functions = &survey.functions;
-    functions
-        .iter()
-        .any(|name| name.starts_with("distinctjsonpaths") || listed(BLOCK_FUNCTIONS, name))
+    functions.iter().any(|name| {
+        name.starts_with("distinctjsonpaths") || is_measure(name) || listed(BLOCK_FUNCTIONS, name)
+    })
+}
+
+fn is_measure(function: &str) -> bool {
+    MEASURES.iter().any(|start| function.starts_with(start))
 }
 
 pub(super) fn check(survey: &Survey, tables: &Readables) -> Result<()> {
@@ -55,6 +65,12 @@ pub(super) fn check(survey: &Survey, tables: &Readables) -> Result<()> {
         return Err(refusal(
             format!("The function {name}() could tell of rows or columns outside your scope."),
             "Remove it. To number rows, use row_number() OVER ().",
+        ));
+    }
+    if hides_rows && survey.functions.iter().any(|name| is_measure(name)) {
+        return Err(refusal(
+            "byteSize() and estimateCompressionRatio() could tell of rows outside your scope.",
+            "Use length() for the size of a text or an array.",
         ));
     }
     let has_hidden_logic =

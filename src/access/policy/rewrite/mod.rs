@@ -4,6 +4,7 @@
 //! resolve to, so a wrong guess here gives an error and not a leak.
 
 mod accounting;
+mod column_types;
 mod comparisons;
 mod constants;
 mod correlated;
@@ -89,8 +90,10 @@ pub(super) async fn rewrite(
     tree.drop_unused_ctes();
     functions::settle(&mut tree, &statement.calls_in_strings, &overview, &mut given_names)?;
 
-    let survey = Survey::of(&mut tree, &scoped.default_database);
+    let mut survey = Survey::of(&mut tree, &scoped.default_database);
+    survey.functions.extend(statement.calls_in_strings.iter().map(|it| it.to_ascii_lowercase()));
     let mut tables = Readables::of(scoped, &survey).await?;
+    tables.try_policies_of_views(scoped, &survey, params).await;
     operands::settle(&mut tree, scoped, &survey, &mut tables, reading, &mut given_names).await?;
     limits::check(&survey, &tables)?;
     let is_narrowed = reading == Reading::Tables && stars::check(&tree, &tables)?;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::stored_columns::StoredColumns;
+use super::column_types::{ColumnTypes, Place};
 use crate::sql::{
     tree::{
         visit::{Visit, VisitMut},
@@ -40,16 +40,16 @@ pub(super) enum Use {
     Function(Expr),
 }
 
-/// `None` if a parameter is used in some form that is not known to be harmless.
-pub(super) fn uses(mut view: Tree, stored: &StoredColumns) -> Option<Vec<Use>> {
-    let mut aliases = Aliases { stored, values: HashMap::new() };
+/// Each with the sources of its SELECT. `None` if a parameter is used in some form that is not known to be harmless.
+pub(super) fn uses(mut view: Tree, types: &ColumnTypes) -> Option<Vec<(Use, Vec<Place>)>> {
+    let mut aliases = Aliases { types, values: HashMap::new() };
     Visit::tree(&mut aliases, &view);
     VisitMut::tree(&mut aliases, &mut view);
     let outermost = match &view.body {
         Body::Query(query) => query.only_select(),
         _ => None,
     };
-    let mut finder = Finder { outermost, found: Some(Vec::new()) };
+    let mut finder = Finder { outermost, sources: Vec::new(), found: Some(Vec::new()) };
     finder.tree(&view);
     finder.found
 }
@@ -77,14 +77,14 @@ fn has_parameter(expr: &Expr) -> bool {
 
 /// Reads the view's aliases, and then writes each out where it is used.
 struct Aliases<'a> {
-    stored: &'a StoredColumns,
+    types: &'a ColumnTypes,
     values: HashMap<String, Expr>,
 }
 
 impl Visit for Aliases<'_> {
     fn expr(&mut self, expr: &Expr) {
         if let Expr::Alias(value, name) = expr {
-            let is_new = !self.values.contains_key(name) && !self.stored.is_column(name);
+            let is_new = !self.values.contains_key(name) && self.types.first(name).is_none();
             if is_new || has_parameter(value) {
                 self.values.insert(name.clone(), (**value).clone());
             }
@@ -112,7 +112,9 @@ impl VisitMut for Aliases<'_> {
 
 struct Finder<'a> {
     outermost: Option<&'a Select>,
-    found: Option<Vec<Use>>,
+    /// Those of the SELECT whose expressions are being checked.
+    sources: Vec<Place>,
+    found: Option<Vec<(Use, Vec<Place>)>>,
 }
 
 impl Finder<'_> {
@@ -170,7 +172,7 @@ impl Finder<'_> {
             _ => return self.refuse(),
         };
         if let Some(all) = &mut self.found {
-            all.extend(found);
+            all.extend(found.map(|found| (found, self.sources.clone())));
         }
         operands.iter().for_each(|operand| self.check(operand));
     }
@@ -201,6 +203,15 @@ fn is_scaled_value(item: &Expr) -> bool {
 
 impl Visit for Finder<'_> {
     fn select(&mut self, select: &Select) {
+        let place = |source: &Source| {
+            let table = if let Relation::Table(name) = &source.relation {
+                Some(name.clone())
+            } else {
+                None
+            };
+            (source.qualifier().unwrap_or_default().to_owned(), table)
+        };
+        self.sources = select.sources().map(place).collect();
         let joins = select.joins().flat_map(|join| &join.on);
         let arrays = select.from.iter().flat_map(|item| match item {
             FromItem::ArrayJoin { arrays, .. } => arrays.as_slice(),

@@ -22,7 +22,11 @@ use crate::{
         schema::{hidden_names, open_columns},
         visible::VisibleCatalogue,
     },
-    db::catalogue::{Column, TTL, gather::AT_ONCE},
+    db::catalogue::{
+        Column, TTL,
+        gather::AT_ONCE,
+        row_policies::{self, Filtering},
+    },
     error::{Error, Kind, Result},
     sql::{params::Params, tree::*},
     store::Age,
@@ -258,16 +262,45 @@ impl Readables {
         stream::iter(loads).buffer_unordered(AT_ONCE).try_collect().await
     }
 
+    /// Finds the row policies of the views that could not be planned with made-up arguments.
+    pub(super) async fn try_policies_of_views(
+        &mut self,
+        scoped: &ScopedCatalogue,
+        survey: &Survey,
+        params: &Params,
+    ) {
+        let mut tried = HashSet::new();
+        for (name, call) in &survey.view_calls {
+            let Some(view) = self.positions.get(name).map(|at| &mut self.tables[*at].1) else {
+                continue;
+            };
+            let filtering = view.table.catalogue.filtering(&view.table.table);
+            if matches!(filtering, Some(Filtering::NeedsArguments)) && tried.insert(name) {
+                let found = match call {
+                    Some(call) if tried.len() <= MAX_DESCRIBED_VIEWS => {
+                        row_policies::view_has_policy(&*scoped.reader, &call.to_string(), params)
+                            .await
+                            .ok()
+                    }
+                    _ => None,
+                };
+                view.hides_rows |= found != Some(false);
+            }
+        }
+    }
+
     /// The queries that must succeed before an argument may go to a view that hides rows.
     pub(super) fn trials(&self, survey: &Survey) -> Judged<Trials> {
-        let mut trials = Trials::new();
+        let (mut trials, mut seen) = (Trials::new(), HashSet::new());
         for (name, call) in &survey.view_calls {
             let Some(view) = self.named(name).filter(|it| it.hides_rows) else { continue };
-            let Some(Relation::Function { arguments, .. }) = call else {
+            let Some(call @ Relation::Function { arguments, .. }) = call else {
                 return Err(reads_in_arguments());
             };
-            trials.extend(view_arguments::trial(view, arguments)?);
-            if trials.len() > MAX_DESCRIBED_VIEWS {
+            if seen.insert(call.to_string()) {
+                trials.extend(view_arguments::trial(view, arguments)?);
+            }
+            if seen.len() > MAX_DESCRIBED_VIEWS {
                 return Err(too_many_calls());
             }
         }

@@ -123,20 +123,16 @@ impl Confinement<'_> {
         select: &Select,
         replacements: &[Option<Replacement>],
     ) -> Vec<BTreeSet<String>> {
-        let of_source =
-            |(place, (source, replacement)): (usize, (&Source, &Option<Replacement>))| {
-                let table = replacement
-                    .as_ref()
-                    .filter(|_| self.mishandles_correlation && place < MAX_PRUNED_TABLES)?
-                    .table;
-                Some(correlated::columns(select, source.qualifier()?, table, self.tables))
-            };
-        select
-            .sources()
-            .zip(replacements)
-            .enumerate()
-            .map(|it| of_source(it).unwrap_or_default())
-            .collect()
+        let sources = select.sources().zip(replacements).map(|(source, replacement)| {
+            source
+                .qualifier()
+                .zip(replacement.as_ref().map(|it| it.table))
+                .filter(|_| self.mishandles_correlation)
+        });
+        let sources: Vec<_> = sources.take(MAX_PRUNED_TABLES).collect();
+        let mut found = correlated::columns(select, &sources, self.tables);
+        found.resize(replacements.len(), BTreeSet::new());
+        found
     }
 
     /// A subquery takes no PREWHERE, so it joins the WHERE, provided that leaves the rows as they were.

@@ -8,14 +8,16 @@ use std::{
     sync::Arc,
 };
 
-use super::masks::{has_nulls, has_remains, has_unreadable_input};
+use super::{
+    column_types::ColumnTypes,
+    masks::{has_nulls, has_remains, has_unreadable_input},
+};
 use crate::{
     access::policy::{ScopedCatalogue, VisibleTable, copies::reads_this_server},
     db::catalogue::{TTL, Table},
     error::Result,
     sql::{
         tree::{visit::Visit, *},
-        types::Type,
         vocabulary::listed,
     },
     store::Age,
@@ -49,11 +51,7 @@ pub(super) struct StoredColumns {
     renamed: HashMap<String, String>,
     /// Each alias of a dotted name, with one of the parts before its last.
     qualified: Vec<(String, String)>,
-    types: HashMap<String, String>,
-    /// The names that may mean values of more than one kind.
-    ambiguous: HashSet<String>,
-    /// Whether a view reads something of which the caller's login knows nothing.
-    has_unseen: bool,
+    pub(super) types: ColumnTypes,
     /// The names in the views' own conditions.
     tested: HashSet<String>,
     /// Whether any expression in the views could fail.
@@ -80,7 +78,7 @@ impl StoredColumns {
             if is_view {
                 found.views += 1;
                 let tree = next.query().map(|tokens| parse_tokens(&tokens)).filter(Tree::is_whole);
-                found.has_unseen |= sources.is_none();
+                found.types.has_unseen |= sources.is_none();
                 found.is_unknown |= tree.is_none();
                 tree.iter().for_each(|tree| found.tree(tree));
             }
@@ -102,12 +100,9 @@ impl StoredColumns {
                 found.holds_masks |= has_nulls(column)
                     && (may_have_remains || has_unreadable_input(column, &columns.list));
                 // ClickHouse casts a column that is declared with another type than its source's.
-                let kind =
-                    found.types.entry(column.name.clone()).or_insert(column.type_name.clone());
-                if *kind != column.type_name && !are_alike(kind, &column.type_name) {
-                    found.ambiguous.insert(column.name.clone());
-                }
-                if *kind != column.type_name || column.default.starts_with("ALIAS ") {
+                found.types.add(next, column);
+                let is_cast = found.types.first(&column.name) != Some(&column.type_name);
+                if is_cast || column.default.starts_with("ALIAS ") {
                     found.computed.insert(column.name.clone());
                 } else if !is_view {
                     found.stored.insert(column.name.clone());
@@ -121,10 +116,7 @@ impl StoredColumns {
         }
         // After a column's name comes a field of it, and not the stored column that is spelt so.
         for (alias, qualifier) in std::mem::take(&mut found.qualified) {
-            let names = [&found.types, &found.renamed];
-            if found.computed.contains(&qualifier)
-                || names.iter().any(|it| it.contains_key(&qualifier))
-            {
+            if found.types.first(&qualifier).is_some() || found.types.aliases.contains(&qualifier) {
                 found.computed.insert(alias);
             }
         }
@@ -137,23 +129,6 @@ impl StoredColumns {
 
     pub(super) fn has(&self, column: &str) -> bool {
         self.origin(column).is_some()
-    }
-
-    pub(super) fn is_column(&self, name: &str) -> bool {
-        self.types.contains_key(name)
-    }
-
-    /// The type that `name` has wherever it stands in the views. A field of a column has none.
-    pub(super) fn type_of(&self, name: &Name) -> Option<&str> {
-        let (last, qualifiers) = name.0.split_last()?;
-        let is_defined =
-            |name: &String| self.ambiguous.contains(name) || self.renamed.contains_key(name);
-        let is_field = qualifiers.iter().any(|it| self.is_column(it) || is_defined(it));
-        self.types.get(last).filter(|_| !is_field && !is_defined(last)).map(String::as_str)
-    }
-
-    pub(super) fn has_unseen(&self) -> bool {
-        self.has_unseen
     }
 
     /// Whether no expression that ClickHouse knows of has had a part in the column's values.
@@ -171,25 +146,15 @@ impl StoredColumns {
             match self.renamed.get(name) {
                 Some(inner) => name = inner,
                 None => {
-                    let is_same_type = |kind| self.types.get(name) == Some(kind);
+                    let is_same_type = |kind| self.types.first(name) == Some(kind);
                     let is_stored = self.stored.contains(name)
-                        && self.types.get(column).is_none_or(is_same_type);
+                        && self.types.first(column).is_none_or(is_same_type);
                     return is_stored.then_some(name);
                 }
             }
         }
         None
     }
-}
-
-/// Whether ClickHouse compares values of these types with no conversion that could fail.
-pub(super) fn are_alike(first: &str, second: &str) -> bool {
-    first == second
-        || matches!(
-            (Type::parse(first), Type::parse(second)),
-            (Some(Type::Integer { .. }), Some(Type::Integer { .. }))
-                | (Some(Type::String), Some(Type::String))
-        )
 }
 
 impl Visit for StoredColumns {
@@ -229,10 +194,11 @@ impl Visit for StoredColumns {
                 Expr::Name(name) if name.last() == alias => {}
                 Expr::Name(name) if self.renamed.get(alias).is_none_or(|it| it == name.last()) => {
                     self.renamed.insert(alias.clone(), name.last().into());
+                    self.types.aliases.insert(alias.clone());
                 }
                 _ => {
                     self.computed.insert(alias.clone());
-                    self.ambiguous.insert(alias.clone());
+                    self.types.aliases.insert(alias.clone());
                 }
             },
             Expr::Matcher(matcher) => {

@@ -8,12 +8,12 @@
 use std::collections::HashMap;
 
 use super::{
+    column_types::{ColumnTypes, Place, are_alike},
     comparisons::fits,
     constants,
     limits::refusal,
     parameter_uses::{Use, is_column, uses},
     readable::Readable,
-    stored_columns::{StoredColumns, are_alike},
 };
 use crate::{
     error::{Error, Result},
@@ -35,19 +35,21 @@ pub(super) fn trial(view: &Readable, arguments: &[Expr]) -> Result<Option<String
         )
     })?;
     let definition = view.table.table.query().map(|tokens| parse_tokens(&tokens));
-    let uses = definition.filter(Tree::is_whole).and_then(|tree| uses(tree, &view.stored));
-    let mut row = MadeUpRow { stored: &view.stored, arguments, error: None };
+    let uses = definition.filter(Tree::is_whole).and_then(|tree| uses(tree, &view.stored.types));
+    let mut row =
+        MadeUpRow { types: &view.stored.types, sources: Vec::new(), arguments, error: None };
     let mut tried = Vec::new();
-    for found in uses.ok_or_else(unchecked)? {
+    for (found, sources) in uses.ok_or_else(unchecked)? {
+        row.sources = sources;
         let mut expr = match found {
             Use::Comparison { expr, column, constants } => {
-                let kind = row.type_of(&column);
+                let kind = row.type_of(without_aggregate(&column));
                 if constants.iter().all(|constant| needs_no_conversion(constant, kind)) {
                     continue;
                 }
                 let is_known = row.knows_types_in(&column);
                 let is_suited = constants.iter().all(|constant| suits(constant, kind));
-                if !is_suited || !is_known && !view.stored.has_unseen() {
+                if !is_suited || !is_known && !row.types.has_unseen {
                     return Err(unchecked());
                 } else if !is_known {
                     // To refuse would close every definer's view to a login with no grant beneath it.
@@ -83,6 +85,16 @@ fn by_name(arguments: &[Expr]) -> Option<HashMap<&str, &Expr>> {
     Some(values)
 }
 
+/// These keep their argument's decimal places.
+fn without_aggregate(expr: &Expr) -> &Expr {
+    match expr.core() {
+        Expr::Call(call) if listed(&["sum", "min", "max", "any"], &call.name) => {
+            call.arguments.first().unwrap_or(expr)
+        }
+        _ => expr,
+    }
+}
+
 fn needs_no_conversion(constant: &Expr, column_type: Option<&str>) -> bool {
     let (Expr::Parameter(_, own), Some(kind)) = (constant.core(), column_type) else {
         return false;
@@ -94,7 +106,7 @@ fn needs_no_conversion(constant: &Expr, column_type: Option<&str>) -> bool {
 fn suits(constant: &Expr, column_type: Option<&str>) -> bool {
     let is_text = matches!(constant.core(), Expr::Call(call) if listed(MAKE_TEXT, &call.name));
     match (constants::scale(constant), column_type.and_then(Type::parse)) {
-        _ if is_text => true,
+        (_, kind) if is_text || kind == Some(Type::Float) => true,
         _ if let Expr::Parameter(_, own) = constant.core()
             && let Some(places) = decimal_places(&own.to_string()) =>
         {
@@ -115,7 +127,8 @@ fn decimal_places(kind: &str) -> Option<u8> {
 
 /// Puts a default value in each column's place, and the caller's argument in each parameter's.
 struct MadeUpRow<'a> {
-    stored: &'a StoredColumns,
+    types: &'a ColumnTypes,
+    sources: Vec<Place>,
     arguments: HashMap<&'a str, &'a Expr>,
     error: Option<Error>,
 }
@@ -123,7 +136,7 @@ struct MadeUpRow<'a> {
 impl<'a> MadeUpRow<'a> {
     fn type_of(&self, expr: &Expr) -> Option<&'a str> {
         let Expr::Name(name) = expr.core() else { return None };
-        self.stored.type_of(name)
+        self.types.of(name, &self.sources)
     }
 
     fn knows_types_in(&self, expr: &Expr) -> bool {
