@@ -437,3 +437,19 @@ fn a_setting_cannot_change_what_a_column_makes_of_a_hidden_one() {
     read("is_old").says("not_read_only", "session_timezone");
     assert_eq!(read("id").outcome(), "ok");
 }
+
+#[test]
+fn a_copy_tells_nothing_of_the_operand_beneath_a_null() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE staff (salary UInt32, bonus Nullable(UInt32)) ENGINE = Null
+         CREATE TABLE pay (total Nullable(UInt64), INDEX i total TYPE bloom_filter) ENGINE = MergeTree ORDER BY ()
+         CREATE MATERIALIZED VIEW payer TO pay AS SELECT salary + bonus AS total FROM staff
+         INSERT INTO staff VALUES (100, 5), (7777, NULL)",
+    );
+    let client =
+        Setup::new().database(&database).stdio_scope(&json!({"allowedTables": ["pay"]})).stdio();
+    assert_eq!(client.query("SELECT sum(assumeNotNull(total)) FROM pay")["rows"], json!([[105]]));
+    let [hidden, absent] = [7777, 1111]
+        .map(|guess| client.query(&format!("SELECT total FROM pay WHERE total = {guess}")));
+    assert_eq!((&hidden["rows"], &hidden["rows_read"]), (&json!([]), &absent["rows_read"]));
+}

@@ -8,7 +8,12 @@ use std::{
 };
 
 use super::{Reader, Table, lookups::definitions};
-use crate::{db::engines::has_own_rows, error::Result, store::HeapBytes};
+use crate::{
+    db::engines::has_own_rows,
+    error::Result,
+    sql::tree::{Body, Expr, Relation, Select, Source, Tree, parse_tokens},
+    store::HeapBytes,
+};
 
 /// A database and a table in it.
 type Name = (String, String);
@@ -62,7 +67,7 @@ async fn with_remains(reader: &dyn Reader, views: &[Table]) -> Result<HashSet<Na
     };
     let (mut pending, mut copies) = (Vec::new(), HashMap::<_, Vec<_>>::new());
     for (view, target) in views.iter().filter_map(|view| Some((view, view.target()?))) {
-        if view.inputs().next().is_some() && view.inputs().all(is_plain) && !leaves_out(view) {
+        if is_plain_copy(view) && view.inputs().all(is_plain) {
             view.inputs().for_each(|input| copies.entry(input).or_default().push(target.clone()));
         } else {
             pending.push(target);
@@ -82,14 +87,19 @@ fn has_formulas(table: &Table) -> bool {
     [" DEFAULT ", " MATERIALIZED ", " ALIAS "].iter().any(|word| table.definition.contains(word))
 }
 
-/// ClickHouse stores a CASE as a function, with a NULL where it had no ELSE.
-fn leaves_out(view: &Table) -> bool {
-    view.query().is_none_or(|query| {
-        (0..query.len()).any(|at| {
-            query.is_any(at, &["NULL", "nullIf", "WHERE", "HAVING", "LIMIT"])
-                && !query.follows(at, &["IS", "NOT"])
-        })
-    })
+/// Whether it takes every row of one table, and its columns as they are. Any expression could leave
+/// an operand beneath a NULL.
+fn is_plain_copy(view: &Table) -> bool {
+    let tree = view.query().map(|tokens| parse_tokens(&tokens)).filter(Tree::is_whole);
+    let Some(Tree { body: Body::Query(query), .. }) = &tree else { return false };
+    let Some(select) = query.only_select() else { return false };
+    let Some(source @ Source { relation: Relation::Table(_), .. }) = select.sources().next() else {
+        return false;
+    };
+    let is_column =
+        |item: &Expr| matches!(item.core(), Expr::Name(_)) || *item == Expr::star(Vec::new());
+    let bare = Select { end: select.end, ..Select::of(select.items.clone(), source.clone()) };
+    select.items.iter().all(is_column) && *select == bare
 }
 
 impl HeapBytes for Flows {

@@ -3,7 +3,7 @@
 
 use super::{
     constants::{self, FINEST, MICROSECONDS},
-    stored_columns::StoredColumns,
+    readable::Readable,
 };
 use crate::{
     db::catalogue::Column,
@@ -18,7 +18,7 @@ pub(super) struct Comparisons<'a, F> {
     column: F,
     /// What the table is called where the copies will stand.
     qualifier: &'a str,
-    stored: &'a StoredColumns,
+    table: &'a Readable,
     guards: Vec<Expr>,
 }
 
@@ -31,8 +31,8 @@ pub(super) fn conjuncts(condition: &Expr) -> Vec<&Expr> {
 }
 
 impl<'a, F: Fn(&Name) -> Option<&'a Column>> Comparisons<'a, F> {
-    pub(super) fn new(qualifier: &'a str, stored: &'a StoredColumns, column: F) -> Self {
-        Self { column, qualifier, stored, guards: Vec::new() }
+    pub(super) fn new(qualifier: &'a str, table: &'a Readable, column: F) -> Self {
+        Self { column, qualifier, table, guards: Vec::new() }
     }
 
     /// Conditions that are always true, and that must stand beside the copies.
@@ -107,10 +107,11 @@ impl<'a, F: Fn(&Name) -> Option<&'a Column>> Comparisons<'a, F> {
         })
     }
 
-    /// A stored column whose values are all of one type.
+    /// A stored column whose values are all of one type. An index also holds the values beneath NULLs.
     fn operand(&self, expr: &Expr) -> Option<(Expr, &'a Column)> {
         let Expr::Name(name) = expr.without_brackets() else { return None };
-        let column = (self.column)(name).filter(|column| self.stored.has(&column.name))?;
+        let column = (self.column)(name)
+            .filter(|column| self.table.stored.has(&column.name) && !self.table.may_mask(column))?;
         let is_single = match column.kind() {
             Type::Other => {
                 ["Enum", "UUID", "IPv"].iter().any(|name| column.type_name.contains(name))

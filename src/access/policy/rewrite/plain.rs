@@ -89,7 +89,7 @@ fn guards(select: &Select, survey: &Survey, tables: &Readables) -> Option<Vec<Ex
         && limit.count.iter().chain(&limit.offset).all(is_count)
         && limit.after.is_none()
         && limit.until.is_none();
-    let mut comparisons = Comparisons::new(qualifier, &table.stored, column);
+    let mut comparisons = Comparisons::new(qualifier, table, column);
     (is_plain && filter.iter().all(|it| comparisons.plain(it).is_some()))
         .then(|| comparisons.into_guards())
 }

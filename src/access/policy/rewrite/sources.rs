@@ -83,7 +83,7 @@ impl Confinement<'_> {
                 && self.tables.get(&source.relation).is_some_and(|it| it.column(name).is_none())
         };
         let is_taken_earlier = |name: &str| !select.sources().take(place).all(|it| lacks(it, name));
-        let mut comparisons = Comparisons::new(INNER, &table.stored, |name: &Name| {
+        let mut comparisons = Comparisons::new(INNER, table, |name: &Name| {
             let column = table.column_meant(name, qualifier, self.survey);
             column.filter(|_| !name.single().is_some_and(is_taken_earlier))
         });
