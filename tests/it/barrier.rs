@@ -351,3 +351,26 @@ fn what_is_wholly_open_is_read_as_it_is() {
     let reply = client.query("SELECT share FROM shares(parts = 2, zone = 'UTC')");
     assert_eq!((&reply["rows"], &reply["rows_read"]), (&json!([[3]]), &json!(1)), "{}", reply.text);
 }
+
+#[test]
+fn the_old_object_type_shows_no_key_of_a_hidden_row() {
+    // Later versions no longer have it.
+    let engine = if ENGINE.is_full_server() { *ENGINE } else { Engine::V25_8 };
+    let allow =
+        "<default><allow_experimental_object_type>1</allow_experimental_object_type></default>";
+    let users = include_str!("../data/users.xml").replacen("<default/>", allow, 1);
+    let clickhouse = ClickHouse::start(engine, &[include_str!("../data/config.xml")], &users);
+    clickhouse.run(
+        r#"CREATE TABLE t (own Bool, doc Object('json')) ENGINE = MergeTree ORDER BY ()
+         INSERT INTO t VALUES (1, '{"a": 1}'), (0, '{"PLANTED": 1}')
+         CREATE VIEW own AS SELECT * FROM t WHERE own"#,
+    );
+    let setup = Setup::at(&clickhouse.url()).database("default");
+    let client = setup.stdio_scope(&json!({"allowedTables": ["own"]})).stdio();
+    for sql in
+        ["SELECT * FROM own", "SELECT toJSONString(doc) FROM own", "SELECT doc.PLANTED FROM own"]
+    {
+        client.query(sql).says("forbidden", "Object type");
+    }
+    assert_eq!(client.query("SELECT own FROM own")["rows"], json!([[true]]));
+}

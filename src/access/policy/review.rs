@@ -13,7 +13,11 @@ use super::{
 };
 use crate::{
     error::{Error, Kind, Result},
-    sql::{Request, Statement, tokens::MAX_SQL_BYTES, tree::Body},
+    sql::{
+        Request, Statement,
+        tokens::MAX_SQL_BYTES,
+        tree::{Arm, Body, Query, Tree},
+    },
 };
 
 impl ScopedCatalogue {
@@ -67,8 +71,14 @@ impl ScopedCatalogue {
         let mut redactor = Redactor::new(rewritten);
         if statement.is_explain() || matches!(tree.body, Body::Describe(_)) {
             redactor.hidden_tables = Some(self.hidden_tables().await?);
-            redactor.is_plan = statement.is_explain();
+            redactor.is_plan = statement.is_explain() && !only_echoes(tree);
         }
         Ok((Action::Run(sql), redactor, trials))
     }
+}
+
+/// A bare `EXPLAIN AST` gives back the printed SQL, so a hidden name in it is the caller's own guess.
+fn only_echoes(tree: &Tree) -> bool {
+    matches!(&tree.body, Body::Query(Query { first: Arm::Explain(explain), rest })
+        if rest.is_empty() && explain.kind == "AST" && explain.options.is_empty())
 }

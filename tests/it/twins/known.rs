@@ -17,6 +17,7 @@ const COLUMNS: &[&str] = &[
     "SELECT id FROM users SAMPLE 1000000000/4294967296",
     "SELECT cityHash64(body) FROM documents SETTINGS max_memory_usage = 1000000",
     "SELECT assumeNotNull(bonus) FROM users",
+    "EXPLAIN AST SELECT pin FROM people",
     "DESCRIBE events",
     "SHOW CREATE events",
 ];

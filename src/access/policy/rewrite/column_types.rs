@@ -33,6 +33,10 @@ impl ColumnTypes {
         }
     }
 
+    pub(super) fn has_old_object(&self) -> bool {
+        self.by_table.values().flat_map(HashMap::values).any(|kind| kind.contains("Object("))
+    }
+
     pub(super) fn first(&self, name: &str) -> Option<&str> {
         self.by_name.get(name).map(String::as_str)
     }

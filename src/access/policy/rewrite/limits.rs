@@ -73,6 +73,22 @@ pub(super) fn check(survey: &Survey, tables: &Readables) -> Result<()> {
             "Use length() for the size of a text or an array.",
         ));
     }
+    // ClickHouse gives such a column as a tuple of the keys that any row has, and so does a view.
+    let is_traced = |table: &&Readable| {
+        (table.hides_rows || table.stored.has_remains) && table.stored.types.has_old_object()
+    };
+    let mut traced = tables.iter().filter(is_traced);
+    let is_object =
+        |column: &&Column| ["Object(", "Tuple("].iter().any(|it| column.type_name.contains(it));
+    if let Some(column) = traced.find_map(|table| table.usable(survey).find(is_object)) {
+        return Err(refusal(
+            format!(
+                "The column `{}` may hold the old Object type, which would show the keys of rows outside your scope.",
+                column.name
+            ),
+            "Name the other columns. An operator can change its type to JSON.",
+        ));
+    }
     let has_hidden_logic =
         !survey.settings.is_empty() && tables.iter().any(|it| has_hidden_logic(it, survey));
     let is_closed = |name: &&String| match name.as_str() {
