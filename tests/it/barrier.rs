@@ -363,13 +363,18 @@ fn the_old_object_type_shows_no_key_of_a_hidden_row() {
     clickhouse.run(
         r#"CREATE TABLE t (own Bool, doc Object('json')) ENGINE = MergeTree ORDER BY ()
          INSERT INTO t VALUES (1, '{"a": 1}'), (0, '{"PLANTED": 1}')
-         CREATE VIEW own AS SELECT * FROM t WHERE own"#,
+         CREATE VIEW own AS SELECT *, toJSONString(doc) AS text FROM t WHERE own
+         CREATE VIEW own_if AS SELECT doc FROM t WHERE own AND {wanted:Bool}"#,
     );
     let setup = Setup::at(&clickhouse.url()).database("default");
-    let client = setup.stdio_scope(&json!({"allowedTables": ["own"]})).stdio();
-    for sql in
-        ["SELECT * FROM own", "SELECT toJSONString(doc) FROM own", "SELECT doc.PLANTED FROM own"]
-    {
+    let client = setup.stdio_scope(&json!({"allowedTables": ["own", "own_if"]})).stdio();
+    for sql in [
+        "SELECT * FROM own",
+        "SELECT toJSONString(doc) FROM own",
+        "SELECT doc.PLANTED FROM own",
+        "SELECT text FROM own",
+        "SELECT * FROM own_if(wanted = true)",
+    ] {
         client.query(sql).says("forbidden", "Object type");
     }
     assert_eq!(client.query("SELECT own FROM own")["rows"], json!([[true]]));

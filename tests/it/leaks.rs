@@ -453,3 +453,21 @@ fn a_copy_tells_nothing_of_the_operand_beneath_a_null() {
         .map(|guess| client.query(&format!("SELECT total FROM pay WHERE total = {guess}")));
     assert_eq!((&hidden["rows"], &hidden["rows_read"]), (&json!([]), &absent["rows_read"]));
 }
+
+#[test]
+fn a_dictionarys_expression_neither_reads_nor_unmasks_what_is_hidden() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE t (id UInt64, shown Bool, pay Nullable(UInt32)) ENGINE = Memory
+         INSERT INTO t VALUES (1, true, 10), (2, false, 333)
+         CREATE DICTIONARY named (id UInt64, card String EXPRESSION (SELECT max(name) FROM vault.cards)) PRIMARY KEY id SOURCE(CLICKHOUSE(TABLE 't')) LAYOUT(HASHED()) LIFETIME(0)
+         CREATE DICTIONARY masked (id UInt64, pay Nullable(UInt32) EXPRESSION if(shown, pay, NULL)) PRIMARY KEY id SOURCE(CLICKHOUSE(TABLE 't')) LAYOUT(DIRECT())",
+    );
+    let scopes =
+        json!({"deny": {"deniedTables": ["vault.cards"]}, "allow": {"allowedTables": ["masked"]}});
+    let server = Setup::new().database(&database).scopes(scopes).http();
+    for sql in ["SELECT * FROM named", "SELECT dictGet('named', 'card', 1)"] {
+        server.client_with("deny").query(sql).says("forbidden", "outside your scope");
+    }
+    let reply = server.client_with("allow").query("SELECT sum(assumeNotNull(pay)) FROM masked");
+    assert_eq!(reply["rows"], json!([[10]]), "{}", reply.text);
+}

@@ -171,7 +171,10 @@ fn of_dictionary(database: &str, tokens: &Tokens, keyword: usize) -> Option<Vec<
             .find(|at| tokens.is(*at, name) && tokens.kind(at + 1) != Some(TokenKind::Close))?;
         Some(tokens.value(at + 1).into_owned())
     };
-    if tokens.is_any(kind, &["FILE", "NULL"]) {
+    // The source runs an attribute's EXPRESSION, which may read any table or mask a value.
+    if (0..keyword).any(|at| tokens.is(at, "EXPRESSION")) {
+        return None;
+    } else if tokens.is_any(kind, &["FILE", "NULL"]) {
         return Some(Vec::new());
     } else if !tokens.is(kind, "CLICKHOUSE")
         || ["QUERY", "WHERE", "NAME"].into_iter().any(|name| option(name).is_some())

@@ -73,20 +73,10 @@ pub(super) fn check(survey: &Survey, tables: &Readables) -> Result<()> {
             "Use length() for the size of a text or an array.",
         ));
     }
-    // ClickHouse gives such a column as a tuple of the keys that any row has, and so does a view.
-    let is_traced = |table: &&Readable| {
-        (table.hides_rows || table.stored.has_remains) && table.stored.types.has_old_object()
-    };
-    let mut traced = tables.iter().filter(is_traced);
-    let is_object =
-        |column: &&Column| ["Object(", "Tuple("].iter().any(|it| column.type_name.contains(it));
-    if let Some(column) = traced.find_map(|table| table.usable(survey).find(is_object)) {
+    if tables.iter().any(|table| may_use_old_object(table, survey)) {
         return Err(refusal(
-            format!(
-                "The column `{}` may hold the old Object type, which would show the keys of rows outside your scope.",
-                column.name
-            ),
-            "Name the other columns. An operator can change its type to JSON.",
+            "The query may read a column of the old Object type, which would show the keys of rows outside your scope.",
+            "Name only other stored columns. An operator can change that column's type to JSON.",
         ));
     }
     let has_hidden_logic =
@@ -117,6 +107,17 @@ pub(super) fn check(survey: &Survey, tables: &Readables) -> Result<()> {
         )),
         () => Ok(()),
     })
+}
+
+/// ClickHouse gives such a column as a tuple of the keys that any row has. A parameterised view's
+/// columns are not known yet.
+fn may_use_old_object(table: &Readable, survey: &Survey) -> bool {
+    let may_be_one = |column: &Column| {
+        column.type_name.contains("Object(") || !table.stored.is_as_inserted(&column.name)
+    };
+    (table.hides_rows || table.stored.has_remains)
+        && table.stored.types.has_old_object()
+        && (table.columns.is_empty() || table.usable(survey).any(may_be_one))
 }
 
 /// Whether reading the table runs someone else's expressions on what is hidden.
