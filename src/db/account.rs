@@ -8,7 +8,7 @@ use super::{
     failure::code,
     profile::{
         CANCEL_ON_CLOSE, COMMENT, MAX_FIELD, MAX_TIME, PARALLEL_FORMATTING, PROGRESS_HEADERS,
-        Profile, READ_ONLY, Rule, Treatment,
+        Profile, READ_ONLY, Rule, TOP_K_BY_INDEX, Treatment,
     },
     row_set::RowSet,
     silent_limits::SilentLimits,
@@ -69,6 +69,7 @@ pub(crate) struct Account {
     /// The least and most seconds that we may send as `max_execution_time`, if we may send it.
     time_range: Option<(f64, f64)>,
     can_comment: bool,
+    can_rank_without_index: bool,
     table_functions: HashSet<String>,
     programs: HashSet<String>,
     /// The databases that may take a path or a URL as a table's name, as in clickhouse-local.
@@ -151,6 +152,7 @@ impl Account {
             keeps_query_ids: in_force.has_our_id,
             fixed: fixed.cloned().collect(),
             can_comment: sent(COMMENT).is_some(),
+            can_rank_without_index: sent(TOP_K_BY_INDEX).is_some(),
             profile,
             departures,
             caveats,
@@ -347,6 +349,10 @@ impl Account {
         }
         if self.can_comment {
             ours.push((COMMENT, format!("mcp:{caller}")));
+        }
+        // For ORDER BY with LIMIT, 26.7 picks the best granules before it applies a row policy.
+        if self.can_rank_without_index && query.reads_hidden_rows() {
+            ours.push((TOP_K_BY_INDEX, "0".into()));
         }
         // Sent even for a read-only account: were it made writable, the query would still be read-only.
         let level = self.level_for(query);

@@ -57,6 +57,7 @@ pub(super) const READ_ONLY: &str = "readonly";
 pub(super) const MAX_FIELD: &str = "http_max_field_value_size";
 pub(crate) const BYTES_TO_READ: &str = "max_bytes_to_read";
 pub(super) const CONDITION_CACHE: &str = "use_query_condition_cache";
+pub(super) const TOP_K_BY_INDEX: &str = "use_skip_indexes_for_top_k";
 pub(super) const PROGRESS_HEADERS: &str = "send_progress_in_http_headers";
 /// May be how an administrator hides rows, so it is never set back.
 pub(super) const TABLE_FILTERS: &str = "additional_table_filters";

@@ -2,7 +2,7 @@
 
 use super::profile::{
     BYTES_TO_READ, CANCEL_ON_CLOSE, COMMENT, CONDITION_CACHE, FILTER, MAX_FIELD, MAX_TIME,
-    PARALLEL_FORMATTING, Profile, READ_ONLY, Rule,
+    PARALLEL_FORMATTING, Profile, READ_ONLY, Rule, TOP_K_BY_INDEX,
 };
 
 /// The `max_execution_time` that is tried, if the profile allows it. Any would do.
@@ -20,7 +20,7 @@ pub(super) struct WantedSettings {
 
 impl WantedSettings {
     /// What we set, or must know, under any profile.
-    pub(super) const OWN: [&str; 8] = [
+    pub(super) const OWN: [&str; 9] = [
         READ_ONLY,
         MAX_TIME,
         COMMENT,
@@ -29,6 +29,7 @@ impl WantedSettings {
         MAX_FIELD,
         BYTES_TO_READ,
         CONDITION_CACHE,
+        TOP_K_BY_INDEX,
     ];
 
     pub(super) fn under(profile: &Profile) -> Self {
@@ -46,6 +47,7 @@ impl WantedSettings {
             (PARALLEL_FORMATTING, Some("0".into())),
             (MAX_TIME, time.map(|seconds| seconds.to_string())),
             (COMMENT, Some("mcp".into())),
+            (TOP_K_BY_INDEX, Some("0".into())),
             (READ_ONLY, (profile.value(READ_ONLY) == Some("0")).then(|| "1".into())),
         ];
         let own =

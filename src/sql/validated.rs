@@ -162,6 +162,7 @@ pub(crate) struct ValidatedQuery {
     bounded: bool,
     has_our_limit: bool,
     may_have_totals: bool,
+    reads_hidden_rows: bool,
 }
 
 pub(crate) fn validate(sql: &str, params: &Params, caps: Caps) -> Result<ValidatedQuery> {
@@ -215,6 +216,7 @@ pub(crate) fn validate_cutting(
                 .all(|table| table.parts.len() == 2 && table.parts[0] == "system"),
         bounded,
         has_our_limit,
+        reads_hidden_rows: false,
         may_have_totals: (0..tokens.len())
             .any(|at| tokens.is(at, "WITH") && tokens.is(at + 1, "TOTALS")),
     })
@@ -228,6 +230,15 @@ impl ValidatedQuery {
             values.push((name.into(), "1".into()));
         }
         self
+    }
+
+    pub(crate) fn with_hidden_rows(self, reads_hidden_rows: bool) -> Self {
+        Self { reads_hidden_rows, ..self }
+    }
+
+    /// Whether some of the rows that ClickHouse reads for it are not the caller's to see.
+    pub(crate) fn reads_hidden_rows(&self) -> bool {
+        self.reads_hidden_rows
     }
 
     /// Marks the query as the server's own.

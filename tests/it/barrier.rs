@@ -313,11 +313,11 @@ fn a_copy_keeps_no_trace_of_the_rows_that_its_view_drops() {
 #[test]
 fn nothing_measures_a_column_or_an_index_that_hidden_rows_have_shaped() {
     let database = CLICKHOUSE.database_with(
-        "CREATE TABLE people ENGINE = MergeTree ORDER BY id SETTINGS index_granularity = 1 AS SELECT number AS id FROM numbers(9)
+        "CREATE TABLE persons ENGINE = MergeTree ORDER BY id SETTINGS index_granularity = 1 AS SELECT number AS id FROM numbers(9)
          CREATE TABLE patients ENGINE = Memory AS SELECT toUInt64(5) AS id
-         CREATE VIEW even_patients AS SELECT id FROM people WHERE id % 2 = 0 AND id IN (SELECT id FROM patients)",
+         CREATE VIEW even_patients AS SELECT id FROM persons WHERE id % 2 = 0 AND id IN (SELECT id FROM patients)",
     );
-    let scope = json!({"allowedTables": ["people", "even_patients"]});
+    let scope = json!({"allowedTables": ["persons", "even_patients"]});
     let client = Setup::new().database(&database).stdio_scope(&scope).stdio();
     let [hidden, absent] = [5, 7].map(|id| {
         client.call(
@@ -330,7 +330,7 @@ fn nothing_measures_a_column_or_an_index_that_hidden_rows_have_shaped() {
     for measure in ["byteSize(id)", "arrayReduce('estimateCompressionRatioIf', [id], [1])"] {
         client.query(&format!("SELECT {measure} FROM even_patients")).says("forbidden", "length()");
     }
-    assert_eq!(client.query("SELECT max(byteSize(id)) FROM people")["rows"], json!([[8]]));
+    assert_eq!(client.query("SELECT max(byteSize(id)) FROM persons")["rows"], json!([[8]]));
 }
 
 #[test]

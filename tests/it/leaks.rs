@@ -441,9 +441,9 @@ fn a_setting_cannot_change_what_a_column_makes_of_a_hidden_one() {
 #[test]
 fn a_copy_tells_nothing_of_the_operand_beneath_a_null() {
     let database = CLICKHOUSE.database_with(
-        "CREATE TABLE staff (salary UInt32, bonus Nullable(UInt32)) ENGINE = Null
+        "CREATE TABLE staff (wage UInt32, bonus Nullable(UInt32)) ENGINE = Null
          CREATE TABLE pay (total Nullable(UInt64), INDEX i total TYPE bloom_filter) ENGINE = MergeTree ORDER BY ()
-         CREATE MATERIALIZED VIEW payer TO pay AS SELECT salary + bonus AS total FROM staff
+         CREATE MATERIALIZED VIEW payer TO pay AS SELECT wage + bonus AS total FROM staff
          INSERT INTO staff VALUES (100, 5), (7777, NULL)",
     );
     let client =

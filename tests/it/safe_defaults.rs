@@ -44,10 +44,11 @@ fn settings() -> &'static [&'static str] {
 }
 
 /// Each table of a database that is named after a setting, and its policy for the account `reader`.
-const POLICIES: [(&str, &str); 11] = [
+const POLICIES: [(&str, &str); 12] = [
     ("filtered", "tenant = @"),
     ("logged", "tenant = @"),
     ("projected", "tenant = @"),
+    ("ranked", "note = 'own'"),
     ("filtered_empty", "tenant = @"),
     ("narrowed", "tenant = @ AND id > 0"),
     ("by_uuid", "toUUID(tenant) = toUUID(@)"),
@@ -74,14 +75,14 @@ static TENANTS: LazyLock<ClickHouse> = LazyLock::new(|| {
     let grants =
         settings().iter().map(|name| format!("<query>GRANT SELECT, dictGet ON {name}.*</query>"));
     let grants: String = grants.collect();
-    let users = [("reader", "level2"), ("counted", "level2"), ("guarded", "keyed")].map(
-        |(name, profile)| {
-            format!(
-                "<{name}><password>{PASSWORD}</password><profile>{profile}</profile>\
+    let users =
+        [("reader", "level2"), ("counted", "level2"), ("guarded", "keyed"), ("fixed", "level1")]
+            .map(|(name, profile)| {
+                format!(
+                    "<{name}><password>{PASSWORD}</password><profile>{profile}</profile>\
              <grants>{grants}</grants><databases>{databases}</databases></{name}>"
-            )
-        },
-    );
+                )
+            });
     let keyed = "<keyed><force_primary_key>1</force_primary_key></keyed></profiles>";
     let users = include_str!("../data/users.xml")
         .replace("</users>", &format!("{}</users>", users.concat()))
@@ -97,8 +98,11 @@ static TENANTS: LazyLock<ClickHouse> = LazyLock::new(|| {
             "copy",
         ]) {
             let engine = if table == "logged" { "Log" } else { "MergeTree ORDER BY id" };
-            let projection =
-                if table == "projected" { ", PROJECTION p (SELECT * ORDER BY note)" } else { "" };
+            let projection = match table {
+                "projected" => ", PROJECTION p (SELECT * ORDER BY note)",
+                "ranked" => ", rank UInt64 MATERIALIZED id, INDEX i rank TYPE minmax GRANULARITY 1",
+                _ => "",
+            };
             clickhouse.run(&format!(
                 "CREATE TABLE {database}.{table} (id UInt64, tenant String, note String{projection}) ENGINE = {engine}"
             ));
@@ -112,6 +116,9 @@ static TENANTS: LazyLock<ClickHouse> = LazyLock::new(|| {
             CREATE VIEW #.view_of_id AS SELECT * FROM #.bare WHERE id >= {least:UInt64}
             CREATE VIEW #.view_of_share AS SELECT * FROM #.bare WHERE id >= intDiv(1, {parts:UInt8})
             CREATE VIEW #.bare_view_of_id AS SELECT * FROM #.bare WHERE id >= {least:UInt64}
+            SYSTEM STOP MERGES #.ranked
+            INSERT INTO #.ranked VALUES (9, '', 'other')
+            CREATE VIEW #.best AS SELECT rank FROM #.ranked ORDER BY rank DESC LIMIT 1
             CREATE VIEW #.as_owner DEFINER = default SQL SECURITY DEFINER AS SELECT * FROM #.filtered
             CREATE MATERIALIZED VIEW #.copier TO #.copy AS SELECT * FROM #.filtered
             CREATE TABLE #.merged AS #.filtered ENGINE = Merge(#, '^filtered$')
@@ -160,7 +167,7 @@ fn a_tenant_reads_only_what_a_policy_filters_by_tenant() {
             assert_closed(&client, table).says("forbidden", "sharedTables");
         }
         let (passes, output) =
-            for_tenants(setting, json!({"allowedTables": [format!("{setting}.*")], "deniedTables": ["bare_empty", "constant_empty", "ever_empty", "bare_ever_empty"]})).check();
+            for_tenants(setting, json!({"allowedTables": [format!("{setting}.*")], "deniedTables": ["bare_empty", "constant_empty", "ever_empty", "bare_ever_empty", "ranked"]})).check();
         for part in [
             format!("no row policy for this account: {setting}.bare, {setting}.copy. Add"),
             format!("does not depend on the tenant: {setting}.constant. Add"),
@@ -267,6 +274,17 @@ fn a_correlated_subquery_works_behind_the_barrier() {
         } else {
             assert_eq!(reply.outcome(), "query_failed", "24.8 has no such subqueries");
         }
+    }
+}
+
+#[test]
+fn the_top_rows_are_not_lost_to_hidden_ones_that_rank_higher() {
+    let top = "SELECT rank FROM ranked ORDER BY rank DESC LIMIT 1";
+    for (user, sql) in [("reader", top), ("fixed", top), ("reader", "SELECT rank + 0 FROM best")] {
+        let setup = Setup::at(&TENANTS.url()).user(user).database("log_comment");
+        let reply =
+            setup.stdio_scope(&json!({"allowedTables": ["ranked", "best"]})).stdio().query(sql);
+        assert_eq!(reply["rows"], json!([[1]]), "{user}: {sql}: {}", reply.text);
     }
 }
 

@@ -196,7 +196,7 @@ impl VisibleCatalogue {
     }
 }
 
-/// Whether the definition of `reader` names one of `columns`, or has a matcher that could take one in.
+/// Whether the definition of `reader` names one of `columns`, or could take one in without its name.
 fn may_read(reader: &Table, columns: &[String]) -> bool {
     let Ok(tokens) = Tokens::new(&reader.definition) else { return true };
     let is_matcher = |at: usize| {
@@ -207,6 +207,10 @@ fn may_read(reader: &Table, columns: &[String]) -> bool {
     let is_withheld = |name: &str| {
         columns.iter().any(|column| column == name || column.split('.').next() == Some(name))
     };
-    (0..tokens.len()).any(is_matcher)
+    // A table on the right of an IN is read whole, and a virtual column may hold the partition key.
+    let is_set =
+        |at: usize| tokens.follows(at, &["IN"]) && tokens.is_name(at) && tokens.is(at + 1, ".");
+    (0..tokens.len()).any(|at| is_matcher(at) || is_set(at))
+        || tokens.names().any(|name| name.starts_with("_part"))
         || tokens.names().any(|name| is_withheld(&name) || name.split('.').any(is_withheld))
 }

@@ -42,13 +42,21 @@ impl NameSet {
         words.chain(phrases).map(|(start, length)| start..start + length)
     }
 
-    pub(super) fn is_in(&self, text: &str) -> bool {
-        self.places(&text.to_ascii_lowercase()).next().is_some()
+    fn has(&self, lower: &str) -> bool {
+        self.words.contains(lower) || self.phrases.iter().any(|it| it == lower)
     }
 
-    /// As in `database.name`, which is how plans and definitions give a table.
-    pub(super) fn is_after_dot_in(&self, text: &str) -> bool {
-        self.places(&text.to_ascii_lowercase()).any(|place| text[..place.start].ends_with('.'))
+    /// Whether `text` has one of these names that `except` lacks.
+    pub(super) fn is_in(&self, text: &str, except: &Self) -> bool {
+        let lower = text.to_ascii_lowercase();
+        self.places(&lower).any(|place| !except.has(&lower[place]))
+    }
+
+    /// The same for one that stands as in `database.name`, which is how plans give a table.
+    pub(super) fn is_after_dot_in(&self, text: &str, except: &Self) -> bool {
+        let lower = text.to_ascii_lowercase();
+        self.places(&lower)
+            .any(|place| lower[..place.start].ends_with('.') && !except.has(&lower[place]))
     }
 }
 

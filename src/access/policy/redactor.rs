@@ -22,6 +22,8 @@ pub(super) struct Redactor {
     pub(super) hidden_tables: Option<Arc<NameSet>>,
     /// Whether the result is a plan, which is withheld if it holds a hidden name.
     pub(super) is_plan: bool,
+    /// Those of the caller's SQL. To withhold a plan for one would confirm the caller's guess.
+    pub(super) own_words: NameSet,
     /// Whether the query reads a view over something hidden.
     pub(super) is_opaque: bool,
     /// Whether the query reads no table or dictionary at all.
@@ -43,6 +45,7 @@ impl Redactor {
             alternatives,
             hidden_tables: None,
             is_plan: false,
+            own_words: NameSet::default(),
             is_opaque: tables.has_opaque(),
             reads_nothing: !tables.has_any(),
             hides_rows: tables.has_hidden_rows(),
@@ -69,7 +72,9 @@ impl Redactor {
         };
         // An escaped line break must not join the word after it.
         let text = rows.json.replace("\\n", " ");
-        if self.hidden_columns.is_in(&text) || tables.is_after_dot_in(&text.replace('`', "")) {
+        if self.hidden_columns.is_in(&text, &self.own_words)
+            || tables.is_after_dot_in(&text.replace('`', ""), &self.own_words)
+        {
             return Err(Kind::Forbidden
                 .because("The answer would show names outside your scope.")
                 .hint("Use describe_table or explain_query, which leave them out."));
@@ -81,6 +86,7 @@ impl Redactor {
 impl HeapBytes for Redactor {
     fn heap_bytes(&self) -> usize {
         self.hidden_columns.heap_bytes()
+            + self.own_words.heap_bytes()
             + self.alternatives.heap_bytes()
             + self.given_names.heap_bytes()
     }

@@ -13,11 +13,8 @@ use super::{
 };
 use crate::{
     error::{Error, Kind, Result},
-    sql::{
-        Request, Statement,
-        tokens::MAX_SQL_BYTES,
-        tree::{Arm, Body, Query, Tree},
-    },
+    sql::{Request, Statement, tokens::MAX_SQL_BYTES, tree::Body},
+    text::is_in_word,
 };
 
 impl ScopedCatalogue {
@@ -71,14 +68,20 @@ impl ScopedCatalogue {
         let mut redactor = Redactor::new(rewritten);
         if statement.is_explain() || matches!(tree.body, Body::Describe(_)) {
             redactor.hidden_tables = Some(self.hidden_tables().await?);
-            redactor.is_plan = statement.is_explain() && !only_echoes(tree);
+            redactor.is_plan = statement.is_explain();
+            let tokens = &statement.tokens;
+            redactor.own_words =
+                (0..tokens.len()).map(|at| tokens.value(at)).flat_map(|it| words(&it)).collect();
         }
         Ok((Action::Run(sql), redactor, trials))
     }
 }
 
-/// A bare `EXPLAIN AST` gives back the printed SQL, so a hidden name in it is the caller's own guess.
-fn only_echoes(tree: &Tree) -> bool {
-    matches!(&tree.body, Body::Query(Query { first: Arm::Explain(explain), rest })
-        if rest.is_empty() && explain.kind == "AST" && explain.options.is_empty())
+/// The text as a whole, and each word in it.
+fn words(text: &str) -> Vec<String> {
+    text.split(|c| !is_in_word(c))
+        .chain([text])
+        .filter(|it| !it.is_empty())
+        .map(String::from)
+        .collect()
 }

@@ -56,7 +56,7 @@ impl ScopedSql {
         let query =
             validate_cutting(sql, &self.request.params, caps, self.request.cuts_large_limit)?;
         Ok(Prepared::Query(ScopedQuery {
-            query,
+            query: query.with_hidden_rows(self.redactor.as_ref().is_some_and(|it| it.hides_rows)),
             request: self.request.clone(),
             redactor: self.redactor.clone(),
         }))

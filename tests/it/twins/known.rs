@@ -18,6 +18,7 @@ const COLUMNS: &[&str] = &[
     "SELECT cityHash64(body) FROM documents SETTINGS max_memory_usage = 1000000",
     "SELECT assumeNotNull(bonus) FROM users",
     "EXPLAIN AST SELECT pin FROM people",
+    "EXPLAIN PIPELINE header = 1 SELECT id + 1 AS pin FROM people",
     "DESCRIBE events",
     "SHOW CREATE events",
 ];

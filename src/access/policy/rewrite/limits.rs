@@ -100,6 +100,10 @@ pub(super) fn check(survey: &Survey, tables: &Readables) -> Result<()> {
             "That plan would show the size of whole tables, which hold rows outside your scope.",
             "Use explain_query, EXPLAIN SYNTAX or EXPLAIN QUERY TREE.",
         )),
+        () if tables.limited().any(|table| may_use_hidden_formula(table, survey)) => Err(refusal(
+            "The plan would show how a column is computed from others outside your scope.",
+            "Use explain_query.",
+        )),
         // A plan is searched for hidden names on its way out, and in a subquery could be disguised first.
         () if is_limited && survey.reads_plan => Err(refusal(
             "A plan in a subquery could show columns outside your scope.",
@@ -129,6 +133,10 @@ fn has_hidden_logic(readable: &Readable, survey: &Survey) -> bool {
     if !table.is_transparent() {
         return !readable.usable(survey).all(|column| readable.stored.is_as_inserted(&column.name));
     }
+    may_use_hidden_formula(readable, survey)
+}
+
+fn may_use_hidden_formula(readable: &Readable, survey: &Survey) -> bool {
     // One such column may read another, and a DEFAULT is worked out as older parts are read.
     let reads_hidden = |column: &Column| {
         column

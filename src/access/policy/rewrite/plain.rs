@@ -24,7 +24,11 @@ pub(super) fn accept(
     {
         return false;
     }
-    let Some(guards) = guards(select, survey, tables) else { return false };
+    let Some(mut guards) = guards(select, survey, tables) else { return false };
+    // Any condition keeps 26.7 from ranking hidden rows too, even if the account can change no setting.
+    if select.filter.is_none() && !select.order.is_empty() && select.group.keys.is_empty() {
+        guards.push(Expr::call("materialize", vec![Expr::number(1)]));
+    }
     select.filter = Expr::all_of(select.filter.take().into_iter().chain(guards).collect());
     true
 }

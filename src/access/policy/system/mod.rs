@@ -103,7 +103,8 @@ impl ScopedCatalogue {
         }
         if tree.is_whole() && mask_sources(&mut tree, &reach, &self.default_database) {
             let sql = tree.print().ok_or_else(refusals::unmasked_definitions)?;
-            query.query = validate_cutting(&sql, params, query.query.caps(), true)?;
+            query.query = validate_cutting(&sql, params, query.query.caps(), true)?
+                .with_hidden_rows(query.query.reads_hidden_rows());
         }
         Ok(query)
     }
