@@ -425,17 +425,27 @@ fn a_value_that_is_masked_with_null_cannot_be_read_beneath_it() {
 }
 
 #[test]
-fn a_setting_cannot_change_what_a_column_makes_of_a_hidden_one() {
-    let database = CLICKHOUSE.database_with(
-        "CREATE TABLE t (id UInt8, at DateTime, is_old Bool ALIAS at < '2024-01-01 00:00:00') ENGINE = MergeTree ORDER BY id",
+fn neither_a_setting_nor_a_plan_gets_at_a_formula_over_a_hidden_column() {
+    let port = free_port();
+    let cluster = format!(
+        "<clickhouse><tcp_port>{port}</tcp_port><remote_servers><own><shard><replica><host>127.0.0.1</host><port>{port}</port></replica></shard></own></remote_servers></clickhouse>"
     );
-    let scope = json!({"allowedColumns": {"t": ["id", "is_old"]}});
-    let client = Setup::new().database(&database).stdio_scope(&scope).stdio();
+    let clickhouse = ClickHouse::empty(*ENGINE, &[&cluster]);
+    let database = clickhouse.database_with(
+        "CREATE TABLE t (id UInt8, at DateTime, is_old Bool ALIAS at < '2024-01-01 00:00:00') ENGINE = MergeTree ORDER BY id
+         CREATE TABLE proxy (id UInt8, at DateTime, is_old Bool) ENGINE = Distributed(own, currentDatabase(), t)",
+    );
+    let scope = json!({"allowedTables": ["t", "proxy"], "allowedColumns": {"t": ["id", "is_old"], "proxy": ["id", "is_old"]}});
+    let client = Setup::at(&clickhouse.url()).database(&database).stdio_scope(&scope).stdio();
     let read = |column| {
         client.query(&format!("SELECT {column} FROM t SETTINGS session_timezone = 'Asia/Tokyo'"))
     };
     read("is_old").says("not_read_only", "session_timezone");
     assert_eq!(read("id").outcome(), "ok");
+    for table in ["t", "proxy"] {
+        let plan = client.query(&format!("EXPLAIN actions = 1 SELECT is_old, 'at' FROM {table}"));
+        plan.says("forbidden", "is computed from");
+    }
 }
 
 #[test]
@@ -470,4 +480,22 @@ fn a_dictionarys_expression_neither_reads_nor_unmasks_what_is_hidden() {
     }
     let reply = server.client_with("allow").query("SELECT sum(assumeNotNull(pay)) FROM masked");
     assert_eq!(reply["rows"], json!([[10]]), "{}", reply.text);
+}
+
+#[test]
+fn a_view_that_takes_a_withheld_column_without_its_name_is_closed() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE t (id UInt64, holder String DEFAULT dictGet('vault.card_dict', 'name', id)) ENGINE = MergeTree PARTITION BY holder ORDER BY id
+         INSERT INTO t (id) VALUES (1)
+         CREATE VIEW by_name AS SELECT {name:Identifier} AS value FROM t
+         CREATE VIEW by_guess AS SELECT (1, {guess:String}) IN t AS value
+         CREATE VIEW by_partition AS SELECT _partition_value AS value FROM t
+         CREATE VIEW by_id AS SELECT count(*) AS value FROM t WHERE id = 1",
+    );
+    let client =
+        Setup::new().database(&database).stdio_scope(&json!({"deniedTables": ["cards"]})).stdio();
+    for view in ["by_name(name = 'holder')", "by_guess(guess = 'a')", "by_partition"] {
+        client.query(&format!("SELECT * FROM {view}")).says("forbidden", "outside your scope");
+    }
+    assert_eq!(client.query("SELECT * FROM by_id")["rows"], json!([[1]]));
 }

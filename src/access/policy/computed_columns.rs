@@ -4,14 +4,18 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, stream};
 
-use super::{ScopedCatalogue, visible::VisibleCatalogue};
+use super::{ScopedCatalogue, system::Reach, visible::VisibleCatalogue};
 use crate::{
     db::{
         catalogue::{Formula, Formulas, Input, MAX_PROXY_DEPTH, Table, gather},
         engines,
     },
     error::Result,
-    sql::tokens::Tokens,
+    sql::{
+        params::placeholders,
+        tokens::Tokens,
+        tree::{Reference, parse_tokens},
+    },
     store::Age,
 };
 
@@ -191,7 +195,7 @@ impl VisibleCatalogue {
             }
             // Such a table has the same ones withheld.
             _ if engines::passes_columns_on(&reader.engine) => false,
-            withheld => may_read(reader, withheld),
+            withheld => may_read(reader, withheld) || reads_whole(reader, source),
         }
     }
 }
@@ -199,18 +203,23 @@ impl VisibleCatalogue {
 /// Whether the definition of `reader` names one of `columns`, or could take one in without its name.
 fn may_read(reader: &Table, columns: &[String]) -> bool {
     let Ok(tokens) = Tokens::new(&reader.definition) else { return true };
-    let is_matcher = |at: usize| {
-        let is_counted = tokens.follows(at, &["("]) && tokens.follows(at - 1, &["count"]);
-        let starts_item = tokens.follows(at, &["SELECT", "DISTINCT", "ALL", "BY", ",", ".", "("]);
-        tokens.is(at, "*") && starts_item && !is_counted || tokens.is(at, "COLUMNS")
-    };
+    // A virtual column may hold the partition key.
     let is_withheld = |name: &str| {
-        columns.iter().any(|column| column == name || column.split('.').next() == Some(name))
+        name.starts_with("_part")
+            || columns.iter().any(|column| column == name || column.split('.').next() == Some(name))
     };
-    // A table on the right of an IN is read whole, and a virtual column may hold the partition key.
-    let is_set =
-        |at: usize| tokens.follows(at, &["IN"]) && tokens.is_name(at) && tokens.is(at + 1, ".");
-    (0..tokens.len()).any(|at| is_matcher(at) || is_set(at))
-        || tokens.names().any(|name| name.starts_with("_part"))
-        || tokens.names().any(|name| is_withheld(&name) || name.split('.').any(is_withheld))
+    tokens.names().any(|name| is_withheld(&name) || name.split('.').any(is_withheld))
+        || reader.query().is_some_and(|query| {
+            placeholders(&query).any(|it| it.is_identifier)
+                || Reach::of(&parse_tokens(&query)).has_matcher
+        })
+}
+
+/// On the right of an IN a table gives all its columns, and `joinGet` may be told any.
+fn reads_whole(reader: &Table, source: &Table) -> bool {
+    let is_source = |reference: &Reference| match reference {
+        Reference::Set(name) | Reference::Dictionary(Some(name)) => name.last() == source.name,
+        _ => false,
+    };
+    reader.query().is_some_and(|query| parse_tokens(&query).references().iter().any(is_source))
 }

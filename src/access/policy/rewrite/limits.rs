@@ -1,6 +1,10 @@
 //! What a statement may not do where something that it reads is hidden, however it is rewritten.
 
-use super::{Readables, readable::Readable, survey::Survey};
+use super::{
+    Readables,
+    readable::{Readable, root},
+    survey::Survey,
+};
 use crate::{
     db::{catalogue::Column, engines},
     error::{Error, Kind, Result},
@@ -144,9 +148,14 @@ fn may_use_hidden_formula(readable: &Readable, survey: &Survey) -> bool {
             .split_once(' ')
             .is_some_and(|(_, formula)| !names_only_open(formula, readable))
     };
+    // A proxy need not declare the formulas of the table that it reads.
+    let is_proxy = !engines::has_own_rows(readable.table.engine());
+    let is_computed_beneath =
+        |column: &Column| is_proxy && !readable.stored.has(root(&column.name));
     readable.is_limited
-        && readable.usable(survey).any(|column| !column.default.is_empty())
-        && readable.columns.iter().any(reads_hidden)
+        && (readable.usable(survey).any(is_computed_beneath)
+            || readable.usable(survey).any(|column| !column.default.is_empty())
+                && readable.columns.iter().any(reads_hidden))
 }
 
 /// Which rows a sample takes tells the value of its key, and a sample of so many rows tells how

@@ -13,10 +13,10 @@ use crate::sql::{
 
 /// The columns that a statement could read, of whichever table.
 #[derive(Default, Clone)]
-pub(super) struct Reach {
+pub(in crate::access::policy) struct Reach {
     names: HashSet<String>,
     /// Whether it can read a column without naming it.
-    has_matcher: bool,
+    pub(in crate::access::policy) has_matcher: bool,
     /// Whether a plan is the input of a query, which could disguise it.
     pub(super) reads_plan: bool,
 }
@@ -26,7 +26,7 @@ impl Reach {
         Self::of_names(HashSet::new(), true)
     }
 
-    pub(super) fn of(tree: &Tree) -> Self {
+    pub(in crate::access::policy) fn of(tree: &Tree) -> Self {
         let mut reach = Self {
             has_matcher: !tree.is_whole(),
             reads_plan: tree.reads_plan(),

@@ -10,9 +10,10 @@ mod reading;
 mod refusals;
 mod unparsed;
 
+pub(super) use self::masking::Reach;
 use self::{
     contents::{Contents, is_harmless_show},
-    masking::{Reach, mask_sources},
+    masking::mask_sources,
 };
 use super::{Prepared, ScopedCatalogue, ScopedQuery};
 use crate::{
