@@ -153,6 +153,8 @@ pub(super) struct TableRules {
     column_lists: Vec<HashSet<String>>,
     /// By database and table, among those that one call has gathered.
     computed: HashMap<String, HashMap<String, Computed>>,
+    /// The same, for the columns that are only spelt like a part of one that a list has.
+    dotted: HashMap<String, HashMap<String, Vec<String>>>,
     other_names: OtherNames,
 }
 
@@ -184,6 +186,7 @@ impl TableRules {
             column_lists: columns().map(|(_, names)| names.iter().cloned().collect()).collect(),
             shared: Index::new(written.shared.iter(), str::to_owned),
             computed: HashMap::new(),
+            dotted: HashMap::new(),
             other_names: OtherNames::default(),
             written,
         }
@@ -246,6 +249,11 @@ impl TableRules {
         let open = all.filter(|name| hidden.iter().all(|it| it != name)).map(Into::into).collect();
         let computed = Computed { open, withheld: hidden };
         self.computed.entry(database.into()).or_default().insert(table.into(), computed);
+    }
+
+    /// Closes these columns of a limited table, although a list has the start of their names.
+    pub(super) fn close_columns(&mut self, database: &str, table: &str, columns: Vec<String>) {
+        self.dotted.entry(database.into()).or_default().insert(table.into(), columns);
     }
 
     fn computed(&self, database: &str, table: &str) -> Option<&Computed> {
@@ -365,7 +373,15 @@ impl TableRules {
 
     pub(super) fn columns_of(&self, database: &str, table: &str) -> ColumnRule<'_> {
         let lists = self.limiting(database, table).into_iter().map(|at| &self.column_lists[at]);
-        ColumnRule(lists.chain(self.computed(database, table).map(|it| &it.open)).collect())
+        let dotted = self.dotted.get(database).and_then(|tables| tables.get(table));
+        ColumnRule {
+            lists: lists.chain(self.computed(database, table).map(|it| &it.open)).collect(),
+            closed: self
+                .withheld(database, table)
+                .iter()
+                .chain(dotted.into_iter().flatten())
+                .collect(),
+        }
     }
 
     /// The restricting rules that match none of `tables`, and whether each is one on columns.
@@ -392,20 +408,36 @@ impl TableRules {
     }
 }
 
-/// Each list of columns that applies to one table. A column must be on all of them.
-pub(super) struct ColumnRule<'a>(Vec<&'a HashSet<String>>);
+/// The columns of one table that a caller may use.
+pub(super) struct ColumnRule<'a> {
+    /// A column must be on all of them.
+    lists: Vec<&'a HashSet<String>>,
+    closed: Vec<&'a String>,
+}
+
+/// The name up to each of its dots, and then all of it.
+fn starts(column: &str) -> impl Iterator<Item = &str> {
+    column.match_indices('.').map(|(at, _)| &column[..at]).chain([column])
+}
 
 impl<'a> ColumnRule<'a> {
     /// A name on a list covers its subcolumns, and a Nested column's parts.
     pub(super) fn allows(&self, column: &str) -> bool {
-        let roots = || column.match_indices('.').map(|(at, _)| &column[..at]).chain([column]);
-        self.0.iter().all(|names| roots().any(|root| names.contains(root)))
+        self.lists_after(column, 0)
+            && !starts(column).any(|start| self.closed.iter().any(|it| *it == start))
+    }
+
+    /// Whether each list has a start of `column` that is longer than `length`.
+    pub(super) fn lists_after(&self, column: &str, length: usize) -> bool {
+        self.lists
+            .iter()
+            .all(|names| starts(column).any(|start| start.len() > length && names.contains(start)))
     }
 
     /// Whether `other` allows every column that this does. With no list, every column is allowed.
     pub(super) fn is_within(&self, other: &Self) -> bool {
-        if self.0.is_empty() {
-            other.0.is_empty()
+        if self.lists.is_empty() {
+            other.lists.is_empty()
         } else {
             self.names().iter().all(|name| other.allows(name))
         }
@@ -414,7 +446,7 @@ impl<'a> ColumnRule<'a> {
     /// The names on the lists that all of them allow, in order.
     pub(super) fn names(&self) -> Vec<&'a str> {
         let mut names: Vec<_> = self
-            .0
+            .lists
             .iter()
             .copied()
             .flatten()

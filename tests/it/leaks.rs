@@ -499,3 +499,31 @@ fn a_view_that_takes_a_withheld_column_without_its_name_is_closed() {
     }
     assert_eq!(client.query("SELECT * FROM by_id")["rows"], json!([[1]]));
 }
+
+#[test]
+fn a_column_does_not_open_another_that_is_spelt_like_a_part_of_it() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE t (id UInt64, who String, `who.secret` String, `who.age` UInt8, pets Nested(name String)) ENGINE = MergeTree ORDER BY id
+         INSERT INTO t VALUES (1, 'ann', 'PLANTED', 7, ['rex'])
+         CREATE TABLE u (id UInt64, who String, `who.secret` String DEFAULT dictGet('vault.card_dict', 'name', id)) ENGINE = MergeTree ORDER BY id
+         INSERT INTO u (id, who) VALUES (1, 'ann')",
+    );
+    let scope = json!({"allowedTables": ["t", "u"], "allowedColumns": {"t": ["id", "who", "who.age", "pets"]}});
+    let client = Setup::new().database(&database).stdio_scope(&scope).stdio();
+    for table in ["t", "u"] {
+        for column in ["`who.secret`", "who.secret", "*"] {
+            assert_eq!(
+                client.query(&format!("SELECT {column} FROM {table}")).outcome(),
+                "forbidden"
+            );
+        }
+        let described = client.call("describe_table", json!({ "table": table }));
+        assert!(
+            described.outcome() == "ok" && !described.text.contains("secret"),
+            "{}",
+            described.text
+        );
+    }
+    let reply = client.query("SELECT who, `who.age`, pets.name FROM t");
+    assert_eq!(reply["rows"], json!([["ann", 7, ["rex"]]]), "{}", reply.text);
+}

@@ -6,6 +6,7 @@
 
 mod computed_columns;
 mod copies;
+mod dotted_columns;
 mod enforcement;
 mod errors;
 mod findings;

@@ -164,6 +164,7 @@ impl ScopedCatalogue {
             .await?;
         if self.rules.is_restricted() {
             // Boxed, as few callers need these and every call would otherwise have room for them.
+            Box::pin(self.close_dotted_columns(&mut gathered, &roots, age)).await;
             Box::pin(self.withhold_computed_columns(&mut gathered, &roots, age, patience)).await?;
             Box::pin(self.try_row_policies(&mut gathered, &roots, purpose)).await?;
         }
