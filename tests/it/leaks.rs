@@ -527,3 +527,24 @@ fn a_column_does_not_open_another_that_is_spelt_like_a_part_of_it() {
     let reply = client.query("SELECT who, `who.age`, pets.name FROM t");
     assert_eq!(reply["rows"], json!([["ann", 7, ["rex"]]]), "{}", reply.text);
 }
+
+#[test]
+fn neither_array_join_nor_a_json_path_reaches_a_hidden_column_that_begins_like_an_open_one() {
+    let json = if ENGINE.at_least(25, 8) { "JSON" } else { "String" };
+    let database = CLICKHOUSE.database_with(&format!(
+        "CREATE TABLE t (who String ALIAS 'ann', `who.mails` Array(String), doc {json}, `doc.mail` String MATERIALIZED 'PLANTED') ENGINE = MergeTree ORDER BY ()
+         INSERT INTO t VALUES (['PLANTED'], '{{}}')
+         CREATE TABLE proxy (doc {json}) ENGINE = Buffer(currentDatabase(), t, 1, 1, 1, 1, 1, 1, 1)"
+    ));
+    let scope = json!({"allowedTables": ["t", "proxy"], "allowedColumns": {"t": ["who", "doc"]}});
+    let client = Setup::new().database(&database).stdio_scope(&scope).stdio();
+    assert_eq!(client.query("SELECT who FROM t")["rows"], json!([["ann"]]));
+    for sql in ["SELECT who FROM t ARRAY JOIN who", "SELECT doc.mail FROM proxy"] {
+        let reply = client.query(sql);
+        assert!(
+            reply.outcome() != "ok" && !reply.text.contains("PLANTED"),
+            "{sql}: {}",
+            reply.text
+        );
+    }
+}

@@ -51,7 +51,11 @@ pub(super) fn is_spelt_like_closed_virtual(word: &str) -> bool {
 fn is_hidden_spelt(survey: &Survey, table: &Readable) -> bool {
     let is_suspect =
         |word: &String| table.hidden_roots.contains(word) || is_spelt_like_closed_virtual(word);
-    let is_hidden = |path: &[String]| is_suspect(&path[0]) && !table.allows(&path.join("."));
+    let is_hidden = |path: &[String]| {
+        let name = path.join(".");
+        // ARRAY JOIN takes every array whose name begins so.
+        is_suspect(&path[0]) && (!table.allows(&name) || table.hides_columns_under(&name))
+    };
     survey.words.iter().any(is_suspect)
         && survey.paths.iter().any(|path| (0..path.len()).any(|at| is_hidden(&path[at..])))
 }

@@ -37,6 +37,10 @@ impl ColumnTypes {
         self.by_table.values().flat_map(HashMap::values).any(|kind| kind.contains("Object("))
     }
 
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.by_name.keys().map(String::as_str)
+    }
+
     pub(super) fn first(&self, name: &str) -> Option<&str> {
         self.by_name.get(name).map(String::as_str)
     }

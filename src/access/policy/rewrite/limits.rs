@@ -83,6 +83,14 @@ pub(super) fn check(survey: &Survey, tables: &Readables) -> Result<()> {
             "Name only other stored columns. An operator can change that column's type to JSON.",
         ));
     }
+    if let Some(column) =
+        tables.iter().find_map(|it| it.usable(survey).find(|column| it.may_reach_beneath(column)))
+    {
+        return Err(refusal(
+            format!("A path into `{}` could reach a column outside your scope.", column.name),
+            "Leave that column out. An operator can rename the column whose name begins like it.",
+        ));
+    }
     let has_hidden_logic =
         !survey.settings.is_empty() && tables.iter().any(|it| has_hidden_logic(it, survey));
     let is_closed = |name: &&String| match name.as_str() {

@@ -22,10 +22,13 @@ use crate::{
         schema::{hidden_names, open_columns},
         visible::VisibleCatalogue,
     },
-    db::catalogue::{
-        Column, TTL,
-        gather::AT_ONCE,
-        row_policies::{self, Filtering},
+    db::{
+        catalogue::{
+            Column, TTL,
+            gather::AT_ONCE,
+            row_policies::{self, Filtering},
+        },
+        engines,
     },
     error::{Error, Kind, Result},
     sql::{params::Params, tree::*},
@@ -61,6 +64,10 @@ pub(in crate::access::policy) struct Readable {
 
 pub(super) fn root(name: &str) -> &str {
     name.split('.').next().unwrap_or_default()
+}
+
+fn is_under(name: &str, start: &str) -> bool {
+    name.strip_prefix(start).is_some_and(|rest| rest.starts_with('.'))
 }
 
 impl Readable {
@@ -135,6 +142,22 @@ impl Readable {
             [first, name] if first == qualifier => self.column(name),
             _ => None,
         }
+    }
+
+    pub(super) fn hides_columns_under(&self, name: &str) -> bool {
+        self.hidden_names.iter().any(|hidden| is_under(hidden, name))
+    }
+
+    /// Whether a path into this JSON column could reach a separate column of a table beneath.
+    pub(super) fn may_reach_beneath(&self, column: &Column) -> bool {
+        !self.is_wholly_open
+            && engines::passes_columns_on(self.table.engine())
+            && ["JSON", "Object("].iter().any(|kind| column.type_name.starts_with(kind))
+            && self
+                .stored
+                .types
+                .names()
+                .any(|name| is_under(name, &column.name) && self.column(name).is_none())
     }
 
     pub(super) fn allows(&self, path: &str) -> bool {
