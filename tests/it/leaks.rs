@@ -539,12 +539,7 @@ fn neither_array_join_nor_a_json_path_reaches_a_hidden_column_that_begins_like_a
     let scope = json!({"allowedTables": ["t", "proxy"], "allowedColumns": {"t": ["who", "doc"]}});
     let client = Setup::new().database(&database).stdio_scope(&scope).stdio();
     assert_eq!(client.query("SELECT who FROM t")["rows"], json!([["ann"]]));
-    for sql in ["SELECT who FROM t ARRAY JOIN who", "SELECT doc.mail FROM proxy"] {
-        let reply = client.query(sql);
-        assert!(
-            reply.outcome() != "ok" && !reply.text.contains("PLANTED"),
-            "{sql}: {}",
-            reply.text
-        );
-    }
+    let joined = client.query("SELECT who FROM t ARRAY JOIN who");
+    assert!(joined.outcome() != "ok" && !joined.text.contains("PLANTED"), "{}", joined.text);
+    client.query("SELECT doc.mail FROM proxy").says("forbidden", "A path into `doc`");
 }

@@ -148,16 +148,18 @@ impl Readable {
         self.hidden_names.iter().any(|hidden| is_under(hidden, name))
     }
 
-    /// Whether a path into this JSON column could reach a separate column of a table beneath.
+    /// Whether a path into this column could reach a separate one that only a table beneath declares.
     pub(super) fn may_reach_beneath(&self, column: &Column) -> bool {
+        let is_declared = |name: &str| {
+            self.column(name).is_some() || self.hidden_names.iter().any(|it| it == name)
+        };
         !self.is_wholly_open
             && engines::passes_columns_on(self.table.engine())
-            && ["JSON", "Object("].iter().any(|kind| column.type_name.starts_with(kind))
             && self
                 .stored
                 .types
                 .names()
-                .any(|name| is_under(name, &column.name) && self.column(name).is_none())
+                .any(|name| is_under(name, &column.name) && !is_declared(name))
     }
 
     pub(super) fn allows(&self, path: &str) -> bool {
