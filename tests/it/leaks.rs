@@ -543,3 +543,20 @@ fn neither_array_join_nor_a_json_path_reaches_a_hidden_column_that_begins_like_a
     assert!(joined.outcome() != "ok" && !joined.text.contains("PLANTED"), "{}", joined.text);
     client.query("SELECT doc.mail FROM proxy").says("forbidden", "A path into `doc`");
 }
+
+#[test]
+fn a_materialized_view_with_a_proxy_for_its_engine_is_followed_to_that_table() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE sealed ENGINE = Memory AS SELECT 'PLANTED' AS s
+         CREATE TABLE landing (s String) ENGINE = Memory
+         CREATE TABLE filled AS landing
+         CREATE MATERIALIZED VIEW reading ENGINE = Buffer(currentDatabase(), sealed, 1, 0, 0, 0, 0, 0, 0) AS SELECT s FROM landing
+         CREATE MATERIALIZED VIEW filling ENGINE = Buffer(currentDatabase(), filled, 1, 0, 0, 0, 0, 0, 0) AS SELECT s FROM sealed",
+    );
+    let client =
+        Setup::new().database(&database).stdio_scope(&json!({"deniedTables": ["sealed"]})).stdio();
+    for table in ["reading", "filled"] {
+        client.query(&format!("SELECT s FROM {table}")).says("forbidden", "outside your scope");
+    }
+    assert_eq!(client.query("SELECT count() FROM landing")["rows"], json!([[0]]));
+}

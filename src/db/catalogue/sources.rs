@@ -78,7 +78,15 @@ pub(super) fn find(database: &str, engine: &str, definition: &str) -> Option<Sou
             .find(|at| tokens.is(*at, word) && !tokens.follows(*at, &["."]))
     };
     let tables = match engine {
-        "View" | "MaterializedView" => return of_view(&tokens, word("TO")),
+        "View" | "MaterializedView" => {
+            let mut found = of_view(&tokens, word("TO"))?;
+            if let Some(keyword) = inner_proxy(&tokens) {
+                found
+                    .tables
+                    .insert(0, of_proxy(database, tokens.text(keyword + 2), &tokens, keyword)?);
+            }
+            return Some(found);
+        }
         "Dictionary" if tokens.is(1, "DICTIONARY") => {
             of_dictionary(database, &tokens, word("SOURCE")?)?
         }
@@ -126,9 +134,22 @@ pub(super) fn view_query<'a>(definition: &Tokens<'a>) -> Option<Tokens<'a>> {
     Tokens::new(definition.source(start..if has_comment { last - 1 } else { last + 1 })).ok()
 }
 
-/// The database and name after a materialized view's TO.
+/// The ENGINE keyword of a materialized view that keeps its rows in another table, as a Buffer does.
+fn inner_proxy(definition: &Tokens) -> Option<usize> {
+    let mut head = definition.level(0..definition.len()).take_while(|at| !definition.is(*at, "AS"));
+    let keyword = head.find(|at| definition.is(*at, "ENGINE") && definition.is(at + 1, "="))?;
+    (!engines::has_own_rows(definition.text(keyword + 2))).then_some(keyword)
+}
+
+/// The database and name after a materialized view's TO, or in its own engine's arguments.
 pub(super) fn target(definition: &str) -> Option<(String, String)> {
     let tokens = Tokens::new(definition).ok()?;
+    if let Some(keyword) = inner_proxy(&tokens) {
+        return match of_proxy("", tokens.text(keyword + 2), &tokens, keyword)? {
+            Source::Named { database, name, .. } => Some((database?, name)),
+            Source::Matching { .. } => None,
+        };
+    }
     let mut head = tokens.level(0..tokens.len()).take_while(|at| !tokens.is(*at, "("));
     let to = head.find(|at| {
         tokens.is(*at, "TO") && tokens.is(at + 2, ".") && !tokens.follows(*at, &["."])
