@@ -39,15 +39,13 @@ pub(super) struct ViewSettings {
 }
 
 impl ViewSettings {
-    /// Gives what [`Self::of`] takes. The blank row is there since a profile may make an aggregate of
-    /// no rows give no row.
+    /// Gives what [`Self::of`] takes. A profile may allow only one level of subqueries, or make an
+    /// aggregate of no rows give no row, which is why `system.one` is taken too.
     pub(super) fn lookup() -> String {
         format!(
-            "SELECT groupArray((database, name, toValidUTF8(query), toValidUTF8(definition))) FROM (\
-             SELECT database, name, as_select AS query, if(engine = 'View', '', create_table_query) AS definition \
+            "SELECT groupArray((database, name, toValidUTF8(as_select), toValidUTF8(if(engine = 'View', '', create_table_query)))) \
              FROM system.tables WHERE database IN ({}) AND lower(database) != 'information_schema' \
-             AND has(['View', 'Merge', 'Distributed', 'Buffer', 'Alias', 'Proxy'], engine) \
-             UNION ALL SELECT '', '', '', '')",
+             AND has(['View', 'Merge', 'Distributed', 'Buffer', 'Alias', 'Proxy', 'SystemOne'], engine)",
             local_databases()
         )
     }
