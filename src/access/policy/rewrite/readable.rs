@@ -300,7 +300,10 @@ impl Readables {
                 continue;
             };
             let filtering = view.table.catalogue.filtering(&view.table.table);
-            if matches!(filtering, Some(Filtering::NeedsArguments)) && tried.insert(name) {
+            if !view.hides_rows
+                && matches!(filtering, Some(Filtering::NeedsArguments))
+                && tried.insert(name)
+            {
                 let found = match call {
                     Some(call) if tried.len() <= MAX_DESCRIBED_VIEWS => {
                         row_policies::view_has_policy(&*scoped.reader, &call.to_string(), params)
