@@ -1,4 +1,4 @@
-// A real issuer, and the official client signing in to it, for tests/it/sign_in.rs.
+// A real issuer, and the official client signing in to it, for tests/it/serving/sign_in.rs.
 // Prints the issuer's URL, reads the MCP server's, and prints what happened as JSON.
 
 import assert from "node:assert/strict";

@@ -1,4 +1,4 @@
-// The view in a browser, against the demo at the URL given. tests/it/view.rs runs it.
+// The view in a browser, against the demo at the URL given. tests/it/tools/view.rs runs it.
 
 import assert from "node:assert/strict";
 import { fileURLToPath } from "node:url";

@@ -7,8 +7,8 @@ use super::{
     world::{Caller, MODES, Mode, World},
 };
 use crate::{
+    scopes::vault::{self, holds_secret},
     support::*,
-    vault::{self, holds_secret},
 };
 
 /// How often the oracle is asked again before other rows are blamed on us.

@@ -3,7 +3,7 @@
 use std::net::TcpStream;
 
 use super::oracle::{Oracle, Profile};
-use crate::{support::*, vault};
+use crate::{scopes::vault, support::*};
 
 /// A query log would cost more than the queries.
 const NO_QUERY_LOG: &str = r#"<clickhouse><query_log remove="1"/></clickhouse>"#;

@@ -106,7 +106,7 @@ fn full_server(folder: &Path, release: &str) -> Command {
 fn from_wheel(script: &str, release: &str, folder: &Path) -> Command {
     let cache = dirs::cache_dir().unwrap().join("clickhouse-mcp-server-tests");
     let mut command = Command::new("python3");
-    command.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/support").join(script));
+    command.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/support/wheels").join(script));
     command.arg(release).arg(cache).current_dir(folder);
     command.stderr(fs::File::create(folder.join("error")).unwrap());
     command

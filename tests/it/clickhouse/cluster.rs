@@ -9,7 +9,8 @@ const HITS_A_SHARD: u64 = 200_000;
 /// Each shard has two versions of one sale: the totals come to 36.25, or 15.75 with FINAL.
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
     let cluster = Cluster::start();
-    let (on_shards, everywhere) = include_str!("../data/cluster.sql").split_once("\n\n").unwrap();
+    let (on_shards, everywhere) =
+        include_str!("../../data/cluster.sql").split_once("\n\n").unwrap();
     cluster.run("CREATE DATABASE shop\nCREATE DATABASE parts");
     for (id, (shard, totals)) in cluster.shards.iter().zip([[10.0, 5.5], [10.5, 10.25]]).enumerate()
     {

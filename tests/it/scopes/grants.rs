@@ -3,8 +3,8 @@
 use rustix::process::Signal;
 
 use crate::{
+    scopes::vault::{self, assert_each_gets},
     support::*,
-    vault::{self, assert_each_gets},
 };
 
 const ENFORCED: &str = "is enforced by ClickHouse too";

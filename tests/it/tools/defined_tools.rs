@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 
 use crate::support::*;
 
-const TOOLS: &str = include_str!("../data/tools.toml");
+const TOOLS: &str = include_str!("../../data/tools.toml");
 const CHANGED: &str = "notifications/tools/list_changed";
 const BUILT_IN: usize = 10;
 

@@ -85,10 +85,10 @@ fn the_accounts_profile_is_never_loosened_and_never_cuts_silently() {
     let accounts = ["lower", "cutting", "capped", "enough", "stuck"].map(|name| {
         format!("<{name}><password>{PASSWORD}</password><profile>{name}</profile></{name}>")
     });
-    let users = include_str!("../data/users.xml")
+    let users = include_str!("../../data/users.xml")
         .replace("</profiles>", &format!("{profiles}</profiles>"))
         .replace("</users>", &format!("{}</users>", accounts.concat()));
-    let clickhouse = ClickHouse::start(*ENGINE, &[include_str!("../data/config.xml")], &users);
+    let clickhouse = ClickHouse::start(*ENGINE, &[include_str!("../../data/config.xml")], &users);
     let dropping =
         gateway(clickhouse.port, |head| Ok(head.replace("max_bytes_to_read=", "priority=")));
     for (port, user, outcome, part) in [

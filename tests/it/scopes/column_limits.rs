@@ -1,8 +1,8 @@
 //! Within its columns, a column-limited key gets what an open key gets.
 
 use crate::{
+    scopes::vault::{self, assert_each_gets},
     support::*,
-    vault::{self, assert_each_gets},
 };
 
 fn server() -> Server {
@@ -182,7 +182,7 @@ fn a_hidden_first_column_changes_nothing_of_the_rest() {
     let scopes = json!({"k": {"allowedColumns": {"t": ["id", "name"]}}, "open": {}});
     let server = Setup::new().database(&database).scopes(scopes).http();
     let client = server.client_with("k");
-    crate::vault::assert_same_answers(
+    crate::scopes::vault::assert_same_answers(
         &server.client_with("open"),
         &client,
         "SELECT * EXCEPT (secret) FROM t WHERE id IN (SELECT 1 + number FROM numbers(2)) ORDER BY 1 DESC LIMIT 1

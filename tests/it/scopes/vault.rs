@@ -48,7 +48,7 @@ pub(crate) fn as_user(mut scope: Value, user: &str) -> Value {
 /// A ClickHouse of the test's own, with only the vault.
 pub(crate) fn start(extra_configs: &[&str]) -> Administered {
     let clickhouse = ClickHouse::empty(*ENGINE, extra_configs);
-    clickhouse.run(include_str!("../data/vault.sql"));
+    clickhouse.run(include_str!("../../data/vault.sql"));
     Administered::new(clickhouse)
 }
 

@@ -154,15 +154,15 @@ fn the_vocabulary_has_every_name_of_the_engine() {
         names(&format!("SELECT arrayJoin(splitByChar(' ', lower({column}))) FROM system.{table}"))
     };
     assert_listed(
-        include_str!("../../src/sql/vocabulary/keywords.txt"),
+        include_str!("../../../src/sql/vocabulary/keywords.txt"),
         &words("keyword", "keywords"),
     );
     assert_listed(
-        include_str!("../../src/sql/vocabulary/types.txt"),
+        include_str!("../../../src/sql/vocabulary/types.txt"),
         &words("name", "data_type_families"),
     );
     assert_listed(
-        include_str!("../../src/sql/vocabulary/table_functions.txt"),
+        include_str!("../../../src/sql/vocabulary/table_functions.txt"),
         &words("name", "table_functions"),
     );
     let spellings = "WITH (SELECT groupArray(name) FROM system.aggregate_function_combinators WHERE NOT is_internal) AS suffixes \
@@ -178,7 +178,10 @@ fn no_function_runs_sql_that_we_let_through() {
     let mut sweep = Sweep::start();
     let built_in = "SELECT name FROM system.functions WHERE origin = 'System'";
     // A function that is new to us is not called until someone has read what it does.
-    assert_listed(include_str!("../../src/sql/vocabulary/functions.txt"), &sweep.names(built_in));
+    assert_listed(
+        include_str!("../../../src/sql/vocabulary/functions.txt"),
+        &sweep.names(built_in),
+    );
     let aggregates = sweep.names(&format!("{built_in} AND is_aggregate"));
     let mut names = sweep.names(&format!("{built_in} AND alias_to = '' AND name != 'throwIf'"));
     names.retain(|name| !NEVER_CALLED.contains(&name.as_str()));
@@ -247,7 +250,7 @@ fn no_table_function_format_or_clause_runs_sql_that_we_let_through() {
     // All others are refused, as read_only.rs shows, and many reach the network.
     let allowed = sweep.names("SELECT name FROM system.table_functions");
     for name in
-        allowed.iter().filter(|name| crate::read_only::TABLE_FUNCTIONS.contains(&name.as_str()))
+        allowed.iter().filter(|name| super::read_only::TABLE_FUNCTIONS.contains(&name.as_str()))
     {
         let places = (1..=3).flat_map(|count| (0..count).map(move |place| (count, place)));
         let shapes = places

@@ -3,8 +3,8 @@
 use std::net::TcpListener;
 
 use crate::{
+    scopes::vault::{self, assert_each_gets},
     support::*,
-    vault::{self, assert_each_gets},
 };
 
 /// SQL in a string is refused for every caller, so the refusal may be of either kind.

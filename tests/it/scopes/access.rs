@@ -1,6 +1,6 @@
 //! What a restricted caller can reach. Every hidden value in the `vault` database holds PLANTED.
 
-use crate::{support::*, vault};
+use crate::{scopes::vault, support::*};
 
 fn server() -> Server {
     let scopes = json!({
@@ -31,7 +31,7 @@ fn is_valid_here(line: &str) -> bool {
 #[test]
 fn no_route_reaches_what_is_hidden() {
     let (server, mut wrong) = (server(), String::new());
-    for sql in include_str!("../data/out_of_scope.sql").lines() {
+    for sql in include_str!("../../data/out_of_scope.sql").lines() {
         let arguments = json!({"query": sql.replace("⏎", "\n"), "params": {"t": "cards", "c": "ssn", "d": "card_dict"}});
         // That the open key gets an answer shows that the query is a real way in.
         let open = server.client_with("open").call("run_query", arguments.clone());
@@ -63,7 +63,7 @@ fn ordinary_queries_give_what_they_give_without_a_scope() {
     let server = server();
     let [open, scoped] = ["open", "denied"].map(|key| server.client_with(key));
     let (valid, invalid): (Vec<_>, Vec<_>) =
-        include_str!("../data/in_scope.sql").lines().partition(|sql| is_valid_here(sql));
+        include_str!("../../data/in_scope.sql").lines().partition(|sql| is_valid_here(sql));
     vault::assert_same_answers(&open, &scoped, &valid.join("\n"));
     vault::assert_each_gets(&open, &["not_found", "query_failed"], &invalid.join("\n"));
     vault::assert_each_gets(

@@ -7,9 +7,9 @@ use crate::{corpora::examples::examples, support::*};
 
 fn own_statements() -> impl Iterator<Item = String> {
     let files = [
-        include_str!("../data/valid.sql"),
-        include_str!("../data/in_scope.sql"),
-        include_str!("../data/grammar.sql"),
+        include_str!("../../data/valid.sql"),
+        include_str!("../../data/in_scope.sql"),
+        include_str!("../../data/grammar.sql"),
     ];
     files.into_iter().flat_map(str::lines).map(|line| line.replace('⏎', "\n"))
 }
@@ -39,10 +39,10 @@ fn each_form_of_the_grammar_gives_a_restricted_caller_the_same_answer() {
     let columns = json!({"users": ["id", "name"], "events": ["id", "kind", "amount"]});
     let scopes = json!({"narrow": {"allowedColumns": columns}, "open": {}});
     let server = Setup::new().scopes(scopes).http();
-    let forms = include_str!("../data/grammar.sql").lines();
+    let forms = include_str!("../../data/grammar.sql").lines();
     let valid: Vec<_> = forms.filter(|sql| !ENGINE.is_too_old_for(sql)).collect();
     let [open, narrow] = ["open", "narrow"].map(|key| server.client_with(key));
-    crate::vault::assert_same_answers(&open, &narrow, &valid.join("\n"));
+    crate::scopes::vault::assert_same_answers(&open, &narrow, &valid.join("\n"));
 }
 
 #[test]

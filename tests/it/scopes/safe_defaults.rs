@@ -84,11 +84,14 @@ static TENANTS: LazyLock<ClickHouse> = LazyLock::new(|| {
                 )
             });
     let keyed = "<keyed><force_primary_key>1</force_primary_key></keyed></profiles>";
-    let users = include_str!("../data/users.xml")
+    let users = include_str!("../../data/users.xml")
         .replace("</users>", &format!("{}</users>", users.concat()))
         .replace("</profiles>", keyed);
-    let clickhouse =
-        ClickHouse::start(*ENGINE, &[include_str!("../data/config.xml"), CUSTOM_SETTINGS], &users);
+    let clickhouse = ClickHouse::start(
+        *ENGINE,
+        &[include_str!("../../data/config.xml"), CUSTOM_SETTINGS],
+        &users,
+    );
     for database in settings() {
         clickhouse.run(&format!("CREATE DATABASE {database}"));
         for table in POLICIES.map(|(table, _)| table).into_iter().chain([
@@ -472,7 +475,7 @@ fn a_role_that_revokes_only_the_distributed_table_opens_no_shard_table() {
 /// Its own, since a rule with a bare name applies in every database.
 static SHOP: LazyLock<ClickHouse> = LazyLock::new(|| {
     let clickhouse = ClickHouse::empty(*ENGINE, &[]);
-    clickhouse.run(include_str!("../data/copies.sql"));
+    clickhouse.run(include_str!("../../data/copies.sql"));
     clickhouse
 });
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::support::*;
 
-const PROFILES: &str = include_str!("../data/profile_settings.txt");
+const PROFILES: &str = include_str!("../../data/profile_settings.txt");
 /// The kinds of setting that can cut, change or break a reply.
 const SUSPECT: &str = "overflow_mode|^(limit|offset|extremes|final|select|order|sort|filter|page|format|compression)$\
     |^max_(rows|bytes)_(to|in)_|^max_result|representation|_output_format|^output_format|^additional_|^implicit_\
@@ -61,11 +61,12 @@ fn serve(profiles: &[Vec<&str>]) -> (ClickHouse, Server) {
         scope["allowedColumns"] = json!({"users": ["id", "name"]});
         scopes[format!("narrow-{user}")] = scope;
     }
-    let accounts = include_str!("../data/users.xml")
+    let accounts = include_str!("../../data/users.xml")
         .replace("</profiles>", &(xml + "</profiles>"))
         .replace("</users>", &(users + "</users>"));
-    let clickhouse = ClickHouse::start(*ENGINE, &[include_str!("../data/config.xml")], &accounts);
-    clickhouse.run(include_str!("../data/fixture.sql"));
+    let clickhouse =
+        ClickHouse::start(*ENGINE, &[include_str!("../../data/config.xml")], &accounts);
+    clickhouse.run(include_str!("../../data/fixture.sql"));
     let server = Setup::at(&clickhouse.url()).scopes(scopes).http();
     (clickhouse, server)
 }

@@ -1,6 +1,7 @@
 //! `aggregate` on tables as people really make them.
 
-use crate::{charts::has_colour, support::*};
+use super::charts::has_colour;
+use crate::support::*;
 
 #[track_caller]
 fn assert_rows(client: &impl Mcp, arguments: Value, expected: Value) -> Reply {

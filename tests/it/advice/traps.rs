@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use crate::support::*;
 
 static DATABASE: LazyLock<String> =
-    LazyLock::new(|| CLICKHOUSE.database_with(include_str!("../data/traps_fixture.sql")));
+    LazyLock::new(|| CLICKHOUSE.database_with(include_str!("../../data/traps_fixture.sql")));
 
 const REPEATS: &str = "SELECT sum(total) FROM orders o JOIN lines l ON l.oid = o.oid";
 const UNMATCHED: &str =
@@ -13,7 +13,7 @@ const UNMATCHED: &str =
 
 /// What the trap's note says, the trap, and its twin.
 fn pairs() -> Vec<(&'static str, &'static str, &'static str)> {
-    let lines = include_str!("../data/traps.txt").lines();
+    let lines = include_str!("../../data/traps.txt").lines();
     let mut lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
     let (mut pairs, mut says) = (Vec::new(), "");
     while let Some(line) = lines.next() {

@@ -16,7 +16,7 @@ fn every_case_holds_under_every_account() {
         ACCOUNTS.into_iter().zip(["unrestricted", "readonly=1", "readonly=2", "readonly=2"])
     {
         let client = Setup::new().user(user).stdio();
-        for line in include_str!("../data/run_query.jsonl").lines() {
+        for line in include_str!("../../data/run_query.jsonl").lines() {
             let case: Value =
                 line.replace("{SELF}", &format!("127.0.0.1:{}", CLICKHOUSE.port)).parse().unwrap();
             let reply = client.call("run_query", case["arguments"].clone());
@@ -36,7 +36,7 @@ fn every_case_holds_under_every_account() {
 #[test]
 fn valid_reads_in_odd_spellings_run() {
     let client = Setup::new().stdio();
-    for sql in include_str!("../data/valid.sql").lines() {
+    for sql in include_str!("../../data/valid.sql").lines() {
         let sql = sql.replace("⏎", "\n");
         let reply = client.query(&sql);
         let expected = if ENGINE.is_too_old_for(&sql) { "query_failed" } else { "ok" };
@@ -48,7 +48,7 @@ fn valid_reads_in_odd_spellings_run() {
 fn writes_and_escapes_are_refused_before_clickhouse_sees_them() {
     let proxy = Proxy::to(CLICKHOUSE.port);
     let client = Setup::at(&proxy.url()).user("readonly2").stdio();
-    for sql in include_str!("../data/refused.sql").lines() {
+    for sql in include_str!("../../data/refused.sql").lines() {
         let sql = format!(
             "/*refused*/ {}",
             sql.replace("⏎", "\n").replace("{SELF}", &format!("127.0.0.1:{}", CLICKHOUSE.port))

@@ -27,10 +27,13 @@ static SHOP: LazyLock<ClickHouse> = LazyLock::new(|| {
         )
     };
     let users = format!("{}{}</users>", user("writer", "default"), user("reader", "level2"));
-    let users = include_str!("../data/users.xml").replace("</users>", &users);
-    let shop =
-        ClickHouse::start(*ENGINE, &[include_str!("../data/config.xml"), CUSTOM_SETTINGS], &users);
-    shop.run(include_str!("../data/tenants.sql"));
+    let users = include_str!("../../data/users.xml").replace("</users>", &users);
+    let shop = ClickHouse::start(
+        *ENGINE,
+        &[include_str!("../../data/config.xml"), CUSTOM_SETTINGS],
+        &users,
+    );
+    shop.run(include_str!("../../data/tenants.sql"));
     let setting = setting();
     shop.run(&format!(
         "CREATE VIEW shop.switched AS SELECT * FROM shop.orders SETTINGS max_threads = 1, {setting} = 'zeta'

@@ -1,0 +1,9 @@
+//! MCP over stdio and HTTP, and who may connect.
+
+mod auth;
+mod clients;
+mod https;
+mod oidc;
+mod overload;
+mod protocol;
+mod sign_in;

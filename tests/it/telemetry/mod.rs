@@ -1,0 +1,6 @@
+//! Logs, metrics, traces and the audit log.
+
+mod audit;
+mod log_secrets;
+mod monitoring;
+mod traces;

@@ -1,0 +1,15 @@
+//! The tools, their arguments and their results.
+
+mod aggregate;
+mod budgets;
+mod cache;
+mod catalogue;
+mod charts;
+mod defined_tools;
+mod explain_change;
+mod exports;
+mod long_calls;
+mod real_tables;
+mod results;
+mod tables;
+mod view;
