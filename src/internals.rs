@@ -1,10 +1,14 @@
 //! What this package's own tests and benchmarks need from inside it. Not a stable interface.
 
 use crate::{
-    access::Caller,
-    actors::{Backend, Call, Session},
+    actors::Session,
+    auth::Caller,
+    call::{Backend, Call},
+    clickhouse::{
+        RowSet,
+        decode::{decoder::Decoder, sink::Flow},
+    },
     config::{Config, Variables},
-    db::{RowSet, decoder::Decoder, sink::Flow},
     sql::{self, Caps, Request, lexer::Lexer, params::Params},
 };
 

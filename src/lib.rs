@@ -26,32 +26,28 @@
 //! `internals` opens a few parts to the tests and benchmarks. docs/architecture.md follows a call
 //! through the modules.
 
-mod access;
 mod actors;
-mod check;
-mod cli;
+mod advice;
+mod app;
+mod auth;
+mod call;
+mod catalogue;
+mod clickhouse;
 mod config;
-mod db;
-mod demo;
 mod error;
 mod fuzzy;
-mod grants;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
+mod mcp;
 mod os;
+mod output;
 mod pem;
-mod recording;
-mod reload;
-mod results;
-mod server;
+mod policy;
 mod sql;
-mod startup;
 mod store;
 mod telemetry;
 mod text;
 mod tools;
-mod transport;
-mod warm_up;
 
-pub use cli::run;
+pub use self::app::cli::run;

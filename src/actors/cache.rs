@@ -22,8 +22,8 @@ use tokio::time::Instant;
 
 use super::reply::{Reply, answer_in_task, ask};
 use crate::{
+    clickhouse::RowSet,
     config::Limits,
-    db::RowSet,
     error::{Error, Kind, Result},
     store::TtlMap,
     telemetry::Metrics,
@@ -39,14 +39,14 @@ const WORTH_RETRYING: Duration = Duration::from_millis(200);
 
 /// The caller and connection are part of the key, so nothing is ever shared between two of them.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct CacheKey {
-    pub(super) caller: u64,
-    pub(super) connection: usize,
-    pub(super) digest: [u8; 32],
+pub(crate) struct CacheKey {
+    pub(crate) caller: u64,
+    pub(crate) connection: usize,
+    pub(crate) digest: [u8; 32],
 }
 
 #[derive(Clone)]
-pub(crate) struct Answer {
+pub(crate) struct Fetched {
     pub(crate) rows: Arc<RowSet>,
     /// Set for a cache hit.
     pub(crate) age: Option<Duration>,
@@ -59,11 +59,11 @@ pub(crate) struct Stats {
     ttl_ms: u128,
     bytes: usize,
     #[serde(flatten)]
-    tally: Arc<Tally>,
+    tally: Arc<Counters>,
 }
 
 #[derive(Serialize, Default)]
-struct Tally {
+struct Counters {
     hits: AtomicU64,
     misses: AtomicU64,
     evictions: AtomicU64,
@@ -79,24 +79,24 @@ struct Entry {
 /// What sessions may read directly. Only the actor writes to `entries`.
 struct Store {
     entries: DashMap<CacheKey, Entry>,
-    tallies: TtlMap<u64, Arc<Tally>>,
+    tallies: TtlMap<u64, Arc<Counters>>,
     limits: Limits,
     metrics: Arc<Metrics>,
 }
 
 impl Store {
-    fn hit(&self, key: &CacheKey) -> Option<Answer> {
+    fn hit(&self, key: &CacheKey) -> Option<Fetched> {
         let entry = self.entries.get(key)?;
         let age = Some(entry.stored.elapsed()).filter(|age| *age < self.limits.cache_ttl)?;
         self.tally(key.caller).hits.fetch_add(1, Ordering::Relaxed);
         self.metrics.cache_hits.inc();
-        Some(Answer { rows: entry.rows.clone(), age: Some(age) })
+        Some(Fetched { rows: entry.rows.clone(), age: Some(age) })
     }
 
-    fn tally(&self, caller: u64) -> Arc<Tally> {
+    fn tally(&self, caller: u64) -> Arc<Counters> {
         self.tallies.get(&caller).unwrap_or_else(|| {
-            let tally = Arc::<Tally>::default();
-            self.tallies.insert(caller, tally.clone(), size_of::<Tally>());
+            let tally = Arc::<Counters>::default();
+            self.tallies.insert(caller, tally.clone(), size_of::<Counters>());
             tally
         })
     }
@@ -109,14 +109,14 @@ impl Store {
     }
 }
 
-pub(super) struct Cache {
+pub(crate) struct Cache {
     store: Arc<Store>,
     actor: Addr<CacheActor>,
     hasher: RandomState,
 }
 
 impl Cache {
-    pub(super) fn start(limits: Limits, metrics: Arc<Metrics>) -> Self {
+    pub(crate) fn start(limits: Limits, metrics: Arc<Metrics>) -> Self {
         let tallies = TtlMap::new(TALLY_BYTES, Duration::MAX);
         let store = Arc::new(Store { entries: DashMap::new(), tallies, limits, metrics });
         let actor = CacheActor {
@@ -128,23 +128,23 @@ impl Cache {
         Self { store, actor: actor.start(), hasher: RandomState::new() }
     }
 
-    pub(super) fn get(&self, key: &CacheKey) -> Option<Answer> {
+    pub(crate) fn get(&self, key: &CacheKey) -> Option<Fetched> {
         self.store.hit(key)
     }
 
     /// The same for equal keys, and never for another process's.
-    pub(super) fn tag(&self, key: &CacheKey) -> u64 {
+    pub(crate) fn tag(&self, key: &CacheKey) -> u64 {
         self.hasher.hash_one(key)
     }
 
     /// Runs `work` and keeps its result. Unless `is_fresh`, an equal query under way is joined instead.
-    pub(super) async fn fill<F>(
+    pub(crate) async fn fill<F>(
         &self,
         key: CacheKey,
         is_fresh: bool,
         deadline: Instant,
         work: impl Fn() -> F + Clone + Send + 'static,
-    ) -> Result<Answer>
+    ) -> Result<Fetched>
     where
         F: Future<Output = Result<RowSet>> + 'static,
     {
@@ -159,7 +159,7 @@ impl Cache {
                 work: Box::new(move || work().boxed_local()),
             };
             let (result, its_deadline) =
-                ask(|reply| self.actor.do_send(Request::Fill(fill, reply))).await?;
+                ask(|reply| self.actor.do_send(CacheMessage::Fill(fill, reply))).await?;
             // A query that was joined late ran out of its first caller's time, not of this one's.
             let now = Instant::now();
             is_retry = result.as_ref().is_err_and(|error| error.kind == Kind::Timeout)
@@ -171,11 +171,11 @@ impl Cache {
         }
     }
 
-    pub(super) async fn clear(&self, caller: u64) -> Result<usize> {
-        ask(|reply| self.actor.do_send(Request::Clear { caller, reply })).await
+    pub(crate) async fn clear(&self, caller: u64) -> Result<usize> {
+        ask(|reply| self.actor.do_send(CacheMessage::Clear { caller, reply })).await
     }
 
-    pub(super) fn stats(&self, caller: u64) -> Stats {
+    pub(crate) fn stats(&self, caller: u64) -> Stats {
         let sizes = self.store.sizes(caller);
         Stats {
             entries: sizes.len(),
@@ -187,7 +187,7 @@ impl Cache {
     }
 }
 
-type Execution = LocalBoxFuture<'static, Result<Arc<RowSet>>>;
+type SharedRun = LocalBoxFuture<'static, Result<Arc<RowSet>>>;
 
 struct Fill {
     key: CacheKey,
@@ -198,9 +198,9 @@ struct Fill {
     work: Box<dyn FnOnce() -> LocalBoxFuture<'static, Result<RowSet>> + Send>,
 }
 
-enum Request {
+enum CacheMessage {
     /// The reply has the deadline of the call that ran the query.
-    Fill(Fill, Reply<(Result<Answer>, Instant)>),
+    Fill(Fill, Reply<(Result<Fetched>, Instant)>),
     Finished {
         key: CacheKey,
         began: Instant,
@@ -212,7 +212,7 @@ enum Request {
     },
 }
 
-impl Message for Request {
+impl Message for CacheMessage {
     type Result = ();
 }
 
@@ -226,7 +226,7 @@ struct FinishGuard {
 
 impl Drop for FinishGuard {
     fn drop(&mut self) {
-        self.actor.do_send(Request::Finished {
+        self.actor.do_send(CacheMessage::Finished {
             key: self.key,
             began: self.began,
             rows: self.rows.take(),
@@ -238,7 +238,7 @@ struct Running {
     began: Instant,
     deadline: Instant,
     /// Held weakly: only waiters keep a query alive, so it stops when the last one leaves.
-    execution: WeakShared<Execution>,
+    execution: WeakShared<SharedRun>,
 }
 
 struct CacheActor {
@@ -258,12 +258,12 @@ impl Actor for CacheActor {
     }
 }
 
-impl Handler<Request> for CacheActor {
+impl Handler<CacheMessage> for CacheActor {
     type Result = ();
 
-    fn handle(&mut self, request: Request, context: &mut Context<Self>) {
+    fn handle(&mut self, request: CacheMessage, context: &mut Context<Self>) {
         match request {
-            Request::Fill(fill, reply) => {
+            CacheMessage::Fill(fill, reply) => {
                 if let Some(answer) = (!fill.is_fresh).then(|| self.store.hit(&fill.key)).flatten()
                 {
                     return drop(reply.send(Ok((Ok(answer), fill.deadline))));
@@ -285,12 +285,12 @@ impl Handler<Request> for CacheActor {
                 answer_in_task(
                     reply,
                     execution.map(move |result| {
-                        Ok((result.map(|rows| Answer { rows, age: None }), deadline))
+                        Ok((result.map(|rows| Fetched { rows, age: None }), deadline))
                     }),
                 );
             }
-            Request::Finished { key, began, rows } => self.finish(key, began, rows),
-            Request::Clear { caller, reply } => {
+            CacheMessage::Finished { key, began, rows } => self.finish(key, began, rows),
+            CacheMessage::Clear { caller, reply } => {
                 let cleared = self.store.sizes(caller).len();
                 let (own, others) = self
                     .order
@@ -312,7 +312,7 @@ impl CacheActor {
         &mut self,
         Fill { key, deadline, work, .. }: Fill,
         actor: Addr<Self>,
-    ) -> (Shared<Execution>, Instant) {
+    ) -> (Shared<SharedRun>, Instant) {
         let began = Instant::now();
         let guard = FinishGuard { actor, key, began, rows: None };
         let execution = async move {

@@ -13,12 +13,16 @@ use super::{
     requester::Requester,
 };
 use crate::{
-    access::{Caller, policy::Readers},
-    db::catalogue::{
+    auth::Caller,
+    catalogue::{
         Catalogue, Columns, DatabaseIndex, Flows, Formulas, Listing, Loading, Overview, Reader,
-        RemoteDatabases, Table, Ungranted, gather::AT_ONCE, grants::Grants, lookups, shards,
+        RemoteDatabases, Table, Ungranted,
+        gather::AT_ONCE,
+        lookups::{self, grants::Grants},
+        shards,
     },
     error::Result,
+    policy::Readers,
     store::{Age, Dated, HeapBytes, RefreshedMap},
 };
 
@@ -60,7 +64,7 @@ struct Memory {
     remote: RemoteDatabases,
 }
 
-pub(super) struct CatalogueActor(Arc<Memory>);
+pub(crate) struct CatalogueActor(Arc<Memory>);
 
 impl Default for CatalogueActor {
     fn default() -> Self {
@@ -98,9 +102,9 @@ impl Handler<Load> for CatalogueActor {
 }
 
 /// One login's way to the actor.
-pub(super) struct LoginCatalogue {
-    pub(super) actor: Addr<CatalogueActor>,
-    pub(super) requester: Arc<Requester>,
+pub(crate) struct LoginCatalogue {
+    pub(crate) actor: Addr<CatalogueActor>,
+    pub(crate) requester: Arc<Requester>,
 }
 
 impl LoginCatalogue {

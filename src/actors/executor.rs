@@ -5,12 +5,12 @@ use std::{sync::Arc, time::Duration};
 use actix::{Actor, AtomicResponse, Context, Handler, WrapFuture};
 use tokio::time::{Instant, sleep_until};
 
-use super::job::{Job, Query, id_prefix, waited_too_long};
+use super::job::{Job, Work, id_prefix, waited_too_long};
 use crate::{
+    clickhouse::{Execution, RowSet, RowSink, Run, ScopeSettings},
     config::for_connection,
-    db::{Execution, Imposed, RowSet, RowSink, Run},
     error::{Error, Result},
-    results::export::FileSink,
+    output::export::FileSink,
     sql::for_log,
     telemetry::{
         ConnectionMetrics, Outcome,
@@ -20,9 +20,9 @@ use crate::{
 };
 
 #[derive(Clone)]
-pub(super) struct Executor {
+pub(crate) struct Executor {
     /// The connection's name.
-    pub(super) connection: Arc<str>,
+    pub(crate) connection: Arc<str>,
     metrics: Arc<ConnectionMetrics>,
 }
 
@@ -39,7 +39,7 @@ impl Handler<Job> for Executor {
 }
 
 impl Executor {
-    pub(super) fn new(connection: Arc<str>, metrics: Arc<ConnectionMetrics>) -> Self {
+    pub(crate) fn new(connection: Arc<str>, metrics: Arc<ConnectionMetrics>) -> Self {
         Self { connection, metrics }
     }
 
@@ -71,14 +71,14 @@ impl Executor {
             query,
             id: &id,
             caller: &caller.name,
-            imposed: &caller.imposed,
+            scope_settings: &caller.scope_settings,
             deadline,
             timeout,
         };
         let mut execution = Execution::new(&connection, run);
         let result = tokio::select! {
             biased;
-            result = read(&mut execution, wanted, &caller.imposed) => Some(result),
+            result = read(&mut execution, wanted, &caller.scope_settings) => Some(result),
             () = reply.closed() => None,
             () = sleep_until(deadline) => Some(Err(execution.timed_out(timeout))),
         };
@@ -127,19 +127,20 @@ impl Executor {
 /// The rows for the reply, and how many the query gave.
 async fn read(
     execution: &mut Execution<'_>,
-    query: &Query,
-    imposed: &Imposed,
+    query: &Work,
+    scope_settings: &ScopeSettings,
 ) -> Result<(RowSet, usize)> {
-    if let Query::Export(query, order) = query {
+    if let Work::Export(query, order) = query {
         // Boxed, so that other queries' futures are no larger for it.
-        let (rows, file) = Box::pin(execution.read(FileSink::new(order, query, imposed))).await??;
+        let (rows, file) =
+            Box::pin(execution.read(FileSink::new(order, query, scope_settings))).await??;
         return Ok((rows, order.fill(file)));
     }
     let mask = || match query {
-        Query::Caller(query) => query.row_mask(),
+        Work::Caller(query) => query.row_mask(),
         _ => None,
     };
-    let rows = execution.read(RowSink::new(query.validated(), imposed, &mask)).await?;
+    let rows = execution.read(RowSink::new(query.validated(), scope_settings, &mask)).await?;
     let count = rows.len();
     Ok((rows, count))
 }

@@ -7,25 +7,26 @@ use tokio::time::Instant;
 
 use super::{observer::Observer, reply::Reply};
 use crate::{
-    access::{Caller, policy::ScopedQuery},
-    db::{Connection, RowSet},
+    auth::Caller,
+    clickhouse::{LoginClient, RowSet},
     error::{Error, Kind},
-    results::export::Order,
+    output::export::ExportOrder,
+    policy::ScopedQuery,
     sql::ValidatedQuery,
 };
 
-pub(super) enum Query {
+pub(crate) enum Work {
     /// Only the policy makes one.
     Caller(Arc<ScopedQuery>),
     /// The same, with its rows going to a file. The reply has only the first few.
-    Export(Arc<ScopedQuery>, Arc<Order>),
+    Export(Arc<ScopedQuery>, Arc<ExportOrder>),
     /// The server's own: the catalogue, a scope check or a plan.
     Lookup(ValidatedQuery),
     /// Runs only if an executor is idle.
     Progress(ValidatedQuery),
 }
 
-impl Query {
+impl Work {
     pub(super) fn is_callers(&self) -> bool {
         matches!(self, Self::Caller(_) | Self::Export(..))
     }
@@ -39,26 +40,26 @@ impl Query {
 }
 
 pub(super) struct Job {
-    pub(super) query: Query,
+    pub(crate) query: Work,
     /// Whose place in the queue it takes.
-    pub(super) caller: Arc<Caller>,
-    pub(super) connection: Arc<Connection>,
+    pub(crate) caller: Arc<Caller>,
+    pub(crate) connection: Arc<LoginClient>,
     /// Starts the query's id, so that its progress can be looked up.
-    pub(super) tag: u64,
+    pub(crate) tag: u64,
     /// The call's, which puts its id in the query's log line.
-    pub(super) span: tracing::Span,
-    pub(super) observer: Observer,
+    pub(crate) span: tracing::Span,
+    pub(crate) observer: Observer,
     pub(super) queued: Instant,
-    pub(super) deadline: Instant,
+    pub(crate) deadline: Instant,
     /// What its whole call was given.
-    pub(super) timeout: Duration,
-    pub(super) reply: Reply<RowSet>,
+    pub(crate) timeout: Duration,
+    pub(crate) reply: Reply<RowSet>,
 }
 
 impl Job {
     /// Whether it may hold an executor for longer than a `usual` call can, or is apt to.
     pub(super) fn is_long(&self, usual: Duration) -> bool {
-        matches!(self.query, Query::Export(..)) || self.deadline - self.queued > usual
+        matches!(self.query, Work::Export(..)) || self.deadline - self.queued > usual
     }
 }
 
@@ -66,7 +67,7 @@ impl Message for Job {
     type Result = ();
 }
 
-pub(super) fn id_prefix(tag: u64) -> String {
+pub(crate) fn id_prefix(tag: u64) -> String {
     format!("mcp-{tag:016x}-")
 }
 

@@ -10,27 +10,20 @@
 //! A tool has only its [`Call`], which offers scoped queries and a scoped catalogue. The actors'
 //! addresses are private to this module, so no tool can go round a scope.
 
-mod backend;
-mod cache;
-mod call;
-mod call_export;
-mod call_queries;
-mod catalogue;
-mod connection;
-mod executor;
-mod job;
-mod observer;
-mod pool;
-mod reply;
-mod requester;
+pub(crate) mod cache;
+pub(crate) mod catalogue;
+pub(crate) mod executor;
+pub(crate) mod job;
+pub(crate) mod observer;
+pub(crate) mod pool;
+pub(crate) mod reply;
+pub(crate) mod requester;
 mod session;
-mod trail;
-mod validator;
+pub(crate) mod trail;
+pub(crate) mod validator;
 
 pub(crate) use self::{
-    backend::Backend,
-    cache::Answer,
-    call::Call,
+    cache::Fetched,
     observer::Observer,
     session::Session,
     trail::{Trail, statement},
@@ -40,7 +33,8 @@ pub(crate) use self::{
 mod tests {
     use super::*;
     use crate::{
-        access::Caller,
+        auth::Caller,
+        call::{Backend, Call},
         config::{Config, Variables},
         error::Kind,
         sql::Request,

@@ -14,9 +14,9 @@ use crate::{
 
 #[derive(Clone, Default)]
 pub(crate) struct Observer {
-    pub(super) trail: Option<Arc<Trail>>,
+    pub(crate) trail: Option<Arc<Trail>>,
     /// The trail's entry for the query that this goes with, unless that is a look-up.
-    pub(super) query: Option<Arc<audit::Query>>,
+    pub(crate) query: Option<Arc<audit::QueryRecord>>,
     call: Option<Arc<Span>>,
 }
 

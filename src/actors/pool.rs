@@ -11,7 +11,7 @@ use tokio_util::task::TaskTracker;
 
 use super::{
     executor::Executor,
-    job::{Job, Query},
+    job::{Job, Work},
 };
 use crate::{
     config::Limits,
@@ -19,7 +19,7 @@ use crate::{
     telemetry::ConnectionMetrics,
 };
 
-pub(super) struct Pool {
+pub(crate) struct Pool {
     limits: Limits,
     /// Each executor starts as a copy of this.
     executor: Executor,
@@ -51,7 +51,7 @@ impl Handler<Job> for Pool {
     type Result = ();
 
     fn handle(&mut self, job: Job, context: &mut Context<Self>) {
-        if matches!(job.query, Query::Progress(_)) && self.idle.is_empty() {
+        if matches!(job.query, Work::Progress(_)) && self.idle.is_empty() {
             return drop(job.reply.send(Err(busy())));
         }
         self.queue.push_back(job);
@@ -63,7 +63,7 @@ impl Handler<Job> for Pool {
 }
 
 impl Pool {
-    pub(super) fn new(
+    pub(crate) fn new(
         limits: Limits,
         executor: Executor,
         metrics: Arc<ConnectionMetrics>,

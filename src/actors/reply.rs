@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 pub(super) type Reply<T> = oneshot::Sender<Result<T>>;
 
 /// Sends a message made round a [`Reply`], and waits. A panic drops the reply, and so is `internal`.
-pub(super) async fn ask<T>(send: impl FnOnce(Reply<T>)) -> Result<T> {
+pub(crate) async fn ask<T>(send: impl FnOnce(Reply<T>)) -> Result<T> {
     let (reply, answer) = oneshot::channel();
     send(reply);
     answer.await.unwrap_or_else(|_| Err(Error::internal()))

@@ -12,17 +12,15 @@ use actix::Addr;
 use tokio::time::Instant;
 
 use super::{
-    job::{Job, Query, waited_too_long},
+    job::{Job, Work, waited_too_long},
     observer::Observer,
     pool::Pool,
     reply::ask,
 };
 use crate::{
-    access::{Caller, Permit},
-    db::{
-        Connection, RowSet,
-        catalogue::{Loading, Reader},
-    },
+    auth::{Caller, Permit},
+    catalogue::{Loading, Reader},
+    clickhouse::{LoginClient, RowSet},
     error::{Kind, Result},
     sql::{Caps, params::Params, validate},
 };
@@ -32,37 +30,37 @@ const GRACE: Duration = Duration::from_millis(50);
 
 /// What all the queries of one call share.
 #[derive(Default)]
-pub(super) struct CallState {
+pub(crate) struct CallState {
     /// Taken on first use: a cache hit needs none. A job does not hold it, so that the caller's
     /// next call need not wait for a query to be tidied away.
     permit: OnceLock<Permit>,
-    pub(super) tag: AtomicU64,
+    pub(crate) tag: AtomicU64,
     /// Set if the call asked for a timeout of its own.
-    pub(super) own_deadline: OnceLock<Instant>,
+    pub(crate) own_deadline: OnceLock<Instant>,
 }
 
 #[derive(Clone)]
-pub(super) enum Deadline {
+pub(crate) enum Deadline {
     At(Instant),
     /// Each query gets this long.
     Each(Duration),
 }
 
 #[derive(Clone)]
-pub(super) struct Requester {
-    pub(super) pool: Addr<Pool>,
-    pub(super) connection: Arc<Connection>,
-    pub(super) caller: Arc<Caller>,
-    pub(super) deadline: Deadline,
-    pub(super) timeout: Duration,
-    pub(super) state: Arc<CallState>,
-    pub(super) span: tracing::Span,
-    pub(super) observer: Observer,
+pub(crate) struct Requester {
+    pub(crate) pool: Addr<Pool>,
+    pub(crate) connection: Arc<LoginClient>,
+    pub(crate) caller: Arc<Caller>,
+    pub(crate) deadline: Deadline,
+    pub(crate) timeout: Duration,
+    pub(crate) state: Arc<CallState>,
+    pub(crate) span: tracing::Span,
+    pub(crate) observer: Observer,
 }
 
 impl Requester {
-    pub(super) async fn run(&self, query: Query) -> Result<RowSet> {
-        if self.state.permit.get().is_none() && !matches!(query, Query::Progress(_)) {
+    pub(crate) async fn run(&self, query: Work) -> Result<RowSet> {
+        if self.state.permit.get().is_none() && !matches!(query, Work::Progress(_)) {
             let _ = self.state.permit.set(self.caller.permit()?);
         }
         let queued = Instant::now();
@@ -99,7 +97,7 @@ impl Reader for Requester {
         // EXPLAIN, DESCRIBE and the like scan no table, so no limit on reading can cut them.
         let scans = sql.starts_with("SELECT");
         Box::pin(async move {
-            let rows = this.run(Query::Lookup(query?.with_switch(switch).into_lookup())).await?;
+            let rows = this.run(Work::Lookup(query?.with_switch(switch).into_lookup())).await?;
             if scans
                 && let Some(limit) =
                     this.connection.account().and_then(|account| account.may_have_cut(&rows))

@@ -6,8 +6,10 @@ use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler, Message, 
 use futures_util::{FutureExt, future::LocalBoxFuture};
 use tokio::sync::oneshot;
 
-use super::{Backend, Call};
-use crate::error::{Error, Kind, Result};
+use crate::{
+    call::{Backend, Call},
+    error::{Error, Kind, Result},
+};
 
 /// Past its deadline, a call gets this long to add advice to its timeout.
 const OVERTIME: Duration = Duration::from_millis(400);

@@ -9,7 +9,7 @@ use crate::{
         params_for_log,
         targets::{Target, names_of},
     },
-    telemetry::audit::{Query, QueryUse, Statement},
+    telemetry::audit::{QueryRecord, QueryUse, StatementRecord},
 };
 
 #[derive(Default)]
@@ -27,8 +27,8 @@ pub(crate) struct Gathered {
 }
 
 /// The whole of `sql` and its parameters, but for their secrets.
-pub(crate) fn statement(sql: &str, params: &Params, targets: &[Target]) -> Statement {
-    Statement {
+pub(crate) fn statement(sql: &str, params: &Params, targets: &[Target]) -> StatementRecord {
+    StatementRecord {
         sql: for_log(sql, usize::MAX),
         params: params_for_log(sql, params),
         tables: names_of(targets),
@@ -37,7 +37,7 @@ pub(crate) fn statement(sql: &str, params: &Params, targets: &[Target]) -> State
 
 impl Trail {
     /// For work whose answer other calls may get.
-    pub(super) fn part(self: &Arc<Self>) -> Arc<Self> {
+    pub(crate) fn part(self: &Arc<Self>) -> Arc<Self> {
         Arc::new(Self { outer: Some(self.clone()), ..Self::default() })
     }
 
@@ -53,18 +53,18 @@ impl Trail {
         self.lock().clone()
     }
 
-    pub(super) fn queries(&self) -> Vec<Arc<Query>> {
+    pub(crate) fn queries(&self) -> Vec<Arc<QueryRecord>> {
         self.lock().queries.iter().map(|used| used.query.clone()).collect()
     }
 
-    pub(super) fn move_to(&self, name: &Arc<str>, default_database: &Arc<str>) {
+    pub(crate) fn move_to(&self, name: &Arc<str>, default_database: &Arc<str>) {
         for trail in self.and_outer() {
             trail.lock().connection = Some((name.clone(), default_database.clone()));
         }
     }
 
-    pub(super) fn add(&self, statement: Option<Statement>) -> Arc<Query> {
-        let query = Arc::new(Query { statement, ..Query::default() });
+    pub(crate) fn add(&self, statement: Option<StatementRecord>) -> Arc<QueryRecord> {
+        let query = Arc::new(QueryRecord { statement, ..QueryRecord::default() });
         for trail in self.and_outer() {
             trail.lock().queries.push(QueryUse { query: query.clone(), is_reused: false });
         }
@@ -72,7 +72,7 @@ impl Trail {
     }
 
     /// Adds those of the queries behind an answer that this call did not run itself.
-    pub(super) fn reuse(&self, queries: &[Arc<Query>]) {
+    pub(crate) fn reuse(&self, queries: &[Arc<QueryRecord>]) {
         for trail in self.and_outer() {
             let known = &mut trail.lock().queries;
             for query in queries {

@@ -9,16 +9,16 @@ use super::{
     reply::{Reply, answer_in_task},
 };
 use crate::{
-    access::policy::{Prepared, ScopedCatalogue, ScopedSql},
-    db::catalogue::TTL,
+    catalogue::TTL,
     error::Result,
+    policy::{Prepared, ScopedCatalogue, ScopedSql},
     sql::{Caps, Request},
     store::{HeapBytes, TtlMap},
 };
 
 const REMEMBERED_BYTES: usize = 8 << 20;
 
-pub(super) enum Subject {
+pub(crate) enum Subject {
     /// An unrestricted caller's, which needs only the read-only rules.
     Unrestricted(ScopedSql),
     Restricted {
@@ -28,10 +28,10 @@ pub(super) enum Subject {
     },
 }
 
-pub(super) struct Validate {
-    pub(super) subject: Subject,
-    pub(super) caps: Caps,
-    pub(super) reply: Reply<Prepared>,
+pub(crate) struct Validate {
+    pub(crate) subject: Subject,
+    pub(crate) caps: Caps,
+    pub(crate) reply: Reply<Prepared>,
 }
 
 impl Message for Validate {
@@ -40,7 +40,7 @@ impl Message for Validate {
 
 type Remembered = TtlMap<CacheKey, Arc<ScopedSql>>;
 
-pub(super) struct Validator(Rc<Remembered>);
+pub(crate) struct Validator(Rc<Remembered>);
 
 impl Default for Validator {
     fn default() -> Self {

@@ -4,7 +4,7 @@ use toml::de::DeValue;
 
 use super::{
     clickhouse::ClickHouseConfig,
-    file::{Item, Table},
+    file::{Item, TomlTable},
     limits::Limits,
     variables::Variables,
 };
@@ -60,7 +60,7 @@ pub(crate) fn for_connection(connection: &str, advice: String) -> String {
 
 /// The file's connections. It may also give `default` a description.
 pub(super) fn read(
-    file: &Table,
+    file: &TomlTable,
     env: &mut Variables,
     default: &mut ConnectionConfig,
 ) -> Vec<ConnectionConfig> {
@@ -113,7 +113,7 @@ fn description(item: &Item) -> Option<String> {
 /// Only the limits and the proxies come from `default`: its login must not reach another host.
 fn settings(
     connection: &Item,
-    table: &Table,
+    table: &TomlTable,
     env: &mut Variables,
     default: &ConnectionConfig,
 ) -> (ClickHouseConfig, Limits) {

@@ -12,14 +12,14 @@ use crate::text::read_file;
 const SECTIONS: [&str; 2] = ["connections", "tools"];
 const MAX_BYTES: u64 = 4 << 20;
 
-struct Source<'a> {
+struct FileText<'a> {
     path: &'a Path,
     /// The offset of each line's end.
     line_ends: Vec<usize>,
     faults: RefCell<Vec<String>>,
 }
 
-impl Source<'_> {
+impl FileText<'_> {
     fn place(&self, offset: usize) -> String {
         let line = self.line_ends.partition_point(|end| *end < offset) + 1;
         format!("{}, line {line}", self.path.display())
@@ -32,7 +32,7 @@ impl Source<'_> {
 
 /// One key and its value.
 pub(super) struct Item<'a> {
-    source: &'a Source<'a>,
+    source: &'a FileText<'a>,
     pub(super) key: &'a str,
     /// With the keys of the tables around it, such as `connections.staging.url`.
     full_key: String,
@@ -41,7 +41,7 @@ pub(super) struct Item<'a> {
 }
 
 /// Gives the file's top level to `take`. The error lists every fault.
-pub(super) fn read<T>(path: &Path, take: impl FnOnce(&Table) -> T) -> Result<T, Vec<String>> {
+pub(super) fn read<T>(path: &Path, take: impl FnOnce(&TomlTable) -> T) -> Result<T, Vec<String>> {
     let unreadable = |why: &dyn Display| vec![format!("{} cannot be read: {why}", path.display())];
     if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
         return Err(unreadable(&format!("it is over {} MiB", MAX_BYTES >> 20)));
@@ -53,16 +53,16 @@ pub(super) fn read<T>(path: &Path, take: impl FnOnce(&Table) -> T) -> Result<T, 
 pub(super) fn parse<T>(
     path: &Path,
     text: &str,
-    take: impl FnOnce(&Table) -> T,
+    take: impl FnOnce(&TomlTable) -> T,
 ) -> Result<T, Vec<String>> {
     let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
-    let source = Source { path, line_ends, faults: RefCell::default() };
+    let source = FileText { path, line_ends, faults: RefCell::default() };
     // The error's own text would quote the line, which may hold a password.
     let top = DeTable::parse(text).map_err(|error| {
         let place = source.place(error.span().map_or(0, |span| span.start));
         vec![format!("{place}: not valid TOML: {}", error.message())]
     })?;
-    let top = Table::new(&source, "", top.get_ref());
+    let top = TomlTable::new(&source, "", top.get_ref());
     top.allow_only(&SECTIONS);
     let taken = take(&top);
     let faults = source.faults.take();
@@ -71,10 +71,10 @@ pub(super) fn parse<T>(
 
 /// In the order written.
 #[derive(Default)]
-pub(super) struct Table<'a>(pub(super) Vec<Item<'a>>);
+pub(super) struct TomlTable<'a>(pub(super) Vec<Item<'a>>);
 
-impl<'a> Table<'a> {
-    fn new(source: &'a Source<'a>, prefix: &str, table: &'a DeTable<'a>) -> Self {
+impl<'a> TomlTable<'a> {
+    fn new(source: &'a FileText<'a>, prefix: &str, table: &'a DeTable<'a>) -> Self {
         let item = |(key, value): (&'a Spanned<_>, &'a Spanned<_>)| {
             let (offset, key) = (key.span().start, AsRef::<str>::as_ref(key.get_ref()));
             Item { source, key, full_key: format!("{prefix}{key}"), offset, value: value.get_ref() }
@@ -109,9 +109,9 @@ impl<'a> Item<'a> {
         self.source.fault(self.offset, format!("`{}` {fault}", self.full_key));
     }
 
-    pub(super) fn table(&self) -> Option<Table<'a>> {
+    pub(super) fn table(&self) -> Option<TomlTable<'a>> {
         let table = self.expect("a table", self.value.as_table())?;
-        Some(Table::new(self.source, &format!("{}.", self.full_key), table))
+        Some(TomlTable::new(self.source, &format!("{}.", self.full_key), table))
     }
 
     pub(super) fn text(&self) -> Option<&'a str> {

@@ -9,11 +9,11 @@ use toml::de::DeValue;
 use super::{
     MAX_ROWS,
     connections::DEFAULT_CONNECTION,
-    file::{self, Item, Table},
+    file::{self, Item, TomlTable},
 };
 use crate::{
     sql::{
-        template::{Fault, ParameterNotes, Template},
+        params::template::{ParameterNotes, Template, TemplateFault},
         tokens::Tokens,
     },
     text::list_some,
@@ -69,7 +69,7 @@ impl ToolsConfig {
         file::parse(Path::new("the demo's tools"), text, |it| Self::read(it, &[DEFAULT_CONNECTION]))
     }
 
-    pub(super) fn read(file: &Table, connections: &[&str]) -> Self {
+    pub(super) fn read(file: &TomlTable, connections: &[&str]) -> Self {
         let items = file.section("tools");
         if let Some(extra) = items.get(MAX_TOOLS) {
             extra.fault(format!("is past the limit of {MAX_TOOLS} tools"));
@@ -143,8 +143,8 @@ fn connection<'a>(item: &Item, connections: &[&'a str]) -> Option<&'a str> {
 
 fn template(sql: &Item, params: &[Item], notes: &[ParameterNotes]) -> Option<Template> {
     let report = |fault| match fault {
-        Fault::InSql(text) => sql.fault(text),
-        Fault::InNotes { parameter, text } => {
+        TemplateFault::InSql(text) => sql.fault(text),
+        TemplateFault::InNotes { parameter, text } => {
             params.iter().find(|item| item.key == parameter).unwrap_or(sql).fault(text)
         }
     };

@@ -40,16 +40,16 @@ pub(crate) struct TraceConfig {
 #[error("No traces are sent: {0} must be {1}.")]
 pub(super) struct Unusable(&'static str, &'static str);
 
-struct Setting {
+struct OtelVariable {
     name: &'static str,
     value: String,
 }
 
 /// The first of `names` that is set.
-fn setting(env: &mut Variables, names: &[&'static str]) -> Option<Setting> {
+fn setting(env: &mut Variables, names: &[&'static str]) -> Option<OtelVariable> {
     let mut all = names.iter().filter_map(|&name| Some((name, env.text(name)?)));
     let (name, value) = all.find(|(_, value)| !value.trim().is_empty())?;
-    Some(Setting { name, value: value.trim().into() })
+    Some(OtelVariable { name, value: value.trim().into() })
 }
 
 /// An exporter's setting, in its form for traces or else its general one.
@@ -90,7 +90,8 @@ impl TraceConfig {
         }
         let name = setting(env, &["OTEL_SERVICE_NAME"]);
         resource.extend(name.map(|it| ("service.name".into(), it.value)));
-        let time = |given: Option<Setting>, usual| given.map_or(Ok(usual), |it| it.milliseconds());
+        let time =
+            |given: Option<OtelVariable>, usual| given.map_or(Ok(usual), |it| it.milliseconds());
         Ok(Some(Self {
             url: endpoint.url()?,
             headers: exporter!(env, "HEADERS").map_or(Ok(HeaderMap::new()), |it| it.headers())?,
@@ -104,7 +105,7 @@ impl TraceConfig {
 }
 
 fn sampler(env: &mut Variables) -> Result<Sampler, Unusable> {
-    let Some(Setting { name, value }) = setting(env, &["OTEL_TRACES_SAMPLER"]) else {
+    let Some(OtelVariable { name, value }) = setting(env, &["OTEL_TRACES_SAMPLER"]) else {
         return Ok(Sampler::ParentBased(Box::new(Sampler::AlwaysOn)));
     };
     let value = value.to_ascii_lowercase();
@@ -123,7 +124,7 @@ fn sampler(env: &mut Variables) -> Result<Sampler, Unusable> {
     Ok(if under_parent.is_some() { Sampler::ParentBased(Box::new(root)) } else { root })
 }
 
-impl Setting {
+impl OtelVariable {
     fn lists(&self, word: &str) -> bool {
         self.value.split(',').any(|item| item.trim().eq_ignore_ascii_case(word))
     }

@@ -1,10 +1,14 @@
 //! A caller's SQL with its parameters.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use sha2::{Digest, Sha256};
 
-use super::params::{self, Params};
+use super::{
+    params::{self, Params},
+    tokens::Tokens,
+    tree::{self, Tree},
+};
 use crate::{error::Result, store::HeapBytes, text::to_json};
 
 /// A parsed JSON value takes up to this many bytes for each of its text, as in `[1,2]`.
@@ -22,6 +26,7 @@ pub(crate) struct Request {
     /// Whether the operator wrote the SQL, for a defined tool.
     pub(crate) is_defined: bool,
     params_bytes: usize,
+    tree: OnceLock<Tree>,
 }
 
 impl Request {
@@ -48,9 +53,21 @@ impl Request {
             cuts_large_limit: version.is_some(),
             is_defined: version.is_some(),
             params_bytes: json.len(),
+            tree: OnceLock::new(),
             sql,
             params,
         }))
+    }
+
+    /// The statement, with its Identifier parameters filled in. It is parsed on first use, so a
+    /// cache hit does not pay for it.
+    pub(crate) fn tree(&self) -> &Tree {
+        self.tree.get_or_init(|| {
+            let tokens = Tokens::within_limit(&self.sql).ok();
+            let inlined =
+                tokens.and_then(|it| params::inline_identifiers(&it, &self.params).ok()?);
+            tree::parse(inlined.as_deref().unwrap_or(&self.sql))
+        })
     }
 
     pub(crate) fn plain(sql: String) -> Result<Arc<Self>> {
@@ -62,7 +79,14 @@ impl Request {
         let digest = Sha256::new().chain_update((usize::MAX - 1).to_le_bytes());
         let digest = digest.chain_update(self.digest).finalize().into();
         let (sql, params) = (self.sql.clone(), self.params.clone());
-        Arc::new(Self { sql, params, digest, cuts_large_limit: true, ..*self })
+        Arc::new(Self {
+            sql,
+            params,
+            digest,
+            cuts_large_limit: true,
+            tree: OnceLock::new(),
+            ..*self
+        })
     }
 
     /// The same request under a digest that no caller's SQL has, as none is this long. For caching
@@ -70,7 +94,7 @@ impl Request {
     pub(crate) fn private_key(&self) -> Self {
         let digest = Sha256::new().chain_update(usize::MAX.to_le_bytes()).chain_update(self.digest);
         let (sql, params) = (self.sql.clone(), self.params.clone());
-        Self { sql, params, digest: digest.finalize().into(), ..*self }
+        Self { sql, params, digest: digest.finalize().into(), tree: OnceLock::new(), ..*self }
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::{
     Request, function_calls,
-    outline::{Outline, TableRef},
     params::inline_identifiers,
+    rules::outline::{Outline, TableRef},
     tokens::Tokens,
     vocabulary::listed,
 };

@@ -8,6 +8,8 @@ mod metrics;
 mod recorder;
 pub(crate) mod traces;
 
-pub(crate) use connection_metrics::ConnectionMetrics;
-pub(crate) use metrics::{Metrics, Outcome, ToolMetrics};
-pub(crate) use recorder::Recorder;
+pub(crate) use self::{
+    connection_metrics::ConnectionMetrics,
+    metrics::{Metrics, Outcome, ToolMetrics},
+    recorder::Recorder,
+};

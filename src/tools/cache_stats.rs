@@ -1,7 +1,7 @@
 //! `cache_stats`: the caller's own share of the result cache.
 
-use super::tool::{Output, Spec};
-use crate::{actors::Call, error::Result};
+use super::framework::tool::{Output, Spec};
+use crate::{call::Call, error::Result};
 
 pub(super) const SPEC: Spec<()> = Spec {
     name: "cache_stats",

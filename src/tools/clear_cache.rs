@@ -1,7 +1,7 @@
 //! `clear_cache`: forgets the caller's own cached results.
 
-use super::tool::{Output, Spec};
-use crate::{actors::Call, error::Result};
+use super::framework::tool::{Output, Spec};
+use crate::{call::Call, error::Result};
 
 pub(super) const SPEC: Spec<()> = Spec {
     name: "clear_cache",

@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{
-    advice,
+use super::framework::{
     arguments::{PARAMS, Sql, arguments},
     tool::{Output, Spec},
 };
 use crate::{
-    access::policy::{ScopedCatalogue, VisibleTable},
-    actors::Call,
-    db::plan::Scan,
+    advice,
+    call::Call,
+    catalogue::plan::Scan,
     error::{Kind, Result},
+    policy::{ScopedCatalogue, VisibleTable},
     sql::{Request, Statement, params::Params, tokens::Tokens},
     text::how_many_fit,
 };
@@ -80,7 +80,7 @@ async fn plan(call: &Call, request: &Arc<Request>) -> Result<Plan> {
     if !statement.is_query() || statement.is_explain() {
         return Err(not_a_select());
     }
-    super::raw_sql::check_subqueries(call, || statement.tree.clone())?;
+    super::framework::raw_sql::check_subqueries(call, || statement.tree.clone())?;
     let catalogue = call.catalogue();
     let visible = Box::pin(catalogue.plan(request)).await?.ok_or_else(not_a_select)?;
 

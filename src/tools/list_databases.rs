@@ -1,8 +1,8 @@
 //! `list_databases`: the names of the databases that the caller can use.
 
-use super::tool::{Output, Spec};
+use super::framework::tool::{Output, Spec};
 use crate::{
-    actors::Call,
+    call::Call,
     error::Result,
     store::Age,
     text::{CUT, how_many_fit},

@@ -3,15 +3,15 @@
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde::Serialize;
 
-use super::{
+use super::framework::{
     arguments::{DATABASE, arguments},
     tool::{Output, Spec},
 };
 use crate::{
-    access::policy::ListedTable,
-    actors::Call,
-    db::code,
+    call::Call,
+    clickhouse::code,
     error::{Error, Kind, Result},
+    policy::ListedTable,
     sql::tree::NameFilter,
     text::{clip, clip_json, how_many_fit},
 };

@@ -4,40 +4,25 @@
 //! The rest is what tools share. The largest parts are [`advice`], which writes notes and hints, and
 //! [`measure`], which writes SQL for `aggregate` and `explain_change`.
 
-mod advice;
 mod aggregate;
-mod answer;
-mod arguments;
-mod audit_draft;
 mod cache_stats;
-mod charted;
 mod clear_cache;
-mod connection_argument;
 mod defined;
-mod describe_table;
-mod entry;
+pub(crate) mod describe_table;
 mod explain_change;
 mod explain_query;
-mod export;
-mod guidance;
+pub(crate) mod framework;
 mod list_databases;
 mod list_tables;
-mod measure;
-mod raw_sql;
-mod record;
-pub(crate) mod resources;
+pub(crate) mod measure;
 mod run_query;
 mod search_schema;
-mod subject;
-mod time_span;
-mod timeout_argument;
-mod tool;
-mod toolbox;
-mod unknown_arguments;
 
 pub(crate) use self::{
-    defined::{Finding, analyse},
-    record::Record,
-    subject::Subject,
-    toolbox::{ListState, Toolbox},
+    defined::{ToolFinding, analyse},
+    framework::{
+        record::Record,
+        subject::Subject,
+        toolbox::{ListState, Toolbox},
+    },
 };

@@ -5,15 +5,17 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::{
-    arguments::arguments,
     defined::DefinedTools,
-    tool::{Output, Spec, Tool},
+    framework::{
+        arguments::arguments,
+        tool::{Output, Spec, Tool},
+    },
 };
 use crate::{
-    access::policy::Match,
-    actors::Call,
+    call::Call,
     error::Result,
     fuzzy,
+    policy::Match,
     text::{clip, clip_json, how_many_fit, list_some, to_json},
 };
 

@@ -6,5 +6,7 @@
 mod parts;
 mod reader;
 
-pub(crate) use parts::{Clause, ExprId, Node, Relation, SelectId, Shape, Source};
-pub(crate) use reader::read;
+pub(crate) use self::{
+    parts::{Clause, ExprId, Node, Relation, SelectId, Shape, Source},
+    reader::read,
+};

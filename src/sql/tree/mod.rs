@@ -10,7 +10,7 @@
 mod ctes;
 mod data_type;
 mod expr;
-mod parse;
+pub(crate) mod parse;
 mod print;
 mod query;
 mod references;

@@ -31,13 +31,13 @@ pub(crate) enum Event {
 
 /// SQL with its secrets already masked.
 #[derive(Debug, Default)]
-pub(crate) struct Statement {
+pub(crate) struct StatementRecord {
     pub(crate) sql: String,
     pub(crate) params: BTreeMap<String, String>,
     pub(crate) tables: Vec<String>,
 }
 
-impl Statement {
+impl StatementRecord {
     fn bytes(&self) -> usize {
         let params = self.params.iter().flat_map(|(name, value)| [name, value]);
         FRAME_BYTES + self.sql.len() + params.chain(&self.tables).map(String::len).sum::<usize>()
@@ -46,23 +46,23 @@ impl Statement {
 
 /// One query that a call wanted run.
 #[derive(Debug, Default)]
-pub(crate) struct Query {
+pub(crate) struct QueryRecord {
     /// `None` for a look-up of the server's own.
-    pub(crate) statement: Option<Statement>,
+    pub(crate) statement: Option<StatementRecord>,
     /// Set once an executor takes it.
     pub(crate) id: OnceLock<String>,
     pub(crate) rows: OnceLock<usize>,
 }
 
-impl Query {
+impl QueryRecord {
     pub(crate) fn bytes(&self) -> usize {
-        self.statement.as_ref().map_or(FRAME_BYTES, Statement::bytes)
+        self.statement.as_ref().map_or(FRAME_BYTES, StatementRecord::bytes)
     }
 }
 
 #[derive(Clone)]
 pub(crate) struct QueryUse {
-    pub(crate) query: Arc<Query>,
+    pub(crate) query: Arc<QueryRecord>,
     /// Another call ran it, and this one got its answer.
     pub(crate) is_reused: bool,
 }
@@ -79,7 +79,7 @@ pub(crate) struct Line {
     pub(crate) tool: String,
     pub(crate) resource: String,
     /// The SQL that the caller sent, if any.
-    pub(crate) sent: Option<Statement>,
+    pub(crate) sent: Option<StatementRecord>,
     /// The table that the call names outside any SQL.
     pub(crate) table: Option<String>,
     pub(crate) queries: Vec<QueryUse>,
@@ -135,7 +135,7 @@ struct QueryJson<'a> {
 
 impl QueryUse {
     fn json(&self) -> Option<QueryJson<'_>> {
-        let Statement { sql, params, .. } = self.query.statement.as_ref()?;
+        let StatementRecord { sql, params, .. } = self.query.statement.as_ref()?;
         let rows = self.query.rows.get().copied().unwrap_or_default();
         Some(QueryJson { id: self.query.id.get()?, sql, params, rows, reused: self.is_reused })
     }
@@ -158,7 +158,7 @@ impl Line {
         let names = self.tool.len() + self.resource.len() + self.connection.len();
         let table = self.table.as_ref().map_or(0, String::len);
         let tenant: usize = self.tenant.iter().map(|(name, value)| name.len() + value.len()).sum();
-        let sent = self.sent.as_ref().map_or(0, Statement::bytes);
+        let sent = self.sent.as_ref().map_or(0, StatementRecord::bytes);
         FRAME_BYTES + queries + names + table + tenant + sent
     }
 

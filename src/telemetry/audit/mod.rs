@@ -21,7 +21,7 @@ use tokio::{
     time::{sleep_until, timeout},
 };
 
-pub(crate) use self::line::{Event, Line, Query, QueryUse, Statement};
+pub(crate) use self::line::{Event, Line, QueryRecord, QueryUse, StatementRecord};
 use self::{
     file::AuditFile,
     queue::{Queue, Waiting},

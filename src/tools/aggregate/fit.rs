@@ -2,13 +2,10 @@
 
 use serde_json::Value;
 
-use super::plan::{Groups, OTHER, Plan};
+use super::plan::{AggregatePlan, Groups, OTHER};
 use crate::{
-    actors::{Answer, Call},
-    error::Result,
-    results::Extras,
-    sql::Request,
-    tools::answer::answer,
+    actors::Fetched, call::Call, error::Result, output::Extras, sql::Request,
+    tools::framework::answer::answer,
 };
 
 /// Each row is compared with each of the top groups.
@@ -17,29 +14,29 @@ pub(super) const MAX_TOP: usize = 1000;
 const LATE_NOTES_BYTES: usize = 1000;
 
 /// The query that ran, and what it gave.
-pub(super) struct Outcome {
+pub(super) struct Fitted {
     pub(super) sql: String,
-    pub(super) answer: Answer,
+    pub(super) answer: Fetched,
     pub(super) kept: Groups,
 }
 
 /// Runs the plan. If the caps would cut off its later buckets, runs it again with fewer groups.
-pub(super) async fn run(call: &Call, plan: &Plan<'_>, top: Groups) -> Result<Outcome> {
+pub(super) async fn run(call: &Call, plan: &AggregatePlan<'_>, top: Groups) -> Result<Fitted> {
     let request = |sql: String| Request::new(sql, plan.params.clone());
     let ask = async |kept: Groups| {
         let sql = plan.sql(kept);
         let answer = answer(call, &request(sql.clone())?, false).await?;
-        Result::<_>::Ok(Outcome { sql, answer, kept })
+        Result::<_>::Ok(Fitted { sql, answer, kept })
     };
     // How many rows can be shown, if not all can.
-    let room = |Outcome { sql, answer, .. }: &Outcome| {
+    let room = |Fitted { sql, answer, .. }: &Fitted| {
         let fields = [("sql", sql.clone().into()), ("params", plan.params.clone().into())];
         let extras = Extras { fields: &fields, ..Extras::default() };
         let bytes = call.max_bytes() - LATE_NOTES_BYTES.min(call.max_bytes() / 4);
         let (_, shown) = answer.rows.render(&extras, bytes);
         (answer.rows.is_partial() || shown < answer.rows.len()).then_some(shown)
     };
-    let mut outcome: Outcome = ask(top).await?;
+    let mut outcome: Fitted = ask(top).await?;
     let Some(count_sql) = plan.bucket_count_sql().filter(|_| !plan.groups.is_empty()) else {
         return Ok(outcome);
     };
@@ -61,7 +58,7 @@ pub(super) async fn run(call: &Call, plan: &Plan<'_>, top: Groups) -> Result<Out
     Ok(outcome)
 }
 
-pub(super) fn note(plan: &Plan, kept: Groups) -> String {
+pub(super) fn note(plan: &AggregatePlan, kept: Groups) -> String {
     let (largest, rest) = match kept {
         Groups::Top(count) => (format!("the {count} largest"), format!("\"{OTHER}\"")),
         _ => ("only the largest".into(), "left out".into()),

@@ -10,22 +10,25 @@ use serde_json::Value;
 
 use self::{
     buckets::Buckets,
-    fit::{MAX_TOP, Outcome},
-    plan::{Groups, OTHER, Plan, Time},
+    fit::{Fitted, MAX_TOP},
+    plan::{AggregatePlan, Groups, OTHER, Time},
 };
 use super::{
-    arguments::{DATABASE, TABLE, arguments},
-    charted::charted,
+    framework::{
+        arguments::{DATABASE, TABLE, arguments},
+        charted::charted,
+        timeout_argument::{TIMEOUT, run_within},
+        tool::{Output, Spec},
+    },
     measure::{Field, Metric, Window, choose_clock, conditions, from_table, invalid, of_timezone},
-    timeout_argument::{TIMEOUT, run_within},
-    tool::{Output, Spec},
 };
 use crate::{
-    access::policy::TableSchema,
-    actors::Call,
-    db::{RowSet, catalogue::TTL},
+    call::Call,
+    catalogue::TTL,
+    clickhouse::RowSet,
     error::{Kind, Result},
-    results::{Extras, chart},
+    output::{Extras, chart},
+    policy::TableSchema,
     sql::params::Params,
     store::Age,
 };
@@ -93,7 +96,7 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Output> {
     let window = time.as_ref().map_or(Vec::new(), |time| time.window.conditions(&time.clock));
     let buckets = interval.zip(time.as_ref());
     let buckets = buckets.map(|(interval, time)| Buckets::new(interval, &time.clock, &time.window));
-    let plan = Plan {
+    let plan = AggregatePlan {
         table: from_table(&subject),
         buckets: buckets.transpose()?,
         conditions: [window.clone(), filters].concat(),
@@ -103,7 +106,7 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Output> {
     };
 
     let top = arguments.top.filter(|_| !plan.groups.is_empty()).map_or(Groups::All, Groups::Top);
-    let Outcome { sql, answer, kept } = fit::run(call, &plan, top).await?;
+    let Fitted { sql, answer, kept } = fit::run(call, &plan, top).await?;
     let mut notes = Vec::from_iter((kept != top).then(|| fit::note(&plan, kept)));
     if plan.buckets.is_some() && answer.rows.is_partial() {
         notes.push(

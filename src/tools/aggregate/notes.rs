@@ -2,16 +2,15 @@
 
 use serde_json::Value;
 
-use super::plan::{Plan, Time};
+use super::plan::{AggregatePlan, Time};
 use crate::{
-    access::policy::TableSchema,
-    actors::{Answer, Call},
-    db::RowSet,
+    actors::Fetched,
+    advice,
+    call::Call,
+    clickhouse::RowSet,
+    policy::TableSchema,
     text::{find_word, list_some},
-    tools::{
-        advice,
-        measure::{Metric, count_note},
-    },
+    tools::measure::{Metric, count_note},
 };
 
 /// Below this many rows, a full scan is not worth a note.
@@ -20,7 +19,7 @@ const LARGE_TABLE: u64 = 100_000;
 const PRUNED_TENTHS: u64 = 9;
 
 /// Whether the result looks as it would if no row matched.
-pub(super) fn is_blank(rows: &RowSet, plan: &Plan) -> bool {
+pub(super) fn is_blank(rows: &RowSet, plan: &AggregatePlan) -> bool {
     let is_zero = |cell: &Value| {
         cell.is_null() || cell == 0.0 || cell.as_str().is_some_and(|it| it.parse() == Ok(0.0))
     };
@@ -48,7 +47,7 @@ pub(super) fn on_partial(partial: Option<&[Value]>) -> Option<String> {
 }
 
 /// What must be known to read the rows rightly.
-pub(super) fn on_reading(subject: &TableSchema, plan: &Plan) -> Vec<String> {
+pub(super) fn on_reading(subject: &TableSchema, plan: &AggregatePlan) -> Vec<String> {
     let notes = [
         (
             !plan.groups.is_empty() && plan.buckets.is_some(),
@@ -71,7 +70,7 @@ pub(super) async fn on_pruning(
     call: &Call,
     subject: &TableSchema,
     time: &Time,
-    answer: &Answer,
+    answer: &Fetched,
 ) -> Option<String> {
     let rows_read = answer.rows.shown_rows_read()?;
     let (storage, name) = (subject.table.storage(), &time.clock.name);

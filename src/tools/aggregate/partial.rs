@@ -6,7 +6,7 @@ use chrono::{NaiveDate, Utc};
 use serde_json::Value;
 
 use super::{buckets::Buckets, plan::Time};
-use crate::{actors::Call, tools::measure::probe};
+use crate::{call::Call, tools::measure::probe};
 
 /// Those of `labels`, which are in order, that are partial. `reaches_end` says that the last label
 /// is the window's last, and `age` how long ago they were read. `None` if it cannot be learnt.

@@ -34,7 +34,7 @@ impl Groups {
     }
 }
 
-pub(super) struct Plan<'a> {
+pub(super) struct AggregatePlan<'a> {
     /// What follows FROM.
     pub(super) table: String,
     /// `None` for `interval: "none"`.
@@ -46,7 +46,7 @@ pub(super) struct Plan<'a> {
     pub(super) params: Params,
 }
 
-impl Plan<'_> {
+impl AggregatePlan<'_> {
     fn rows(&self, also: Option<String>) -> String {
         let conditions: Vec<_> = self.conditions.iter().cloned().chain(also).collect();
         match conditions.is_empty() {

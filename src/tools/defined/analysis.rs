@@ -5,12 +5,12 @@ use super::{
     errors::THROWN,
 };
 use crate::{
-    actors::Call,
+    advice,
+    call::Call,
+    clickhouse::code,
     config::ToolConfig,
-    db::code,
     error::{Error, Kind, Result},
     sql::Request,
-    tools::advice,
 };
 
 /// Errors that a value can cause in a sound query: those of parsing a text, BAD_ARGUMENTS,
@@ -21,7 +21,7 @@ const OF_A_VALUE: &[u32] = &[
     code::CANNOT_COMPILE_REGEXP, code::BAD_QUERY_PARAMETER,
 ];
 
-pub(crate) enum Finding {
+pub(crate) enum ToolFinding {
     Warning(String),
     Fault(String),
 }
@@ -31,10 +31,11 @@ pub(crate) enum Finding {
 pub(crate) async fn analyse(
     config: &ToolConfig,
     calls: impl Iterator<Item = Result<Call>>,
-) -> Vec<Finding> {
+) -> Vec<ToolFinding> {
     let (mut last, mut has_tried_tenant) = (Error::internal(), false);
     for call in calls {
-        has_tried_tenant |= call.as_ref().is_ok_and(|call| call.caller().imposed.is_tenant());
+        has_tried_tenant |=
+            call.as_ref().is_ok_and(|call| call.caller().scope_settings.is_tenant());
         match async { findings(config, &call?).await }.await {
             Ok(findings) => return findings,
             Err(error) => last = error,
@@ -47,11 +48,11 @@ pub(crate) async fn analyse(
         && last.message.contains("getSetting")
         && !has_tried_tenant
     {
-        return vec![Finding::Warning(format!(
+        return vec![ToolFinding::Warning(format!(
             "It cannot be analysed without a scope's settings: {last}"
         ))];
     }
-    vec![Finding::Fault(last.message_and_hint())]
+    vec![ToolFinding::Fault(last.message_and_hint())]
 }
 
 /// A login with no grant on a view is not shown that it exists.
@@ -68,7 +69,7 @@ fn may_be_of_login(error: &Error) -> bool {
     }
 }
 
-async fn findings(config: &ToolConfig, call: &Call) -> Result<Vec<Finding>> {
+async fn findings(config: &ToolConfig, call: &Call) -> Result<Vec<ToolFinding>> {
     let preview = call.catalogue().preview_in_call();
     let query = availability::query(config, &preview, Comment::Whole).await?;
     let made_up = query.template.parameters.iter().filter(|it| it.known_value().is_none());
@@ -92,5 +93,5 @@ async fn findings(config: &ToolConfig, call: &Call) -> Result<Vec<Finding>> {
             warnings.extend(Some(warning).filter(|new| !warnings.contains(new)));
         }
     }
-    Ok(warnings.into_iter().map(Finding::Warning).collect())
+    Ok(warnings.into_iter().map(ToolFinding::Warning).collect())
 }

@@ -5,11 +5,8 @@ use serde_json::Value;
 
 use crate::{
     error::{Error, Kind, Result},
-    sql::{
-        params::{Params, check_size},
-        template::Parameter,
-    },
-    tools::unknown_arguments::{can_be_ignored, refusal},
+    sql::params::{Params, check_size, template::Parameter},
+    tools::framework::unknown_arguments::{can_be_ignored, refusal},
 };
 
 const FRESH: &str = "fresh";

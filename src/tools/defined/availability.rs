@@ -2,23 +2,23 @@
 
 use std::sync::Arc;
 
-use super::offer::{Offer, Query};
+use super::offer::{Offer, ToolQuery};
 use crate::{
-    access::{
-        Caller,
-        policy::{AllowedQuery, Preview},
-    },
+    auth::Caller,
     config::{MAX_ROWS, MAX_TOOL_DESCRIPTION, ToolConfig, ToolSource},
     error::{Error, Kind, Result},
+    policy::{AllowedQuery, Preview},
     sql::{
         Request,
-        params::Params,
+        params::{
+            Params,
+            template::{Parameter, ParameterNotes, Template, TemplateFault},
+        },
         quote,
-        template::{Fault, Parameter, ParameterNotes, Template},
     },
     store::HeapBytes,
     text::{clip, to_json},
-    tools::tool::Tool,
+    tools::framework::tool::Tool,
 };
 
 /// A parsed schema takes about this many bytes for each of its text.
@@ -38,7 +38,7 @@ impl Availability {
     pub(super) fn under_settings_of(self, caller: &Caller) -> Self {
         match &self {
             Self::Offered(offer) => {
-                offer.check(&caller.imposed).map_or_else(Self::OutOfScope, |()| self.clone())
+                offer.check(&caller.scope_settings).map_or_else(Self::OutOfScope, |()| self.clone())
             }
             _ => self,
         }
@@ -100,7 +100,7 @@ pub(super) async fn query(
     config: &ToolConfig,
     preview: &Preview,
     comment: Comment,
-) -> Result<Query> {
+) -> Result<ToolQuery> {
     match &config.source {
         ToolSource::Sql(template) => Ok(of_sql(config, template)),
         ToolSource::View { database, name, notes } => {
@@ -110,8 +110,8 @@ pub(super) async fn query(
     }
 }
 
-pub(super) fn of_sql(config: &ToolConfig, template: &Template) -> Query {
-    Query {
+pub(super) fn of_sql(config: &ToolConfig, template: &Template) -> ToolQuery {
+    ToolQuery {
         template: template.clone(),
         title: config.title.clone(),
         description: config.description.clone().unwrap_or_default(),
@@ -125,7 +125,7 @@ async fn of_view(
     notes: &[ParameterNotes],
     preview: &Preview,
     shown: Comment,
-) -> Result<Query> {
+) -> Result<ToolQuery> {
     let view = preview.view(database, name).await?;
     let mut parameters = view.parameters;
     // Where the view gives a name two types, the one that is not String says what it holds.
@@ -147,8 +147,8 @@ async fn of_view(
     }
     let template = Template::new(sql, notes, MAX_ROWS).map_err(|faults| {
         let texts = faults.into_iter().map(|fault| match fault {
-            Fault::InSql(text) => format!("The view {}.", text.trim_end_matches('.')),
-            Fault::InNotes { parameter, text } => format!("`params.{parameter}` {text}."),
+            TemplateFault::InSql(text) => format!("The view {}.", text.trim_end_matches('.')),
+            TemplateFault::InNotes { parameter, text } => format!("`params.{parameter}` {text}."),
         });
         Kind::InvalidArgument.because(texts.collect::<Vec<_>>().join(" "))
     })?;
@@ -161,11 +161,15 @@ async fn of_view(
         }
         (None, comment) => clip(comment, MAX_TOOL_DESCRIPTION).into(),
     };
-    Ok(Query { template, title: config.title.clone(), description, version: view.digest })
+    Ok(ToolQuery { template, title: config.title.clone(), description, version: view.digest })
 }
 
 /// `query` without the Identifier values that the scope cannot read, or hidden names in its texts.
-async fn within_scope(mut query: Query, preview: &Preview, has_own_login: bool) -> Result<Query> {
+async fn within_scope(
+    mut query: ToolQuery,
+    preview: &Preview,
+    has_own_login: bool,
+) -> Result<ToolQuery> {
     let (mut passed, mut refusal) = (Vec::<(Params, AllowedQuery)>::new(), None);
     let has_passed = |passed: &[(Params, _)], name: &str, value: &_| {
         passed.iter().any(|(params, _)| params.get(name) == Some(value))

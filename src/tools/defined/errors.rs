@@ -1,7 +1,7 @@
 //! A defined tool's errors, for a caller who can change its arguments but not its SQL.
 
 use crate::{
-    db::{code, is_over_budget, is_shard_down},
+    clickhouse::{code, is_over_budget, is_shard_down},
     error::{Error, Kind},
 };
 

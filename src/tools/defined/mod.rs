@@ -11,5 +11,5 @@ mod offer;
 mod registry;
 mod schema;
 
-pub(crate) use self::analysis::{Finding, analyse};
+pub(crate) use self::analysis::{ToolFinding, analyse};
 pub(super) use self::registry::{DefinedTools, Offers};

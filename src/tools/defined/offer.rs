@@ -14,14 +14,14 @@ use super::{
     schema,
 };
 use crate::{
-    actors::Call,
+    call::Call,
+    clickhouse::ScopeSettings,
     config::ToolConfig,
-    db::Imposed,
     error::{Error, Result},
-    results::Extras,
-    sql::{Caps, Request, ValidatedQuery, template::Template, validate_cutting},
+    output::Extras,
+    sql::{Caps, Request, ValidatedQuery, params::template::Template, validate_cutting},
     text::to_json,
-    tools::{
+    tools::framework::{
         answer::answer,
         tool::{Output, Tool, annotations},
     },
@@ -29,7 +29,7 @@ use crate::{
 
 /// What a tool runs.
 #[derive(Clone, PartialEq)]
-pub(super) struct Query {
+pub(super) struct ToolQuery {
     pub(super) template: Template,
     pub(super) title: Option<String>,
     pub(super) description: String,
@@ -42,13 +42,13 @@ pub(in crate::tools) struct Offer {
     /// Of the definition.
     pub(in crate::tools) digest: u64,
     connection: String,
-    query: Result<Arc<Query>>,
+    query: Result<Arc<ToolQuery>>,
     /// One call's query, if the SQL has SETTINGS of its own.
     with_settings: Option<ValidatedQuery>,
 }
 
 impl Offer {
-    pub(super) fn new(config: &ToolConfig, query: Query) -> Self {
+    pub(super) fn new(config: &ToolConfig, query: ToolQuery) -> Self {
         let schema = schema::of(&query.template.parameters);
         let mut definition =
             model::Tool::new(config.name.clone(), query.description.clone(), schema)
@@ -72,8 +72,8 @@ impl Offer {
     }
 
     /// Fails as each call would under these settings.
-    pub(super) fn check(&self, imposed: &Imposed) -> Result<()> {
-        self.with_settings.as_ref().map_or(Ok(()), |query| imposed.check(query))
+    pub(super) fn check(&self, scope_settings: &ScopeSettings) -> Result<()> {
+        self.with_settings.as_ref().map_or(Ok(()), |query| scope_settings.check(query))
     }
 
     pub(in crate::tools) fn description(&self) -> &str {
@@ -81,7 +81,7 @@ impl Offer {
     }
 }
 
-fn with_settings(Query { template, version, .. }: &Query) -> Option<ValidatedQuery> {
+fn with_settings(ToolQuery { template, version, .. }: &ToolQuery) -> Option<ValidatedQuery> {
     let params = template.examples().into_iter().next()?;
     let request = Request::defined(template.sql.clone(), params, version).ok()?;
     let query = validate_cutting(&request.sql, &request.params, Caps::INTERNAL, true).ok()?;
@@ -115,7 +115,7 @@ impl Tool for Offer {
     }
 }
 
-async fn run(call: Call, query: &Query, arguments: JsonObject) -> Result<Output> {
+async fn run(call: Call, query: &ToolQuery, arguments: JsonObject) -> Result<Output> {
     let Bound { params, is_fresh } = bind(&query.template.parameters, arguments)?;
     let request = Request::defined(query.template.sql.clone(), params, &query.version)?;
     // Advice quotes tables' names, keys and values, which the tool's own rows may not show.

@@ -16,10 +16,10 @@ use super::{
     offer::Offer,
 };
 use crate::{
-    access::Caller,
-    actors::Call,
+    auth::Caller,
+    call::Call,
+    catalogue::TTL,
     config::{ToolConfig, ToolSource},
-    db::catalogue::TTL,
     error::{Error, Kind, Result},
     store::{Age, RefreshedMap},
     telemetry::{Metrics, ToolMetrics},
@@ -67,13 +67,13 @@ pub(in crate::tools) struct Offers {
 }
 
 impl DefinedTools {
-    pub(in crate::tools) fn new(metrics: Arc<Metrics>) -> Self {
+    pub(crate) fn new(metrics: Arc<Metrics>) -> Self {
         let loaded = ArcSwap::from_pointee(Loaded { tools: Vec::new(), at: Instant::now() });
         Self { loaded, metrics, turns: DashMap::new(), changes: watch::Sender::new(()) }
     }
 
     /// An unchanged tool keeps its availabilities, to stand in if ClickHouse cannot give new ones.
-    pub(in crate::tools) fn replace(&self, configs: Vec<ToolConfig>) {
+    pub(crate) fn replace(&self, configs: Vec<ToolConfig>) {
         let old = self.loaded.load();
         let kept_or_made = |config: ToolConfig| {
             let kept = old.tools.iter().find(|old| *old.config == config).cloned();
@@ -83,7 +83,7 @@ impl DefinedTools {
         self.loaded.store(Loaded { tools, at: Instant::now() }.into());
     }
 
-    pub(in crate::tools) fn names(&self) -> Vec<String> {
+    pub(crate) fn names(&self) -> Vec<String> {
         self.loaded.load().tools.iter().map(|tool| tool.config.name.clone()).collect()
     }
 
@@ -125,7 +125,7 @@ impl DefinedTools {
     }
 
     /// `None` both for a tool that does not exist and for one that the caller may not know of.
-    pub(in crate::tools) async fn find(
+    pub(crate) async fn find(
         &self,
         call: &Call,
         name: &str,

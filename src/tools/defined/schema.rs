@@ -4,11 +4,11 @@ use rmcp::model::JsonObject;
 use serde_json::{Value, json};
 
 use crate::{
-    sql::{
+    sql::params::{
         parameter_type::{ParameterType, integer_range},
         template::Parameter,
     },
-    tools::arguments::object_schema,
+    tools::framework::arguments::object_schema,
 };
 
 pub(super) fn of(parameters: &[Parameter]) -> JsonObject {

@@ -6,19 +6,19 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{
-    profile::{self, Profile},
-    spread::Source,
-    surroundings::Surroundings,
+    profile::{self, TableProfile},
+    related::Related,
+    spread::SampledRows,
     time_range::{self, TimeRange},
 };
 use crate::{
-    access::policy::{TableSchema, VisibleTable},
-    actors::Call,
-    db::{catalogue::Column, engines::UNKNOWN_SHARDS},
+    advice,
+    call::Call,
+    catalogue::{Column, engines::UNKNOWN_SHARDS},
     error::{Error, Result},
+    policy::{TableSchema, VisibleTable},
     sql::{Caps, Request, quote},
     text::clip,
-    tools::advice,
 };
 
 const SAMPLE_ROWS: usize = 3;
@@ -31,7 +31,7 @@ const ERROR_CHARS: usize = 200;
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Serialize)]
-pub(in crate::tools) struct Description {
+pub(crate) struct Description {
     database: String,
     table: String,
     engine: String,
@@ -42,7 +42,7 @@ pub(in crate::tools) struct Description {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) time_range: Option<TimeRange>,
     #[serde(flatten)]
-    pub(super) surroundings: Surroundings,
+    pub(super) related: Related,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) parameters: Vec<ViewParameter>,
     pub(super) columns: Vec<Described>,
@@ -64,7 +64,7 @@ pub(super) struct Described {
     #[serde(flatten)]
     pub(super) column: Column,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) profile: Option<Profile>,
+    pub(super) profile: Option<TableProfile>,
 }
 
 impl Description {
@@ -84,7 +84,7 @@ impl Description {
             partition_key: clip(partition_key, TEXT_CHARS).into(),
             total_rows: catalogue.total_rows(table).await?,
             time_range: None,
-            surroundings: Surroundings::default(),
+            related: Related::default(),
             parameters: parameters.collect(),
             columns: columns
                 .iter()
@@ -95,9 +95,8 @@ impl Description {
         };
         description.add_caveats(table);
         let catalogue = call.with_time_limit(PATIENCE).catalogue();
-        description.surroundings =
-            Surroundings::of(&catalogue, schema, description.total_rows, &mut description.notes)
-                .await;
+        description.related =
+            Related::of(&catalogue, schema, description.total_rows, &mut description.notes).await;
         Ok(description)
     }
 
@@ -169,14 +168,14 @@ impl Description {
             return;
         }
         let names: Vec<_> = columns.iter().map(|column| quote::name(&column.name)).collect();
-        let source = Source {
+        let source = SampledRows {
             table: quote::table(&self.database, &self.table),
             columns: names.join(", "),
             // A tenant's count says nothing of where in the parts their rows lie.
             total_rows: self.total_rows.filter(|_| !call.catalogue().is_for_tenant()),
-            parts: self.surroundings.parts,
+            parts: self.related.parts,
             has_parts: table.engine() == "Distributed"
-                || self.surroundings.parts.is_some()
+                || self.related.parts.is_some()
                 || table.storage().engine().ends_with("MergeTree"),
             is_distributed: table.engine() == "Distributed",
             limit,
@@ -187,7 +186,7 @@ impl Description {
                 for described in &mut self.columns {
                     described.profile = profiles.remove(&described.column.name);
                     // A sample seldom holds the very first and last row.
-                    if let Some(Profile::Values { min, max, .. }) = &mut described.profile
+                    if let Some(TableProfile::Values { min, max, .. }) = &mut described.profile
                         && let Some(range) = &self.time_range
                         && range.column == described.column.name
                         && described.column.kind().is_time()

@@ -4,7 +4,7 @@ use serde_json::value::RawValue;
 
 use super::description::Description;
 use crate::{
-    results::cut_cell,
+    output::cut_cell,
     text::{clip_json, how_many_fit, to_json},
 };
 
@@ -37,7 +37,7 @@ impl Description {
             self.notes.truncate(how_many_fit(&self.notes, room / SHARE_OF_NOTES));
             self.parameters.truncate(how_many_fit(&self.parameters, room / SHARE_OF_PARAMETERS));
         }
-        let mut is_cut = excess(&self) > 0 && self.surroundings.cut(room / SHARE_OF_DETAIL);
+        let mut is_cut = excess(&self) > 0 && self.related.cut(room / SHARE_OF_DETAIL);
 
         let (mut over, mut profiles) = (excess(&self), 0);
         for column in self.columns.iter_mut().rev() {
@@ -51,7 +51,7 @@ impl Description {
             self.cut_texts(TEXT_BYTES[1].min(room / SHARE_OF_DETAIL));
         }
         if excess(&self) > 0 {
-            is_cut |= self.surroundings.cut(0) | self.time_range.take().is_some();
+            is_cut |= self.related.cut(0) | self.time_range.take().is_some();
         }
         lost.extend(is_cut.then(|| "details such as indexes and feeds".to_owned()));
         let fitting =

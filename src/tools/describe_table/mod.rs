@@ -3,18 +3,18 @@
 mod description;
 mod fit;
 mod profile;
+mod related;
 mod spread;
-mod surroundings;
 mod time_range;
 
 use std::time::Duration;
 
 use self::description::{Description, PATIENCE};
-use super::{
+use super::framework::{
     arguments::{DATABASE, TABLE, arguments},
     tool::{Output, Spec},
 };
-use crate::{actors::Call, db::catalogue::TTL, error::Result, store::Age};
+use crate::{call::Call, catalogue::TTL, error::Result, store::Age};
 
 pub(super) const SPEC: Spec<Arguments> = Spec {
     name: "describe_table",
@@ -63,7 +63,7 @@ fn is_cheap_to_scan(engine: &str) -> bool {
 }
 
 /// The description without any data, for the table's resource.
-pub(super) async fn schema(call: &Call, database: &str, name: &str) -> Result<Description> {
+pub(crate) async fn schema(call: &Call, database: &str, name: &str) -> Result<Description> {
     let table = call.catalogue().table(database, name, Age::AtMost(TTL)).await?;
     let schema = call.catalogue().schema(&table, Age::FRESH).await?;
     Ok(Description::of(call, &schema).await?.fitted(call.max_bytes()))

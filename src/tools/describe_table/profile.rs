@@ -3,12 +3,12 @@
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::spread::{Coverage, Selection, Source};
+use super::spread::{Coverage, SampledRows, Selection};
 use crate::{
-    actors::Call,
-    db::catalogue::Column,
+    call::Call,
+    catalogue::Column,
     error::Result,
-    results::cut_cell,
+    output::cut_cell,
     sql::{quote, types::Type},
 };
 
@@ -25,7 +25,7 @@ type Cell = Box<RawValue>;
 
 #[derive(Serialize)]
 #[serde(untagged)]
-pub(super) enum Profile {
+pub(super) enum TableProfile {
     Values {
         null_share: f64,
         distinct: u64,
@@ -53,7 +53,7 @@ pub(super) struct Key {
 
 pub(super) struct Measured {
     /// Each with its column's name.
-    pub(super) profiles: Vec<(String, Profile)>,
+    pub(super) profiles: Vec<(String, TableProfile)>,
     pub(super) note: String,
 }
 
@@ -65,7 +65,11 @@ pub(super) fn choose<'a>(columns: impl Iterator<Item = &'a Column>) -> (Vec<&'a 
     (chosen, limit as u64)
 }
 
-pub(super) async fn measure(call: &Call, columns: &[&Column], source: &Source) -> Result<Measured> {
+pub(super) async fn measure(
+    call: &Call,
+    columns: &[&Column],
+    source: &SampledRows,
+) -> Result<Measured> {
     if let Some(runs) = source.runs_of_rows(call).await {
         // A scope or a grant may close the virtual columns, or a policy hide those rows.
         if let Ok((1.., measured)) = measure_in(call, columns, runs).await {
@@ -140,7 +144,7 @@ fn shares(cell: &RawValue, rows: u64) -> Option<Vec<f64>> {
     Some(counts.into_iter().map(|count| share(count, rows)).collect())
 }
 
-fn read_values(figures: &[Cell], rows: u64) -> Option<Profile> {
+fn read_values(figures: &[Cell], rows: u64) -> Option<TableProfile> {
     let [present, distinct]: [u64; 2] = serde_json::from_str(figures[0].get()).ok()?;
     let [min, max] = values(&figures[1])?.try_into().ok()?;
     let (top, top_shares) = match distinct < present {
@@ -148,12 +152,12 @@ fn read_values(figures: &[Cell], rows: u64) -> Option<Profile> {
         false => Default::default(),
     };
     let null_share = share(rows.saturating_sub(present), rows);
-    Some(Profile::Values { null_share, distinct, min, max, top, top_shares })
+    Some(TableProfile::Values { null_share, distinct, min, max, top, top_shares })
 }
 
-fn read_keys(figures: &[Cell], rows: u64) -> Option<Profile> {
+fn read_keys(figures: &[Cell], rows: u64) -> Option<TableProfile> {
     let keys = values(&figures[2])?.into_iter().zip(shares(&figures[3], rows)?);
-    Some(Profile::Keys {
+    Some(TableProfile::Keys {
         distinct_keys: figures[0].get().parse().ok()?,
         keys: keys.map(|(key, share)| Key { key, share }).collect(),
     })

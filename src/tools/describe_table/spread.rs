@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{actors::Call, error::Result, sql::quote::literal};
+use crate::{call::Call, error::Result, sql::quote::literal};
 
 /// How many rows may be read for each that is profiled.
 const READ_FACTOR: u64 = 10;
@@ -26,7 +26,7 @@ const UNFILTERED_TENTHS: u64 = 9;
 /// Its name and its rows.
 type Part = (String, u64);
 
-pub(super) struct Source {
+pub(super) struct SampledRows {
     /// Quoted, as are `columns`.
     pub(super) table: String,
     pub(super) columns: String,
@@ -51,7 +51,7 @@ pub(super) struct Selection {
     pub(super) coverage: Coverage,
 }
 
-impl Source {
+impl SampledRows {
     fn most_read(&self) -> u64 {
         self.limit * READ_FACTOR
     }

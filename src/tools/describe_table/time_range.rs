@@ -4,12 +4,12 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    access::policy::TableSchema,
-    actors::Call,
+    call::Call,
     error::{Kind, Result},
+    policy::TableSchema,
     text::find_word,
-    tools::{
-        measure::choose_clock,
+    tools::measure::{
+        choose_clock,
         time_span::{self, TimeSpan},
     },
 };

@@ -7,7 +7,7 @@ use super::{
     method::Method,
     queries::Queries,
     report::{DriverReport, Figures, Report, rounded},
-    scans::{MAX_PAIRED, Scans, Survey},
+    scans::{MAX_PAIRED, PeriodSurvey, Scans},
     search::{Driver, Model, search},
     segments::{Segment, Segments},
 };
@@ -35,7 +35,7 @@ impl Analysis<'_> {
     pub(super) async fn add_drivers(
         &self,
         queries: &mut Queries<'_>,
-        [baseline, current]: [&Survey; 2],
+        [baseline, current]: [&PeriodSurvey; 2],
         report: &mut Report,
     ) -> Result<()> {
         let Some(whole) = report.figures.numbers() else {

@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use crate::{
-    access::policy::TableSchema,
-    actors::Call,
-    db::catalogue::Column,
+    call::Call,
+    catalogue::Column,
     error::Result,
-    sql::{binding::MAX_SAFE_INTEGER, quote::literal, types::Type},
+    policy::TableSchema,
+    sql::{params::binding::MAX_SAFE_INTEGER, quote::literal, types::Type},
     text::{QUOTED_CHARS, clip, find_word},
     tools::measure::{Field, invalid},
 };

@@ -24,15 +24,17 @@ use self::{
     scans::Scans,
 };
 use super::{
-    arguments::{DATABASE, TABLE, arguments},
+    framework::{
+        arguments::{DATABASE, TABLE, arguments},
+        tool::{Output, Spec},
+    },
     measure::{Metric, choose_clock, conditions, count_note, from_table},
-    tool::{Output, Spec},
 };
 use crate::{
-    access::policy::TableSchema,
-    actors::Call,
-    db::catalogue::TTL,
+    call::Call,
+    catalogue::TTL,
     error::{Kind, Result},
+    policy::TableSchema,
     sql::params::Params,
     store::Age,
 };

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::report::{DriverReport, Report};
-use crate::results::chart::{Picture, of_comparison, picture};
+use crate::output::chart::{Picture, of_comparison, picture};
 
 pub(super) async fn draw(report: &Report, table: &str, metric: &str, max_bytes: usize) -> Picture {
     let mut parts = vec![("all rows".to_owned(), report.figures.values())];

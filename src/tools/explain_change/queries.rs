@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    actors::Call,
+    advice,
+    call::Call,
     error::Result,
     sql::{Caps, Request},
-    tools::advice,
 };
 
 /// Room for every grid of segments to be full.

@@ -45,7 +45,7 @@ pub(super) struct Scans<'a> {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Survey {
+pub(super) struct PeriodSurvey {
     is_current: u8,
     pub(super) rows: u64,
     pub(super) value: Value,
@@ -70,7 +70,7 @@ impl Scans<'_> {
         queries: &mut Queries<'_>,
         time: &str,
         candidates: &Candidates,
-    ) -> Result<[Option<Survey>; 2]> {
+    ) -> Result<[Option<PeriodSurvey>; 2]> {
         let counts: Vec<_> = candidates.list.iter().map(value_counts).collect();
         let list = format!(
             "count(), {}, [toUnixTimestamp(toDateTime(min({time}), 'UTC')), toUnixTimestamp(toDateTime(max({time}), 'UTC'))], [{}]",
@@ -79,7 +79,7 @@ impl Scans<'_> {
         );
         let sql = self.select(&list) + " GROUP BY _current";
         let mut periods = [None, None];
-        for survey in queries.rows::<Survey>(Request::new(sql, self.params.clone())?).await? {
+        for survey in queries.rows::<PeriodSurvey>(Request::new(sql, self.params.clone())?).await? {
             let at = usize::from(survey.is_current != 0);
             periods[at] = Some(survey);
         }

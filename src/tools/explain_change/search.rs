@@ -109,7 +109,7 @@ pub(super) struct Findings {
 }
 
 pub(super) fn search(segments: &Segments, model: Model, max_drivers: usize) -> Findings {
-    let mut search = Search { segments, model, unexplained: segments.all, found: Vec::new() };
+    let mut search = DriverSearch { segments, model, unexplained: segments.all, found: Vec::new() };
     let change = model.change(segments.all);
     while search.found.len() < max_drivers {
         // Once the change is accounted for, a further segment's gain is only another's loss.
@@ -142,14 +142,14 @@ pub(super) fn search(segments: &Segments, model: Model, max_drivers: usize) -> F
     Findings { drivers: search.found, offset: None }
 }
 
-struct Search<'a> {
+struct DriverSearch<'a> {
     segments: &'a Segments,
     model: Model,
     unexplained: Tally,
     found: Vec<Driver>,
 }
 
-impl Search<'_> {
+impl DriverSearch<'_> {
     /// The segments that changed unlike the other unexplained rows, the clearest first.
     fn standing_out(&self) -> Vec<Driver> {
         let thresholds = [1, 2].map(|width| self.threshold(width));

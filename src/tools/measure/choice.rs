@@ -6,10 +6,10 @@ use super::{
     source::{invalid, probe, unmerged},
 };
 use crate::{
-    access::policy::TableSchema,
-    actors::Call,
-    db::catalogue::Column,
+    call::Call,
+    catalogue::Column,
     error::{Error, Kind, Result},
+    policy::TableSchema,
     sql::types::Type,
     text::{find_word, list_some, words},
 };

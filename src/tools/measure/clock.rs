@@ -3,15 +3,15 @@
 use super::{
     field::Field,
     source::{ask, invalid, probe, qualified, unmerged},
+    time_span::{self, TimeSpan},
 };
 use crate::{
-    access::policy::TableSchema,
-    actors::Call,
-    db::catalogue::Column,
+    call::Call,
+    catalogue::Column,
     error::Result,
+    policy::TableSchema,
     sql::{quote::literal, types::Type},
     text::find_word,
-    tools::time_span::{self, TimeSpan},
 };
 
 /// How many values are looked at to learn what a column holds.
@@ -31,15 +31,15 @@ enum Encoding {
 /// The column or expression that gives each row its time.
 #[derive(Clone)]
 pub(in crate::tools) struct Clock {
-    pub(in crate::tools) name: String,
+    pub(crate) name: String,
     source: String,
     encoding: Encoding,
     is_nullable: bool,
-    pub(in crate::tools) is_date: bool,
+    pub(crate) is_date: bool,
     /// Whether it can hold times that a DateTime cannot.
     pub(super) is_wide: bool,
     /// A further argument for ClickHouse's time functions, such as `, 'UTC'`; empty for the server's zone.
-    pub(in crate::tools) zone: String,
+    pub(crate) zone: String,
     /// A Date in the table's keys that is within a day of this time in every row.
     pub(in crate::tools) date_key: Option<String>,
 }
@@ -106,7 +106,7 @@ impl Clock {
     }
 
     /// The time or date, which is NULL in a row that has none.
-    pub(in crate::tools) fn value(&self) -> String {
+    pub(crate) fn value(&self) -> String {
         let source = &self.source;
         match self.encoding {
             Encoding::Native => source.clone(),
@@ -121,7 +121,7 @@ impl Clock {
     }
 
     /// The time or date, in rows that meet [`Self::has_value`].
-    pub(in crate::tools) fn column(&self) -> String {
+    pub(crate) fn column(&self) -> String {
         if self.is_nullable { format!("assumeNotNull({})", self.value()) } else { self.value() }
     }
 
@@ -130,7 +130,7 @@ impl Clock {
     }
 
     /// How a column that is not of a time type was understood.
-    pub(in crate::tools) fn note(&self) -> Option<String> {
+    pub(crate) fn note(&self) -> Option<String> {
         let reading = match self.encoding {
             Encoding::Native => return None,
             Encoding::Epoch { per_second: 1 } => "Unix seconds",

@@ -5,22 +5,23 @@ use super::{
     source::{ask, invalid, qualified, unmerged},
 };
 use crate::{
-    access::policy::TableSchema,
-    actors::Call,
-    db::catalogue::Column,
+    advice,
+    call::Call,
+    catalogue::Column,
     error::Result,
+    policy::TableSchema,
     sql::{Request, lexer::TokenKind, quote::literal, tokens::Tokens, tree::parse, types::Type},
     text::{QUOTED_CHARS, clip},
-    tools::{advice, raw_sql::check_subqueries},
+    tools::framework::raw_sql::check_subqueries,
 };
 
 #[derive(Clone)]
 pub(in crate::tools) struct Field {
     /// As the caller wrote it.
-    pub(in crate::tools) name: String,
+    pub(crate) name: String,
     /// Needs no further brackets, and can be grouped by.
-    pub(in crate::tools) sql: String,
-    pub(in crate::tools) type_name: String,
+    pub(crate) sql: String,
+    pub(crate) type_name: String,
     /// Text from a Map or from JSON, which may well hold numbers.
     pub(super) is_untyped: bool,
     /// For a Map key, the condition that a row has it.
@@ -30,7 +31,7 @@ pub(in crate::tools) struct Field {
 }
 
 impl Field {
-    pub(in crate::tools) fn column(column: &Column) -> Self {
+    pub(crate) fn column(column: &Column) -> Self {
         Self::typed(&column.name, qualified(&column.name), &column.type_name)
     }
 
@@ -51,11 +52,7 @@ impl Field {
     }
 
     /// For anything but a column, this asks ClickHouse for the type, which reads no rows.
-    pub(in crate::tools) async fn new(
-        call: &Call,
-        subject: &TableSchema,
-        text: &str,
-    ) -> Result<Self> {
+    pub(crate) async fn new(call: &Call, subject: &TableSchema, text: &str) -> Result<Self> {
         let no_column = match subject.column(text) {
             Ok(column) => return Ok(Self::column(column)),
             Err(error) => error,
@@ -141,7 +138,7 @@ impl Field {
         }
     }
 
-    pub(in crate::tools) fn kind(&self) -> Type {
+    pub(crate) fn kind(&self) -> Type {
         Type::parse(&self.type_name).unwrap_or(Type::Other)
     }
 

@@ -4,14 +4,14 @@ use serde_json::Value;
 
 use super::{field::Field, operand::Operand, source::invalid};
 use crate::{
-    access::policy::TableSchema,
-    actors::Call,
+    call::Call,
     error::Result,
+    policy::TableSchema,
     sql::{params::Params, types::Type},
 };
 
 /// One condition for each filter. A time with no offset is in `timezone`, or else its column's zone.
-pub(in crate::tools) async fn conditions(
+pub(crate) async fn conditions(
     call: &Call,
     subject: &TableSchema,
     filters: &[Value],

@@ -2,23 +2,23 @@
 
 use super::{field::Field, source::invalid};
 use crate::{
-    access::policy::TableSchema,
-    actors::Call,
+    call::Call,
     error::{Error, Result},
+    policy::TableSchema,
     sql::types::{Type, merge_function},
     text::{QUOTED_CHARS, clip},
 };
 
 pub(in crate::tools) struct Metric {
     /// The result column's name.
-    pub(in crate::tools) name: String,
-    pub(in crate::tools) sql: String,
+    pub(crate) name: String,
+    pub(crate) sql: String,
     /// In lower case: `count`, `sum`, `avg`, `min`, `max`, `uniq`, `median` or `p95`.
-    pub(in crate::tools) function: String,
+    pub(crate) function: String,
     /// What the function is taken of. `None` for a count of rows.
-    pub(in crate::tools) argument: Option<Field>,
+    pub(crate) argument: Option<Field>,
     /// How text was read, if it was read as numbers.
-    pub(in crate::tools) note: Option<String>,
+    pub(crate) note: Option<String>,
 }
 
 /// Of no rows these are 0, but the other functions have no value.
@@ -31,11 +31,7 @@ impl Metric {
         TOTALS.contains(&&*self.function)
     }
 
-    pub(in crate::tools) async fn new(
-        call: &Call,
-        subject: &TableSchema,
-        text: &str,
-    ) -> Result<Self> {
+    pub(crate) async fn new(call: &Call, subject: &TableSchema, text: &str) -> Result<Self> {
         let (function, argument) = match text.trim().split_once('(') {
             Some((function, rest)) => {
                 (function, rest.strip_suffix(')').ok_or_else(|| unknown(text))?.trim())

@@ -10,6 +10,7 @@ mod filters;
 mod metrics;
 mod operand;
 mod source;
+pub(crate) mod time_span;
 mod window;
 
 pub(super) use self::{

@@ -10,7 +10,11 @@ use serde_json::Value;
 use super::source::invalid;
 use crate::{
     error::Result,
-    sql::{binding::digits, instant, params::Params, quote::literal, types::Type},
+    sql::{
+        params::{Params, binding::digits, instant},
+        quote::literal,
+        types::Type,
+    },
 };
 
 pub(super) struct Operand {

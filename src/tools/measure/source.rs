@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use crate::{
-    access::policy::TableSchema,
-    actors::{Answer, Call},
-    db::engines::Merging,
+    actors::Fetched,
+    call::Call,
+    catalogue::engines::Merging,
     error::{Error, Kind, Result},
+    policy::TableSchema,
     sql::{Caps, Request, quote},
 };
 
@@ -53,14 +54,11 @@ pub(in crate::tools) fn from_table(subject: &TableSchema) -> String {
 }
 
 /// Runs a query with a small answer, under the caller's scope and through their cache.
-pub(super) async fn ask(call: &Call, sql: String) -> Result<Answer> {
+pub(super) async fn ask(call: &Call, sql: String) -> Result<Fetched> {
     call.cached_query(Request::plain(sql)?, SMALL_ANSWER, false).await
 }
 
 /// The one row of `sql`, unless that fails or takes long.
-pub(in crate::tools) async fn probe<T: serde::de::DeserializeOwned>(
-    call: &Call,
-    sql: String,
-) -> Option<T> {
+pub(crate) async fn probe<T: serde::de::DeserializeOwned>(call: &Call, sql: String) -> Option<T> {
     ask(&call.with_time_limit(PROBE_TIME), sql).await.ok()?.rows.first().ok()
 }

@@ -7,7 +7,7 @@ use chrono::{
 };
 
 use super::{clock::Clock, source::invalid};
-use crate::{error::Result, sql::instant::WIDE_YEARS};
+use crate::{error::Result, sql::params::instant::WIDE_YEARS};
 
 /// What Date and DateTime can hold in any zone. Outside it they wrap round.
 const NARROW_YEARS: Range<i32> = 1971..2100;
@@ -15,7 +15,7 @@ const NARROW_YEARS: Range<i32> = 1971..2100;
 const MAX_COUNT: u32 = 1_000_000;
 
 /// `15 minutes`, `7d` or `week` as a count and a unit that ClickHouse knows.
-pub(in crate::tools) fn span(text: &str) -> Option<(u32, &'static str)> {
+pub(crate) fn span(text: &str) -> Option<(u32, &'static str)> {
     let text = text.trim();
     let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
     let count = if digits.is_empty() {
@@ -41,13 +41,13 @@ pub(in crate::tools) fn span(text: &str) -> Option<(u32, &'static str)> {
 
 /// The bounds as SQL, comparable with the time column: dates for a Date column, else instants.
 pub(in crate::tools) struct Window {
-    pub(in crate::tools) first: Option<String>,
+    pub(crate) first: Option<String>,
     /// The last value inside the window.
-    pub(in crate::tools) last: Option<String>,
+    pub(crate) last: Option<String>,
     /// The instant at which it starts, for a Date column too.
-    pub(in crate::tools) start: Option<String>,
+    pub(crate) start: Option<String>,
     /// The first instant after it. `None` also where `last` runs up to now.
-    pub(in crate::tools) end: Option<String>,
+    pub(crate) end: Option<String>,
     /// The comparison that ends it.
     until: Option<(&'static str, String)>,
     /// Whether a bucket may lie outside [`NARROW_YEARS`].
@@ -57,7 +57,7 @@ pub(in crate::tools) struct Window {
 }
 
 impl Window {
-    pub(in crate::tools) fn new(
+    pub(crate) fn new(
         from: Option<&str>,
         to: Option<&str>,
         last: Option<&str>,
@@ -103,7 +103,7 @@ impl Window {
     }
 
     /// From the instant `start` to just before `end`: SQL for times from 1971 to 2099.
-    pub(in crate::tools) fn between(start: String, end: String, clock: &Clock) -> Self {
+    pub(crate) fn between(start: String, end: String, clock: &Clock) -> Self {
         Self::of(Some(start), Some(end), None, [None; 2], clock)
     }
 
@@ -150,7 +150,7 @@ impl Window {
     }
 
     /// What a row inside the window meets, to be joined by AND.
-    pub(in crate::tools) fn conditions(&self, clock: &Clock) -> Vec<String> {
+    pub(crate) fn conditions(&self, clock: &Clock) -> Vec<String> {
         let since = self.first.iter().flat_map(|first| clock.compare(">=", first, self.is_far[0]));
         let until = self.until.iter().flat_map(|(op, end)| clock.compare(op, end, self.is_far[1]));
         since.chain(until).chain(clock.has_value()).collect()

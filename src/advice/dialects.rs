@@ -1,0 +1,94 @@
+//! Says in ClickHouse's SQL what a query said in PostgreSQL's, MySQL's, BigQuery's or Snowflake's.
+
+use crate::{
+    clickhouse::code,
+    error::{Error, Kind},
+    sql::{Statement, tokens::Tokens, vocabulary},
+    text::{NAME_CHARS, clip, find_word},
+};
+
+/// On each line, the other dialects' names in lower case, then ClickHouse's way. `s` is a text,
+/// `t` and `t2` are an earlier and a later time, `x` and `y` numbers, `xs` an array and `j` JSON.
+const TRANSLATIONS: &str = include_str!("translations.txt");
+/// So that one more try can mend them all, and the hint stays short.
+const MOST_TRANSLATED: usize = 4;
+/// A query may call thousands of functions.
+const MOST_CALLS: usize = 500;
+
+/// Runs of tokens that ClickHouse does not parse, and what to write.
+const SYNTAX: [(&[&str], &str); 9] = [
+    (&["AT", "TIME", "ZONE"], "For AT TIME ZONE, write `toTimeZone(t, 'Asia/Tokyo')`."),
+    (&["SIMILAR", "TO"], "For SIMILAR TO, write `match(s, '^a.b')`."),
+    (&["~"], "For a regular expression, write `match(s, '^a.b')`."),
+    (&["RLIKE"], "For a regular expression, write `match(s, '^a.b')`."),
+    (&["->", ">"], "For ->>, write `JSONExtractString(j, 'a', 'b')`."),
+    (&["LATERAL"], "There is no LATERAL. Unroll an array with `arrayJoin(xs)` or ARRAY JOIN."),
+    (&["WITHIN", "GROUP"], "There is no WITHIN GROUP. Sort with `arraySort(groupArray(x))`."),
+    (&["PIVOT", "("], "There is no PIVOT. Give each column a condition: `sumIf(x, y = 4)`."),
+    (&["ARRAY", "["], "An array needs no keyword: `[x, y]`."),
+];
+
+pub(super) fn hint(statement: &Statement, error: &Error) -> Option<String> {
+    let is_syntax = error.code == Some(code::SYNTAX_ERROR);
+    let mut sentences = Vec::from_iter(is_syntax.then(|| syntax(&statement.tokens)).flatten());
+    let mut seen = Vec::new();
+    for call in statement.calls.iter().take(MOST_CALLS) {
+        let Some((names, translation)) = translation(&call.name) else { continue };
+        if seen.len() < MOST_TRANSLATED
+            && !seen.contains(&translation)
+            && is_at_fault(&call.name, names, error)
+        {
+            seen.push(translation);
+            sentences.push(format!("For {}(), write `{translation}`.", call.name));
+        }
+    }
+    (!sentences.is_empty()).then(|| sentences.join(" "))
+}
+
+fn translation(name: &str) -> Option<(&'static str, &'static str)> {
+    let mut lines = TRANSLATIONS.lines().filter_map(|line| line.split_once(" | "));
+    lines.find(|(names, _)| names.split(' ').any(|it| it.eq_ignore_ascii_case(name)))
+}
+
+/// ClickHouse has some of these names too, on newer versions or with other arguments.
+fn is_at_fault(name: &str, synonyms: &str, error: &Error) -> bool {
+    let is_about_sql = matches!(error.kind, Kind::QueryFailed | Kind::NotFound)
+        || error.kind == Kind::Forbidden && error.message.starts_with("The function");
+    // What follows is the whole query.
+    let said = error.message.to_ascii_lowercase().replace('_', "");
+    let cause = said.split("in scope").next().unwrap_or_default();
+    let is_named = error.code != Some(code::SYNTAX_ERROR)
+        && synonyms.split(' ').any(|name| find_word(cause, &name.replace('_', "")).is_some());
+    // BigQuery writes the unit last and bare, which ClickHouse takes for a column.
+    let takes_unit = ["trunc", "diff"].iter().any(|end| name.to_ascii_lowercase().ends_with(end));
+    let is_unit = |unit: &&str| find_word(cause, unit).is_some();
+    let has_bare_unit =
+        takes_unit && error.code == Some(code::UNKNOWN_IDENTIFIER) && UNITS.iter().any(is_unit);
+    is_about_sql && (is_named || has_bare_unit || !vocabulary::is_function(name))
+}
+
+const UNITS: [&str; 8] = ["second", "minute", "hour", "day", "week", "month", "quarter", "year"];
+
+fn syntax(tokens: &Tokens) -> Option<String> {
+    let has = |run: &[&str]| {
+        (0..tokens.len()).any(|at| run.iter().zip(at..).all(|(text, at)| tokens.is(at, text)))
+    };
+    let foreign = || SYNTAX.iter().find(|(run, _)| has(run)).map(|(_, hint)| (*hint).to_owned());
+    alias_after_final(tokens).or_else(foreign)
+}
+
+fn alias_after_final(tokens: &Tokens) -> Option<String> {
+    (1..tokens.len()).filter(|at| tokens.is(*at, "FINAL") && tokens.is_name(at - 1)).find_map(
+        |at| {
+            let has_as = tokens.is(at + 1, "AS");
+            let alias = at + 1 + usize::from(has_as);
+            let is_alias = tokens.is_name(alias)
+                && (has_as
+                    || !vocabulary::is_keyword(tokens.text(alias))
+                    || tokens.text(alias).len() == 1);
+            let (table, alias) =
+                (clip(tokens.text(at - 1), NAME_CHARS), clip(tokens.text(alias), NAME_CHARS));
+            is_alias.then(|| format!("The alias goes before FINAL: `{table} AS {alias} FINAL`."))
+        },
+    )
+}

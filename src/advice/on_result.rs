@@ -1,0 +1,19 @@
+//! All the notes on a query that ran, from one reading of its SQL.
+
+use super::{empty, traps::traps, unmerged};
+use crate::{
+    call::Call,
+    clickhouse::RowSet,
+    sql::{Request, Statement},
+};
+
+pub(crate) async fn on_result(call: &Call, request: &Request, rows: &RowSet) -> Vec<String> {
+    let mut inlined = None;
+    let Ok(statement) = Statement::read(&request.sql, &request.params, &mut inlined) else {
+        return Vec::new();
+    };
+    let mut notes = unmerged::notes(call, &statement).await;
+    notes.extend(traps(call, request, &statement).await);
+    notes.extend(empty::notes(call, request, &statement, rows).await);
+    notes
+}

@@ -1,0 +1,114 @@
+//! The callers that one scope's JWT subjects have been given.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use tokio::time::Instant;
+
+use crate::{auth::Caller, store::TtlMap};
+
+/// After this long without a call, a rate limit's allowance is whole again.
+const ACTIVE_FOR: Duration = Duration::from_secs(60);
+/// Past this many, a newcomer is refused: to forget an active subject would reset its limits.
+const MAX_ACTIVE: usize = 50_000;
+const SWEEP_EVERY: Duration = Duration::from_secs(5);
+/// A subject that is forgotten while idle loses only its cached results.
+const IDLE_BYTES: usize = 8 << 20;
+const IDLE_TTL: Duration = Duration::from_secs(3600);
+/// A caller's name, login and limits, with the rules of a usual scope.
+const CALLER_BYTES: usize = 2 << 10;
+
+type Identity = [u8; 32];
+
+pub(super) struct Subjects {
+    active: Mutex<Active>,
+    idle: TtlMap<Identity, Arc<Caller>>,
+}
+
+/// Kept apart from the `TtlMap`, which may drop any entry.
+struct Active {
+    last_seen: HashMap<Identity, (Arc<Caller>, Instant)>,
+    swept: Instant,
+}
+
+impl Subjects {
+    pub(super) fn new() -> Self {
+        Self {
+            active: Active { last_seen: HashMap::new(), swept: Instant::now() }.into(),
+            idle: TtlMap::new(IDLE_BYTES, IDLE_TTL),
+        }
+    }
+
+    /// `None` if there is no room for another subject.
+    pub(super) fn get_or_make(
+        &self,
+        identity: Identity,
+        make: impl FnOnce() -> Arc<Caller>,
+    ) -> Option<Arc<Caller>> {
+        let (mut active, now) =
+            (self.active.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        if let Some((caller, seen)) = active.last_seen.get_mut(&identity) {
+            *seen = now;
+            return Some(caller.clone());
+        }
+        if now - active.swept >= SWEEP_EVERY {
+            active.swept = now;
+            // A running call holds its caller, and may hold one of the caller's query slots.
+            let gone_idle = active.last_seen.extract_if(|_, (caller, seen)| {
+                now - *seen >= ACTIVE_FOR && Arc::strong_count(caller) == 1
+            });
+            gone_idle.for_each(|(identity, (caller, _))| {
+                self.idle.insert(identity, caller, CALLER_BYTES)
+            });
+        }
+        if active.last_seen.len() >= MAX_ACTIVE {
+            return None;
+        }
+        let caller = self.idle.remove(&identity).unwrap_or_else(make);
+        active.last_seen.insert(identity, (caller.clone(), now));
+        Some(caller)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::advance;
+
+    use super::*;
+
+    fn caller(subjects: &Subjects, number: usize) -> Option<Arc<Caller>> {
+        let mut identity = [0; 32];
+        identity[..8].copy_from_slice(&(number as u64).to_le_bytes());
+        subjects.get_or_make(identity, || Caller::unrestricted("subject"))
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_flood_displaces_nobody_who_is_active() {
+        let subjects = Subjects::new();
+        let id = |number| caller(&subjects, number).map(|caller| caller.id);
+        let (running, recent) = (caller(&subjects, 0).unwrap(), id(1));
+        assert_eq!((2..60_000).filter_map(id).count(), 49_998);
+        advance(Duration::from_secs(59)).await;
+        assert_eq!([id(1), id(60_000)], [recent, None]);
+        advance(Duration::from_secs(59)).await;
+        assert!(id(60_000).is_some());
+        assert_eq!([id(0), id(1)], [Some(running.id), recent]);
+        assert_eq!(subjects.active.lock().unwrap().last_seen.len(), 3);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_idle_subject_is_the_same_caller_for_an_hour() {
+        let subjects = Subjects::new();
+        let id = |number| caller(&subjects, number).unwrap().id;
+        let first = id(0);
+        for (newcomer, minutes, is_kept) in [(1, 59, true), (2, 59, true), (3, 61, false)] {
+            advance(Duration::from_secs(60)).await;
+            id(newcomer);
+            advance(Duration::from_secs(60 * minutes)).await;
+            assert_eq!(id(0) == first, is_kept);
+        }
+    }
+}

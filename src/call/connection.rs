@@ -1,0 +1,133 @@
+//! One ClickHouse, with the pool and the catalogue that serve it.
+
+use std::sync::Arc;
+
+use actix::{Actor, Addr};
+use dashmap::DashMap;
+use tokio_util::task::TaskTracker;
+
+use crate::{
+    actors::{
+        catalogue::{CatalogueActor, LoginCatalogue},
+        executor::Executor,
+        pool::Pool,
+        requester::{CallState, Deadline, Requester},
+    },
+    auth::Caller,
+    clickhouse::{Clients, LoginClient},
+    config::{ConnectionConfig, Limits, Login, for_connection},
+    policy::{Logins, ScopeInspector, ScopeMemory, ScopedCatalogue},
+    telemetry::{ConnectionMetrics, Metrics},
+};
+
+/// Nothing that is remembered or in flight here belongs to another connection.
+pub(crate) struct Connection {
+    /// Tells this connection's results from another's in the cache.
+    pub(crate) id: usize,
+    pub(crate) name: Arc<str>,
+    pub(super) description: Option<String>,
+    pub(crate) clients: Clients,
+    pub(crate) default_database: Arc<str>,
+    pub(crate) metrics: Arc<ConnectionMetrics>,
+    pool: Addr<Pool>,
+    catalogue: Addr<CatalogueActor>,
+    /// There are only as many logins as the configuration has named.
+    logins: DashMap<Login, Arc<LoginCatalogue>>,
+    /// Logs in as the connection itself does.
+    usual_caller: Arc<Caller>,
+    scopes: Arc<ScopeMemory>,
+    pub(crate) limits: Limits,
+}
+
+impl Connection {
+    pub(crate) fn start(
+        id: usize,
+        config: &ConnectionConfig,
+        metrics: Arc<Metrics>,
+        queries: TaskTracker,
+    ) -> Result<Self, String> {
+        let ConnectionConfig { name, description, clickhouse, limits } = config.clone();
+        let metrics = Arc::new(ConnectionMetrics::new(metrics, &name));
+        let executor = Executor::new(name.as_str().into(), metrics.clone());
+        Ok(Self {
+            id,
+            default_database: clickhouse.database.as_str().into(),
+            clients: Clients::new(clickhouse).map_err(|fault| for_connection(&name, fault))?,
+            name: name.into(),
+            description,
+            pool: Pool::new(limits, executor, metrics.clone(), queries).start(),
+            metrics,
+            catalogue: CatalogueActor::default().start(),
+            logins: DashMap::new(),
+            usual_caller: Caller::unrestricted("catalogue"),
+            scopes: Arc::default(),
+            limits,
+        })
+    }
+
+    pub(super) async fn is_healthy(&self) -> bool {
+        let is_healthy = self.clients.is_healthy().await;
+        self.metrics.record_health(is_healthy);
+        is_healthy
+    }
+
+    pub(super) fn logged_in(&self, caller: &Caller) -> Arc<LoginClient> {
+        self.clients.of_login(&caller.login(self.clients.default_login()))
+    }
+
+    pub(crate) fn requester(
+        &self,
+        caller: Arc<Caller>,
+        deadline: Deadline,
+        state: Arc<CallState>,
+        span: tracing::Span,
+    ) -> Requester {
+        Requester {
+            pool: self.pool.clone(),
+            connection: self.logged_in(&caller),
+            caller,
+            deadline,
+            timeout: self.limits.timeout,
+            state,
+            span,
+            observer: Default::default(),
+        }
+    }
+
+    /// What the caller behind `requester` may see.
+    pub(crate) fn catalogue(&self, requester: Requester) -> ScopedCatalogue {
+        let (caller, default) = (requester.caller.clone(), self.default_database.clone());
+        let logins = self.logins_for(&caller);
+        ScopedCatalogue::new(caller, default, logins, Arc::new(requester), self.scopes.clone())
+    }
+
+    pub(super) fn inspector(&self, requester: Requester) -> ScopeInspector {
+        let (caller, default) = (requester.caller.clone(), self.default_database.clone());
+        let logins = self.logins_for(&caller);
+        ScopeInspector::new(caller, default, logins, Arc::new(requester), self.scopes.clone())
+    }
+
+    fn logins_for(&self, caller: &Caller) -> Logins {
+        let own = self.login_catalogue(caller);
+        let needs_usual = caller.has_own_login() && caller.is_restricted();
+        let usual = needs_usual.then(|| self.login_catalogue(&self.usual_caller));
+        let usual = usual.filter(|usual| !Arc::ptr_eq(usual, &own));
+        Logins { own: own.clone(), usual: usual.map(|it| it as _), readers: own }
+    }
+
+    fn login_catalogue(&self, caller: &Caller) -> Arc<LoginCatalogue> {
+        let new = || {
+            let own = caller.login_alone("catalogue");
+            let requester = self.requester(
+                own,
+                Deadline::Each(self.limits.timeout),
+                Arc::default(),
+                tracing::Span::none(),
+            );
+            Arc::new(LoginCatalogue { actor: self.catalogue.clone(), requester: requester.into() })
+        };
+        let login = caller.login(self.clients.default_login());
+        let known = self.logins.get(&*login).map(|known| known.clone());
+        known.unwrap_or_else(|| self.logins.entry(login.into_owned()).or_insert_with(new).clone())
+    }
+}

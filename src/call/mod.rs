@@ -1,0 +1,307 @@
+//! One call in progress: a caller on a connection, and a tool's only way to ClickHouse.
+
+mod backend;
+mod connection;
+mod export;
+mod queries;
+
+pub(crate) use self::backend::Backend;
+
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use futures_util::TryFutureExt;
+use tokio::time::Instant;
+
+use self::connection::Connection;
+use crate::{
+    actors::{
+        cache::{CacheKey, Fetched, Stats},
+        job::{Work, id_prefix},
+        observer::Observer,
+        reply::ask,
+        requester::{CallState, Deadline, Requester},
+        trail::{Trail, statement},
+        validator::{Subject, Validate},
+    },
+    auth::Caller,
+    clickhouse::{Account, RowSet},
+    error::{Kind, Result},
+    policy::{Prepared, ScopedCatalogue, ScopedQuery, ScopedSql},
+    sql::{Caps, Request, is_volatile, params::Params, targets::targets_in, validate},
+    telemetry::audit,
+};
+
+/// How long a look at a query's progress may take.
+const PROGRESS_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Everything that this offers is within the caller's scope.
+#[derive(Clone)]
+pub(crate) struct Call {
+    pub(crate) caller: Arc<Caller>,
+    pub(crate) backend: Arc<Backend>,
+    deadline: Instant,
+    timeout: Duration,
+    /// The address that the request came to, if it came by HTTP and exports are on.
+    pub(crate) origin: Option<Arc<str>>,
+    connection: Arc<Connection>,
+    pub(crate) state: Arc<CallState>,
+    id: u64,
+    span: tracing::Span,
+    observer: Observer,
+}
+
+impl Call {
+    /// On the first of the caller's connections. The deadline counts from now.
+    pub(crate) fn new(backend: Arc<Backend>, caller: Arc<Caller>) -> Self {
+        let (id, state) = (fastrand::u64(..), Arc::new(CallState::default()));
+        state.tag.store(id, Ordering::Relaxed);
+        // A scope is refused unless it names a connection, and only ones that exist.
+        let connection = backend.connections_for(&caller).next().unwrap_or(&backend.connections[0]);
+        let connection = connection.clone();
+        Self {
+            deadline: Instant::now() + backend.limits.timeout,
+            timeout: backend.limits.timeout,
+            connection,
+            span: tracing::info_span!("call", callId = %format_args!("{id:016x}")),
+            observer: Observer::default(),
+            origin: None,
+            id,
+            state,
+            caller,
+            backend,
+        }
+    }
+
+    /// The same call, on another of the caller's connections.
+    pub(crate) fn on(&self, connection: &str) -> Result<Self> {
+        let connection = self.backend.connection_for(&self.caller, connection)?.clone();
+        if let Some(trail) = &self.observer.trail {
+            trail.move_to(&connection.name, &connection.default_database);
+        }
+        Ok(Self { connection, ..self.clone() })
+    }
+
+    /// `callId` in the logs.
+    pub(crate) fn id(&self) -> String {
+        format!("{:016x}", self.id)
+    }
+
+    pub(crate) fn observe(&mut self, observer: Observer) {
+        self.observer = observer;
+    }
+
+    pub(crate) fn connection_name(&self) -> &str {
+        &self.connection.name
+    }
+
+    /// The name and description of each connection that the caller may use.
+    pub(crate) fn connections(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        let own = self.backend.connections_for(&self.caller);
+        own.map(|connection| (&*connection.name, connection.description.as_deref()))
+    }
+
+    pub(crate) fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    /// A long call must not take a connection's only executor.
+    pub(crate) fn longest_timeout(&self) -> Duration {
+        let limits = &self.connection.limits;
+        if limits.workers > 1 { limits.longest_timeout } else { limits.timeout }
+    }
+
+    /// The same call, with `timeout` from its start. A tool does this before it first waits.
+    pub(crate) fn with_timeout(self, timeout: Duration) -> Result<Self> {
+        let longest = self.longest_timeout();
+        if timeout > longest {
+            return Err(Kind::InvalidArgument
+                .because(format!("`timeout` may be at most {} s.", longest.as_secs_f64()))
+                .hint("Ask for less. For more, the operator sets CLICKHOUSE_MCP_MAX_QUERY_TIMEOUT, with two or more workers."));
+        }
+        let deadline = self.deadline - self.timeout + timeout;
+        let _ = self.state.own_deadline.set(deadline);
+        Ok(Self { deadline, timeout, ..self })
+    }
+
+    /// The same call, for a part that can be done without, and so gets at most half the time left.
+    pub(crate) fn with_time_limit(&self, at_most: Duration) -> Self {
+        Self { deadline: Instant::now() + self.time_to_spare(at_most), ..self.clone() }
+    }
+
+    pub(crate) fn time_to_spare(&self, at_most: Duration) -> Duration {
+        at_most.min((self.deadline - Instant::now()) / 2)
+    }
+
+    pub(crate) fn caller(&self) -> &Arc<Caller> {
+        &self.caller
+    }
+
+    /// Gives its id to the log lines made inside it.
+    pub(crate) fn span(&self) -> &tracing::Span {
+        &self.span
+    }
+
+    pub(crate) fn max_bytes(&self) -> usize {
+        self.backend.limits.result_bytes
+    }
+
+    pub(crate) fn caps(&self) -> Caps {
+        Caps { rows: self.caller.max_rows(), bytes: self.max_bytes() }
+    }
+
+    pub(crate) fn default_database(&self) -> &str {
+        &self.connection.default_database
+    }
+
+    /// `None` until a query has run under the caller's login.
+    pub(crate) fn account(&self) -> Option<Arc<Account>> {
+        self.connection.logged_in(&self.caller).account()
+    }
+
+    fn requester(&self, deadline: Deadline) -> Requester {
+        let (caller, state) = (self.caller.clone(), self.state.clone());
+        let requester = self.connection.requester(caller, deadline, state, self.span.clone());
+        Requester { observer: self.observer.clone(), timeout: self.timeout, ..requester }
+    }
+
+    /// Puts `request` in the audit line, whether or not it comes to run.
+    pub(crate) async fn note(&self, request: &Request) -> Option<Arc<audit::QueryRecord>> {
+        let trail = self.observer.trail.as_ref()?;
+        let targets = targets_in(&request.sql, &request.params, self.default_database());
+        let mut statement = statement(&request.sql, &request.params, &targets);
+        if targets.iter().any(|target| target.name().is_none()) {
+            statement.tables.extend(Box::pin(self.catalogue().names_matched(&targets)).await);
+        }
+        Some(trail.add(Some(statement)))
+    }
+
+    fn key(&self, request: &Request) -> CacheKey {
+        CacheKey { caller: self.caller.id, connection: self.connection.id, digest: request.digest }
+    }
+
+    pub(crate) fn catalogue(&self) -> ScopedCatalogue {
+        self.connection.catalogue(self.requester(Deadline::At(self.deadline)))
+    }
+
+    /// Holds the caller's SQL to the read-only rules and to their scope.
+    pub(crate) async fn prepare(&self, request: Arc<Request>, caps: Caps) -> Result<Prepared> {
+        let subject = match ScopedSql::unrestricted(&self.caller, &request) {
+            Some(sql) => Subject::Unrestricted(sql),
+            None => Subject::Restricted {
+                key: self.key(&request),
+                catalogue: self.catalogue(),
+                request: request.clone(),
+            },
+        };
+        let prepared =
+            ask(|reply| self.backend.validator.do_send(Validate { subject, caps, reply })).await?;
+        if !prepared.may_read_system_tables(&self.caller, self.default_database()) {
+            return Ok(prepared);
+        }
+        Box::pin(self.catalogue().guard_system_tables(prepared, &request.params)).await
+    }
+
+    pub(crate) async fn query(&self, request: Arc<Request>, caps: Caps) -> Result<RowSet> {
+        let noted = self.note(&request).await;
+        let query = match self.prepare(request, caps).await? {
+            Prepared::Query(query) => Arc::new(query),
+            Prepared::Rows(rows) => return Ok(rows),
+        };
+        self.run(Work::Caller(query.clone()), &query, noted).await
+    }
+
+    /// Runs `job`, which is for `query`, and gives what the caller may see of its answer.
+    pub(crate) async fn run(
+        &self,
+        job: Work,
+        query: &ScopedQuery,
+        noted: Option<Arc<audit::QueryRecord>>,
+    ) -> Result<RowSet> {
+        let mut requester = self.requester(Deadline::At(self.deadline));
+        requester.observer.query = noted;
+        match requester.run(job).await {
+            Ok(rows) => query.redact(rows),
+            Err(error) => Err(Box::pin(self.catalogue().shown_error(query, error)).await),
+        }
+    }
+
+    /// The caller's own kept answer to `request`, or else that of `work`, which their equal calls
+    /// under way share. With `is_fresh`, it is always run anew. A volatile answer is neither kept nor shared.
+    pub(crate) async fn cached<F>(
+        &self,
+        request: &Request,
+        is_fresh: bool,
+        work: impl Fn(Self) -> F + Clone + Send + 'static,
+    ) -> Result<Fetched>
+    where
+        F: Future<Output = Result<RowSet>> + 'static,
+    {
+        let (cache, key) = (&self.backend.cache, self.key(request));
+        // Only what has passed validation under this caller's scope is kept, so a hit needs none.
+        if !is_fresh && let Some(hit) = cache.get(&key) {
+            return Ok(self.reused(hit));
+        }
+        if is_volatile(request, self.default_database()) {
+            return Ok(Fetched { rows: Box::pin(work(self.clone())).await?.into(), age: None });
+        }
+        if !is_fresh {
+            // All who share the query then look up its progress under one tag.
+            self.state.tag.store(cache.tag(&key), Ordering::Relaxed);
+        }
+        let mut call = self.clone();
+        let part = self.observer.trail.as_ref().map(Trail::part);
+        call.observer.trail = part.clone();
+        let run = move || {
+            let part = call.observer.trail.clone();
+            work(call.clone()).map_ok(move |mut rows| {
+                rows.origin = part.map(|part| part.queries()).unwrap_or_default();
+                rows
+            })
+        };
+        let answer = cache.fill(key, is_fresh, self.deadline, run).await;
+        if answer.is_err() && part.is_some_and(|part| part.queries().is_empty()) {
+            // It shared another call's failure.
+            self.note(request).await;
+        }
+        answer.map(|answer| self.reused(answer))
+    }
+
+    fn reused(&self, answer: Fetched) -> Fetched {
+        if let Some(trail) = &self.observer.trail {
+            trail.reuse(&answer.rows.origin);
+        }
+        answer
+    }
+
+    pub(crate) fn cache_stats(&self) -> Stats {
+        self.backend.cache.stats(self.caller.id)
+    }
+
+    pub(crate) async fn clear_cache(&self) -> Result<usize> {
+        self.backend.cache.clear(self.caller.id).await
+    }
+
+    /// Rows read so far, and ClickHouse's estimate of all there are, if it will tell us now.
+    pub(crate) async fn progress(&self) -> Option<(u64, u64)> {
+        // A tenant's query reads the rows of other tenants too.
+        self.account()
+            .filter(|account| account.can_kill && !self.caller.scope_settings.is_tenant())?;
+        let sql = format!(
+            "SELECT read_rows, total_rows_approx FROM system.processes WHERE startsWith(query_id, '{}')",
+            id_prefix(self.state.tag.load(Ordering::Relaxed))
+        );
+        let query =
+            Work::Progress(validate(&sql, &Params::new(), Caps::INTERNAL).ok()?.into_lookup());
+        let mut requester = self.requester(Deadline::Each(PROGRESS_TIMEOUT));
+        // It has no part in the answer.
+        requester.observer.trail = None;
+        requester.run(query).await.ok()?.first().ok()
+    }
+}

@@ -1,0 +1,55 @@
+//! The expressions of ALIAS, DEFAULT, MATERIALIZED and EPHEMERAL columns.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::{read_about, texts};
+use crate::{
+    catalogue::{Reader, Table},
+    error::Result,
+    sql::quote::literal,
+    store::HeapBytes,
+};
+
+pub(crate) struct Formula {
+    pub(crate) column: String,
+    /// A view that selects the expression, and so reads whatever that does.
+    pub(crate) view: Arc<Table>,
+}
+
+/// By the name of their table.
+pub(crate) struct Formulas(HashMap<String, Vec<Formula>>);
+
+impl Formulas {
+    /// Those of one table, or of all in the database.
+    pub(crate) async fn read(
+        reader: &dyn Reader,
+        database: &str,
+        table: Option<&str>,
+    ) -> Result<Self> {
+        let sql = format!(
+            "SELECT {} FROM system.columns WHERE database = {}{} AND default_expression != ''",
+            texts(&["table", "name", "default_expression"]),
+            literal(database),
+            table.map(|name| format!(" AND table = {}", literal(name))).unwrap_or_default()
+        );
+        let (rows,): (Vec<(String, String, String)>,) = read_about(reader, database, &sql).await?;
+        let mut found = HashMap::<_, Vec<_>>::new();
+        for (table, column, expression) in rows {
+            let definition = format!("AS SELECT {expression}");
+            let view = Table::of_engine(database, String::new(), "View", definition).into();
+            found.entry(table).or_default().push(Formula { column, view });
+        }
+        Ok(Self(found))
+    }
+
+    pub(crate) fn of(&self, table: &Table) -> &[Formula] {
+        self.0.get(&table.name).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl HeapBytes for Formulas {
+    fn heap_bytes(&self) -> usize {
+        let each = |it: &Formula| size_of::<Formula>() + it.column.len() + it.view.heap_bytes();
+        self.0.iter().map(|(name, all)| name.len() + all.iter().map(each).sum::<usize>()).sum()
+    }
+}

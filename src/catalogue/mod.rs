@@ -1,0 +1,29 @@
+//! What ClickHouse says of its tables, as one login sees them. Nothing here knows of scopes.
+
+pub(crate) mod engines;
+pub(crate) mod gather;
+mod index;
+mod interface;
+pub(crate) mod lookups;
+pub(crate) mod plan;
+mod reader;
+pub(crate) mod shards;
+mod sources;
+pub(crate) mod subcolumns;
+mod table;
+mod tables;
+
+pub(crate) use self::{
+    index::{DatabaseIndex, IndexedColumn},
+    interface::{Catalogue, TTL},
+    lookups::{
+        flows::Flows,
+        formulas::{Formula, Formulas},
+        remote::RemoteDatabases,
+        ungranted::Ungranted,
+    },
+    reader::{Loading, Reader},
+    sources::Shard,
+    table::{Column, Columns, Listing, Overview, Table, is_system_database},
+    tables::{Input, MAX_PROXY_DEPTH, Tables},
+};

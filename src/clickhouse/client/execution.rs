@@ -1,0 +1,336 @@
+//! Running one query: failover, retries, and stopping a query that nobody awaits.
+
+use std::{borrow::Cow, sync::Arc, time::Duration};
+
+use tokio::time::{Instant, timeout};
+
+use super::{
+    control::Target,
+    failure::{Failure, code, unreadable},
+    login::{LoginClient, Socket},
+    replicas::Replica,
+    request::HttpQuery,
+};
+use crate::{
+    clickhouse::{
+        account::{
+            Account, path_databases,
+            read_back::TRUSTED_FOR,
+            scope_settings::{Required, ScopeSettings},
+        },
+        decode::{
+            reply::{HttpReply, Reading},
+            sink::Sink,
+        },
+    },
+    error::{Error, Kind, Result},
+    sql::ValidatedQuery,
+};
+
+const RELEARN_AFTER: Duration = Duration::from_secs(300);
+/// How long a query gets to end by itself, or after each KILL.
+const GRACE: Duration = Duration::from_millis(50);
+const STOP_TIMEOUT: Duration = Duration::from_secs(2);
+/// Behind a balancer, each KILL may reach another server. With four, this many all miss 1 time in 100.
+const MOST_KILLS: usize = 16;
+/// The size of ClickHouse's own buffer for a reply.
+const FULL_BUFFER: usize = 1 << 20;
+/// Small, so that a query with no LIMIT is seen to pass the cap early.
+const SMALL_BUFFER: usize = 2048;
+
+/// What one query is run with.
+pub(crate) struct Run<'a> {
+    pub(crate) query: &'a ValidatedQuery,
+    pub(crate) id: &'a str,
+    pub(crate) caller: &'a str,
+    pub(crate) scope_settings: &'a ScopeSettings,
+    /// Has ClickHouse continue a trace.
+    pub(crate) trace_headers: Option<&'a http::HeaderMap>,
+    pub(crate) deadline: Instant,
+    /// What its whole call was given.
+    pub(crate) timeout: Duration,
+}
+
+#[derive(Default)]
+enum Stage {
+    #[default]
+    Idle,
+    Learning(Arc<Replica>),
+    /// The query may be running there.
+    Sent {
+        replica: Arc<Replica>,
+        account: Arc<Account>,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Delivery {
+    Streamed,
+    /// ClickHouse holds the reply back until the query ends, so an error is in the headers.
+    Whole,
+}
+
+/// One query's time in ClickHouse. [`Self::read`] may be dropped at any point; [`Self::stop`]
+/// then ends whatever it left running.
+pub(crate) struct Execution<'a> {
+    connection: &'a LoginClient,
+    run: Run<'a>,
+    stage: Stage,
+    reply: Option<HttpReply>,
+}
+
+impl<'a> Execution<'a> {
+    pub(crate) fn new(connection: &'a LoginClient, run: Run<'a>) -> Self {
+        Self { connection, run, stage: Stage::Idle, reply: None }
+    }
+
+    /// Tries each replica in turn. A read can safely be repeated.
+    pub(crate) async fn read<S: Sink>(&mut self, mut sink: S) -> Result<S::Output> {
+        let replicas = &self.connection.replicas;
+        replicas.located().await?;
+        loop {
+            let mut last = Error::internal();
+            for replica in replicas.by_preference() {
+                match self.read_from(&replica, &mut sink).await {
+                    Ok(output) => return Ok(output),
+                    Err(Failure::Answered(error)) => return Err(error),
+                    Err(failure) => last = failure.into_error(),
+                }
+                replicas.skip_while_down(&replica);
+            }
+            // A probe gives up sooner than a caller may, while a service wakes.
+            if last.kind != Kind::Timeout {
+                return Err(last);
+            }
+        }
+    }
+
+    /// Why there was no answer in time, which tells the caller whether the query is to blame.
+    pub(crate) fn timed_out(&self, limit: Duration) -> Error {
+        let seconds = limit.as_secs_f64();
+        if !self.connection.replicas.are_located() {
+            Kind::Unavailable
+                .because("The demo ClickHouse is still being downloaded or started.")
+                .hint("Try again in a minute; the server's log shows the progress.")
+        } else if matches!(self.stage, Stage::Learning(_)) {
+            Kind::Timeout
+                .because(format!("ClickHouse did not answer within {seconds} s."))
+                .hint("Try again: an idle ClickHouse Cloud service can take a minute to wake.")
+        } else {
+            Kind::Timeout.because(format!("The query did not finish within {seconds} s."))
+        }
+    }
+
+    /// Sends the query again for each of three reasons, at most once for each.
+    async fn read_from<S: Sink>(
+        &mut self,
+        replica: &Arc<Replica>,
+        sink: &mut S,
+    ) -> Result<S::Output, Failure> {
+        let mut account = self.learn(replica, RELEARN_AFTER).await?;
+        if !account.path_databases.is_empty() {
+            Box::pin(path_databases::check(self.connection, replica, &account, self.run.query))
+                .await?;
+        }
+        let mut required = self.confirm(replica, &account, TRUSTED_FOR).await?;
+        let (mut socket, mut delivery, mut has_relearned) =
+            (Socket::Pooled, Delivery::Streamed, false);
+        loop {
+            if account.has_progress_headers() {
+                socket = Socket::ManyHeaders;
+            }
+            let result = self.attempt(replica, (&account, &required), socket, delivery, sink).await;
+            let has_begun = self.reply.as_ref().is_some_and(|reply| reply.has_begun);
+            self.note_end(&result).await;
+            if !matches!(result, Ok(Reading::Certain(_))) {
+                sink.restart();
+            }
+            match result {
+                Ok(Reading::Certain(output)) => return Ok(output),
+                Ok(Reading::Ambiguous) if delivery == Delivery::Streamed => {
+                    delivery = Delivery::Whole
+                }
+                Ok(Reading::Ambiguous) => return Err(Failure::Answered(unreadable())),
+                // The account's profile may have changed since we learned it.
+                Err(
+                    Failure::Answered(Error {
+                        code: Some(code::READONLY | code::SETTING_CONSTRAINT_VIOLATION),
+                        ..
+                    })
+                    | Failure::Altered(_),
+                ) if !has_relearned => {
+                    account = self.learn(replica, Duration::ZERO).await?;
+                    required = self.confirm(replica, &account, Duration::ZERO).await?;
+                    has_relearned = true;
+                }
+                Err(Failure::Broken(_)) if !has_begun && socket == Socket::Pooled => {
+                    socket = Socket::New
+                }
+                Err(Failure::Answered(error)) => {
+                    // This is how a row policy meets a setting that was lost on the way.
+                    if error.code == Some(code::UNKNOWN_SETTING) {
+                        self.confirm(replica, &account, Duration::ZERO).await?;
+                    }
+                    let Run { query, scope_settings, .. } = self.run;
+                    let plain = scope_settings.over_budget(query, &account, &error);
+                    let error = plain
+                        .unwrap_or_else(|| account.with_likely_settings(query.purpose(), error));
+                    return Err(Failure::Answered(error));
+                }
+                Err(failure) => return Err(failure),
+            }
+        }
+    }
+
+    async fn learn(
+        &mut self,
+        replica: &Arc<Replica>,
+        max_age: Duration,
+    ) -> Result<Arc<Account>, Failure> {
+        self.stage = Stage::Learning(replica.clone());
+        let account = self.connection.account_on(replica, max_age, self.run.caller).await;
+        self.stage = Stage::Idle;
+        account
+    }
+
+    /// What the caller's scope needs in force, once that is known to take effect.
+    async fn confirm(
+        &mut self,
+        replica: &Arc<Replica>,
+        account: &Account,
+        max_age: Duration,
+    ) -> Result<Required, Failure> {
+        let Run { query, scope_settings, .. } = self.run;
+        scope_settings.check(query).map_err(Failure::Answered)?;
+        let required = scope_settings.required(query, account).map_err(Failure::Answered)?;
+        if required.settings.is_empty() {
+            return Ok(required);
+        }
+        self.stage = Stage::Learning(replica.clone());
+        let confirmed =
+            Box::pin(self.connection.confirm(replica, account, &required, max_age)).await;
+        self.stage = Stage::Idle;
+        confirmed.map(|()| required)
+    }
+
+    async fn attempt<S: Sink>(
+        &mut self,
+        replica: &Arc<Replica>,
+        (account, required): (&Arc<Account>, &Required),
+        socket: Socket,
+        delivery: Delivery,
+        sink: &mut S,
+    ) -> Result<Reading<S::Output>, Failure> {
+        let (Run { query, id, caller, scope_settings, deadline, timeout, .. }, sent) =
+            (&self.run, Instant::now());
+        account.check(query, *timeout).map_err(Failure::Answered)?;
+        let mut settings = account.settings(query, *deadline - sent, caller, S::IS_BULK);
+        scope_settings.add(required, &mut settings);
+        let sql = match account.keeps_query_ids {
+            true => Cow::from(query.sql()),
+            false => Cow::from(format!("{}{}", id_comment(id), query.sql())),
+        };
+        let buffer = buffer_size(query, account, S::IS_BULK).to_string();
+        let options =
+            [("query_id", *id), ("default_format", sink.format()), ("buffer_size", &buffer)];
+        let wait = (delivery == Delivery::Whole).then_some(("wait_end_of_query", "1"));
+        let settings = settings.iter().map(|(name, value)| (&**name, &**value));
+        let query = HttpQuery {
+            sql: &sql,
+            params: query.params(),
+            settings: settings.chain(options).chain(wait).collect(),
+            caller,
+            trace_headers: self.run.trace_headers,
+            multipart_keeps_settings: !account.has_old_http_interface(),
+            longest_field: account.longest_field(),
+        };
+        self.stage = Stage::Sent { replica: replica.clone(), account: account.clone() };
+        let reply = self.connection.send(query, replica, socket).await?;
+        let reply = self.reply.insert(reply);
+        if account.keeps_query_ids
+            && reply.query_id.as_deref().is_some_and(|in_force| in_force != self.run.id)
+        {
+            return Err(altered("query_id"));
+        } else if reply.format.as_deref().is_some_and(|format| format != sink.format()) {
+            return Err(altered("default_format"));
+        }
+        reply.read_into(sink, account, sent).await
+    }
+
+    /// A failed attempt is stopped now, so that its id is free. One that gave enough is left for
+    /// [`Self::stop`], so that the caller need not wait.
+    async fn note_end<T>(&mut self, result: &Result<T, Failure>) {
+        match result {
+            Ok(_) if self.reply.as_ref().is_some_and(|reply| !reply.has_ended) => {}
+            Err(Failure::Altered(_)) => self.stop().await,
+            Err(Failure::Broken(_) | Failure::IdInUse(_)) => {
+                self.reply = None;
+                self.stop().await;
+            }
+            _ => (self.stage, self.reply) = (Stage::Idle, None),
+        }
+    }
+
+    /// Returns once ClickHouse has ended the query, or after two seconds.
+    pub(crate) async fn stop(&mut self) {
+        let (connection, id, mut reply) = (self.connection, self.run.id, self.reply.take());
+        let stage = std::mem::take(&mut self.stage);
+        if let Stage::Learning(replica) | Stage::Sent { replica, .. } = &stage
+            && Instant::now() >= self.run.deadline
+        {
+            connection.replicas.skip_while_down(replica);
+        }
+        let Stage::Sent { replica, account } = stage else { return };
+        let (in_force, comment) =
+            (reply.as_ref().and_then(|reply| reply.query_id.clone()), id_comment(id));
+        let target = match &in_force {
+            Some(id) => Target::Id(id),
+            None if account.keeps_query_ids => Target::Id(id),
+            None => Target::TextStartingWith(&comment),
+        };
+        let ends_soon = async |reply: &mut Option<HttpReply>| {
+            let Some(reply) = reply else { return false };
+            timeout(GRACE, reply.discard()).await.is_ok()
+        };
+        // A KILL can overtake its query, so it is repeated until the reply ends. Without the right
+        // to KILL, dropping the reply closes the connection, which is the other way to cancel.
+        let killing = async {
+            let mut kills = 0;
+            while !ends_soon(&mut reply).await && account.can_kill {
+                let Ok(is_found) = connection.kill(&replica, &account, target).await else { break };
+                kills += 1;
+                // With no reply to watch, the connection is closed already.
+                if reply.is_none() && (is_found || account.cancels_on_close || kills == MOST_KILLS)
+                {
+                    break;
+                }
+            }
+        };
+        let _ = timeout(STOP_TIMEOUT, killing).await;
+    }
+}
+
+/// Starts the SQL where a proxy replaces ids, so that the query can still be found.
+fn id_comment(id: &str) -> String {
+    format!("/* {id} */ ")
+}
+
+fn altered(parameter: &str) -> Failure {
+    Failure::Altered(
+        Kind::Unavailable
+            .because(format!("A proxy in front of ClickHouse changed or dropped `{parameter}`."))
+            .hint("Have it pass that URL parameter on."),
+    )
+}
+
+/// ClickHouse reports rows read when its buffer first fills, so that figure is final only for a
+/// reply that fits.
+fn buffer_size(query: &ValidatedQuery, account: &Account, is_bulk: bool) -> usize {
+    match (is_bulk || query.is_bounded(), account.has_old_http_interface()) {
+        (false, _) => SMALL_BUFFER,
+        (true, false) if is_bulk => FULL_BUFFER,
+        (true, false) => query.caps().bytes.min(FULL_BUFFER),
+        // It sends each block at once, unless it is asked for more than its own buffer.
+        (true, true) => FULL_BUFFER + 1,
+    }
+}

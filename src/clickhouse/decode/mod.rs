@@ -1,0 +1,10 @@
+//! Reads ClickHouse's replies as they stream in.
+
+pub(crate) mod decoder;
+pub(super) mod reply;
+pub(super) mod row_mask;
+pub(crate) mod row_set;
+pub(super) mod row_sink;
+pub(crate) mod sink;
+mod unmarked_error;
+pub(super) mod values;

@@ -1,0 +1,190 @@
+//! One request to `/mcp`: what is checked before rmcp gets it, and what is put right after.
+
+use std::{cell::Cell, sync::Arc};
+
+use axum::{
+    body::Body,
+    extract::{Request, State},
+    response::{IntoResponse, Response},
+};
+use bytes::Bytes;
+use futures_util::future::try_join_all;
+use http::{
+    Method, StatusCode,
+    header::{CONTENT_TYPE, HOST, ORIGIN, RETRY_AFTER},
+    request::Parts,
+};
+use rmcp::{
+    model::ServerJsonRpcMessage,
+    transport::{StreamableHttpServerConfig, StreamableHttpService},
+};
+use serde_json::value::RawValue;
+
+use super::{
+    accept::{Form, JSON, answer_in},
+    bearer,
+    body::BodyReader,
+    origins::{self, Origins, SESSION_ID},
+    refusal_log::RefusalLog,
+    sessions::{CURRENT, CurrentRequest, Sessions},
+};
+use crate::{
+    auth::Caller,
+    config::HttpConfig,
+    mcp::{
+        Service,
+        batch::{self, Batch},
+        handler::Handler,
+        message::{self, ErrorReply},
+    },
+    text::to_json,
+};
+
+/// When a client that met the cap on sessions is told to try again.
+const RETRY_SECONDS: &str = "5";
+const HOST_REFUSAL: &str = "Forbidden: this Host is not listed in CLICKHOUSE_MCP_ALLOWED_HOSTS.";
+
+pub(super) struct Endpoint {
+    pub(in crate::mcp) origins: Arc<Origins>,
+    service: Arc<Service>,
+    sessions: Arc<Sessions>,
+    log: Arc<RefusalLog>,
+    bodies: BodyReader,
+    mcp: StreamableHttpService<Handler, Sessions>,
+}
+
+pub(in crate::mcp) async fn answer(
+    State(endpoint): State<Arc<Endpoint>>,
+    request: Request,
+) -> Response {
+    let (mut parts, body) = request.into_parts();
+    let Endpoint { service, origins, log, bodies, .. } = &*endpoint;
+    if !parts.headers.get_all(ORIGIN).iter().all(|origin| origins.allow(origin)) {
+        return (StatusCode::FORBIDDEN, origins::REFUSAL).into_response();
+    }
+    let caller = match bearer::authenticate(service, log, &parts.headers).await {
+        Ok(caller) => caller,
+        Err(challenge) => return challenge,
+    };
+    let too_large = &service.backend.metrics.too_large;
+    let body = match bodies.read(body, parts.extensions.get().copied()).await {
+        Ok(body) => body,
+        Err(failure) => {
+            too_large.inc_by((failure.0 == StatusCode::PAYLOAD_TOO_LARGE).into());
+            return failure.into_response();
+        }
+    };
+    let form = Form::negotiate(&mut parts);
+    let response = if let Err(refusal) = message::check_values(&body) {
+        too_large.inc();
+        refuse(&refusal)
+    } else if let Some(items) = batch::items(&body).filter(|_| parts.method == Method::POST) {
+        Box::pin(endpoint.serve_batch(parts, &items, caller)).await
+    } else {
+        endpoint.serve(parts, body.clone(), caller).await
+    };
+    form.convert(response).await
+}
+
+fn refuse(refusal: &ErrorReply) -> Response {
+    let is_error = matches!(**refusal, ServerJsonRpcMessage::Error(_));
+    let status = if is_error { StatusCode::BAD_REQUEST } else { StatusCode::OK };
+    (status, [(CONTENT_TYPE, JSON)], to_json(refusal)).into_response()
+}
+
+impl Endpoint {
+    pub(in crate::mcp) fn new(
+        service: Arc<Service>,
+        sessions: Arc<Sessions>,
+        config: HttpConfig,
+    ) -> Self {
+        // Origins are checked here, by the same list that CORS uses.
+        let options = StreamableHttpServerConfig::default()
+            .with_allowed_hosts(config.allowed_hosts)
+            .disable_allowed_origins()
+            .with_max_request_body_bytes(message::MAX_BYTES)
+            .with_json_response(true)
+            .with_sse_retry(None);
+        let (served, log) = (service.clone(), Arc::new(RefusalLog::new()));
+        let handler = move || Ok(Handler::new(served.clone(), false));
+        Self {
+            origins: Origins::new(&config.allowed_origins, log.clone()),
+            mcp: StreamableHttpService::new(handler, sessions.clone(), options),
+            bodies: BodyReader::new(),
+            service,
+            sessions,
+            log,
+        }
+    }
+
+    async fn serve(&self, mut parts: Parts, body: Bytes, caller: Arc<Caller>) -> Response {
+        parts.extensions.insert(caller.clone());
+        let body = message::mended(&body).map_or(body, Bytes::from);
+        let (is_delete, host) = (parts.method == Method::DELETE, parts.headers.get(HOST).cloned());
+        let answering = async {
+            // Boxed, or each layer above would move its many kilobytes.
+            let mut response =
+                Box::pin(self.mcp.handle(Request::from_parts(parts, Body::from(body)))).await;
+            // rmcp makes a 500 of any failure to create a session.
+            if CURRENT.with(|request| request.was_refused.get()) {
+                let text = "Too many sessions are open; end one or try again later.";
+                return (StatusCode::SERVICE_UNAVAILABLE, [(RETRY_AFTER, RETRY_SECONDS)], text)
+                    .into_response();
+            }
+            match response.status() {
+                // The Host is all that rmcp forbids.
+                StatusCode::FORBIDDEN => {
+                    self.log.header(HOST_REFUSAL, host.as_ref());
+                    return (StatusCode::FORBIDDEN, HOST_REFUSAL).into_response();
+                }
+                // The Python SDK takes rmcp's 202 for a failure to end the session.
+                StatusCode::ACCEPTED if is_delete => {
+                    *response.status_mut() = StatusCode::NO_CONTENT
+                }
+                _ => {}
+            }
+            response.map(Body::new)
+        };
+        CURRENT.scope(CurrentRequest { caller, was_refused: Cell::new(false) }, answering).await
+    }
+
+    /// Serves each message as if it had come alone with the same headers.
+    async fn serve_batch(
+        &self,
+        parts: Parts,
+        items: &[&RawValue],
+        caller: Arc<Caller>,
+    ) -> Response {
+        let session = parts.headers.get(SESSION_ID).and_then(|id| id.to_str().ok());
+        let revision = match session.map(|id| self.sessions.revision(id, &caller)) {
+            Some(None) => {
+                return (StatusCode::NOT_FOUND, "Not Found: Session not found").into_response();
+            }
+            revision => revision.flatten(),
+        };
+        let Batch { messages, refusals: mut all } = match Batch::of(items, revision.as_ref()) {
+            Ok(batch) => batch,
+            Err(refusal) => return refuse(&refusal),
+        };
+        let answers = messages.into_iter().map(|(_, json)| {
+            let serving = self.serve(parts.clone(), json.into(), caller.clone());
+            async {
+                match serving.await {
+                    response if response.status().is_success() => {
+                        Ok(answer_in(response.into_body()).await)
+                    }
+                    // The headers are at fault, so the whole batch is.
+                    response => Err(response),
+                }
+            }
+        });
+        match try_join_all(answers).await {
+            Ok(answers) => all.extend(answers.into_iter().flatten()),
+            Err(response) => return response,
+        }
+        match batch::joined(&all) {
+            Some(list) => ([(CONTENT_TYPE, JSON)], list).into_response(),
+            None => StatusCode::ACCEPTED.into_response(),
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! A table's columns, comments and keys, without the names that its caller may not know.
+
+use std::{borrow::Cow, collections::HashSet, sync::Arc};
+
+use crate::{
+    auth::rules::ColumnRule,
+    catalogue::{Column, Columns, TTL, Table, subcolumns},
+    error::{Kind, Result},
+    fuzzy,
+    policy::{
+        ScopedCatalogue, VisibleTable,
+        names::{NameSet, blank_out},
+    },
+    sql::tokens::Tokens,
+    store::Age,
+    text::{NAME_CHARS, QUOTED_CHARS, clip, list_some},
+};
+
+pub(crate) struct TableSchema {
+    pub(crate) table: VisibleTable,
+    pub(crate) columns: Vec<Column>,
+    pub(crate) comment: String,
+    /// The keys are those of the table that holds the rows, as far as the caller may know it.
+    pub(crate) sorting_key: String,
+    pub(crate) partition_key: String,
+    hidden_columns: NameSet,
+    hidden_tables: Vec<Arc<NameSet>>,
+}
+
+/// The columns that `rule` allows in their order, with allowed parts in place of the hidden whole.
+pub(in crate::policy) fn visible_columns(rule: &ColumnRule, all: &[Column]) -> Vec<Column> {
+    let (mut shown, names) = (Vec::new(), rule.names());
+    for column in all {
+        if rule.allows(&column.name) {
+            shown.push(column.clone());
+            continue;
+        }
+        let is_part = |name: &&&str| {
+            name.strip_prefix(&column.name).is_some_and(|rest| rest.starts_with('.'))
+        };
+        for name in names.iter().filter(is_part) {
+            let part = subcolumns::of(column).into_iter().find(|part| part.name == *name);
+            shown.extend(part.or_else(|| {
+                column.type_name.starts_with("JSON").then(|| Column::derived(name, "Dynamic"))
+            }));
+        }
+    }
+    shown
+}
+
+/// All that the login can read of what `rule` allows.
+pub(in crate::policy) fn open_columns(rule: &ColumnRule, all: &Columns) -> Vec<Column> {
+    [visible_columns(rule, &all.list), allowed_parts(rule, all)].concat()
+}
+
+/// A login that is granted only a field of a column is not shown that column.
+fn allowed_parts(rule: &ColumnRule, all: &Columns) -> Vec<Column> {
+    let hidden = all.ungranted.iter().filter(|column| !rule.allows(&column.name));
+    let mut parts = visible_columns(rule, &hidden.cloned().collect::<Vec<_>>());
+    parts.retain(|part| all.list.iter().all(|column| column.name != part.name));
+    parts
+}
+
+/// The names of the columns that `rule` hides, but for those with a part that it allows.
+pub(in crate::policy) fn hidden_names<'a>(
+    rule: &ColumnRule,
+    all: &'a Columns,
+) -> impl Iterator<Item = &'a str> {
+    let roots: Vec<_> =
+        rule.names().into_iter().filter_map(|name| Some(name.split_once('.')?.0)).collect();
+    let names = all.every().map(|column| &*column.name);
+    names.filter(move |name| !rule.allows(name) && !roots.contains(name))
+}
+
+/// The shard table of a Distributed one, even if hidden, provided that its keys name only `columns`.
+fn keys_of_shards(table: &VisibleTable, columns: &[Column]) -> Option<Arc<Table>> {
+    let shard = table.catalogue.tables.storage(&table.table);
+    let names_only_columns = |key: &String| {
+        Tokens::new(key).is_ok_and(|tokens| {
+            let mut names =
+                (0..tokens.len()).filter(|at| tokens.is_name(*at) && !tokens.is(at + 1, "("));
+            names.all(|at| columns.iter().any(|column| column.name == tokens.value(at)))
+        })
+    };
+    let keys = [&shard.sorting_key, &shard.partition_key];
+    (table.table.is_distributed() && keys.into_iter().all(names_only_columns))
+        .then(|| shard.clone())
+}
+
+impl TableSchema {
+    pub(in crate::policy) fn new(
+        table: VisibleTable,
+        all: &Columns,
+        hidden_tables: Vec<Arc<NameSet>>,
+    ) -> Self {
+        let rules = table.catalogue.rules.clone();
+        let rule = rules.columns_of(table.database(), table.name());
+        let storage = table.storage().table;
+        let keys = keys_of_shards(&table, &all.list).unwrap_or(storage);
+        let mut schema = Self {
+            columns: open_columns(&rule, all),
+            hidden_columns: hidden_names(&rule, all).collect(),
+            comment: String::new(),
+            sorting_key: String::new(),
+            partition_key: String::new(),
+            hidden_tables,
+            table,
+        };
+        let texts = [&schema.table.table.comment, &keys.sorting_key, &keys.partition_key];
+        [schema.comment, schema.sorting_key, schema.partition_key] =
+            texts.map(|text| schema.redact(text).into_owned());
+        if rules.is_restricted() {
+            let redacted = |column: &Column| Column {
+                comment: schema.redact(&column.comment).into(),
+                default: schema.redact(&column.default).into(),
+                ..column.clone()
+            };
+            schema.columns = schema.columns.iter().map(redacted).collect();
+        }
+        schema
+    }
+
+    /// A text about this table, with each hidden name blanked out.
+    pub(in crate::policy) fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let sets: Vec<_> =
+            self.hidden_tables.iter().map(|set| &**set).chain([&self.hidden_columns]).collect();
+        blank_out(text, &sets, |name| self.columns.iter().any(|column| column.name == name))
+    }
+
+    /// Where columns are limited, a hidden one gets the same answer as one that does not exist.
+    pub(crate) fn column(&self, name: &str) -> Result<&Column> {
+        self.columns.iter().find(|column| column.name == name).ok_or_else(|| {
+            let error = match self.table.has_hidden_columns() {
+                true => Kind::Forbidden
+                    .because("A column that you named is outside your scope, or does not exist."),
+                false => Kind::NotFound.because(format!(
+                    "`{}` has no column `{}`.",
+                    self.table.name(),
+                    clip(name, NAME_CHARS)
+                )),
+            };
+            let hint = Self::suggest_columns(name, &self.columns);
+            match self.table.has_hidden_columns() {
+                true => error.hint(format!("{hint} An operator opens another in allowedColumns.")),
+                false => error.hint(hint),
+            }
+        })
+    }
+
+    /// The columns most like `name`, or else all of them.
+    pub(crate) fn suggest_columns(name: &str, columns: &[Column]) -> String {
+        Self::near_columns(name, columns).unwrap_or_else(|| {
+            format!("The columns are: {}.", list_some(columns.iter().map(|column| &column.name)))
+        })
+    }
+
+    /// A question that names the columns most like `name`, by their own names and by their comments.
+    pub(in crate::policy) fn near_columns(name: &str, columns: &[Column]) -> Option<String> {
+        let near = fuzzy::closest(
+            name,
+            columns.iter().map(|column| (column, column.name.as_str(), column.comment.as_str())),
+        );
+        let described = near.iter().map(|column| match column.comment.as_str() {
+            "" => column.name.clone(),
+            comment => format!("{} ({})", column.name, clip(comment, QUOTED_CHARS)),
+        });
+        (!near.is_empty()).then(|| format!("Did you mean: {}?", list_some(described)))
+    }
+}
+
+impl ScopedCatalogue {
+    /// The partition key and the sorting key, as in the table's schema but usually at no cost.
+    pub(crate) async fn keys(&self, table: &VisibleTable) -> Result<(String, String)> {
+        if table.has_hidden_columns() || table.table.is_distributed() && !table.is_transparent() {
+            let schema = self.schema(table, Age::AtMost(TTL)).await?;
+            return Ok((schema.partition_key, schema.sorting_key));
+        }
+        let storage = table.storage().table;
+        Ok((storage.partition_key.clone(), storage.sorting_key.clone()))
+    }
+
+    /// With its columns as they were no more than `age` ago.
+    pub(crate) async fn schema(&self, table: &VisibleTable, age: Age) -> Result<TableSchema> {
+        let columns = self.all_columns(table, age).await?;
+        Ok(TableSchema::new(table.clone(), &columns, vec![self.hidden_tables().await?]))
+    }
+
+    /// With the hidden ones.
+    pub(in crate::policy) async fn all_columns(
+        &self,
+        table: &VisibleTable,
+        age: Age,
+    ) -> Result<Arc<Columns>> {
+        let own = self.catalogue.columns(&table.table, table.has_hidden_columns(), age).await?;
+        Ok(self.with_ungranted(table, own.value, age).await)
+    }
+
+    /// 26.11 shows no definition to a login that has a grant on only some of the columns, so the
+    /// connection's login is asked for the rest.
+    pub(super) async fn with_ungranted(
+        &self,
+        table: &VisibleTable,
+        own: Arc<Columns>,
+        age: Age,
+    ) -> Arc<Columns> {
+        let may_lack_some = table.has_hidden_columns() && own.ungranted.is_empty();
+        let Some(usual) = self.logins.usual.as_ref().filter(|_| may_lack_some) else { return own };
+        let Ok(all) = usual.columns(&table.table, false, age).await else { return own };
+        let granted: HashSet<_> = own.list.iter().map(|column| &column.name).collect();
+        let others = all.list.iter().filter(|column| !granted.contains(&column.name));
+        let ungranted = others.map(|it| Column::derived(&it.name, &it.type_name)).collect();
+        Columns { list: own.list.clone(), ungranted }.into()
+    }
+}

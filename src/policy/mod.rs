@@ -1,0 +1,33 @@
+//! What a scope comes to on a real ClickHouse.
+//!
+//! Two things leave this module, and nothing else can make them: a [`ScopedQuery`], which is all
+//! that an executor runs for a caller, and the visible parts of a catalogue, by way of
+//! [`ScopedCatalogue`].
+
+mod discovery;
+mod errors;
+mod names;
+mod redactor;
+mod refusal;
+mod report;
+mod review;
+mod rewrite;
+mod scoped_catalogue;
+mod scoped_sql;
+mod shown_definitions;
+mod system;
+mod tenancy;
+mod visibility;
+
+pub(crate) use self::{
+    discovery::{listings::ListedTable, related::Neighbour, schema::TableSchema, search::Match},
+    errors::is_withheld,
+    report::{
+        findings::ScopeFinding,
+        inspector::ScopeInspector,
+        preview::{AllowedQuery, Preview},
+    },
+    scoped_catalogue::{Logins, Readers, ScopeMemory, ScopedCatalogue},
+    scoped_sql::{Prepared, ScopedQuery, ScopedSql},
+    visibility::visible::VisibleTable,
+};

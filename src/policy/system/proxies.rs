@@ -1,0 +1,143 @@
+//! What views, dictionaries and engines such as Merge read on a caller's behalf.
+
+use std::sync::Arc;
+
+use super::masking::Reach;
+use crate::{
+    catalogue::{TTL, Table, Tables, engines, gather, is_system_database},
+    error::Result,
+    policy::ScopedCatalogue,
+    sql::{
+        lexer::TokenKind,
+        targets::{Part, Route, Target, engine_as_query, of_view},
+        tokens::Tokens,
+    },
+    store::Age,
+};
+
+impl ScopedCatalogue {
+    /// The tables that these targets stand for, whatever the scope's rules say of them.
+    pub(super) async fn find_targets<'t>(
+        &self,
+        targets: &'t [Target],
+    ) -> Result<Vec<(&'t Target, Arc<Table>)>> {
+        let (mut tables, age) = (Tables::new(self.default_database.clone()), Age::AtMost(TTL));
+        let names = |is_expected: bool| {
+            // A log is made when it is first written, so its absence must not be remembered.
+            let is_kind = move |target: &&Target| {
+                let is_system = target.name().is_some_and(|(it, _)| is_system_database(it));
+                (target.route != Route::Set || is_system) == is_expected
+            };
+            targets.iter().filter(is_kind).filter_map(Target::name).collect::<Vec<_>>()
+        };
+        gather::named(&mut tables, &*self.catalogue, names(true), age).await?;
+        gather::possible(&mut tables, &*self.catalogue, names(false), age).await?;
+        let patterns: Vec<_> = targets.iter().filter(|target| target.name().is_none()).collect();
+        if !patterns.is_empty() {
+            let overview = self.catalogue.overview(age).await?;
+            let is_wanted = |name: &&String| {
+                patterns.iter().any(|target| match &target.database {
+                    Part::Is(own) => own == *name,
+                    part => overview.is_local(name) && part.test()(name),
+                })
+            };
+            let databases = overview.databases.keys().filter(is_wanted).cloned().collect();
+            gather::listings(&mut tables, &*self.catalogue, databases, age).await;
+        }
+        if let Some(error) = tables.first_failure() {
+            return Err(error.clone());
+        }
+        let mut found = Vec::new();
+        for target in targets {
+            if let Some((database, name)) = target.name() {
+                found.extend(tables.get(database, name).map(|table| (target, table.clone())));
+                continue;
+            }
+            let may_be = target.test();
+            let is_meant = |table: &&Arc<Table>| {
+                (target.route != Route::Dictionary || table.engine == "Dictionary")
+                    && may_be(&table.database, &table.name)
+            };
+            found.extend(tables.iter().filter(is_meant).map(|table| (target, table.clone())));
+        }
+        Ok(found)
+    }
+
+    /// For the audit log, each `database.table` that the patterns among `targets` match. If that
+    /// cannot be learnt, it is the patterns themselves.
+    pub(crate) async fn names_matched(&self, targets: &[Target]) -> Vec<String> {
+        let is_pattern = |target: &&Target| {
+            let parts = [&target.database, &target.table];
+            target.name().is_none() && !parts.contains(&&Part::Computed)
+        };
+        let patterns: Vec<_> = targets.iter().filter(is_pattern).cloned().collect();
+        let name = |(_, table): (_, Arc<Table>)| format!("{}.{}", table.database, table.name);
+        let mut names = match self.find_targets(&patterns).await {
+            Ok(found) => found.into_iter().map(name).collect(),
+            Err(_) => patterns.iter().map(Target::to_string).collect::<Vec<_>>(),
+        };
+        let is_computed =
+            |target: &&Target| [&target.database, &target.table].contains(&&Part::Computed);
+        names.extend(targets.iter().filter(is_computed).map(Target::to_string));
+        names
+    }
+}
+
+/// What one table reads.
+pub(super) struct Inputs {
+    pub(super) targets: Vec<Target>,
+    /// The columns that it reads. `None` if they are those that it is asked for.
+    pub(super) reach: Option<Reach>,
+}
+
+impl Inputs {
+    pub(super) fn of(table: &Table) -> Option<Self> {
+        if table.is_system() || engines::has_own_rows(&table.engine) {
+            return None;
+        } else if let Some(query) = table.query() {
+            return Some(Self::of_query(query.sql, &table.database));
+        }
+        let tokens = Tokens::new(&table.definition).ok()?;
+        Some(match tokens.is(1, "DICTIONARY") {
+            true => Self::of_dictionary(&tokens, &table.database),
+            false => {
+                Self { reach: None, ..Self::of_query(&engine_as_query(&tokens)?, &table.database) }
+            }
+        })
+    }
+
+    /// `definition` is as in `CREATE FUNCTION name AS (x) -> body`.
+    pub(super) fn of_function(definition: &Tokens, database: &str) -> Self {
+        let start = (0..definition.len()).find(|at| definition.follows(*at, &["AS"]));
+        let lambda = definition.source(start.unwrap_or_default()..definition.len());
+        Self::of_query(&format!("SELECT {lambda}"), database)
+    }
+
+    fn of_query(sql: &str, database: &str) -> Self {
+        let read = Tokens::new(sql).map(|tokens| of_view(&tokens, database));
+        let (tree, targets) = read.unwrap_or_default();
+        Self { targets, reach: Some(tree.as_ref().map_or_else(Reach::of_every_column, Reach::of)) }
+    }
+
+    fn of_dictionary(tokens: &Tokens, database: &str) -> Self {
+        let option = |name: &str| {
+            let source =
+                (0..tokens.len()).find(|at| tokens.is(*at, "SOURCE") && tokens.is(at + 1, "("))?;
+            let has_value =
+                |at: &usize| tokens.is(*at, name) && tokens.kind(at + 1) != Some(TokenKind::Close);
+            tokens.inside(source + 1).find(has_value).map(|at| tokens.value(at + 1))
+        };
+        let database = option("DB").unwrap_or(database.into());
+        if let Some(query) = option("QUERY") {
+            return Self::of_query(&query, &database);
+        }
+        let filter = option("WHERE").unwrap_or("1".into());
+        let mut targets = Self::of_query(&format!("SELECT {filter}"), &database).targets;
+        targets
+            .extend(option("TABLE").map(|name| Target::new((&database, &name), Route::Function)));
+        Self {
+            targets,
+            reach: Some(Reach::of_names(tokens.names().map(Into::into).collect(), false)),
+        }
+    }
+}

@@ -1,8 +1,0 @@
-//! What a result becomes on its way out.
-
-pub(crate) mod chart;
-pub(crate) mod export;
-mod fit;
-pub(crate) mod view;
-
-pub(crate) use fit::{Extras, cut_cell};

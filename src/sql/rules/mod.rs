@@ -1,0 +1,10 @@
+//! The read-only rules, which every statement must pass before it runs.
+
+pub(super) mod calls;
+mod limit;
+pub(crate) mod loose_heredoc;
+pub(crate) mod outline;
+pub(super) mod read_only;
+pub(crate) mod settings;
+pub(super) mod strings;
+pub(super) mod validated;

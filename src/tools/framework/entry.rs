@@ -1,0 +1,45 @@
+//! A tool on offer, and a call to it.
+
+use std::sync::Arc;
+
+use rmcp::model::JsonObject;
+
+use super::{
+    connection_argument, guidance,
+    record::Record,
+    tool::{Output, Tool},
+};
+use crate::{actors::Session, call::Call, error::Result, telemetry::ToolMetrics};
+
+#[derive(Clone)]
+pub(crate) struct OfferedTool {
+    pub(in crate::tools) tool: Arc<dyn Tool>,
+    pub(in crate::tools) metrics: Arc<ToolMetrics>,
+}
+
+impl OfferedTool {
+    pub(crate) async fn call(
+        &self,
+        session: &Session,
+        call: Call,
+        mut arguments: JsonObject,
+        record: &mut Record<'_>,
+    ) -> Result<Output> {
+        let placed = match self.tool.takes_connection() {
+            true => connection_argument::take(&call, &mut arguments),
+            false => self.tool.own_connection().map_or(Ok(call.clone()), |name| call.on(name)),
+        };
+        let query = match self.tool.own_connection() {
+            Some(_) => self.tool.own_sql(),
+            None => arguments.get("query").and_then(|query| query.as_str()),
+        };
+        record.reaches_tool(self.metrics.clone(), query);
+        placed.iter().for_each(|call| record.runs_on(call));
+        let (tool, caller) = (self.tool.clone(), call.caller().clone());
+        let result = session.run(call, async move |call| {
+            call.caller().count_call()?;
+            tool.run(placed?, arguments).await
+        });
+        guidance::in_result(&caller, result.await).inspect(|output| record.output(output))
+    }
+}

@@ -1,0 +1,16 @@
+//! What every tool shares: its declaration, its arguments, and the record of each call.
+
+pub(super) mod answer;
+pub(super) mod arguments;
+mod audit_draft;
+pub(super) mod charted;
+pub(crate) mod connection_argument;
+mod entry;
+mod guidance;
+pub(super) mod raw_sql;
+pub(super) mod record;
+pub(super) mod subject;
+pub(super) mod timeout_argument;
+pub(super) mod tool;
+pub(super) mod toolbox;
+pub(super) mod unknown_arguments;

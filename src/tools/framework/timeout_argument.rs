@@ -1,0 +1,50 @@
+//! The `timeout` argument, with which a call asks for more or less time than usual.
+
+use std::{sync::Arc, time::Duration};
+
+use rmcp::model;
+use serde_json::json;
+
+use super::tool::Output;
+use crate::{
+    call::Call,
+    error::{Kind, Result},
+};
+
+pub(in crate::tools) const TIMEOUT: &str = "Seconds for this call.";
+
+/// Tells a model the operator's limits, if `tool` takes the argument.
+pub(in crate::tools) fn describe(call: &Call, tool: &mut model::Tool) {
+    let seconds =
+        |span: Duration| json!(span.as_secs_f64().to_string().parse::<serde_json::Number>().ok());
+    if tool.input_schema.get("properties").is_some_and(|all| all.get("timeout").is_some()) {
+        let property = &mut Arc::make_mut(&mut tool.input_schema)["properties"]["timeout"];
+        property["maximum"] = seconds(call.longest_timeout());
+        property["description"] =
+            format!("Seconds. Default {}.", call.timeout().as_secs_f64()).into();
+    }
+}
+
+/// Runs `work` on the call as `seconds` changes it.
+pub(in crate::tools) async fn run_within(
+    call: Call,
+    seconds: Option<f64>,
+    work: impl AsyncFnOnce(Call) -> Result<Output>,
+) -> Result<Output> {
+    let call = match seconds {
+        Some(seconds) => {
+            call.with_timeout(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))?
+        }
+        None => call,
+    };
+    let (timeout, longest, deadline) = (call.timeout(), call.longest_timeout(), call.deadline());
+    work(call).await.map_err(|mut error| {
+        // Before the deadline, it was a limit in ClickHouse that ran out, which more time does not lift.
+        let is_ours = error.kind == Kind::Timeout && tokio::time::Instant::now() >= deadline;
+        if let Some(hint) = error.hint.as_mut().filter(|_| is_ours && timeout < longest) {
+            *hint =
+                format!("{hint} Or give a longer `timeout`, up to {} s.", longest.as_secs_f64());
+        }
+        error
+    })
+}
