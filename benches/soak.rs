@@ -1,4 +1,4 @@
-//! Many clients of the server in docs/company.md, on a cluster of two shards, with mixed calls, random
+//! Many clients of the server in docs/team-server.md, on a cluster of two shards, with mixed calls, random
 //! cancels, reloads and three ClickHouse restarts. It fails on a wrong or missing answer or audit
 //! line, a query left behind, or growth in memory or descriptors.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout)]

@@ -1,4 +1,4 @@
-//! Version 1 of the audit log's format, as docs/audit.md describes it.
+//! Version 1 of the audit log's format, as docs/monitoring.md describes it.
 //!
 //! Every field is in every line, and has one type. A field may be added; changing or removing one
 //! needs a new version.

@@ -1,4 +1,4 @@
-//! The tools that the config file defines. docs/defined-tools.md gives the rules.
+//! The tools that the config file defines. docs/configuration.md gives the rules.
 //!
 //! A tool comes to one [`Offer`] for each scope that can run it. [`availability`] says which, the
 //! [`registry`] remembers that, and an offer is what is listed and called.

@@ -1,4 +1,4 @@
-//! The example in docs/company.md.
+//! The example in docs/team-server.md.
 
 use crate::support::*;
 

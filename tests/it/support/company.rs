@@ -1,10 +1,10 @@
-//! The set-up in docs/company.md, made from that page's own text.
+//! The larger example in docs/team-server.md, made from that page's own text.
 
 use jsonwebtoken::{Algorithm, get_current_timestamp};
 
 use super::*;
 
-const PAGE: &str = include_str!("../../../docs/company.md");
+const PAGE: &str = include_str!("../../../docs/team-server.md");
 /// Not counting void ones, acme has 10 + 20 and bolt has 400.
 const INVOICES: &str = "\
 CREATE TABLE shop.invoices (tenant String, issued Date, amount UInt32, is_void Bool) ENGINE = MergeTree ORDER BY issued
@@ -26,7 +26,8 @@ pub(crate) struct Company {
 }
 
 fn blocks(language: &str) -> Vec<&'static str> {
-    PAGE.split("```").filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
+    let (_, page) = PAGE.split_once("## A larger example").unwrap();
+    page.split("```").filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
 }
 
 impl Company {

@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use crate::support::*;
 
 const VERSION_1: &str = include_str!("../../data/audit_v1.jsonl");
-const DOCS: &str = include_str!("../../../docs/audit.md");
+const DOCS: &str = include_str!("../../../docs/monitoring.md");
 const REFUSAL: &str = "cannot write its audit log";
 
 struct Log {
