@@ -111,8 +111,6 @@ fn actors(criterion: &mut Criterion) {
     let system = actix::System::new();
     let actors = system.block_on(async { Actors::start().unwrap() });
     assert!(system.block_on(actors.cached(QUERY, true, ONE_ROW)).is_some());
-    // The entry is stored just after its answer.
-    system.block_on(async { tokio::time::sleep(Duration::from_millis(10)).await });
     criterion.bench_function("cache/hit", |bencher| {
         let hit = async |_| actors.cached(black_box(QUERY), false, ONE_ROW).await == Some(true);
         bencher.iter_custom(|count| system.block_on(timed(count, &hit)))

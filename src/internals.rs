@@ -1,9 +1,12 @@
 //! What this package's own tests and benchmarks need from inside it. Not a stable interface.
 
 use crate::{
-    actors::Session,
+    actors::{
+        Session,
+        cache::{Cache, CacheKey, Lookup, QueryKey},
+    },
     auth::Caller,
-    call::{Backend, Call},
+    call::{Advice, Backend, Call},
     clickhouse::{
         RowSet,
         decode::{decoder::Decoder, sink::Flow},
@@ -57,6 +60,7 @@ pub fn decode(reply: &[u8], max_bytes: usize) -> Option<String> {
 /// The actors, with no ClickHouse behind them.
 pub struct Actors {
     session: Session,
+    cache: Cache,
     call: Call,
     backend: std::sync::Arc<Backend>,
 }
@@ -69,6 +73,7 @@ impl Actors {
         let backend = Backend::start(&config).ok()?;
         Some(Self {
             session: Session::start(&backend),
+            cache: Cache::start(backend.limits, backend.metrics.clone()),
             call: Call::new(backend.clone(), caller),
             backend,
         })
@@ -76,9 +81,19 @@ impl Actors {
 
     /// Answers `sql` by way of the cache, with `reply` on a miss. Returns whether it was a hit.
     pub async fn cached(&self, sql: &str, is_fresh: bool, reply: &'static [u8]) -> Option<bool> {
-        let work = async move |call: Call| rows(reply, call.caps());
-        let answer = self.call.cached(&*Request::plain(sql.into()).ok()?, is_fresh, work).await;
-        Some(answer.ok()?.age.is_some())
+        let request = Request::plain(sql.into()).ok()?.key();
+        let caps = self.call.caps();
+        let query = QueryKey { caller: 0, connection: 0, request, caps };
+        let key = CacheKey { query, advice: Advice::None };
+        if !is_fresh && self.cache.get(&key).is_some() {
+            return Some(true);
+        }
+        match self.cache.join_or_reserve(key, !is_fresh, self.call.deadline()).await.ok()? {
+            Lookup::Shared(_) => Some(true),
+            Lookup::Reserved(slot) => {
+                slot.fill(async move { rows(reply, caps) }).await.ok().map(|_| false)
+            }
+        }
     }
 
     /// To the session actor, on to the validator, and back.

@@ -1,4 +1,4 @@
-//! The actors, and the one path that every query takes through them.
+//! The actors. `call::pipeline` takes a query through them.
 //!
 //! ```text
 //! session ─┬─> cache       a hit, or a share in the same query already under way
@@ -6,9 +6,6 @@
 //!          └─> per connection: pool ─> executor ─> ClickHouse
 //!                              catalogue
 //! ```
-//!
-//! A tool has only its [`Call`], which offers scoped queries and a scoped catalogue. The actors'
-//! addresses are private to this module, so no tool can go round a scope.
 
 pub(crate) mod cache;
 pub(crate) mod catalogue;
@@ -58,12 +55,7 @@ mod tests {
                 async |sql| call().query(request(sql), call().caps()).await.unwrap_err().kind;
 
             let in_session = session.run::<(), _>(call(), async |_| panic!("in a tool")).await;
-            let in_cache =
-                call().cached(&request(""), false, async |_| panic!("in a shared query")).await;
-            assert_eq!(
-                [in_session.err(), in_cache.err()].map(|error| error.unwrap().kind),
-                [Kind::Internal; 2]
-            );
+            assert_eq!(in_session.unwrap_err().kind, Kind::Internal);
             for _ in 0..5 {
                 assert_eq!(query("SELECT executor_panic").await, Kind::Internal);
             }

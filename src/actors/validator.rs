@@ -5,7 +5,7 @@ use std::{rc::Rc, sync::Arc};
 use actix::{Actor, Context, Handler, Message};
 
 use super::{
-    cache::CacheKey,
+    cache::QueryKey,
     reply::{Reply, answer_in_task},
 };
 use crate::{
@@ -23,7 +23,7 @@ pub(crate) enum Subject {
     Unrestricted(ScopedSql),
     Restricted {
         request: Arc<Request>,
-        key: CacheKey,
+        key: QueryKey,
         catalogue: ScopedCatalogue,
     },
 }
@@ -38,7 +38,7 @@ impl Message for Validate {
     type Result = ();
 }
 
-type Remembered = TtlMap<CacheKey, Arc<ScopedSql>>;
+type Remembered = TtlMap<QueryKey, Arc<ScopedSql>>;
 
 pub(crate) struct Validator(Rc<Remembered>);
 

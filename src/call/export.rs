@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use super::Call;
+use super::{CacheUse, Call, QueryOptions};
 use crate::{
-    actors::job::Work,
     clickhouse::RowSet,
-    error::{Kind, Result},
+    error::{Error, Kind, Result},
     output::export::{Export, ExportOrder, Exports, Format, Written},
     policy::Prepared,
     sql::{Caps, Request},
@@ -32,20 +31,32 @@ impl Call {
         format: Format,
         shown: usize,
     ) -> Result<(RowSet, Written)> {
-        let (target, usual) = (self.exports()?.target(&self.caller, format)?, self.caps());
+        let target = self.exports()?.target(&self.caller, format)?;
         let caps = Caps { rows: target.max_rows, ..Caps::INTERNAL };
-        let order = ExportOrder::new(target, Caps { rows: shown.min(usual.rows), ..usual });
-        let noted = self.note(&request).await;
-        let query = match self.prepare(request.clone(), caps).await? {
-            Prepared::Query(query) => Arc::new(query),
-            Prepared::Rows(rows) if !rows.is_partial() => return order.write_listing(&rows).await,
-            // The file says that it is cut only if it is offered a row too many.
-            Prepared::Rows(_) => {
-                return order.write_listing(&self.query(request, Caps::INTERNAL).await?).await;
-            }
-        };
-        let preview = self.run(Work::Export(query.clone(), order.clone()), &query, noted).await?;
-        Ok((preview, order.take()?))
+        let preview = Caps { rows: shown.min(self.caps().rows), ..self.caps() };
+        let order = ExportOrder::new(target, preview);
+        let options = QueryOptions::advised(caps).cache(CacheUse::Bypass);
+        let fetched = self.fetch(request, QueryOptions { export: Some(order.clone()), ..options });
+        let rows = Arc::into_inner(fetched.await?.rows).ok_or_else(Error::internal)?;
+        Ok((rows, order.take()?))
+    }
+
+    /// Writes the file for a list of names that the catalogue gave, and returns its first rows.
+    pub(super) async fn export_listing(
+        &self,
+        request: &Arc<Request>,
+        mut listing: RowSet,
+        order: &ExportOrder,
+    ) -> Result<RowSet> {
+        // The file says that it is cut only if it is offered a row too many.
+        if listing.is_partial()
+            && let Prepared::Rows(whole) = self.prepare(request.clone(), Caps::INTERNAL).await?
+        {
+            listing = whole;
+        }
+        let (preview, written) = order.write_listing(&listing).await?;
+        order.fill(written);
+        Ok(preview)
     }
 
     pub(crate) async fn publish(&self, written: Written) -> Result<Export> {

@@ -1,24 +1,29 @@
 //! One call in progress: a caller on a connection, and a tool's only way to ClickHouse.
+//!
+//! [`Call::fetch`] is the path that each of its queries takes. The actors' addresses are private to
+//! this module, so no tool can go round a scope.
 
 mod backend;
 mod connection;
 mod export;
-mod queries;
-
-pub(crate) use self::backend::Backend;
+mod options;
+mod pipeline;
 
 use std::{
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
-use futures_util::TryFutureExt;
 use tokio::time::Instant;
 
 use self::connection::Connection;
+pub(crate) use self::{
+    backend::Backend,
+    options::{Advice, CacheUse, QueryOptions},
+};
 use crate::{
     actors::{
-        cache::{CacheKey, Fetched, Stats},
+        cache::{Fetched, QueryKey, Stats},
         job::{Work, id_prefix},
         observer::Observer,
         reply::ask,
@@ -29,8 +34,9 @@ use crate::{
     auth::Caller,
     clickhouse::{Account, RowSet},
     error::{Kind, Result},
+    output::export::ExportOrder,
     policy::{Prepared, ScopedCatalogue, ScopedQuery, ScopedSql},
-    sql::{Caps, Request, is_volatile, params::Params, targets::targets_in, validate},
+    sql::{Caps, Request, params::Params, targets::targets_in, validate},
     telemetry::audit,
 };
 
@@ -172,7 +178,7 @@ impl Call {
     }
 
     /// Puts `request` in the audit line, whether or not it comes to run.
-    pub(crate) async fn note(&self, request: &Request) -> Option<Arc<audit::QueryRecord>> {
+    async fn add_to_audit(&self, request: &Request) -> Option<Arc<audit::QueryRecord>> {
         let trail = self.observer.trail.as_ref()?;
         let targets = targets_in(&request.sql, &request.params, self.default_database());
         let mut statement = statement(&request.sql, &request.params, &targets);
@@ -182,8 +188,24 @@ impl Call {
         Some(trail.add(Some(statement)))
     }
 
-    fn key(&self, request: &Request) -> CacheKey {
-        CacheKey { caller: self.caller.id, connection: self.connection.id, digest: request.digest }
+    /// The same call, for work whose answer other calls may get, with its queries listed apart.
+    fn with_own_trail(&self) -> Self {
+        let mut call = self.clone();
+        call.observer.trail = self.observer.trail.as_ref().map(Trail::part);
+        call
+    }
+
+    fn audited_queries(&self) -> Vec<Arc<audit::QueryRecord>> {
+        self.observer.trail.as_ref().map(|trail| trail.queries()).unwrap_or_default()
+    }
+
+    fn key(&self, request: &Request, caps: Caps) -> QueryKey {
+        QueryKey {
+            caller: self.caller.id,
+            connection: self.connection.id,
+            request: request.key(),
+            caps,
+        }
     }
 
     pub(crate) fn catalogue(&self) -> ScopedCatalogue {
@@ -195,7 +217,7 @@ impl Call {
         let subject = match ScopedSql::unrestricted(&self.caller, &request) {
             Some(sql) => Subject::Unrestricted(sql),
             None => Subject::Restricted {
-                key: self.key(&request),
+                key: self.key(&request, caps),
                 catalogue: self.catalogue(),
                 request: request.clone(),
             },
@@ -208,76 +230,32 @@ impl Call {
         Box::pin(self.catalogue().guard_system_tables(prepared, &request.params)).await
     }
 
-    pub(crate) async fn query(&self, request: Arc<Request>, caps: Caps) -> Result<RowSet> {
-        let noted = self.note(&request).await;
-        let query = match self.prepare(request, caps).await? {
-            Prepared::Query(query) => Arc::new(query),
-            Prepared::Rows(rows) => return Ok(rows),
-        };
-        self.run(Work::Caller(query.clone()), &query, noted).await
-    }
-
-    /// Runs `job`, which is for `query`, and gives what the caller may see of its answer.
-    pub(crate) async fn run(
+    /// Has an executor run `query`, and gives what the caller may see of its rows or its error.
+    async fn run(
         &self,
-        job: Work,
-        query: &ScopedQuery,
-        noted: Option<Arc<audit::QueryRecord>>,
+        query: ScopedQuery,
+        export: Option<Arc<ExportOrder>>,
+        audited: Option<Arc<audit::QueryRecord>>,
     ) -> Result<RowSet> {
-        let mut requester = self.requester(Deadline::At(self.deadline));
-        requester.observer.query = noted;
-        match requester.run(job).await {
-            Ok(rows) => query.redact(rows),
-            Err(error) => Err(Box::pin(self.catalogue().shown_error(query, error)).await),
-        }
-    }
-
-    /// The caller's own kept answer to `request`, or else that of `work`, which their equal calls
-    /// under way share. With `is_fresh`, it is always run anew. A volatile answer is neither kept nor shared.
-    pub(crate) async fn cached<F>(
-        &self,
-        request: &Request,
-        is_fresh: bool,
-        work: impl Fn(Self) -> F + Clone + Send + 'static,
-    ) -> Result<Fetched>
-    where
-        F: Future<Output = Result<RowSet>> + 'static,
-    {
-        let (cache, key) = (&self.backend.cache, self.key(request));
-        // Only what has passed validation under this caller's scope is kept, so a hit needs none.
-        if !is_fresh && let Some(hit) = cache.get(&key) {
-            return Ok(self.reused(hit));
-        }
-        if is_volatile(request, self.default_database()) {
-            return Ok(Fetched { rows: Box::pin(work(self.clone())).await?.into(), age: None });
-        }
-        if !is_fresh {
-            // All who share the query then look up its progress under one tag.
-            self.state.tag.store(cache.tag(&key), Ordering::Relaxed);
-        }
-        let mut call = self.clone();
-        let part = self.observer.trail.as_ref().map(Trail::part);
-        call.observer.trail = part.clone();
-        let run = move || {
-            let part = call.observer.trail.clone();
-            work(call.clone()).map_ok(move |mut rows| {
-                rows.origin = part.map(|part| part.queries()).unwrap_or_default();
-                rows
-            })
+        let query = Arc::new(query);
+        let work = match export {
+            Some(order) => Work::Export(query.clone(), order),
+            None => Work::Caller(query.clone()),
         };
-        let answer = cache.fill(key, is_fresh, self.deadline, run).await;
-        if answer.is_err() && part.is_some_and(|part| part.queries().is_empty()) {
-            // It shared another call's failure.
-            self.note(request).await;
+        let mut requester = self.requester(Deadline::At(self.deadline));
+        requester.observer.query = audited;
+        match requester.run(work).await {
+            Ok(rows) => query.redact(rows),
+            Err(error) => Err(Box::pin(self.catalogue().shown_error(&query, error)).await),
         }
-        answer.map(|answer| self.reused(answer))
     }
 
-    fn reused(&self, answer: Fetched) -> Fetched {
+    /// Puts the queries behind another call's rows in this call's audit line.
+    fn reused(&self, fetched: Fetched) -> Fetched {
         if let Some(trail) = &self.observer.trail {
-            trail.reuse(&answer.rows.origin);
+            trail.reuse(&fetched.rows.origin);
         }
-        answer
+        fetched
     }
 
     pub(crate) fn cache_stats(&self) -> Stats {

@@ -168,7 +168,7 @@ fn unknown_column(early: &Error, rewritten: &Rewritten, alternatives: &[String])
 fn thrown_text<'e>(query: &ScopedQuery, error: &'e Error) -> Option<&'e str> {
     let (text, _) = error.message.split_once(": while executing")?;
     let is_operators =
-        query.request.is_defined && query.redactor.as_ref().is_some_and(|it| !it.is_opaque);
+        query.request.is_defined() && query.redactor.as_ref().is_some_and(|it| !it.is_opaque);
     let is_own = || query.query.sql().contains(&quote::literal(text));
     (error.code == Some(code::FUNCTION_THROW_IF_VALUE_IS_NON_ZERO) && (is_operators || is_own()))
         .then_some(text)

@@ -41,7 +41,7 @@ impl ScopedSql {
 
     /// A defined tool words its own errors.
     pub(super) fn as_written(request: &Arc<Request>, has_raw_sql: bool) -> Self {
-        let redactor = (!has_raw_sql && !request.is_defined).then(Arc::default);
+        let redactor = (!has_raw_sql && !request.is_defined()).then(Arc::default);
         Self { request: request.clone(), action: Action::RunAsWritten, redactor }
     }
 
@@ -57,7 +57,7 @@ impl ScopedSql {
             Action::List(names) => return rows_of(names, caps).map(Prepared::Rows),
         };
         let query =
-            validate_cutting(sql, &self.request.params, caps, self.request.cuts_large_limit)?;
+            validate_cutting(sql, &self.request.params, caps, self.request.cuts_large_limit())?;
         Ok(Prepared::Query(ScopedQuery {
             query: query.with_hidden_rows(self.redactor.as_ref().is_some_and(|it| it.hides_rows)),
             request: self.request.clone(),

@@ -21,7 +21,7 @@ mod volatile;
 
 pub(crate) use self::{
     masking::log_text::{for_log, params_for_log},
-    request::Request,
+    request::{Request, RequestKey},
     rules::{
         calls::{FunctionCall, function_calls, may_take_function},
         read_only::{is_allowed_table_function, is_generator},

@@ -18,45 +18,69 @@ const BYTES_PER_JSON_BYTE: usize = 40;
 pub(crate) struct Request {
     pub(crate) sql: String,
     pub(crate) params: Params,
-    /// Stands for both in whatever is remembered of the request.
-    pub(crate) digest: [u8; 32],
-    /// Whether a LIMIT above the cap is cut rather than refused: in an export, and in a defined
-    /// tool, whose SQL the caller cannot change.
-    pub(crate) cuts_large_limit: bool,
-    /// Whether the operator wrote the SQL, for a defined tool.
-    pub(crate) is_defined: bool,
+    key: RequestKey,
     params_bytes: usize,
     tree: OnceLock<Tree>,
 }
 
+/// Stands for a request in whatever is remembered of it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct RequestKey {
+    /// A digest of the SQL and its parameters.
+    text: [u8; 32],
+    origin: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Origin {
+    Query,
+    Export,
+    /// The operator wrote the SQL. Where it reads a view, `version` changes with the view.
+    DefinedTool {
+        version: [u8; 32],
+    },
+}
+
 impl Request {
     pub(crate) fn new(sql: String, params: Params) -> Result<Arc<Self>> {
-        Self::of(sql, params, None)
+        Self::of(sql, params, Origin::Query)
     }
 
-    /// Its digest is not that of the same SQL from a caller, nor of another `version` of the tool.
+    pub(crate) fn plain(sql: String) -> Result<Arc<Self>> {
+        Self::new(sql, Params::new())
+    }
+
+    pub(crate) fn for_export(sql: String, params: Params) -> Result<Arc<Self>> {
+        Self::of(sql, params, Origin::Export)
+    }
+
     pub(crate) fn defined(sql: String, params: Params, version: &[u8; 32]) -> Result<Arc<Self>> {
-        Self::of(sql, params, Some(version))
+        Self::of(sql, params, Origin::DefinedTool { version: *version })
     }
 
-    fn of(sql: String, mut params: Params, version: Option<&[u8; 32]>) -> Result<Arc<Self>> {
+    fn of(sql: String, mut params: Params, origin: Origin) -> Result<Arc<Self>> {
         params::check_size(&params)?;
         params.sort_keys();
         let json = if params.is_empty() { String::new() } else { to_json(&params) };
-        let digest = Sha256::new()
-            .chain_update(sql.len().to_le_bytes())
-            .chain_update(&sql)
-            .chain_update(&json)
-            .chain_update(version.map_or(&[][..], |version| version));
-        Ok(Arc::new(Self {
-            digest: digest.finalize().into(),
-            cuts_large_limit: version.is_some(),
-            is_defined: version.is_some(),
-            params_bytes: json.len(),
-            tree: OnceLock::new(),
-            sql,
-            params,
-        }))
+        // The length says where the SQL ends and the parameters begin.
+        let text = Sha256::new().chain_update(sql.len().to_le_bytes()).chain_update(&sql);
+        let key = RequestKey { text: text.chain_update(&json).finalize().into(), origin };
+        Ok(Arc::new(Self { sql, params, key, params_bytes: json.len(), tree: OnceLock::new() }))
+    }
+
+    pub(crate) fn key(&self) -> RequestKey {
+        self.key
+    }
+
+    /// Whether the operator wrote the SQL, for a defined tool.
+    pub(crate) fn is_defined(&self) -> bool {
+        matches!(self.key.origin, Origin::DefinedTool { .. })
+    }
+
+    /// Whether a LIMIT above the cap is cut rather than refused: in an export, and in a defined
+    /// tool, whose SQL the caller cannot change.
+    pub(crate) fn cuts_large_limit(&self) -> bool {
+        self.key.origin != Origin::Query
     }
 
     /// The statement, with its Identifier parameters filled in. It is parsed on first use, so a
@@ -68,33 +92,6 @@ impl Request {
                 tokens.and_then(|it| params::inline_identifiers(&it, &self.params).ok()?);
             tree::parse(inlined.as_deref().unwrap_or(&self.sql))
         })
-    }
-
-    pub(crate) fn plain(sql: String) -> Result<Arc<Self>> {
-        Self::new(sql, Params::new())
-    }
-
-    /// What a scope makes of it is remembered apart from the plain request's.
-    pub(crate) fn for_export(&self) -> Arc<Self> {
-        let digest = Sha256::new().chain_update((usize::MAX - 1).to_le_bytes());
-        let digest = digest.chain_update(self.digest).finalize().into();
-        let (sql, params) = (self.sql.clone(), self.params.clone());
-        Arc::new(Self {
-            sql,
-            params,
-            digest,
-            cuts_large_limit: true,
-            tree: OnceLock::new(),
-            ..*self
-        })
-    }
-
-    /// The same request under a digest that no caller's SQL has, as none is this long. For caching
-    /// an answer that is not held to the caller's caps.
-    pub(crate) fn private_key(&self) -> Self {
-        let digest = Sha256::new().chain_update(usize::MAX.to_le_bytes()).chain_update(self.digest);
-        let (sql, params) = (self.sql.clone(), self.params.clone());
-        Self { sql, params, digest: digest.finalize().into(), tree: OnceLock::new(), ..*self }
     }
 }
 

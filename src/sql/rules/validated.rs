@@ -25,7 +25,7 @@ use crate::{
 const FORMAT: &str = "TabSeparatedWithNamesAndTypes";
 
 /// The most that is read of one result.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Caps {
     pub(crate) rows: usize,
     pub(crate) bytes: usize,

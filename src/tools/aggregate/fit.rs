@@ -4,8 +4,11 @@ use serde_json::Value;
 
 use super::plan::{AggregatePlan, Groups, OTHER};
 use crate::{
-    actors::Fetched, call::Call, error::Result, output::Extras, sql::Request,
-    tools::framework::answer::answer,
+    actors::Fetched,
+    call::{Call, QueryOptions},
+    error::Result,
+    output::Extras,
+    sql::Request,
 };
 
 /// Each row is compared with each of the top groups.
@@ -22,10 +25,13 @@ pub(super) struct Fitted {
 
 /// Runs the plan. If the caps would cut off its later buckets, runs it again with fewer groups.
 pub(super) async fn run(call: &Call, plan: &AggregatePlan<'_>, top: Groups) -> Result<Fitted> {
-    let request = |sql: String| Request::new(sql, plan.params.clone());
+    let fetch = async |sql: String| {
+        call.fetch(Request::new(sql, plan.params.clone())?, QueryOptions::advised(call.caps()))
+            .await
+    };
     let ask = async |kept: Groups| {
         let sql = plan.sql(kept);
-        let answer = answer(call, &request(sql.clone())?, false).await?;
+        let answer = fetch(sql.clone()).await?;
         Result::<_>::Ok(Fitted { sql, answer, kept })
     };
     // How many rows can be shown, if not all can.
@@ -43,8 +49,7 @@ pub(super) async fn run(call: &Call, plan: &AggregatePlan<'_>, top: Groups) -> R
     if room(&outcome).is_none() {
         return Ok(outcome);
     }
-    let (buckets, _): (usize, Value) =
-        answer(call, &request(count_sql)?, false).await?.rows.first()?;
+    let (buckets, _): (usize, Value) = fetch(count_sql).await?.rows.first()?;
     // The largest groups' rows may be longer than the rows that were measured, hence a second try.
     for _ in 0..2 {
         let Some(rows) = room(&outcome).filter(|_| outcome.kept != Groups::Largest) else { break };

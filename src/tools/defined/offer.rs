@@ -14,17 +14,14 @@ use super::{
     schema,
 };
 use crate::{
-    call::Call,
+    call::{Advice, CacheUse, Call, QueryOptions},
     clickhouse::ScopeSettings,
     config::ToolConfig,
     error::{Error, Result},
     output::Extras,
     sql::{Caps, Request, ValidatedQuery, params::template::Template, validate_cutting},
     text::to_json,
-    tools::framework::{
-        answer::answer,
-        tool::{Output, Tool, annotations},
-    },
+    tools::framework::tool::{Output, Tool, annotations},
 };
 
 /// What a tool runs.
@@ -120,11 +117,9 @@ async fn run(call: Call, query: &ToolQuery, arguments: JsonObject) -> Result<Out
     let request = Request::defined(query.template.sql.clone(), params, &query.version)?;
     // Advice quotes tables' names, keys and values, which the tool's own rows may not show.
     let has_raw_sql = call.caller().has_raw_sql();
-    let answered = if has_raw_sql {
-        answer(&call, &request, is_fresh).await
-    } else {
-        call.cached_query(request, call.caps(), is_fresh).await
-    };
+    let advice = if has_raw_sql { Advice::NotesAndHints } else { Advice::None };
+    let options = QueryOptions::plain(call.caps()).cache(CacheUse::unless_fresh(is_fresh));
+    let answered = call.fetch(request, options.advice(advice)).await;
     let answer = answered.map_err(|error| errors::for_caller(error, has_raw_sql))?;
     Ok(Output::rows(&call, &answer, Extras { when_cut: Some(NARROW), ..Extras::default() }))
 }

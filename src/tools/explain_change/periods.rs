@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use super::queries::Queries;
 use crate::{
+    call::CacheUse,
     error::{Error, Result},
-    sql::{Request, quote::literal},
+    sql::Request,
     tools::measure::{Clock, Window, invalid, of_timezone},
 };
 
@@ -53,8 +54,8 @@ pub(super) async fn resolve(
 ) -> Result<[Period; 2]> {
     let sql = bounds_query(wanted, clock)?;
     // Kept although it reads the clock, so that a repeated `last` finds its scans in the cache.
-    let key = Request::plain(format!("SELECT {}", literal(&sql)))?;
-    let rows = queries.rows_kept_as::<([(i64, String); 4], i64)>(&key, Request::plain(sql)?).await;
+    let cache = CacheUse::ReuseEvenIfVolatile;
+    let rows = queries.rows_with::<([(i64, String); 4], i64)>(Request::plain(sql)?, cache).await;
     let rows = rows.map_err(of_timezone)?;
     let ([first, second, third, fourth], now) =
         rows.into_iter().next().ok_or_else(Error::internal)?;

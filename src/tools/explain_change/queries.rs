@@ -5,8 +5,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    advice,
-    call::Call,
+    call::{Advice, CacheUse, Call, QueryOptions},
     error::Result,
     sql::{Caps, Request},
 };
@@ -31,25 +30,16 @@ impl<'a> Queries<'a> {
         &mut self,
         request: Arc<Request>,
     ) -> Result<Vec<T>> {
-        self.rows_kept_as(&request.clone(), request).await
+        self.rows_with(request, CacheUse::Reuse).await
     }
 
-    /// The answer is cached under `key`, apart from run_query's, which has smaller caps.
-    pub(super) async fn rows_kept_as<T: DeserializeOwned>(
+    pub(super) async fn rows_with<T: DeserializeOwned>(
         &mut self,
-        key: &Request,
         request: Arc<Request>,
+        cache: CacheUse,
     ) -> Result<Vec<T>> {
-        let work = move |call: Call| {
-            let request = request.clone();
-            async move {
-                match call.query(request.clone(), CAPS).await {
-                    Err(error) => Err(Box::pin(advice::next_step(&call, &request, error)).await),
-                    rows => rows,
-                }
-            }
-        };
-        let answer = self.call.cached(&key.private_key(), false, work).await?;
+        let options = QueryOptions::plain(CAPS).cache(cache).advice(Advice::Hints);
+        let answer = self.call.fetch(request, options).await?;
         self.rows_read =
             self.rows_read.zip(answer.rows.shown_rows_read()).map(|(sum, rows)| sum + rows);
         self.are_all_cached &= answer.age.is_some();

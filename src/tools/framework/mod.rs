@@ -1,6 +1,5 @@
 //! What every tool shares: its declaration, its arguments, and the record of each call.
 
-pub(super) mod answer;
 pub(super) mod arguments;
 mod audit_draft;
 pub(super) mod charted;

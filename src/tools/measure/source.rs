@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     actors::Fetched,
-    call::Call,
+    call::{CacheUse, Call, QueryOptions},
     catalogue::engines::Merging,
     error::{Error, Kind, Result},
     policy::TableSchema,
@@ -55,7 +55,7 @@ pub(in crate::tools) fn from_table(subject: &TableSchema) -> String {
 
 /// Runs a query with a small answer, under the caller's scope and through their cache.
 pub(super) async fn ask(call: &Call, sql: String) -> Result<Fetched> {
-    call.cached_query(Request::plain(sql)?, SMALL_ANSWER, false).await
+    call.fetch(Request::plain(sql)?, QueryOptions::plain(SMALL_ANSWER).cache(CacheUse::Reuse)).await
 }
 
 /// The one row of `sql`, unless that fails or takes long.

@@ -8,14 +8,14 @@ use crate::{
     actors::Fetched,
     call::Call,
     clickhouse::decode::row_set::Overflow,
-    error::{Error, Result},
+    error::Result,
     output::{
         Extras,
         export::{Export, Format},
     },
     sql::Request,
     text::to_json,
-    tools::framework::{answer::with_advice, arguments::Choice, tool::Output},
+    tools::framework::{arguments::Choice, tool::Output},
 };
 
 const NAME: &str = "export";
@@ -48,23 +48,17 @@ impl Exported {
     /// Makes the file. The answer has its first `shown` rows.
     pub(crate) async fn of(
         call: &Call,
-        request: &Request,
+        request: Arc<Request>,
         format: Format,
         shown: usize,
     ) -> Result<Self> {
-        let request = request.for_export();
-        let (rows, written) = match call.export(request.clone(), format, shown).await {
-            Ok((rows, written)) => (Ok(rows), Some(written)),
-            Err(error) => (Err(error), None),
-        };
-        // Advice comes first, so that a call which is cancelled meanwhile leaves no file.
-        let mut rows = with_advice(call, &request, rows).await?;
-        let mut written = written.ok_or_else(Error::internal)?;
+        let (mut rows, mut written) = call.export(request, format, shown).await?;
         rows.notes.splice(0..0, std::mem::take(&mut written.notes));
         if rows.len() < written.rows {
             let is_at_cap = rows.len() == rows.max_rows;
             rows.overflow = Some(if is_at_cap { Overflow::Rows } else { Overflow::Bytes });
         }
+        // This comes last, so that a call which is cancelled during its advice leaves no file.
         let file = call.publish(written).await?;
         Ok(Self {
             answer: Fetched { rows: rows.into(), age: None },

@@ -4,7 +4,6 @@ pub(super) mod export;
 
 use self::export::Exported;
 use super::framework::{
-    answer::answer,
     arguments::{PARAMS, Sql, arguments},
     charted::charted,
     timeout_argument::{TIMEOUT, run_within},
@@ -12,7 +11,7 @@ use super::framework::{
 };
 use crate::{
     actors::Fetched,
-    call::Call,
+    call::{CacheUse, Call, QueryOptions},
     error::Result,
     output::{Extras, chart, export::Format},
     sql::{Request, params::Params},
@@ -39,15 +38,18 @@ arguments! {
 }
 
 async fn run(call: Call, arguments: Arguments) -> Result<Output> {
-    let request = Request::new(arguments.query.0, arguments.params)?;
     let Some(format) = arguments.export else {
         let extras = Extras { may_export: call.may_export(), ..Extras::default() };
-        let answer = answer(&call, &request, arguments.fresh).await?;
+        let request = Request::new(arguments.query.0, arguments.params)?;
+        let options =
+            QueryOptions::advised(call.caps()).cache(CacheUse::unless_fresh(arguments.fresh));
+        let answer = call.fetch(request, options).await?;
         return Ok(output(&call, &answer, extras, arguments.chart).await);
     };
+    let request = Request::for_export(arguments.query.0, arguments.params)?;
     // A chart is of the rows that are shown.
     let shown = arguments.chart.map_or(export::SHOWN_ROWS, |_| call.caps().rows);
-    let exported = Box::pin(Exported::of(&call, &request, format, shown)).await?;
+    let exported = Box::pin(Exported::of(&call, request, format, shown)).await?;
     let output = output(&call, &exported.answer, exported.extras(), arguments.chart).await;
     Ok(exported.recorded(output))
 }
