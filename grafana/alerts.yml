@@ -53,7 +53,7 @@ groups:
           summary: Calls or sessions are being turned away. Raise the limits, or add an instance.
 
       - alert: McpQueueFilling
-        expr: clickhouse_mcp_connection_queue_depth / clickhouse_mcp_connection_queue_capacity > 0.5
+        expr: clickhouse_mcp_queue_depth / clickhouse_mcp_queue_capacity > 0.5
         for: 5m
         labels: {severity: warning}
         annotations:

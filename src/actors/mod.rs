@@ -65,7 +65,8 @@ mod tests {
             );
             assert!(session.run(call(), async |_| Ok(())).await.is_ok());
             backend.drain(backend.limits.shutdown).await;
-            assert_eq!(backend.metrics.executors_busy.get(), 0);
+            let metrics = backend.metrics.render().unwrap();
+            assert!(metrics.contains("executors_busy{connection=\"default\"} 0\n"));
         });
     }
 }

@@ -40,8 +40,8 @@ impl Actor for Pool {
 
     fn started(&mut self, context: &mut Context<Self>) {
         self.idle = (0..self.limits.workers).map(|_| self.new_executor()).collect();
-        self.metrics.executors.set(self.limits.workers);
-        self.metrics.queue_capacity.set(self.limits.queue_depth);
+        self.metrics.executors.set(self.limits.workers as i64);
+        self.metrics.queue_capacity.set(self.limits.queue_depth as i64);
         // Keeps the depth honest while every executor is stuck and waiters give up.
         context.run_interval(Duration::from_secs(1), Self::dispatch);
     }
@@ -120,8 +120,8 @@ impl Pool {
             self.is_overloaded = false;
             tracing::info!(event = "overload_ended", connection = &*self.executor.connection);
         }
-        self.metrics.queue_depth.set(self.queue.len().min(self.limits.queue_depth));
-        self.metrics.executors_busy.set(self.limits.workers - self.idle.len());
+        self.metrics.queue_depth.set(self.queue.len().min(self.limits.queue_depth) as i64);
+        self.metrics.executors_busy.set((self.limits.workers - self.idle.len()) as i64);
     }
 
     /// Refuses the newest job of whoever has the most waiting, so one caller cannot fill the queue

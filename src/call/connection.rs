@@ -47,7 +47,7 @@ impl Connection {
         queries: TaskTracker,
     ) -> Result<Self, String> {
         let ConnectionConfig { name, description, clickhouse, limits } = config.clone();
-        let metrics = Arc::new(ConnectionMetrics::new(metrics, &name));
+        let metrics = Arc::new(ConnectionMetrics::new(&metrics, &name));
         let executor = Executor::new(name.as_str().into(), metrics.clone());
         Ok(Self {
             id,

@@ -1,11 +1,7 @@
-//! One connection's own metrics. Each also counts towards the total that has no `connection` label,
-//! so a query written for one connection still gets one series.
+//! The metrics that one connection's pool and executors write to.
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
 
@@ -13,67 +9,49 @@ use prometheus::{Histogram, IntCounter, IntGauge};
 
 use super::metrics::{ByOutcome, Metrics, Outcome};
 
-/// One connection's part of a gauge.
-pub(crate) struct Part {
-    own: IntGauge,
-    total: IntGauge,
-}
-
-impl Part {
-    pub(crate) fn set(&self, value: usize) {
-        self.total.add(value as i64 - self.own.get());
-        self.own.set(value as i64);
-    }
-}
-
 pub(crate) struct ConnectionMetrics {
-    totals: Arc<Metrics>,
     queries: ByOutcome,
     query_duration: Histogram,
+    rows_read: IntCounter,
     bytes_read: IntCounter,
+    queue_wait: Histogram,
     up: IntGauge,
     is_known_up: AtomicBool,
-    pub(crate) queue_depth: Part,
-    pub(crate) queue_capacity: Part,
-    pub(crate) executors: Part,
-    pub(crate) executors_busy: Part,
+    pub(crate) queue_depth: IntGauge,
+    pub(crate) queue_capacity: IntGauge,
+    pub(crate) executors: IntGauge,
+    pub(crate) executors_busy: IntGauge,
 }
 
 impl ConnectionMetrics {
-    pub(crate) fn new(totals: Arc<Metrics>, name: &str) -> Self {
-        let each = &totals.by_connection;
-        let part = |own: &prometheus::IntGaugeVec, total: &IntGauge| Part {
-            own: own.with_label_values(&[name]),
-            total: total.clone(),
-        };
+    pub(crate) fn new(metrics: &Metrics, name: &str) -> Self {
+        let each = &metrics.by_connection;
         Self {
             queries: ByOutcome::new(Outcome::all(), |outcome| {
                 each.queries.with_label_values(&[name, outcome])
             }),
             query_duration: each.query_duration.with_label_values(&[name]),
+            rows_read: metrics.rows_read.clone(),
             bytes_read: each.bytes_read.with_label_values(&[name]),
+            queue_wait: metrics.queue_wait.clone(),
             up: each.up.with_label_values(&[name]),
             is_known_up: false.into(),
-            queue_depth: part(&each.queue_depth, &totals.queue_depth),
-            queue_capacity: part(&each.queue_capacity, &totals.queue_capacity),
-            executors: part(&each.executors, &totals.executors),
-            executors_busy: part(&each.executors_busy, &totals.executors_busy),
-            totals,
+            queue_depth: each.queue_depth.with_label_values(&[name]),
+            queue_capacity: each.queue_capacity.with_label_values(&[name]),
+            executors: each.executors.with_label_values(&[name]),
+            executors_busy: each.executors_busy.with_label_values(&[name]),
         }
     }
 
     pub(crate) fn record_wait(&self, took: Duration) {
-        self.totals.queue_wait.observe(took.as_secs_f64());
+        self.queue_wait.observe(took.as_secs_f64());
     }
 
     pub(crate) fn record_query(&self, outcome: Outcome, took: Duration, rows: u64, bytes: u64) {
-        let totals = &self.totals;
-        [&self.queries, &totals.queries].iter().for_each(|it| it.count(outcome));
-        for histogram in [&self.query_duration, &totals.query_duration] {
-            histogram.observe(took.as_secs_f64());
-        }
-        [&self.bytes_read, &totals.bytes_read].iter().for_each(|it| it.inc_by(bytes));
-        totals.rows_read.inc_by(rows);
+        self.queries.count(outcome);
+        self.query_duration.observe(took.as_secs_f64());
+        self.rows_read.inc_by(rows);
+        self.bytes_read.inc_by(bytes);
         match outcome {
             Outcome::Ok => self.record_health(true),
             _ => self.is_known_up.store(false, Ordering::Relaxed),

@@ -38,7 +38,7 @@ impl Outcome {
 
 /// Counters made up front, so that `rate()` sees the first failure of each kind.
 #[derive(Clone)]
-pub(crate) struct ByOutcome(Vec<(Outcome, IntCounter)>);
+pub(super) struct ByOutcome(Vec<(Outcome, IntCounter)>);
 
 impl ByOutcome {
     pub(super) fn new(
@@ -48,7 +48,7 @@ impl ByOutcome {
         Self(outcomes.map(|outcome| (outcome, counter(outcome.as_str()))).collect())
     }
 
-    pub(crate) fn count(&self, outcome: Outcome) {
+    pub(super) fn count(&self, outcome: Outcome) {
         if let Some((_, counter)) = self.0.iter().find(|(other, _)| *other == outcome) {
             counter.inc();
         }
@@ -69,6 +69,7 @@ impl ToolMetrics {
     }
 }
 
+/// The metrics that have the label `connection`.
 pub(super) struct ByConnection {
     pub(super) up: IntGaugeVec,
     pub(super) queries: IntCounterVec,
@@ -90,15 +91,8 @@ pub(crate) struct Metrics {
     pub(crate) unscoped: IntCounter,
     pub(crate) sessions_refused: IntCounter,
     pub(crate) too_large: IntCounter,
-    pub(crate) queries: ByOutcome,
-    pub(super) query_duration: Histogram,
-    pub(crate) rows_read: IntCounter,
-    pub(crate) bytes_read: IntCounter,
-    pub(crate) queue_depth: IntGauge,
-    pub(crate) queue_capacity: IntGauge,
+    pub(super) rows_read: IntCounter,
     pub(super) queue_wait: Histogram,
-    pub(crate) executors: IntGauge,
-    pub(crate) executors_busy: IntGauge,
     pub(crate) cache_hits: IntCounter,
     pub(crate) cache_misses: IntCounter,
     pub(crate) cache_evictions: IntCounter,
@@ -119,7 +113,6 @@ impl Metrics {
         let counters =
             |name, help, labels| add(&registry, IntCounterVec::new(opts(name, help), labels));
         let gauge = |name, help| add(&registry, IntGauge::with_opts(opts(name, help)));
-        let histogram = |name, help| add(&registry, Histogram::with_opts(timed(name, help)));
 
         let build =
             opts("build_info", "Always 1.").const_label("version", env!("CARGO_PKG_VERSION"));
@@ -129,24 +122,28 @@ impl Metrics {
 
         let refusals = counters("refusals_total", "Calls and requests turned away.", &["kind"])?;
         let refused = Kind::ALL.into_iter().filter(|kind| kind.is_refusal());
-        let queries = counters("queries_total", "Queries sent to ClickHouse.", &["outcome"])?;
         let call_duration = timed("tool_call_duration_seconds", "Time from a call to its answer.");
         const EACH: &[&str] = &["connection"];
         let gauges = |name, help| add(&registry, IntGaugeVec::new(opts(name, help), EACH));
-        let query_duration = timed("connection_query_duration_seconds", "Time in ClickHouse.");
+        let query_duration = timed("query_duration_seconds", "Time a query spent in ClickHouse.");
+        let queue_wait = timed("queue_wait_seconds", "Time a query waited for an executor.");
         let by_connection = ByConnection {
             up: gauges("connection_up", "1 if ClickHouse answered when last asked.")?,
             queries: counters(
-                "connection_queries_total",
-                "Queries sent.",
+                "queries_total",
+                "Queries sent to ClickHouse.",
                 &["connection", "outcome"],
             )?,
             query_duration: add(&registry, HistogramVec::new(query_duration, EACH))?,
-            bytes_read: counters("connection_bytes_read_total", "Bytes read.", EACH)?,
-            queue_depth: gauges("connection_queue_depth", "Queries waiting.")?,
-            queue_capacity: gauges("connection_queue_capacity", "Queries that may wait.")?,
-            executors: gauges("connection_executors", "Executors in the pool.")?,
-            executors_busy: gauges("connection_executors_busy", "Executors running a query.")?,
+            bytes_read: counters(
+                "bytes_read_total",
+                "Bytes that ClickHouse reported reading.",
+                EACH,
+            )?,
+            queue_depth: gauges("queue_depth", "Queries waiting for an executor.")?,
+            queue_capacity: gauges("queue_capacity", "Queries that may wait.")?,
+            executors: gauges("executors", "Executors in the pool.")?,
+            executors_busy: gauges("executors_busy", "Executors running a query.")?,
         };
         Ok(Self {
             by_connection,
@@ -159,20 +156,8 @@ impl Metrics {
             unscoped: refusals.with_label_values(&["no_scope"]),
             sessions_refused: refusals.with_label_values(&["too_many_sessions"]),
             too_large: refusals.with_label_values(&["too_large"]),
-            queries: ByOutcome::new(Outcome::all(), |outcome| {
-                queries.with_label_values(&[outcome])
-            }),
-            query_duration: histogram(
-                "query_duration_seconds",
-                "Time a query spent in ClickHouse.",
-            )?,
             rows_read: counter("rows_read_total", "Rows that ClickHouse reported reading.")?,
-            bytes_read: counter("bytes_read_total", "Bytes that ClickHouse reported reading.")?,
-            queue_depth: gauge("queue_depth", "Queries waiting for an executor.")?,
-            queue_capacity: gauge("queue_capacity", "Queries that may wait.")?,
-            queue_wait: histogram("queue_wait_seconds", "Time a query waited for an executor.")?,
-            executors: gauge("executors", "Executors in the pool.")?,
-            executors_busy: gauge("executors_busy", "Executors running a query.")?,
+            queue_wait: add(&registry, Histogram::with_opts(queue_wait))?,
             cache_hits: counter("cache_hits_total", "Results served from the cache.")?,
             cache_misses: counter("cache_misses_total", "Results not found in the cache.")?,
             cache_evictions: counter(

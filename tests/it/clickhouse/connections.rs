@@ -146,9 +146,8 @@ fn a_hung_connection_costs_the_others_nothing() {
     proxy.set(Fault::Hang);
     let stuck = |n| json!({"query": format!("SELECT 10 + {n}"), "connection": "staging"});
     let _stuck: Vec<_> = (0..20).map(|n| client.begin(tool_call("run_query", stuck(n)))).collect();
-    let of = |name: &str, connection| {
-        server.metric(&format!("connection_{name}{{connection=\"{connection}\"}}"))
-    };
+    let of =
+        |name: &str, connection| server.metric(&format!("{name}{{connection=\"{connection}\"}}"));
     eventually("they wait", || of("queue_depth", "staging") >= 18.0);
     assert_eq!(client.query(COUNT)["rows"], json!([[2400]]));
     let page = server.client_with("both").ask("resources/list", json!({}))["result"].take();
@@ -157,8 +156,8 @@ fn a_hung_connection_costs_the_others_nothing() {
     );
     let health = ["", "?connection=staging", "?connection=nowhere"];
     assert_eq!(health.map(|query| server.get(&format!("/health{query}")).0), [200, 503, 404]);
-    assert_eq!([of("up", "default"), of("up", "staging")], [1.0, 0.0]);
-    assert_eq!([of("executors", "staging"), server.metric("executors")], [2.0, 18.0]);
+    assert_eq!([of("connection_up", "default"), of("connection_up", "staging")], [1.0, 0.0]);
+    assert_eq!([of("executors", "staging"), of("executors", "default")], [2.0, 16.0]);
 
     proxy.set(Fault::Down);
     on(&client, "staging", "SELECT 2").says("unavailable", "ClickHouse");

@@ -190,8 +190,13 @@ impl Server {
 
     /// One series of `/metrics`, named without our prefix.
     #[track_caller]
+    /// A `series` that names no connection is that of `default`.
     pub(crate) fn metric(&self, series: &str) -> f64 {
-        let (_, text) = self.get("/metrics");
+        let (_, mut text) = self.get("/metrics");
+        if !series.contains("connection=") {
+            text = text.replace("{connection=\"default\"}", "");
+            text = text.replace("connection=\"default\",", "");
+        }
         let value =
             text.lines().find_map(|line| line.strip_prefix(&format!("clickhouse_mcp_{series} ")));
         value.expect(series).parse().unwrap()

@@ -58,6 +58,28 @@ fn stdio_has_metrics_on_a_port_of_their_own() {
 }
 
 #[test]
+fn each_figure_of_a_connection_has_one_name_and_the_connection_as_a_label() {
+    let (_, text) = Setup::new().http().get("/metrics");
+    let series = |name: &str| {
+        let lines = text.lines().filter_map(|line| line.strip_prefix("clickhouse_mcp_"));
+        lines.filter(|line| line.starts_with(name)).collect::<Vec<_>>()
+    };
+    for name in [
+        "queries_total",
+        "query_duration_seconds",
+        "bytes_read_total",
+        "queue_depth",
+        "queue_capacity",
+        "executors",
+        "executors_busy",
+    ] {
+        let has_label = |line: &&str| line.contains("{connection=\"default\"");
+        assert!(!series(name).is_empty() && series(name).iter().all(has_label), "{name}");
+    }
+    assert_eq!(series("connection_"), series("connection_up"));
+}
+
+#[test]
 fn liveness_needs_neither_clickhouse_nor_a_token_on_either_port() {
     let setup = Setup::at(&format!("http://127.0.0.1:{}", free_port()));
     let mut server = setup.env("MCP_API_KEY", "key").env("CLICKHOUSE_MCP_METRICS_PORT", 0).http();
