@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::output::Note;
+
 /// Of a message or a hint. ClickHouse quotes whole queries in its errors, and a model needs only the start.
 const MAX_TEXT_BYTES: usize = 1500;
 /// An error's field names, punctuation and kind.
@@ -69,24 +71,64 @@ impl Kind {
     }
 
     /// For an error that has no more particular next step.
-    fn usual_hint(self) -> &'static str {
+    fn usual_hint(self) -> Note {
         match self {
-            Self::InvalidArgument => "Correct what the message names, and call again.",
-            Self::NotReadOnly => "Send one statement that only reads, such as a SELECT.",
-            Self::LimitTooLarge => "Lower the LIMIT, or aggregate.",
-            Self::Forbidden => "Use list_tables and describe_table to see what you may read.",
-            Self::NotFound => "Find the name with search_schema.",
-            Self::QueryFailed => "Check the names and types with describe_table.",
-            Self::Timeout => "Filter so that less is read.",
+            Self::InvalidArgument => "Correct what the message names, and call again.".into(),
+            Self::NotReadOnly => "Send one statement that only reads, such as a SELECT.".into(),
+            Self::LimitTooLarge => "Lower the LIMIT, or aggregate.".into(),
+            Self::Forbidden => Note::pointer(
+                &["list_tables", "describe_table"],
+                "Use list_tables and describe_table to see what you may read.",
+            ),
+            Self::NotFound => {
+                Note::pointer(&["search_schema"], "Find the name with search_schema.")
+            }
+            Self::QueryFailed => {
+                Note::pointer(&["describe_table"], "Check the names and types with describe_table.")
+            }
+            Self::Timeout => "Filter so that less is read.".into(),
             Self::Busy | Self::RateLimited | Self::Unavailable | Self::Internal => {
-                "Try again in a moment."
+                "Try again in a moment.".into()
             }
         }
     }
 
     pub(crate) fn because(self, message: impl Into<String>) -> Error {
-        Error { kind: self, message: message.into(), hint: None, code: None }
+        Error {
+            kind: self,
+            message: message.into(),
+            hint: None,
+            code: None,
+            name: None,
+            cause: Cause::Other,
+            is_withheld: false,
+        }
     }
+}
+
+/// What went wrong, in the cases that some code decides on. No code reads our own wording for that.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Cause {
+    Other,
+    /// ClickHouse lost, or could not reach, another server that the query needs.
+    ShardDown,
+    /// The query read more than the scope allows. The message is ours, and names nothing hidden.
+    OverBudget,
+    /// The query met a limit, which is likely to be one of these settings of the account's profile.
+    ProfileLimit(Box<[&'static str]>),
+    /// The query called `throwIf()` with this text.
+    Thrown(Box<str>),
+    /// ClickHouse's complaint is about a time zone.
+    TimeZone,
+    /// The caller's scope does not allow a function, or does not know it.
+    RefusedFunction,
+    /// Something else answered, and the message quotes its reply. A reply that `is_framed` may be
+    /// ClickHouse's after all, sent as packets because the account's profile asks for that.
+    NotClickHouse {
+        is_framed: bool,
+    },
+    /// The reply was cut short, or is in another format.
+    Unreadable,
 }
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -94,31 +136,43 @@ impl Kind {
 pub(crate) struct Error {
     pub(crate) kind: Kind,
     pub(crate) message: String,
-    pub(crate) hint: Option<String>,
+    /// Boxed, as every `Result` is at least as large as an error.
+    pub(crate) hint: Option<Box<Note>>,
     /// ClickHouse's error code, when the error is ClickHouse's.
     pub(crate) code: Option<u32>,
+    /// The name that closed ClickHouse's message, such as UNKNOWN_IDENTIFIER.
+    pub(crate) name: Option<Box<str>>,
+    pub(crate) cause: Cause,
+    /// Whether ClickHouse's message is kept from the caller, who is told only which error it was.
+    pub(crate) is_withheld: bool,
 }
 
 impl Error {
-    pub(crate) fn hint(mut self, hint: impl Into<String>) -> Self {
-        self.hint = Some(hint.into());
-        self
+    pub(crate) fn hint(self, hint: impl Into<Note>) -> Self {
+        Self { hint: Some(Box::new(hint.into())), ..self }
     }
 
-    pub(crate) fn next_step(&self) -> &str {
-        self.hint.as_deref().unwrap_or(self.kind.usual_hint())
+    pub(crate) fn caused_by(self, cause: Cause) -> Self {
+        Self { cause, ..self }
+    }
+
+    /// The error's own hint, or else the usual one for its kind.
+    pub(crate) fn next_step(&self) -> Note {
+        self.hint.as_deref().cloned().unwrap_or_else(|| self.kind.usual_hint())
     }
 
     /// For an operator, to whom the usual hints of a tool's errors would mean nothing.
-    pub(crate) fn message_and_hint(&self) -> String {
-        format!("{} {}", self.message, self.hint.as_deref().unwrap_or_default()).trim_end().into()
+    pub(crate) fn whole_hint(&self) -> Option<String> {
+        self.hint.as_ref().map(ToString::to_string)
     }
 
-    /// The name that closes each of ClickHouse's messages, such as UNKNOWN_IDENTIFIER.
+    pub(crate) fn message_and_hint(&self) -> String {
+        format!("{} {}", self.message, self.whole_hint().unwrap_or_default()).trim_end().into()
+    }
+
+    /// How a sentence of ours refers to ClickHouse's error.
     pub(crate) fn clickhouse_name(&self) -> &str {
-        let name = self.message.rsplit_once('(').and_then(|(_, end)| end.strip_suffix(')'));
-        name.filter(|name| name.bytes().all(|b| b.is_ascii_uppercase() || b == b'_'))
-            .unwrap_or("an error")
+        self.name.as_deref().unwrap_or("an error")
     }
 
     /// A panic or a lost message: our fault, never the caller's.
@@ -141,7 +195,7 @@ impl Error {
         crate::text::to_json(&Body {
             error: self.kind.as_str(),
             message: &crate::text::clip_json(&self.message, share),
-            hint: &crate::text::clip_json(self.next_step(), share),
+            hint: &crate::text::clip_json(&self.next_step().to_string(), share),
         })
     }
 }

@@ -101,7 +101,7 @@ impl Executor {
         span.in_scope(|| if is_callers { log!(info) } else { log!(debug) });
         if let Some(result) = result {
             let _ = reply.send(result.map(|(rows, _)| rows).map_err(|error| Error {
-                hint: error.hint.map(|hint| for_connection(&self.connection, hint)),
+                hint: error.hint.map(|hint| for_connection(&self.connection, *hint).into()),
                 ..error
             }));
         }

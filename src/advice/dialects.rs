@@ -2,7 +2,7 @@
 
 use crate::{
     clickhouse::code,
-    error::{Error, Kind},
+    error::{Cause, Error, Kind},
     sql::{Statement, tokens::Tokens, vocabulary},
     text::{NAME_CHARS, clip, find_word},
 };
@@ -53,7 +53,7 @@ fn translation(name: &str) -> Option<(&'static str, &'static str)> {
 /// ClickHouse has some of these names too, on newer versions or with other arguments.
 fn is_at_fault(name: &str, synonyms: &str, error: &Error) -> bool {
     let is_about_sql = matches!(error.kind, Kind::QueryFailed | Kind::NotFound)
-        || error.kind == Kind::Forbidden && error.message.starts_with("The function");
+        || error.cause == Cause::RefusedFunction;
     // What follows is the whole query.
     let said = error.message.to_ascii_lowercase().replace('_', "");
     let cause = said.split("in scope").next().unwrap_or_default();

@@ -13,7 +13,7 @@ use crate::{
     catalogue::TTL,
     clickhouse::code,
     error::{Error, Kind},
-    policy::{ScopedCatalogue, TableSchema, VisibleTable, is_withheld},
+    policy::{ScopedCatalogue, TableSchema, VisibleTable},
     sql::{Request, Statement},
     store::Age,
 };
@@ -65,7 +65,7 @@ pub(crate) async fn next_step(call: &Call, request: &Request, error: Error) -> E
             narrowing(&catalogue, &named, patience).await
         }
         _ if error.kind == Kind::Timeout => narrowing(&catalogue, &named, OVERTIME).await,
-        Some(code) => error_codes::hint(code, is_withheld(&error)).into(),
+        Some(code) => error_codes::hint(code, error.is_withheld).into(),
         None => return error,
     };
     error.hint(hint)
@@ -82,7 +82,7 @@ fn without_guess(mut error: Error) -> Error {
 async fn likely_tables(catalogue: &ScopedCatalogue, named: &[(&str, &str)]) -> Option<String> {
     for (database, name) in named {
         if let Err(missing) = catalogue.table(database, name, Age::FRESH).await {
-            return missing.hint;
+            return missing.whole_hint();
         }
     }
     None

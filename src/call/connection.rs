@@ -52,7 +52,8 @@ impl Connection {
         Ok(Self {
             id,
             default_database: clickhouse.database.as_str().into(),
-            clients: Clients::new(clickhouse).map_err(|fault| for_connection(&name, fault))?,
+            clients: Clients::new(clickhouse)
+                .map_err(|fault| for_connection(&name, fault.into()).to_string())?,
             name: name.into(),
             description,
             pool: Pool::new(limits, executor, metrics.clone(), queries).start(),

@@ -8,8 +8,8 @@ use super::{
     sources::Shard,
 };
 use crate::{
-    clickhouse::{code, is_shard_down},
-    error::{Kind, Result},
+    clickhouse::code,
+    error::{Cause, Kind, Result},
     sql::quote::{self, literal},
 };
 
@@ -92,7 +92,7 @@ async fn engine_by_final(
             .and_then(|(_, rest)| rest.split(' ').next())
             .map(String::from)),
         // That says nothing of the table, so it must not be remembered.
-        Err(error) if is_shard_down(&error) => Err(error),
+        Err(error) if error.cause == Cause::ShardDown => Err(error),
         Err(error) if error.code.is_some() && error.kind != Kind::Timeout => Ok(None),
         Err(error) => Err(error),
     }

@@ -12,14 +12,12 @@ use url::Url;
 use self::client::replicas::{Replica, Replicas};
 pub(crate) use self::{
     account::{
-        Account, UrlSettings, limits_named,
-        profile::BYTES_TO_READ,
-        scope_settings::{ScopeSettings, is_over_budget},
+        Account, UrlSettings, profile::BYTES_TO_READ, profile_sets, scope_settings::ScopeSettings,
     },
     client::{
         error_names::error_name,
         execution::{Execution, Run},
-        failure::{MAX_EXCEPTION, code, is_shard_down, unreadable},
+        failure::{MAX_EXCEPTION, code, unreadable},
         login::LoginClient,
         web::Web,
     },

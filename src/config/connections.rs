@@ -8,7 +8,10 @@ use super::{
     limits::Limits,
     variables::Variables,
 };
-use crate::text::{find_word, to_json};
+use crate::{
+    output::Note,
+    text::{find_word, to_json},
+};
 
 /// The connection that the `CLICKHOUSE_*` variables describe.
 pub(crate) const DEFAULT_CONNECTION: &str = "default";
@@ -48,14 +51,17 @@ pub(crate) struct ConnectionConfig {
 }
 
 /// Advice that names a variable, made right for `connection`.
-pub(crate) fn for_connection(connection: &str, advice: String) -> String {
-    let keys = AS_VARIABLES.iter().filter(|(_, name)| find_word(&advice, name).is_some());
+pub(crate) fn for_connection(connection: &str, advice: Note) -> Note {
+    let text = advice.to_string();
+    let keys = AS_VARIABLES.iter().filter(|(_, name)| find_word(&text, name).is_some());
     let keys: Vec<_> = keys.map(|(key, _)| format!("`{key}`")).collect();
     if connection == DEFAULT_CONNECTION || keys.is_empty() {
         return advice;
     }
-    let (advice, keys) = (advice.trim_end_matches('.'), keys.join(" and "));
-    format!("{advice}. For this connection, that is {keys} under [connections.{connection}].")
+    let (stop, keys) = (if text.ends_with('.') { "" } else { "." }, keys.join(" and "));
+    advice.then(format!(
+        "{stop} For this connection, that is {keys} under [connections.{connection}]."
+    ))
 }
 
 /// The file's connections. It may also give `default` a description.

@@ -143,7 +143,8 @@ fn cancelled() -> Error {
 }
 
 fn protocol_error(error: Error) -> ErrorData {
-    let data = Some(serde_json::json!({ "error": error.kind.as_str(), "hint": error.hint }));
+    let data =
+        Some(serde_json::json!({ "error": error.kind.as_str(), "hint": error.whole_hint() }));
     match error.kind {
         Kind::NotFound | Kind::Forbidden => ErrorData::resource_not_found(error.message, data),
         Kind::InvalidArgument => ErrorData::invalid_params(error.message, data),

@@ -37,7 +37,8 @@ impl RowSet {
     /// The result as a tool's answer of at most `max_bytes`, and how many rows that holds.
     pub(crate) fn render(&self, extras: &Extras, max_bytes: usize) -> (String, usize) {
         let (cap, max_bytes) = (max_bytes, max_bytes.saturating_sub(extras.essential.len()));
-        let mut notes: Vec<_> = self.notes.iter().chain(extras.notes).map(Cow::from).collect();
+        let own = self.notes.iter().filter_map(|note| note.worded(|_| true));
+        let mut notes: Vec<_> = own.chain(extras.notes.iter().map(Cow::from)).collect();
         let mut fields = self
             .timezone
             .iter()

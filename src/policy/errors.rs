@@ -10,8 +10,9 @@ use super::{
     rewrite::{GivenNames, Reads, Rewritten, rewrite},
 };
 use crate::{
-    clickhouse::{code, error_name, is_over_budget, is_shard_down, limits_named},
-    error::{Error, Kind},
+    clickhouse::{code, error_name, profile_sets},
+    error::{Cause, Error, Kind},
+    output::Note,
     sql::{
         Request, Statement, quote,
         tree::{Body, MAX_DEPTH, Unknown},
@@ -19,26 +20,32 @@ use crate::{
     text::{QUOTED_CHARS, clip, list_some},
 };
 
-const WITHHELD: &str = "Its details are withheld, since they could show data outside your scope.";
-
-/// Whether the caller is told only which error it was.
-pub(crate) fn is_withheld(error: &Error) -> bool {
-    error.message.ends_with(WITHHELD)
-}
-
 /// Whether the message is ClickHouse's. For these others it is ours, and made from the code alone.
 fn is_from_clickhouse(error: &Error) -> bool {
-    error.code.is_some() && error.kind != Kind::Unavailable && !is_over_budget(error)
+    error.code.is_some() && error.kind != Kind::Unavailable && error.cause != Cause::OverBudget
 }
 
+/// Says which error it was. It goes by the code, since a query can plant any name in a message.
+pub(crate) fn reported(code: u32) -> String {
+    let name = error_name(code).map(|name| format!("{name}, ")).unwrap_or_default();
+    format!("ClickHouse reported {name}error {code}.")
+}
+
+/// The error without ClickHouse's message, and without what was read from that message.
 pub(super) fn withheld(error: Error) -> Error {
     let Some(code) = error.code.filter(|_| is_from_clickhouse(&error)) else { return error };
-    let name = error_name(code).map(|name| format!("{name}, ")).unwrap_or_default();
-    let limits = limits_named(&error).unwrap_or_default();
-    Error {
-        message: format!("{limits}ClickHouse reported {name}error {code}. {WITHHELD}"),
-        ..error
+    let mut message = format!(
+        "{} Its details are withheld, since they could show data outside your scope.",
+        reported(code)
+    );
+    if let Cause::ProfileLimit(settings) = &error.cause {
+        message = format!("{} {message}", profile_sets(settings));
     }
+    let cause = match error.cause {
+        cause @ (Cause::ShardDown | Cause::ProfileLimit(_)) => cause,
+        _ => Cause::Other,
+    };
+    Error { message, name: None, cause, is_withheld: true, ..error }
 }
 
 /// `alternatives` has what the caller may use of each limited table.
@@ -82,7 +89,11 @@ fn in_callers_terms(error: Error, given_names: &GivenNames) -> Error {
         ),
         None => error.message.clone(),
     };
-    Error { message: given_names.restore(&message), ..error }
+    let cause = match error.cause {
+        Cause::Thrown(text) => Cause::Thrown(given_names.restore(&text).into()),
+        cause => cause,
+    };
+    Error { message: given_names.restore(&message), cause, ..error }
 }
 
 impl ScopedCatalogue {
@@ -97,7 +108,7 @@ impl ScopedCatalogue {
         } else if let Some(text) = thrown_text(query, &error) {
             return Error { message: format!("{text}: while executing throwIf()."), ..error };
         }
-        let is_of_data = is_shard_down(&error)
+        let is_of_data = error.cause == Cause::ShardDown
             || error
                 .code
                 .is_some_and(|it| code::LIMITS.contains(&it) || it == code::MEMORY_LIMIT_EXCEEDED);
@@ -160,16 +171,20 @@ fn unknown_column(early: &Error, rewritten: &Rewritten, alternatives: &[String])
         name.rsplit('.').next().unwrap_or_default(),
         &rewritten.tables.open_columns(),
     );
-    let hint = near.into_iter().chain(error.hint.clone()).collect::<Vec<_>>().join(" ");
-    error.hint(hint)
+    match near {
+        Some(near) => {
+            let hint = Note::from(format!("{near} ")).then(error.next_step());
+            error.hint(hint)
+        }
+        None => error,
+    }
 }
 
 /// The text of a `throwIf()`, if it is a string of the statement's own or the operator wrote the statement.
 fn thrown_text<'e>(query: &ScopedQuery, error: &'e Error) -> Option<&'e str> {
-    let (text, _) = error.message.split_once(": while executing")?;
+    let Cause::Thrown(text) = &error.cause else { return None };
     let is_operators =
         query.request.is_defined() && query.redactor.as_ref().is_some_and(|it| !it.is_opaque);
     let is_own = || query.query.sql().contains(&quote::literal(text));
-    (error.code == Some(code::FUNCTION_THROW_IF_VALUE_IS_NON_ZERO) && (is_operators || is_own()))
-        .then_some(text)
+    (is_operators || is_own()).then_some(text)
 }

@@ -21,7 +21,7 @@ mod visibility;
 
 pub(crate) use self::{
     discovery::{listings::ListedTable, related::Neighbour, schema::TableSchema, search::Match},
-    errors::is_withheld,
+    errors::reported,
     report::{
         findings::ScopeFinding,
         inspector::ScopeInspector,

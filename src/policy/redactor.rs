@@ -9,6 +9,7 @@ use super::{
 use crate::{
     clickhouse::RowSet,
     error::{Kind, Result},
+    output::Note,
     store::HeapBytes,
 };
 
@@ -77,7 +78,11 @@ impl Redactor {
         {
             return Err(Kind::Forbidden
                 .because("The answer would show names outside your scope.")
-                .hint("Use describe_table or explain_query, which leave them out."));
+                .hint(Note::choice(
+                    "Use ",
+                    &["describe_table", "explain_query"],
+                    ", which leave them out.",
+                )));
         }
         Ok(rows)
     }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::visibility::visible::{VisibleCatalogue, VisibleTable};
 use crate::{
     catalogue::lookups::row_policies::Filtering,
-    clickhouse::is_shard_down,
-    error::{Error, Kind},
+    error::{Cause, Error, Kind},
     fuzzy,
+    output::Note,
     text::{NAME_CHARS, clip, list_some},
 };
 
@@ -19,6 +19,7 @@ pub(super) enum Refusal {
     Forbidden {
         reason: String,
         name: String,
+        cause: Cause,
     },
     /// The same whatever closes the table, and whether or not it exists.
     Outside {
@@ -39,7 +40,11 @@ impl From<Error> for Refusal {
 
 impl Refusal {
     pub(super) fn because(reason: impl Into<String>) -> Self {
-        Self::Forbidden { reason: reason.into(), name: String::new() }
+        Self::Forbidden { reason: reason.into(), name: String::new(), cause: Cause::Other }
+    }
+
+    pub(super) fn of_function(reason: String) -> Self {
+        Self::Forbidden { reason, name: String::new(), cause: Cause::RefusedFunction }
     }
 
     /// A name that the rules exclude gets the same answer whether or not the table exists.
@@ -70,8 +75,8 @@ impl Refusal {
         };
         match self {
             Self::Other(error) => error,
-            Self::Forbidden { reason, name } => {
-                Kind::Forbidden.because(reason).hint(readable(&name))
+            Self::Forbidden { reason, name, cause } => {
+                Kind::Forbidden.because(reason).hint(readable(&name)).caused_by(cause)
             }
             Self::Outside { name } => {
                 let fields = match listed.rules.written.is_tenant {
@@ -95,9 +100,11 @@ impl Refusal {
                 // A slip within the database that was named comes before a namesake elsewhere.
                 let within = Some(near(&name, Some(&database))).filter(|near| !near.is_empty());
                 match within.unwrap_or_else(|| near(&name, None)) {
-                    near if near.is_empty() => {
-                        error.hint("Find it with search_schema or list_tables.")
-                    }
+                    near if near.is_empty() => error.hint(Note::choice(
+                        "Find it with ",
+                        &["search_schema", "list_tables"],
+                        ".",
+                    )),
                     near => error.hint(format!("Did you mean: {}?", near.join(", "))),
                 }
             }
@@ -108,7 +115,7 @@ impl Refusal {
 /// For a table that the scope itself names. What ClickHouse said is left out, as it may quote a policy.
 fn without_policy(filtering: Option<&Filtering>) -> Error {
     match filtering {
-        Some(Filtering::Unknown(error)) if is_shard_down(error) || error.kind == Kind::Timeout => {
+        Some(Filtering::Unknown(error)) if error.cause == Cause::ShardDown || error.kind == Kind::Timeout => {
             Kind::Unavailable
                 .because("The row policy of a table that you named could not be tried, as ClickHouse or a shard is not answering.")
                 .hint("Try again later.")

@@ -63,8 +63,8 @@ async fn run(call: Call, arguments: Arguments) -> Result<Output> {
     let catalogue = call.catalogue();
     let list = match catalogue.list(database, &filters.collect::<Vec<_>>()).await {
         // The account may not turn on the setting that lists such a database.
-        Err(Error { kind: Kind::Forbidden, code: Some(code::READONLY), message, hint }) => {
-            let notes = [message].into_iter().chain(hint).collect();
+        Err(Error { kind: Kind::Forbidden, code: Some(code::READONLY), message, hint, .. }) => {
+            let notes = [message].into_iter().chain(hint.map(|hint| hint.to_string())).collect();
             return Ok(Output::json(&Page {
                 tables: Vec::new(),
                 total_tables: 0,

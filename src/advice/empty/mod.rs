@@ -16,6 +16,7 @@ use crate::{
     call::Call,
     catalogue::{Column, TTL},
     clickhouse::RowSet,
+    output::{Note, NoteKind},
     policy::TableSchema,
     sql::{Request, Statement, quote, types::Type},
     store::Age,
@@ -31,7 +32,7 @@ pub(super) async fn notes(
     request: &Request,
     statement: &Statement<'_>,
     rows: &RowSet,
-) -> Vec<String> {
+) -> Vec<Note> {
     let may_filter = request.sql.contains(['\'', '{', '<', '>', '='])
         && statement.is_query()
         && !statement.is_explain();
@@ -86,7 +87,7 @@ async fn explain(
     call: &Call,
     statement: &Statement<'_>,
     conditions: Vec<Condition>,
-    notes: &mut Vec<String>,
+    notes: &mut Vec<Note>,
 ) {
     if conditions.is_empty() {
         return;
@@ -107,20 +108,26 @@ async fn explain(
         if column.kind().is_time() && condition.is_filter {
             time.get_or_insert((schema, column));
         } else if probed.len() < MAX_PROBED && !probed.contains(&subject) {
-            notes.extend(match (&condition.test, column.kind()) {
+            let note = match (&condition.test, column.kind()) {
                 (Test::Value(value), _) if is_text => near_value(call, schema, column, value).await,
                 (Test::Key(key, value), Type::Map(keys, values)) if *keys == Type::String => {
                     let value = value.as_deref().filter(|_| *values == Type::String);
                     near_key(call, schema, column, key, value).await
                 }
                 _ => continue,
-            });
+            };
+            notes.extend(note.map(|text| on_values(column, text)));
             probed.push(subject);
         }
     }
     if let Some((schema, column)) = time.filter(|_| notes.is_empty()) {
-        notes.extend(probes::time_range(call, schema, &column.name).await);
+        let range = probes::time_range(call, schema, &column.name).await;
+        notes.extend(range.map(|text| on_values(column, text)));
     }
+}
+
+fn on_values(column: &Column, text: String) -> Note {
+    Note::from(text).of_kind(NoteKind::ValuesOf(column.name.as_str().into()))
 }
 
 /// The one table's column that a condition names, through any CTE or subquery that passes it on.

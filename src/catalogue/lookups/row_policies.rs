@@ -15,8 +15,8 @@ use tokio::time::Instant;
 use super::{literals, texts};
 use crate::{
     catalogue::{Reader, Table, sources::Shard},
-    clickhouse::{code, is_shard_down},
-    error::{Error, Kind, Result},
+    clickhouse::code,
+    error::{Cause, Error, Kind, Result},
     sql::{
         params::{Params, placeholders},
         quote::{self, literal},
@@ -173,7 +173,7 @@ pub(crate) async fn by_tenant(
             Ok(found) if found.is_by_tenant() => {}
             Ok(found) => return Ok(found),
             // A replica that is down must not close the table, since the others are there for that.
-            Err(error) if is_shard_down(&error) => {}
+            Err(error) if error.cause == Cause::ShardDown => {}
             Err(Error { code: Some(code::ACCESS_DENIED | code::READONLY), .. }) => {}
             Err(error) => return unknown(error),
         }
@@ -197,7 +197,7 @@ pub(crate) async fn by_tenant(
 fn unknown(error: Error) -> Result<Filtering> {
     match error.kind {
         Kind::Unavailable | Kind::Busy | Kind::RateLimited | Kind::Internal
-            if !is_shard_down(&error) =>
+            if error.cause != Cause::ShardDown =>
         {
             Err(error)
         }
@@ -259,7 +259,9 @@ impl Trial<'_> {
         let mut outcome = Err(Error::internal());
         for (value, reader) in &self.strangers.readers {
             outcome = self.run_as(value, &**reader).await;
-            if !outcome.as_ref().is_err_and(|it| it.kind == Kind::QueryFailed && !is_shard_down(it))
+            if !outcome
+                .as_ref()
+                .is_err_and(|it| it.kind == Kind::QueryFailed && it.cause != Cause::ShardDown)
             {
                 break;
             }

@@ -24,19 +24,16 @@ use self::{
 };
 use super::{client::failure::code, decode::row_set::RowSet};
 use crate::{
-    error::{Error, Kind, Result},
+    error::{Cause, Error, Kind, Result},
     sql::{
         Purpose, ReadOnly, ValidatedQuery,
         rules::{loose_heredoc::has_loose_heredoc, settings::may_only_be_lowered},
     },
 };
 
-const PROFILE_SETS: &str = "The account's profile sets";
-
-/// Our own sentence at the start of an error for a limit, which names the settings behind it.
-pub(crate) fn limits_named(error: &Error) -> Option<&str> {
-    let is_ours = code::LIMITS.contains(&error.code?) && error.message.starts_with(PROFILE_SETS);
-    error.message.split_inclusive(". ").next().filter(|_| is_ours)
+/// The sentence that names the settings which may have caused an error.
+pub(crate) fn profile_sets(settings: &[&str]) -> String {
+    format!("The account's profile sets {}.", settings.join(", "))
 }
 
 /// How far past the executor's own deadline `max_execution_time` lies, as the backstop for when we
@@ -261,7 +258,11 @@ impl Account {
         } else if suspects.is_empty() {
             return error;
         }
-        let message = format!("{PROFILE_SETS} {}. {}", suspects.join(", "), error.message);
+        let message = format!("{} {}", profile_sets(&suspects), error.message);
+        let error = match code::LIMITS.contains(&code) {
+            true => error.caused_by(Cause::ProfileLimit(suspects.into())),
+            false => error,
+        };
         match purpose {
             Purpose::Catalogue => {
                 Error { kind: Kind::Unavailable, message, ..error }.hint(Profile::HOW_TO_FREE)

@@ -150,5 +150,5 @@ fn refusal(error: Error, settings: &[(String, String)]) -> Error {
     let message = format!(
         "ClickHouse does not let this account set `{name}`, which this scope needs, so the query was not run."
     );
-    Error { kind: Kind::Unavailable, message, hint: Some(hint), code: Some(code) }
+    Error { code: Some(code), ..Kind::Unavailable.because(message).hint(hint) }
 }

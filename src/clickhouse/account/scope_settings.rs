@@ -8,11 +8,9 @@ use super::{
 };
 use crate::{
     clickhouse::client::failure::code,
-    error::{Error, Kind, Result},
+    error::{Cause, Error, Kind, Result},
     sql::{Purpose, ValidatedQuery, rules::settings::may_only_be_lowered},
 };
-
-const OVER_BUDGET: &str = "The query reads more than your budget";
 
 /// What a tenant's own SETTINGS may not name, beyond those of the scope.
 const CLOSED_TO_TENANTS: [&str; 4] = [
@@ -156,16 +154,11 @@ impl ScopeSettings {
             && others.all(|other| other >= budget);
         is_met.then(|| Error {
             message: format!(
-                "{OVER_BUDGET} of {budget} bytes a query (maxBytesToRead), counted uncompressed. (TOO_MANY_BYTES)"
+                "The query reads more than your budget of {budget} bytes a query (maxBytesToRead), counted uncompressed. (TOO_MANY_BYTES)"
             ),
-            ..error.clone()
+            cause: Cause::OverBudget, ..error.clone()
         })
     }
-}
-
-/// Whether the message is ours about a budget, which names nothing hidden.
-pub(crate) fn is_over_budget(error: &Error) -> bool {
-    error.code == Some(code::TOO_MANY_BYTES) && error.message.starts_with(OVER_BUDGET)
 }
 
 /// Our own look-ups are free of the caller's limits. An EXPLAIN of the caller's SQL is not, since

@@ -13,7 +13,7 @@ use crate::{
         wanted_settings::{Settings, WantedSettings},
     },
     config::Login,
-    error::{Error, Kind, Result},
+    error::{Cause, Error, Kind, Result},
     sql::{
         Purpose,
         quote::{self, literal},
@@ -138,14 +138,17 @@ impl Control {
                     last = Some(error)
                 }
                 // The profile may ask for another format.
-                Err(Failure::Broken(error)) if error.message == unreadable().message => {
+                Err(Failure::Broken(error)) if error.cause == Cause::Unreadable => {
                     if lifts && refused.locked.is_empty() {
                         return Err(error);
                     }
                     last = None;
                 }
                 // It may also have errors sent as packets, which do not look like ClickHouse's.
-                Err(Failure::Unreachable(error)) if is_framed(&error) => {
+                Err(Failure::Unreachable(Error {
+                    cause: Cause::NotClickHouse { is_framed: true },
+                    ..
+                })) => {
                     if lifts && !refused.has(FRAMING) {
                         refused.locked.push(FRAMING);
                     }
@@ -286,10 +289,6 @@ impl Control {
             None | Some(Failure::Answered(_))
         )
     }
-}
-
-fn is_framed(error: &Error) -> bool {
-    [r#": {"packet":"#, ": event: "].iter().any(|start| error.message.contains(start))
 }
 
 fn with(client: &clickhouse::Client, settings: &Settings) -> clickhouse::Client {

@@ -2,7 +2,8 @@
 
 use super::proxied::PROXY_FAULT;
 use crate::{
-    error::{Error, Kind, with_causes},
+    error::{Cause, Error, Kind, with_causes},
+    output::Note,
     sql::masking::url_secrets::{Text, without_masked_views},
     text::clip,
 };
@@ -132,15 +133,7 @@ pub(super) fn field_too_long(what: &str, limit: Option<usize>) -> Error {
 pub(crate) fn unreadable() -> Error {
     Kind::Unavailable
         .because("The reply was cut short, or is not in the format that was asked for.")
-        .hint("Try again. If it repeats, check that CLICKHOUSE_URL leads to ClickHouse and that the account keeps the default TSV settings.")
-}
-
-const SHARD_IS_DOWN: &str =
-    "A server that holds this table's rows is not answering. Try again later.";
-
-/// Whether ClickHouse lost, or could not reach, another server that the query needs.
-pub(crate) fn is_shard_down(error: &Error) -> bool {
-    error.hint.as_deref() == Some(SHARD_IS_DOWN)
+        .hint("Try again. If it repeats, check that CLICKHOUSE_URL leads to ClickHouse and that the account keeps the default TSV settings.").caused_by(Cause::Unreadable)
 }
 
 /// Reads `Code: 60. DB::Exception: Unknown table. (UNKNOWN_TABLE) (version 26.7.2.1)`.
@@ -157,7 +150,12 @@ pub(in crate::clickhouse) fn exception(text: &str) -> Error {
     let message = &*without_masked_views(message);
     // A table that cannot be read is named by its whole URL.
     let message = &*Text::Message.mask(message);
-    let said = |kind: Kind| kind.because(clip(message, MESSAGE_CHARS));
+    let said = |kind: Kind| in_own_words(kind, code, &clip(message, MESSAGE_CHARS));
+    let shard_down = || {
+        said(Kind::QueryFailed)
+            .hint("A server that holds this table's rows is not answering. Try again later.")
+            .caused_by(Cause::ShardDown)
+    };
     let error = match code.unwrap_or_default() {
         UNKNOWN_TABLE | UNKNOWN_DATABASE | UNKNOWN_IDENTIFIER | NO_SUCH_COLUMN_IN_TABLE | CANNOT_GET_CREATE_TABLE_QUERY => said(Kind::NotFound),
         TIMEOUT_EXCEEDED | TOO_SLOW => said(Kind::Timeout),
@@ -165,10 +163,10 @@ pub(in crate::clickhouse) fn exception(text: &str) -> Error {
         SETTING_CONSTRAINT_VIOLATION => said(Kind::QueryFailed).hint("Remove the setting, or keep it within the account's limits."),
         UNKNOWN_SETTING => said(Kind::QueryFailed).hint("If the query names that setting, correct or remove it. Otherwise a row policy or a view reads it, and your scope does not set it: a key that is not a tenant's needs its own ClickHouse account or row policy, which the server's operator can give it."),
         BAD_QUERY_PARAMETER => said(Kind::QueryFailed).hint("Give a value that suits the placeholder's type. A time is like 2026-03-01 09:30:00 or 2026-03-01T09:30:00Z."),
-        ACCESS_DENIED => said(Kind::Forbidden).hint("Use list_tables and describe_table to see what this account may read."),
-        ALL_CONNECTION_TRIES_FAILED | NETWORK_ERROR | SOCKET_TIMEOUT => said(Kind::QueryFailed).hint(SHARD_IS_DOWN),
+        ACCESS_DENIED => said(Kind::Forbidden).hint(Note::pointer(&["list_tables", "describe_table"], "Use list_tables and describe_table to see what this account may read.")),
+        ALL_CONNECTION_TRIES_FAILED | NETWORK_ERROR | SOCKET_TIMEOUT => shard_down(),
         // The code is also for a text that ended too soon, and that error quotes the query.
-        ATTEMPT_TO_READ_AFTER_EOF if message.contains("while receiving packet from") && !message.contains("Cannot parse") => said(Kind::QueryFailed).hint(SHARD_IS_DOWN),
+        ATTEMPT_TO_READ_AFTER_EOF if message.contains("while receiving packet from") && !message.contains("Cannot parse") => shard_down(),
         QUOTA_EXCEEDED => said(Kind::RateLimited).hint("Wait for ClickHouse's quota to renew."),
         TOO_MANY_SIMULTANEOUS_QUERIES => said(Kind::Busy).hint("Try again in a moment."),
         QUERY_WAS_CANCELLED | QUERY_WITH_SAME_ID_IS_ALREADY_RUNNING => Kind::Unavailable
@@ -185,6 +183,20 @@ pub(in crate::clickhouse) fn exception(text: &str) -> Error {
     Error { code, ..error }
 }
 
+/// An error that passes on ClickHouse's `message`, with what other code needs to know of that text.
+fn in_own_words(kind: Kind, code: Option<u32>, message: &str) -> Error {
+    let name = message.rsplit_once('(').and_then(|(_, end)| end.strip_suffix(')'));
+    let name = name.filter(|name| name.bytes().all(|b| b.is_ascii_uppercase() || b == b'_'));
+    let cause = match message.split_once(": while executing") {
+        Some((text, _)) if code == Some(code::FUNCTION_THROW_IF_VALUE_IS_NON_ZERO) => {
+            Cause::Thrown(text.into())
+        }
+        _ if message.contains("time zone") => Cause::TimeZone,
+        _ => Cause::Other,
+    };
+    Error { name: name.map(Into::into), cause, ..kind.because(message) }
+}
+
 pub(super) const NOT_CLICKHOUSE: &str = "The reply did not come from ClickHouse's query interface";
 const USE_HTTPS: &str =
     "If that port speaks TLS, use https:// in CLICKHOUSE_URL, or CLICKHOUSE_SECURE=true.";
@@ -199,8 +211,9 @@ fn not_clickhouse(reply: &str) -> Error {
     // A 404 page may repeat the path, which may be a secret.
     let words: Vec<_> =
         reply.split_whitespace().filter(|word| !word.starts_with('/')).take(PAGE_WORDS).collect();
-    Kind::Unavailable
-        .because(format!("{NOT_CLICKHOUSE}: {}", clip(&words.join(" "), PAGE_CHARS)))
+    let quoted = format!(": {}", clip(&words.join(" "), PAGE_CHARS));
+    let is_framed = [r#": {"packet":"#, ": event: "].iter().any(|start| quoted.contains(start));
+    Kind::Unavailable.because(format!("{NOT_CLICKHOUSE}{quoted}")).caused_by(Cause::NotClickHouse { is_framed })
         .hint("Check the path in CLICKHOUSE_URL. If a proxy answered, it may want CLICKHOUSE_HTTP_HEADERS, or ClickHouse may be down or waking; try again.")
 }
 

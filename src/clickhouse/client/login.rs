@@ -23,7 +23,7 @@ use crate::{
         decode::reply::HttpReply,
     },
     config::{ClickHouseConfig, Login},
-    error::{Error, Kind, Result},
+    error::{Cause, Error, Kind, Result},
     store::Refreshed,
 };
 
@@ -276,7 +276,7 @@ impl LoginClient {
     fn without_secrets(&self, mut failure: Failure) -> Failure {
         if let Failure::Unreachable(error) = &mut failure
             && !self.headers.is_empty()
-            && error.message.starts_with(NOT_CLICKHOUSE)
+            && matches!(error.cause, Cause::NotClickHouse { .. })
         {
             error.message = format!("{NOT_CLICKHOUSE}. It is not shown, as it may quote a header.");
         }

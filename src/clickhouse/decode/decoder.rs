@@ -209,7 +209,8 @@ impl Decoder {
         self.set.json = text(self.json)?;
         let is_zoneless = |kind: &Type| matches!(kind, Type::DateTime { zone: None, .. });
         self.set.has_zoneless_times = self.kinds.iter().any(|kind| kind.any(&is_zoneless));
-        self.set.notes = type_notes(&self.set.columns, &self.kinds);
+        self.set.notes =
+            type_notes(&self.set.columns, &self.kinds).into_iter().map(Into::into).collect();
         Ok(self.set)
     }
 }

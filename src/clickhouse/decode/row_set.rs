@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     error::{Kind, Result},
+    output::Note,
     sql::Caps,
     telemetry::audit,
 };
@@ -21,7 +22,7 @@ pub(crate) enum Overflow {
 pub(crate) struct RowSet {
     pub(crate) columns: Vec<String>,
     pub(crate) types: Vec<String>,
-    pub(crate) notes: Vec<String>,
+    pub(crate) notes: Vec<Note>,
     pub(crate) rows_read: u64,
     /// Whether `rows_read` may count rows that a policy hides from the caller, or is far too low.
     pub(crate) hides_rows_read: bool,
@@ -126,7 +127,9 @@ impl RowSet {
     fn unexpected(&self) -> crate::error::Error {
         let message = "ClickHouse's answer to a catalogue query was not in the expected form.";
         Kind::Unavailable
-            .because(self.notes.iter().fold(message.to_owned(), |text, note| text + " " + note))
+            .because(
+                self.notes.iter().fold(message.to_owned(), |text, note| format!("{text} {note}")),
+            )
             .hint(
                 "Check its version and the account's profile, with `clickhouse-mcp-server check`.",
             )

@@ -72,7 +72,7 @@ impl RowSet {
         self.elapsed = summary.elapsed;
         self.timezone =
             self.has_zoneless_times.then(|| account.timezone_for(query, scope_settings).into());
-        self.notes.extend(account.notes(query, &self.types));
+        self.notes.extend(account.notes(query, &self.types).into_iter().map(Into::into));
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::{
     catalogue::{TTL, lookups},
     error::{Error, Kind},
+    output::Note,
     policy::{
         ScopedCatalogue,
         refusal::{Judged, Refusal, require},
@@ -15,7 +16,7 @@ use crate::{
 fn closed() -> Error {
     Kind::Forbidden
         .because("That statement could show names outside your scope.")
-        .hint("Use list_databases, list_tables or describe_table.")
+        .hint(Note::choice("Use ", &["list_databases", "list_tables", "describe_table"], "."))
 }
 
 pub(in crate::policy) async fn restate(scoped: &ScopedCatalogue, tree: &Tree) -> Judged<Action> {

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use super::GivenNames;
 use crate::{
     catalogue::Overview,
-    error::Kind,
+    error::{Cause, Kind},
     policy::refusal::{Judged, Refusal},
     sql::{
         is_allowed_table_function, is_generator, is_revealing_function, may_take_function,
@@ -45,14 +45,19 @@ impl Functions<'_> {
         self.refusal.get_or_insert_with(|| Kind::Forbidden.because(reason).hint(hint).into());
     }
 
+    fn refuse_function(&mut self, reason: String, hint: &str) {
+        let error = Kind::Forbidden.because(reason).hint(hint).caused_by(Cause::RefusedFunction);
+        self.refusal.get_or_insert(error.into());
+    }
+
     fn check(&mut self, name: &str, is_built_in: bool) {
         let shown = clip(name, QUOTED_CHARS);
         if is_revealing_function(name) || is_allowed_table_function(name) && !is_generator(name) {
             let reason = format!("The function {shown}() could read outside your scope.");
-            self.refusal.get_or_insert(Refusal::because(reason));
+            self.refusal.get_or_insert(Refusal::of_function(reason));
         // A user's function may have the name of another version's built-in one.
         } else if !is_built_in || self.overview.user_functions.contains_key(name) {
-            self.refuse(
+            self.refuse_function(
                 format!("The function {shown}() is not one of those known to stay within a scope."),
                 "Check its spelling, or use ClickHouse's built-in functions for this.",
             );
@@ -73,7 +78,7 @@ impl Functions<'_> {
         self.check(name, vocabulary::is_function(name));
         if is_membership(name) || reads_dictionary(name) {
             let reason = format!("The function {name}() needs its arguments written out.");
-            self.refuse(reason, "Call it in a lambda, as in x -> f(x).");
+            self.refuse_function(reason, "Call it in a lambda, as in x -> f(x).");
         }
     }
 

@@ -7,7 +7,8 @@ use super::{
 };
 use crate::{
     catalogue::{Column, engines},
-    error::{Error, Kind, Result},
+    error::{Cause, Error, Kind, Result},
+    output::Note,
     sql::{rules::settings::limit_range, tree::*, vocabulary::listed},
 };
 
@@ -46,7 +47,7 @@ const MEANINGLESS: [&str; 6] = [
     "max_bytes_before_external_sort", "describe_compact_output",
 ];
 
-pub(super) fn refusal(reason: impl Into<String>, hint: &str) -> Error {
+pub(super) fn refusal(reason: impl Into<String>, hint: impl Into<Note>) -> Error {
     Kind::Forbidden.because(reason).hint(hint)
 }
 
@@ -69,7 +70,8 @@ pub(super) fn check(survey: &Survey, tables: &Readables) -> Result<()> {
         return Err(refusal(
             format!("The function {name}() could tell of rows or columns outside your scope."),
             "Remove it. To number rows, use row_number() OVER ().",
-        ));
+        )
+        .caused_by(Cause::RefusedFunction));
     }
     if hides_rows && survey.functions.iter().any(|name| is_measure(name)) {
         return Err(refusal(
@@ -106,15 +108,17 @@ pub(super) fn check(survey: &Survey, tables: &Readables) -> Result<()> {
     survey.explains.iter().try_for_each(|kind| match () {
         () if tables.has_opaque() => Err(refusal(
             "The plan of that view would show tables outside your scope.",
-            "Use explain_query.",
+            Note::pointer(&["explain_query"], "Use explain_query."),
         )),
         () if hides_rows && !["AST", "SYNTAX", "QUERY TREE"].contains(kind) => Err(refusal(
             "That plan would show the size of whole tables, which hold rows outside your scope.",
-            "Use explain_query, EXPLAIN SYNTAX or EXPLAIN QUERY TREE.",
+            Note::from("Use ")
+                .then_pointer(&["explain_query"], "explain_query, ")
+                .then("EXPLAIN SYNTAX or EXPLAIN QUERY TREE."),
         )),
         () if tables.limited().any(|table| may_use_hidden_formula(table, survey)) => Err(refusal(
             "The plan would show how a column is computed from others outside your scope.",
-            "Use explain_query.",
+            Note::pointer(&["explain_query"], "Use explain_query."),
         )),
         // A plan is searched for hidden names on its way out, and in a subquery could be disguised first.
         () if is_limited && survey.reads_plan => Err(refusal(

@@ -23,7 +23,7 @@ use crate::{
         gather::AT_ONCE,
         lookups::row_policies::{self, Filtering},
     },
-    error::{Error, Kind, Result},
+    error::{Cause, Error, Kind, Result},
     policy::{
         ScopedCatalogue, VisibleTable,
         discovery::schema::{hidden_names, open_columns},
@@ -202,7 +202,11 @@ fn require_whole(
     let table = require(gathered, database, name)?;
     if table.has_hidden_columns() {
         let reason = "Some of that table's columns are outside your scope, so select the ones you need from it.";
-        return Err(Refusal::Forbidden { reason: reason.into(), name: name.into() });
+        return Err(Refusal::Forbidden {
+            reason: reason.into(),
+            name: name.into(),
+            cause: Cause::Other,
+        });
     }
     Ok(table)
 }

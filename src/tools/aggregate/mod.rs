@@ -27,7 +27,7 @@ use crate::{
     catalogue::TTL,
     clickhouse::RowSet,
     error::{Kind, Result},
-    output::{Extras, chart},
+    output::{Extras, NoteKind, chart},
     policy::TableSchema,
     sql::params::Params,
     store::Age,
@@ -119,8 +119,8 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Output> {
     if let Some(time) = &time {
         fields.push(("time_column", time.clock.name.clone().into()));
         // The advice on empty results covers plain columns in tables that are quick to read.
-        let about_time = format!("`{}` in ", time.clock.name);
-        let has_range = answer.rows.notes.iter().any(|note| note.starts_with(&about_time));
+        let about_time = NoteKind::ValuesOf(time.clock.name.as_str().into());
+        let has_range = answer.rows.notes.iter().any(|note| note.kind == about_time);
         if time.window.is_bounded() && !has_range && notes::is_blank(&answer.rows, &plan) {
             notes.extend(time.clock.range_note(call, &subject, &window).await);
         }

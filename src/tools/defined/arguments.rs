@@ -50,5 +50,9 @@ pub(super) fn bind(parameters: &[Parameter], mut given: JsonObject) -> Result<Bo
 
 fn fault(parameter: &Parameter, verb: &str) -> Error {
     let message = format!("`{}` {verb} {}.", parameter.notes.name, parameter.expected());
-    Error { hint: parameter.notes.description.clone(), ..Kind::InvalidArgument.because(message) }
+    let error = Kind::InvalidArgument.because(message);
+    match &parameter.notes.description {
+        Some(description) => error.hint(description.as_str()),
+        None => error,
+    }
 }

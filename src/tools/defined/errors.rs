@@ -1,8 +1,10 @@
 //! A defined tool's errors, for a caller who can change its arguments but not its SQL.
 
 use crate::{
-    clickhouse::{code, is_over_budget, is_shard_down},
-    error::{Error, Kind},
+    clickhouse::code,
+    error::{Cause, Error, Kind},
+    output::Note,
+    policy::reported,
 };
 
 pub(super) const THROWN: u32 = code::FUNCTION_THROW_IF_VALUE_IS_NON_ZERO;
@@ -17,33 +19,31 @@ pub(super) fn for_caller(error: Error, has_raw_sql: bool) -> Error {
             error.code,
             Some(code::TOO_MANY_ROWS | code::TOO_MANY_BYTES | code::MEMORY_LIMIT_EXCEEDED)
         );
+    let own_hint = error.hint.as_deref().cloned();
     let hint = match error.kind {
         // The advice names the keys to filter on.
-        _ if is_too_large && has_raw_sql => Some(format!("{NARROW} {}", error.next_step())),
+        _ if is_too_large && has_raw_sql => {
+            Some(Note::from(NARROW).then(" ").then(error.next_step()))
+        }
         _ if is_too_large => Some(NARROW.into()),
-        _ if error.code == Some(code::UNKNOWN_SETTING) || is_shard_down(&error) => {
-            error.hint.clone()
+        _ if error.code == Some(code::UNKNOWN_SETTING) || error.cause == Cause::ShardDown => {
+            own_hint
         }
         Kind::InvalidArgument => Some("Correct the arguments, and call again.".into()),
-        Kind::Busy | Kind::RateLimited | Kind::Unavailable | Kind::Internal => error.hint.clone(),
-        _ => Some(format!("Check the arguments. {TELL_OPERATOR}")),
+        Kind::Busy | Kind::RateLimited | Kind::Unavailable | Kind::Internal => own_hint,
+        _ => Some(format!("Check the arguments. {TELL_OPERATOR}").into()),
     };
-    // The text of a throwIf() is the operator's own, and meant for the caller.
-    let thrown =
-        error.message.split_once(": while executing").filter(|_| error.code == Some(THROWN));
-    let message = match (thrown, error.kind) {
-        (Some((text, _)), _) => text.into(),
-        _ if has_raw_sql || is_over_budget(&error) => error.message.clone(),
-        (_, Kind::Unavailable) => error.message.clone(),
-        _ if error.code.is_some() => format!("ClickHouse reported {}.", reported_name(&error)),
-        (_, Kind::NotFound) => "Something that this tool reads does not exist.".into(),
+    let message = match (&error.cause, error.code) {
+        // The text of a throwIf() is the operator's own, and meant for the caller.
+        (Cause::Thrown(text), _) => text.to_string(),
+        (Cause::OverBudget, _) => error.message.clone(),
+        _ if has_raw_sql || error.kind == Kind::Unavailable => error.message.clone(),
+        (_, Some(code)) if error.is_withheld => reported(code),
+        (_, Some(_)) => format!("ClickHouse reported {}.", error.clickhouse_name()),
+        _ if error.kind == Kind::NotFound => {
+            "Something that this tool reads does not exist.".into()
+        }
         _ => error.message.clone(),
     };
-    Error { message, hint, ..error }
-}
-
-/// A scope may already have put the name in a sentence of its own.
-fn reported_name(error: &Error) -> &str {
-    let withheld = error.message.strip_prefix("ClickHouse reported ");
-    withheld.and_then(|rest| rest.split('.').next()).unwrap_or(error.clickhouse_name())
+    Error { message, hint: hint.map(Box::new), ..error }
 }

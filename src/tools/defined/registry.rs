@@ -246,7 +246,7 @@ fn log_if_broken(config: &ToolConfig, caller: &Caller, availability: &Availabili
             connection = config.connection,
             caller = caller.name,
             error = error.message,
-            hint = error.hint,
+            hint = error.whole_hint(),
         );
     }
 }

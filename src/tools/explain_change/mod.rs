@@ -151,6 +151,12 @@ async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> R
         report.notes.extend(clock.range_note(call, subject, &window).await);
     }
     report.notes.extend(count_note(subject).filter(|_| method == Method::Count));
-    report.notes.extend(clock.note().into_iter().chain(metric.note.clone()).chain(queries.notes));
+    report.notes.extend(
+        clock
+            .note()
+            .into_iter()
+            .chain(metric.note.clone())
+            .chain(queries.notes.iter().map(ToString::to_string)),
+    );
     Ok(Report { cached: queries.are_all_cached, rows_read: queries.rows_read, ..report })
 }

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use crate::{
     call::{Advice, CacheUse, Call, QueryOptions},
     error::Result,
+    output::Note,
     sql::{Caps, Request},
 };
 
@@ -18,7 +19,7 @@ pub(super) struct Queries<'a> {
     /// `None` if the caller may not know it.
     pub(super) rows_read: Option<u64>,
     pub(super) are_all_cached: bool,
-    pub(super) notes: Vec<String>,
+    pub(super) notes: Vec<Note>,
 }
 
 impl<'a> Queries<'a> {

@@ -70,7 +70,8 @@ pub(super) fn in_result(caller: &Caller, result: Result<Output>) -> Result<Outpu
 }
 
 fn in_error(caller: &Caller, error: Error) -> Error {
-    let hint = Some(for_caller(caller, error.next_step())).filter(|hint| !hint.is_empty());
+    let hint =
+        Some(for_caller(caller, &error.next_step().to_string())).filter(|hint| !hint.is_empty());
     error.hint(
         hint.unwrap_or("Correct what the message names, or use another of your tools.".into()),
     )

@@ -38,13 +38,14 @@ pub(in crate::tools) async fn run_within(
         None => call,
     };
     let (timeout, longest, deadline) = (call.timeout(), call.longest_timeout(), call.deadline());
-    work(call).await.map_err(|mut error| {
+    work(call).await.map_err(|error| {
         // Before the deadline, it was a limit in ClickHouse that ran out, which more time does not lift.
         let is_ours = error.kind == Kind::Timeout && tokio::time::Instant::now() >= deadline;
-        if let Some(hint) = error.hint.as_mut().filter(|_| is_ours && timeout < longest) {
-            *hint =
-                format!("{hint} Or give a longer `timeout`, up to {} s.", longest.as_secs_f64());
+        if !is_ours || timeout >= longest || error.hint.is_none() {
+            return error;
         }
-        error
+        let offer = format!(" Or give a longer `timeout`, up to {} s.", longest.as_secs_f64());
+        let hint = error.next_step().then(offer);
+        error.hint(hint)
     })
 }

@@ -6,7 +6,8 @@ use crate::{
     actors::Fetched,
     call::{CacheUse, Call, QueryOptions},
     catalogue::engines::Merging,
-    error::{Error, Kind, Result},
+    error::{Cause, Error, Kind, Result},
+    output::Note,
     policy::TableSchema,
     sql::{Caps, Request, quote},
 };
@@ -15,13 +16,13 @@ use crate::{
 const PROBE_TIME: Duration = Duration::from_secs(3);
 const SMALL_ANSWER: Caps = Caps { rows: 1, bytes: 16 << 10 };
 
-pub(in crate::tools) fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Error {
+pub(in crate::tools) fn invalid(message: impl Into<String>, hint: impl Into<Note>) -> Error {
     Kind::InvalidArgument.because(message).hint(hint)
 }
 
 /// Puts ClickHouse's complaint about the `timezone` argument plainly.
 pub(in crate::tools) fn of_timezone(error: Error) -> Error {
-    match error.message.contains("time zone") {
+    match error.cause == Cause::TimeZone {
         true => invalid(
             "ClickHouse does not know that time zone.",
             "Use an IANA name such as Europe/Berlin or UTC.",

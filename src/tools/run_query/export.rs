@@ -53,7 +53,7 @@ impl Exported {
         shown: usize,
     ) -> Result<Self> {
         let (mut rows, mut written) = call.export(request, format, shown).await?;
-        rows.notes.splice(0..0, std::mem::take(&mut written.notes));
+        rows.notes.splice(0..0, written.notes.drain(..).map(Into::into));
         if rows.len() < written.rows {
             let is_at_cap = rows.len() == rows.max_rows;
             rows.overflow = Some(if is_at_cap { Overflow::Rows } else { Overflow::Bytes });
