@@ -45,9 +45,9 @@ impl Executor {
 
     async fn run(self, job: Job) {
         let Job {
-            query,
+            query: work,
             caller,
-            connection,
+            client,
             tag,
             span,
             observer,
@@ -56,15 +56,14 @@ impl Executor {
             mut reply,
             ..
         } = job;
-        let (wanted, is_callers, query) = (&query, query.is_callers(), query.validated());
-        #[cfg(test)]
-        assert!(!query.sql().contains("executor_panic"));
+        let query = work.validated();
         let started = Instant::now();
         if started >= deadline {
-            return drop(reply.send(Err(waited_too_long())));
+            let _ = reply.send(Err(waited_too_long()));
+            return;
         }
         let id = format!("{}{:016x}", id_prefix(tag), fastrand::u64(..));
-        let traced = observer.query_begins(&id, query.sql(), &connection.database);
+        let traced = observer.query_begins(&id, query.sql(), &client.database);
         let trace_headers = traced.as_ref().map(Span::headers);
         let run = Run {
             trace_headers: trace_headers.as_ref(),
@@ -75,10 +74,10 @@ impl Executor {
             deadline,
             timeout,
         };
-        let mut execution = Execution::new(&connection, run);
+        let mut execution = Execution::new(&client, run);
         let result = tokio::select! {
             biased;
-            result = read(&mut execution, wanted, &caller.scope_settings) => Some(result),
+            result = read(&mut execution, &work, &caller.scope_settings) => Some(result),
             () = reply.closed() => None,
             () = sleep_until(deadline) => Some(Err(execution.timed_out(timeout))),
         };
@@ -98,7 +97,7 @@ impl Executor {
                 )
             };
         }
-        span.in_scope(|| if is_callers { log!(info) } else { log!(debug) });
+        span.in_scope(|| if work.is_callers() { log!(info) } else { log!(debug) });
         if let Some(result) = result {
             let _ = reply.send(result.map(|(rows, _)| rows).map_err(|error| Error {
                 hint: error.hint.map(|hint| for_connection(&self.connection, *hint).into()),

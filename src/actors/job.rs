@@ -43,7 +43,7 @@ pub(super) struct Job {
     pub(crate) query: Work,
     /// Whose place in the queue it takes.
     pub(crate) caller: Arc<Caller>,
-    pub(crate) connection: Arc<LoginClient>,
+    pub(crate) client: Arc<LoginClient>,
     /// Starts the query's id, so that its progress can be looked up.
     pub(crate) tag: u64,
     /// The call's, which puts its id in the query's log line.

@@ -4,11 +4,9 @@
 //! session ─┬─> cache       a hit, or a share in the same query already under way
 //!          ├─> validator   SQL + scope -> a query that may run
 //!          └─> per connection: pool ─> executor ─> ClickHouse
-//!                              catalogue
 //! ```
 
 pub(crate) mod cache;
-pub(crate) mod catalogue;
 pub(crate) mod executor;
 pub(crate) mod job;
 pub(crate) mod observer;
@@ -28,6 +26,8 @@ pub(crate) use self::{
 
 #[cfg(test)]
 mod tests {
+    use tracing_subscriber::{Layer, layer::SubscriberExt};
+
     use super::*;
     use crate::{
         auth::Caller,
@@ -36,6 +36,15 @@ mod tests {
         error::Kind,
         sql::Request,
     };
+
+    /// Makes an executor panic as it logs a query, before it has answered.
+    struct PanickingLog;
+
+    impl<S: tracing::Subscriber> Layer<S> for PanickingLog {
+        fn on_event(&self, event: &tracing::Event, _: tracing_subscriber::layer::Context<S>) {
+            assert!(event.metadata().fields().field("queryId").is_none(), "in an executor");
+        }
+    }
 
     /// A panic cannot be caused from outside, so this goes round the transports. The database is
     /// never found: `unavailable` shows that a live executor took the query.
@@ -56,9 +65,12 @@ mod tests {
 
             let in_session = session.run::<(), _>(call(), async |_| panic!("in a tool")).await;
             assert_eq!(in_session.unwrap_err().kind, Kind::Internal);
+            let log = tracing_subscriber::registry().with(PanickingLog);
+            let panicking = tracing::subscriber::set_default(log);
             for _ in 0..5 {
-                assert_eq!(query("SELECT executor_panic").await, Kind::Internal);
+                assert_eq!(query("SELECT 0").await, Kind::Internal);
             }
+            drop(panicking);
             assert_eq!(
                 tokio::join!(query("SELECT 1"), query("SELECT 2")),
                 (Kind::Unavailable, Kind::Unavailable)

@@ -52,7 +52,8 @@ impl Handler<Job> for Pool {
 
     fn handle(&mut self, job: Job, context: &mut Context<Self>) {
         if matches!(job.query, Work::Progress(_)) && self.idle.is_empty() {
-            return drop(job.reply.send(Err(busy())));
+            let _ = job.reply.send(Err(busy()));
+            return;
         }
         self.queue.push_back(job);
         self.dispatch(context);

@@ -19,10 +19,8 @@ use super::{
 };
 use crate::{
     auth::{Caller, Permit},
-    catalogue::{Loading, Reader},
     clickhouse::{LoginClient, RowSet},
-    error::{Kind, Result},
-    sql::{Caps, params::Params, validate},
+    error::Result,
 };
 
 /// An executor keeps the deadline itself and says more, so its answer gets this long to arrive.
@@ -49,7 +47,7 @@ pub(crate) enum Deadline {
 #[derive(Clone)]
 pub(crate) struct Requester {
     pub(crate) pool: Addr<Pool>,
-    pub(crate) connection: Arc<LoginClient>,
+    pub(crate) client: Arc<LoginClient>,
     pub(crate) caller: Arc<Caller>,
     pub(crate) deadline: Deadline,
     pub(crate) timeout: Duration,
@@ -70,7 +68,7 @@ impl Requester {
         };
         let job = |reply| Job {
             caller: self.caller.clone(),
-            connection: self.connection.clone(),
+            client: self.client.clone(),
             tag: if query.is_callers() { self.state.tag.load(Ordering::Relaxed) } else { 0 },
             span: self.span.clone(),
             observer: self.observer.clone(),
@@ -83,30 +81,5 @@ impl Requester {
         let answer =
             tokio::time::timeout_at(deadline + GRACE, ask(|reply| self.pool.do_send(job(reply))));
         answer.await.unwrap_or_else(|_| Err(waited_too_long()))
-    }
-}
-
-impl Reader for Requester {
-    fn read_switched(
-        &self,
-        sql: &str,
-        params: &Params,
-        switch: Option<&'static str>,
-    ) -> Loading<RowSet> {
-        let (this, query) = (self.clone(), validate(sql, params, Caps::INTERNAL));
-        // EXPLAIN, DESCRIBE and the like scan no table, so no limit on reading can cut them.
-        let scans = sql.starts_with("SELECT");
-        Box::pin(async move {
-            let rows = this.run(Work::Lookup(query?.with_switch(switch).into_lookup())).await?;
-            if scans
-                && let Some(limit) =
-                    this.connection.account().and_then(|account| account.may_have_cut(&rows))
-            {
-                return Err(Kind::Unavailable
-                    .because(format!("The catalogue may be incomplete: this ClickHouse account's {limit} can end a look-up early without an error."))
-                    .hint("In its profile, set the overflow modes, such as read_overflow_mode, to 'throw', or raise the limit."));
-            }
-            Ok(rows)
-        })
     }
 }

@@ -8,12 +8,12 @@ use tokio_util::task::TaskTracker;
 
 use crate::{
     actors::{
-        catalogue::{CatalogueActor, LoginCatalogue},
         executor::Executor,
         pool::Pool,
         requester::{CallState, Deadline, Requester},
     },
     auth::Caller,
+    catalogue::{Catalogue, CatalogueMemory, Reader},
     clickhouse::{Clients, LoginClient},
     config::{ConnectionConfig, Limits, Login, for_connection},
     policy::{Logins, ScopeInspector, ScopeMemory, ScopedCatalogue},
@@ -30,9 +30,9 @@ pub(crate) struct Connection {
     pub(crate) default_database: Arc<str>,
     pub(crate) metrics: Arc<ConnectionMetrics>,
     pool: Addr<Pool>,
-    catalogue: Addr<CatalogueActor>,
+    catalogue_memory: Arc<CatalogueMemory>,
     /// There are only as many logins as the configuration has named.
-    logins: DashMap<Login, Arc<LoginCatalogue>>,
+    catalogues: DashMap<Login, Catalogue>,
     /// Logs in as the connection itself does.
     usual_caller: Arc<Caller>,
     scopes: Arc<ScopeMemory>,
@@ -58,8 +58,8 @@ impl Connection {
             description,
             pool: Pool::new(limits, executor, metrics.clone(), queries).start(),
             metrics,
-            catalogue: CatalogueActor::default().start(),
-            logins: DashMap::new(),
+            catalogue_memory: Arc::default(),
+            catalogues: DashMap::new(),
             usual_caller: Caller::unrestricted("catalogue"),
             scopes: Arc::default(),
             limits,
@@ -85,7 +85,7 @@ impl Connection {
     ) -> Requester {
         Requester {
             pool: self.pool.clone(),
-            connection: self.logged_in(&caller),
+            client: self.logged_in(&caller),
             caller,
             deadline,
             timeout: self.limits.timeout,
@@ -97,26 +97,29 @@ impl Connection {
 
     /// What the caller behind `requester` may see.
     pub(crate) fn catalogue(&self, requester: Requester) -> ScopedCatalogue {
-        let (caller, default) = (requester.caller.clone(), self.default_database.clone());
+        let caller = requester.caller.clone();
+        let default = self.default_database.clone();
         let logins = self.logins_for(&caller);
-        ScopedCatalogue::new(caller, default, logins, Arc::new(requester), self.scopes.clone())
+        ScopedCatalogue::new(caller, default, logins, Reader::new(requester), self.scopes.clone())
     }
 
     pub(super) fn inspector(&self, requester: Requester) -> ScopeInspector {
-        let (caller, default) = (requester.caller.clone(), self.default_database.clone());
+        let caller = requester.caller.clone();
+        let default = self.default_database.clone();
         let logins = self.logins_for(&caller);
-        ScopeInspector::new(caller, default, logins, Arc::new(requester), self.scopes.clone())
+        ScopeInspector::new(caller, default, logins, Reader::new(requester), self.scopes.clone())
     }
 
     fn logins_for(&self, caller: &Caller) -> Logins {
-        let own = self.login_catalogue(caller);
-        let needs_usual = caller.has_own_login() && caller.is_restricted();
-        let usual = needs_usual.then(|| self.login_catalogue(&self.usual_caller));
-        let usual = usual.filter(|usual| !Arc::ptr_eq(usual, &own));
-        Logins { own: own.clone(), usual: usual.map(|it| it as _), readers: own }
+        let default = self.clients.default_login();
+        let needs_usual = caller.is_restricted() && *caller.login(default) != *default;
+        Logins {
+            own: self.login_catalogue(caller),
+            usual: needs_usual.then(|| self.login_catalogue(&self.usual_caller)),
+        }
     }
 
-    fn login_catalogue(&self, caller: &Caller) -> Arc<LoginCatalogue> {
+    fn login_catalogue(&self, caller: &Caller) -> Catalogue {
         let new = || {
             let own = caller.login_alone("catalogue");
             let requester = self.requester(
@@ -125,10 +128,12 @@ impl Connection {
                 Arc::default(),
                 tracing::Span::none(),
             );
-            Arc::new(LoginCatalogue { actor: self.catalogue.clone(), requester: requester.into() })
+            Catalogue::new(self.catalogue_memory.clone(), Reader::new(requester))
         };
         let login = caller.login(self.clients.default_login());
-        let known = self.logins.get(&*login).map(|known| known.clone());
-        known.unwrap_or_else(|| self.logins.entry(login.into_owned()).or_insert_with(new).clone())
+        let known = self.catalogues.get(&*login).map(|known| known.clone());
+        known.unwrap_or_else(|| {
+            self.catalogues.entry(login.into_owned()).or_insert_with(new).clone()
+        })
     }
 }

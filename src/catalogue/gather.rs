@@ -24,7 +24,7 @@ type Names = BTreeMap<String, BTreeSet<String>>;
 /// The tables of these databases and names.
 pub(crate) async fn named<'a>(
     tables: &mut Tables,
-    catalogue: &dyn Catalogue,
+    catalogue: &Catalogue,
     names: impl IntoIterator<Item = (&'a str, &'a str)>,
     age: Age,
 ) -> Result<()> {
@@ -34,7 +34,7 @@ pub(crate) async fn named<'a>(
 /// As [`named`], for names that are seldom a table's, so that their absence is remembered too.
 pub(crate) async fn possible<'a>(
     tables: &mut Tables,
-    catalogue: &dyn Catalogue,
+    catalogue: &Catalogue,
     names: impl IntoIterator<Item = (&'a str, &'a str)>,
     age: Age,
 ) -> Result<()> {
@@ -43,7 +43,7 @@ pub(crate) async fn possible<'a>(
 
 async fn by_name<'a>(
     tables: &mut Tables,
-    catalogue: &dyn Catalogue,
+    catalogue: &Catalogue,
     names: impl IntoIterator<Item = (&'a str, &'a str)>,
     age: Age,
     are_expected: bool,
@@ -62,25 +62,29 @@ async fn by_name<'a>(
 
 pub(crate) async fn listings(
     tables: &mut Tables,
-    catalogue: &dyn Catalogue,
+    catalogue: &Catalogue,
     databases: Vec<String>,
     age: Age,
 ) {
-    let loads = stream::iter(databases).map(|database| {
-        let loading = catalogue.listing(&database, age);
-        async { (database, loading.await) }
+    let loads = stream::iter(databases).map(|database| async move {
+        let loaded = catalogue.listing(&database, age).await;
+        (database, loaded)
     });
     for (database, loaded) in loads.buffer_unordered(AT_ONCE).collect::<Vec<_>>().await {
         match loaded {
-            Ok(listing) => drop(tables.listings.insert(database, listing.value)),
-            Err(error) => drop(tables.failures.insert(database, error)),
+            Ok(listing) => {
+                tables.listings.insert(database, listing.value);
+            }
+            Err(error) => {
+                tables.failures.insert(database, error);
+            }
         }
     }
 }
 
 async fn look_up(
     tables: &mut Tables,
-    catalogue: &dyn Catalogue,
+    catalogue: &Catalogue,
     mut wanted: Names,
     age: Age,
     are_expected: bool,
@@ -102,14 +106,18 @@ async fn look_up(
     for (database, names) in few {
         pairs.extend(names.into_iter().map(|name| (database.clone(), name)));
     }
-    let loads = stream::iter(pairs).map(|(database, name)| {
-        let loading = catalogue.table(&database, &name, age, are_expected);
-        async { (database, name, loading.await) }
+    let loads = stream::iter(pairs).map(|(database, name)| async move {
+        let loaded = catalogue.table(&database, &name, age, are_expected).await;
+        (database, name, loaded)
     });
     for (database, name, loaded) in loads.buffer_unordered(AT_ONCE).collect::<Vec<_>>().await {
         match loaded {
-            Ok(table) => drop(tables.looked_up.entry(database).or_default().insert(name, table)),
-            Err(error) => drop(tables.failures.insert(database, error)),
+            Ok(table) => {
+                tables.looked_up.entry(database).or_default().insert(name, table);
+            }
+            Err(error) => {
+                tables.failures.insert(database, error);
+            }
         }
     }
 }
@@ -118,7 +126,7 @@ async fn look_up(
 /// `patience` stays unknown.
 pub(crate) async fn sources_of(
     tables: &mut Tables,
-    catalogue: &dyn Catalogue,
+    catalogue: &Catalogue,
     mut level: Vec<Arc<Table>>,
     age: Age,
     patience: Option<Duration>,
@@ -183,12 +191,7 @@ pub(crate) async fn sources_of(
 }
 
 /// Asks the shards about those of `level` that are Distributed over a table which this node lacks.
-async fn shard_tables(
-    tables: &mut Tables,
-    catalogue: &dyn Catalogue,
-    level: &[Arc<Table>],
-    age: Age,
-) {
+async fn shard_tables(tables: &mut Tables, catalogue: &Catalogue, level: &[Arc<Table>], age: Age) {
     let is_lacking = |table: &&Arc<Table>| {
         table.shard_name().is_some_and(|(database, name)| {
             // A node in front of a cluster often gives its table the name that the shards use.
@@ -198,9 +201,9 @@ async fn shard_tables(
     };
     let age = if age == Age::Any { age } else { Age::AtMost(SHARD_TTL) };
     let lacking: Vec<_> = level.iter().filter(is_lacking).cloned().collect();
-    let loads = stream::iter(lacking).map(|table| {
-        let loading = catalogue.shard_table(table.clone(), age);
-        async move { ((table.database.clone(), table.name.clone()), loading.await) }
+    let loads = stream::iter(lacking).map(|table| async move {
+        let loaded = catalogue.shard_table(&table, age).await;
+        ((table.database.clone(), table.name.clone()), loaded)
     });
     for (key, loaded) in loads.buffer_unordered(AT_ONCE).collect::<Vec<_>>().await {
         tables.on_shards.extend(loaded.ok().flatten().map(|shard| (key, shard)));

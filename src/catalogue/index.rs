@@ -34,7 +34,7 @@ pub(crate) struct DatabaseIndex {
 
 impl DatabaseIndex {
     pub(crate) async fn build(
-        reader: &dyn Reader,
+        reader: &Reader,
         database: &str,
         listing: Arc<Listing>,
         fingerprint: Option<String>,

@@ -3,7 +3,7 @@
 pub(crate) mod engines;
 pub(crate) mod gather;
 mod index;
-mod interface;
+mod loader;
 pub(crate) mod lookups;
 pub(crate) mod plan;
 mod reader;
@@ -15,14 +15,13 @@ mod tables;
 
 pub(crate) use self::{
     index::{DatabaseIndex, IndexedColumn},
-    interface::{Catalogue, TTL},
+    loader::{Catalogue, CatalogueMemory, TTL},
     lookups::{
         flows::Flows,
         formulas::{Formula, Formulas},
-        remote::RemoteDatabases,
         ungranted::Ungranted,
     },
-    reader::{Loading, Reader},
+    reader::Reader,
     sources::Shard,
     table::{Column, Columns, Listing, Overview, Table, is_system_database},
     tables::{Input, MAX_PROXY_DEPTH, Tables},

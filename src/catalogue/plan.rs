@@ -50,10 +50,11 @@ type Estimate = (String, String, u64, u64, u64);
 /// A step's indexes, in the order that they narrow the parts.
 type Indexes<'a> = &'a [Value];
 
-pub(crate) async fn of(reader: &dyn Reader, sql: &str, params: &Params) -> Result<Plan> {
-    let explain = |kind| reader.read_with(&format!("EXPLAIN {kind} {sql}"), params);
-    let steps = explain("json = 1, indexes = 1").await?.lines()?.join("\n");
-    let estimates: Vec<Estimate> = explain("ESTIMATE").await?.all()?;
+pub(crate) async fn of(reader: &Reader, sql: &str, params: &Params) -> Result<Plan> {
+    let steps = reader.read_with(&format!("EXPLAIN json = 1, indexes = 1 {sql}"), params).await?;
+    let steps = steps.lines()?.join("\n");
+    let estimates = reader.read_with(&format!("EXPLAIN ESTIMATE {sql}"), params).await?;
+    let estimates: Vec<Estimate> = estimates.all()?;
     let mut scans = BTreeMap::new();
     for (database, table, parts, rows, granules) in estimates {
         scans.insert(
@@ -61,7 +62,8 @@ pub(crate) async fn of(reader: &dyn Reader, sql: &str, params: &Params) -> Resul
             Scan { database, table, rows, parts, granules, ..Scan::default() },
         );
     }
-    let (tree, mut reads) = (serde_json::from_str(&steps).unwrap_or_default(), Vec::new());
+    let tree = serde_json::from_str(&steps).unwrap_or_default();
+    let mut reads = Vec::new();
     find_reads(&tree, &mut reads);
     reads.retain(|(name, indexes)| scans.get_mut(*name).map(|scan| scan.add(indexes)).is_none());
     let mut scans: Vec<_> = scans.into_values().collect();
@@ -83,7 +85,7 @@ fn find_reads<'a>(node: &'a Value, reads: &mut Vec<(&'a str, Indexes<'a>)>) {
 
 /// A read of a projection gives its name alone, so each table is asked whether it has one such.
 async fn add_projections(
-    reader: &dyn Reader,
+    reader: &Reader,
     scans: &mut [Scan],
     mut reads: Vec<(&str, Indexes<'_>)>,
 ) -> Result<()> {
@@ -114,7 +116,7 @@ async fn add_projections(
 /// Once a query has run, 25.8's ESTIMATE leaves out the granules in which it found nothing, which
 /// says nothing of what the query costs when they are forgotten. The index analysis still has them.
 async fn undo_condition_cache(
-    reader: &dyn Reader,
+    reader: &Reader,
     sql: &str,
     params: &Params,
     scans: &mut [Scan],

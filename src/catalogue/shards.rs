@@ -21,7 +21,7 @@ const MOST_FILTER_BYTES: usize = 32 << 10;
 /// The Distributed tables that have one of `names` or are in one of `databases`, in any letter
 /// case, and perhaps others. Both lists are in lower case.
 pub(crate) async fn distributed_tables(
-    reader: &dyn Reader,
+    reader: &Reader,
     databases: &[String],
     names: &[String],
 ) -> Result<Vec<Table>> {
@@ -38,7 +38,7 @@ pub(crate) async fn distributed_tables(
 }
 
 /// The shard table of `table`, as the shards describe it. `None` if they will not say, or disagree.
-pub(crate) async fn shard_table(reader: &dyn Reader, table: &Table) -> Result<Option<Arc<Table>>> {
+pub(crate) async fn shard_table(reader: &Reader, table: &Table) -> Result<Option<Arc<Table>>> {
     let Some(Shard { cluster, database: Some(database), name }) = table.shard() else {
         return Ok(None);
     };
@@ -68,11 +68,7 @@ pub(crate) async fn shard_table(reader: &dyn Reader, table: &Table) -> Result<Op
 }
 
 /// For a login without the REMOTE grant: what the shards reveal of the engine when asked for FINAL.
-async fn engine_by_final(
-    reader: &dyn Reader,
-    table: &Table,
-    shard: &str,
-) -> Result<Option<String>> {
+async fn engine_by_final(reader: &Reader, table: &Table, shard: &str) -> Result<Option<String>> {
     let place = quote::table(&table.database, &table.name);
     match reader.read(&format!("EXPLAIN distributed = 1 SELECT 1 FROM {place} FINAL")).await {
         Ok(plan) => {

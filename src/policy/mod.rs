@@ -27,7 +27,7 @@ pub(crate) use self::{
         inspector::ScopeInspector,
         preview::{AllowedQuery, Preview},
     },
-    scoped_catalogue::{Logins, Readers, ScopeMemory, ScopedCatalogue},
+    scoped_catalogue::{Logins, ScopeMemory, ScopedCatalogue},
     scoped_sql::{Prepared, ScopedQuery, ScopedSql},
     visibility::visible::VisibleTable,
 };

@@ -57,19 +57,12 @@ impl Default for ScopeMemory {
     }
 }
 
-/// Runs look-ups under one login, with any caller's settings.
-pub(crate) trait Readers: Send + Sync {
-    fn reader_as(&self, caller: Arc<Caller>) -> Arc<dyn Reader>;
-}
-
 /// The logins through which a caller's tables are looked at.
 #[derive(Clone)]
 pub(crate) struct Logins {
-    pub(crate) own: Arc<dyn Catalogue>,
+    pub(crate) own: Catalogue,
     /// The connection's own, if the caller has another.
-    pub(crate) usual: Option<Arc<dyn Catalogue>>,
-    /// Under the caller's login.
-    pub(crate) readers: Arc<dyn Readers>,
+    pub(crate) usual: Option<Catalogue>,
 }
 
 /// Gives out only what the caller's scope shows. Its fields are the policy's alone.
@@ -80,9 +73,9 @@ pub(crate) struct ScopedCatalogue {
     pub(super) system_tables: SystemTables,
     pub(super) has_raw_sql: bool,
     pub(super) default_database: Arc<str>,
-    pub(super) catalogue: Arc<dyn Catalogue>,
+    pub(super) catalogue: Catalogue,
     /// For what is asked on this call's behalf alone, and so waits in its caller's queue.
-    pub(super) reader: Arc<dyn Reader>,
+    pub(super) reader: Reader,
     pub(super) memory: Arc<ScopeMemory>,
     pub(super) caller: Arc<Caller>,
     pub(super) logins: Logins,
@@ -96,7 +89,7 @@ impl ScopedCatalogue {
         caller: Arc<Caller>,
         default_database: Arc<str>,
         logins: Logins,
-        reader: Arc<dyn Reader>,
+        reader: Reader,
         memory: Arc<ScopeMemory>,
     ) -> Self {
         Self {
@@ -120,8 +113,8 @@ impl ScopedCatalogue {
     }
 
     /// This call's reader, fit for look-ups in `database`.
-    pub(super) async fn reader_in(&self, database: &str) -> Result<Arc<dyn Reader>> {
-        self.catalogue.reader_in(database, self.reader.clone()).await
+    pub(super) async fn reader_in(&self, database: &str) -> Result<Reader> {
+        self.catalogue.reader_in(database, &self.reader).await
     }
 
     /// `age`, unless it is too old to judge a scope by.
@@ -150,7 +143,7 @@ impl ScopedCatalogue {
             .into_iter()
             .filter(|(database, name)| rules.allow(database, name, &self.default_database))
             .collect();
-        gather::named(&mut tables, &*self.catalogue, names.clone(), age).await?;
+        gather::named(&mut tables, &self.catalogue, names.clone(), age).await?;
         let roots = names.iter().filter_map(|(database, name)| tables.get(database, name));
         let roots = roots.cloned().collect();
         self.judged(VisibleCatalogue::unshared(rules, tables), roots, age, purpose, None).await
@@ -165,7 +158,7 @@ impl ScopedCatalogue {
         purpose: TrialPurpose,
         patience: Option<Duration>,
     ) -> Result<Arc<VisibleCatalogue>> {
-        gather::sources_of(&mut gathered.tables, &*self.catalogue, roots.clone(), age, patience)
+        gather::sources_of(&mut gathered.tables, &self.catalogue, roots.clone(), age, patience)
             .await?;
         if self.rules.is_restricted() {
             // Boxed, as few callers need these and every call would otherwise have room for them.
@@ -184,7 +177,7 @@ impl ScopedCatalogue {
     ) -> Result<Arc<VisibleCatalogue>> {
         let mut tables = Tables::new(self.default_database.clone());
         let rules = self.full_rules().await?;
-        gather::listings(&mut tables, &*self.catalogue, databases, age).await;
+        gather::listings(&mut tables, &self.catalogue, databases, age).await;
         if !self.rules.is_restricted() {
             return Ok(VisibleCatalogue::new(rules, tables));
         }
@@ -237,7 +230,7 @@ impl ScopedCatalogue {
             && let Ok(overview) = usual.overview(age).await
         {
             let local = overview.databases.keys().filter(|database| overview.is_local(database));
-            gather::listings(&mut unseen, &**usual, local.cloned().collect(), age).await;
+            gather::listings(&mut unseen, usual, local.cloned().collect(), age).await;
         }
         Ok(own.hidden_names(Some(&unseen)).collect())
     }
@@ -313,7 +306,7 @@ impl ScopedCatalogue {
         if self.hides_size_of(table) {
             return Ok(None);
         }
-        lookups::total_rows(&*self.reader_in(table.database()).await?, &table.table).await
+        lookups::total_rows(&self.reader_in(table.database()).await?, &table.table).await
     }
 
     /// The databases in which the caller has tables, in order.

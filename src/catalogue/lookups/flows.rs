@@ -27,7 +27,7 @@ pub(crate) struct Flows {
 }
 
 impl Flows {
-    pub(crate) async fn read(reader: &dyn Reader) -> Result<Self> {
+    pub(crate) async fn read(reader: &Reader) -> Result<Self> {
         let views = definitions(reader, "engine = 'MaterializedView'").await?;
         let mut by_table = HashMap::<_, Vec<_>>::new();
         for view in &views {
@@ -53,7 +53,7 @@ impl Flows {
 }
 
 /// A view makes such remains or hands on those of its sources, and a proxy passes on what it is given.
-async fn with_remains(reader: &dyn Reader, views: &[Table]) -> Result<HashSet<TableName>> {
+async fn with_remains(reader: &Reader, views: &[Table]) -> Result<HashSet<TableName>> {
     if views.is_empty() {
         return Ok(HashSet::new());
     }

@@ -21,11 +21,7 @@ pub(crate) struct Formulas(HashMap<String, Vec<Formula>>);
 
 impl Formulas {
     /// Those of one table, or of all in the database.
-    pub(crate) async fn read(
-        reader: &dyn Reader,
-        database: &str,
-        table: Option<&str>,
-    ) -> Result<Self> {
+    pub(crate) async fn read(reader: &Reader, database: &str, table: Option<&str>) -> Result<Self> {
         let sql = format!(
             "SELECT {} FROM system.columns WHERE database = {}{} AND default_expression != ''",
             texts(&["table", "name", "default_expression"]),

@@ -86,7 +86,7 @@ impl List {
 }
 
 impl Grants {
-    pub(crate) async fn read(reader: &dyn Reader) -> Result<Self> {
+    pub(crate) async fn read(reader: &Reader) -> Result<Self> {
         // Read back rather than assumed, since a proxy may have dropped the role that we sent.
         let (roles,): (Vec<String>,) = reader.read("SELECT enabledRoles()").await?.first()?;
         let of_roles = roles.iter().map(|role| format!("SHOW GRANTS FOR {}", quote::name(role)));

@@ -38,11 +38,7 @@ pub(crate) struct Projection {
 
 /// From `system.tables` alone, which unlike `system.parts` needs no grant. `cluster` is where to
 /// ask if this node lacks the table.
-pub(crate) async fn of(
-    reader: &dyn Reader,
-    table: &Table,
-    cluster: Option<&str>,
-) -> Result<Layout> {
+pub(crate) async fn of(reader: &Reader, table: &Table, cluster: Option<&str>) -> Result<Layout> {
     let place = cluster
         .map_or("system.tables".into(), |it| format!("cluster({}, system.tables)", literal(it)));
     let sql = format!(

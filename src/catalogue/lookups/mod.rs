@@ -53,7 +53,7 @@ pub(crate) fn literals(names: &[impl AsRef<str>]) -> String {
 
 /// One row about `database`. What ClickHouse says of a broken one names its remote host and user.
 pub(super) async fn read_about<T: DeserializeOwned>(
-    reader: &dyn Reader,
+    reader: &Reader,
     database: &str,
     sql: &str,
 ) -> Result<T> {
@@ -68,7 +68,7 @@ pub(super) async fn read_about<T: DeserializeOwned>(
     reader.read(sql).await.map_err(unreadable)?.first()
 }
 
-pub(crate) async fn overview(reader: &dyn Reader) -> Result<Overview> {
+pub(crate) async fn overview(reader: &Reader) -> Result<Overview> {
     let sql = format!(
         "SELECT (SELECT {} FROM system.databases) AS databases, \
          (SELECT {} FROM system.functions WHERE toString(origin) != 'System') AS functions, \
@@ -111,7 +111,7 @@ pub(super) fn select_table_from(place: &str, database: &str, name: &str) -> Stri
 }
 
 pub(crate) async fn table(
-    reader: &dyn Reader,
+    reader: &Reader,
     database: &str,
     name: &str,
 ) -> Result<Option<Arc<Table>>> {
@@ -134,7 +134,7 @@ pub(crate) struct TableName {
 }
 
 /// The tables of every database that is on this server.
-pub(crate) async fn all_tables(reader: &dyn Reader) -> Result<Vec<TableName>> {
+pub(crate) async fn all_tables(reader: &Reader) -> Result<Vec<TableName>> {
     let fields = texts(&["database", "name", "engine"]);
     let sql =
         format!("SELECT {fields} FROM system.tables WHERE database IN ({})", local_databases());
@@ -149,7 +149,7 @@ pub(crate) async fn all_tables(reader: &dyn Reader) -> Result<Vec<TableName>> {
 
 /// The tables that meet `condition`, in every database that is on this server. Only their definitions
 /// are read.
-pub(super) async fn definitions(reader: &dyn Reader, condition: &str) -> Result<Vec<Table>> {
+pub(super) async fn definitions(reader: &Reader, condition: &str) -> Result<Vec<Table>> {
     let sql = format!(
         "SELECT {} FROM system.tables WHERE database IN ({}) AND ({condition})",
         texts(&["database", "name", "engine", "create_table_query"]),
@@ -163,7 +163,7 @@ pub(super) async fn definitions(reader: &dyn Reader, condition: &str) -> Result<
     Ok(rows.into_iter().map(table).collect())
 }
 
-pub(crate) async fn listing(reader: &dyn Reader, database: &str) -> Result<Listing> {
+pub(crate) async fn listing(reader: &Reader, database: &str) -> Result<Listing> {
     // ClickHouse reads a file for each table whose definition is asked for, so most are spared that.
     let is_plain = format!("({} AND engine NOT LIKE '%Collapsing%')", engines::has_own_rows_sql());
     let sql = format!(
@@ -179,7 +179,7 @@ pub(crate) async fn listing(reader: &dyn Reader, database: &str) -> Result<Listi
 /// One table's columns. DESCRIBE costs the same however many tables there are, but needs a grant on
 /// every column, and takes neither a parameterised view nor every profile.
 pub(crate) async fn columns_of(
-    reader: &dyn Reader,
+    reader: &Reader,
     database: &str,
     table: &str,
     with_declared: bool,
@@ -216,7 +216,7 @@ fn on_one_line(type_name: &str) -> String {
 
 /// The columns of each of `tables` that has any.
 pub(crate) async fn columns(
-    reader: &dyn Reader,
+    reader: &Reader,
     database: &str,
     tables: &[impl AsRef<str>],
     with_declared: bool,
@@ -301,7 +301,7 @@ const BYTES: &str = "if(engine IN ('Distributed', 'Buffer') OR total_rows IS NUL
 
 /// The tables of `database` that pass `filters`, by name.
 pub(crate) async fn sizes(
-    reader: &dyn Reader,
+    reader: &Reader,
     database: &str,
     filters: &[NameFilter],
 ) -> Result<Vec<TableSize>> {
@@ -322,7 +322,7 @@ pub(crate) async fn sizes(
     Ok(rows)
 }
 
-pub(crate) async fn total_rows(reader: &dyn Reader, table: &Table) -> Result<Option<u64>> {
+pub(crate) async fn total_rows(reader: &Reader, table: &Table) -> Result<Option<u64>> {
     let (database, name) = (literal(&table.database), literal(&table.name));
     let sql = format!(
         "SELECT max({ROWS}) FROM system.tables WHERE database = {database} AND name = {name}"
@@ -332,7 +332,7 @@ pub(crate) async fn total_rows(reader: &dyn Reader, table: &Table) -> Result<Opt
 
 /// The names that pass `filters`, in order: of the tables of `database`, or else of the databases.
 pub(crate) async fn names(
-    reader: &dyn Reader,
+    reader: &Reader,
     database: Option<&str>,
     filters: &[NameFilter],
 ) -> Result<Vec<String>> {
@@ -349,7 +349,7 @@ pub(crate) async fn names(
 /// For each database, a text that changes with any of its tables. One that has only just changed
 /// is left out: modification times are in whole seconds, so a second change would not show.
 pub(crate) async fn fingerprints(
-    reader: &dyn Reader,
+    reader: &Reader,
     databases: &[String],
 ) -> Result<HashMap<String, String>> {
     let sql = format!(

@@ -6,10 +6,12 @@ use std::{
     time::Duration,
 };
 
+use tokio::sync::MutexGuard;
+
 use crate::{
-    catalogue::{Loading, Overview, Reader, engines},
-    clickhouse::{RowSet, code},
-    error::{Error, Kind},
+    catalogue::{Overview, Reader, engines},
+    clickhouse::code,
+    error::{Error, Kind, Result},
     sql::{params::Params, quote},
     text::{NAME_CHARS, clip},
 };
@@ -24,24 +26,14 @@ type Turn = tokio::sync::Mutex<()>;
 pub(crate) struct RemoteDatabases(Mutex<HashMap<String, Weak<Turn>>>);
 
 impl RemoteDatabases {
-    /// `reader`, fit for look-ups in `database`.
-    pub(crate) fn reader(
-        &self,
-        reader: Arc<dyn Reader>,
-        overview: &Overview,
-        database: &str,
-    ) -> Arc<dyn Reader> {
-        let Some(engine) =
-            overview.databases.get(database).filter(|_| !overview.is_local(database))
-        else {
-            return reader;
-        };
+    /// `None` unless `database` is on another server.
+    pub(crate) fn get(&self, overview: &Overview, database: &str) -> Option<RemoteDatabase> {
+        let engine = overview.databases.get(database).filter(|_| !overview.is_local(database))?;
         let mut turns = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         turns.retain(|_, turn| turn.strong_count() > 0);
         let turn = turns.get(database).and_then(Weak::upgrade).unwrap_or_default();
         turns.insert(database.into(), Arc::downgrade(&turn));
-        Arc::new(RemoteReader {
-            reader,
+        Some(RemoteDatabase {
             turn,
             database: database.into(),
             switch: engines::listing_switch(engine)
@@ -51,48 +43,40 @@ impl RemoteDatabases {
     }
 }
 
-#[derive(Clone)]
-struct RemoteReader {
-    reader: Arc<dyn Reader>,
+pub(crate) struct RemoteDatabase {
     turn: Arc<Turn>,
     database: String,
     /// The setting without which the system tables leave this database out.
-    switch: Option<&'static str>,
+    pub(crate) switch: Option<&'static str>,
     /// Whether the system tables show it as empty while its server is down.
     hides_failure: bool,
 }
 
-impl Reader for RemoteReader {
-    fn read_switched(
-        &self,
-        sql: &str,
-        params: &Params,
-        _: Option<&'static str>,
-    ) -> Loading<RowSet> {
-        let (this, sql, params) = (self.clone(), sql.to_owned(), params.clone());
-        Box::pin(async move {
-            let _turn =
-                tokio::time::timeout(PATIENCE, this.turn.lock()).await.map_err(|_| this.slow())?;
-            if this.hides_failure {
-                let probe = format!("EXISTS TABLE {}", quote::table(&this.database, "_"));
-                match this.reader.read(&probe).await {
-                    Err(error) if error.kind != Kind::Forbidden => return Err(error),
-                    _ => {}
-                }
+impl RemoteDatabase {
+    /// Waits for the look-up ahead. The turn lasts until the guard is dropped.
+    pub(crate) async fn turn(&self, reader: &Reader) -> Result<MutexGuard<'_, ()>> {
+        let turn =
+            tokio::time::timeout(PATIENCE, self.turn.lock()).await.map_err(|_| self.slow())?;
+        if self.hides_failure {
+            let probe = format!("EXISTS TABLE {}", quote::table(&self.database, "_"));
+            match reader.send(&probe, &Params::new(), None).await {
+                Err(error) if error.kind != Kind::Forbidden => return Err(error),
+                _ => {}
             }
-            let switch = this.switch.filter(|_| sql.starts_with("SELECT"));
-            let reply = this.reader.read_switched(&sql, &params, switch).await;
-            reply.map_err(|error| match (switch, error.code) {
-                (Some(name), Some(code::READONLY | code::SETTING_CONSTRAINT_VIOLATION)) => {
-                    this.unlisted(name)
-                }
-                _ => error,
-            })
-        })
+        }
+        Ok(turn)
     }
-}
 
-impl RemoteReader {
+    /// The error of a look-up that turned the switch on, in plain words if that was refused.
+    pub(crate) fn explained(&self, error: Error) -> Error {
+        match (self.switch, error.code) {
+            (Some(name), Some(code::READONLY | code::SETTING_CONSTRAINT_VIOLATION)) => {
+                self.unlisted(name)
+            }
+            _ => error,
+        }
+    }
+
     fn slow(&self) -> Error {
         Kind::Unavailable
             .because(format!(

@@ -5,7 +5,7 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    sync::{Arc, LazyLock},
+    sync::LazyLock,
     time::Duration,
 };
 
@@ -75,9 +75,9 @@ pub(crate) struct Strangers {
     /// The settings that carry the tenant.
     pub(crate) settings: Vec<String>,
     /// Each with the value that it gives those settings. A policy may take only one type of value.
-    pub(crate) readers: Vec<(&'static str, Arc<dyn Reader>)>,
+    pub(crate) readers: Vec<(&'static str, Reader)>,
     /// Sends none of those settings.
-    pub(crate) unset: Arc<dyn Reader>,
+    pub(crate) unset: Reader,
 }
 
 /// The database and table of each policy that reads the tenant, whichever accounts it is for.
@@ -86,7 +86,7 @@ pub(crate) struct Declared(HashSet<(String, String)>);
 
 impl Declared {
     /// `None` if the login may not read `system.row_policies`.
-    pub(crate) async fn read(reader: &dyn Reader, settings: &[&str]) -> Result<Option<Self>> {
+    pub(crate) async fn read(reader: &Reader, settings: &[&str]) -> Result<Option<Self>> {
         let sql = format!(
             "SELECT {} FROM system.row_policies WHERE multiSearchAny(ifNull(select_filter, ''), [{}])",
             texts(&["database", "table"]),
@@ -106,7 +106,7 @@ impl Declared {
 }
 
 /// Whether any policy applies, as [`Filtering::Missing`] or [`Filtering::NotByTenant`].
-pub(crate) async fn any(reader: &dyn Reader, table: &Table) -> Result<Filtering> {
+pub(crate) async fn any(reader: &Reader, table: &Table) -> Result<Filtering> {
     match may_have_policy(reader, table).await {
         Ok(true) => Ok(Filtering::NotByTenant),
         Ok(false) => Ok(Filtering::Missing),
@@ -125,18 +125,14 @@ fn has_parameters(table: &Table) -> bool {
 }
 
 /// `place` is what follows FROM. The tables that the view reads are tried by themselves.
-pub(crate) async fn view_has_policy(
-    reader: &dyn Reader,
-    place: &str,
-    params: &Params,
-) -> Result<bool> {
+pub(crate) async fn view_has_policy(reader: &Reader, place: &str, params: &Params) -> Result<bool> {
     // Optimising would run its IN subqueries.
     let plan =
         reader.read_with(&format!("EXPLAIN optimize = 0 SELECT 1 FROM {place}"), params).await?;
     Ok(plan.lines()?.iter().any(|line| line.contains("Row-level security filter")))
 }
 
-async fn may_have_policy(reader: &dyn Reader, table: &Table) -> Result<bool> {
+async fn may_have_policy(reader: &Reader, table: &Table) -> Result<bool> {
     let place = place(table);
     if table.engine == "View" {
         return view_has_policy(reader, &place, &Params::new()).await;
@@ -222,7 +218,7 @@ fn place(table: &Table) -> String {
 
 /// With the plans of the shards, where ClickHouse can give them.
 async fn explain(
-    reader: &dyn Reader,
+    reader: &Reader,
     table: &Table,
     options: &str,
     select: &str,
@@ -258,7 +254,7 @@ impl Trial<'_> {
     async fn run(&self) -> Result<Filtering> {
         let mut outcome = Err(Error::internal());
         for (value, reader) in &self.strangers.readers {
-            outcome = self.run_as(value, &**reader).await;
+            outcome = self.run_as(value, reader).await;
             if !outcome
                 .as_ref()
                 .is_err_and(|it| it.kind == Kind::QueryFailed && it.cause != Cause::ShardDown)
@@ -269,7 +265,7 @@ impl Trial<'_> {
         outcome
     }
 
-    async fn run_as(&self, value: &str, reader: &dyn Reader) -> Result<Filtering> {
+    async fn run_as(&self, value: &str, reader: &Reader) -> Result<Filtering> {
         let plan =
             PolicyPlan::of(&explain(reader, self.table, "actions = 1", "1", &self.place).await?);
         let is_whole = plan.reads > 0 && plan.empty_reads == 0 && !plan.lacks_shards;
@@ -408,11 +404,7 @@ fn is_equality(filter: &str) -> bool {
 
 /// For each empty read, whether a policy applies. Its plan has no filter, but still has the columns
 /// that a policy tests, and so a header of more than one line.
-async fn empty_reads_filtered(
-    reader: &dyn Reader,
-    table: &Table,
-    place: &str,
-) -> Result<Vec<bool>> {
+async fn empty_reads_filtered(reader: &Reader, table: &Table, place: &str) -> Result<Vec<bool>> {
     let lines = explain(reader, table, "header = 1", NO_COLUMN, place).await?;
     let has_columns = |at: usize| match lines.get(at + 1..at + 3) {
         Some([header, next]) => depth(next) == depth(header) + "Header: ".len(),

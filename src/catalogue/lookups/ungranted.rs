@@ -30,7 +30,7 @@ impl HeapBytes for Ungranted {
 
 impl Ungranted {
     /// The analyser looks a table and its columns up before it asks for a grant.
-    pub(crate) async fn read(reader: &dyn Reader, database: &str, name: &str) -> Result<Self> {
+    pub(crate) async fn read(reader: &Reader, database: &str, name: &str) -> Result<Self> {
         let table = quote::table(database, name);
         let error = match reader
             .read(&format!("EXPLAIN QUERY TREE SELECT _shard_num, * FROM {table}"))
@@ -53,7 +53,7 @@ impl Ungranted {
 }
 
 /// `tree` lists each selected column as its name and type, of which the first is not the table's.
-async fn twins(reader: &dyn Reader, tree: &[String]) -> Result<Vec<(String, String)>> {
+async fn twins(reader: &Reader, tree: &[String]) -> Result<Vec<(String, String)>> {
     let listed = tree.iter().skip_while(|line| line.trim() != "PROJECTION COLUMNS").skip(2);
     let columns: Vec<_> = listed.map_while(|line| line.strip_prefix("    ")).map(literal).collect();
     if columns.is_empty() {

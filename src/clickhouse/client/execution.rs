@@ -73,20 +73,20 @@ enum Delivery {
 /// One query's time in ClickHouse. [`Self::read`] may be dropped at any point; [`Self::stop`]
 /// then ends whatever it left running.
 pub(crate) struct Execution<'a> {
-    connection: &'a LoginClient,
+    client: &'a LoginClient,
     run: Run<'a>,
     stage: Stage,
     reply: Option<HttpReply>,
 }
 
 impl<'a> Execution<'a> {
-    pub(crate) fn new(connection: &'a LoginClient, run: Run<'a>) -> Self {
-        Self { connection, run, stage: Stage::Idle, reply: None }
+    pub(crate) fn new(client: &'a LoginClient, run: Run<'a>) -> Self {
+        Self { client, run, stage: Stage::Idle, reply: None }
     }
 
     /// Tries each replica in turn. A read can safely be repeated.
     pub(crate) async fn read<S: Sink>(&mut self, mut sink: S) -> Result<S::Output> {
-        let replicas = &self.connection.replicas;
+        let replicas = &self.client.replicas;
         replicas.located().await?;
         loop {
             let mut last = Error::internal();
@@ -108,7 +108,7 @@ impl<'a> Execution<'a> {
     /// Why there was no answer in time, which tells the caller whether the query is to blame.
     pub(crate) fn timed_out(&self, limit: Duration) -> Error {
         let seconds = limit.as_secs_f64();
-        if !self.connection.replicas.are_located() {
+        if !self.client.replicas.are_located() {
             Kind::Unavailable
                 .because("The demo ClickHouse is still being downloaded or started.")
                 .hint("Try again in a minute; the server's log shows the progress.")
@@ -129,8 +129,7 @@ impl<'a> Execution<'a> {
     ) -> Result<S::Output, Failure> {
         let mut account = self.learn(replica, RELEARN_AFTER).await?;
         if !account.path_databases.is_empty() {
-            Box::pin(path_databases::check(self.connection, replica, &account, self.run.query))
-                .await?;
+            Box::pin(path_databases::check(self.client, replica, &account, self.run.query)).await?;
         }
         let mut required = self.confirm(replica, &account, TRUSTED_FOR).await?;
         let (mut socket, mut delivery, mut has_relearned) =
@@ -188,7 +187,7 @@ impl<'a> Execution<'a> {
         max_age: Duration,
     ) -> Result<Arc<Account>, Failure> {
         self.stage = Stage::Learning(replica.clone());
-        let account = self.connection.account_on(replica, max_age, self.run.caller).await;
+        let account = self.client.account_on(replica, max_age, self.run.caller).await;
         self.stage = Stage::Idle;
         account
     }
@@ -207,8 +206,7 @@ impl<'a> Execution<'a> {
             return Ok(required);
         }
         self.stage = Stage::Learning(replica.clone());
-        let confirmed =
-            Box::pin(self.connection.confirm(replica, account, &required, max_age)).await;
+        let confirmed = Box::pin(self.client.confirm(replica, account, &required, max_age)).await;
         self.stage = Stage::Idle;
         confirmed.map(|()| required)
     }
@@ -245,7 +243,7 @@ impl<'a> Execution<'a> {
             longest_field: account.longest_field(),
         };
         self.stage = Stage::Sent { replica: replica.clone(), account: account.clone() };
-        let reply = self.connection.send(query, replica, socket).await?;
+        let reply = self.client.send(query, replica, socket).await?;
         let reply = self.reply.insert(reply);
         if account.keeps_query_ids
             && reply.query_id.as_deref().is_some_and(|in_force| in_force != self.run.id)
@@ -273,12 +271,14 @@ impl<'a> Execution<'a> {
 
     /// Returns once ClickHouse has ended the query, or after two seconds.
     pub(crate) async fn stop(&mut self) {
-        let (connection, id, mut reply) = (self.connection, self.run.id, self.reply.take());
+        let client = self.client;
+        let id = self.run.id;
+        let mut reply = self.reply.take();
         let stage = std::mem::take(&mut self.stage);
         if let Stage::Learning(replica) | Stage::Sent { replica, .. } = &stage
             && Instant::now() >= self.run.deadline
         {
-            connection.replicas.skip_while_down(replica);
+            client.replicas.skip_while_down(replica);
         }
         let Stage::Sent { replica, account } = stage else { return };
         let (in_force, comment) =
@@ -297,7 +297,7 @@ impl<'a> Execution<'a> {
         let killing = async {
             let mut kills = 0;
             while !ends_soon(&mut reply).await && account.can_kill {
-                let Ok(is_found) = connection.kill(&replica, &account, target).await else { break };
+                let Ok(is_found) = client.kill(&replica, &account, target).await else { break };
                 kills += 1;
                 // With no reply to watch, the connection is closed already.
                 if reply.is_none() && (is_found || account.cancels_on_close || kills == MOST_KILLS)

@@ -63,7 +63,7 @@ impl ScopedCatalogue {
 
     pub(crate) async fn list(&self, database: &str, filters: &[NameFilter]) -> Result<TableList> {
         self.check_database(database).await?;
-        let sizes = lookups::sizes(&*self.reader_in(database).await?, database, filters).await?;
+        let sizes = lookups::sizes(&self.reader_in(database).await?, database, filters).await?;
         let gathered = self
             .listing_with(database, &sizes.iter().map(|size| &*size.name).collect::<Vec<_>>())
             .await?;
@@ -130,7 +130,7 @@ impl ScopedCatalogue {
         let names: Vec<_> = needed.map(VisibleTable::name).collect();
         let is_limited = tables.iter().any(VisibleTable::has_hidden_columns);
         let mut columns = lookups::columns(
-            &*self.reader_in(first.database()).await?,
+            &self.reader_in(first.database()).await?,
             first.database(),
             &names,
             is_limited,

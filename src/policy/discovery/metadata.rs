@@ -59,7 +59,7 @@ async fn visible_names(
     filters: &[NameFilter],
 ) -> Result<Vec<String>, Error> {
     let reader = scoped.reader_in(database.unwrap_or("system")).await?;
-    let matching = lookups::names(&*reader, database, filters);
+    let matching = lookups::names(&reader, database, filters);
     let Some(database) = database else {
         let visible = scoped.databases(Age::FRESH).await?;
         return Ok(matching

@@ -47,7 +47,7 @@ impl ScopedCatalogue {
 
     async fn plan_of(&self, query: &ScopedQuery, params: &Params) -> Result<VisiblePlan> {
         let plan::Plan { scans: all, reads_other_nodes } =
-            match plan::of(&*self.reader, query.query.sql(), params).await {
+            match plan::of(&self.reader, query.query.sql(), params).await {
                 Ok(plan) => plan,
                 Err(error) => return Err(self.shown_error(query, error).await),
             };

@@ -122,7 +122,7 @@ impl ScopedCatalogue {
         let is_local = local.is_some_and(|local| Arc::ptr_eq(local, &storage.table));
         let cluster = table.table.shard().filter(|_| !is_local).map(|shard| shard.cluster);
         let reader = self.reader_in(table.database()).await?;
-        let mut layout = layout::of(&*reader, &storage.table, cluster.as_deref()).await?;
+        let mut layout = layout::of(&reader, &storage.table, cluster.as_deref()).await?;
         layout.indexes.retain(|it| {
             schema.may_show_name(&it.name)
                 && schema.may_show(&it.expression)

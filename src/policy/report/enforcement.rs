@@ -150,7 +150,7 @@ async fn hidden_namesakes(
     }
     let mut found = Vec::new();
     for (database, names) in by_database {
-        for (table, all) in lookups::columns(&*scoped.reader, database, &names, false).await? {
+        for (table, all) in lookups::columns(&scoped.reader, database, &names, false).await? {
             let rule = named.rules.columns_of(database, &table);
             let is_real = |name: &&str| all.list.iter().any(|column| column.name == *name);
             let real = OPEN_VIRTUALS.map(|(name, _)| name).into_iter().filter(is_real);

@@ -18,7 +18,7 @@ impl ScopeInspector {
         caller: Arc<Caller>,
         default_database: Arc<str>,
         logins: Logins,
-        reader: Arc<dyn Reader>,
+        reader: Reader,
         memory: Arc<ScopeMemory>,
     ) -> Self {
         Self(ScopedCatalogue::new(caller, default_database, logins, reader, memory))

@@ -43,7 +43,7 @@ impl ScopedCatalogue {
     pub(in crate::policy) async fn role_grants(&self, role: &str) -> Result<Vec<String>> {
         let settings: Vec<_> = self.caller.scope.settings.of_tenant().collect();
         let declared_policies = match self.is_for_tenant() {
-            true => Declared::read(&*self.reader, &settings).await?.map(Arc::new),
+            true => Declared::read(&self.reader, &settings).await?.map(Arc::new),
             false => None,
         };
         Self { rules: self.full_rules().await?, declared_policies, ..self.clone() }

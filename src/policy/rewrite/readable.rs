@@ -310,7 +310,7 @@ impl Readables {
             {
                 let found = match call {
                     Some(call) if tried.len() <= MAX_DESCRIBED_VIEWS => {
-                        row_policies::view_has_policy(&*scoped.reader, &call.to_string(), params)
+                        row_policies::view_has_policy(&scoped.reader, &call.to_string(), params)
                             .await
                             .ok()
                     }

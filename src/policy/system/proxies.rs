@@ -30,8 +30,8 @@ impl ScopedCatalogue {
             };
             targets.iter().filter(is_kind).filter_map(Target::name).collect::<Vec<_>>()
         };
-        gather::named(&mut tables, &*self.catalogue, names(true), age).await?;
-        gather::possible(&mut tables, &*self.catalogue, names(false), age).await?;
+        gather::named(&mut tables, &self.catalogue, names(true), age).await?;
+        gather::possible(&mut tables, &self.catalogue, names(false), age).await?;
         let patterns: Vec<_> = targets.iter().filter(|target| target.name().is_none()).collect();
         if !patterns.is_empty() {
             let overview = self.catalogue.overview(age).await?;
@@ -42,7 +42,7 @@ impl ScopedCatalogue {
                 })
             };
             let databases = overview.databases.keys().filter(is_wanted).cloned().collect();
-            gather::listings(&mut tables, &*self.catalogue, databases, age).await;
+            gather::listings(&mut tables, &self.catalogue, databases, age).await;
         }
         if let Some(error) = tables.first_failure() {
             return Err(error.clone());

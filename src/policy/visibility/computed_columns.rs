@@ -81,14 +81,8 @@ impl ScopedCatalogue {
             let new = self.formulas(gathered, tables, age).await?;
             let formulas = new.iter().flat_map(|(table, formulas)| formulas.of(table));
             level = formulas.map(|formula| formula.view.clone()).collect();
-            gather::sources_of(
-                &mut gathered.tables,
-                &*self.catalogue,
-                level.clone(),
-                age,
-                patience,
-            )
-            .await?;
+            gather::sources_of(&mut gathered.tables, &self.catalogue, level.clone(), age, patience)
+                .await?;
             found.extend(new);
         }
         Ok(found)
@@ -117,18 +111,19 @@ impl ScopedCatalogue {
         let mut loads = Vec::new();
         for (database, tables) in by_database {
             if tables.len() > gather::MOST_LOOKED_UP || gathered.tables.is_listed(&database) {
-                loads.push((self.catalogue.formulas(&database, None, age), tables));
+                loads.push((database, None, tables));
                 continue;
             }
             for table in tables {
-                loads.push((
-                    self.catalogue.formulas(&database, Some(&table.name), age),
-                    vec![table],
-                ));
+                loads.push((database.clone(), Some(table.name.clone()), vec![table]));
             }
         }
-        let loads: Vec<_> =
-            loads.into_iter().map(|(loading, tables)| async { (loading.await, tables) }).collect();
+        let loads: Vec<_> = loads
+            .into_iter()
+            .map(|(database, name, tables)| async move {
+                (self.catalogue.formulas(&database, name.as_deref(), age).await, tables)
+            })
+            .collect();
         let mut found = Vec::new();
         for (loaded, tables) in
             stream::iter(loads).buffered(gather::AT_ONCE).collect::<Vec<_>>().await

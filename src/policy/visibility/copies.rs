@@ -24,7 +24,7 @@ impl ScopedCatalogue {
         let views: Vec<_> = feeds.iter().map(|(view, _)| Arc::clone(view)).collect();
         let mut tables = Tables::new(default.clone());
         let patience = Some(REMOTE_PATIENCE);
-        gather::sources_of(&mut tables, &*self.catalogue, views.clone(), age, patience).await?;
+        gather::sources_of(&mut tables, &self.catalogue, views.clone(), age, patience).await?;
         let mut gathered = VisibleCatalogue::unshared(Arc::new(rules.clone()), tables);
         self.withhold_computed_columns(&mut gathered, &views, age, patience).await?;
         // A table that is closed in one round may feed another in the next.

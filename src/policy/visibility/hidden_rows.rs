@@ -297,12 +297,12 @@ impl ScopedCatalogue {
             let (this, table, last) = (self.without_call(), table.clone(), last.clone());
             async move {
                 if !this.is_for_tenant() {
-                    return row_policies::any(&*this.reader, &table).await;
+                    return row_policies::any(&this.reader, &table).await;
                 }
                 let strangers = this.strangers();
                 match needs_tenant {
                     true => row_policies::by_tenant(&strangers, &table, last.as_deref()).await,
-                    false => row_policies::any(&*strangers.readers[0].1, &table).await,
+                    false => row_policies::any(&strangers.readers[0].1, &table).await,
                 }
             }
         };
@@ -310,7 +310,7 @@ impl ScopedCatalogue {
     }
 
     fn strangers(&self) -> Strangers {
-        let reader = |tenant| self.logins.readers.reader_as(self.caller.as_tenant(tenant));
+        let reader = |tenant| self.logins.own.reader().as_caller(self.caller.as_tenant(tenant));
         Strangers {
             settings: self.caller.scope.settings.of_tenant().map(Into::into).collect(),
             readers: NOBODIES.map(|value| (value, reader(Some(value)))).into(),

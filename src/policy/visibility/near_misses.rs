@@ -45,7 +45,7 @@ fn nearest<'a>(rule: &Pattern, tables: &[(&'a TableName, [String; 2])]) -> Vec<&
 pub(super) async fn close(
     rules: &mut TableRules,
     tables: &[TableName],
-    catalogue: &dyn Catalogue,
+    catalogue: &Catalogue,
 ) -> Result<()> {
     let written = rules.clone();
     let unmatched = written.unmatched(tables.iter().map(|it| (&*it.database, &*it.name)));
@@ -85,7 +85,7 @@ async fn is_out_of_sight(
     rule: &Pattern,
     meant: &[&TableName],
     default_database: &str,
-    catalogue: &dyn Catalogue,
+    catalogue: &Catalogue,
 ) -> Result<bool> {
     let Some(name) = &rule.table else {
         let found = catalogue.ungranted(rule.database.as_deref().unwrap_or_default(), "_").await?;

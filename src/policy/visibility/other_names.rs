@@ -30,11 +30,11 @@ impl ScopedCatalogue {
         let witnesses = self.witnesses().await;
         let mut tables = Vec::new();
         for witness in &witnesses {
-            tables.extend(lookups::all_tables(&*witness.reader).await?);
+            tables.extend(lookups::all_tables(&witness.reader).await?);
         }
         tables.sort_unstable();
         tables.dedup();
-        near_misses::close(&mut rules, &tables, &*self.catalogue).await?;
+        near_misses::close(&mut rules, &tables, &self.catalogue).await?;
         self.close_guessed_shards(&mut rules, &tables).await?;
         // Each table that is newly covered may have other names of its own.
         loop {
@@ -78,7 +78,7 @@ async fn cover_shard_tables(rules: &mut TableRules, witnesses: &[ScopedCatalogue
         let mut covered = HashSet::new();
         let mut tables = BTreeMap::new();
         for witness in witnesses {
-            for table in shards::distributed_tables(&*witness.reader, &databases, &names).await? {
+            for table in shards::distributed_tables(&witness.reader, &databases, &names).await? {
                 // 26.11 shows no definition to a login that has a grant on only some of the columns.
                 let key = (table.database.clone(), table.name.clone());
                 if !table.definition.is_empty() || !tables.contains_key(&key) {
