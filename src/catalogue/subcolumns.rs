@@ -1,58 +1,43 @@
 //! The parts of a column that can be read by a name of their own, such as `tags.size0`.
 
-use std::ops::Range;
-
 use super::Column;
-use crate::sql::tokens::Tokens;
+use crate::sql::types::{Class, Type};
 
 /// Those that its type alone tells of: not a JSON column's paths, nor a Variant's types.
 pub(crate) fn of(column: &Column) -> Vec<Column> {
     let mut found = Vec::new();
-    if let Ok(tokens) = Tokens::new(&column.type_name) {
-        collect(&tokens, 0..tokens.len(), &column.name, 0, &mut found);
-    }
+    collect(column.kind(), &column.name, 0, &mut found);
     found
 }
 
-/// `depth` is how many arrays hold the type at `range`.
-fn collect(
-    tokens: &Tokens,
-    range: Range<usize>,
-    path: &str,
-    depth: usize,
-    found: &mut Vec<Column>,
-) {
-    let arguments = tokens.items(tokens.inside(range.start + 1));
+/// `depth` is how many arrays hold `kind`.
+fn collect(kind: &Type, path: &str, depth: usize, found: &mut Vec<Column>) {
     let mut add = |part: &str, type_name: &str| {
         let in_arrays = format!("{}{type_name}{}", "Array(".repeat(depth), ")".repeat(depth));
         found.push(Column::derived(&format!("{path}.{part}"), &in_arrays));
     };
-    match (tokens.text(range.start), arguments.as_slice()) {
+    match (kind.name(), kind.class()) {
         ("String", _) => add("size", "UInt64"),
-        ("Nullable", [inner]) => {
+        ("Nullable", _) => {
             add("null", "UInt8");
-            collect(tokens, inner.clone(), path, depth, found);
+            kind.parts().for_each(|inner| collect(inner, path, depth, found));
         }
-        ("Array", [item]) => {
+        ("Array", Class::Array(item)) => {
             add(&format!("size{depth}"), "UInt64");
-            collect(tokens, item.clone(), path, depth + 1, found);
+            collect(item, path, depth + 1, found);
         }
-        ("Map", [key, value]) => {
+        ("Map", Class::Map(key, value)) => {
             add(&format!("size{depth}"), "UInt64");
-            add("keys", &format!("Array({})", tokens.source(key.clone())));
-            add("values", &format!("Array({})", tokens.source(value.clone())));
+            add("keys", &format!("Array({})", key.shown()));
+            add("values", &format!("Array({})", value.shown()));
         }
-        ("Tuple", fields) => {
-            let named = fields.iter().zip(1..).map(|(field, number): (_, usize)| {
-                match field.len() > 1 && tokens.is_name(field.start + 1) {
-                    true => (tokens.value(field.start).into_owned(), field.start + 1..field.end),
-                    false => (number.to_string(), field.clone()),
-                }
+        ("Tuple", Class::Tuple(fields)) => {
+            let named = fields.iter().zip(1..).map(|((name, kind), number): (_, usize)| {
+                (name.clone().unwrap_or_else(|| number.to_string()), kind)
             });
-            let fields: Vec<_> = named.collect();
-            fields.iter().for_each(|(name, kind)| add(name, tokens.source(kind.clone())));
-            for (name, kind) in fields {
-                collect(tokens, kind, &format!("{path}.{name}"), depth, found);
+            named.clone().for_each(|(name, kind)| add(&name, &kind.shown()));
+            for (name, kind) in named {
+                collect(kind, &format!("{path}.{name}"), depth, found);
             }
         }
         _ => {}

@@ -12,12 +12,17 @@ use super::{
     sources::{self, Dependencies, Shard},
 };
 use crate::{
-    sql::{tokens::Tokens, types::Type},
+    sql::{
+        tokens::Tokens,
+        types::{Class, Type},
+    },
     store::HeapBytes,
 };
 
 /// What a map or set takes for each entry, beyond the entry's own text.
 const SLOT_BYTES: usize = 64;
+/// About what SQL takes once it is parsed, for each byte of its text.
+const PARSED_BYTES: usize = 16;
 
 /// What holds for a login across its databases.
 pub(crate) struct Overview {
@@ -216,21 +221,27 @@ pub(crate) struct Column {
     pub(crate) type_name: String,
     pub(crate) default: String,
     pub(crate) comment: String,
+    /// Parsed at first use, since a search reads every column's name and none of their types.
+    #[serde(skip)]
+    kind: OnceLock<Type>,
 }
 
 impl Column {
-    /// A column that is not in the table's definition, such as a virtual one or a tuple's field.
-    pub(crate) fn derived(name: &str, type_name: &str) -> Self {
-        Self {
-            name: name.into(),
-            type_name: type_name.into(),
-            default: String::new(),
-            comment: String::new(),
-        }
+    pub(crate) fn new(name: String, type_name: String, default: String, comment: String) -> Self {
+        Self { name, type_name, default, comment, kind: OnceLock::new() }
     }
 
-    pub(crate) fn kind(&self) -> Type {
-        Type::parse(&self.type_name).unwrap_or(Type::Other)
+    /// A column that is not in the table's definition, such as a virtual one or a tuple's field.
+    pub(crate) fn derived(name: &str, type_name: &str) -> Self {
+        Self::new(name.into(), type_name.into(), String::new(), String::new())
+    }
+
+    pub(crate) fn kind(&self) -> &Type {
+        self.kind.get_or_init(|| Type::of(&self.type_name))
+    }
+
+    pub(crate) fn class(&self) -> &Class {
+        self.kind().class()
     }
 
     /// Whether it exists only during an INSERT.
@@ -241,7 +252,8 @@ impl Column {
 
 impl HeapBytes for Column {
     fn heap_bytes(&self) -> usize {
-        self.name.len() + self.type_name.len() + self.default.len() + self.comment.len()
+        let kind = self.type_name.len() * (1 + PARSED_BYTES);
+        self.name.len() + kind + self.default.len() + self.comment.len()
     }
 }
 

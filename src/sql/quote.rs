@@ -9,6 +9,12 @@ pub(crate) fn name(name: &str) -> String {
     quoted(name, '`')
 }
 
+/// Whether `name` is ASCII letters, digits and underscores, and does not start with a digit.
+pub(super) fn is_plain_word(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
 /// `database.table`, with both parts quoted.
 pub(crate) fn table(database: &str, table: &str) -> String {
     format!("{}.{}", name(database), name(table))

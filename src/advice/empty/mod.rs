@@ -18,7 +18,10 @@ use crate::{
     clickhouse::RowSet,
     output::{Note, NoteKind},
     policy::TableSchema,
-    sql::{Request, Statement, quote, types::Type},
+    sql::{
+        Request, Statement, quote,
+        types::{Class, Type},
+    },
     store::Age,
 };
 
@@ -77,8 +80,8 @@ fn blank_columns(rows: &RowSet, count: usize) -> Option<Blank> {
             return None;
         }
     }
-    let is_number = |name: &String| Type::parse(name).is_some_and(|kind| kind.is_number());
-    let mut numbers = rows.types.iter().zip(&blank).filter(|(name, _)| is_number(name)).peekable();
+    let is_number = |kind: &Type| kind.class().is_number();
+    let mut numbers = rows.kinds.iter().zip(&blank).filter(|(kind, _)| is_number(kind)).peekable();
     let are_all = numbers.peek().is_some() && numbers.all(|(_, blank)| *blank);
     Some(if are_all || !blank.contains(&false) { Blank::AllNumbers } else { Blank::Some })
 }
@@ -103,15 +106,19 @@ async fn explain(
         let Some((schema, column)) = column_of(call, statement, condition, &schemas) else {
             continue;
         };
-        let is_text = column.kind() == Type::String || column.type_name.contains("Enum");
+        let is_text = *column.class() == Class::String
+            || column.kind().has("Enum8")
+            || column.kind().has("Enum16");
         let subject = (schema.table.short_name(), &column.name, &condition.test);
-        if column.kind().is_time() && condition.is_filter {
+        if column.class().is_time() && condition.is_filter {
             time.get_or_insert((schema, column));
         } else if probed.len() < MAX_PROBED && !probed.contains(&subject) {
-            let note = match (&condition.test, column.kind()) {
+            let note = match (&condition.test, column.class()) {
                 (Test::Value(value), _) if is_text => near_value(call, schema, column, value).await,
-                (Test::Key(key, value), Type::Map(keys, values)) if *keys == Type::String => {
-                    let value = value.as_deref().filter(|_| *values == Type::String);
+                (Test::Key(key, value), Class::Map(keys, values))
+                    if *keys.class() == Class::String =>
+                {
+                    let value = value.as_deref().filter(|_| *values.class() == Class::String);
                     near_key(call, schema, column, key, value).await
                 }
                 _ => continue,

@@ -7,7 +7,11 @@ use super::{
     kinds::{PICKS, TypeClass, kind},
     query::{MAX_DEPTH, Query, SourceColumn, Value},
 };
-use crate::sql::{quote, shape::ExprId, types::Type};
+use crate::sql::{
+    quote,
+    shape::ExprId,
+    types::{Class, Type},
+};
 
 /// A column has one unit throughout, so a few rows show it.
 const PROBED_ROWS: u64 = 1_000;
@@ -62,8 +66,8 @@ fn wide_integer<'a>(query: &Query<'a>, mut expr: ExprId) -> Option<SourceColumn<
         match query.origin(expr) {
             Value::Column(column) => {
                 return matches!(
-                    Type::parse(query.stored_type(column)?)?,
-                    Type::Integer { bits: 64.., .. }
+                    Type::parse(query.stored_type(column)?)?.class(),
+                    Class::Integer { bits: 64.., .. }
                 )
                 .then_some(column);
             }

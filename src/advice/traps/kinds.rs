@@ -3,7 +3,7 @@
 use super::query::{MAX_DEPTH, Query, Value};
 use crate::sql::{
     shape::{ExprId, Node},
-    types::Type,
+    types::{Class, Type},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -101,14 +101,12 @@ fn kind_within(query: &Query, expr: ExprId, depth: usize) -> Option<TypeClass> {
 }
 
 fn named(type_name: &str) -> Option<TypeClass> {
-    match Type::parse(type_name)? {
-        Type::Integer { .. } => Some(TypeClass::Integer),
-        Type::Date { .. } => Some(TypeClass::Day),
-        Type::DateTime { .. } => Some(TypeClass::Time),
-        Type::Decimal => {
-            let scale = type_name.trim_end_matches(')').rsplit([',', '(']).next()?;
-            scale.trim().parse().ok().map(TypeClass::Decimal)
-        }
+    let kind = Type::parse(type_name)?;
+    match kind.class() {
+        Class::Integer { .. } => Some(TypeClass::Integer),
+        Class::Date { .. } => Some(TypeClass::Day),
+        Class::DateTime { .. } => Some(TypeClass::Time),
+        Class::Decimal => kind.precision_and_scale()?.1.try_into().ok().map(TypeClass::Decimal),
         _ => None,
     }
 }

@@ -195,15 +195,12 @@ pub(crate) async fn columns_of(
             .remove(table)
             .unwrap_or_default());
     };
-    let column = |[name, type_name, kind, expression, comment, ..]: [String; 7]| Column {
-        default: if matches!(&*kind, "" | "DEFAULT") {
-            expression
-        } else {
-            format!("{kind} {expression}")
-        },
-        type_name: on_one_line(&type_name),
-        name,
-        comment,
+    let column = |[name, type_name, kind, expression, comment, ..]: [String; 7]| {
+        let default = match &*kind {
+            "" | "DEFAULT" => expression,
+            _ => format!("{kind} {expression}"),
+        };
+        Column::new(name, on_one_line(&type_name), default, comment)
     };
     Ok(Columns { list: rows.into_iter().map(column).collect(), ungranted: Vec::new() })
 }
@@ -240,7 +237,11 @@ pub(crate) async fn columns(
         let (columns, definitions): (Vec<_>, Vec<(String, String)>) =
             read_about(reader, database, &sql).await?;
         for (table, name, type_name, default, comment) in columns {
-            found.entry(table).or_default().list.push(Column { name, type_name, default, comment });
+            found
+                .entry(table)
+                .or_default()
+                .list
+                .push(Column::new(name, type_name, default, comment));
         }
         for (table, definition) in definitions {
             let Columns { list, ungranted } = found.entry(table).or_default();
@@ -263,10 +264,9 @@ fn declared(definition: &str) -> Option<Vec<Column>> {
     let column = |name: usize| {
         let end = if tokens.is(name + 2, "(") { tokens.after(name + 2) } else { name + 2 };
         let is_computed = tokens.is_any(end, &["ALIAS", "MATERIALIZED", "EPHEMERAL"]);
-        Column {
-            default: if is_computed { format!("{} ", tokens.text(end)) } else { String::new() },
-            ..Column::derived(&tokens.value(name), tokens.source(name + 1..end))
-        }
+        let default = if is_computed { format!("{} ", tokens.text(end)) } else { String::new() };
+        let type_name = tokens.source(name + 1..end).into();
+        Column::new(tokens.value(name).into(), type_name, default, String::new())
     };
     Some(names.map(|item| column(item.start)).collect())
 }

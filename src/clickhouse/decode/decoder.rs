@@ -16,7 +16,7 @@ use crate::{
     sql::{
         Caps,
         quote::unescape,
-        types::{Type, merge_function},
+        types::{Class, Type, merge_function},
     },
     text::{CUT, QUOTED_CHARS, clip},
 };
@@ -38,7 +38,7 @@ pub(crate) struct Decoder {
     caps: Caps,
     may_have_totals: bool,
     section: Section,
-    kinds: Vec<Type>,
+    kinds: Vec<Class>,
     set: RowSet,
     json: Vec<u8>,
     /// Rows seen, kept or not.
@@ -125,7 +125,9 @@ impl Decoder {
             }
             Section::Types => {
                 self.set.types = texts().collect();
-                self.kinds = self.set.types.iter().map_while(|name| Type::parse(name)).collect();
+                self.set.kinds =
+                    self.set.types.iter().map_while(|name| Type::parse(name)).collect();
+                self.kinds = self.set.kinds.iter().map(|kind| kind.class().clone()).collect();
                 let is_header = self.kinds.len() == self.set.columns.len();
                 self.section = if is_header { Section::Rows } else { Section::Malformed };
             }
@@ -207,7 +209,7 @@ impl Decoder {
         self.set.totals = totals.map(text).transpose()?;
         self.set.lost_totals = self.may_have_totals && self.stopped_early;
         self.set.json = text(self.json)?;
-        let is_zoneless = |kind: &Type| matches!(kind, Type::DateTime { zone: None, .. });
+        let is_zoneless = |kind: &Class| matches!(kind, Class::DateTime { zone: None, .. });
         self.set.has_zoneless_times = self.kinds.iter().any(|kind| kind.any(&is_zoneless));
         self.set.notes =
             type_notes(&self.set.columns, &self.kinds).into_iter().map(Into::into).collect();
@@ -216,12 +218,12 @@ impl Decoder {
 }
 
 /// A state's bytes are never shown, so losing some of them loses nothing.
-fn is_cut(clipped: &[usize], kinds: &[Type]) -> bool {
-    clipped.iter().any(|index| !matches!(kinds.get(*index), Some(Type::State(_))))
+fn is_cut(clipped: &[usize], kinds: &[Class]) -> bool {
+    clipped.iter().any(|index| !matches!(kinds.get(*index), Some(Class::State(_))))
 }
 
 /// Returns whether the line had one cell for each column.
-fn write_row(line: &[u8], clipped: &[usize], kinds: &[Type], out: &mut Vec<u8>) -> bool {
+fn write_row(line: &[u8], clipped: &[usize], kinds: &[Class], out: &mut Vec<u8>) -> bool {
     let mut ends = memchr_iter(b'\t', line).chain([line.len()]);
     let mut start = 0;
     for (index, kind) in kinds.iter().enumerate() {
@@ -244,11 +246,11 @@ fn write_row(line: &[u8], clipped: &[usize], kinds: &[Type], out: &mut Vec<u8>) 
     ends.next().is_none()
 }
 
-fn type_notes(columns: &[String], kinds: &[Type]) -> Vec<String> {
+fn type_notes(columns: &[String], kinds: &[Class]) -> Vec<String> {
     let notes = columns.iter().zip(kinds).filter_map(|(name, kind)| {
         let name = clip(name, QUOTED_CHARS);
-        match kind.find(&|kind| matches!(kind, Type::State(_) | Type::Mixed))? {
-            Type::State(function) => Some(format!("`{name}` holds aggregate states, shown as <state>. Read it with {}.", merge_function(function))),
+        match kind.find(&|kind| matches!(kind, Class::State(_) | Class::Mixed))? {
+            Class::State(function) => Some(format!("`{name}` holds aggregate states, shown as <state>. Read it with {}.", merge_function(function))),
             _ => Some(format!("`{name}` mixes types, so each value's JSON type is inferred from its text. Cast it to be sure.")),
         }
     });

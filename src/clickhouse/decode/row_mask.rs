@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use crate::sql::quote::{escape, unescape};
+use crate::sql::{
+    quote::{escape, unescape},
+    types::Type,
+};
 
 /// Gives the new text of a cell from its column's name and its own text, or `None` to keep it.
 pub(crate) type CellMask = Box<dyn Fn(&str, &str) -> Option<String> + Send + Sync>;
@@ -46,6 +49,5 @@ fn text_of(cell: &[u8]) -> String {
 }
 
 fn is_text_type(name: &str) -> bool {
-    let inner = name.trim_start_matches("LowCardinality(").trim_start_matches("Nullable(");
-    inner.trim_end_matches(')') == "String"
+    Type::of(name).unwrapped().name() == "String"
 }

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use crate::{
     error::{Kind, Result},
     output::Note,
-    sql::Caps,
+    sql::{Caps, types::Type},
     telemetry::audit,
 };
 
@@ -21,7 +21,10 @@ pub(crate) enum Overflow {
 #[derive(Debug)]
 pub(crate) struct RowSet {
     pub(crate) columns: Vec<String>,
+    /// The name of each column's type, as ClickHouse wrote it.
     pub(crate) types: Vec<String>,
+    /// The same types, parsed.
+    pub(crate) kinds: Vec<Type>,
     pub(crate) notes: Vec<Note>,
     pub(crate) rows_read: u64,
     /// Whether `rows_read` may count rows that a policy hides from the caller, or is far too low.
@@ -48,6 +51,7 @@ impl RowSet {
         Self {
             columns: Vec::new(),
             types: Vec::new(),
+            kinds: Vec::new(),
             notes: Vec::new(),
             rows_read: 0,
             hides_rows_read: false,

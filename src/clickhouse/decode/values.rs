@@ -1,6 +1,6 @@
 //! One TSV cell to JSON, with nothing rounded or replaced.
 
-use crate::sql::{quote::unescape, types::Type};
+use crate::sql::{quote::unescape, types::Class};
 
 /// Integers past this lose digits in a JavaScript client, so they become strings.
 const MAX_SAFE: &[u8] = b"9007199254740991";
@@ -8,16 +8,16 @@ const STATE: &[u8] = b"\"<state>\"";
 const MAX_DEPTH: usize = 100;
 
 /// Appends the cell's JSON. Text that does not fit its type is passed on as a string.
-pub(crate) fn write_cell(cell: &[u8], kind: &Type, out: &mut Vec<u8>) {
+pub(crate) fn write_cell(cell: &[u8], kind: &Class, out: &mut Vec<u8>) {
     let start = out.len();
     let written = match kind {
         _ if cell == b"\\N" => write_null(out),
-        Type::State(_) => return out.extend(STATE),
-        Type::Integer { .. } | Type::Float | Type::Bool => write_bare(cell, kind, out),
-        Type::Json(decimals) => write_json(&unescape(cell, None), decimals, out),
-        Type::Array(_) | Type::Tuple(_) | Type::Map(..) => Nested(cell).whole(kind, out),
-        Type::Mixed if cell.starts_with(b"{\"") => write_json(&unescape(cell, None), &[], out),
-        Type::Mixed if !cell.starts_with(b"'") && cell != b"NULL" => Nested(cell).whole(kind, out),
+        Class::State(_) => return out.extend(STATE),
+        Class::Integer { .. } | Class::Float | Class::Bool => write_bare(cell, kind, out),
+        Class::Json(decimals) => write_json(&unescape(cell, None), decimals, out),
+        Class::Array(_) | Class::Tuple(_) | Class::Map(..) => Nested(cell).whole(kind, out),
+        Class::Mixed if cell.starts_with(b"{\"") => write_json(&unescape(cell, None), &[], out),
+        Class::Mixed if !cell.starts_with(b"'") && cell != b"NULL" => Nested(cell).whole(kind, out),
         _ => None,
     };
     if written.is_none() {
@@ -54,7 +54,7 @@ fn write_quoted(plain: &[u8], out: &mut Vec<u8>) {
 }
 
 /// A number or Bool. `None` if the text is neither.
-fn write_bare(text: &[u8], kind: &Type, out: &mut Vec<u8>) -> Option<()> {
+fn write_bare(text: &[u8], kind: &Class, out: &mut Vec<u8>) -> Option<()> {
     let text = if text == b"-nan" { b"nan" } else { text };
     let digits = text.strip_prefix(b"-").unwrap_or(text);
     let whole = digits.iter().take_while(|b| b.is_ascii_digit()).count();
@@ -64,17 +64,17 @@ fn write_bare(text: &[u8], kind: &Type, out: &mut Vec<u8>) -> Option<()> {
         b"nan" | b"inf" => false,
         _ if !is_canonical => return None,
         _ if whole == digits.len() => {
-            matches!(kind, Type::Float) || (whole, digits) <= (MAX_SAFE.len(), MAX_SAFE)
+            matches!(kind, Class::Float) || (whole, digits) <= (MAX_SAFE.len(), MAX_SAFE)
         }
         _ if !is_fraction(&digits[whole..]) => return None,
-        _ if matches!(kind, Type::Float) => true,
+        _ if matches!(kind, Class::Float) => true,
         // Of unknown type, it may be a Decimal: a number only if a float holds all its digits.
         _ => {
             let text = str::from_utf8(text).ok()?;
             text.contains('e') || text.parse::<f64>().ok()?.to_string() == text
         }
     };
-    if is_exact && !matches!(kind, Type::Decimal) {
+    if is_exact && !matches!(kind, Class::Decimal) {
         out.extend_from_slice(text);
     } else {
         write_quoted(text, out);
@@ -104,7 +104,7 @@ fn write_json(text: &[u8], decimals: &[String], out: &mut Vec<u8>) -> Option<()>
 pub(crate) struct Nested<'a>(pub(crate) &'a [u8]);
 
 impl<'a> Nested<'a> {
-    fn whole(mut self, kind: &Type, out: &mut Vec<u8>) -> Option<()> {
+    fn whole(mut self, kind: &Class, out: &mut Vec<u8>) -> Option<()> {
         self.value(kind, 0, out)?;
         self.0.is_empty().then_some(())
     }
@@ -150,27 +150,27 @@ impl<'a> Nested<'a> {
         Some(())
     }
 
-    fn value(&mut self, kind: &Type, depth: usize, out: &mut Vec<u8>) -> Option<()> {
+    fn value(&mut self, kind: &Class, depth: usize, out: &mut Vec<u8>) -> Option<()> {
         let depth = Some(depth + 1).filter(|depth| *depth < MAX_DEPTH)?;
         match (*self.0.first()?, kind) {
-            (b'\'', Type::State(_)) => self.quoted(b'\'').map(|_| out.extend(STATE)),
-            (b'\'', Type::Json(decimals)) => {
+            (b'\'', Class::State(_)) => self.quoted(b'\'').map(|_| out.extend(STATE)),
+            (b'\'', Class::Json(decimals)) => {
                 write_json(&unescape(self.quoted(b'\'')?, None), decimals, out)
             }
             (b'\'', _) => self.quoted(b'\'').map(|text| write_text(text, out)),
-            (b'[', Type::Array(item)) => self.list(b']', &|_| (None, item), depth, out),
-            (b'(', Type::Tuple(fields)) => {
+            (b'[', Class::Array(item)) => self.list(b']', &|_| (None, item.class()), depth, out),
+            (b'(', Class::Tuple(fields)) => {
                 let field = |index: usize| {
-                    fields
-                        .get(index)
-                        .map_or((None, &Type::Mixed), |(name, kind)| (name.as_deref(), kind))
+                    fields.get(index).map_or((None, &Class::Mixed), |(name, kind)| {
+                        (name.as_deref(), kind.class())
+                    })
                 };
                 self.list(b')', &field, depth, out)
             }
-            (b'{', Type::Map(key, value)) => self.map(key, value, depth, out),
-            (b'[', _) => self.list(b']', &|_| (None, &Type::Mixed), depth, out),
-            (b'(', _) => self.list(b')', &|_| (None, &Type::Mixed), depth, out),
-            (b'{', _) => self.map(&Type::Mixed, &Type::Mixed, depth, out),
+            (b'{', Class::Map(key, value)) => self.map(key.class(), value.class(), depth, out),
+            (b'[', _) => self.list(b']', &|_| (None, &Class::Mixed), depth, out),
+            (b'(', _) => self.list(b')', &|_| (None, &Class::Mixed), depth, out),
+            (b'{', _) => self.map(&Class::Mixed, &Class::Mixed, depth, out),
             _ => match self.bare()? {
                 b"NULL" => write_null(out),
                 text => write_bare(text, kind, out),
@@ -182,7 +182,7 @@ impl<'a> Nested<'a> {
     fn list<'t>(
         &mut self,
         close: u8,
-        field: &dyn Fn(usize) -> (Option<&'t str>, &'t Type),
+        field: &dyn Fn(usize) -> (Option<&'t str>, &'t Class),
         depth: usize,
         out: &mut Vec<u8>,
     ) -> Option<()> {
@@ -204,8 +204,8 @@ impl<'a> Nested<'a> {
     /// An object, or `[key, value]` pairs where an object would lose or garble a key.
     fn map(
         &mut self,
-        key_kind: &Type,
-        value_kind: &Type,
+        key_kind: &Class,
+        value_kind: &Class,
         depth: usize,
         out: &mut Vec<u8>,
     ) -> Option<()> {
@@ -267,9 +267,9 @@ impl<'a> Nested<'a> {
             _ => match self.bare()? {
                 b"null" => write_null(out),
                 text if !decimals.is_empty() && decimals.contains(&path.join(".")) => {
-                    write_bare(text, &Type::Decimal, out)
+                    write_bare(text, &Class::Decimal, out)
                 }
-                text => write_bare(text, &Type::Mixed, out),
+                text => write_bare(text, &Class::Mixed, out),
             },
         }
     }

@@ -227,7 +227,8 @@ impl Conversion {
         };
         let columns: Option<Vec<_>> = names.into_iter().zip(texts).map(column).collect();
         let columns = columns.ok_or(ExportFault::Malformed)?;
-        self.held = (columns.len() == 1 && columns[0].kind.can_be_blank()).then(VecDeque::new);
+        self.held =
+            (columns.len() == 1 && columns[0].kind.class().can_be_blank()).then(VecDeque::new);
         self.encoder = Some(match self.target.format {
             Format::Csv => Box::new(Csv::new(columns)),
             Format::Jsonl => Box::new(Jsonl::new(columns)),

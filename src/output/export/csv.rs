@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     clickhouse::write_cell,
-    sql::{quote::unescape, types::Type},
+    sql::{quote::unescape, types::Class},
 };
 
 /// What one column has held that a reader should know of.
@@ -45,34 +45,35 @@ impl Encoder for Csv {
         let (start, count) = (buffer.len(), columns.len());
         each_cell(line, count, |index, Cell { text: cell, is_plain }| {
             let (Column { kind, .. }, seen) = &mut columns[index];
+            let kind = kind.class();
             match kind {
                 // Readers skip a blank line, and so would lose the row.
                 _ if cell == b"\\N" && count == 1 => {
-                    seen.lone_null = matches!(kind, Type::String | Type::Mixed | Type::Other);
+                    seen.lone_null = matches!(kind, Class::String | Class::Mixed | Class::Other);
                     buffer.extend_from_slice(b"\"\"");
                 }
                 _ if cell == b"\\N" => {}
-                Type::Integer { .. }
-                | Type::Float
-                | Type::Decimal
-                | Type::Bool
-                | Type::Date { .. }
-                | Type::DateTime { .. }
+                Class::Integer { .. }
+                | Class::Float
+                | Class::Decimal
+                | Class::Bool
+                | Class::Date { .. }
+                | Class::DateTime { .. }
                     if is_plain && cell.first().is_some_and(u8::is_ascii_digit)
                         || is_bare(cell) =>
                 {
                     buffer.extend_from_slice(cell)
                 }
-                Type::Float if cell == b"-inf" => buffer.extend_from_slice(cell),
-                Type::Float if cell == b"-nan" => buffer.extend_from_slice(b"nan"),
-                Type::State(_) => write_text(b"<state>", seen, buffer),
-                Type::Array(_) | Type::Tuple(_) | Type::Map(..) | Type::Json(_) => {
+                Class::Float if cell == b"-inf" => buffer.extend_from_slice(cell),
+                Class::Float if cell == b"-nan" => buffer.extend_from_slice(b"nan"),
+                Class::State(_) => write_text(b"<state>", seen, buffer),
+                Class::Array(_) | Class::Tuple(_) | Class::Map(..) | Class::Json(_) => {
                     json.clear();
                     write_cell(cell, kind, json);
                     write_text(json, seen, buffer);
                 }
                 // Only its JSON tells whether it is a list, a number or text.
-                Type::Mixed => {
+                Class::Mixed => {
                     json.clear();
                     write_cell(cell, kind, json);
                     match json.first() {

@@ -6,7 +6,7 @@ use super::{
     encoder::{Column, Encoder, Row, end_line, note_on},
     fault::ExportFault,
 };
-use crate::{clickhouse::write_cell, sql::types::Type, text::to_json};
+use crate::{clickhouse::write_cell, sql::types::Class, text::to_json};
 
 struct Field {
     column: Column,
@@ -39,8 +39,11 @@ impl Encoder for Jsonl {
         each_cell(line, fields.len(), |index, cell| {
             let field = &mut fields[index];
             buffer.extend_from_slice(&field.opening);
-            write_cell(cell.text, &field.column.kind, buffer);
-            if matches!(field.column.kind, Type::Integer { .. } | Type::Float | Type::Decimal) {
+            write_cell(cell.text, field.column.kind.class(), buffer);
+            if matches!(
+                field.column.kind.class(),
+                Class::Integer { .. } | Class::Float | Class::Decimal
+            ) {
                 field.has_quoted_numbers |= buffer.last() == Some(&b'"');
             }
             Ok(())

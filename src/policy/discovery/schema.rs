@@ -41,7 +41,7 @@ pub(in crate::policy) fn visible_columns(rule: &ColumnRule, all: &[Column]) -> V
         for name in names.iter().filter(is_part) {
             let part = subcolumns::of(column).into_iter().find(|part| part.name == *name);
             shown.extend(part.or_else(|| {
-                column.type_name.starts_with("JSON").then(|| Column::derived(name, "Dynamic"))
+                (column.kind().name() == "JSON").then(|| Column::derived(name, "Dynamic"))
             }));
         }
     }
@@ -110,10 +110,11 @@ impl TableSchema {
         [schema.comment, schema.sorting_key, schema.partition_key] =
             texts.map(|text| schema.redact(text).into_owned());
         if rules.is_restricted() {
-            let redacted = |column: &Column| Column {
-                comment: schema.redact(&column.comment).into(),
-                default: schema.redact(&column.default).into(),
-                ..column.clone()
+            let redacted = |column: &Column| {
+                let mut column = column.clone();
+                column.comment = schema.redact(&column.comment).into();
+                column.default = schema.redact(&column.default).into();
+                column
             };
             schema.columns = schema.columns.iter().map(redacted).collect();
         }

@@ -180,8 +180,7 @@ impl ScopedCatalogue {
             virtuals.retain(|name| all.every().all(|column| column.name != *name));
             // To ClickHouse, `tags.size0` needs a grant of its own, even where the query says length(tags).
             for column in visible_columns(&rule, &all.list) {
-                if ["JSON", "Dynamic", "Variant"].iter().any(|kind| column.type_name.contains(kind))
-                {
+                if ["JSON", "Dynamic", "Variant"].iter().any(|kind| column.kind().has(kind)) {
                     script.comment(&format!(
                         "GRANT may need each path of {place}.{} by name. Add those that are read.",
                         quote::name(&column.name)

@@ -132,9 +132,8 @@ pub(super) fn check(survey: &Survey, tables: &Readables) -> Result<()> {
 /// ClickHouse gives such a column as a tuple of the keys that any row has. A parameterised view's
 /// columns are not known yet.
 fn may_use_old_object(table: &Readable, survey: &Survey) -> bool {
-    let may_be_one = |column: &Column| {
-        column.type_name.contains("Object(") || !table.stored.is_as_inserted(&column.name)
-    };
+    let may_be_one =
+        |column: &Column| column.kind().has("Object") || !table.stored.is_as_inserted(&column.name);
     (table.hides_rows || table.stored.has_remains)
         && table.stored.types.has_old_object()
         && (table.columns.is_empty() || table.usable(survey).any(may_be_one))

@@ -11,7 +11,7 @@ use crate::{
     auth::rules::OPEN_VIRTUALS,
     catalogue::Column,
     error::Result,
-    sql::{quote, tree::*},
+    sql::{quote, tree::*, types::Type},
 };
 
 /// What the table is called inside its subquery, so that no alias of the caller's can take a column's place.
@@ -86,8 +86,7 @@ impl<'a> Replacement<'a> {
     /// ClickHouse runs a function on all of a column's dictionary, and on each type that a Dynamic
     /// column has held. The hidden rows have left their mark on both.
     fn is_rebuilt(&self, column: &Column) -> bool {
-        let has_traces =
-            ["LowCardinality", "Dynamic"].iter().any(|it| column.type_name.contains(it));
+        let has_traces = ["LowCardinality", "Dynamic"].iter().any(|it| column.kind().has(it));
         self.has_barrier && has_traces || self.table.may_mask(column)
     }
 
@@ -147,15 +146,15 @@ impl<'a> Replacement<'a> {
                 "Leave that column out.",
             )
         };
-        let kind = DataType::parse(&column.type_name).ok_or_else(unknown)?;
-        let plain = kind.clone().without_low_cardinality();
-        let mut steps = vec![plain.clone().with_variants_unsorted(), plain.clone()];
+        let kind = Some(column.kind()).filter(|kind| kind.is_whole()).ok_or_else(unknown)?;
+        let plain = kind.without_low_cardinality();
+        let mut steps = vec![plain.with_variants_unsorted(), plain.clone()];
         steps.dedup();
         value = steps.iter().fold(value, cast);
         if self.table.may_mask(column) {
             value = cast(
                 with_nulls_emptied(value, &plain, 0).ok_or_else(unknown)?,
-                if self.has_barrier { &plain } else { &kind },
+                if self.has_barrier { &plain } else { kind },
             );
         }
         Ok(value.named(&column.name))
@@ -163,7 +162,8 @@ impl<'a> Replacement<'a> {
 
     fn empty_table(&self) -> Relation {
         let declared = |column: &Column| {
-            let plain = DataType::parse(&column.type_name)
+            let plain = Some(column.kind())
+                .filter(|kind| kind.is_whole())
                 .map(|it| it.without_low_cardinality().to_string());
             let kind = plain.filter(|_| self.has_barrier || self.table.hides_rows);
             format!("{} {}", quote::name(&column.name), kind.as_ref().unwrap_or(&column.type_name))
@@ -210,6 +210,6 @@ fn stored(column: &Column) -> Expr {
 }
 
 /// Unlike CAST, this takes a type that the account could not create.
-fn cast(value: Expr, kind: &DataType) -> Expr {
+fn cast(value: Expr, kind: &Type) -> Expr {
     Expr::call("_CAST", vec![value, Expr::text(&kind.to_string())])
 }

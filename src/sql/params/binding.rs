@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Number, Value};
 
 use super::instant;
-use crate::sql::{quote, types::Type};
+use crate::sql::{
+    quote,
+    types::{Class, Type},
+};
 
 /// The largest integer that every JSON client keeps exactly.
 pub(crate) const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
@@ -27,59 +30,63 @@ const TIME_OUT_OF_RANGE: BindingFault = (
     "DateTime takes 1970 to 2105 and DateTime64 1900 to 2299. Or pass a String and parse it in the SQL.",
 );
 
-pub(in crate::sql) fn text(value: &Value, kind: &Type) -> Result<String, BindingFault> {
+pub(in crate::sql) fn text(value: &Value, kind: &Class) -> Result<String, BindingFault> {
     Ok(match (value, kind) {
         (Value::Null, _) => "\\N".to_owned(),
         // Already in ClickHouse's notation, such as "[1,2]".
-        (Value::String(text), Type::Array(_) | Type::Tuple(_) | Type::Map(..)) => text.clone(),
-        (Value::String(text), &Type::DateTime { wide, scale, .. }) => {
+        (Value::String(text), Class::Array(_) | Class::Tuple(_) | Class::Map(..)) => text.clone(),
+        (Value::String(text), &Class::DateTime { wide, scale, .. }) => {
             quote::escape(&time(text, wide, scale)?)
         }
         (Value::String(text), _) => quote::escape(in_range(text, kind)?),
-        (Value::Number(number), Type::String) => digits(number)?,
-        (_, Type::Json(_) | Type::String) => quote::escape(&value.to_string()),
+        (Value::Number(number), Class::String) => digits(number)?,
+        (_, Class::Json(_) | Class::String) => quote::escape(&value.to_string()),
         _ => literal(value, kind)?,
     })
 }
 
 /// A value as it is written inside an array, tuple or map.
-fn literal(value: &Value, kind: &Type) -> Result<String, BindingFault> {
+fn literal(value: &Value, kind: &Class) -> Result<String, BindingFault> {
     Ok(match (value, kind) {
         (Value::Null, _) => "NULL".to_owned(),
-        (Value::Bool(flag), Type::Integer { .. }) => u8::from(*flag).to_string(),
-        (Value::Number(number), Type::Integer { .. } | Type::Decimal) => {
+        (Value::Bool(flag), Class::Integer { .. }) => u8::from(*flag).to_string(),
+        (Value::Number(number), Class::Integer { .. } | Class::Decimal) => {
             in_range(&digits(number)?, kind)?.to_owned()
         }
-        (Value::Number(number), Type::String) => quote::literal(&digits(number)?),
+        (Value::Number(number), Class::String) => quote::literal(&digits(number)?),
         // Integers past 2^53 arrive as strings of digits.
         (Value::String(text), _) if kind.is_number() && text.parse::<f64>().is_ok() => {
             in_range(text, kind)?.to_owned()
         }
-        (Value::String(text), &Type::DateTime { wide, scale, .. }) => {
+        (Value::String(text), &Class::DateTime { wide, scale, .. }) => {
             quote::literal(&time(text, wide, scale)?)
         }
         (Value::String(text), _) => quote::literal(text),
-        (Value::Array(items), Type::Array(kind)) => {
-            format!("[{}]", join(items.iter().map(|item| literal(item, kind)))?)
+        (Value::Array(items), Class::Array(kind)) => {
+            format!("[{}]", join(items.iter().map(|item| literal(item, kind.class())))?)
         }
-        (Value::Array(items), Type::Tuple(fields)) if items.len() == fields.len() => {
+        (Value::Array(items), Class::Tuple(fields)) if items.len() == fields.len() => {
             let items = items.iter().zip(fields);
-            tuple(items.map(|(item, (_, kind))| (item, kind)))?
+            tuple(items.map(|(item, (_, kind))| (item, kind.class())))?
         }
         // A named tuple, as results show it.
-        (Value::Object(entries), Type::Tuple(fields)) if entries.len() == fields.len() => {
+        (Value::Object(entries), Class::Tuple(fields)) if entries.len() == fields.len() => {
             match in_field_order(entries, fields) {
                 Some(items) => tuple(items.into_iter())?,
                 None => value.to_string(),
             }
         }
-        (Value::Object(entries), Type::Map(keys, values)) => {
+        (Value::Object(entries), Class::Map(keys, values)) => {
             let entries = entries.iter().map(|(key, value)| {
-                Ok(format!("{}:{}", literal(&key.as_str().into(), keys)?, literal(value, values)?))
+                Ok(format!(
+                    "{}:{}",
+                    literal(&key.as_str().into(), keys.class())?,
+                    literal(value, values.class())?
+                ))
             });
             format!("{{{}}}", join(entries)?)
         }
-        (_, Type::String | Type::Json(_)) => quote::literal(&value.to_string()),
+        (_, Class::String | Class::Json(_)) => quote::literal(&value.to_string()),
         _ => value.to_string(),
     })
 }
@@ -97,12 +104,12 @@ fn time(text: &str, is_wide: bool, scale: u8) -> Result<String, BindingFault> {
 fn in_field_order<'a>(
     entries: &'a Map<String, Value>,
     fields: &'a [(Option<String>, Type)],
-) -> Option<Vec<(&'a Value, &'a Type)>> {
+) -> Option<Vec<(&'a Value, &'a Class)>> {
     let mut unused: BTreeMap<_, _> = entries.iter().collect();
-    fields.iter().map(|(name, kind)| Some((unused.remove(name.as_ref()?)?, kind))).collect()
+    fields.iter().map(|(name, kind)| Some((unused.remove(name.as_ref()?)?, kind.class()))).collect()
 }
 
-fn tuple<'a>(items: impl Iterator<Item = (&'a Value, &'a Type)>) -> Result<String, BindingFault> {
+fn tuple<'a>(items: impl Iterator<Item = (&'a Value, &'a Class)>) -> Result<String, BindingFault> {
     Ok(format!("({})", join(items.map(|(item, kind)| literal(item, kind)))?))
 }
 
@@ -127,10 +134,10 @@ pub(crate) fn digits(number: &Number) -> Result<String, BindingFault> {
 }
 
 /// ClickHouse would wrap round without a word, reading 300 as the UInt8 44.
-fn in_range<'a>(text: &'a str, kind: &Type) -> Result<&'a str, BindingFault> {
+fn in_range<'a>(text: &'a str, kind: &Class) -> Result<&'a str, BindingFault> {
     let is_whole = text.trim_start_matches(['-', '+']).bytes().all(|b| b.is_ascii_digit());
     let fits = match *kind {
-        Type::Integer { bits: bits @ 1..=128, is_signed } if is_whole && !text.is_empty() => {
+        Class::Integer { bits: bits @ 1..=128, is_signed } if is_whole && !text.is_empty() => {
             fits_integer(text, bits, is_signed)
         }
         _ => true,

@@ -107,8 +107,8 @@ pub(super) fn bind(tokens: &Tokens, params: &Params) -> Result<Vec<(String, Stri
         if bound.contains_key(placeholder.name) {
             continue;
         }
-        let kind = Type::parse(placeholder.type_name).unwrap_or(Type::Other);
-        let text = binding::text(value_of(&placeholder, params)?, &kind)
+        let kind = Type::of(placeholder.type_name);
+        let text = binding::text(value_of(&placeholder, params)?, kind.class())
             .map_err(|(fault, hint)| invalid(placeholder.name, fault).hint(hint))?;
         bound.insert(placeholder.name.to_owned(), text);
     }

@@ -1,11 +1,15 @@
-//! A placeholder's type in full, as it takes to tell which values it holds.
+//! Which values a defined tool accepts for a placeholder. Many types accept the same ones.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
 use chrono::NaiveDate;
 use serde_json::{Value, json};
 
-use crate::sql::{lexer::TokenKind, tokens::Tokens, types::Type, vocabulary};
+use crate::sql::{
+    tree::Expr,
+    types::{Class, Type, TypeArgument},
+    vocabulary,
+};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum ParameterType {
@@ -51,69 +55,50 @@ impl ParameterType {
         if name == "Identifier" {
             return Some(Self::Identifier);
         }
-        let tokens = Tokens::new(name).ok()?;
-        Self::read(&tokens, 0..tokens.len())
+        Self::of(&Type::parse(name)?)
     }
 
-    fn read(tokens: &Tokens, range: Range<usize>) -> Option<Self> {
-        let (name, open) = (tokens.text(range.start), range.start + 1);
-        let (arguments, end) = match tokens.is(open, "(") {
-            true => (tokens.items(tokens.inside(open)), tokens.after(open)),
-            false => (Vec::new(), open),
-        };
-        if end != range.end || !vocabulary::is_type(name) {
+    fn of(kind: &Type) -> Option<Self> {
+        let name = kind.name();
+        if !vocabulary::is_type(name) {
             return None;
         }
-        let inner = |index: usize| Self::read(tokens, arguments.get(index)?.clone()).map(Box::new);
-        let number = |index: usize| tokens.source(arguments.get(index)?.clone()).parse().ok();
-        let decimal =
-            |precision, scale| (scale <= precision).then_some(Self::Decimal { precision, scale });
-        Some(match name {
-            "LowCardinality" => *inner(0)?,
-            "Nullable" => Self::Nullable(inner(0)?),
-            "Array" => Self::Array(inner(0)?),
-            "Map" => Self::Map(inner(0)?, inner(1)?),
-            "Tuple" => {
-                let field = |item: &Range<usize>| {
-                    let is_named = item.len() > 1 && tokens.is_name(item.start + 1);
-                    let kind = Self::read(tokens, item.start + usize::from(is_named)..item.end)?;
-                    Some((is_named.then(|| tokens.value(item.start).into()), kind))
-                };
-                Self::Tuple(arguments.iter().map(field).collect::<Option<_>>()?)
+        let part = |index: usize| Self::of(kind.parts().nth(index)?).map(Box::new);
+        Some(match (name, kind.class()) {
+            ("LowCardinality", _) => *part(0)?,
+            ("Nullable", _) => Self::Nullable(part(0)?),
+            ("Array", _) => Self::Array(part(0)?),
+            ("Map", _) => Self::Map(part(0)?, part(1)?),
+            ("Tuple", Class::Tuple(fields)) => {
+                let fields =
+                    fields.iter().map(|(name, kind)| Some((name.clone(), Self::of(kind)?)));
+                Self::Tuple(fields.collect::<Option<_>>()?)
             }
-            "Enum" | "Enum8" | "Enum16" if !arguments.is_empty() => {
-                let label = |item: &Range<usize>| {
-                    let is_text = tokens.kind(item.start) == Some(TokenKind::Text);
-                    is_text.then(|| tokens.value(item.start).into())
-                };
-                Self::Enum(arguments.iter().map(label).collect::<Option<_>>()?)
+            ("Enum" | "Enum8" | "Enum16", _) => {
+                let members = kind.arguments().filter(|members| !members.is_empty())?;
+                Self::Enum(members.iter().map(label).collect::<Option<_>>()?)
             }
-            // The precisions are ClickHouse's.
-            "Decimal" => decimal(number(0).unwrap_or(10), number(1).unwrap_or(0))?,
-            "Decimal32" => decimal(9, number(0)?)?,
-            "Decimal64" => decimal(18, number(0)?)?,
-            "Decimal128" => decimal(38, number(0)?)?,
-            "Decimal256" => decimal(76, number(0)?)?,
-            "String" => Self::Text { max_bytes: None },
-            "FixedString" => Self::Text { max_bytes: Some(number(0)?) },
-            "UUID" => Self::Uuid,
-            "IPv4" => Self::Ipv4,
-            "IPv6" => Self::Ipv6,
-            "Time" | "Time64" => Self::Other,
-            "Boolean" => Self::Bool,
-            _ => match Type::from_tokens(tokens, range)? {
-                Type::Integer { bits, is_signed } if bits >= 8 => Self::Integer { bits, is_signed },
-                Type::Integer { .. } if name.starts_with("Interval") => {
-                    Self::Integer { bits: 64, is_signed: true }
-                }
-                Type::Float if name != "Float" => Self::Float,
-                Type::Bool => Self::Bool,
-                Type::Date { wide } => Self::Date { is_wide: wide },
-                Type::DateTime { wide, scale, .. } => Self::DateTime { is_wide: wide, scale },
-                Type::Json(_) => Self::Json,
-                Type::Mixed | Type::Array(_) | Type::Tuple(_) => Self::Other,
-                _ => return None,
-            },
+            ("String", _) => Self::Text { max_bytes: None },
+            ("FixedString", _) => Self::Text { max_bytes: Some(kind.number(0)?) },
+            ("UUID", _) => Self::Uuid,
+            ("IPv4", _) => Self::Ipv4,
+            ("IPv6", _) => Self::Ipv6,
+            ("Time" | "Time64", _) => Self::Other,
+            ("Boolean", _) | (_, Class::Bool) => Self::Bool,
+            (_, &Class::Integer { bits: bits @ 8.., is_signed }) => {
+                Self::Integer { bits, is_signed }
+            }
+            _ if name.starts_with("Interval") => Self::Integer { bits: 64, is_signed: true },
+            (_, Class::Float) if name != "Float" => Self::Float,
+            (_, Class::Decimal) => {
+                let (precision, scale) = kind.precision_and_scale()?;
+                (scale <= precision).then_some(Self::Decimal { precision, scale })?
+            }
+            (_, &Class::Date { wide }) => Self::Date { is_wide: wide },
+            (_, &Class::DateTime { wide, scale, .. }) => Self::DateTime { is_wide: wide, scale },
+            (_, Class::Json(_)) => Self::Json,
+            (_, Class::Mixed | Class::Array(_) | Class::Tuple(_)) => Self::Other,
+            _ => return None,
         })
     }
 
@@ -203,6 +188,15 @@ impl ParameterType {
             }
             Self::Json => "an object".into(),
         }
+    }
+}
+
+fn label(member: &TypeArgument) -> Option<String> {
+    match member {
+        TypeArgument::Member(label, _) | TypeArgument::Literal(Expr::Text(label)) => {
+            Some(String::from_utf8_lossy(label).into())
+        }
+        _ => None,
     }
 }
 

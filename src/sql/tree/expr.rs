@@ -1,6 +1,6 @@
 //! The nodes of an expression.
 
-use super::{DataType, Order, Query};
+use super::{Order, Query, Type};
 
 /// The parts of a dotted name, without their quotes. There is always at least one.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -48,7 +48,7 @@ pub(crate) enum Expr {
     Number(String),
     Text(Vec<u8>),
     /// `{name:Type}`.
-    Parameter(String, Box<DataType>),
+    Parameter(String, Box<Type>),
     Name(Name),
     /// On the right of an IN.
     Cte(CteName),
@@ -75,9 +75,9 @@ pub(crate) enum Expr {
     Between(Box<Between>),
     /// `a[b]`.
     Index(Box<Expr>, Box<Expr>),
-    Cast(Box<Expr>, Box<DataType>),
+    Cast(Box<Expr>, Box<Type>),
     /// `[1, 2]::Type`. ClickHouse casts the text of such a constant, and names the column by it.
-    TextCast(String, Box<DataType>),
+    TextCast(String, Box<Type>),
     Case(Box<Case>),
     Interval(Box<Interval>),
     /// `EXTRACT(unit FROM a)`.

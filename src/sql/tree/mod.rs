@@ -8,7 +8,6 @@
 //! SELECTs, `TOP` and `FETCH` as a LIMIT, and `t.1` as `tupleElement(t, 1)`.
 
 mod ctes;
-mod data_type;
 mod expr;
 pub(crate) mod parse;
 mod print;
@@ -16,8 +15,9 @@ mod query;
 mod references;
 pub(crate) mod visit;
 
+use super::types::{Type, TypeArgument};
+
 pub(crate) use self::{
-    data_type::{DataType, TypeArgument},
     expr::*,
     parse::{MAX_DEPTH, parse, parse_tokens},
     query::*,

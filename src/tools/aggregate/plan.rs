@@ -2,7 +2,7 @@
 
 use super::buckets::Buckets;
 use crate::{
-    sql::{params::Params, quote, types::Type},
+    sql::{params::Params, quote, types::Class},
     tools::measure::{Clock, Field, Metric, Window},
 };
 
@@ -77,7 +77,7 @@ impl AggregatePlan<'_> {
                 self.metrics[0].sql
             )
         });
-        let group = |Field { sql, .. }: &Field, kind: Type| match kept {
+        let group = |Field { sql, .. }: &Field, kind: &Class| match kept {
             // An empty bucket's row then has NULL here, rather than a value that looks real.
             Groups::Top(_) => {
                 format!("toNullable(if(has(top_groups, {id}), toString({sql}), '{OTHER}'))")
@@ -85,7 +85,7 @@ impl AggregatePlan<'_> {
             _ if kind.is_scalar() => format!("toNullable({sql})"),
             _ => sql.clone(),
         };
-        let values = self.groups.iter().map(|field| group(field, field.kind()));
+        let values = self.groups.iter().map(|field| group(field, field.class()));
         let values = values.chain(self.metrics.iter().map(|metric| metric.sql.clone()));
         let select: Vec<_> =
             values.zip(&names).map(|(value, name)| format!("{value} AS {name}")).collect();

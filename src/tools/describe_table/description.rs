@@ -17,7 +17,7 @@ use crate::{
     catalogue::{Column, engines::UNKNOWN_SHARDS},
     error::{Error, Result},
     policy::{TableSchema, VisibleTable},
-    sql::{Caps, Request, quote},
+    sql::{Caps, Request, quote, types::Class},
     text::clip,
 };
 
@@ -124,7 +124,7 @@ impl Description {
             _ => None,
         };
         self.notes.extend(caveat.map(String::from));
-        if self.columns.iter().any(|it| it.column.type_name.starts_with("AggregateFunction")) {
+        if self.columns.iter().any(|it| matches!(it.column.class(), Class::State(_))) {
             self.notes.push("Read AggregateFunction columns with -Merge functions: uniqMerge(column) for a uniq state.".into());
         }
     }
@@ -189,7 +189,7 @@ impl Description {
                     if let Some(TableProfile::Values { min, max, .. }) = &mut described.profile
                         && let Some(range) = &self.time_range
                         && range.column == described.column.name
-                        && described.column.kind().is_time()
+                        && described.column.class().is_time()
                     {
                         (*min, *max) = (range.min.clone(), range.max.clone());
                     }

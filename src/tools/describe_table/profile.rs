@@ -9,7 +9,7 @@ use crate::{
     catalogue::Column,
     error::Result,
     output::cut_cell,
-    sql::{quote, types::Type},
+    sql::{quote, types::Class},
 };
 
 const MAX_ROWS: usize = 100_000;
@@ -87,7 +87,7 @@ async fn measure_in(call: &Call, columns: &[&Column], from: Selection) -> Result
     let rows: u64 = cells.first().and_then(|cell| cell.get().parse().ok()).unwrap_or_default();
     let each = columns.iter().zip(cells.get(1..).unwrap_or_default().chunks_exact(FIGURES));
     let profiles = each.filter_map(|(column, figures)| {
-        let read = if column.kind().is_scalar() { read_values } else { read_keys };
+        let read = if column.class().is_scalar() { read_values } else { read_keys };
         Some((column.name.clone(), read(figures, rows)?))
     });
     let note = match from.coverage {
@@ -107,7 +107,7 @@ const FIGURES: usize = 4;
 
 fn figures(column: &Column) -> Option<String> {
     let c = quote::name(&column.name);
-    let keys = match column.kind() {
+    let keys = match column.class() {
         kind if kind.is_scalar() => {
             // A count less its error is the least that it can be, and exact for up to 300 values.
             return Some(format!(
@@ -115,8 +115,8 @@ fn figures(column: &Column) -> Option<String> {
                  arrayMap(_top -> _top.2 - _top.3, topK(3, 100, 'counts')({c}))"
             ));
         }
-        Type::Map(..) => format!("arrayDistinct(CAST(mapKeys({c}), 'Array(String)'))"),
-        Type::Json(_) => format!("JSONAllPaths({c})"),
+        Class::Map(..) => format!("arrayDistinct(CAST(mapKeys({c}), 'Array(String)'))"),
+        Class::Json(_) => format!("JSONAllPaths({c})"),
         _ => return None,
     };
     let sums = format!("sumMap({keys}, arrayWithConstant(length({keys}), toUInt64(1)))");

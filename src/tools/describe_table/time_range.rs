@@ -35,7 +35,7 @@ pub(super) async fn of(
         // The range names its column, so where several would do, the first misleads nobody.
         Err(error) if error.kind == Kind::InvalidArgument => {
             let mut columns = schema.columns.iter();
-            let Some(first) = columns.find(|it| it.kind().is_time() && !it.is_ephemeral()) else {
+            let Some(first) = columns.find(|it| it.class().is_time() && !it.is_ephemeral()) else {
                 return Ok(None);
             };
             choose_clock(call, schema, Some(&first.name), None).await?

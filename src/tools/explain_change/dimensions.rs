@@ -7,7 +7,7 @@ use crate::{
     catalogue::Column,
     error::Result,
     policy::TableSchema,
-    sql::{params::binding::MAX_SAFE_INTEGER, quote::literal, types::Type},
+    sql::{params::binding::MAX_SAFE_INTEGER, quote::literal, types::Class},
     text::{QUOTED_CHARS, clip, find_word},
     tools::measure::{Field, invalid},
 };
@@ -28,20 +28,20 @@ const MAX_VALUE_BYTES: usize = 200;
 pub(super) struct Dimension {
     pub(super) name: String,
     pub(super) sql: String,
-    pub(super) kind: Type,
+    pub(super) kind: Class,
 }
 
 impl Dimension {
     fn of(field: Field) -> Self {
-        Self { kind: field.kind(), name: field.name, sql: field.sql }
+        Self { kind: field.class().clone(), name: field.name, sql: field.sql }
     }
 
     fn is_map(&self) -> bool {
-        matches!(&self.kind, Type::Map(key, value) if **key == Type::String && is_label(value))
+        matches!(&self.kind, Class::Map(key, value) if *key.class() == Class::String && is_label(value.class()))
     }
 
     fn key(&self, key: &str) -> Self {
-        let kind = if let Type::Map(_, value) = &self.kind { value } else { &self.kind };
+        let kind = if let Class::Map(_, value) = &self.kind { value.class() } else { &self.kind };
         Self {
             name: format!("{}[{}]", self.name, literal(key)),
             sql: format!("{}[{}]", self.sql, literal(key)),
@@ -53,8 +53,8 @@ impl Dimension {
     pub(super) fn value(&self, text: Option<&str>) -> Value {
         match (text, &self.kind) {
             (None, _) => Value::Null,
-            (Some(text), Type::Bool) => (text == "true").into(),
-            (Some(text), Type::Integer { .. }) => {
+            (Some(text), Class::Bool) => (text == "true").into(),
+            (Some(text), Class::Integer { .. }) => {
                 let exact =
                     text.parse::<i64>().ok().filter(|it| it.unsigned_abs() <= MAX_SAFE_INTEGER);
                 exact.map_or_else(|| text.into(), Value::from)
@@ -64,7 +64,7 @@ impl Dimension {
     }
 
     fn is_worth_trying(&self, values: u64, rows: u64) -> bool {
-        let is_quantity = matches!(self.kind, Type::Integer { .. })
+        let is_quantity = matches!(self.kind, Class::Integer { .. })
             && values > MAX_CODES
             && !self.name.to_ascii_lowercase().ends_with("id");
         (2..=MAX_VALUES).contains(&values) && values * MIN_ROWS_PER_VALUE <= rows && !is_quantity
@@ -78,8 +78,8 @@ pub(super) fn as_text(sql: &str) -> String {
     )
 }
 
-fn is_label(kind: &Type) -> bool {
-    matches!(kind, Type::String | Type::Bool | Type::Integer { .. })
+fn is_label(kind: &Class) -> bool {
+    matches!(kind, Class::String | Class::Bool | Class::Integer { .. })
 }
 
 /// What the survey counts the values of. A Map stands for its keys.
@@ -128,8 +128,7 @@ impl Candidates {
                 |column: &&Column| !column.is_ephemeral() && !column.default.starts_with("ALIAS ");
             let columns = subject.columns.iter().filter(usable).filter_map(|column| {
                 let dimension = Dimension::of(Field::column(column));
-                let is_coded = dimension.kind == Type::Other
-                    && ["Enum", "UUID", "IPv"].iter().any(|it| column.type_name.contains(it));
+                let is_coded = column.kind().is_enum() || column.kind().is_address();
                 let is_free = !taken.iter().any(|text| find_word(text, &column.name).is_some());
                 (dimension.is_map() || is_free && (is_label(&dimension.kind) || is_coded))
                     .then_some(dimension)

@@ -3,7 +3,7 @@
 use super::{scans::RowValue, search::Model};
 use crate::{
     error::Result,
-    sql::types::Type,
+    sql::types::Class,
     tools::measure::{Metric, invalid},
 };
 
@@ -25,8 +25,8 @@ impl Method {
                 hint,
             ))
         };
-        match (&*metric.function, metric.argument.as_ref().map(|field| field.kind())) {
-            (_, Some(Type::State(_))) => refuse(
+        match (&*metric.function, metric.argument.as_ref().map(|field| field.class())) {
+            (_, Some(Class::State(_))) => refuse(
                 "its column holds aggregate states, not rows",
                 "Use the table that feeds this one, or aggregate with group_by.",
             ),

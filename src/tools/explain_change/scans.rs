@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     error::Result,
-    sql::{Request, params::Params, types::Type},
+    sql::{Request, params::Params, types::Class},
     tools::measure::Metric,
 };
 
@@ -191,7 +191,7 @@ impl Scans<'_> {
 /// One item of [`ValueCounts`]. A key that some rows lack has the empty value as well.
 fn value_counts(candidate: &Dimension) -> String {
     let sql = &candidate.sql;
-    if !matches!(candidate.kind, Type::Map(..)) {
+    if !matches!(candidate.kind, Class::Map(..)) {
         return format!("[('', toUInt64(ifNull(uniq({sql}), 0) + max(isNull({sql}))))]");
     }
     let map = format!("CAST({sql}, 'Map(String, Nullable(String))')");

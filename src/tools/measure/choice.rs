@@ -10,7 +10,7 @@ use crate::{
     catalogue::Column,
     error::{Error, Kind, Result},
     policy::TableSchema,
-    sql::types::Type,
+    sql::types::Class,
     text::{find_word, list_some, words},
 };
 
@@ -68,7 +68,7 @@ pub(in crate::tools) async fn choose_clock(
         }
         // An integer with no telling name may be an id that only looks like a time.
         if let [(column, clock)] = narrowed[..]
-            && (column.kind().is_time() || is_named_as_time(subject, column))
+            && (column.class().is_time() || is_named_as_time(subject, column))
         {
             // A key that is named as a time, but could not be read as one, may be what is meant.
             let is_unread_time = |other: &&Column| {
@@ -114,17 +114,18 @@ fn question(times: &[&Candidate]) -> Error {
 /// and texts that may be times.
 fn candidates(subject: &TableSchema) -> Vec<&Column> {
     let columns = || subject.columns.iter().filter(|column| !column.is_ephemeral());
-    let mut times: Vec<_> = columns().filter(|column| column.kind().is_time()).collect();
+    let mut times: Vec<_> = columns().filter(|column| column.class().is_time()).collect();
     let given: Vec<_> = times.iter().filter(|it| !is_load_time(it) && !is_filled_in(it)).collect();
-    if given.iter().any(|it| is_keyed(subject, it) && matches!(it.kind(), Type::DateTime { .. })) {
+    if given.iter().any(|it| is_keyed(subject, it) && matches!(it.class(), Class::DateTime { .. }))
+    {
         return times;
     }
-    let has_timed = given.iter().any(|it| matches!(it.kind(), Type::DateTime { .. }));
-    let may_be_time = |column: &&Column| match column.kind() {
-        Type::Integer { bits: 32.., .. } | Type::String if is_named_as_time(subject, column) => {
+    let has_timed = given.iter().any(|it| matches!(it.class(), Class::DateTime { .. }));
+    let may_be_time = |column: &&Column| match column.class() {
+        Class::Integer { bits: 32.., .. } | Class::String if is_named_as_time(subject, column) => {
             !has_timed || is_keyed(subject, column)
         }
-        Type::Integer { bits: 32.., .. } => {
+        Class::Integer { bits: 32.., .. } => {
             let unit = words(&column.name).pop().unwrap_or_default();
             let may_be = UNIT_WORDS.contains(&&*unit)
                 || times.iter().all(|it| is_load_time(it)) && !unit.ends_with("id");

@@ -10,7 +10,7 @@ use crate::{
     catalogue::Column,
     error::Result,
     policy::TableSchema,
-    sql::{quote::literal, types::Type},
+    sql::{quote::literal, types::Class},
     text::find_word,
 };
 
@@ -56,7 +56,8 @@ impl Clock {
             invalid(
                 format!(
                     "`{}` is a {}, not a date or time, and no times were found in it.",
-                    field.name, field.type_name
+                    field.name,
+                    field.kind.shown()
                 ),
                 "Name a Date or DateTime, Unix time in one unit, ISO text, or an expression that gives a time.",
             )
@@ -66,10 +67,10 @@ impl Clock {
             let values = format!("SELECT {value} AS v FROM {table} WHERE {value} {is_set}");
             ask(call, format!("SELECT {select} FROM ({values} LIMIT {SAMPLE_ROWS})"))
         };
-        let (encoding, is_date, is_wide, own_zone) = match field.kind() {
-            Type::Date { wide } => (Encoding::Native, true, wide, None),
-            Type::DateTime { wide, zone, .. } => (Encoding::Native, false, wide, zone),
-            Type::Integer { bits: 32.., .. } => {
+        let (encoding, is_date, is_wide, own_zone) = match field.class().clone() {
+            Class::Date { wide } => (Encoding::Native, true, wide, None),
+            Class::DateTime { wide, zone, .. } => (Encoding::Native, false, wide, zone),
+            Class::Integer { bits: 32.., .. } => {
                 // Up to a twentieth of stray values, such as 1 for "unknown", do not decide the unit.
                 let ends =
                     "ifNull(toFloat64(quantileExact(0.05)(v)), 0), ifNull(toFloat64(max(v)), 0)";
@@ -80,7 +81,7 @@ impl Clock {
                 let unit = [1, 1000, MICROS, 1000 * MICROS].into_iter().find(fits);
                 (Encoding::Epoch { per_second: unit.ok_or_else(unfit)? }, false, true, None)
             }
-            Type::String => {
+            Class::String => {
                 let counts = format!(
                     "count(), countIf(match(v, {ISO_DATE})), countIf(length(v) > length('2026-01-01'))"
                 );
@@ -94,7 +95,7 @@ impl Clock {
         };
         let zone = timezone.or(own_zone.as_deref()).map(|zone| format!(", {}", literal(zone)));
         Ok(Self {
-            is_nullable: field.type_name.contains("Nullable") || encoding == Encoding::IsoText,
+            is_nullable: field.kind.is_nullable() || encoding == Encoding::IsoText,
             name: field.name,
             source: field.sql,
             encoding,
@@ -184,7 +185,7 @@ impl Clock {
             (Some(date), Some(time)) if date < time => true,
             (place, time) => in_partition(&date.name) || place.is_some() && time.is_none(),
         };
-        let dates = subject.columns.iter().filter(|it| matches!(it.kind(), Type::Date { .. }));
+        let dates = subject.columns.iter().filter(|it| matches!(it.class(), Class::Date { .. }));
         let date = dates.filter(comes_first).min_by_key(|date| !in_partition(&date.name));
         let Some(date) = date.filter(|_| !self.is_date && !in_partition(&self.name)) else {
             return;

@@ -10,7 +10,14 @@ use crate::{
     catalogue::Column,
     error::Result,
     policy::TableSchema,
-    sql::{Request, lexer::TokenKind, quote::literal, tokens::Tokens, tree::parse, types::Type},
+    sql::{
+        Request,
+        lexer::TokenKind,
+        quote::literal,
+        tokens::Tokens,
+        tree::parse,
+        types::{Class, Type},
+    },
     text::{QUOTED_CHARS, clip},
     tools::framework::raw_sql::check_subqueries,
 };
@@ -21,7 +28,7 @@ pub(in crate::tools) struct Field {
     pub(crate) name: String,
     /// Needs no further brackets, and can be grouped by.
     pub(crate) sql: String,
-    pub(crate) type_name: String,
+    pub(crate) kind: Type,
     /// Text from a Map or from JSON, which may well hold numbers.
     pub(super) is_untyped: bool,
     /// For a Map key, the condition that a row has it.
@@ -32,11 +39,11 @@ pub(in crate::tools) struct Field {
 
 impl Field {
     pub(crate) fn column(column: &Column) -> Self {
-        Self::typed(&column.name, qualified(&column.name), &column.type_name)
+        Self::typed(&column.name, qualified(&column.name), column.kind().clone())
     }
 
-    fn typed(name: &str, sql: String, type_name: &str) -> Self {
-        let is_untyped = Type::parse(type_name) == Some(Type::Mixed);
+    fn typed(name: &str, sql: String, kind: Type) -> Self {
+        let is_untyped = *kind.class() == Class::Mixed;
         Self {
             name: name.into(),
             // ClickHouse neither groups by a Dynamic nor sums one.
@@ -44,7 +51,7 @@ impl Field {
                 true => format!("if(isNull({sql}), NULL, toString({sql}))"),
                 false => sql,
             },
-            type_name: if is_untyped { "Nullable(String)" } else { type_name }.into(),
+            kind: if is_untyped { Type::of("Nullable(String)") } else { kind },
             is_untyped,
             presence: None,
             repeats_rows: false,
@@ -79,7 +86,7 @@ impl Field {
         let is_path = tokens.dotted_name(0) == Some(all.clone());
         match root {
             Some(column) if all.len() == 1 => return Ok(Self::column(column)),
-            Some(column) if is_path && column.kind() == Type::String => {
+            Some(column) if is_path && *column.class() == Class::String => {
                 return Ok(Self::in_json_text(text, column, &tokens));
             }
             _ if all.clone().all(|at| tokens.is_name(at)) && !is_column(&tokens.value(0)) => {
@@ -96,21 +103,21 @@ impl Field {
                 return Err(Box::pin(advice::next_step(call, &request, error)).await);
             }
         };
-        let [type_name] = &answer.rows.types[..] else {
+        let [kind] = &answer.rows.kinds[..] else {
             return Err(invalid(
                 format!("`{}` is not one value.", clip(text, QUOTED_CHARS)),
                 "Give each column or expression by itself.",
             ));
         };
-        let mut field = Self::typed(text, sql, type_name);
+        let mut field = Self::typed(text, sql, kind.clone());
         field.repeats_rows =
             all.clone().any(|at| tokens.is(at + 1, "(") && tokens.value(at) == "arrayJoin");
         let is_key = all.len() == 4
             && tokens.is(1, "[")
             && matches!(tokens.kind(2), Some(TokenKind::Text | TokenKind::Number));
-        if let Some(map) = root.filter(|it| is_key && matches!(it.kind(), Type::Map(..))) {
-            field.is_untyped |= field.kind() == Type::String;
-            field.presence = (field.kind().is_scalar())
+        if let Some(map) = root.filter(|it| is_key && matches!(it.class(), Class::Map(..))) {
+            field.is_untyped |= *field.class() == Class::String;
+            field.presence = (field.class().is_scalar())
                 .then(|| format!("mapContains({}, {})", qualified(&map.name), tokens.text(2)));
         }
         Ok(field)
@@ -123,7 +130,7 @@ impl Field {
         let sql = format!(
             "multiIf(JSONType({path}) = 'String', JSONExtractString({path}), JSONType({path}) = 'Null', NULL, JSONExtractRaw({path}))"
         );
-        Self { is_untyped: true, ..Self::typed(name, sql, "Nullable(String)") }
+        Self { is_untyped: true, ..Self::typed(name, sql, Type::of("Nullable(String)")) }
     }
 
     /// As [`Self::new`], for a place where repeating rows would change every other figure.
@@ -138,8 +145,8 @@ impl Field {
         }
     }
 
-    pub(crate) fn kind(&self) -> Type {
-        Type::parse(&self.type_name).unwrap_or(Type::Other)
+    pub(crate) fn class(&self) -> &Class {
+        self.kind.class()
     }
 
     /// With NULL for a Map key that a row lacks, where ClickHouse gives 0 or ''.
@@ -155,7 +162,7 @@ impl Field {
         match self.is_untyped {
             true => {
                 let sql = format!("toFloat64OrNull({})", self.sql);
-                Self::typed(&self.name, sql, "Nullable(Float64)")
+                Self::typed(&self.name, sql, Type::of("Nullable(Float64)"))
             }
             false => self.clone(),
         }

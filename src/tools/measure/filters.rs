@@ -7,7 +7,7 @@ use crate::{
     call::Call,
     error::Result,
     policy::TableSchema,
-    sql::{params::Params, types::Type},
+    sql::{params::Params, types::Class},
 };
 
 /// One condition for each filter. A time with no offset is in `timezone`, or else its column's zone.
@@ -71,7 +71,7 @@ async fn condition(
         "=" | "!=" if value.is_f64() => field.as_number(),
         _ => field,
     };
-    let (name, kind) = (&field.sql, field.kind());
+    let (name, kind) = (&field.sql, field.class());
     let is_single = |value: &Value| value.is_string() || value.is_number() || value.is_boolean();
     Ok(match (op, filter.get("value")) {
         ("IS NULL" | "IS NOT NULL", None | Some(Value::Null)) => format!("{name} {op}"),
@@ -88,17 +88,17 @@ async fn condition(
             if !values.iter().all(is_single) {
                 return Err(malformed("lists something other than strings and numbers"));
             }
-            Operand::new(&values, &kind, timezone)?.bind_list(name, op, params)
+            Operand::new(&values, kind, timezone)?.bind_list(name, op, params)
         }
         ("=" | "!=" | "<" | "<=" | ">" | ">=", Some(value)) if is_single(value) => {
-            format!("{name} {op} {}", Operand::new([value], &kind, timezone)?.bind_one(params))
+            format!("{name} {op} {}", Operand::new([value], kind, timezone)?.bind_one(params))
         }
         ("LIKE" | "NOT LIKE" | "ILIKE" | "NOT ILIKE", Some(value)) if is_single(value) => {
-            format!("{name} {op} {}", Operand::new([value], &Type::String, None)?.bind_one(params))
+            format!("{name} {op} {}", Operand::new([value], &Class::String, None)?.bind_one(params))
         }
-        ("HAS", Some(value)) if is_single(value) => match &kind {
-            Type::Array(item) => {
-                let wanted = Operand::new([value], item, timezone)?.bind_one(params);
+        ("HAS", Some(value)) if is_single(value) => match kind {
+            Class::Array(item) => {
+                let wanted = Operand::new([value], item.class(), timezone)?.bind_one(params);
                 format!("arrayExists(item -> item = {wanted}, {name})")
             }
             _ => return Err(malformed("uses `has` on a column that is not an array")),

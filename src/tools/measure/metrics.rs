@@ -5,7 +5,7 @@ use crate::{
     call::Call,
     error::{Error, Result},
     policy::TableSchema,
-    sql::types::{Type, merge_function},
+    sql::types::{Class, Type, merge_function},
     text::{QUOTED_CHARS, clip},
 };
 
@@ -63,19 +63,20 @@ impl Metric {
                 column.name
             ));
         }
-        let (kind, value) = (column.kind(), &column.sql);
+        let (kind, value) = (column.class(), &column.sql);
         let unfit = |hint: String| {
             invalid(
                 format!(
                     "{function}() cannot be taken of `{}`, which is a {}.",
-                    column.name, column.type_name
+                    column.name,
+                    column.kind.shown()
                 ),
                 hint,
             )
         };
 
-        let sql = match (&kind, &level, function.as_str()) {
-            (Type::State(state), ..) => finish_state(state, &function, level.as_deref(), value)
+        let sql = match (kind, &level, function.as_str()) {
+            (Class::State(state), ..) => finish_state(state, &function, level.as_deref(), value)
                 .ok_or_else(|| {
                     unfit(format!(
                         "Use the metric that matches its state, or {} in run_query.",
@@ -85,18 +86,18 @@ impl Metric {
             (_, _, "count") => format!("count({value})"),
             (_, _, "uniq") => format!("uniqExact({value})"),
             (_, _, "min" | "max") if kind.is_scalar() => format!("{function}({value})"),
-            (Type::Integer { .. } | Type::Float, Some(level), _) => {
+            (Class::Integer { .. } | Class::Float, Some(level), _) => {
                 format!("quantileExactInclusive({level})({value})")
             }
             // Interpolating would leave the type.
-            (Type::Decimal | Type::Date { .. } | Type::DateTime { .. }, Some(level), _) => {
+            (Class::Decimal | Class::Date { .. } | Class::DateTime { .. }, Some(level), _) => {
                 format!("quantileExact({level})({value})")
             }
             // A 64-bit sum wraps round silently.
-            (Type::Integer { bits: 64, .. }, None, "sum") => {
+            (Class::Integer { bits: 64, .. }, None, "sum") => {
                 format!("sum(toInt128({value}))")
             }
-            (_, None, "sum" | "avg") if kind.is_number() || kind == Type::Bool => {
+            (_, None, "sum" | "avg") if kind.is_number() || *kind == Class::Bool => {
                 format!("{function}({value})")
             }
             _ => return Err(unfit("Use count or uniq for it, or name a numeric column.".into())),
@@ -130,8 +131,8 @@ fn quantile_level(function: &str) -> Option<String> {
 }
 
 /// Finishes an AggregateFunction column, if its state is of the function asked for.
-fn finish_state(state: &str, function: &str, level: Option<&str>, value: &str) -> Option<String> {
-    let name = state.split('(').next()?;
+fn finish_state(state: &Type, function: &str, level: Option<&str>, value: &str) -> Option<String> {
+    let name = state.name();
     match level {
         Some(level) => {
             let variant = name.strip_prefix("quantile")?;

@@ -13,7 +13,7 @@ use crate::{
     sql::{
         params::{Params, binding::digits, instant},
         quote::literal,
-        types::Type,
+        types::Class,
     },
 };
 
@@ -27,17 +27,17 @@ pub(super) struct Operand {
 impl Operand {
     pub(super) fn new<'a>(
         values: impl IntoIterator<Item = &'a Value>,
-        column: &Type,
+        column: &Class,
         timezone: Option<&str>,
     ) -> Result<Self> {
         let text = |value: &Value| match value {
-            Value::String(text) if matches!(column, Type::DateTime { .. }) => {
+            Value::String(text) if matches!(column, Class::DateTime { .. }) => {
                 let in_utc =
                     instant::parse(text).map(|it| it.to_rfc3339_opts(SecondsFormat::AutoSi, true));
                 Ok(in_utc.unwrap_or_else(|| text.clone()))
             }
             Value::String(text) => Ok(text.clone()),
-            Value::Number(number) if *column != Type::Float => {
+            Value::Number(number) if *column != Class::Float => {
                 digits(number).map_err(|(fault, hint)| invalid(format!("A filter {fault}."), hint))
             }
             _ => Ok(value.to_string()),
@@ -46,17 +46,17 @@ impl Operand {
         let all = |test: fn(&str) -> bool| texts.iter().all(|text| test(text));
         let mut precision = None;
         let type_name = match column {
-            Type::Integer { .. } | Type::DateTime { .. }
+            Class::Integer { .. } | Class::DateTime { .. }
                 if all(|text| text.parse::<i64>().is_ok()) =>
             {
                 "Int64".into()
             }
-            Type::Integer { .. } if all(|text| text.parse::<i128>().is_ok()) => "Int128".into(),
-            Type::Integer { .. } if all(|text| text.parse::<bool>().is_ok()) => "Bool".into(),
-            Type::Integer { .. } if all(|text| !text.contains('.')) => "String".into(),
-            Type::Integer { .. } => "Float64".into(),
-            Type::Decimal => decimal_for(&texts)?,
-            Type::DateTime { zone, .. }
+            Class::Integer { .. } if all(|text| text.parse::<i128>().is_ok()) => "Int128".into(),
+            Class::Integer { .. } if all(|text| text.parse::<bool>().is_ok()) => "Bool".into(),
+            Class::Integer { .. } if all(|text| !text.contains('.')) => "String".into(),
+            Class::Integer { .. } => "Float64".into(),
+            Class::Decimal => decimal_for(&texts)?,
+            Class::DateTime { zone, .. }
                 if timezone.is_some() || !all(|text| !text.contains(['.', 'Z'])) =>
             {
                 precision = Some(

@@ -3,7 +3,7 @@
 use chrono::{NaiveDate, NaiveDateTime};
 use serde_json::Value;
 
-use crate::{clickhouse::RowSet, output::chart::model::Scale, sql::types::Type, text::to_json};
+use crate::{clickhouse::RowSet, output::chart::model::Scale, sql::types::Class, text::to_json};
 
 /// Bounds the time that a chart takes where the row cap has been raised.
 const MAX_ROWS: usize = 10_000;
@@ -15,7 +15,7 @@ const EMPTY: &str = "(empty)";
 /// The rows to draw.
 pub(super) struct CellGrid {
     pub(super) names: Vec<String>,
-    pub(super) types: Vec<Type>,
+    pub(super) types: Vec<Class>,
     pub(super) rows: Vec<Vec<Value>>,
     /// Whether the query has more rows than these.
     pub(super) is_cut: bool,
@@ -29,7 +29,7 @@ impl CellGrid {
         let rows: Vec<_> = rows.take_while(|row| row.len() == result.columns.len()).collect();
         Self {
             names: result.columns.iter().map(|name| text_label(name)).collect(),
-            types: result.types.iter().map(|it| Type::parse(it).unwrap_or(Type::Other)).collect(),
+            types: result.kinds.iter().map(|it| it.class().clone()).collect(),
             is_cut: result.is_partial() || rows.len() < result.len(),
             timezone: result.timezone.clone(),
             rows,
@@ -38,10 +38,10 @@ impl CellGrid {
 
     pub(super) fn scale(&self, column: usize) -> Scale {
         match self.types[column] {
-            Type::Date { .. } => Scale::Time { has_clock: false },
-            Type::DateTime { .. } => Scale::Time { has_clock: true },
-            Type::Integer { .. } => Scale::Linear { is_whole: true },
-            Type::Float | Type::Decimal => Scale::Linear { is_whole: false },
+            Class::Date { .. } => Scale::Time { has_clock: false },
+            Class::DateTime { .. } => Scale::Time { has_clock: true },
+            Class::Integer { .. } => Scale::Linear { is_whole: true },
+            Class::Float | Class::Decimal => Scale::Linear { is_whole: false },
             _ => Scale::Category,
         }
     }
@@ -49,7 +49,7 @@ impl CellGrid {
     /// The column's name, with its zone if it holds times.
     pub(super) fn axis_name(&self, column: usize) -> String {
         let zone = match &self.types[column] {
-            Type::DateTime { zone, .. } => zone.as_ref().or(self.timezone.as_ref()),
+            Class::DateTime { zone, .. } => zone.as_ref().or(self.timezone.as_ref()),
             _ => None,
         };
         let name = &self.names[column];

@@ -5,7 +5,7 @@ use std::{collections::HashSet, ops::Range};
 use super::cells::{CellGrid, label};
 use crate::{
     output::chart::model::{ChartKind, Unfit},
-    sql::types::Type,
+    sql::types::Class,
 };
 
 pub(super) struct Roles {
@@ -21,13 +21,13 @@ pub(super) fn roles(table: &CellGrid, kind: ChartKind) -> Result<Roles, Unfit> {
     let unfit = if kind == ChartKind::Heatmap { Unfit::NotAGrid } else { Unfit::NoNumbers };
     // A Bool before a number splits it into series. Alone, it is 0 or 1.
     let first = (1..width).find(|column| types[*column].is_number());
-    let first = first.or((1..width).find(|column| types[*column] == Type::Bool));
+    let first = first.or((1..width).find(|column| types[*column] == Class::Bool));
     let Some(mut first) = first else { return Err(unfit) };
-    if first == 1 && types.get(2).is_some_and(Type::is_number) && second_is_a_key(table, kind) {
+    if first == 1 && types.get(2).is_some_and(Class::is_number) && second_is_a_key(table, kind) {
         first = 2;
     }
     let (numbers, unused): (Vec<_>, _) =
-        (first..width).partition(|at| types[*at].is_number() || types[*at] == Type::Bool);
+        (first..width).partition(|at| types[*at].is_number() || types[*at] == Class::Bool);
     if kind == ChartKind::Heatmap && first == 1 && numbers.len() == 1 {
         return Err(unfit);
     }
@@ -51,7 +51,7 @@ fn repeat(table: &CellGrid, columns: Range<usize>) -> bool {
 /// Whether a second column of numbers says which row of an x this is, as a status code or a
 /// cohort's week does, rather than measuring something.
 fn second_is_a_key(table: &CellGrid, kind: ChartKind) -> bool {
-    let is_whole = matches!(table.types[1], Type::Integer { .. });
+    let is_whole = matches!(table.types[1], Class::Integer { .. });
     repeat(table, 0..1)
         && match kind {
             ChartKind::Scatter => false,

@@ -17,7 +17,8 @@ use crate::{
 /// `columns` is as in `x Date; n UInt8`.
 fn build(kind: ChartKind, columns: &str, rows: Value) -> Result<Chart, Unfit> {
     let columns = columns.split("; ").map(|column| column.split_once(' ').unwrap());
-    let (names, types) = columns.map(|(name, it)| (name.into(), Type::parse(it).unwrap())).unzip();
+    let (names, types) =
+        columns.map(|(name, it)| (name.into(), Type::of(it).class().clone())).unzip();
     let rows = serde_json::from_value(rows).unwrap();
     of_table(kind, &CellGrid { names, types, rows, is_cut: false, timezone: None })
 }

@@ -143,7 +143,7 @@ impl Leaf {
             Scalar::WideNumber => put_bytes(out, text),
             Scalar::Json(kind) => {
                 let mut json = Vec::new();
-                write_cell(text, kind, &mut json);
+                write_cell(text, kind.class(), &mut json);
                 put_bytes(out, &json);
             }
         }

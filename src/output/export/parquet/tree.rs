@@ -9,7 +9,10 @@ use super::{
 use crate::{
     clickhouse::Nested,
     output::export::{cells::Cell, encoder::Column},
-    sql::{tokens::Tokens, types::Type},
+    sql::{
+        tokens::Tokens,
+        types::{Class, Type},
+    },
 };
 
 /// Deeper types are kept as JSON. Readers have limits of their own not far above.
@@ -96,7 +99,8 @@ impl Node {
                 (Shape::Map, vec![key, child(value, &["key_value", "value"], depth + 1)?])
             }
             ("Tuple", items @ [_, ..]) => {
-                let Type::Tuple(fields) = Type::from_tokens(tokens, range)? else { return None };
+                let tuple = Type::parse(tokens.source(range))?;
+                let Class::Tuple(fields) = tuple.class().clone() else { return None };
                 let fields = items.iter().zip(fields).zip(1..);
                 let children = fields.map(|((item, (name, _)), position): (_, usize)| match name {
                     Some(name) => child(&(item.start + 1..item.end), &[&name], depth),
@@ -190,25 +194,25 @@ impl Node {
 fn scalar(tokens: &Tokens, range: Range<usize>, arguments: &[Range<usize>]) -> Option<Scalar> {
     let number = |index: usize| tokens.text(arguments.get(index)?.start).parse().ok();
     let name = tokens.text(range.start);
-    Some(match Type::from_tokens(tokens, range)? {
-        Type::Bool => Scalar::Bool,
-        Type::Integer { bits: bits @ (8 | 16 | 32 | 64), is_signed } => {
+    Some(match Type::parse(tokens.source(range))?.class().clone() {
+        Class::Bool => Scalar::Bool,
+        Class::Integer { bits: bits @ (8 | 16 | 32 | 64), is_signed } => {
             Scalar::Integer { bits, is_signed }
         }
         // An interval, which is a count.
-        Type::Integer { bits: 0, .. } => Scalar::Integer { bits: 64, is_signed: true },
-        Type::Integer { .. } => Scalar::WideNumber,
-        Type::Float if name == "Float64" => Scalar::Float64,
-        Type::Float => Scalar::Float32,
-        Type::Decimal => match (number(0)?, number(1)?) {
+        Class::Integer { bits: 0, .. } => Scalar::Integer { bits: 64, is_signed: true },
+        Class::Integer { .. } => Scalar::WideNumber,
+        Class::Float if name == "Float64" => Scalar::Float64,
+        Class::Float => Scalar::Float32,
+        Class::Decimal => match (number(0)?, number(1)?) {
             (precision @ ..=MOST_DIGITS, scale) => Scalar::Decimal { precision, scale },
             _ => Scalar::WideNumber,
         },
-        Type::Date { .. } => Scalar::Date,
-        Type::DateTime { scale, zone, .. } => {
+        Class::Date { .. } => Scalar::Date,
+        Class::DateTime { scale, zone, .. } => {
             Scalar::Time { scale: u32::from(scale).next_multiple_of(3).clamp(3, 9), zone }
         }
-        Type::String | Type::Other => Scalar::Text { is_binary: false },
+        Class::String | Class::Other => Scalar::Text { is_binary: false },
         _ => return None,
     })
 }

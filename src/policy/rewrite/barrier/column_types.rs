@@ -4,7 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use crate::{
     catalogue::{Column, Table},
-    sql::{tree::*, types::Type},
+    sql::{
+        tree::*,
+        types::{Class, Type},
+    },
 };
 
 /// A source of a SELECT: its qualifier, and the database and name of its table if it is one.
@@ -12,9 +15,9 @@ pub(super) type Place = (String, Option<Name>);
 
 #[derive(Default)]
 pub(in crate::policy::rewrite) struct ColumnTypes {
-    by_table: HashMap<Name, HashMap<String, String>>,
+    by_table: HashMap<Name, HashMap<String, Type>>,
     /// That of the first column of each name, in any of the tables.
-    by_name: HashMap<String, String>,
+    by_name: HashMap<String, Type>,
     /// The names that have types of more than one kind.
     conflicting: HashSet<String>,
     /// The names that the views give to expressions, or to other columns.
@@ -25,7 +28,8 @@ pub(in crate::policy::rewrite) struct ColumnTypes {
 
 impl ColumnTypes {
     pub(in crate::policy::rewrite) fn add(&mut self, table: &Table, column: &Column) {
-        let (name, kind) = (&column.name, &column.type_name);
+        let name = &column.name;
+        let kind = column.kind();
         let of_table = self.by_table.entry(Name::of([&table.database, &table.name])).or_default();
         of_table.insert(name.clone(), kind.clone());
         if !are_alike(self.by_name.entry(name.clone()).or_insert(kind.clone()), kind) {
@@ -34,19 +38,19 @@ impl ColumnTypes {
     }
 
     pub(in crate::policy::rewrite) fn has_old_object(&self) -> bool {
-        self.by_table.values().flat_map(HashMap::values).any(|kind| kind.contains("Object("))
+        self.by_table.values().flat_map(HashMap::values).any(|kind| kind.has("Object"))
     }
 
     pub(in crate::policy::rewrite) fn names(&self) -> impl Iterator<Item = &str> {
         self.by_name.keys().map(String::as_str)
     }
 
-    pub(in crate::policy::rewrite) fn first(&self, name: &str) -> Option<&str> {
-        self.by_name.get(name).map(String::as_str)
+    pub(in crate::policy::rewrite) fn first(&self, name: &str) -> Option<&Type> {
+        self.by_name.get(name)
     }
 
     /// What `name` is in a SELECT with these sources. `None` if that is in doubt, as for a tuple's field.
-    pub(in crate::policy::rewrite) fn of(&self, name: &Name, sources: &[Place]) -> Option<&str> {
+    pub(in crate::policy::rewrite) fn of(&self, name: &Name, sources: &[Place]) -> Option<&Type> {
         let (last, qualifiers) = name.0.split_last()?;
         let is_value =
             |name: &String| self.by_name.contains_key(name) || self.aliases.contains(name);
@@ -69,11 +73,10 @@ impl ColumnTypes {
 }
 
 /// Whether ClickHouse compares values of these types with no conversion that could fail.
-pub(super) fn are_alike(first: &str, second: &str) -> bool {
+pub(super) fn are_alike(first: &Type, second: &Type) -> bool {
     first == second
         || matches!(
-            (Type::parse(first), Type::parse(second)),
-            (Some(Type::Integer { .. }), Some(Type::Integer { .. }))
-                | (Some(Type::String), Some(Type::String))
+            (first.class(), second.class()),
+            (Class::Integer { .. }, Class::Integer { .. }) | (Class::String, Class::String)
         )
 }

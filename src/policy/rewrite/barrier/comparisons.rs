@@ -5,7 +5,7 @@ use super::constants::{self, FINEST, MICROSECONDS};
 use crate::{
     catalogue::Column,
     policy::rewrite::readable::Readable,
-    sql::{tree::*, types::Type},
+    sql::{tree::*, types::Class},
 };
 
 /// A longer pattern could be too large to compile, which is found out only once there are rows.
@@ -72,7 +72,7 @@ impl<'a, F: Fn(&Name) -> Option<&'a Column>> Comparisons<'a, F> {
             }
             flag @ Expr::Name(_) => {
                 self.operand(flag)
-                    .filter(|(_, it)| matches!(it.kind(), Type::Bool | Type::Integer { .. }))?
+                    .filter(|(_, it)| matches!(it.class(), Class::Bool | Class::Integer { .. }))?
                     .0
             }
             Expr::Between(between) => {
@@ -114,21 +114,20 @@ impl<'a, F: Fn(&Name) -> Option<&'a Column>> Comparisons<'a, F> {
         let Expr::Name(name) = expr.without_brackets() else { return None };
         let column = (self.column)(name)
             .filter(|column| self.table.stored.has(&column.name) && !self.table.may_mask(column))?;
-        let is_single = match column.kind() {
-            Type::Other => {
-                ["Enum", "UUID", "IPv"].iter().any(|name| column.type_name.contains(name))
-            }
+        let is_single = match column.class() {
+            Class::Other => column.kind().is_enum() || column.kind().is_address(),
             kind => kind.is_scalar(),
         };
         is_single.then(|| (Expr::Name(Name::of([self.qualifier, &column.name])), column))
     }
 
     fn constant(&mut self, column: &Column, operator: Operator, constant: &Expr) -> Option<Expr> {
-        let (scale, kind) = (constants::scale(constant)?, column.kind());
-        let fits = fits(&kind, scale);
+        let kind = column.class();
+        let fits = fits(kind, constants::scale(constant)?);
         let needs_no_conversion = matches!(
             (kind, constant),
-            (Type::Integer { .. } | Type::Float, Expr::Number(_)) | (Type::String, Expr::Text(_))
+            (Class::Integer { .. } | Class::Float, Expr::Number(_))
+                | (Class::String, Expr::Text(_))
         );
         if fits && !needs_no_conversion {
             let default = Expr::call("defaultValueOfTypeName", vec![Expr::text(&column.type_name)]);
@@ -142,13 +141,13 @@ impl<'a, F: Fn(&Name) -> Option<&'a Column>> Comparisons<'a, F> {
 }
 
 /// Against a finer constant it is the column that is scaled, and only a time or a small integer is sure to fit.
-pub(super) fn fits(column: &Type, scale: u8) -> bool {
+pub(super) fn fits(column: &Class, scale: u8) -> bool {
     match column {
         _ if scale == 0 => true,
-        Type::Integer { bits: 1..=32, .. } => scale <= MICROSECONDS,
-        Type::Date { wide: false }
-        | Type::DateTime { wide: false, .. }
-        | Type::DateTime { scale: FINEST, .. } => scale <= FINEST,
+        Class::Integer { bits: 1..=32, .. } => scale <= MICROSECONDS,
+        Class::Date { wide: false }
+        | Class::DateTime { wide: false, .. }
+        | Class::DateTime { scale: FINEST, .. } => scale <= FINEST,
         _ => column.is_time() && scale <= MICROSECONDS,
     }
 }

@@ -1,6 +1,9 @@
 //! Tells the constants that ClickHouse works out before it reads any row.
 
-use crate::sql::{tree::*, types::Type};
+use crate::sql::{
+    tree::*,
+    types::{Class, Type},
+};
 
 /// The scale given to a Decimal, or to anything whose own is not known.
 pub(super) const FINEST: u8 = 9;
@@ -67,7 +70,7 @@ fn is_text(constant: &Expr) -> bool {
     match constant.without_brackets() {
         Expr::Text(_) => true,
         Expr::Parameter(_, kind) | Expr::TextCast(_, kind) | Expr::Cast(_, kind) => {
-            Type::parse(&kind.to_string()) == Some(Type::String)
+            *kind.class() == Class::String
         }
         Expr::Call(call) => {
             let name = call.name.to_ascii_lowercase();
@@ -93,16 +96,16 @@ fn of_unit(unit: &str) -> u8 {
     }
 }
 
-fn of_type(kind: &DataType) -> Option<u8> {
+fn of_type(kind: &Type) -> Option<u8> {
     // Type names are known here only as ClickHouse itself spells them.
-    match Type::parse(&kind.to_string())? {
-        Type::Integer { .. } | Type::Float | Type::Bool | Type::String | Type::Date { .. } => {
+    match *kind.class() {
+        Class::Integer { .. } | Class::Float | Class::Bool | Class::String | Class::Date { .. } => {
             Some(0)
         }
         // Even with no decimal places, a DateTime64 is compared as a Decimal is.
-        Type::DateTime { scale, wide, .. } => Some(scale.max(wide.into())),
-        Type::Decimal => Some(u8::MAX),
-        Type::Other if ["UUID", "IPv4", "IPv6"].contains(&&*kind.name) => Some(0),
+        Class::DateTime { scale, wide, .. } => Some(scale.max(wide.into())),
+        Class::Decimal => Some(u8::MAX),
+        Class::Other if ["UUID", "IPv4", "IPv6"].contains(&kind.name()) => Some(0),
         _ => None,
     }
 }

@@ -10,7 +10,11 @@ use crate::{
         ScopedCatalogue,
         rewrite::{limits::refusal, readable::Readable, subquery::INNER},
     },
-    sql::{tokens::Tokens, tree::*},
+    sql::{
+        tokens::Tokens,
+        tree::*,
+        types::{Class, Type},
+    },
     store::Age,
 };
 
@@ -18,7 +22,7 @@ use crate::{
 const SAFE_LAYOUTS: [&str; 3] = ["FLAT", "HASHED", "DIRECT"];
 
 pub(in crate::policy::rewrite) fn has_nulls(column: &Column) -> bool {
-    ["Nullable(", "Dynamic"].iter().any(|name| column.type_name.contains(name))
+    column.kind().has("Nullable") || column.kind().has("Dynamic")
 }
 
 /// Whether a materialized view may have left masked values or traces of dropped rows in `table`.
@@ -67,22 +71,21 @@ pub(in crate::policy::rewrite) fn check_read_by_key(source: &Readable) -> Result
 /// `None` for a type that we cannot take apart.
 pub(in crate::policy::rewrite) fn with_nulls_emptied(
     value: Expr,
-    kind: &DataType,
+    kind: &Type,
     depth: usize,
 ) -> Option<Expr> {
     let parts: Vec<_> = kind.parts().collect();
     let [key, item] = ["key", "item"].map(|name| format!("{INNER}_{name}{depth}"));
-    let of = |name: &str, kind: &DataType| {
-        with_nulls_emptied(Expr::Name(Name::of([name])), kind, depth + 1)
-    };
+    let of =
+        |name: &str, kind: &Type| with_nulls_emptied(Expr::Name(Name::of([name])), kind, depth + 1);
     let each = |body: Expr, value| {
         Expr::call("arrayMap", vec![Expr::Lambda(vec![item.clone()], body.into()), value])
     };
-    Some(match (kind.name.as_str(), parts.as_slice()) {
-        _ if !kind.to_string().contains("Nullable(") => value,
+    Some(match (kind.name(), parts.as_slice()) {
+        _ if !kind.has("Nullable") => value,
         // These have been serialised, which writes nothing of a NULL but its flag.
         ("Variant" | "JSON" | "AggregateFunction", _) => value,
-        ("Nullable", [inner]) if inner.name == "Nothing" => value,
+        ("Nullable", [inner]) if inner.name() == "Nothing" => value,
         ("Nullable", [inner]) => {
             let default =
                 Expr::call("defaultValueOfTypeName", vec![Expr::text(&inner.to_string())]);
@@ -95,15 +98,13 @@ pub(in crate::policy::rewrite) fn with_nulls_emptied(
         }
         ("SimpleAggregateFunction", [_, inner]) => with_nulls_emptied(value, inner, depth)?,
         ("Array", [inner]) => each(of(&item, inner)?, value),
-        ("Nested", _) => {
-            each(of(&item, &DataType { name: "Tuple".into(), ..kind.clone() })?, value)
-        }
+        ("Nested", _) if let Class::Array(row) = kind.class() => each(of(&item, row)?, value),
         ("Map", [key_type, item_type]) => {
             let pair = Expr::call("tuple", vec![of(&key, key_type)?, of(&item, item_type)?]);
             Expr::call("mapApply", vec![Expr::Lambda(vec![key, item], pair.into()), value])
         }
         ("Tuple", _) => {
-            let field = |(kind, number): (&&DataType, usize)| {
+            let field = |(kind, number): (&&Type, usize)| {
                 let field = Expr::call("tupleElement", vec![value.clone(), Expr::number(number)]);
                 with_nulls_emptied(field, kind, depth)
             };

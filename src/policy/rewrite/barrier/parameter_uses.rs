@@ -59,7 +59,7 @@ pub(in crate::policy::rewrite) fn uses(
 
 pub(super) fn is_column(expr: &Expr) -> bool {
     match expr {
-        Expr::Parameter(_, kind) => kind.name == "Identifier",
+        Expr::Parameter(_, kind) => kind.name() == "Identifier",
         _ => matches!(expr, Expr::Name(_)),
     }
 }

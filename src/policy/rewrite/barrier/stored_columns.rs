@@ -104,7 +104,7 @@ impl StoredColumns {
                     && (may_have_remains || has_unreadable_input(column, &columns.list));
                 // ClickHouse casts a column that is declared with another type than its source's.
                 found.types.add(next, column);
-                let is_cast = found.types.first(&column.name) != Some(&column.type_name);
+                let is_cast = found.types.first(&column.name) != Some(column.kind());
                 if is_cast || column.default.starts_with("ALIAS ") {
                     found.computed.insert(column.name.clone());
                 } else if !is_view {

@@ -18,7 +18,7 @@ use crate::{
     policy::rewrite::{limits::refusal, readable::Readable},
     sql::{
         tree::{visit::VisitMut, *},
-        types::Type,
+        types::{Class, Type},
         vocabulary::listed,
     },
 };
@@ -97,34 +97,33 @@ fn without_aggregate(expr: &Expr) -> &Expr {
     }
 }
 
-fn needs_no_conversion(constant: &Expr, column_type: Option<&str>) -> bool {
+fn needs_no_conversion(constant: &Expr, column_type: Option<&Type>) -> bool {
     let (Expr::Parameter(_, own), Some(kind)) = (constant.core(), column_type) else {
         return false;
     };
-    are_alike(&own.to_string(), kind)
+    are_alike(own, kind)
 }
 
 /// Against a finer constant it is the column that is scaled, which may fail for some values.
-fn suits(constant: &Expr, column_type: Option<&str>) -> bool {
+fn suits(constant: &Expr, column_type: Option<&Type>) -> bool {
     let is_text = matches!(constant.core(), Expr::Call(call) if listed(MAKE_TEXT, &call.name));
-    match (constants::scale(constant), column_type.and_then(Type::parse)) {
-        (_, kind) if is_text || kind == Some(Type::Float) => true,
+    match (constants::scale(constant), column_type.map(Type::class)) {
+        (_, kind) if is_text || kind == Some(&Class::Float) => true,
         _ if let Expr::Parameter(_, own) = constant.core()
-            && let Some(places) = decimal_places(&own.to_string()) =>
+            && let Some(places) = decimal_places(own) =>
         {
             column_type.and_then(decimal_places).is_some_and(|of_column| places <= of_column)
         }
         _ if needs_no_conversion(constant, column_type) => true,
-        (Some(scale), Some(kind)) => fits(&kind, scale),
+        (Some(scale), Some(kind)) => fits(kind, scale),
         (Some(scale), None) => scale <= constants::MICROSECONDS,
         // Only a number or a time is ever scaled.
-        (None, kind) => matches!(kind, Some(Type::String | Type::Other)),
+        (None, kind) => matches!(kind, Some(Class::String | Class::Other)),
     }
 }
 
-fn decimal_places(kind: &str) -> Option<u8> {
-    let digits = kind.trim_end_matches(')').rsplit([' ', '(']).next()?;
-    digits.parse().ok().filter(|_| Type::parse(kind) == Some(Type::Decimal))
+fn decimal_places(kind: &Type) -> Option<usize> {
+    kind.precision_and_scale().map(|(_, scale)| scale)
 }
 
 /// Puts a default value in each column's place, and the caller's argument in each parameter's.
@@ -136,7 +135,7 @@ struct MadeUpRow<'a> {
 }
 
 impl<'a> MadeUpRow<'a> {
-    fn type_of(&self, expr: &Expr) -> Option<&'a str> {
+    fn type_of(&self, expr: &Expr) -> Option<&'a Type> {
         let Expr::Name(name) = expr.core() else { return None };
         self.types.of(name, &self.sources)
     }
@@ -160,9 +159,8 @@ impl<'a> MadeUpRow<'a> {
         Operands(self).walk_expr(expr);
     }
 
-    fn argument(&self, parameter: &str, kind: &DataType) -> Result<Expr> {
-        let kind = kind.to_string();
-        let is_time = Type::parse(&kind).is_some_and(|kind| kind.is_time());
+    fn argument(&self, parameter: &str, kind: &Type) -> Result<Expr> {
+        let is_time = kind.class().is_time();
         // A value that is worked out could be a sound one now, and another when the view is read.
         let is_fixed =
             |value: &&&Expr| is_literal(value) || is_time && constants::scale(value).is_some();
@@ -173,7 +171,7 @@ impl<'a> MadeUpRow<'a> {
             )
         })?;
         let text = Expr::call("toString", vec![(*value).clone()]);
-        Ok(Expr::call("_CAST", vec![text, Expr::text(&kind)]))
+        Ok(Expr::call("_CAST", vec![text, Expr::text(&kind.to_string())]))
     }
 }
 
@@ -196,8 +194,8 @@ impl VisitMut for MadeUpRow<'_> {
         match expr {
             // Text stands in for a column of unknown type, as most functions here take that.
             _ if is_column(expr) => {
-                let kind = Expr::text(self.type_of(expr).unwrap_or("String"));
-                *expr = column_of("defaultValueOfTypeName", kind);
+                let kind = self.type_of(expr).map_or("String".into(), Type::to_string);
+                *expr = column_of("defaultValueOfTypeName", Expr::text(&kind));
             }
             Expr::Parameter(name, kind) => match self.argument(name, kind) {
                 Ok(value) => *expr = value,

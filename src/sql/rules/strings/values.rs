@@ -14,7 +14,7 @@ use crate::{
         params::{self, Params},
         quote,
         tokens::Tokens,
-        types::Type,
+        types::{Class, Type},
     },
 };
 
@@ -98,10 +98,9 @@ impl<'a> Values<'a> {
 
 /// A string, a number, or a parameter whose type leaves its text as it is.
 fn is_literal(tokens: &Tokens, at: usize) -> bool {
-    let kind = || Type::from_tokens(tokens, at + 3..tokens.inside(at).end);
+    let keeps_text = |kind: Type| *kind.class() == Class::String || kind.class().is_number();
     matches!(tokens.kind(at), Some(TokenKind::Text | TokenKind::Number))
-        || params::placeholder_at(tokens, at).is_some()
-            && kind().is_some_and(|kind| kind == Type::String || kind.is_number())
+        || params::placeholder_at(tokens, at).is_some_and(|it| keeps_text(Type::of(it.type_name)))
 }
 
 fn names<'a>(tokens: &Tokens<'a>, positions: &[Position]) -> HashMap<Cow<'a, str>, Vec<usize>> {

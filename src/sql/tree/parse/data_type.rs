@@ -1,7 +1,7 @@
 //! Types.
 
 use super::*;
-use crate::sql::vocabulary::listed;
+use crate::sql::{quote::is_plain_word, vocabulary::listed};
 
 /// The words that go on a type's name, after each of the first words that they can follow.
 const LONGER_NAMES: [(&[&str], &[&str]); 4] = [
@@ -17,26 +17,49 @@ const LONGER_NAMES: [(&[&str], &[&str]); 4] = [
 const INTEGERS: [&str; 7] =
     ["INT", "INT1", "INTEGER", "TINYINT", "SMALLINT", "MEDIUMINT", "BIGINT"];
 
+/// What becomes of a type's argument that the grammar lacks.
+#[derive(Clone, Copy, PartialEq)]
+enum Unknowns {
+    Refused,
+    Kept,
+}
+
+impl Type {
+    /// `None` unless all of `text` is a type. ClickHouse may write one that is newer than the
+    /// grammar, so an argument that the grammar lacks is kept as text.
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        if is_plain_word(text) {
+            return Some(Self::new(text, None));
+        }
+        let tokens = Tokens::new(text).ok()?;
+        let mut parser = Parser::new(&tokens);
+        parser.type_with(Unknowns::Kept).filter(|_| parser.at == tokens.len())
+    }
+}
+
 impl Parser<'_> {
-    pub(super) fn data_type(&mut self) -> Option<DataType> {
+    pub(super) fn data_type(&mut self) -> Option<Type> {
+        self.type_with(Unknowns::Refused)
+    }
+
+    fn type_with(&mut self, unknowns: Unknowns) -> Option<Type> {
         self.beneath(1, |this: &mut Self| {
             let name = this.type_name()?;
-            let arguments = match () {
-                () if this.take("( )") => Some(Vec::new()),
-                () if this.is("(") => Some(this.bracketed(Self::type_arguments)?),
-                () => None,
+            let is_json = name.eq_ignore_ascii_case("JSON");
+            let arguments = if this.take("( )") {
+                Some(Vec::new())
+            } else if this.is("(") {
+                Some(this.bracketed(|this: &mut Self| this.type_arguments(is_json, unknowns))?)
+            } else {
+                None
             };
-            Some(DataType { name, arguments })
+            Some(Type::new(name, arguments))
         })
     }
 
     /// It is printed with no quotes, so it must be a word.
     pub(super) fn plain_word(&mut self) -> Option<String> {
-        let is_plain = |name: &String| {
-            name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        };
-        self.identifier().filter(is_plain)
+        self.identifier().filter(|name| is_plain_word(name))
     }
 
     fn type_name(&mut self) -> Option<String> {
@@ -52,29 +75,47 @@ impl Parser<'_> {
         })
     }
 
-    fn type_arguments(&mut self) -> Option<Vec<TypeArgument>> {
-        let mut arguments = vec![self.type_argument()?];
-        while self.take(",") && !self.is_at_end() {
-            arguments.push(self.type_argument()?);
+    fn type_arguments(&mut self, is_json: bool, unknowns: Unknowns) -> Option<Vec<TypeArgument>> {
+        let mut arguments = Vec::new();
+        while arguments.is_empty() || self.take(",") && !self.is_at_end() {
+            let known = self.attempt(|this: &mut Self| {
+                this.type_argument(is_json, unknowns).filter(|_| this.ends_argument())
+            });
+            arguments.push(match known {
+                None if unknowns == Unknowns::Kept => self.unknown_argument(),
+                known => known?,
+            });
         }
         Some(arguments)
     }
 
-    fn type_argument(&mut self) -> Option<TypeArgument> {
-        let ends = |this: &Self| this.is(",") || this.is_at_end();
-        let whole_type = |this: &mut Self| this.data_type().filter(|_| ends(this));
+    fn ends_argument(&self) -> bool {
+        self.is(",") || self.is_at_end()
+    }
+
+    fn unknown_argument(&mut self) -> TypeArgument {
+        let start = self.at;
+        while !self.ends_argument() {
+            self.at = self.tokens.after(self.at);
+        }
+        TypeArgument::Unknown(self.tokens.source(start..self.at).into())
+    }
+
+    fn type_argument(&mut self, is_json: bool, unknowns: Unknowns) -> Option<TypeArgument> {
+        let whole_type =
+            |this: &mut Self| this.type_with(unknowns).filter(|_| this.ends_argument());
         let second = self.at + 1;
         let is_field = self.tokens.is_name(self.at)
             && (self.tokens.is_name(second) || self.tokens.is(second, "."));
-        if self.take("SKIP REGEXP") {
+        if is_json && self.take("SKIP REGEXP") {
             self.text().map(TypeArgument::SkipPattern)
-        } else if is_field && self.tokens.text(self.at) == "SKIP" {
+        } else if is_json && is_field && self.tokens.text(self.at) == "SKIP" {
             self.advance();
             self.path().map(TypeArgument::SkipPath)
         } else if is_field && let Some(kind) = self.attempt(whole_type) {
             Some(TypeArgument::Type(kind))
         } else if is_field {
-            Some(TypeArgument::Field(self.path()?, self.data_type()?))
+            Some(TypeArgument::Field(self.path()?, self.type_with(unknowns)?))
         } else if self.tokens.is(second, "=") {
             let member = self.text();
             let option = if member.is_none() { self.plain_word() } else { None };
@@ -86,7 +127,7 @@ impl Parser<'_> {
         } else if let Some(literal) = self.attempt(Self::constant) {
             Some(TypeArgument::Literal(literal))
         } else {
-            self.data_type().map(TypeArgument::Type)
+            self.type_with(unknowns).map(TypeArgument::Type)
         }
     }
 

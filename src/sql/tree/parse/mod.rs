@@ -48,15 +48,6 @@ impl Tree {
     }
 }
 
-impl DataType {
-    /// `None` unless all of `text` is a type.
-    pub(crate) fn parse(text: &str) -> Option<Self> {
-        let tokens = Tokens::within_limit(text).ok()?;
-        let mut parser = Parser::new(&tokens);
-        parser.data_type().filter(|_| parser.at == tokens.len())
-    }
-}
-
 /// Each rule returns `None` if the tokens do not follow it, and may then have moved past some.
 struct Parser<'t> {
     tokens: &'t Tokens<'t>,

@@ -120,10 +120,10 @@ impl Display for Setting {
     }
 }
 
-impl Display for DataType {
+impl Display for Type {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        out.write_str(&self.name)?;
-        self.arguments.iter().try_for_each(|arguments| write!(out, "({})", list(arguments)))
+        out.write_str(self.name())?;
+        self.arguments().iter().try_for_each(|arguments| write!(out, "({})", list(arguments)))
     }
 }
 
@@ -137,6 +137,7 @@ impl Display for TypeArgument {
             Self::Option(name, value) => write!(out, "{name} = {value}"),
             Self::SkipPath(path) => write!(out, "SKIP {path}"),
             Self::SkipPattern(pattern) => write!(out, "SKIP REGEXP {}", quote::bytes(pattern)),
+            Self::Unknown(text) => out.write_str(text),
         }
     }
 }
