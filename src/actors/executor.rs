@@ -11,7 +11,7 @@ use crate::{
     config::for_connection,
     error::{Error, Result},
     output::export::FileSink,
-    sql::for_log,
+    sql::LogText,
     telemetry::{
         ConnectionMetrics, Outcome,
         logs::{LOGGED_SQL, millis},
@@ -63,7 +63,7 @@ impl Executor {
             return;
         }
         let id = format!("{}{:016x}", id_prefix(tag), fastrand::u64(..));
-        let traced = observer.query_begins(&id, query.sql(), &client.database);
+        let traced = observer.query_begins(&id, query, &client.database);
         let trace_headers = traced.as_ref().map(Span::headers);
         let run = Run {
             trace_headers: trace_headers.as_ref(),
@@ -87,7 +87,7 @@ impl Executor {
             ($level:ident) => {
                 tracing::$level!(
                     event = "query_exec",
-                    query = for_log(query.sql(), LOGGED_SQL),
+                    query = LogText::of_query(query).sql(LOGGED_SQL),
                     durationMs = millis(started.elapsed()),
                     rowCount = row_count,
                     error = outcome.error(),

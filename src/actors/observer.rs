@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::trail::Trail;
 use crate::{
-    sql::for_log,
+    sql::{LogText, ValidatedQuery},
     telemetry::{
         Outcome, audit,
         logs::LOGGED_SQL,
@@ -26,7 +26,12 @@ impl Observer {
     }
 
     /// An executor has taken the query. Returns its span.
-    pub(super) fn query_begins(&self, id: &str, sql: &str, database: &str) -> Option<Span> {
+    pub(super) fn query_begins(
+        &self,
+        id: &str,
+        query: &ValidatedQuery,
+        database: &str,
+    ) -> Option<Span> {
         if let Some(trail) = &self.trail {
             let _ = self.query.clone().unwrap_or_else(|| trail.add(None)).id.set(id.into());
         }
@@ -34,7 +39,7 @@ impl Observer {
         span.set([
             KeyValue::new("db.system.name", "clickhouse"),
             KeyValue::new("db.namespace", database.to_owned()),
-            KeyValue::new("db.query.text", for_log(sql, LOGGED_SQL)),
+            KeyValue::new("db.query.text", LogText::of_query(query).sql(LOGGED_SQL)),
             KeyValue::new("clickhouse.query_id", id.to_owned()),
         ]);
         Some(span)

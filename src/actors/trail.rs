@@ -4,9 +4,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::{
     sql::{
-        for_log,
+        LogText,
         params::Params,
-        params_for_log,
         targets::{Target, names_of},
     },
     telemetry::audit::{QueryRecord, QueryUse, StatementRecord},
@@ -26,11 +25,11 @@ pub(crate) struct Gathered {
     pub(crate) queries: Vec<QueryUse>,
 }
 
-/// The whole of `sql` and its parameters, but for their secrets.
-pub(crate) fn statement(sql: &str, params: &Params, targets: &[Target]) -> StatementRecord {
+/// The whole of the SQL and its parameters, but for their secrets.
+pub(crate) fn statement(text: &LogText, params: &Params, targets: &[Target]) -> StatementRecord {
     StatementRecord {
-        sql: for_log(sql, usize::MAX),
-        params: params_for_log(sql, params),
+        sql: text.sql(usize::MAX),
+        params: text.params(params),
         tables: names_of(targets),
     }
 }

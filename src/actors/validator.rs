@@ -11,26 +11,15 @@ use super::{
 use crate::{
     catalogue::TTL,
     error::Result,
-    policy::{Prepared, ScopedCatalogue, ScopedSql},
-    sql::{Caps, Request},
+    policy::{Prepared, Review, ScopedQuery},
     store::{HeapBytes, TtlMap},
 };
 
 const REMEMBERED_BYTES: usize = 8 << 20;
 
-pub(crate) enum Subject {
-    /// An unrestricted caller's, which needs only the read-only rules.
-    Unrestricted(ScopedSql),
-    Restricted {
-        request: Arc<Request>,
-        key: QueryKey,
-        catalogue: ScopedCatalogue,
-    },
-}
-
 pub(crate) struct Validate {
-    pub(crate) subject: Subject,
-    pub(crate) caps: Caps,
+    pub(crate) review: Review,
+    pub(crate) key: QueryKey,
     pub(crate) reply: Reply<Prepared>,
 }
 
@@ -38,7 +27,7 @@ impl Message for Validate {
     type Result = ();
 }
 
-type Remembered = TtlMap<QueryKey, Arc<ScopedSql>>;
+type Remembered = TtlMap<QueryKey, Arc<ScopedQuery>>;
 
 pub(crate) struct Validator(Rc<Remembered>);
 
@@ -55,22 +44,23 @@ impl Actor for Validator {
 impl Handler<Validate> for Validator {
     type Result = ();
 
-    fn handle(&mut self, Validate { subject, caps, reply }: Validate, _: &mut Context<Self>) {
-        answer_in_task(reply, prepare(subject, caps, self.0.clone()));
+    fn handle(&mut self, Validate { review, key, reply }: Validate, _: &mut Context<Self>) {
+        answer_in_task(reply, prepare(review, key, self.0.clone()));
     }
 }
 
-async fn prepare(subject: Subject, caps: Caps, remembered: Rc<Remembered>) -> Result<Prepared> {
-    let (request, key, catalogue) = match subject {
-        Subject::Unrestricted(sql) => return sql.prepare(caps),
-        Subject::Restricted { request, key, catalogue } => (request, key, catalogue),
-    };
-    if let Some(known) = remembered.get(&key) {
-        return known.prepare(caps);
+async fn prepare(review: Review, key: QueryKey, remembered: Rc<Remembered>) -> Result<Prepared> {
+    if review.is_reusable()
+        && let Some(query) = remembered.get(&key)
+    {
+        return Ok(Prepared::Query(query));
     }
-    let scoped = Arc::new(Box::pin(catalogue.review(request)).await?);
-    if scoped.is_reusable() && !catalogue.is_provisional() {
-        remembered.insert(key, scoped.clone(), scoped.heap_bytes());
+    let prepared = review.prepare().await?;
+    // Rows are not kept, since a list of names can change at any moment.
+    if let Prepared::Query(query) = &prepared
+        && review.is_reusable()
+    {
+        remembered.insert(key, query.clone(), query.heap_bytes());
     }
-    scoped.prepare(caps)
+    Ok(prepared)
 }

@@ -29,14 +29,14 @@ use crate::{
         reply::ask,
         requester::{CallState, Deadline, Requester},
         trail::{Trail, statement},
-        validator::{Subject, Validate},
+        validator::Validate,
     },
     auth::Caller,
     clickhouse::{Account, RowSet},
     error::{Kind, Result},
     output::export::ExportOrder,
-    policy::{Prepared, ScopedCatalogue, ScopedQuery, ScopedSql},
-    sql::{Caps, Request, params::Params, targets::targets_in, validate},
+    policy::{Prepared, Review, ScopedCatalogue, ScopedQuery, names_matched},
+    sql::{Caps, LogText, Request, params::Params, validate},
     telemetry::audit,
 };
 
@@ -180,10 +180,10 @@ impl Call {
     /// Puts `request` in the audit line, whether or not it comes to run.
     async fn add_to_audit(&self, request: &Request) -> Option<Arc<audit::QueryRecord>> {
         let trail = self.observer.trail.as_ref()?;
-        let targets = targets_in(&request.sql, &request.params, self.default_database());
-        let mut statement = statement(&request.sql, &request.params, &targets);
+        let targets = request.targets(self.default_database());
+        let mut statement = statement(&LogText::of(request), &request.params, &targets);
         if targets.iter().any(|target| target.name().is_none()) {
-            statement.tables.extend(Box::pin(self.catalogue().names_matched(&targets)).await);
+            statement.tables.extend(Box::pin(names_matched(&self.catalogue(), &targets)).await);
         }
         Some(trail.add(Some(statement)))
     }
@@ -214,30 +214,19 @@ impl Call {
 
     /// Holds the caller's SQL to the read-only rules and to their scope.
     pub(crate) async fn prepare(&self, request: Arc<Request>, caps: Caps) -> Result<Prepared> {
-        let subject = match ScopedSql::unrestricted(&self.caller, &request) {
-            Some(sql) => Subject::Unrestricted(sql),
-            None => Subject::Restricted {
-                key: self.key(&request, caps),
-                catalogue: self.catalogue(),
-                request: request.clone(),
-            },
-        };
-        let prepared =
-            ask(|reply| self.backend.validator.do_send(Validate { subject, caps, reply })).await?;
-        if !prepared.may_read_system_tables(&self.caller, self.default_database()) {
-            return Ok(prepared);
-        }
-        Box::pin(self.catalogue().guard_system_tables(prepared, &request.params)).await
+        let key = self.key(&request, caps);
+        let catalogue = || self.catalogue();
+        let review = Review::new(request, caps, &self.caller, self.default_database(), catalogue);
+        ask(|reply| self.backend.validator.do_send(Validate { review, key, reply })).await
     }
 
     /// Has an executor run `query`, and gives what the caller may see of its rows or its error.
     async fn run(
         &self,
-        query: ScopedQuery,
+        query: Arc<ScopedQuery>,
         export: Option<Arc<ExportOrder>>,
         audited: Option<Arc<audit::QueryRecord>>,
     ) -> Result<RowSet> {
-        let query = Arc::new(query);
         let work = match export {
             Some(order) => Work::Export(query.clone(), order),
             None => Work::Caller(query.clone()),

@@ -14,7 +14,7 @@ use crate::{
     error::{Cause, Error, Kind},
     output::Note,
     sql::{
-        Request, Statement, quote,
+        Request, quote,
         tree::{Body, MAX_DEPTH, Unknown},
     },
     text::{QUOTED_CHARS, clip, list_some},
@@ -133,13 +133,12 @@ impl ScopedCatalogue {
     }
 
     async fn error_of_empty_tables(&self, request: &Request) -> Option<(Error, Rewritten)> {
-        let mut inlined = None;
-        let statement = Statement::read(&request.sql, &request.params, &mut inlined).ok()?;
-        let is_query = matches!(statement.tree.body, Body::Query(_));
-        if !statement.tree.is_whole() || statement.is_about_catalogue() {
+        let statement = request.checked().ok()?;
+        let is_query = matches!(statement.tree().body, Body::Query(_));
+        if !statement.tree().is_whole() || statement.is_about_catalogue() {
             return None;
         }
-        let rewritten = rewrite(self, &statement, &request.params, Reads::Nothing).await.ok()?;
+        let rewritten = rewrite(self, statement, &request.params, Reads::Nothing).await.ok()?;
         let describes_table =
             matches!(&rewritten.tree.body, Body::Describe(it) if it.own_name().is_some());
         // A dictionary is not replaced, and its error may tell of its source.

@@ -13,7 +13,7 @@ mod report;
 mod review;
 mod rewrite;
 mod scoped_catalogue;
-mod scoped_sql;
+mod scoped_query;
 mod shown_definitions;
 mod system;
 mod tenancy;
@@ -27,7 +27,9 @@ pub(crate) use self::{
         inspector::ScopeInspector,
         preview::{AllowedQuery, Preview},
     },
+    review::Review,
     scoped_catalogue::{Logins, ScopeMemory, ScopedCatalogue},
-    scoped_sql::{Prepared, ScopedQuery, ScopedSql},
+    scoped_query::{Prepared, ScopedQuery},
+    system::names_matched,
     visibility::visible::VisibleTable,
 };

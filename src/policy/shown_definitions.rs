@@ -10,33 +10,27 @@ use super::{
 use crate::{
     clickhouse::RowMask,
     sql::{
-        lexer::{Lexer, Token, TokenKind},
-        masking::url_secrets::Text,
-        quote,
+        Verb,
+        masking::{strings::replace_strings, url_secrets::Text},
     },
 };
 
-impl ScopedQuery {
-    /// What must be done to the reply as it is read. `None` for nearly every SELECT.
-    pub(crate) fn row_mask(&self) -> Option<RowMask> {
-        let mut tokens = Lexer::new(self.query.sql());
-        let verb = tokens.find(|token| token.kind == TokenKind::Word)?.text;
-        let is = |word: &str| verb.eq_ignore_ascii_case(word);
-        if is("SHOW") || is("DESCRIBE") || is("DESC") {
-            let hidden = self.redactor.as_ref().and_then(|it| it.hidden_tables.clone());
-            Some(RowMask::new(Box::new(move |column, text| described(column, text, &hidden))))
-        } else if is("EXPLAIN") {
-            Some(RowMask::new(Box::new(|_, line| changed(Text::Message.mask(line)))))
-        } else if may_quote_definitions(self.query.sql()) {
-            Some(RowMask::new(Box::new(|column, text| {
-                let is_message = column == "source"
-                    || column.contains("exception")
-                    || column.contains("message");
-                changed(if is_message { Text::Message } else { Text::Definition }.mask(text))
-            })))
-        } else {
-            None
-        }
+/// What must be done to the reply as it is read. `None` for nearly every SELECT.
+pub(super) fn row_mask(query: &ScopedQuery) -> Option<RowMask> {
+    let statement = query.query.statement();
+    if statement.is_explain() {
+        Some(RowMask::new(Box::new(|_, line| changed(Text::Message.mask(line)))))
+    } else if matches!(statement.verb(), Verb::Show | Verb::Describe) {
+        let hidden = query.redactor.as_ref().and_then(|it| it.hidden_tables.clone());
+        Some(RowMask::new(Box::new(move |column, text| described(column, text, &hidden))))
+    } else if may_quote_definitions(statement.parsed()) {
+        Some(RowMask::new(Box::new(|column, text| {
+            let is_message =
+                column == "source" || column.contains("exception") || column.contains("message");
+            changed(if is_message { Text::Message } else { Text::Definition }.mask(text))
+        })))
+    } else {
+        None
     }
 }
 
@@ -64,14 +58,5 @@ fn described(column: &str, text: &str, hidden_tables: &Option<Arc<NameSet>>) -> 
 
 /// Comments are strings. Bare words are left, as a hidden table may be named like a keyword or a column.
 fn blank_in_strings(sql: &str, hidden: &NameSet) -> String {
-    let blanked = |token: Token| {
-        let is_enum_value = sql[token.end()..].starts_with(" = ");
-        if token.kind != TokenKind::Text || is_enum_value {
-            return token.text.to_owned();
-        }
-        let value = quote::unquote(&token);
-        changed(blank_out(&value, &[hidden], |_| false))
-            .map_or_else(|| token.text.into(), |value| quote::literal(&value))
-    };
-    Lexer::new(sql).map(blanked).collect()
+    replace_strings(sql, |value| changed(blank_out(value, &[hidden], |_| false)))
 }

@@ -12,24 +12,25 @@ pub(crate) mod quote;
 mod request;
 pub(crate) mod rules;
 pub(crate) mod shape;
+mod statement;
 pub(crate) mod targets;
 pub(crate) mod tokens;
 pub(crate) mod tree;
 pub(crate) mod types;
 pub(crate) mod vocabulary;
-mod volatile;
 
 pub(crate) use self::{
-    masking::log_text::{for_log, params_for_log},
+    masking::log_text::LogText,
     request::{Request, RequestKey},
     rules::{
-        calls::{FunctionCall, function_calls, may_take_function},
+        borrowed::Statement,
+        calls::{function_calls, may_take_function},
+        checked::{CheckedStatement, ReadOnly, Verb},
         read_only::{is_allowed_table_function, is_generator},
         strings::is_revealing_function,
-        validated::{
-            Caps, Purpose, ReadOnly, Statement, ValidatedQuery, validate, validate_cutting,
-        },
+        validated::{Caps, LargeLimit, Purpose, ValidatedQuery, validate},
     },
+    statement::{ParsedStatement, is_private_show, is_volatile, possible_reads},
+    tokens::MAX_SQL_BYTES,
     vocabulary::is_keyword,
-    volatile::is_volatile,
 };

@@ -8,6 +8,7 @@ use std::{
 use regex_lite::Regex;
 
 use super::{
+    ParsedStatement,
     lexer::{Lexer, TokenKind},
     params::{self, Params},
     tokens::{MAX_SQL_BYTES, Tokens},
@@ -107,25 +108,25 @@ impl Part {
 
 /// What a statement's tree names, each once. A tree that is not whole may name more.
 pub(crate) fn targets(tree: &Tree, params: &Params, default_database: &str) -> Vec<Target> {
-    let mut found = Found::default();
+    let mut found = AliasesAndCalls::default();
     found.tree(tree);
-    let mut reader =
-        Reader { aliases: found.aliases, params, default_database, targets: Vec::new() };
+    let mut resolver =
+        Resolver { aliases: found.aliases, params, default_database, targets: Vec::new() };
     for reference in tree.references().into_iter().chain(found.calls) {
         match reference {
-            Reference::Table(name) => reader.add_name(&name, Route::Source),
-            Reference::Set(name) => reader.add_set(name),
-            Reference::Function { name, arguments } => reader.add_call(&name, &arguments),
+            Reference::Table(name) => resolver.add_name(&name, Route::Source),
+            Reference::Set(name) => resolver.add_set(name),
+            Reference::Function { name, arguments } => resolver.add_call(&name, &arguments),
             // It is among the calls too, with its parameters.
             Reference::Dictionary(_) => {}
         }
     }
     let mut seen = HashSet::new();
-    reader.targets.retain(|target| seen.insert(target.clone()));
-    reader.targets
+    resolver.targets.retain(|target| seen.insert(target.clone()));
+    resolver.targets
 }
 
-/// The targets of a caller's SQL, whether or not it may run or even parses.
+/// The targets of SQL that could not be made a request, or be parsed. It need not be well formed.
 pub(crate) fn targets_in(sql: &str, params: &Params, default_database: &str) -> Vec<Target> {
     let mended;
     let tokens = match Tokens::within_limit(sql) {
@@ -136,14 +137,7 @@ pub(crate) fn targets_in(sql: &str, params: &Params, default_database: &str) -> 
         tokens => tokens,
     };
     let Ok(tokens) = tokens else { return Vec::new() };
-    let inlined = params::inline_identifiers(&tokens, params).ok().flatten();
-    let tokens = inlined.as_deref().and_then(|sql| Tokens::new(sql).ok()).unwrap_or(tokens);
-    let tree = tree::parse_tokens(&tokens);
-    let mut found = targets(&tree, params, default_database);
-    if !tree.is_whole() {
-        found.extend(in_fragments(&tokens, params, default_database));
-    }
-    found
+    ParsedStatement::with_any_params(tokens, params).targets(params, default_database)
 }
 
 /// Malformed SQL up to its fault, with its open brackets closed.
@@ -191,37 +185,6 @@ pub(crate) fn engine_as_query(tokens: &Tokens) -> Option<String> {
     vocabulary::is_table_function(function).then(|| format!("SELECT 1 FROM {function}{arguments}"))
 }
 
-/// Parses what follows each FROM and JOIN, and each call that reads a table, by itself.
-pub(crate) fn in_fragments(
-    tokens: &Tokens,
-    params: &Params,
-    default_database: &str,
-) -> Vec<Target> {
-    let (mut found, mut read_to) = (Vec::new(), 0);
-    // In a SHOW, a FROM may be followed by a database.
-    let lists_tables = tokens.is(0, "SHOW") && tokens.is_any(1, &["TABLES", "DICTIONARIES"]);
-    for name in tokens.dotted_names().skip(if lists_tables { 4 } else { 0 }) {
-        let is_call = tokens.is(name.end, "(");
-        let function = tokens.value(name.start);
-        let start = if is_call && tree::reads_dictionary(&function) {
-            "SELECT"
-        } else if tokens.follows(name.start, &["FROM", "JOIN"]) || is_call && reads_table(&function)
-        {
-            "SELECT 1 FROM"
-        } else {
-            continue;
-        };
-        // Each token is parsed once, so that nested calls take linear time.
-        if name.start >= read_to {
-            let end = if is_call { tokens.after(name.end) } else { name.end };
-            let fragment = tree::parse(&format!("{start} {}", tokens.source(name.start..end)));
-            found.extend(targets(&fragment, params, default_database));
-            read_to = end;
-        }
-    }
-    found
-}
-
 /// Each as `database.table`, for the audit log.
 pub(crate) fn names_of(targets: &[Target]) -> Vec<String> {
     let local = targets.iter().filter(|target| target.route != Route::Remote);
@@ -241,14 +204,14 @@ pub(crate) fn reads_table(function: &str) -> bool {
 
 /// What the tree's own references leave out.
 #[derive(Default)]
-struct Found {
+struct AliasesAndCalls {
     /// What each name that the statement defines stands for.
     aliases: HashMap<String, Vec<Expr>>,
     /// The calls in expressions that read a table.
     calls: Vec<Reference>,
 }
 
-impl Found {
+impl AliasesAndCalls {
     fn define_as_unknown(&mut self, names: &[String]) {
         for name in names {
             self.aliases.entry(name.clone()).or_default().push(Expr::Unknown);
@@ -256,7 +219,7 @@ impl Found {
     }
 }
 
-impl Visit for Found {
+impl Visit for AliasesAndCalls {
     fn select(&mut self, select: &Select) {
         for item in &select.with.items {
             if let WithItem::Cte(cte) = item {
@@ -304,14 +267,15 @@ fn leaf(expr: &Expr) -> Expr {
     }
 }
 
-struct Reader<'a> {
+/// Turns references into targets, by way of aliases and parameters.
+struct Resolver<'a> {
     aliases: HashMap<String, Vec<Expr>>,
     params: &'a Params,
     default_database: &'a str,
     targets: Vec<Target>,
 }
 
-impl Reader<'_> {
+impl Resolver<'_> {
     fn add_name(&mut self, name: &Name, route: Route) {
         self.targets.extend(name.as_table(self.default_database).map(|it| Target::new(it, route)));
     }

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     error::{Kind, Result},
+    store::HeapBytes,
     text::clip,
 };
 
@@ -19,12 +20,38 @@ const MAX_NESTING: usize = 400;
 /// Of the token at a fault. An unclosed quote's runs to the end of the SQL.
 const NEAR_CHARS: usize = 20;
 
+/// Where a token lies in its SQL.
+#[derive(Clone, Copy)]
+struct Place {
+    kind: TokenKind,
+    start: usize,
+    end: usize,
+    /// For an opening bracket the index of its partner; for any other token its own.
+    partner: usize,
+}
+
 /// Every method takes any index: past either end there is simply no match.
 pub(crate) struct Tokens<'a> {
     pub(crate) sql: &'a str,
-    list: Vec<Token<'a>>,
-    /// For an opening bracket the index of its partner; for any other token its own.
-    ends: Vec<usize>,
+    list: Cow<'a, [Place]>,
+}
+
+/// Tokens with their own copy of the SQL.
+pub(super) struct OwnedTokens {
+    sql: String,
+    list: Vec<Place>,
+}
+
+impl OwnedTokens {
+    pub(super) fn borrowed(&self) -> Tokens<'_> {
+        Tokens { sql: &self.sql, list: Cow::Borrowed(&self.list) }
+    }
+}
+
+impl HeapBytes for OwnedTokens {
+    fn heap_bytes(&self) -> usize {
+        self.sql.len() + self.list.capacity() * size_of::<Place>()
+    }
 }
 
 impl<'a> Tokens<'a> {
@@ -35,7 +62,13 @@ impl<'a> Tokens<'a> {
         }
         while list.pop_if(|t| matches!(t.text, ";" | "\\G")).is_some() {}
 
-        let mut ends: Vec<_> = (0..list.len()).collect();
+        let place = |(partner, token): (usize, &Token)| Place {
+            kind: token.kind,
+            start: token.start,
+            end: token.end(),
+            partner,
+        };
+        let mut places: Vec<_> = list.iter().enumerate().map(place).collect();
         let mut open = Vec::new();
         for (index, token) in list.iter().enumerate() {
             match token.kind {
@@ -46,7 +79,9 @@ impl<'a> Tokens<'a> {
                 }
                 TokenKind::Open => open.push(index),
                 TokenKind::Close => match open.pop().map(|at| (at, list[at].text, token.text)) {
-                    Some((at, "(", ")") | (at, "[", "]") | (at, "{", "}")) => ends[at] = index,
+                    Some((at, "(", ")") | (at, "[", "]") | (at, "{", "}")) => {
+                        places[at].partner = index
+                    }
                     _ => return Err(malformed("a bracket that closes nothing", token)),
                 },
                 TokenKind::Symbol if token.text == ";" => return Err(several_statements()),
@@ -55,7 +90,7 @@ impl<'a> Tokens<'a> {
         }
         match open.pop() {
             Some(at) => Err(malformed("a bracket that is never closed", &list[at])),
-            None => Ok(Self { sql, list, ends }),
+            None => Ok(Self { sql, list: places.into() }),
         }
     }
 
@@ -63,6 +98,28 @@ impl<'a> Tokens<'a> {
     pub(super) fn within_limit(sql: &'a str) -> Result<Self> {
         check_length(sql.len())?;
         Self::new(sql)
+    }
+
+    pub(super) fn into_owned(self) -> OwnedTokens {
+        OwnedTokens { sql: self.sql.into(), list: self.list.into_owned() }
+    }
+
+    fn get(&self, at: usize) -> Option<Token<'a>> {
+        let Place { kind, start, end, .. } = *self.list.get(at)?;
+        Some(Token { kind, start, text: self.sql.get(start..end)? })
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = Token<'a>> {
+        (0..self.len()).filter_map(|at| self.get(at))
+    }
+
+    /// The comments before, between and after the tokens.
+    pub(super) fn comments(&self) -> impl Iterator<Item = Token<'a>> {
+        let starts = [0].into_iter().chain(self.list.iter().map(|place| place.end));
+        let ends = self.list.iter().map(|place| place.start).chain([self.sql.len()]);
+        let gaps = starts.zip(ends).filter_map(|(start, end)| self.sql.get(start..end));
+        let gaps = gaps.filter(|gap| !gap.trim_ascii().is_empty());
+        gaps.flat_map(Lexer::new).filter(|token| token.kind == TokenKind::Comment)
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -74,12 +131,14 @@ impl<'a> Tokens<'a> {
     }
 
     pub(crate) fn text(&self, at: usize) -> &'a str {
-        self.list.get(at).map_or("", |token| token.text)
+        self.get(at).map_or("", |token| token.text)
     }
 
     /// Whether the token is this keyword or symbol. Quoted text never is, having its quotes.
     pub(crate) fn is(&self, at: usize, text: &str) -> bool {
-        self.text(at).eq_ignore_ascii_case(text)
+        // Most tests fail on the length alone, which is quicker than taking the token's text.
+        self.list.get(at).is_some_and(|place| place.end - place.start == text.len())
+            && self.text(at).eq_ignore_ascii_case(text)
     }
 
     pub(crate) fn is_any(&self, at: usize, texts: &[&str]) -> bool {
@@ -97,12 +156,12 @@ impl<'a> Tokens<'a> {
 
     /// What a name or a string stands for.
     pub(crate) fn value(&self, at: usize) -> Cow<'a, str> {
-        self.list.get(at).map_or("".into(), quote::unquote)
+        self.get(at).map_or("".into(), |token| quote::unquote(&token))
     }
 
     /// As [`Self::value`], but exact where that is not UTF-8.
     pub(super) fn bytes(&self, at: usize) -> Cow<'a, [u8]> {
-        self.list.get(at).map_or(Cow::default(), quote::unquote_bytes)
+        self.get(at).map_or(Cow::default(), |token| quote::unquote_bytes(&token))
     }
 
     /// Whatever follows each AS.
@@ -134,7 +193,7 @@ impl<'a> Tokens<'a> {
 
     /// The index after this token or, for an opening bracket, after its partner.
     pub(crate) fn after(&self, at: usize) -> usize {
-        self.ends.get(at).map_or(at, |end| *end) + 1
+        self.list.get(at).map_or(at, |place| place.partner) + 1
     }
 
     /// The tokens between the bracket at `open` and its partner.
@@ -160,7 +219,7 @@ impl<'a> Tokens<'a> {
     /// Where a run of tokens lies in the SQL. An empty run lies just after the token before it.
     pub(crate) fn span(&self, range: Range<usize>) -> Range<usize> {
         let last = range.end.min(self.len()).checked_sub(1);
-        let end = last.map_or(0, |last| self.list[last].end());
+        let end = last.map_or(0, |last| self.list[last].end);
         let start = self.list.get(range.start).map_or(end, |token| token.start);
         start.min(end)..end
     }

@@ -71,13 +71,13 @@ impl ScopeSettings {
             self.fixed.iter().any(|(fixed, _)| fixed == *name)
                 || self.is_tenant() && CLOSED_TO_TENANTS.contains(&name.as_str())
         };
-        if let Some(name) = query.setting_names().iter().find(is_closed) {
+        if let Some(name) = query.setting_names().find(is_closed) {
             return Err(Kind::NotReadOnly
                 .because(format!("The setting `{name}` may not be changed in your scope."))
                 .hint("Remove it."));
         }
         for (name, most) in self.ceilings() {
-            if query.limits().iter().any(|(own, wanted)| own == name && *wanted > most) {
+            if query.limits().any(|(own, wanted)| own == name && *wanted > most) {
                 return Err(
                     may_only_be_lowered(name).hint(format!("Remove it, or use {most} or less."))
                 );
@@ -146,7 +146,7 @@ impl ScopeSettings {
         error: &Error,
     ) -> Option<Error> {
         let budget = self.budget.filter(|_| binds(BYTES_TO_READ, query))?;
-        let own = query.limits().iter().filter(|(name, _)| name == BYTES_TO_READ);
+        let own = query.limits().filter(|(name, _)| name == BYTES_TO_READ);
         let mut others = own.map(|(_, bytes)| *bytes).chain(account.profile.ceiling(BYTES_TO_READ));
         let is_met = error.code == Some(code::TOO_MANY_BYTES)
             && error.message.contains("bytes to read exceeded")

@@ -8,7 +8,7 @@ use crate::{
     sql::{
         ValidatedQuery,
         params::Params,
-        targets::{Target, engine_as_query, of_view, targets_in},
+        targets::{Target, engine_as_query, of_view},
         tokens::Tokens,
     },
 };
@@ -99,8 +99,9 @@ impl ViewSettings {
             let may_be = target.test();
             views.iter().any(|(database, name)| may_be(database, name))
         };
+        let statement = query.statement().parsed();
         !views.is_empty()
-            && targets_in(query.sql(), &Params::new(), &self.default_database).iter().any(is_view)
+            && statement.targets(&Params::new(), &self.default_database).iter().any(is_view)
     }
 }
 

@@ -7,7 +7,7 @@ use crate::{
     policy::{
         ScopedCatalogue,
         refusal::{Judged, Refusal, require},
-        scoped_sql::Action,
+        review::Action,
     },
     sql::tree::{Body, List, Listed, Name, NameFilter, Tree},
     store::Age,

@@ -11,11 +11,11 @@ use crate::{
         plan::{self, Scan},
     },
     error::Result,
-    policy::{Prepared, ScopedCatalogue, ScopedQuery, ScopedSql, VisibleTable},
+    policy::{Prepared, Review, ScopedCatalogue, ScopedQuery, VisibleTable},
     sql::{
         Caps, Request,
         params::Params,
-        tree::{self, Expr, Query, Relation, Select, visit::Visit},
+        tree::{Expr, Query, Relation, Select, visit::Visit},
     },
     store::Age,
     text::find_word,
@@ -33,13 +33,9 @@ pub(crate) struct VisiblePlan {
 impl ScopedCatalogue {
     /// `None` if the request is answered without running a query.
     pub(crate) async fn plan(&self, request: &Arc<Request>) -> Result<Option<VisiblePlan>> {
-        let scoped = match self.rules.is_restricted() {
-            true => self.review(request.clone()).await?,
-            false => ScopedSql::as_written(request, self.has_raw_sql),
-        };
         // No row cap applies, since no rows come back.
-        let prepared = scoped.prepare(Caps { rows: u32::MAX as usize, ..Caps::INTERNAL })?;
-        match self.guard_system_tables(prepared, &request.params).await? {
+        let caps = Caps { rows: u32::MAX as usize, ..Caps::INTERNAL };
+        match Review::under(self, request.clone(), caps).prepare().await? {
             Prepared::Query(query) => self.plan_of(&query, &request.params).await.map(Some),
             Prepared::Rows(_) => Ok(None),
         }
@@ -89,7 +85,7 @@ impl ScopedCatalogue {
     /// uses would tell of the hidden ones. These are worked out from the SQL that we printed.
     async fn scans_by_keys(&self, query: &ScopedQuery) -> Result<Vec<(VisibleTable, Scan)>> {
         let mut filtered = Filtered::default();
-        filtered.tree(&tree::parse(query.query.sql()));
+        filtered.tree(query.query.statement().tree());
         let names = filtered.columns.keys().map(|(database, name)| (&**database, &**name));
         let gathered = self.gather(names, Age::AtMost(TTL)).await?;
         let mut reads = BTreeMap::<_, (VisibleTable, BTreeSet<&String>)>::new();

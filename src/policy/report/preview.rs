@@ -8,10 +8,10 @@ use crate::{
     catalogue::TTL,
     error::{Kind, Result},
     policy::{
-        Prepared, ScopedCatalogue, ScopedQuery, ScopedSql,
+        Prepared, Review, ScopedCatalogue, ScopedQuery,
         names::{NameSet, blank_out_of_prose},
     },
-    sql::{Caps, Request, Statement, edits::Edits, params::Params},
+    sql::{Caps, Request},
     store::Age,
 };
 
@@ -31,23 +31,20 @@ pub(crate) struct View {
 /// A query that the scope's rules allow.
 pub(crate) struct AllowedQuery {
     /// `None` if it is answered without ClickHouse.
-    query: Option<ScopedQuery>,
-    request: Arc<Request>,
+    query: Option<Arc<ScopedQuery>>,
     hidden_tables: Arc<NameSet>,
 }
 
-impl ScopedCatalogue {
-    pub(crate) fn preview(&self) -> Preview {
-        Preview(self.without_call())
-    }
-
-    /// One that belongs to this call after all, and so asks ClickHouse with its caller's settings.
-    pub(crate) fn preview_in_call(self) -> Preview {
-        Preview(self)
-    }
-}
-
 impl Preview {
+    pub(crate) fn new(scoped: &ScopedCatalogue) -> Self {
+        Self(scoped.without_call())
+    }
+
+    /// One that belongs to the call after all, and so asks ClickHouse with its caller's settings.
+    pub(crate) fn in_call(scoped: ScopedCatalogue) -> Self {
+        Self(scoped)
+    }
+
     /// The same for all the callers of one scope, and for no others.
     pub(crate) fn scope_id(&self) -> u64 {
         self.0.rules.id
@@ -81,43 +78,29 @@ impl Preview {
     }
 
     pub(crate) async fn check_scope(&self, request: Arc<Request>) -> Result<AllowedQuery> {
-        let scoped = match self.0.rules.is_restricted() {
-            // Its values are made up, and no row will be read.
-            true => self.0.review_untried(request.clone()).await?.0,
-            false => ScopedSql::as_written(&request, self.0.has_raw_sql),
-        };
-        let prepared = scoped.prepare(Caps::INTERNAL)?;
-        let query = match self.0.guard_system_tables(prepared, &request.params).await? {
+        // Its values are made up and no row will be read, so its trials are left out.
+        let review = Review::under(&self.0, request, Caps::INTERNAL);
+        let query = match review.prepare_untried(&self.0).await?.0 {
             Prepared::Query(query) => Some(query),
             Prepared::Rows(_) => None,
         };
-        Ok(AllowedQuery { query, request, hidden_tables: self.0.hidden_tables().await? })
+        Ok(AllowedQuery { query, hidden_tables: self.0.hidden_tables().await? })
     }
 
     /// Has ClickHouse resolve the query's names and types, and check the login's grants. It reads
     /// no rows but those of scalar subqueries.
     pub(crate) async fn analyse(&self, allowed: &AllowedQuery) -> Result<()> {
-        let (Some(query), params) = (&allowed.query, &allowed.request.params) else {
-            return Ok(());
+        let Some(query) = &allowed.query else { return Ok(()) };
+        let statement = query.query.statement();
+        // Any statement but a SELECT is cheap as it stands.
+        let sql = match statement.is_select() {
+            true => format!("DESCRIBE {}", statement.as_subquery()),
+            false => query.query.sql().into(),
         };
-        let sql = analysis_of(query.query.sql(), params)?;
+        let params = &query.request.params;
         let Err(error) = self.0.reader.read_with(&sql, params).await else { return Ok(()) };
         Err(self.0.shown_error(query, error).await)
     }
-}
-
-/// Any statement but a SELECT is cheap as it stands.
-fn analysis_of(sql: &str, params: &Params) -> Result<String> {
-    let mut inlined = None;
-    let statement = Statement::read(sql, params, &mut inlined)?;
-    if !statement.is_query() || statement.is_explain() {
-        return Ok(sql.into());
-    }
-    let mut edits = Edits::default();
-    if let Some(keyword) = statement.outline.format {
-        edits.replace(keyword..keyword + 2, " ");
-    }
-    Ok(format!("DESCRIBE ({}\n)", edits.apply(&statement.tokens)))
 }
 
 impl AllowedQuery {

@@ -2,7 +2,7 @@
 
 use crate::{
     error::{Kind, Result},
-    sql::Statement,
+    sql::ParsedStatement,
     store::HeapBytes,
     text::clip,
 };
@@ -17,9 +17,8 @@ const MAX_SHOWN_CHARS: usize = 256;
 pub(in crate::policy) struct GivenNames(Vec<String>);
 
 impl GivenNames {
-    pub(super) fn for_statement(statement: &Statement) -> Result<Self> {
-        let tokens = &statement.tokens;
-        if !(0..tokens.len()).any(|at| tokens.value(at).contains(PREFIX)) {
+    pub(super) fn for_statement(statement: &ParsedStatement) -> Result<Self> {
+        if !statement.spellings().any(|text| text.contains(PREFIX)) {
             return Ok(Self::default());
         }
         Err(Kind::InvalidArgument

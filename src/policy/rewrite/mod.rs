@@ -23,7 +23,7 @@ use self::{sources::Confinement, survey::Survey};
 use super::{ScopedCatalogue, refusal::Judged};
 use crate::{
     catalogue::TTL,
-    sql::{Statement, params::Params, rules::settings, tree::Tree},
+    sql::{CheckedStatement, params::Params, rules::settings, tree::Tree},
     store::Age,
 };
 
@@ -37,7 +37,7 @@ pub(super) enum Reads {
 
 /// The settings that change what a statement means.
 struct Switches<'a> {
-    statement: &'a Statement<'a>,
+    statement: &'a CheckedStatement,
     of_profile: &'a [String],
 }
 
@@ -72,19 +72,19 @@ pub(super) struct Rewritten {
 
 pub(super) async fn rewrite(
     scoped: &ScopedCatalogue,
-    statement: &Statement<'_>,
+    statement: &CheckedStatement,
     params: &Params,
     reading: Reads,
 ) -> Judged<Rewritten> {
     let overview = scoped.catalogue.overview(Age::AtMost(TTL)).await?;
-    let (mut tree, mut given_names) =
-        (statement.tree.clone(), GivenNames::for_statement(statement)?);
+    let mut tree = statement.tree().clone();
+    let mut given_names = GivenNames::for_statement(statement.parsed())?;
     tree.find_ctes(overview.is_at_least(25, 9));
     tree.drop_unused_ctes();
-    functions::settle(&mut tree, &statement.calls_in_strings, &overview, &mut given_names)?;
+    functions::settle(&mut tree, statement.calls_in_strings(), &overview, &mut given_names)?;
 
     let mut survey = Survey::of(&mut tree, &scoped.default_database);
-    survey.functions.extend(statement.calls_in_strings.iter().map(|it| it.to_ascii_lowercase()));
+    survey.functions.extend(statement.calls_in_strings().iter().map(|it| it.to_ascii_lowercase()));
     let mut tables = Readables::of(scoped, &survey).await?;
     tables.try_policies_of_views(scoped, &survey, params).await;
     operands::settle(&mut tree, scoped, &survey, &mut tables, reading, &mut given_names).await?;

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     error::{Error, Kind, Result},
     sql::{
-        tokens::MAX_SQL_BYTES,
+        MAX_SQL_BYTES,
         tree::{visit::VisitMut, *},
     },
 };

@@ -1,9 +1,6 @@
 //! What each of ClickHouse's own tables holds.
 
-use crate::{
-    catalogue::is_system_database,
-    sql::{masking::url_secrets::Text, tokens::Tokens},
-};
+use crate::{catalogue::is_system_database, sql::masking::url_secrets::Text};
 
 /// The tables of `system` that hold nothing of other users' queries. This is an allow-list, so that
 /// a table of a later version, or a log that an upgrade has renamed, is closed.
@@ -100,26 +97,4 @@ impl Contents {
                 .map_or(Self::Private, Self::Definitions),
         )
     }
-}
-
-/// The words after SHOW that begin a statement about nothing private.
-#[rustfmt::skip]
-const HARMLESS_SHOWS: &[&str] = &[
-    "CHANGED", "CLUSTER", "CLUSTERS", "COLUMNS", "CREATE", "DATABASE", "DATABASES", "DICTIONARIES",
-    "DICTIONARY", "ENGINES", "EXTENDED", "FIELDS", "FILESYSTEM", "FULL", "FUNCTIONS", "GRANTS",
-    "INDEX", "INDEXES", "INDICES", "KEYS", "MERGES", "PRIVILEGES", "ROLES", "SETTING", "SETTINGS",
-    "TABLE", "TABLES", "TEMPORARY", "VIEW", "CURRENT", "ENABLED",
-];
-
-/// The words that make `SHOW CREATE` or `SHOW SETTINGS` a statement about accounts or policies.
-#[rustfmt::skip]
-const PRIVATE_SHOWS: &[&str] = &[
-    "USER", "USERS", "ROLE", "PROFILE", "PROFILES", "POLICY", "POLICIES", "ROW",
-    "MASKING", "QUOTA", "QUOTAS",
-];
-
-pub(super) fn is_harmless_show(tokens: &Tokens) -> bool {
-    let kind = if tokens.is(2, "SETTINGS") { 3 } else { 2 };
-    let is_table = tokens.is_any(1, &["TABLE", "VIEW", "CLUSTER"]) || tokens.is(kind + 1, ".");
-    tokens.is_any(1, HARMLESS_SHOWS) && (is_table || !tokens.is_any(kind, PRIVATE_SHOWS))
 }

@@ -8,41 +8,39 @@ mod masking;
 mod proxies;
 mod reading;
 mod refusals;
-mod unparsed;
 
 pub(super) use self::masking::Reach;
+pub(crate) use self::proxies::names_matched;
 use self::{
-    contents::{Contents, is_harmless_show},
+    contents::{Contents, DEFINITIONS},
     masking::mask_sources,
 };
-use super::{Prepared, ScopedCatalogue, ScopedQuery};
+use super::{ScopedCatalogue, ScopedQuery};
 use crate::{
-    auth::{Caller, scope::SystemTables},
+    auth::scope::SystemTables,
     catalogue::is_system_database,
     error::Result,
     sql::{
+        LargeLimit, ParsedStatement, ValidatedQuery, is_private_show,
         params::Params,
+        possible_reads,
         targets::{Part, Route, Target, targets},
-        tokens::Tokens,
-        tree::{self, Body, Relation, Tree},
-        validate_cutting,
+        tree::{Body, Expr, Relation, Select, Tree, WithItem, visit::Visit},
     },
 };
 
 const SYSTEM_DATABASES: [&str; 3] = ["system", "information_schema", "INFORMATION_SCHEMA"];
 
-impl Prepared {
-    /// Whether [`ScopedCatalogue::guard_system_tables`] could have anything to do. It seldom has.
-    pub(crate) fn may_read_system_tables(&self, caller: &Caller, default_database: &str) -> bool {
-        matches!(self, Self::Query(it) if may_read(caller.scope.system_tables, it.query.sql(), default_database))
-    }
-}
-
-fn may_read(access: SystemTables, sql: &str, default_database: &str) -> bool {
+/// Whether [`guard`] could have anything to do. Without a scope, it seldom has.
+pub(super) fn needs_guard(
+    statement: &ParsedStatement,
+    access: SystemTables,
+    default_database: &str,
+) -> bool {
     // A scope with no table rules has its text sent as written, in which escapes can spell a name.
     matches!(access, SystemTables::Closed | SystemTables::Open)
         || is_system_database(default_database)
-        || mentions_system(sql)
+        || mentions_system(statement.sql())
 }
 
 fn mentions_system(text: &str) -> bool {
@@ -50,81 +48,120 @@ fn mentions_system(text: &str) -> bool {
 }
 
 /// Whether the statement's reply may quote definitions that no mask in its SQL has seen, as a log does.
-pub(super) fn may_quote_definitions(sql: &str) -> bool {
-    let quotes = |target: &Target| {
-        SYSTEM_DATABASES.into_iter().filter(|name| target.database.test()(name)).any(|database| {
-            !matches!(&target.table, Part::Is(table) if matches!(Contents::of(database, table), Some(Contents::Harmless)))
-        })
+pub(super) fn may_quote_definitions(statement: &ParsedStatement) -> bool {
+    let is_harmless = |database: &str, table: &Part| match table {
+        Part::Is(table) => matches!(Contents::of(database, table), Some(Contents::Harmless)),
+        _ => false,
     };
-    mentions_system(sql)
-        && targets(&tree::parse(sql), &Params::new(), "")
-            .iter()
-            .any(|it| matches!(it.route, Route::Source | Route::Function) && quotes(it))
+    let may_quote = |target: &Target| {
+        let mut databases = SYSTEM_DATABASES.into_iter().filter(|it| target.database.test()(it));
+        matches!(target.route, Route::Source | Route::Function)
+            && databases.any(|database| !is_harmless(database, &target.table))
+    };
+    mentions_system(statement.sql())
+        && targets(statement.tree(), &Params::new(), "").iter().any(may_quote)
 }
 
-impl ScopedCatalogue {
-    /// The last step before a query runs. `params` are those that it was prepared with.
-    pub(crate) async fn guard_system_tables(
-        &self,
-        prepared: Prepared,
-        params: &Params,
-    ) -> Result<Prepared> {
-        match prepared {
-            Prepared::Query(query)
-                if may_read(self.system_tables, query.query.sql(), &self.default_database) =>
-            {
-                self.guard(query, params).await.map(Prepared::Query)
-            }
-            prepared => Ok(prepared),
+/// The last step before a query runs. It refuses the query, masks it, or leaves it as it is.
+pub(super) async fn guard(scoped: &ScopedCatalogue, mut query: ScopedQuery) -> Result<ScopedQuery> {
+    let statement = query.query.statement().parsed();
+    let tree = statement.tree();
+    let params = &query.request.params;
+    if !needs_guard(statement, scoped.system_tables, &scoped.default_database) {
+        return Ok(query);
+    } else if scoped.system_tables == SystemTables::Closed && is_private_show(statement) {
+        return Err(refusals::private_statement());
+    } else if !tree.is_whole() {
+        check_unparsed(scoped, statement, params).await?;
+        return Ok(query);
+    } else if reads_no_rows(tree) {
+        return Ok(query);
+    }
+    let reach = Reach::of(tree);
+    if scoped.system_tables != SystemTables::Unscoped {
+        let mut found = targets(tree, params, &scoped.default_database);
+        found.extend(doubtful_names(tree, &scoped.default_database));
+        reading::check_targets(scoped, found, &reach, statement).await?;
+    }
+    let mut masked = tree.clone();
+    if mask_sources(&mut masked, &reach, &scoped.default_database) {
+        let sql = masked.print().ok_or_else(refusals::unmasked_definitions)?;
+        query.query = ValidatedQuery::of_text(&sql, params, query.query.caps(), LargeLimit::Cut)?
+            .with_hidden_rows(query.query.reads_hidden_rows());
+    }
+    Ok(query)
+}
+
+/// Under a scope, a statement that the grammar lacks is refused if it could read a system table.
+async fn check_unparsed(
+    scoped: &ScopedCatalogue,
+    statement: &ParsedStatement,
+    params: &Params,
+) -> Result<()> {
+    if scoped.system_tables == SystemTables::Unscoped {
+        return Ok(());
+    }
+    let mut reach = Reach::of(statement.tree());
+    let Some(reads) = possible_reads(statement, params, &scoped.default_database)? else {
+        return reading::check_targets(scoped, Vec::new(), &reach, statement).await;
+    };
+    if reads.may_compute_table
+        || is_system_database(&scoped.default_database)
+        || reads.names.iter().any(|name| is_system_database(name))
+    {
+        let is_closed = scoped.system_tables == SystemTables::Closed;
+        return Err(refusals::unparsed(statement.tree(), is_closed));
+    }
+    // The WHERE of SHOW TABLES is a condition on system.tables.
+    let named = Reach::of_names(reads.names, reads.may_have_matcher);
+    if reads.is_about_catalogue && DEFINITIONS.iter().any(|it| named.takes_in(it)) {
+        return Err(refusals::unmasked_definitions());
+    }
+    reach.reads_plan = reads.may_read_plan;
+    reading::check_targets(scoped, reads.targets, &reach, statement).await
+}
+
+/// Names that the tree takes for something else, but that ClickHouse might take for a private
+/// system table: `system.name` in any expression, and a CTE's name where `system` is the default.
+fn doubtful_names(tree: &Tree, default_database: &str) -> Vec<Target> {
+    let mut names = DoubtfulNames { default_database, targets: Vec::new() };
+    names.tree(tree);
+    names.targets
+}
+
+struct DoubtfulNames<'a> {
+    default_database: &'a str,
+    targets: Vec<Target>,
+}
+
+impl DoubtfulNames<'_> {
+    fn add(&mut self, database: &str, table: &str) {
+        if let Some(Contents::Private) = Contents::of(database, table) {
+            self.targets.push(Target::new((database, table), Route::Set));
         }
     }
+}
 
-    async fn guard(&self, mut query: ScopedQuery, params: &Params) -> Result<ScopedQuery> {
-        let tokens = Tokens::new(query.query.sql())?;
-        if self.system_tables == SystemTables::Closed
-            && tokens.is(0, "SHOW")
-            && !is_harmless_show(&tokens)
-        {
-            return Err(refusals::private_statement());
-        }
-        let mut tree = tree::parse_tokens(&tokens);
-        if tree.is_whole() && reads_no_rows(&tree) {
-            return Ok(query);
-        }
-        let mut reach = Reach::of(&tree);
-        if self.system_tables != SystemTables::Unscoped {
-            let mut found = targets(&tree, params, &self.default_database);
-            if tree.is_whole() {
-                found.extend(self.doubtful_names(&tokens));
-            } else {
-                found = self.in_unparsed(&tokens, &tree, params)?;
-                reach.reads_plan = (1..tokens.len()).any(|at| tokens.is(at, "EXPLAIN"));
+impl Visit for DoubtfulNames<'_> {
+    fn select(&mut self, select: &Select) {
+        for item in &select.with.items {
+            if let WithItem::Cte(cte) = item {
+                self.add(self.default_database, &cte.name.name);
             }
-            self.check_targets(found, &reach, &tokens).await?;
         }
-        if tree.is_whole() && mask_sources(&mut tree, &reach, &self.default_database) {
-            let sql = tree.print().ok_or_else(refusals::unmasked_definitions)?;
-            query.query = validate_cutting(&sql, params, query.query.caps(), true)?
-                .with_hidden_rows(query.query.reads_hidden_rows());
-        }
-        Ok(query)
+        self.walk_select(select);
     }
 
-    /// Names that the tree takes for something else, but that ClickHouse might take for a system
-    /// table: `system.name` in any expression, and a CTE's name where `system` is the default.
-    fn doubtful_names(&self, tokens: &Tokens) -> Vec<Target> {
-        let default = &*self.default_database;
-        let target = |name: std::ops::Range<usize>| {
-            let last = tokens.value(name.end - 1);
-            let database = match name.len() {
-                1 if tokens.is(name.end, "AS") && tokens.is(name.end + 1, "(") => default.into(),
-                3 => tokens.value(name.start),
-                _ => return None,
-            };
-            let is_private = matches!(Contents::of(&database, &last)?, Contents::Private);
-            is_private.then(|| Target::new((&database, &last), Route::Set))
+    fn expr(&mut self, expr: &Expr) {
+        let name = match expr {
+            Expr::Name(name) => Some(name),
+            Expr::Matcher(matcher) => matcher.qualifier.as_ref(),
+            _ => None,
         };
-        tokens.dotted_names().filter_map(target).collect()
+        if let Some([database, table]) = name.map(|name| name.0.as_slice()) {
+            self.add(database, table);
+        }
+        self.walk_expr(expr);
     }
 }
 

@@ -15,72 +15,70 @@ use crate::{
     store::Age,
 };
 
-impl ScopedCatalogue {
-    /// The tables that these targets stand for, whatever the scope's rules say of them.
-    pub(super) async fn find_targets<'t>(
-        &self,
-        targets: &'t [Target],
-    ) -> Result<Vec<(&'t Target, Arc<Table>)>> {
-        let (mut tables, age) = (Tables::new(self.default_database.clone()), Age::AtMost(TTL));
-        let names = |is_expected: bool| {
-            // A log is made when it is first written, so its absence must not be remembered.
-            let is_kind = move |target: &&Target| {
-                let is_system = target.name().is_some_and(|(it, _)| is_system_database(it));
-                (target.route != Route::Set || is_system) == is_expected
-            };
-            targets.iter().filter(is_kind).filter_map(Target::name).collect::<Vec<_>>()
+/// The tables that these targets stand for, whatever the scope's rules say of them.
+pub(super) async fn find_targets<'t>(
+    scoped: &ScopedCatalogue,
+    targets: &'t [Target],
+) -> Result<Vec<(&'t Target, Arc<Table>)>> {
+    let (mut tables, age) = (Tables::new(scoped.default_database.clone()), Age::AtMost(TTL));
+    let names = |is_expected: bool| {
+        // A log is made when it is first written, so its absence must not be remembered.
+        let is_kind = move |target: &&Target| {
+            let is_system = target.name().is_some_and(|(it, _)| is_system_database(it));
+            (target.route != Route::Set || is_system) == is_expected
         };
-        gather::named(&mut tables, &self.catalogue, names(true), age).await?;
-        gather::possible(&mut tables, &self.catalogue, names(false), age).await?;
-        let patterns: Vec<_> = targets.iter().filter(|target| target.name().is_none()).collect();
-        if !patterns.is_empty() {
-            let overview = self.catalogue.overview(age).await?;
-            let is_wanted = |name: &&String| {
-                patterns.iter().any(|target| match &target.database {
-                    Part::Is(own) => own == *name,
-                    part => overview.is_local(name) && part.test()(name),
-                })
-            };
-            let databases = overview.databases.keys().filter(is_wanted).cloned().collect();
-            gather::listings(&mut tables, &self.catalogue, databases, age).await;
-        }
-        if let Some(error) = tables.first_failure() {
-            return Err(error.clone());
-        }
-        let mut found = Vec::new();
-        for target in targets {
-            if let Some((database, name)) = target.name() {
-                found.extend(tables.get(database, name).map(|table| (target, table.clone())));
-                continue;
-            }
-            let may_be = target.test();
-            let is_meant = |table: &&Arc<Table>| {
-                (target.route != Route::Dictionary || table.engine == "Dictionary")
-                    && may_be(&table.database, &table.name)
-            };
-            found.extend(tables.iter().filter(is_meant).map(|table| (target, table.clone())));
-        }
-        Ok(found)
+        targets.iter().filter(is_kind).filter_map(Target::name).collect::<Vec<_>>()
+    };
+    gather::named(&mut tables, &scoped.catalogue, names(true), age).await?;
+    gather::possible(&mut tables, &scoped.catalogue, names(false), age).await?;
+    let patterns: Vec<_> = targets.iter().filter(|target| target.name().is_none()).collect();
+    if !patterns.is_empty() {
+        let overview = scoped.catalogue.overview(age).await?;
+        let is_wanted = |name: &&String| {
+            patterns.iter().any(|target| match &target.database {
+                Part::Is(own) => own == *name,
+                part => overview.is_local(name) && part.test()(name),
+            })
+        };
+        let databases = overview.databases.keys().filter(is_wanted).cloned().collect();
+        gather::listings(&mut tables, &scoped.catalogue, databases, age).await;
     }
+    if let Some(error) = tables.first_failure() {
+        return Err(error.clone());
+    }
+    let mut found = Vec::new();
+    for target in targets {
+        if let Some((database, name)) = target.name() {
+            found.extend(tables.get(database, name).map(|table| (target, table.clone())));
+            continue;
+        }
+        let may_be = target.test();
+        let is_meant = |table: &&Arc<Table>| {
+            (target.route != Route::Dictionary || table.engine == "Dictionary")
+                && may_be(&table.database, &table.name)
+        };
+        found.extend(tables.iter().filter(is_meant).map(|table| (target, table.clone())));
+    }
+    Ok(found)
+}
 
-    /// For the audit log, each `database.table` that the patterns among `targets` match. If that
-    /// cannot be learnt, it is the patterns themselves.
-    pub(crate) async fn names_matched(&self, targets: &[Target]) -> Vec<String> {
-        let is_pattern = |target: &&Target| {
-            let parts = [&target.database, &target.table];
-            target.name().is_none() && !parts.contains(&&Part::Computed)
-        };
-        let patterns: Vec<_> = targets.iter().filter(is_pattern).cloned().collect();
-        let name = |(_, table): (_, Arc<Table>)| format!("{}.{}", table.database, table.name);
-        let mut names = match self.find_targets(&patterns).await {
-            Ok(found) => found.into_iter().map(name).collect(),
-            Err(_) => patterns.iter().map(Target::to_string).collect::<Vec<_>>(),
-        };
-        let is_computed =
-            |target: &&Target| [&target.database, &target.table].contains(&&Part::Computed);
-        names.extend(targets.iter().filter(is_computed).map(Target::to_string));
-        names
-    }
+/// For the audit log, each `database.table` that the patterns among `targets` match. If that
+/// cannot be learnt, it is the patterns themselves.
+pub(crate) async fn names_matched(scoped: &ScopedCatalogue, targets: &[Target]) -> Vec<String> {
+    let is_pattern = |target: &&Target| {
+        let parts = [&target.database, &target.table];
+        target.name().is_none() && !parts.contains(&&Part::Computed)
+    };
+    let patterns: Vec<_> = targets.iter().filter(is_pattern).cloned().collect();
+    let name = |(_, table): (_, Arc<Table>)| format!("{}.{}", table.database, table.name);
+    let mut names = match find_targets(scoped, &patterns).await {
+        Ok(found) => found.into_iter().map(name).collect(),
+        Err(_) => patterns.iter().map(Target::to_string).collect::<Vec<_>>(),
+    };
+    let is_computed =
+        |target: &&Target| [&target.database, &target.table].contains(&&Part::Computed);
+    names.extend(targets.iter().filter(is_computed).map(Target::to_string));
+    names
 }
 
 /// What one table reads.

@@ -6,7 +6,7 @@ use super::{
     SYSTEM_DATABASES,
     contents::{Contents, DEFINITIONS, Definitions},
     masking::Reach,
-    proxies::Inputs,
+    proxies::{Inputs, find_targets},
     refusals,
 };
 use crate::{
@@ -15,8 +15,9 @@ use crate::{
     error::Result,
     policy::ScopedCatalogue,
     sql::{
-        function_calls,
+        ParsedStatement,
         masking::url_secrets::Text,
+        params::Params,
         targets::{Part, Route, Target},
         tokens::Tokens,
         vocabulary::{is_callable, is_keyword, is_table_function},
@@ -25,7 +26,7 @@ use crate::{
 };
 
 /// What the caller's statement reads, or one of the tables beneath it.
-struct Reading {
+struct PendingRead {
     targets: Vec<Target>,
     reach: Arc<Reach>,
     /// The table or function that the caller named, if this is beneath one.
@@ -37,121 +38,126 @@ fn needs_look_up(target: &Target) -> bool {
     matches!(target.route, Route::Set | Route::Dictionary)
 }
 
-impl ScopedCatalogue {
-    /// Follows views and the like down to the system tables that they read. A scope with table
-    /// rules has had its views judged already.
-    pub(super) async fn check_targets(
-        &self,
-        targets: Vec<Target>,
-        reach: &Reach,
-        statement: &Tokens<'_>,
-    ) -> Result<()> {
-        let follows_views = match self.system_tables {
-            SystemTables::Closed => true,
-            SystemTables::Open => reach.reads_plan,
-            _ => false,
-        };
-        let reads_plan = reach.reads_plan;
-        let mut level = vec![Reading { targets, reach: Arc::new(reach.clone()), through: None }];
-        if self.system_tables == SystemTables::Closed {
-            level.extend(self.readings_of_user_functions(statement).await?);
+/// Follows views and the like down to the system tables that they read. A scope with table
+/// rules has had its views judged already.
+pub(super) async fn check_targets(
+    scoped: &ScopedCatalogue,
+    targets: Vec<Target>,
+    reach: &Reach,
+    statement: &ParsedStatement,
+) -> Result<()> {
+    let follows_views = match scoped.system_tables {
+        SystemTables::Closed => true,
+        SystemTables::Open => reach.reads_plan,
+        _ => false,
+    };
+    let reads_plan = reach.reads_plan;
+    let mut level = vec![PendingRead { targets, reach: Arc::new(reach.clone()), through: None }];
+    if scoped.system_tables == SystemTables::Closed {
+        level.extend(reads_of_user_functions(scoped, statement).await?);
+    }
+    let mut seen = HashSet::new();
+    while let Some(PendingRead { mut targets, reach, through }) = level.pop() {
+        let through = through.as_deref();
+        for target in targets.iter().filter(|target| !needs_look_up(target)) {
+            check_target(scoped, target, &reach, through)?;
         }
-        let mut seen = HashSet::new();
-        while let Some(Reading { mut targets, reach, through }) = level.pop() {
-            let through = through.as_deref();
-            for target in targets.iter().filter(|target| !needs_look_up(target)) {
-                self.check_target(target, &reach, through)?;
+        targets.retain(|target| match target.name() {
+            Some((database, _)) if is_system_database(database) => needs_look_up(target),
+            _ => follows_views,
+        });
+        for (target, table) in find_targets(scoped, &targets).await? {
+            if table.is_system() && needs_look_up(target) {
+                check_target(
+                    scoped,
+                    &Target::new((&table.database, &table.name), Route::Set),
+                    &reach,
+                    through,
+                )?;
+            } else if reads_plan && holds_secret(&table) {
+                return Err(refusals::plan_of_view());
             }
-            targets.retain(|target| match target.name() {
-                Some((database, _)) if is_system_database(database) => needs_look_up(target),
-                _ => follows_views,
-            });
-            for (target, table) in self.find_targets(&targets).await? {
-                if table.is_system() && needs_look_up(target) {
-                    self.check_target(
-                        &Target::new((&table.database, &table.name), Route::Set),
-                        &reach,
-                        through,
-                    )?;
-                } else if reads_plan && holds_secret(&table) {
-                    return Err(refusals::plan_of_view());
+            let name = format!("{}.{}", table.database, table.name);
+            let takes_in = DEFINITIONS.iter().map(|it| reach.takes_in(it)).collect::<Vec<_>>();
+            if seen.insert((name.clone(), takes_in))
+                && let Some(inputs) = Inputs::of(&table)
+            {
+                level.push(PendingRead {
+                    targets: inputs.targets,
+                    reach: inputs.reach.map_or_else(|| reach.clone(), Arc::new),
+                    through: Some(through.map_or(name, String::from)),
+                });
+            }
+        }
+    }
+    Ok(())
+}
+
+/// What the functions that `statement` calls read, and those that they call. A view needs no such
+/// search, since ClickHouse stores it with their bodies in their place.
+async fn reads_of_user_functions(
+    scoped: &ScopedCatalogue,
+    statement: &ParsedStatement,
+) -> Result<Vec<PendingRead>> {
+    let is_built_in = |name: &str| is_callable(name) || is_table_function(name) || is_keyword(name);
+    if statement.called_names().iter().all(|name| is_built_in(name)) {
+        return Ok(Vec::new());
+    }
+    let overview = scoped.catalogue.overview(Age::AtMost(TTL)).await?;
+    let called = |statement: &ParsedStatement| {
+        let names = statement.called_names().into_iter();
+        names.filter_map(|name| overview.user_functions.get_key_value(&*name)).collect::<Vec<_>>()
+    };
+    let mut pending = called(statement);
+    let mut seen = HashSet::new();
+    let mut reads = Vec::new();
+    while let Some((name, definition)) = pending.pop() {
+        if seen.insert(name) {
+            let definition = ParsedStatement::new(definition, &Params::new())?;
+            let Inputs { targets, reach } =
+                Inputs::of_function(&Tokens::new(definition.sql())?, &scoped.default_database);
+            let reach = Arc::new(reach.unwrap_or_else(Reach::of_every_column));
+            reads.push(PendingRead { targets, reach, through: Some(name.clone()) });
+            pending.extend(called(&definition));
+        }
+    }
+    Ok(reads)
+}
+
+fn check_target(
+    scoped: &ScopedCatalogue,
+    target: &Target,
+    reach: &Reach,
+    through: Option<&str>,
+) -> Result<()> {
+    let is_closed = scoped.system_tables == SystemTables::Closed;
+    let is_masked = target.route == Route::Source && through.is_none();
+    let (is_database, is_name) = (target.database.test(), target.table.test());
+    for database in SYSTEM_DATABASES.into_iter().filter(|name| is_database(name)) {
+        let candidates: Vec<_> = match &target.table {
+            Part::Is(name) => Contents::of(database, name).into_iter().collect(),
+            _ => {
+                let is_meant =
+                    |it: &&Definitions| is_name(it.table) || is_name(&it.table.to_uppercase());
+                let definitions = DEFINITIONS.iter().filter(is_meant).map(Contents::Definitions);
+                std::iter::once(Contents::Private).chain(definitions).collect()
+            }
+        };
+        for contents in candidates {
+            match contents {
+                Contents::Private if is_closed => {
+                    return Err(refusals::private_table(target, through));
                 }
-                let name = format!("{}.{}", table.database, table.name);
-                let takes_in = DEFINITIONS.iter().map(|it| reach.takes_in(it)).collect::<Vec<_>>();
-                if seen.insert((name.clone(), takes_in))
-                    && let Some(inputs) = Inputs::of(&table)
+                Contents::Definitions(it)
+                    if !is_masked && (target.route == Route::Set || reach.takes_in(it)) =>
                 {
-                    level.push(Reading {
-                        targets: inputs.targets,
-                        reach: inputs.reach.map_or_else(|| reach.clone(), Arc::new),
-                        through: Some(through.map_or(name, String::from)),
-                    });
+                    return Err(refusals::unmasked_definitions());
                 }
+                _ => {}
             }
         }
-        Ok(())
     }
-
-    /// What the functions that `statement` calls read, and those that they call. A view needs no such
-    /// search, since ClickHouse stores it with their bodies in their place.
-    async fn readings_of_user_functions(&self, statement: &Tokens<'_>) -> Result<Vec<Reading>> {
-        let is_built_in =
-            |name: &str| is_callable(name) || is_table_function(name) || is_keyword(name);
-        if function_calls(statement).iter().all(|call| is_built_in(&call.name)) {
-            return Ok(Vec::new());
-        }
-        let overview = self.catalogue.overview(Age::AtMost(TTL)).await?;
-        let called = |tokens: &Tokens| {
-            let calls = function_calls(tokens).into_iter();
-            calls
-                .filter_map(|call| overview.user_functions.get_key_value(&*call.name))
-                .collect::<Vec<_>>()
-        };
-        let (mut pending, mut seen, mut readings) = (called(statement), HashSet::new(), Vec::new());
-        while let Some((name, definition)) = pending.pop() {
-            if seen.insert(name) {
-                let definition = Tokens::new(definition)?;
-                let Inputs { targets, reach } =
-                    Inputs::of_function(&definition, &self.default_database);
-                let reach = Arc::new(reach.unwrap_or_else(Reach::of_every_column));
-                readings.push(Reading { targets, reach, through: Some(name.clone()) });
-                pending.extend(called(&definition));
-            }
-        }
-        Ok(readings)
-    }
-
-    fn check_target(&self, target: &Target, reach: &Reach, through: Option<&str>) -> Result<()> {
-        let is_closed = self.system_tables == SystemTables::Closed;
-        let is_masked = target.route == Route::Source && through.is_none();
-        let (is_database, is_name) = (target.database.test(), target.table.test());
-        for database in SYSTEM_DATABASES.into_iter().filter(|name| is_database(name)) {
-            let candidates: Vec<_> = match &target.table {
-                Part::Is(name) => Contents::of(database, name).into_iter().collect(),
-                _ => {
-                    let is_meant =
-                        |it: &&Definitions| is_name(it.table) || is_name(&it.table.to_uppercase());
-                    let definitions =
-                        DEFINITIONS.iter().filter(is_meant).map(Contents::Definitions);
-                    std::iter::once(Contents::Private).chain(definitions).collect()
-                }
-            };
-            for contents in candidates {
-                match contents {
-                    Contents::Private if is_closed => {
-                        return Err(refusals::private_table(target, through));
-                    }
-                    Contents::Definitions(it)
-                        if !is_masked && (target.route == Route::Set || reach.takes_in(it)) =>
-                    {
-                        return Err(refusals::unmasked_definitions());
-                    }
-                    _ => {}
-                }
-            }
-        }
-        Ok(())
-    }
+    Ok(())
 }
 
 /// A plan can show even what ClickHouse hides in the definition.

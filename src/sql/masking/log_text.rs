@@ -10,12 +10,13 @@ use super::{
 };
 use crate::{
     sql::{
+        ParsedStatement, Request, ValidatedQuery,
         lexer::{Lexer, Token, TokenKind},
         params::{Params, placeholders},
         quote,
-        rules::{read_only::is_allowed_table_function, validated::Statement},
+        rules::{checked, read_only::is_allowed_table_function},
         tokens::{MAX_SQL_BYTES, Tokens},
-        tree::{self, Reference, Tree},
+        tree::Reference,
         vocabulary,
     },
     store::TtlMap,
@@ -58,9 +59,78 @@ impl Mask {
     }
 }
 
-/// At most `max_chars` of `sql`, with `?` for whatever could be a secret.
-pub(crate) fn for_log(sql: &str, max_chars: usize) -> String {
-    let mask = mask_for(sql);
+/// SQL, and what must be masked of it and of its parameters.
+pub(crate) struct LogText<'a> {
+    sql: &'a str,
+    mask: Mask,
+    request: Option<&'a Request>,
+}
+
+impl<'a> LogText<'a> {
+    pub(crate) fn of(request: &'a Request) -> Self {
+        Self::new(&request.sql, Some(request))
+    }
+
+    /// What ClickHouse is sent. The LIMIT and format that we add hold no secret.
+    pub(crate) fn of_query(query: &'a ValidatedQuery) -> Self {
+        let mask = choose_mask(query.statement().parsed(), true);
+        Self { sql: query.sql(), mask, request: None }
+    }
+
+    /// For SQL that was refused before it became a request.
+    pub(crate) fn of_text(sql: &'a str) -> Self {
+        Self::new(sql, None)
+    }
+
+    /// Plain reads are remembered, since a call that the cache answers has no other need to parse.
+    fn new(sql: &'a str, request: Option<&'a Request>) -> Self {
+        static PLAIN: LazyLock<TtlMap<Box<str>, ()>> =
+            LazyLock::new(|| TtlMap::new(REMEMBERED_BYTES, Duration::MAX));
+        if PLAIN.get(sql).is_some() {
+            return Self { sql, mask: Mask::Nothing, request };
+        }
+        let choose = |statement: &ParsedStatement, request: Option<&Request>| {
+            choose_mask(statement, request.is_some_and(|it| it.checked().is_ok()))
+        };
+        let mask = with_statement(sql, request, choose).unwrap_or(Mask::Values);
+        if let Mask::Nothing = mask {
+            PLAIN.insert(sql.into(), (), sql.len());
+        }
+        Self { sql, mask, request }
+    }
+
+    /// At most `max_chars` of the SQL, with `?` for whatever could be a secret.
+    pub(crate) fn sql(&self, max_chars: usize) -> String {
+        masked_sql(self.sql, &self.mask, max_chars)
+    }
+
+    /// The values that the SQL takes from `params`, as text, with `?` for any that could be a secret.
+    pub(crate) fn params(&self, params: &Params) -> BTreeMap<String, String> {
+        if params.is_empty() {
+            return BTreeMap::new();
+        }
+        let masked = |statement: &ParsedStatement, _: Option<&Request>| {
+            masked_params(&statement.tokens(), &self.mask, params)
+        };
+        with_statement(self.sql, self.request, masked).unwrap_or_default()
+    }
+}
+
+/// Gives `read` the statement as it was written, with the request if that has the same one. It has
+/// another once an Identifier is filled in. `None` if the SQL is malformed.
+fn with_statement<T>(
+    sql: &str,
+    request: Option<&Request>,
+    read: impl FnOnce(&ParsedStatement, Option<&Request>) -> T,
+) -> Option<T> {
+    let parsed = request.and_then(|request| request.parsed().ok());
+    Some(match parsed.filter(|statement| statement.sql() == sql) {
+        Some(statement) => read(statement, request),
+        None => read(&ParsedStatement::of(Tokens::within_limit(sql).ok()?), None),
+    })
+}
+
+fn masked_sql(sql: &str, mask: &Mask, max_chars: usize) -> String {
     if let Mask::Nothing = mask {
         return clip(sql, max_chars).into_owned();
     }
@@ -104,19 +174,14 @@ fn without_login(token: &Token) -> String {
     if masked == value { token.text.into() } else { quote::literal(&masked) }
 }
 
-/// The values that `sql` takes from `params`, as text, with `?` for any that could be a secret.
-pub(crate) fn params_for_log(sql: &str, params: &Params) -> BTreeMap<String, String> {
-    let Some(Ok(tokens)) = (!params.is_empty()).then(|| Tokens::within_limit(sql)) else {
-        return BTreeMap::new();
-    };
-    let mask = mask_for(sql);
-    let is_masked = |name: &str| match &mask {
+fn masked_params(tokens: &Tokens, mask: &Mask, params: &Params) -> BTreeMap<String, String> {
+    let is_masked = |name: &str| match mask {
         Mask::Nothing => false,
         Mask::Only(secrets) => secrets.has_parameter(name),
         Mask::Quoted | Mask::Values => true,
     };
     let used: BTreeMap<_, _> =
-        placeholders(&tokens).filter_map(|it| params.get_key_value(it.name)).collect();
+        placeholders(tokens).filter_map(|it| params.get_key_value(it.name)).collect();
     let text = |name: &str, value: &Value| match value {
         _ if is_masked(name) || holds_secret_call(value) => "?".into(),
         Value::String(text) => text.clone(),
@@ -144,25 +209,9 @@ fn is_syntax(word: &Token, sql: &str) -> bool {
     vocabulary::is_keyword(word.text) || sql[word.end()..].starts_with('(') && is_built_in()
 }
 
-/// Plain reads are remembered, since a call that the cache answers has no other need to parse its SQL.
-fn mask_for(sql: &str) -> Mask {
-    static PLAIN: LazyLock<TtlMap<Box<str>, ()>> =
-        LazyLock::new(|| TtlMap::new(REMEMBERED_BYTES, Duration::MAX));
-    if PLAIN.get(sql).is_some() {
-        return Mask::Nothing;
-    }
-    let mask = choose_mask(sql);
-    if let Mask::Nothing = mask {
-        PLAIN.insert(sql.into(), (), sql.len());
-    }
-    mask
-}
-
-fn choose_mask(sql: &str) -> Mask {
-    let tokens = Tokens::within_limit(sql).ok();
-    let Some(tokens) = tokens.filter(|_| !Lexer::new(sql).any(|it| is_open_heredoc(&it))) else {
-        return Mask::Values;
-    };
+/// The mask depends on the text alone. `is_checked` only saves applying the rules again.
+fn choose_mask(statement: &ParsedStatement, is_checked: bool) -> Mask {
+    let tokens = statement.tokens();
     // A parameter may name the function.
     let may_hide_call = (0..tokens.len())
         .any(|at| tokens.is(at, "Identifier") && tokens.is(at + 1, "}") && tokens.is(at + 2, "("));
@@ -171,32 +220,40 @@ fn choose_mask(sql: &str) -> Mask {
         let is_used = || tokens.is(at + 1, "(") || is_keyed_built_in(&tokens.value(at));
         tokens.is_name(at) && is_used() && takes_secret(&tokens.value(at))
     });
-    let announces = Lexer::new(sql)
+    let announces = tokens
+        .iter()
         .any(|token| token.kind == TokenKind::Word && has_any(token.text, CREDENTIAL_WORDS));
-    let tree = (calls_with_secret || announces).then(|| tree::parse_tokens(&tokens));
-    let is_read = Statement::new(tokens).is_ok();
-    match tree {
-        _ if may_hide_call => Mask::Values,
-        Some(tree) if calls_with_secret => Secrets::of(&tree).map_or(Mask::Values, Mask::Only),
-        Some(tree) if !is_read || may_call_new_function(&tree, sql) => Mask::Values,
-        _ if !is_read => Mask::Quoted,
-        _ if Lexer::new(sql).any(|token| quotes_secret_call(&token)) => {
-            Mask::Only(Secrets::default())
-        }
-        _ => Mask::Nothing,
+    if may_hide_call || tokens.iter().any(|token| is_open_heredoc(&token)) {
+        return Mask::Values;
+    } else if calls_with_secret {
+        return Secrets::of(statement.tree()).map_or(Mask::Values, Mask::Only);
+    }
+    let is_read = is_checked || checked::is_read(statement);
+    if announces && (!is_read || may_call_new_function(statement)) {
+        Mask::Values
+    } else if !is_read {
+        Mask::Quoted
+    } else if tokens.iter().chain(tokens.comments()).any(|token| quotes_secret_call(&token)) {
+        Mask::Only(Secrets::default())
+    } else {
+        Mask::Nothing
     }
 }
 
 /// What looks like a parameterised view may be a table function that is newer than this server.
-fn may_call_new_function(tree: &Tree, sql: &str) -> bool {
-    let is_unknown = |reference: &Reference| matches!(reference, Reference::Function { name, .. } if !name.single().is_some_and(is_allowed_table_function));
+fn may_call_new_function(statement: &ParsedStatement) -> bool {
+    let is_unknown = |reference: &Reference| match reference {
+        Reference::Function { name, .. } => !name.single().is_some_and(is_allowed_table_function),
+        _ => false,
+    };
+    let sql = statement.sql();
     let calls_unknown = |token: Token| {
         token.kind == TokenKind::Word
             && sql[token.end()..].trim_start().starts_with('(')
             && !is_syntax(&token, sql)
     };
-    tree.references().iter().any(is_unknown)
-        || !tree.is_whole() && Lexer::new(sql).any(calls_unknown)
+    statement.tree().references().iter().any(is_unknown)
+        || !statement.tree().is_whole() && statement.tokens().iter().any(calls_unknown)
 }
 
 /// Whether a string, quoted name or comment holds SQL with a secret of its own.
@@ -251,6 +308,13 @@ impl<'a> SecretCalls<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// What is logged must not depend on whether the SQL became a request.
+    fn for_log(sql: &str, max_chars: usize) -> String {
+        let logged = LogText::of(&Request::plain(sql.into()).unwrap()).sql(max_chars);
+        assert_eq!(LogText::of_text(sql).sql(max_chars), logged);
+        logged
+    }
 
     #[test]
     fn ordinary_reads_stay_readable() {
@@ -307,7 +371,7 @@ mod tests {
     fn only_the_parameters_that_flow_into_a_key_are_masked() {
         let params = serde_json::json!({"a": "hush", "b": "hush", "id": 7});
         let sql = "WITH {a:String} AS k SELECT decrypt('aes-128-ecb', c, k || {b:String}) FROM t WHERE id = {id:UInt8}";
-        let logged = params_for_log(sql, params.as_object().unwrap());
+        let logged = LogText::of_text(sql).params(params.as_object().unwrap());
         assert_eq!(logged.into_values().collect::<Vec<_>>(), ["?", "?", "7"]);
         assert_eq!(for_log(sql, 200), sql);
     }

@@ -2,4 +2,5 @@
 
 pub(super) mod log_text;
 mod secret_arguments;
+pub(crate) mod strings;
 pub(crate) mod url_secrets;

@@ -1,5 +1,6 @@
 //! The outermost LIMIT: refusing one above the row cap, and adding one where that is safe.
 
+use super::validated::LargeLimit;
 use crate::{
     error::{Kind, Result},
     sql::{
@@ -15,23 +16,23 @@ use crate::{
 pub(in crate::sql) fn apply(
     tree: &Tree,
     max_rows: usize,
-    cuts_large: bool,
+    large_limit: LargeLimit,
     edits: &mut Edits,
 ) -> Result<bool> {
     let (Body::Query(query), true) = (&tree.body, tree.is_whole()) else { return Ok(false) };
     let query = unbracketed(query);
     let Some(Arm::Select(last)) = query.arms().last() else { return Ok(false) };
-    let (limit, is_alone) = (&last.limit, query.rest.is_empty());
+    let limit = &last.limit;
+    let is_alone = query.rest.is_empty();
     // The last arm of an EXCEPT or INTERSECT is a filter, whose size says nothing of the result's.
     let has_only_unions = query.rest.iter().all(|(operator, _)| operator.kind == SetKind::Union);
+    let refuses_large = has_only_unions && large_limit == LargeLimit::Refuse;
     match (limit.count.as_ref().and_then(literal_count), last.end) {
-        (Some(count), _) if count > max_rows as f64 && has_only_unions && !cuts_large => {
-            Err(Kind::LimitTooLarge
-                .because(format!("LIMIT {count} is above the cap of {max_rows} rows."))
-                .hint(format!(
-                    "Use LIMIT {max_rows} or less: aggregate, filter, or page with OFFSET."
-                )))
-        }
+        (Some(count), _) if count > max_rows as f64 && refuses_large => Err(Kind::LimitTooLarge
+            .because(format!("LIMIT {count} is above the cap of {max_rows} rows."))
+            .hint(format!(
+                "Use LIMIT {max_rows} or less: aggregate, filter, or page with OFFSET."
+            ))),
         // A limit between 0 and 1 is a share of all rows.
         (Some(count), _) => Ok(is_alone
             && count <= max_rows as f64
@@ -55,7 +56,8 @@ fn unbracketed(query: &Query) -> &Query {
 
 /// ClickHouse quotes the query in its errors, and a model that copied our LIMIT would be refused.
 pub(super) fn remove_from(message: &str, max_rows: usize) -> String {
-    let (count, ours) = (max_rows + 1, format!(" LIMIT {}", max_rows + 1));
+    let count = max_rows + 1;
+    let ours = format!(" LIMIT {count}");
     let mut message = message.to_owned();
     for (token, rest) in
         [("LIMIT".to_owned(), ours.clone()), (count.to_string(), format!(" {count}"))]

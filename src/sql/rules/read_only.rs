@@ -105,10 +105,6 @@ fn explained_start(tokens: &Tokens, mut at: usize) -> usize {
     at
 }
 
-pub(super) fn is_query_start(tokens: &Tokens, at: usize) -> bool {
-    tokens.is_any(at, QUERY_STARTS)
-}
-
 fn refusal(word: &str) -> Error {
     Kind::NotReadOnly
         .because(format!("This server is read-only, and `{word}` does not begin a read."))

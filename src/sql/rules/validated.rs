@@ -1,24 +1,19 @@
 //! The only way to make a query that an executor will run.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use super::{
-    limit,
-    outline::Outline,
-    read_only,
-    settings::{self, SettingsClause},
-    strings,
+    checked::{CheckedStatement, ReadOnly},
+    limit, read_only,
 };
 use crate::{
-    error::{Error, Kind, Result},
+    error::{Error, Result},
     sql::{
-        FunctionCall,
+        ParsedStatement,
         edits::Edits,
-        function_calls,
         params::{self, Params},
-        tokens::{Tokens, check_length},
-        tree::{Tree, parse_tokens},
     },
+    store::HeapBytes,
 };
 
 /// Lossless with no settings, which a `readonly=1` account could not send, and it carries totals.
@@ -36,14 +31,6 @@ impl Caps {
     pub(crate) const INTERNAL: Self = Self { rows: 5_000_000, bytes: 256 << 20 };
 }
 
-/// The strictest `readonly` level at which ClickHouse accepts a query.
-#[derive(Debug)]
-pub(crate) enum ReadOnly {
-    /// Level 1 accepts a SETTINGS clause only if the request sets these same values.
-    One(Vec<(String, String)>),
-    Two,
-}
-
 /// Whom a query is for, which decides how much of the account's profile applies to it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
@@ -55,179 +42,77 @@ pub(crate) enum Purpose {
     Catalogue,
 }
 
-/// One statement that has passed the read-only rules.
-pub(crate) struct Statement<'a> {
-    pub(crate) tokens: Tokens<'a>,
-    pub(crate) tree: Tree,
-    pub(crate) outline: Outline<'a>,
-    pub(crate) calls: Vec<FunctionCall<'a>>,
-    /// The token at which the statement proper starts, past any brackets and EXPLAIN.
-    pub(crate) start: usize,
-    /// The built-in functions that its strings call, as in `arrayReduce('f(g(1))', xs)`.
-    pub(crate) calls_in_strings: Vec<String>,
-    settings: Vec<SettingsClause>,
-}
-
-impl<'a> Statement<'a> {
-    /// Checks `sql`. If it has Identifier parameters, `inlined` holds it with those filled in.
-    pub(crate) fn read(
-        sql: &'a str,
-        params: &Params,
-        inlined: &'a mut Option<String>,
-    ) -> Result<Self> {
-        check_length(sql.len())?;
-        let tokens = Tokens::new(sql)?;
-        *inlined = params::inline_identifiers(&tokens, params)?;
-        let statement = Self::new(inlined.as_deref().map_or(Ok(tokens), Tokens::new)?)?;
-        let Self { tokens, outline, calls, .. } = &statement;
-        Ok(Self { calls_in_strings: strings::check(tokens, outline, calls, params)?, ..statement })
-    }
-
-    /// Applies the rules that need no parameters.
-    pub(in crate::sql) fn new(tokens: Tokens<'a>) -> Result<Self> {
-        if tokens.len() == 0 {
-            return Err(Kind::InvalidArgument
-                .because("The query is empty.")
-                .hint("Send one SELECT statement."));
-        }
-        let start = read_only::check_statement(&tokens)?;
-        let outline = Outline::of(&tokens);
-        let calls = function_calls(&tokens);
-        super::calls::check_parameter_lists(&tokens, &calls)?;
-        read_only::check_functions(&tokens, &outline, &calls)?;
-        let settings = settings::checked_clauses(&tokens, &outline)?;
-        Ok(Self {
-            tree: parse_tokens(&tokens),
-            tokens,
-            outline,
-            calls,
-            start,
-            calls_in_strings: Vec::new(),
-            settings,
-        })
-    }
-
-    /// Whether it is a SHOW or an EXISTS.
-    pub(crate) fn is_about_catalogue(&self) -> bool {
-        self.tokens.is_any(self.start, &["SHOW", "EXISTS"])
-    }
-
-    pub(crate) fn is_explain(&self) -> bool {
-        (0..self.start).any(|at| self.tokens.is(at, "EXPLAIN"))
-    }
-
-    /// Whether the statement proper is a SELECT.
-    pub(crate) fn is_query(&self) -> bool {
-        read_only::is_query_start(&self.tokens, self.start)
-    }
-
-    /// The last value that any SETTINGS clause gives to `name`.
-    pub(crate) fn setting(&self, name: &str) -> Option<&str> {
-        let mut values = self.settings.iter().flat_map(|clause| &clause.values);
-        values.rfind(|(key, _)| key == name).map(|(_, value)| value.as_str())
-    }
-
-    fn read_only(&self) -> ReadOnly {
-        let outermost = |keyword: usize| {
-            self.outline.set_operators.is_empty()
-                && self.tokens.level(0..self.tokens.len()).any(|at| at == keyword)
-        };
-        // We cannot tell what a statement that we could not parse would do with the looser level.
-        let loosest = if self.tree.is_whole() { ReadOnly::Two } else { ReadOnly::One(Vec::new()) };
-        match self.settings.as_slice() {
-            _ if read_only::needs_level_two(&self.tokens, &self.outline) => loosest,
-            [] => ReadOnly::One(Vec::new()),
-            // Sent with the request, an inner clause would change the meaning of the whole query.
-            [only] if outermost(only.keyword) && !self.has_pipe() => {
-                ReadOnly::One(only.values.clone())
-            }
-            _ => loosest,
-        }
-    }
-
-    fn has_pipe(&self) -> bool {
-        self.tokens.level(0..self.tokens.len()).any(|at| self.tokens.is(at, "|>"))
-    }
-}
-
-/// A read-only statement, ready to send. Only [`validate`] makes one.
-#[derive(Debug)]
+/// A read-only statement, ready to send.
 pub(crate) struct ValidatedQuery {
+    statement: Arc<CheckedStatement>,
+    /// The statement, with our own LIMIT and format.
     sql: String,
     params: Vec<(String, String)>,
     caps: Caps,
     read_only: ReadOnly,
-    is_parsed: bool,
-    functions: Vec<String>,
-    timezone: Option<String>,
-    limits: Vec<(String, f64)>,
-    setting_names: Vec<String>,
     purpose: Purpose,
-    selects_from_system: bool,
-    bounded: bool,
+    is_bounded: bool,
     has_our_limit: bool,
-    may_have_totals: bool,
     reads_hidden_rows: bool,
 }
 
-pub(crate) fn validate(sql: &str, params: &Params, caps: Caps) -> Result<ValidatedQuery> {
-    validate_cutting(sql, params, caps, false)
+/// What becomes of a query whose own LIMIT is above the row cap.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum LargeLimit {
+    Refuse,
+    /// It runs, and its result is truncated.
+    Cut,
 }
 
-/// With `cuts_large_limit`, a LIMIT above the cap gives a truncated result rather than a refusal.
-pub(crate) fn validate_cutting(
-    sql: &str,
-    params: &Params,
-    caps: Caps,
-    cuts_large_limit: bool,
-) -> Result<ValidatedQuery> {
-    let mut inlined = None;
-    let statement = &Statement::read(sql, params, &mut inlined)?;
-    let Statement { tokens, outline, calls, .. } = statement;
-    let mut edits = Edits::default();
-    let bounded = !statement.is_query()
-        || statement.is_explain()
-        || limit::apply(&statement.tree, caps.rows, cuts_large_limit, &mut edits)?;
-    let has_our_limit = !edits.is_empty();
-    if let Some(keyword) = outline.format {
-        edits.replace(keyword + 1..keyword + 2, FORMAT);
-    }
-    // After a dot the name is a view's, whatever else it may also be.
-    let unqualified = calls.iter().filter(|call| !tokens.follows(call.token, &["."]));
-    Ok(ValidatedQuery {
-        sql: edits.apply(tokens),
-        params: params::bind(tokens, params)?,
-        caps,
-        read_only: statement.read_only(),
-        is_parsed: statement.tree.is_whole(),
-        functions: unqualified
-            .map(|call| &*call.name)
-            .chain(statement.calls_in_strings.iter().map(String::as_str))
-            .map(str::to_lowercase)
-            .collect(),
-        timezone: statement.setting("session_timezone").map(str::to_owned),
-        limits: statement.settings.iter().flat_map(|clause| clause.limits.clone()).collect(),
-        setting_names: statement
-            .settings
-            .iter()
-            .flat_map(|clause| &clause.values)
-            .map(|(name, _)| name.clone())
-            .collect(),
-        purpose: Purpose::Answer,
-        selects_from_system: tokens.is(0, "SELECT")
-            && outline
-                .tables
-                .iter()
-                .all(|table| table.parts.len() == 2 && table.parts[0] == "system"),
-        bounded,
-        has_our_limit,
-        reads_hidden_rows: false,
-        may_have_totals: (0..tokens.len())
-            .any(|at| tokens.is(at, "WITH") && tokens.is(at + 1, "TOTALS")),
-    })
+/// For SQL that the server wrote. A caller's goes through [`crate::sql::Request::validate`].
+pub(crate) fn validate(sql: &str, params: &Params, caps: Caps) -> Result<ValidatedQuery> {
+    ValidatedQuery::of_text(sql, params, caps, LargeLimit::Refuse)
 }
 
 impl ValidatedQuery {
+    pub(crate) fn of_text(
+        sql: &str,
+        params: &Params,
+        caps: Caps,
+        large_limit: LargeLimit,
+    ) -> Result<Self> {
+        let statement = CheckedStatement::new(ParsedStatement::new(sql, params)?.into(), params)?;
+        Self::new(statement.into(), params, caps, large_limit)
+    }
+
+    /// `params` are those that `statement` was checked with.
+    pub(in crate::sql) fn new(
+        statement: Arc<CheckedStatement>,
+        params: &Params,
+        caps: Caps,
+        large_limit: LargeLimit,
+    ) -> Result<Self> {
+        let mut edits = Edits::default();
+        let is_bounded = !statement.is_select()
+            || limit::apply(statement.tree(), caps.rows, large_limit, &mut edits)?;
+        let has_our_limit = !edits.is_empty();
+        if let Some(keyword) = statement.format {
+            edits.replace(keyword + 1..keyword + 2, FORMAT);
+        }
+        let tokens = statement.parsed().tokens();
+        Ok(Self {
+            sql: edits.apply(&tokens),
+            params: params::bind(&tokens, params)?,
+            caps,
+            read_only: statement.read_only.clone(),
+            purpose: Purpose::Answer,
+            is_bounded,
+            has_our_limit,
+            reads_hidden_rows: false,
+            statement: statement.clone(),
+        })
+    }
+
+    /// What [`Self::sql`] holds, without the LIMIT, format and switch that we add.
+    pub(crate) fn statement(&self) -> &CheckedStatement {
+        &self.statement
+    }
+
     /// Turns a setting on for a SELECT of the server's own that has no SETTINGS clause.
     pub(crate) fn with_switch(mut self, switch: Option<&'static str>) -> Self {
         if let (Some(name), ReadOnly::One(values)) = (switch, &mut self.read_only) {
@@ -248,8 +133,11 @@ impl ValidatedQuery {
 
     /// Marks the query as the server's own.
     pub(crate) fn into_lookup(self) -> Self {
-        let purpose =
-            if self.selects_from_system { Purpose::Catalogue } else { Purpose::Inspection };
+        let purpose = if self.statement.selects_from_system {
+            Purpose::Catalogue
+        } else {
+            Purpose::Inspection
+        };
         Self { purpose, ..self }
     }
 
@@ -266,13 +154,13 @@ impl ValidatedQuery {
     }
 
     /// The limits that the query sets for itself, which must not be above those in force.
-    pub(crate) fn limits(&self) -> &[(String, f64)] {
-        &self.limits
+    pub(crate) fn limits(&self) -> impl Iterator<Item = &(String, f64)> {
+        self.statement.settings.iter().flat_map(|clause| &clause.limits)
     }
 
     /// Each name in its SETTINGS clauses, at any depth.
-    pub(crate) fn setting_names(&self) -> &[String] {
-        &self.setting_names
+    pub(crate) fn setting_names(&self) -> impl Iterator<Item = &String> {
+        self.statement.settings.iter().flat_map(|clause| &clause.values).map(|(name, _)| name)
     }
 
     pub(crate) fn sql(&self) -> &str {
@@ -293,7 +181,7 @@ impl ValidatedQuery {
 
     /// Whether our grammar has all of it.
     pub(crate) fn is_parsed(&self) -> bool {
-        self.is_parsed
+        self.statement.tree().is_whole()
     }
 
     pub(crate) fn read_only(&self) -> &ReadOnly {
@@ -302,16 +190,17 @@ impl ValidatedQuery {
 
     /// The time zone that the query sets for itself.
     pub(crate) fn timezone(&self) -> Option<&str> {
-        self.timezone.as_deref()
+        self.statement.setting("session_timezone")
     }
 
     /// Whether the result ends by itself at about the row cap.
     pub(crate) fn is_bounded(&self) -> bool {
-        self.bounded
+        self.is_bounded
     }
 
     pub(crate) fn may_have_totals(&self) -> bool {
-        self.may_have_totals
+        let tokens = self.statement.parsed().tokens();
+        (0..tokens.len()).any(|at| tokens.is(at, "WITH") && tokens.is(at + 1, "TOTALS"))
     }
 
     /// Refuses the query if it calls a function that only the server could tell us about.
@@ -321,7 +210,7 @@ impl ValidatedQuery {
         table_functions: &HashSet<String>,
         programs: &HashSet<String>,
     ) -> Result<()> {
-        for name in &self.functions {
+        for name in &self.statement.functions {
             if table_functions.contains(name) && !read_only::is_allowed_table_function(name) {
                 return Err(read_only::closed_table_function(name));
             } else if programs.contains(name) {
@@ -332,9 +221,17 @@ impl ValidatedQuery {
     }
 }
 
+impl HeapBytes for ValidatedQuery {
+    fn heap_bytes(&self) -> usize {
+        let params = self.params.iter().map(|pair| size_of_val(pair) + pair.0.len() + pair.1.len());
+        self.statement.heap_bytes() + self.sql.len() + params.sum::<usize>()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::error::Kind;
 
     fn sent(sql: &str) -> Result<String> {
         let caps = Caps { rows: 10, bytes: 1000 };

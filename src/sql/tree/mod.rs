@@ -13,6 +13,7 @@ pub(crate) mod parse;
 mod print;
 mod query;
 mod references;
+mod size;
 pub(crate) mod visit;
 
 use super::types::{Type, TypeArgument};
@@ -85,6 +86,13 @@ pub(crate) enum Unknown {
 }
 
 impl Tree {
+    /// That of SQL which does not even split into tokens.
+    pub(super) const MALFORMED: Self = Self {
+        body: Body::Unknown,
+        settings: Vec::new(),
+        unknown: Some(Unknown::Syntax { at: 0 }),
+    };
+
     /// Whether the grammar has every part of the statement.
     pub(crate) fn is_whole(&self) -> bool {
         self.unknown.is_none()

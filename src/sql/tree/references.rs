@@ -19,7 +19,7 @@ pub(crate) enum Reference {
 impl Tree {
     /// In the order of a walk, with repeats, and without CTEs. What is unknown may name more.
     pub(crate) fn references(&self) -> Vec<Reference> {
-        let mut found = Found(Vec::new());
+        let mut found = References(Vec::new());
         if let Body::Exists(_, name) | Body::Definition(_, name) | Body::Columns(name) = &self.body
         {
             found.0.push(Reference::Table(name.clone()));
@@ -51,9 +51,9 @@ fn is_explain(query: &Query) -> bool {
         }
 }
 
-struct Found(Vec<Reference>);
+struct References(Vec<Reference>);
 
-impl Visit for Found {
+impl Visit for References {
     fn source(&mut self, source: &Source) {
         match &source.relation {
             Relation::Table(name) => self.0.push(Reference::Table(name.clone())),

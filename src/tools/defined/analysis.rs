@@ -10,6 +10,7 @@ use crate::{
     clickhouse::code,
     config::ToolConfig,
     error::{Error, Kind, Result},
+    policy::Preview,
     sql::Request,
 };
 
@@ -70,7 +71,7 @@ fn may_be_of_login(error: &Error) -> bool {
 }
 
 async fn findings(config: &ToolConfig, call: &Call) -> Result<Vec<ToolFinding>> {
-    let preview = call.catalogue().preview_in_call();
+    let preview = Preview::in_call(call.catalogue());
     let query = availability::query(config, &preview, Comment::Whole).await?;
     let made_up = query.template.parameters.iter().filter(|it| it.known_value().is_none());
     let made_up: Vec<_> = made_up.map(|it| it.notes.name.as_str()).collect();

@@ -19,7 +19,7 @@ use crate::{
     config::ToolConfig,
     error::{Error, Result},
     output::Extras,
-    sql::{Caps, Request, ValidatedQuery, params::template::Template, validate_cutting},
+    sql::{Caps, Request, ValidatedQuery, params::template::Template},
     text::to_json,
     tools::framework::tool::{Output, Tool, annotations},
 };
@@ -81,8 +81,9 @@ impl Offer {
 fn with_settings(ToolQuery { template, version, .. }: &ToolQuery) -> Option<ValidatedQuery> {
     let params = template.examples().into_iter().next()?;
     let request = Request::defined(template.sql.clone(), params, version).ok()?;
-    let query = validate_cutting(&request.sql, &request.params, Caps::INTERNAL, true).ok()?;
-    (!query.setting_names().is_empty()).then_some(query)
+    let query = request.validate(Caps::INTERNAL).ok()?;
+    let has_settings = query.setting_names().next().is_some();
+    has_settings.then_some(query)
 }
 
 impl Tool for Offer {

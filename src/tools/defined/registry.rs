@@ -21,6 +21,7 @@ use crate::{
     catalogue::TTL,
     config::{ToolConfig, ToolSource},
     error::{Error, Kind, Result},
+    policy::Preview,
     store::{Age, RefreshedMap},
     telemetry::{Metrics, ToolMetrics},
 };
@@ -177,7 +178,7 @@ impl DefinedTools {
         if let Some(whole) = tool.whole.as_ref().filter(|_| !is_judged(call.caller())) {
             return Ok(whole.clone().under_settings_of(call.caller()));
         }
-        let preview = call.on(&tool.config.connection)?.catalogue().preview();
+        let preview = Preview::new(&call.on(&tool.config.connection)?.catalogue());
         let key = preview.scope_id();
         let last = tool.availabilities.last(&key);
         let max_age = match last.as_ref().map(|last| (last.as_of, &**last)) {

@@ -9,7 +9,7 @@ use crate::{
     actors::{Trail, statement},
     call::Call,
     mcp::resources,
-    sql::{params::Params, targets::targets_in},
+    sql::{LogText, params::Params, targets::targets_in},
     telemetry::{
         audit::{Event, Line},
         traces::Span,
@@ -89,7 +89,11 @@ impl AuditDraft {
         }
         line.queries = gathered.queries;
         line.sent = sent.map(|(sql, params)| {
-            statement(&sql, &params, &targets_in(&sql, &params, &default_database))
+            statement(
+                &LogText::of_text(&sql),
+                &params,
+                &targets_in(&sql, &params, &default_database),
+            )
         });
         line.table = table.map(|(database, table)| match database {
             None if table.contains('.') => table,

@@ -11,7 +11,7 @@ use crate::{
     auth::Caller,
     call::Call,
     error::Result,
-    sql::for_log,
+    sql::LogText,
     telemetry::{
         Outcome, Recorder, ToolMetrics,
         audit::Line,
@@ -84,7 +84,8 @@ impl<'a> Record<'a> {
     }
 
     pub(super) fn reaches_tool(&mut self, metrics: Arc<ToolMetrics>, sql: Option<&str>) {
-        (self.metrics, self.logged_sql) = (Some(metrics), sql.map(|sql| for_log(sql, LOGGED_SQL)));
+        (self.metrics, self.logged_sql) =
+            (Some(metrics), sql.map(|sql| LogText::of_text(sql).sql(LOGGED_SQL)));
     }
 
     pub(super) fn runs_on(&mut self, call: &Call) {

@@ -32,7 +32,7 @@ const READINGS: usize = 32;
 pub(crate) fn parse(sql: &str) -> Tree {
     match Tokens::within_limit(sql) {
         Ok(tokens) => parse_tokens(&tokens),
-        Err(_) => Tree::unknown(Unknown::Syntax { at: 0 }),
+        Err(_) => Tree::MALFORMED,
     }
 }
 
@@ -40,12 +40,6 @@ pub(crate) fn parse_tokens(tokens: &Tokens) -> Tree {
     let mut tree = Parser::new(tokens).statement();
     tree.find_ctes(false);
     tree
-}
-
-impl Tree {
-    fn unknown(unknown: Unknown) -> Self {
-        Self { body: Body::Unknown, settings: Vec::new(), unknown: Some(unknown) }
-    }
 }
 
 /// Each rule returns `None` if the tokens do not follow it, and may then have moved past some.
