@@ -1,9 +1,10 @@
 //! The notes on a result that is empty or all zeros.
 
+use super::{QUIET, setup};
 use crate::support::*;
 
 fn spans() -> String {
-    CLICKHOUSE.database_with(
+    QUIET.database_with(
         "CREATE TABLE spans (ts DateTime('UTC'), status LowCardinality(String), owner Nullable(String), attrs Map(LowCardinality(String), String)) ENGINE = MergeTree PARTITION BY toYYYYMM(ts) ORDER BY ts
          INSERT INTO spans SELECT toDateTime('2026-01-01', 'UTC') + number * 3600, ['Ok', 'Error'][number % 2 + 1], concat('private', toString(number)), map('http.route', '/checkout') FROM numbers(48)",
     )
@@ -13,7 +14,7 @@ fn spans() -> String {
 fn a_near_value_a_near_key_or_the_range_is_named() {
     let database = spans();
     for user in ACCOUNTS {
-        let client = Setup::new().user(user).database(&database).stdio();
+        let client = setup().user(user).database(&database).stdio();
         for (sql, part) in [
             ("SELECT count() FROM spans WHERE status = 'ERROR'", "Did you mean 'Error'?"),
             ("SELECT ts FROM spans s WHERE 'eror' = s.status", "Did you mean 'Error'?"),
@@ -38,26 +39,26 @@ fn a_near_value_a_near_key_or_the_range_is_named() {
             ),
             ("SELECT ts FROM spans WHERE toDate(ts) = today() + 999", "runs from 2026-01-01"),
         ] {
-            client.advised("run_query", json!({ "query": sql }), part);
+            client.query(sql).says("ok", part);
         }
         let sql = "SELECT count() FROM spans WHERE status = {status:String}";
         let arguments = json!({"query": sql, "params": {"status": "ERROR"}});
-        client.advised("run_query", arguments, "Did you mean 'Error'?");
+        client.call("run_query", arguments).says("ok", "Did you mean 'Error'?");
         let filters = json!([{"column": "status", "op": "=", "value": "ERROR"}]);
         let arguments =
             json!({"table": "spans", "from": "2026-01-01", "to": "2026-01-03", "filters": filters});
-        client.advised("aggregate", arguments, "Did you mean 'Error'?");
+        client.call("aggregate", arguments).says("ok", "Did you mean 'Error'?");
     }
 }
 
 #[test]
 fn other_results_get_no_note_and_no_probe() {
     let database = spans();
-    let client = Setup::new().database(&database).stdio();
+    let client = setup().database(&database).stdio();
     let sql = "SELECT count() FROM spans WHERE status = 'Unset'";
-    client.advised("run_query", json!({ "query": sql }), "It has");
+    client.query(sql).says("ok", "It has");
     let is_probe = format!("position(query, 'editDistance') AND position(query, '{database}')");
-    let probes = CLICKHOUSE.logged("count()", &is_probe);
+    let probes = QUIET.logged("count()", &is_probe);
     assert_ne!(probes, "0");
     for sql in [
         "SELECT count() FROM spans WHERE status = 'Error'",
@@ -67,7 +68,7 @@ fn other_results_get_no_note_and_no_probe() {
     ] {
         assert_eq!(client.query(sql).notes(), "", "{sql}");
     }
-    assert_eq!(CLICKHOUSE.logged("count()", &is_probe), probes);
+    assert_eq!(QUIET.logged("count()", &is_probe), probes);
     // Both values exist, so neither is to blame.
     let sql = "SELECT count() FROM spans WHERE status = 'Ok' AND owner = 'private1'";
     assert_eq!(client.query(sql).notes(), "");
@@ -76,10 +77,12 @@ fn other_results_get_no_note_and_no_probe() {
 #[test]
 fn a_probe_stays_within_the_scope() {
     let scope = json!({"allowedTables": ["spans"], "allowedColumns": {"spans": ["ts", "status"]}});
-    let server = Setup::new().database(&spans()).scopes(json!({ "k": scope })).http();
+    let server = setup().database(&spans()).scopes(json!({ "k": scope })).http();
+    // The last of the look-ups at start-up, which leave the catalogue warm.
+    server.wait_for_log("scope_enforcement");
     let client = server.client_with("k");
     let sql = "SELECT count() FROM spans WHERE status = 'ERROR'";
-    client.advised("run_query", json!({ "query": sql }), "mean 'Error'?");
+    client.query(sql).says("ok", "mean 'Error'?");
     let sql =
         "SELECT count() FROM spans, values('owner String', 'x') AS v WHERE v.owner = 'PRIVATE1'";
     assert_eq!(client.query(sql).notes(), "");

@@ -1,5 +1,6 @@
 //! That each error's hint is a next step that works.
 
+use super::{QUIET, setup};
 use crate::support::*;
 
 const ROW: &str = "(SELECT 'a,b,c' AS s, toDateTime('2026-03-04 05:06:07') AS t, t + INTERVAL 2 MONTH AS t2, \
@@ -7,7 +8,7 @@ const ROW: &str = "(SELECT 'a,b,c' AS s, toDateTime('2026-03-04 05:06:07') AS t,
 
 #[test]
 fn each_translation_runs_and_gives_what_the_other_dialect_would() {
-    let client = Setup::new().stdio();
+    let client = setup().stdio();
     let select = |expression: &str| client.query(&format!("SELECT {expression} FROM {ROW}"));
     let lines = include_str!("../../../src/advice/translations.txt").lines();
     let mut untried: Vec<_> = lines.map(|line| line.split_once(" | ").unwrap()).collect();
@@ -40,8 +41,7 @@ fn each_translation_runs_and_gives_what_the_other_dialect_would() {
 
 #[test]
 fn a_translation_replaces_clickhouses_guess_for_every_caller() {
-    let server =
-        Setup::new().scopes(json!({"open": {}, "k": {"allowedTables": ["events"]}})).http();
+    let server = setup().scopes(json!({"open": {}, "k": {"allowedTables": ["events"]}})).http();
     for key in ["open", "k"] {
         let sql = "SELECT to_char(ts, 'YYYY'), listagg(kind, ',') FROM events GROUP BY 1";
         let reply = server.client_with(key).query(sql);
@@ -55,7 +55,7 @@ fn a_translation_replaces_clickhouses_guess_for_every_caller() {
 
 #[test]
 fn common_mistakes_get_their_own_next_step_and_never_our_limit() {
-    let client = Setup::new().stdio();
+    let client = setup().stdio();
     for (sql, part) in [
         ("SELECT kind, count() FROM events", "GROUP BY ALL"),
         ("SELECT count() FROM events WHERE count() > 1", "HAVING"),
@@ -87,9 +87,9 @@ fn common_mistakes_get_their_own_next_step_and_never_our_limit() {
 
 #[test]
 fn a_misspelt_table_is_first_looked_for_in_its_own_database() {
-    let database = CLICKHOUSE.database_with("CREATE TABLE order_facts (id UInt8) ENGINE = Null");
+    let database = QUIET.database_with("CREATE TABLE order_facts (id UInt8) ENGINE = Null");
     let arguments = json!({"query": format!("SELECT 1 FROM {database}.order")});
-    let reply = Setup::new().stdio().advised("run_query", arguments, "Did you mean");
+    let reply = setup().stdio().call("run_query", arguments);
     assert_eq!(reply["hint"], format!("Did you mean: {database}.order_facts?"));
     assert!(!reply.text.contains("shop.orders"), "{}", reply.text);
 }

@@ -4,3 +4,15 @@ mod empty_results;
 mod hints;
 mod notes;
 mod traps;
+
+use std::sync::LazyLock;
+
+use crate::support::{ClickHouse, Setup};
+
+/// The server leaves out advice that takes more than a second or two. On the shared ClickHouse, its
+/// look-ups would compete with other tests' heavy queries, and would list all of their databases.
+static QUIET: LazyLock<ClickHouse> = LazyLock::new(ClickHouse::with_shop);
+
+fn setup() -> Setup {
+    Setup::at(&QUIET.url())
+}

@@ -1,10 +1,11 @@
 //! Notes, hints, plans and progress.
 
+use super::{QUIET, setup};
 use crate::support::*;
 
 #[test]
 fn a_read_that_can_count_unmerged_rows_gets_a_note() {
-    let database = CLICKHOUSE.database_with(
+    let database = QUIET.database_with(
         "CREATE TABLE summed (k UInt8, v UInt64) ENGINE = SummingMergeTree ORDER BY k
          CREATE TABLE signed (k UInt8, v UInt64, s Int8) ENGINE = CollapsingMergeTree(s) ORDER BY k
          CREATE TABLE states (k UInt8, u AggregateFunction(uniq, UInt8)) ENGINE = AggregatingMergeTree ORDER BY k
@@ -13,7 +14,7 @@ fn a_read_that_can_count_unmerged_rows_gets_a_note() {
          CREATE VIEW raw AS SELECT * FROM shop.orders
          CREATE VIEW clean AS SELECT * FROM shop.orders FINAL",
     );
-    let client = Setup::new().database(&database).stdio();
+    let client = setup().database(&database).stdio();
     for (sql, is_noted) in [
         ("SELECT sum(total) FROM shop.orders", true),
         ("SELECT sum(total) FROM shop.orders AS o FINAL", false),
@@ -39,7 +40,7 @@ fn a_read_that_can_count_unmerged_rows_gets_a_note() {
     ] {
         assert_eq!(client.query(sql).notes().contains("FINAL"), is_noted, "{sql}");
     }
-    CLICKHOUSE.run(&format!(
+    QUIET.run(&format!(
         "CREATE TABLE {database}.late (k UInt8) ENGINE = ReplacingMergeTree ORDER BY k"
     ));
     client.query("SELECT count() FROM late").says("ok", "FINAL");
@@ -47,7 +48,7 @@ fn a_read_that_can_count_unmerged_rows_gets_a_note() {
 
 #[test]
 fn the_note_costs_no_round_trip() {
-    let server = Setup::new().scopes(json!({"open": {}, "k": {"deniedTables": []}})).http();
+    let server = setup().scopes(json!({"open": {}, "k": {"deniedTables": []}})).http();
     // The last of the look-ups at start-up.
     server.wait_for_log("scope_enforcement");
     let client = server.client_with("open");
@@ -59,7 +60,7 @@ fn the_note_costs_no_round_trip() {
 
 #[test]
 fn errors_give_the_next_step() {
-    let client = Setup::new().env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 3).stdio();
+    let client = setup().stdio();
     client
         .query("SELECT sum(revenue) FROM orders")
         .says("not_found", "Did you mean: total (gross revenue)");
@@ -71,9 +72,9 @@ fn errors_give_the_next_step() {
     client.query("SHOW TABLES FROM shopp").says("not_found", "list_databases");
     client.query("SELECT 1 FROM events WHERE").says("query_failed", "Syntax error");
     client
-        .query("SELECT count() FROM events, slow")
+        .query_within(1, "SELECT count() FROM events, slow")
         .says("timeout", "partition key (toYYYYMM(ts)) or its sorting key (kind, ts)");
-    let small = Setup::new().user("small").stdio();
+    let small = setup().user("small").stdio();
     small
         .query("SELECT groupArray(repeat(note, 90000) || toString(range(30000 + id))) FROM events")
         .says("query_failed", "Filter `events` on");
@@ -82,7 +83,7 @@ fn errors_give_the_next_step() {
 #[test]
 fn a_plan_says_what_is_read_and_what_would_help() {
     for user in ACCOUNTS {
-        let client = Setup::new().user(user).stdio();
+        let client = setup().user(user).stdio();
         let sql = "SELECT sum(amount) FROM events WHERE ts >= {since:DateTime} AND kind = 'buy' LIMIT 5000";
         let pruned = client.call(
             "explain_query",
@@ -116,26 +117,39 @@ fn a_plan_says_what_is_read_and_what_would_help() {
     }
 }
 
+fn with_progress(sql: &str) -> Value {
+    let mut call = tool_call("run_query", json!({"query": sql, "fresh": true}));
+    call["params"]["_meta"] = json!({"progressToken": "p"});
+    call
+}
+
 #[test]
 fn a_long_query_reports_progress_on_every_transport() {
-    fn check(client: &impl Mcp) {
-        let mut call = tool_call(
-            "run_query",
-            json!({"query": "SELECT count() FROM (SELECT * FROM slow LIMIT 35)", "fresh": true}),
-        );
-        call["params"]["_meta"] = json!({"progressToken": "p"});
+    let check = |client: &dyn Mcp| {
+        let call = with_progress("SELECT count() FROM (SELECT * FROM slow LIMIT 35)");
         let mut received = client.exchange(call);
         assert_eq!(Reply::of(&received.pop().unwrap())["rows"], json!([[35]]));
+        assert!(!received.is_empty());
         assert!(received.iter().all(|message| message["params"]["progressToken"] == "p"));
         assert!(received.is_sorted_by(
             |a, b| a["params"]["progress"].as_f64() < b["params"]["progress"].as_f64()
         ));
-        assert!(json!(received).to_string().contains("rows read"), "{received:?}");
+    };
+    on_each_transport(|| setup().user("readonly1"), check);
+}
+
+#[test]
+fn progress_says_how_many_rows_have_been_read() {
+    for user in ["default", "readonly1"] {
+        let client = setup().user(user).stdio();
+        let mark = unique();
+        let call = with_progress(&slow_query(&mark));
+        client.write(call.to_string().as_bytes());
+        // The first may come before the query has begun. A timeout would end the list.
+        let mut texts =
+            std::iter::from_fn(|| Some(client.read()["params"]["message"].as_str()?.to_owned()));
+        assert!(texts.any(|text| text.contains("rows read")), "{user}");
+        client.exchange(cancellation(&call));
+        QUIET.wait_for_running(&mark, 0);
     }
-    let server = Setup::new().user("readonly1").http();
-    std::thread::scope(|scope| {
-        scope.spawn(|| check(&server.client()));
-        scope.spawn(|| check(&server.client().in_session()));
-        check(&Setup::new().stdio());
-    });
 }

@@ -2,10 +2,11 @@
 
 use std::sync::LazyLock;
 
+use super::{QUIET, setup};
 use crate::support::*;
 
 static DATABASE: LazyLock<String> =
-    LazyLock::new(|| CLICKHOUSE.database_with(include_str!("../../data/traps_fixture.sql")));
+    LazyLock::new(|| QUIET.database_with(include_str!("../../data/traps_fixture.sql")));
 
 const REPEATS: &str = "SELECT sum(total) FROM orders o JOIN lines l ON l.oid = o.oid";
 const UNMATCHED: &str =
@@ -27,7 +28,7 @@ fn pairs() -> Vec<(&'static str, &'static str, &'static str)> {
 
 #[test]
 fn traps_are_noted_and_their_twins_are_not() {
-    let client = Setup::new().database(&DATABASE).stdio();
+    let client = setup().database(&DATABASE).stdio();
     let notes = |sql: &str| {
         let params = if sql.contains("{day:") { json!({"day": "2024-03-07"}) } else { json!({}) };
         client.call("run_query", json!({"query": sql, "params": params})).notes()
@@ -41,17 +42,17 @@ fn traps_are_noted_and_their_twins_are_not() {
         .collect();
     let alarms: Vec<_> =
         pairs.iter().map(|pair| pair.2).filter(|twin| is_noted(&notes(twin))).collect();
-    println!("Of {} pairs, missed traps: {missed:#?}\nflagged twins: {alarms:#?}", pairs.len());
     assert!(pairs.len() >= 60);
-    assert!(missed.len() * 10 <= pairs.len());
-    assert!(alarms.len() * 50 <= pairs.len());
+    assert!(missed.is_empty(), "traps with no note: {missed:#?}");
+    assert!(alarms.is_empty(), "corrected queries with a note: {alarms:#?}");
 }
 
 #[test]
 fn notes_give_a_measure_and_a_fix_under_any_key() {
     let limited = json!({"allowedColumns": {"orders": ["oid", "cid", "total", "placed", "d"], "logs": ["ms"]}, "deniedTables": ["invoices"]});
-    let server =
-        Setup::new().database(&DATABASE).scopes(json!({"open": {}, "limited": limited})).http();
+    let server = setup().database(&DATABASE).scopes(json!({"open": {}, "limited": limited})).http();
+    // The last of the look-ups at start-up, which leave the catalogue warm.
+    server.wait_for_log("scope_enforcement");
     for key in ["open", "limited"] {
         let client = server.client_with(key);
         for (sql, says) in [
@@ -66,21 +67,19 @@ fn notes_give_a_measure_and_a_fix_under_any_key() {
             ("SELECT count() FROM orders WHERE placed <= '2024-03-07'", "Rows left out: 23."),
             ("SELECT toDateTime(ms) FROM logs LIMIT 1", "fromUnixTimestamp64Milli(toInt64(ms))"),
         ] {
-            client.advised("run_query", json!({ "query": sql }), says);
+            client.query(sql).says("ok", says);
         }
     }
     // A note would tell the limited key that a hidden column has this name.
     let hides = "SELECT oid * 2 AS weight FROM orders WHERE weight = 8";
-    server.client_with("open").advised("run_query", json!({ "query": hides }), "hides the column");
+    server.client_with("open").query(hides).says("ok", "hides the column");
     assert!(!server.client_with("limited").query(hides).text.contains("hides the column"));
 }
 
 #[test]
 fn a_query_with_no_suspect_shape_costs_no_round_trip() {
-    let server = Setup::new()
-        .database(&DATABASE)
-        .scopes(json!({"open": {}, "k": {"deniedTables": []}}))
-        .http();
+    let server =
+        setup().database(&DATABASE).scopes(json!({"open": {}, "k": {"deniedTables": []}})).http();
     // The last of the look-ups at start-up.
     server.wait_for_log("scope_enforcement");
     let client = server.client_with("open");
@@ -94,7 +93,7 @@ fn a_query_with_no_suspect_shape_costs_no_round_trip() {
 
 #[test]
 fn aliases_that_multiply_or_nest_deeply_are_given_up_on() {
-    let client = Setup::new().database(&DATABASE).stdio();
+    let client = setup().database(&DATABASE).stdio();
     let nested =
         format!("SELECT {}tax / total{} FROM orders LIMIT 1", "abs(".repeat(60), ")".repeat(60));
     // ClickHouse never expands an alias that nothing uses.
@@ -108,7 +107,7 @@ fn aliases_that_multiply_or_nest_deeply_are_given_up_on() {
 
 #[test]
 fn the_sql_that_aggregate_writes_draws_no_note() {
-    let client = Setup::new().database(&DATABASE).stdio();
+    let client = setup().database(&DATABASE).stdio();
     for arguments in [
         json!({"table": "orders", "time_column": "placed", "metrics": ["sum(total)", "avg(total)"], "interval": "day", "from": "2024-03-01", "to": "2024-03-07"}),
         json!({"table": "orders", "time_column": "d", "metrics": ["count"], "group_by": ["status"], "interval": "month", "from": "2024-02-15", "to": "2024-06-07"}),
@@ -120,10 +119,10 @@ fn the_sql_that_aggregate_writes_draws_no_note() {
 
 #[test]
 fn a_measure_from_a_join_that_fills_the_sample_says_so() {
-    let database = CLICKHOUSE.database_with(
+    let database = QUIET.database_with(
         "CREATE TABLE t ENGINE = MergeTree ORDER BY id AS SELECT number AS id, 1 AS k FROM numbers(800)",
     );
     let sql = "SELECT sum(a.id) FROM t AS a JOIN t AS b ON a.k = b.k";
-    let client = Setup::new().database(&database).stdio();
-    client.advised("run_query", json!({ "query": sql }), "may be more in the whole");
+    let client = setup().database(&database).stdio();
+    client.query(sql).says("ok", "may be more in the whole");
 }

@@ -128,20 +128,15 @@ fn with_npm(script: &str) -> (StdioClient, tempfile::TempDir) {
         .args(&["--demo"])
         .env("CLICKHOUSE_MCP_LIBCHDB", "")
         .env("XDG_CACHE_HOME", folder.path().display());
-    (
-        setup
-            .env("PATH", format!("{}:/usr/bin:/bin", folder.path().display()))
-            .env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 4)
-            .stdio(),
-        folder,
-    )
+    let client = setup.env("PATH", format!("{}:/usr/bin:/bin", folder.path().display())).stdio();
+    (client, folder)
 }
 
 #[test]
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 fn the_handshake_does_not_wait_for_the_download_and_a_bad_one_is_discarded() {
     let (slow, _folder) = with_npm("exec sleep 600");
-    slow.query("SELECT 1").says("unavailable", "still being downloaded");
+    slow.query_within(1, "SELECT 1").says("unavailable", "still being downloaded");
     slow.server.wait_for_log("engine_download");
 
     let (corrupt, folder) = with_npm("echo wrong > chdb-lib-linux-x64-gnu-26.7.3-stable.1.tgz");

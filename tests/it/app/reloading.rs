@@ -1,6 +1,6 @@
 //! Reloading with no signal.
 
-use std::{fs, os::unix::fs::symlink, path::Path, time::Duration};
+use std::{fs, os::unix::fs::symlink, path::Path};
 
 use rustix::process::Signal;
 
@@ -29,9 +29,19 @@ fn wait_for(server: &Server, event: &str, count: usize) {
     eventually(event, || server.logs(event).len() >= count);
 }
 
-/// That nothing happens can only be seen by waiting, here for longer than files take to settle.
-fn let_several_looks_pass() {
-    std::thread::sleep(Duration::from_millis(900));
+/// A server that watches `folder`, and has an audit log there for [`wait_for_a_whole_look`].
+fn watching_with_a_log(folder: &Path) -> Server {
+    watching(folder).env("CLICKHOUSE_MCP_AUDIT_LOG", folder.join("audit.jsonl").display()).http()
+}
+
+/// A look at the files logs nothing unless they have changed, but it begins by reopening an audit log
+/// that has gone. The first reopening may belong to an earlier look, and the third ends the second.
+fn wait_for_a_whole_look(server: &Server, folder: &Path) {
+    for _ in 0..3 {
+        let before = server.logs("audit_reopened").len();
+        fs::remove_file(folder.join("audit.jsonl")).unwrap();
+        wait_for(server, "audit_reopened", before + 1);
+    }
 }
 
 #[test]
@@ -77,13 +87,13 @@ fn half_written_files_are_reported_once_and_taken_when_whole() {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name);
     write_files(folder.path(), "old-key", "old");
-    let server = watching(folder.path()).http();
+    let server = watching_with_a_log(folder.path());
 
     fs::write(path("scopes.json"), r#"{"new-key": {"maxRo"#).unwrap();
     fs::write(path("config.toml"), "").unwrap();
     server.wait_for_log("scopes_reload_failed");
     server.wait_for_log("tools_reload_failed");
-    let_several_looks_pass();
+    wait_for_a_whole_look(&server, folder.path());
     assert_eq!(server.logs("scopes_reload_failed").len(), 1);
     assert_eq!(server.logs("tools_reload_failed").len(), 1);
     assert_eq!(server.client_with("old-key").call("old", json!({}))["rows"], json!([[1]]));
@@ -105,10 +115,13 @@ fn nothing_is_reloaded_unasked_or_unchanged() {
     write_files(changed.path(), "old-key", "old");
     write_files(same.path(), "old-key", "old");
     let by_default = watching(changed.path()).env(INTERVAL, "").http();
-    let watcher = watching(same.path()).http();
+    let watcher = watching_with_a_log(same.path());
+    let witness = watching(changed.path()).http();
     write_files(changed.path(), "new-key", "new");
     write_files(same.path(), "old-key", "old");
-    let_several_looks_pass();
+    // By then, a server that watched the changed files has had time to reload them.
+    witness.wait_for_log("scopes_reloaded");
+    wait_for_a_whole_look(&watcher, same.path());
     for server in [by_default, watcher] {
         assert_eq!(server.logs("scopes_reloaded").len(), 0);
         assert_eq!(server.client_with("old-key").call("old", json!({}))["rows"], json!([[1]]));
@@ -134,8 +147,10 @@ fn a_file_that_hangs_holds_up_no_call_and_no_stop() {
 fn a_rotated_audit_log_is_reopened() {
     let folder = tempfile::tempdir().unwrap();
     let (log, old) = (folder.path().join("audit.jsonl"), folder.path().join("audit.1"));
-    let server =
-        Setup::new().env(INTERVAL, 0.1).env("CLICKHOUSE_MCP_AUDIT_LOG", log.display()).http();
+    let config = folder.path().join("config.toml");
+    fs::write(&config, tool("old")).unwrap();
+    let setup = Setup::new().env(INTERVAL, 0.1).env("CLICKHOUSE_MCP_CONFIG", config.display());
+    let server = setup.env("CLICKHOUSE_MCP_AUDIT_LOG", log.display()).http();
     let lines = |path: &Path| fs::read_to_string(path).unwrap().lines().count();
     server.client().query("SELECT 1");
     fs::rename(&log, &old).unwrap();
@@ -148,7 +163,9 @@ fn a_rotated_audit_log_is_reopened() {
     symlink(".", folder.path().join("link")).unwrap();
     fs::rename(folder.path().join("link"), &log).unwrap();
     server.wait_for_log("audit_reopen_failed");
-    let_several_looks_pass();
+    // The look that finds this change has tried the audit log again.
+    fs::write(&config, tool("new")).unwrap();
+    server.wait_for_log("tools_reloaded");
     server.client().query("SELECT 3");
     assert_eq!((server.logs("audit_reopen_failed").len(), lines(&old)), (1, 2));
     fs::remove_file(&log).unwrap();

@@ -24,9 +24,10 @@ fn under_each_account(test: impl Fn(Setup, &str) + Sync) {
 #[test]
 fn a_timeout_stops_the_query() {
     under_each_account(|setup, mark| {
+        let setup = setup.env("CLICKHOUSE_MCP_MAX_QUERY_TIMEOUT", 60);
         let client = setup.env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 2).stdio();
         // So that the limit is spent on the query, not on learning the account.
-        eventually("connected", || client.query("SELECT 1").outcome() == "ok");
+        client.query_within(60, "SELECT 1").says("ok", "[[1]]");
         client.query(&slow_query(mark)).says("timeout", "did not finish");
         assert_eq!(CLICKHOUSE.logged("count()", &format!("position(query, '{mark}')")), "1");
         CLICKHOUSE.wait_for_running(mark, 0);
@@ -103,25 +104,38 @@ fn a_shared_query_goes_on_until_its_last_caller_leaves() {
 }
 
 #[test]
-fn sigterm_lets_short_calls_finish_and_stops_long_ones() {
-    let (mut server, short, long) = (
-        Setup::new().user("readonly1").env("CLICKHOUSE_MCP_SHUTDOWN_TIMEOUT", 8).http(),
-        unique(),
-        unique(),
-    );
+fn sigterm_lets_a_call_finish() {
+    let proxy = Proxy::to(CLICKHOUSE.port);
+    let mut server = Setup::at(&proxy.url()).env("CLICKHOUSE_MCP_SHUTDOWN_TIMEOUT", 600).http();
+    let session = server.client().in_session();
+    let _listening = session.send("GET", Value::Null);
+    proxy.set(Fault::Hang);
+    std::thread::scope(|scope| {
+        let held = scope.spawn(|| server.client().query("SELECT 7"));
+        eventually("the call is in", || server.metric("cache_misses_total") == 1.0);
+        server.signal(Signal::TERM);
+        server.wait_for_log("draining");
+        proxy.set(Fault::None);
+        assert_eq!(held.join().unwrap()["rows"], json!([[7]]));
+    });
+    assert!(server.exit_status().success());
+}
+
+#[test]
+fn sigterm_stops_a_call_that_outlasts_the_shutdown_timeout() {
+    let setup = Setup::new().user("readonly1").env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 600);
+    let mut server = setup.env("CLICKHOUSE_MCP_SHUTDOWN_TIMEOUT", 0.5).http();
+    let mark = unique();
     let session = server.client().in_session();
     let _listening = session.send("GET", Value::Null);
     std::thread::scope(|scope| {
-        let endless = scope.spawn(|| session.query(&slow_query(&long)));
-        CLICKHOUSE.wait_for_running(&long, 1);
-        let brief = scope.spawn(|| server.client().query(&format!("SELECT sleep(2) AS {short}")));
-        eventually("both are in", || server.metric("cache_misses_total") == 2.0);
+        let endless = scope.spawn(|| session.query(&slow_query(&mark)));
+        CLICKHOUSE.wait_for_running(&mark, 1);
         server.signal(Signal::TERM);
-        assert_eq!(brief.join().unwrap()["rows"], json!([[0]]));
         endless.join().unwrap().says("unavailable", "shutting down");
     });
     assert!(server.exit_status().success());
-    CLICKHOUSE.wait_for_running(&long, 0);
+    CLICKHOUSE.wait_for_running(&mark, 0);
 }
 
 #[test]

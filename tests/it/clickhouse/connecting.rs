@@ -205,17 +205,22 @@ fn check_reports_on_the_account() {
 
 #[test]
 fn a_new_account_has_only_its_grants_and_settings_on_the_chosen_engine() {
-    let mut clickhouse = ClickHouse::with_shop();
-    let role = clickhouse.add_role(&["GRANT SELECT ON shop.*", "REVOKE SELECT ON shop.events"]);
-    let user = clickhouse.add_account(&[&format!("GRANT {role}")], &[("max_threads", "3")]);
-    let client = Setup::at(&clickhouse.url()).user(&user).stdio();
+    let mut site = Administered::new(ClickHouse::with_shop());
+    site.apply(
+        "CREATE ROLE most
+         GRANT SELECT ON shop.* TO most
+         REVOKE SELECT ON shop.events FROM most",
+    );
+    let user = site.add_account(&["GRANT most"], &[("max_threads", "3")]);
+    let client = Setup::at(&site.clickhouse.url()).user(&user).stdio();
     let sql = format!(
         "SELECT startsWith(version(), '{}.'), getSetting('max_threads') FROM users LIMIT 1",
         *ENGINE
     );
     assert_eq!(client.query(&sql)["rows"], json!([[1, 3]]));
     assert_eq!(client.query("SELECT count() FROM events")["error"], "forbidden");
-    let stranger = clickhouse.add_account(&[], &[]);
-    let refusal = clickhouse.try_as(&stranger, "default", "SELECT id FROM shop.users").unwrap_err();
+    let stranger = site.add_account(&[], &[]);
+    let refusal =
+        site.clickhouse.try_as(&stranger, "default", "SELECT id FROM shop.users").unwrap_err();
     assert!(refusal.contains("ACCESS_DENIED"), "{refusal}");
 }

@@ -56,17 +56,14 @@ fn a_stale_connection_is_retried() {
 fn a_service_that_is_slow_to_wake_times_out_and_then_works() {
     let proxy = Proxy::to(CLICKHOUSE.port);
     proxy.set(Fault::Hang);
-    let hasty = Setup::at(&proxy.url()).env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 3).http();
-    let patient = Setup::at(&proxy.url()).http();
+    let [hasty, patient] = [0; 2].map(|_| Setup::at(&proxy.url()).http());
     std::thread::scope(|scope| {
         let waiting = scope.spawn(|| patient.client().query("SELECT 1"));
-        hasty.client().query("SELECT 1").says("timeout", "wake");
+        hasty.client().query_within(1, "SELECT 1").says("timeout", "wake");
         assert_eq!(hasty.get("/health").0, 503);
         proxy.set(Fault::None);
-        assert_eq!(
-            (&waiting.join().unwrap()["rows"], &hasty.client().query("SELECT 1")["rows"]),
-            (&json!([[1]]), &json!([[1]]))
-        );
+        assert_eq!(waiting.join().unwrap()["rows"], json!([[1]]));
+        assert_eq!(hasty.client().query("SELECT 1")["rows"], json!([[1]]));
     });
 }
 
@@ -79,20 +76,18 @@ fn a_caller_who_leaves_does_not_end_the_probe_that_others_wait_for() {
             .count()
     };
     proxy.set(Fault::Hang);
-    let client = Setup::at(&proxy.url()).env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 2).stdio();
-    client.query("SELECT 1").says("timeout", "wake");
-    client.query("SELECT 2").says("timeout", "wake");
+    let client = Setup::at(&proxy.url()).stdio();
+    client.query_within(1, "SELECT 1").says("timeout", "wake");
+    client.query_within(1, "SELECT 2").says("timeout", "wake");
     proxy.set(Fault::None);
-    eventually("an answer", || client.query("SELECT 3").outcome() == "ok");
+    client.query("SELECT 3").says("ok", "[[3]]");
     assert_eq!(probes(), 1);
 }
 
 #[test]
 fn a_dead_or_hung_replica_is_skipped_and_later_tried_again() {
     let [first, second] = [0; 2].map(|_| Proxy::to(CLICKHOUSE.port));
-    let server = Setup::at(&format!("{}, {}", first.url(), second.url()))
-        .env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 3)
-        .http();
+    let server = Setup::at(&format!("{}, {}", first.url(), second.url())).http();
     let goes_to = |proxy: &Proxy| {
         let mark = unique();
         server.client().query(&format!("SELECT '{mark}'")).outcome() == "ok"
@@ -104,9 +99,13 @@ fn a_dead_or_hung_replica_is_skipped_and_later_tried_again() {
         Fault::Answer("HTTP/1.1 502 Bad Gateway\r\nContent-Length: 0\r\n\r\n"),
         Fault::Hang,
     ] {
+        let before = server.logs("replica_down").len();
         first.set(fault);
-        // A query that a hung replica has taken cannot be told from a slow one, and is lost.
-        assert_eq!(goes_to(&second), fault != Fault::Hang);
+        if fault == Fault::Hang {
+            // A query that a hung replica has taken cannot be told from a slow one, and is lost.
+            assert_eq!(server.client().query_within(1, "SELECT 1").outcome(), "timeout");
+            eventually("it is given up", || server.logs("replica_down").len() > before);
+        }
         assert!(goes_to(&second) && server.get("/health").0 == 200);
         first.set(Fault::None);
         eventually("the first is used again", || goes_to(&first));

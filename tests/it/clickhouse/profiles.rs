@@ -53,19 +53,14 @@ fn serve(profiles: &[Vec<&str>]) -> (ClickHouse, Server) {
         let settings: String =
             pairs.map(|(name, value)| format!("<{name}>{value}</{name}>")).collect();
         xml += &format!("<{user}>{settings}</{user}>");
-        users +=
-            &format!("<{user}><password>{PASSWORD}</password><profile>{user}</profile></{user}>");
+        users += &user_xml(&user, &user, "");
         let mut scope = json!({"clickhouseUser": user, "clickhousePassword": PASSWORD});
         scopes[format!("open-{user}")] = scope.clone();
         scope["allowedTables"] = json!(["events", "users"]);
         scope["allowedColumns"] = json!({"users": ["id", "name"]});
         scopes[format!("narrow-{user}")] = scope;
     }
-    let accounts = include_str!("../../data/users.xml")
-        .replace("</profiles>", &(xml + "</profiles>"))
-        .replace("</users>", &(users + "</users>"));
-    let clickhouse =
-        ClickHouse::start(*ENGINE, &[include_str!("../../data/config.xml")], &accounts);
+    let clickhouse = ClickHouse::with_accounts(*ENGINE, &[NO_QUERY_LOG], &xml, &users);
     clickhouse.run(include_str!("../../data/fixture.sql"));
     let server = Setup::at(&clickhouse.url()).scopes(scopes).http();
     (clickhouse, server)
@@ -135,6 +130,7 @@ fn replies(server: &Server, index: usize, may_rename: bool) -> Vec<(Route, Reply
 }
 
 #[test]
+#[ignore = "tries over a hundred profiles, which takes a minute; .ci/run runs this"]
 fn under_each_profile_an_answer_is_right_or_names_the_setting() {
     let known = CLICKHOUSE.run("SELECT name FROM system.settings");
     let known: HashSet<_> = known.lines().collect();

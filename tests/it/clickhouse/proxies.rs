@@ -82,7 +82,8 @@ fn a_proxy_that_begins_to_drop_settings_is_noticed_at_once() {
     drops.store(true, Ordering::Relaxed);
     level().says("unavailable", "drops `readonly`");
     drops.store(false, Ordering::Relaxed);
-    eventually("healthy again", || server.get("/health").0 == 200 && level().outcome() == "ok");
+    eventually("healthy again", || server.get("/health").0 == 200);
+    assert_eq!(level()["rows"], json!([[1]]));
 }
 
 fn running(clickhouse: &ClickHouse, mark: &str) -> String {
@@ -232,5 +233,6 @@ fn behind_nginx_queries_are_stopped_and_fail_over() {
     count().says("unavailable", "502");
     eventually("unhealthy", || server.get("/health").0 == 503);
     servers[0].start_again();
-    eventually("an answer", || count().json["rows"] == json!([[2400]]));
+    eventually("healthy again", || server.get("/health").0 == 200);
+    assert_eq!(count()["rows"], json!([[2400]]));
 }

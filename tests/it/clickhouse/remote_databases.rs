@@ -13,9 +13,9 @@ fn setup(clickhouse: &ClickHouse) -> Setup {
     Setup::at(&clickhouse.url()).scopes(scopes)
 }
 
+/// The keys go at once, since each may wait some seconds for a database that hangs.
 fn assert_the_rest_works(server: &Server) {
-    for key in ["open", "deny", "allow"] {
-        let client = server.client_with(key);
+    let check = |client: HttpClient| {
         assert_eq!(client.fresh("SELECT id FROM orders")["rows"], json!([[1]]));
         client.call("list_databases", json!({})).says("ok", "far");
         client.call("list_tables", json!({})).says("ok", "orders");
@@ -23,7 +23,12 @@ fn assert_the_rest_works(server: &Server) {
         let found = client.call("search_schema", json!({"query": "orders"}));
         assert_eq!(found.each("matches", "table")[0], "orders");
         assert!(found.notes().contains("remote or unreadable: far."), "{}", found.text);
-    }
+    };
+    std::thread::scope(|scope| {
+        for key in ["open", "deny", "allow"] {
+            scope.spawn(move || check(server.client_with(key)));
+        }
+    });
 }
 
 #[test]

@@ -32,18 +32,14 @@ impl Warehouse {
             tables.iter().map(|Table { name, .. }| format!("<{name}>{POLICY}</{name}>")).collect();
         let reader = format!(
             "<reader><password>{PASSWORD}</password><profile>reader</profile>
-                <databases><shared>{policies}</shared></databases></reader></users>"
+                <databases><shared>{policies}</shared></databases></reader>"
         );
         // TPC-DS has the standard's UNION, which ClickHouse refuses by default.
         let profile = format!(
             "<reader><readonly>2</readonly><union_default_mode>DISTINCT</union_default_mode>
-                {settings}</reader></profiles>"
+                {settings}</reader>"
         );
-        let users = include_str!("../../data/users.xml");
-        let users = users.replace("</users>", &reader).replace("</profiles>", &profile);
-        let no_log = "<clickhouse><query_log remove='remove'/></clickhouse>";
-        let clickhouse =
-            ClickHouse::start(*ENGINE, &[include_str!("../../data/config.xml"), no_log], &users);
+        let clickhouse = ClickHouse::with_accounts(*ENGINE, &[NO_QUERY_LOG], &profile, &reader);
         clickhouse.run("CREATE DATABASE plain\nCREATE DATABASE wide\nCREATE DATABASE shared");
 
         let allowed = |table: &Table| {

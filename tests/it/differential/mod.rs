@@ -17,19 +17,17 @@ mod world;
 use std::{sync::Mutex, thread, time::Instant};
 
 use self::{generator::Generator, tally::Tally, vocabulary::Vocabulary, world::World};
+use crate::support::number_from_env;
 
 /// Enough to keep two cores busy, as each waits for one process at a time.
 const THREADS: usize = 3;
 /// So that a long run that is cut short still tells what it found.
 const PROGRESS_EVERY: u64 = 5000;
 
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().expect(name))
-}
-
 #[test]
 fn a_scope_gives_what_clickhouse_gives_with_the_same_grants() {
-    let (count, seed) = (setting("DIFFERENTIAL_QUERIES", 400), setting("DIFFERENTIAL_SEED", 1));
+    let count = number_from_env("DIFFERENTIAL_QUERIES", 400);
+    let seed = number_from_env("DIFFERENTIAL_SEED", 1);
     let (world, tally) = (World::start(), Mutex::new(Tally::default()));
     let mut generator = Generator::new(seed, Vocabulary::of(&world.oracle));
     // One generator behind a lock, so that a seed gives the same queries however threads interleave.

@@ -5,9 +5,6 @@ use std::net::TcpStream;
 use super::oracle::{Oracle, Profile};
 use crate::{scopes::vault, support::*};
 
-/// A query log would cost more than the queries.
-const NO_QUERY_LOG: &str = r#"<clickhouse><query_log remove="1"/></clickhouse>"#;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Mode {
     /// The account may read everything, so only our own checks hold.

@@ -82,9 +82,8 @@ fn a_condition_is_copied_only_where_its_name_means_the_stored_column() {
 
 #[test]
 fn a_dynamic_column_keeps_nothing_of_what_is_hidden() {
-    let allow = "<default><allow_experimental_dynamic_type>1</allow_experimental_dynamic_type><allow_experimental_variant_type>1</allow_experimental_variant_type></default>";
-    let users = include_str!("../../data/users.xml").replacen("<default/>", allow, 1);
-    let clickhouse = ClickHouse::start(*ENGINE, &[include_str!("../../data/config.xml")], &users);
+    let types = ["allow_experimental_dynamic_type", "allow_experimental_variant_type"];
+    let clickhouse = ClickHouse::allowing(*ENGINE, &types);
     clickhouse.run(
         "CREATE TABLE t (own Bool, d Dynamic, v Variant(LowCardinality(String), UInt8)) ENGINE = MergeTree ORDER BY ()
          INSERT INTO t VALUES (1, 5, 'mine'), (0, [1, 2], 'PLANTED')
@@ -356,10 +355,7 @@ fn what_is_wholly_open_is_read_as_it_is() {
 fn the_old_object_type_shows_no_key_of_a_hidden_row() {
     // Later versions no longer have it.
     let engine = if ENGINE.is_full_server() { *ENGINE } else { Engine::V25_8 };
-    let allow =
-        "<default><allow_experimental_object_type>1</allow_experimental_object_type></default>";
-    let users = include_str!("../../data/users.xml").replacen("<default/>", allow, 1);
-    let clickhouse = ClickHouse::start(engine, &[include_str!("../../data/config.xml")], &users);
+    let clickhouse = ClickHouse::allowing(engine, &["allow_experimental_object_type"]);
     clickhouse.run(
         r#"CREATE TABLE t (own Bool, doc Object('json')) ENGINE = MergeTree ORDER BY ()
          INSERT INTO t VALUES (1, '{"a": 1}'), (0, '{"PLANTED": 1}')

@@ -134,12 +134,7 @@ fn only_the_virtual_columns_that_tell_nothing_of_the_data_are_open() {
 
 #[test]
 fn a_distributed_table_has_its_shard_number() {
-    // A shard at the server's own address is read in process, even by the embedded engine.
-    let port = free_port();
-    let cluster = format!(
-        "<clickhouse><tcp_port>{port}</tcp_port><remote_servers><own><shard><replica><host>127.0.0.1</host><port>{port}</port></replica></shard></own></remote_servers></clickhouse>"
-    );
-    let clickhouse = ClickHouse::empty(*ENGINE, &[&cluster]);
+    let clickhouse = ClickHouse::empty(*ENGINE, &[&own_cluster(1)]);
     clickhouse.run(
         "CREATE TABLE t ENGINE = MergeTree ORDER BY id AS SELECT 5 AS id, 'PLANTED-pin' AS pin
          CREATE TABLE d AS t ENGINE = Distributed(own, default, t)",

@@ -375,8 +375,7 @@ fn grants_that_widen_later_open_nothing() {
     let client = server.client_with(KEY);
     assert_eq!(sent_for_a_query(&site, &client).len(), 1);
     site.apply("GRANT SELECT ON vault.* TO mcp_analyst");
-    // The embedded engine has been restarted.
-    eventually("ClickHouse answers", || client.fresh("SELECT 1").outcome() == "ok");
+    client.fresh("SELECT 1").says("ok", "[[1]]");
     assert_each_gets(
         &client,
         &["forbidden"],

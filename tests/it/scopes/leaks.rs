@@ -426,11 +426,7 @@ fn a_value_that_is_masked_with_null_cannot_be_read_beneath_it() {
 
 #[test]
 fn neither_a_setting_nor_a_plan_gets_at_a_formula_over_a_hidden_column() {
-    let port = free_port();
-    let cluster = format!(
-        "<clickhouse><tcp_port>{port}</tcp_port><remote_servers><own><shard><replica><host>127.0.0.1</host><port>{port}</port></replica></shard></own></remote_servers></clickhouse>"
-    );
-    let clickhouse = ClickHouse::empty(*ENGINE, &[&cluster]);
+    let clickhouse = ClickHouse::empty(*ENGINE, &[&own_cluster(1)]);
     let database = clickhouse.database_with(
         "CREATE TABLE t (id UInt8, at DateTime, is_old Bool ALIAS at < '2024-01-01 00:00:00') ENGINE = MergeTree ORDER BY id
          CREATE TABLE proxy (id UInt8, at DateTime, is_old Bool) ENGINE = Distributed(own, currentDatabase(), t)",

@@ -75,23 +75,12 @@ static TENANTS: LazyLock<ClickHouse> = LazyLock::new(|| {
     let grants =
         settings().iter().map(|name| format!("<query>GRANT SELECT, dictGet ON {name}.*</query>"));
     let grants: String = grants.collect();
+    let rights = format!("<grants>{grants}</grants><databases>{databases}</databases>");
     let users =
         [("reader", "level2"), ("counted", "level2"), ("guarded", "keyed"), ("fixed", "level1")]
-            .map(|(name, profile)| {
-                format!(
-                    "<{name}><password>{PASSWORD}</password><profile>{profile}</profile>\
-             <grants>{grants}</grants><databases>{databases}</databases></{name}>"
-                )
-            });
-    let keyed = "<keyed><force_primary_key>1</force_primary_key></keyed></profiles>";
-    let users = include_str!("../../data/users.xml")
-        .replace("</users>", &format!("{}</users>", users.concat()))
-        .replace("</profiles>", keyed);
-    let clickhouse = ClickHouse::start(
-        *ENGINE,
-        &[include_str!("../../data/config.xml"), CUSTOM_SETTINGS],
-        &users,
-    );
+            .map(|(name, profile)| user_xml(name, profile, &rights));
+    let keyed = "<keyed><force_primary_key>1</force_primary_key></keyed>";
+    let clickhouse = ClickHouse::with_accounts(*ENGINE, &[CUSTOM_SETTINGS], keyed, &users.concat());
     for database in settings() {
         clickhouse.run(&format!("CREATE DATABASE {database}"));
         for table in POLICIES.map(|(table, _)| table).into_iter().chain([
@@ -372,18 +361,13 @@ fn grants_leaves_out_a_tenants_table_that_has_no_policy() {
 static SHARDS: LazyLock<[ClickHouse; 2]> = LazyLock::new(|| {
     let engine = if ENGINE.is_full_server() { *ENGINE } else { Engine::V25_8 };
     let (ports, secret) = ([free_port(), free_port()], unique());
-    let replicas =
-        ports.map(|it| format!("<replica><host>127.0.0.1</host><port>{it}</port></replica>"));
-    let [first, second] = &replicas;
-    let shards = ports.map(|port| {
-        let config = format!(
-            "<clickhouse><tcp_port>{port}</tcp_port><remote_servers>\
-             <two><secret>{secret}</secret><shard>{first}</shard><shard>{second}</shard></two>\
-             <one><secret>{secret}</secret><shard>{first}{second}</shard></one>\
-             </remote_servers></clickhouse>"
-        );
-        ClickHouse::empty(engine, &[&config, CUSTOM_SETTINGS])
-    });
+    let clusters = format!(
+        "<two><secret>{secret}</secret>{}</two><one><secret>{secret}</secret>{}</one>",
+        ports.map(|port| shard_xml(&[port])).concat(),
+        shard_xml(&ports)
+    );
+    let shards = ports
+        .map(|port| ClickHouse::empty(engine, &[&node_config(port, &clusters), CUSTOM_SETTINGS]));
     for (index, shard) in shards.iter().enumerate() {
         shard.run(&format!(
             "CREATE DATABASE shop
@@ -524,16 +508,18 @@ fn a_rule_that_is_no_slip_closes_nothing_else() {
 
 #[test]
 fn a_rule_on_a_table_that_the_account_cannot_see_is_no_slip() {
-    let mut clickhouse = ClickHouse::empty(*ENGINE, &[]);
-    let user =
-        clickhouse.add_account(&["GRANT SELECT ON shop.*", "REVOKE SELECT ON shop.plan"], &[]);
-    clickhouse.run(
+    let mut site = Administered::new(ClickHouse::empty(*ENGINE, &[]));
+    let user = site.add_account(&["GRANT SELECT ON shop.*", "REVOKE SELECT ON shop.plan"], &[]);
+    site.clickhouse.run(
         "CREATE DATABASE shop
          CREATE TABLE shop.plan (id UInt8) ENGINE = MergeTree ORDER BY id
          CREATE TABLE shop.plans (id UInt8) ENGINE = MergeTree ORDER BY id",
     );
-    let setup =
-        || Setup::at(&clickhouse.url()).user(&user).stdio_scope(&json!({"deniedTables": ["plan"]}));
+    let setup = || {
+        Setup::at(&site.clickhouse.url())
+            .user(&user)
+            .stdio_scope(&json!({"deniedTables": ["plan"]}))
+    };
     assert_count(&setup().stdio(), "plans", 0);
     let (passes, output) = setup().check();
     assert!(passes, "{output}");

@@ -20,19 +20,11 @@ fn setting() -> &'static str {
 /// The accounts `writer` and `reader` (readonly=2) have a row policy on `orders` and `latest`.
 static SHOP: LazyLock<ClickHouse> = LazyLock::new(|| {
     let filter = format!("<filter>tenant = getSetting('{}')</filter>", setting());
-    let user = |name: &str, profile: &str| {
-        format!(
-            "<{name}><password>{PASSWORD}</password><profile>{profile}</profile>\
-             <databases><shop><orders>{filter}</orders><latest>{filter}</latest></shop></databases></{name}>"
-        )
-    };
-    let users = format!("{}{}</users>", user("writer", "default"), user("reader", "level2"));
-    let users = include_str!("../../data/users.xml").replace("</users>", &users);
-    let shop = ClickHouse::start(
-        *ENGINE,
-        &[include_str!("../../data/config.xml"), CUSTOM_SETTINGS],
-        &users,
+    let policies = format!(
+        "<databases><shop><orders>{filter}</orders><latest>{filter}</latest></shop></databases>"
     );
+    let users = user_xml("writer", "default", &policies) + &user_xml("reader", "level2", &policies);
+    let shop = ClickHouse::with_accounts(*ENGINE, &[CUSTOM_SETTINGS], "", &users);
     shop.run(include_str!("../../data/tenants.sql"));
     let setting = setting();
     shop.run(&format!(
@@ -301,9 +293,8 @@ fn a_defined_tool_runs_as_the_tenant_and_under_the_budget() {
 
 #[test]
 fn a_tenants_progress_has_no_figures() {
-    let setup = setup(&SHOP.url(), "reader", json!({})).env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 3);
-    let server = setup.http();
-    let mut call = query_call("SELECT count() FROM sleepy");
+    let server = setup(&SHOP.url(), "reader", json!({})).http();
+    let mut call = query_call("SELECT count() FROM (SELECT * FROM sleepy LIMIT 25)");
     call["params"]["_meta"] = json!({"progressToken": 1});
     let mut messages = tenant(&server, "acme").exchange(call);
     messages.pop();
@@ -366,14 +357,15 @@ fn grants_gives_a_tenant_only_the_tables_that_the_scope_names() {
 #[test]
 fn check_analyses_a_tool_as_a_scope_that_can_run_it() {
     let engine = if ENGINE.is_full_server() { *ENGINE } else { Engine::V25_8 };
-    let mut clickhouse = ClickHouse::empty(engine, &[CUSTOM_SETTINGS]);
-    clickhouse.run(
+    let mut site = Administered::new(ClickHouse::empty(engine, &[CUSTOM_SETTINGS]));
+    site.clickhouse.run(
         "CREATE DATABASE shop\nCREATE TABLE shop.t (tenant String) ENGINE = MergeTree ORDER BY ()",
     );
-    clickhouse.run("CREATE VIEW shop.v AS SELECT * FROM shop.t");
-    clickhouse.run("CREATE ROW POLICY p ON shop.t USING tenant = getSetting('SQL_tenant') TO ALL");
-    let granted = clickhouse.add_account(&["GRANT SELECT ON shop.*"], &[]);
-    let bare = clickhouse.add_account(&["GRANT SHOW DATABASES ON shop.*"], &[]);
+    site.clickhouse.run("CREATE VIEW shop.v AS SELECT * FROM shop.t");
+    site.clickhouse
+        .run("CREATE ROW POLICY p ON shop.t USING tenant = getSetting('SQL_tenant') TO ALL");
+    let granted = site.add_account(&["GRANT SELECT ON shop.*"], &[]);
+    let bare = site.add_account(&["GRANT SHOW DATABASES ON shop.*"], &[]);
     let config = tempfile::NamedTempFile::new().unwrap();
     let tools = r#"[tools.sound]
         description = "d"
@@ -392,24 +384,25 @@ fn check_analyses_a_tool_as_a_scope_that_can_run_it() {
             json!({"clickhouseSettings": settings, "clickhouseUser": granted, "clickhousePassword": PASSWORD}),
         ),
     ] {
-        let setup = Setup::at(&clickhouse.url()).user(user).scopes(json!({"k": scope}));
+        let setup = Setup::at(&site.clickhouse.url()).user(user).scopes(json!({"k": scope}));
         let setup = setup.env("CLICKHOUSE_MCP_CONFIG", config.path().display());
         let (_, output) = setup.check();
         for part in ["`sound` passes", "`viewed` passes", "FAIL  The tool `broken`", "nope"] {
             assert!(output.contains(part), "{output}");
         }
     }
-    let no_tenant = Setup::at(&clickhouse.url()).user(&granted).stdio();
+    let no_tenant = Setup::at(&site.clickhouse.url()).user(&granted).stdio();
     no_tenant.query("SELECT * FROM t").says("query_failed", "its own ClickHouse account");
 }
 
 #[test]
 fn a_setting_that_would_be_lost_is_a_refusal() {
     let engine = if ENGINE.is_full_server() { *ENGINE } else { Engine::V25_8 };
-    let mut clickhouse = ClickHouse::empty(engine, &[CUSTOM_SETTINGS]);
-    let locked = clickhouse.add_account(&["GRANT SELECT ON shop.*"], &[("readonly", "1")]);
-    clickhouse.run("CREATE DATABASE shop\nCREATE TABLE shop.t ENGINE = MergeTree ORDER BY () AS SELECT arrayJoin(['acme', 'zeta']) AS tenant");
-    clickhouse.run("CREATE ROW POLICY p ON shop.t USING tenant = getSetting('SQL_tenant') TO ALL");
+    let mut site = Administered::new(ClickHouse::empty(engine, &[CUSTOM_SETTINGS]));
+    let locked = site.add_account(&["GRANT SELECT ON shop.*"], &[("readonly", "1")]);
+    site.clickhouse.run("CREATE DATABASE shop\nCREATE TABLE shop.t ENGINE = MergeTree ORDER BY () AS SELECT arrayJoin(['acme', 'zeta']) AS tenant");
+    site.clickhouse
+        .run("CREATE ROW POLICY p ON shop.t USING tenant = getSetting('SQL_tenant') TO ALL");
     let no_cache = if engine.at_least(25, 8) { ", use_query_condition_cache = 0" } else { "" };
     for (user, settings) in [
         ("changeable", &*format!("readonly = 1, SQL_tenant CHANGEABLE_IN_READONLY{no_cache}")),
@@ -417,19 +410,20 @@ fn a_setting_that_would_be_lost_is_a_refusal() {
         ("defaulted", "readonly = 2, SQL_tenant = 'zeta'"),
         ("plain", "readonly = 2"),
     ] {
-        clickhouse.run(&format!(
+        site.clickhouse.run(&format!(
             "CREATE USER {user} IDENTIFIED BY '{PASSWORD}' SETTINGS {settings}\nGRANT SELECT ON shop.* TO {user}"
         ));
     }
     let drops = Arc::new(AtomicBool::new(false));
     let is_dropping = drops.clone();
-    let port = gateway(clickhouse.port, move |head| match is_dropping.load(Ordering::Relaxed) {
-        true => Ok(head.replace("SQL_tenant=acme", "log_queries=1")),
-        false => Ok(head.into()),
-    });
+    let port =
+        gateway(site.clickhouse.port, move |head| match is_dropping.load(Ordering::Relaxed) {
+            true => Ok(head.replace("SQL_tenant=acme", "log_queries=1")),
+            false => Ok(head.into()),
+        });
     let setup = |user: &str, setting: &str| {
         let scopes = json!({"k": {"clickhouseSettings": {setting: "acme"}}});
-        let url = format!("http://127.0.0.1:{port}/{}", clickhouse.path);
+        let url = format!("http://127.0.0.1:{port}/{}", site.clickhouse.path);
         Setup::at(&url).user(user).scopes(scopes).env("MCP_API_KEY", "k")
     };
     let sql = "SELECT tenant FROM t";

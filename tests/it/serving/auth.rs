@@ -147,11 +147,15 @@ fn one_callers_limits_do_not_touch_another() {
     }
     let mark = unique();
     let socket = single.begin(query_call(&format!("SELECT count() AS {mark} FROM slow")));
-    eventually("it runs", || CLICKHOUSE.running(&mark) == 1);
+    CLICKHOUSE.wait_for_running(&mark, 1);
     single.query("SELECT 2").says("rate_limited", "1 queries at once");
     assert_eq!(free.query("SELECT 2").outcome(), "ok");
     drop(socket);
-    eventually("the slot is free", || single.query("SELECT 2").outcome() == "ok");
+    eventually("the call has ended", || {
+        server.logs("tool_call").iter().any(|line| line["query"].to_string().contains(&mark))
+            && server.metric("executors_busy") == 0.0
+    });
+    assert_eq!(single.query("SELECT 2").outcome(), "ok");
 }
 
 #[test]

@@ -60,7 +60,7 @@ fn a_clients_own_arguments_are_ignored_and_a_models_mistakes_are_not() {
 
 #[test]
 fn zero_and_null_are_as_if_left_out_and_a_junk_cursor_is_refused() {
-    fn check(client: &impl Mcp) {
+    fn check(client: &dyn Mcp) {
         for arguments in [json!({"page_size": 0}), json!({"page_size": "0"}), Value::Null] {
             assert_eq!(client.call("list_tables", arguments).each("tables", "name").len(), 6);
         }
@@ -76,10 +76,7 @@ fn zero_and_null_are_as_if_left_out_and_a_junk_cursor_is_refused() {
             }
         }
     }
-    let server = Setup::new().http();
-    check(&server.client());
-    check(&server.client().in_session());
-    check(&Setup::new().stdio());
+    on_each_transport(Setup::new, check);
 }
 
 #[test]

@@ -34,18 +34,13 @@ fn the_pool_bounds_clickhouse_and_a_full_queue_is_busy_only_for_whoever_filled_i
 
 #[test]
 fn the_deadline_counts_time_in_the_queue() {
-    let server = Setup::new()
-        .env("CLICKHOUSE_MCP_MAX_WORKERS", 1)
-        .env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 3)
-        .http();
-    std::thread::scope(|scope| {
-        let calls = [1, 2]
-            .map(|n| (n, server.client()))
-            .map(|(n, client)| scope.spawn(move || client.query(&format!("SELECT sleep(2), {n}"))));
-        assert!(
-            calls.map(|call| call.join().unwrap()).iter().any(|reply| reply.outcome() == "timeout")
-        );
-    });
+    let setup = Setup::new().env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 600);
+    let server = setup.env("CLICKHOUSE_MCP_MAX_WORKERS", 1).http();
+    let mark = unique();
+    let _holding_the_executor = server.client().begin(query_call(&slow_query(&mark)));
+    CLICKHOUSE.wait_for_running(&mark, 1);
+    assert_eq!(server.client().query_within(1, "SELECT 1").outcome(), "timeout");
+    assert_eq!(CLICKHOUSE.running(&mark), 1);
 }
 
 #[test]

@@ -254,7 +254,7 @@ fn a_bad_line_gets_its_error_with_its_id_where_that_can_be_told() {
 
 #[test]
 fn a_call_with_too_many_values_is_refused_on_both_transports() {
-    fn check(client: &impl Mcp) {
+    fn check(client: &dyn Mcp) {
         let call = |ids: Value| {
             let sent = tool_call("run_query", json!({"query": "SELECT 1", "params": {"ids": ids}}));
             let response = client.exchange(sent.clone()).pop().unwrap();
@@ -266,10 +266,7 @@ fn a_call_with_too_many_values_is_refused_on_both_transports() {
             assert!(!call(allowed).text.contains("JSON values"));
         }
     }
-    let server = Setup::new().http();
-    check(&server.client());
-    check(&server.client().in_session());
-    check(&Setup::new().stdio());
+    on_each_transport(Setup::new, check);
 }
 
 #[test]

@@ -39,8 +39,7 @@ struct Sweep {
 
 impl Sweep {
     fn start() -> Self {
-        let quiet = r#"<clickhouse><query_log remove="1"/></clickhouse>"#;
-        let clickhouse = ClickHouse::empty(*ENGINE, &[quiet]);
+        let clickhouse = ClickHouse::empty(*ENGINE, &[NO_QUERY_LOG]);
         let mut sweep =
             Self { clickhouse, agent: agent(), throws: String::new(), found: BTreeSet::new() };
         sweep.has_thrown();
@@ -174,6 +173,7 @@ fn the_vocabulary_has_every_name_of_the_engine() {
 }
 
 #[test]
+#[ignore = "calls every function of the engine, which takes up to a minute; .ci/run runs this"]
 fn no_function_runs_sql_that_we_let_through() {
     let mut sweep = Sweep::start();
     let built_in = "SELECT name FROM system.functions WHERE origin = 'System'";

@@ -6,11 +6,17 @@ use tempfile::TempDir;
 
 use super::{ENGINE, Engine, agent, eventually, free_port, unique};
 
+const CONFIG: &str = include_str!("../../data/config.xml");
+const USERS: &str = include_str!("../../data/users.xml");
+
 pub(crate) const PASSWORD: &str = "pa$word#1";
 pub(crate) const ACCOUNTS: [&str; 4] = ["default", "readonly1", "readonly2", "ceiling"];
 
 pub(crate) const CUSTOM_SETTINGS: &str =
     "<clickhouse><custom_settings_prefixes>SQL_</custom_settings_prefixes></clickhouse>";
+
+/// For a test of so many queries that logging them would cost more than running them.
+pub(crate) const NO_QUERY_LOG: &str = r#"<clickhouse><query_log remove="1"/></clickhouse>"#;
 
 /// A sleep lasts at most three seconds a block, so each row is made a block of its own.
 pub(crate) const SLOW_VIEW: &str = "CREATE VIEW shop.slow AS SELECT number FROM numbers(6000) WHERE NOT sleepEachRow(0.1) SETTINGS max_block_size = 1";
@@ -21,6 +27,11 @@ pub(crate) static CLICKHOUSE: LazyLock<ClickHouse> = LazyLock::new(|| {
     clickhouse.run(include_str!("../../data/vault.sql"));
     clickhouse
 });
+
+/// The XML of a user who has [`PASSWORD`], with the elements in `more`.
+pub(crate) fn user_xml(name: &str, profile: &str, more: &str) -> String {
+    format!("<{name}><password>{PASSWORD}</password><profile>{profile}</profile>{more}</{name}>")
+}
 
 pub(crate) struct ClickHouse {
     child: Child,
@@ -51,8 +62,27 @@ impl ClickHouse {
 
     /// With no tables, and with `extra` merged over the usual config.
     pub(crate) fn empty(engine: Engine, extra: &[&str]) -> Self {
-        let configs = [&[include_str!("../../data/config.xml")], extra].concat();
-        Self::start(engine, &configs, include_str!("../../data/users.xml"))
+        Self::with_accounts(engine, extra, "", "")
+    }
+
+    /// As [`Self::empty`], with the XML of more `profiles` and `users`.
+    pub(crate) fn with_accounts(
+        engine: Engine,
+        extra: &[&str],
+        profiles: &str,
+        users: &str,
+    ) -> Self {
+        let accounts = USERS
+            .replace("</profiles>", &format!("{profiles}</profiles>"))
+            .replace("</users>", &format!("{users}</users>"));
+        Self::start(engine, &[&[CONFIG], extra].concat(), &accounts)
+    }
+
+    /// With no tables, and with each of `switches` turned on for the user `default`.
+    pub(crate) fn allowing(engine: Engine, switches: &[&str]) -> Self {
+        let settings: String = switches.iter().map(|name| format!("<{name}>1</{name}>")).collect();
+        let accounts = USERS.replacen("<default/>", &format!("<default>{settings}</default>"), 1);
+        Self::start(engine, &[CONFIG], &accounts)
     }
 
     pub(crate) fn with_shop() -> Self {

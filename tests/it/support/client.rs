@@ -75,19 +75,9 @@ pub(crate) trait Mcp {
         self.call("run_query", json!({ "query": sql }))
     }
 
-    /// Advice that takes too long is left out, so on a busy machine it is asked for again.
-    fn advised(&self, tool: &str, arguments: Value, part: &str) -> Reply {
-        const TRIES: usize = 5;
-        let mut reply = self.call(tool, arguments.clone());
-        for _ in 1..TRIES {
-            if reply.text.contains(part) {
-                break;
-            }
-            self.call("clear_cache", json!({}));
-            reply = self.call(tool, arguments.clone());
-        }
-        assert!(reply.text.contains(part), "no {part:?} for {arguments}: {}", reply.text);
-        reply
+    /// With a time limit of its own, so that the test's other calls need not be quick.
+    fn query_within(&self, seconds: u32, sql: &str) -> Reply {
+        self.call("run_query", json!({"query": sql, "timeout": seconds}))
     }
 
     fn fresh(&self, sql: &str) -> Reply {

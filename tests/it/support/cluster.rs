@@ -1,4 +1,4 @@
-//! A real cluster: two shards, a node that holds no shard, and ZooKeeper for Replicated tables.
+//! The configs of clusters, and a real one: two shards, a node that holds no shard, and ZooKeeper.
 
 use std::{
     fs,
@@ -11,6 +11,26 @@ use super::{CUSTOM_SETTINGS, ClickHouse, Engine, eventually, free_port, unique};
 
 /// From Debian's `libzookeeper-java`, which starts no service. Its manifest names what else it needs.
 const ZOOKEEPER_JAR: &str = "/usr/share/java/zookeeper.jar";
+
+/// The XML of a shard that has a replica at each of these native ports.
+pub(crate) fn shard_xml(ports: &[u16]) -> String {
+    let replica = |port| format!("<replica><host>127.0.0.1</host><port>{port}</port></replica>");
+    format!("<shard>{}</shard>", ports.iter().map(replica).collect::<String>())
+}
+
+/// The config of a node that listens on the native `port`, and knows the XML of `clusters`.
+pub(crate) fn node_config(port: u16, clusters: &str) -> String {
+    format!(
+        "<clickhouse><tcp_port>{port}</tcp_port><remote_servers>{clusters}</remote_servers></clickhouse>"
+    )
+}
+
+/// The config of the cluster `own`, whose shards are all the server itself. Such a shard is read in
+/// process, so it works on the embedded engine too.
+pub(crate) fn own_cluster(shards: usize) -> String {
+    let port = free_port();
+    node_config(port, &format!("<own>{}</own>", shard_xml(&[port]).repeat(shards)))
+}
 
 /// Its name in ClickHouse is `two`. Each query runs on the shards as the user who sent it.
 pub(crate) struct Cluster {
@@ -27,20 +47,17 @@ impl Cluster {
         let (keeper_port, secret) = (free_port(), unique());
         let zookeeper = ZooKeeper(start_zookeeper(keeper_port));
         let ports = [free_port(), free_port(), free_port()];
-        let at = |port: u16| format!("<host>127.0.0.1</host><port>{port}</port>");
-        let shards = [0, 1].map(|n| format!("<shard><replica>{}</replica></shard>", at(ports[n])));
+        let shards = shard_xml(&[ports[0]]) + &shard_xml(&[ports[1]]);
+        let two = format!("<two><secret>{secret}</secret>{shards}</two>");
         let node = |index: usize| {
-            let config = format!(
-                "<clickhouse><tcp_port>{}</tcp_port>\
-                 <interserver_http_host>127.0.0.1</interserver_http_host><interserver_http_port>{}</interserver_http_port>\
-                 <zookeeper><node>{}</node></zookeeper><macros><shard>{index}</shard><replica>n{index}</replica></macros>\
-                 <remote_servers><two><secret>{secret}</secret>{}</two></remote_servers></clickhouse>",
-                ports[index],
+            let replication = format!(
+                "<clickhouse><interserver_http_host>127.0.0.1</interserver_http_host><interserver_http_port>{}</interserver_http_port>\
+                 <zookeeper><node><host>127.0.0.1</host><port>{keeper_port}</port></node></zookeeper>\
+                 <macros><shard>{index}</shard><replica>n{index}</replica></macros></clickhouse>",
                 free_port(),
-                at(keeper_port),
-                shards.concat()
             );
-            ClickHouse::empty(Engine::V25_8, &[&config, CUSTOM_SETTINGS])
+            let config = node_config(ports[index], &two);
+            ClickHouse::empty(Engine::V25_8, &[&config, &replication, CUSTOM_SETTINGS])
         };
         let cluster = Self { shards: [node(0), node(1)], gateway: node(2), zookeeper };
         eventually("ZooKeeper", || TcpStream::connect(("127.0.0.1", keeper_port)).is_ok());
@@ -54,7 +71,9 @@ impl Cluster {
     /// Runs one statement a line on each node.
     #[track_caller]
     pub(crate) fn run(&self, statements: &str) {
-        self.nodes().iter().for_each(|node| drop(node.run(statements)));
+        for node in self.nodes() {
+            node.run(statements);
+        }
     }
 }
 

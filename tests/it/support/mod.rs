@@ -8,7 +8,6 @@ mod collector;
 mod company;
 mod engine;
 mod gateway;
-mod grants;
 mod https;
 mod issuer;
 mod proxy;
@@ -22,8 +21,8 @@ use std::{
 pub(crate) use serde_json::{Value, json};
 
 pub(crate) use self::{
-    clickhouse::*, client::*, cluster::*, collector::*, company::*, engine::*, gateway::*,
-    grants::*, https::*, issuer::*, proxy::*, server::*,
+    accounts::*, clickhouse::*, client::*, cluster::*, collector::*, company::*, engine::*,
+    gateway::*, https::*, issuer::*, proxy::*, server::*,
 };
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_clickhouse-mcp-server");
@@ -65,6 +64,11 @@ pub(crate) fn unique() -> String {
     format!("u{}", uuid::Uuid::new_v4().simple())
 }
 
+/// A number that makes a generated test longer or different.
+pub(crate) fn number_from_env(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |value| value.parse().expect(variable))
+}
+
 /// Runs for ten minutes while using no CPU, and can be found by `mark`.
 pub(crate) fn slow_query(mark: &str) -> String {
     format!("SELECT count() AS {mark} FROM shop.slow")
@@ -72,5 +76,7 @@ pub(crate) fn slow_query(mark: &str) -> String {
 
 pub(crate) fn agent() -> ureq::Agent {
     let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
+    // Each connection zeroes its buffers, which is slow in a debug build.
+    let config = config.input_buffer_size(16 << 10).output_buffer_size(16 << 10);
     config.timeout_global(Some(Duration::from_secs(120))).build().into()
 }

@@ -125,6 +125,16 @@ impl Setup {
         self.args(&["check"]).output()
     }
 
+    /// What `grants` prints on stdout, which must be comments and one whole statement a line.
+    #[track_caller]
+    pub(crate) fn grants(self) -> String {
+        let output = self.args(&["grants"]).0.stdin(Stdio::null()).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let printed = String::from_utf8(output.stdout).unwrap();
+        assert!(statements(&printed).all(|line| line.ends_with(';')), "{printed}");
+        printed
+    }
+
     /// Runs to the end, and returns whether it succeeded and all that it printed.
     pub(crate) fn output(mut self) -> (bool, String) {
         let output = self.0.stdin(Stdio::null()).output().unwrap();
@@ -133,6 +143,16 @@ impl Setup {
             String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
         )
     }
+}
+
+/// Runs `check` at once over stateless HTTP, in an HTTP session, and on stdio.
+pub(crate) fn on_each_transport(setup: impl Fn() -> Setup, check: impl Fn(&dyn Mcp) + Sync) {
+    let server = setup().http();
+    std::thread::scope(|scope| {
+        scope.spawn(|| check(&server.client()));
+        scope.spawn(|| check(&server.client().in_session()));
+        check(&setup().stdio());
+    });
 }
 
 fn lines(stream: impl Read) -> impl Iterator<Item = String> {

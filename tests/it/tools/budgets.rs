@@ -82,13 +82,9 @@ fn the_accounts_profile_is_never_loosened_and_never_cuts_silently() {
         <capped><constraints><max_bytes_to_read><max>2000000</max></max_bytes_to_read></constraints></capped>\
         <enough><readonly>1</readonly><max_bytes_to_read>2000000</max_bytes_to_read></enough>\
         <stuck><readonly>1</readonly><max_bytes_to_read>2000000</max_bytes_to_read><read_overflow_mode>break</read_overflow_mode></stuck>";
-    let accounts = ["lower", "cutting", "capped", "enough", "stuck"].map(|name| {
-        format!("<{name}><password>{PASSWORD}</password><profile>{name}</profile></{name}>")
-    });
-    let users = include_str!("../../data/users.xml")
-        .replace("</profiles>", &format!("{profiles}</profiles>"))
-        .replace("</users>", &format!("{}</users>", accounts.concat()));
-    let clickhouse = ClickHouse::start(*ENGINE, &[include_str!("../../data/config.xml")], &users);
+    let users =
+        ["lower", "cutting", "capped", "enough", "stuck"].map(|name| user_xml(name, name, ""));
+    let clickhouse = ClickHouse::with_accounts(*ENGINE, &[], profiles, &users.concat());
     let dropping =
         gateway(clickhouse.port, |head| Ok(head.replace("max_bytes_to_read=", "priority=")));
     for (port, user, outcome, part) in [

@@ -1,11 +1,7 @@
 //! The result cache, and queries shared in flight.
 
-use std::time::{Duration, Instant};
-
 use crate::support::*;
 
-const DEADLINE: Duration = Duration::from_secs(6);
-const JOINING_AFTER: Duration = Duration::from_secs(4);
 /// Gives another number each time that it runs, though its text does not say so.
 const ROLL: &str = "SELECT n FROM dice";
 
@@ -92,13 +88,12 @@ fn a_hundred_identical_queries_reach_clickhouse_once() {
 #[test]
 fn a_call_that_joins_a_query_late_outlives_the_one_that_began_it() {
     let proxy = Proxy::to(CLICKHOUSE.port);
-    let server =
-        Setup::at(&proxy.url()).env("CLICKHOUSE_MCP_QUERY_TIMEOUT", DEADLINE.as_secs()).http();
+    let server = Setup::at(&proxy.url()).http();
     server.client().query("SELECT 1").says("ok", "[[1]]");
     proxy.set(Fault::Hang);
     std::thread::scope(|scope| {
-        let first = scope.spawn(|| server.client().query("SELECT 7"));
-        std::thread::sleep(JOINING_AFTER);
+        let first = scope.spawn(|| server.client().query_within(1, "SELECT 7"));
+        eventually("the first is in", || server.metric("cache_misses_total") == 2.0);
         let late = scope.spawn(|| server.client().query("SELECT 7"));
         assert_eq!(first.join().unwrap().outcome(), "timeout");
         proxy.set(Fault::None);
@@ -106,18 +101,19 @@ fn a_call_that_joins_a_query_late_outlives_the_one_that_began_it() {
     });
 }
 
+/// Here ClickHouse has the query, and its own time limit is the first call's.
 #[test]
-fn a_call_that_joins_a_slow_query_late_times_out_no_sooner_than_its_own_deadline() {
-    let server = Setup::new().env("CLICKHOUSE_MCP_QUERY_TIMEOUT", DEADLINE.as_secs()).http();
-    let mark = unique();
-    let _first = server.client().begin(query_call(&slow_query(&mark)));
-    CLICKHOUSE.wait_for_running(&mark, 1);
-    std::thread::sleep(JOINING_AFTER);
-    let joined = Instant::now();
-    assert_eq!(server.client().query(&slow_query(&mark)).outcome(), "timeout");
-    // A lower bound, which a slow machine cannot break. ClickHouse's own limit is in whole seconds.
-    assert!(joined.elapsed() > DEADLINE - Duration::from_secs(1), "{:?}", joined.elapsed());
-    CLICKHOUSE.wait_for_running(&mark, 0);
+fn a_call_that_joins_a_slow_query_late_has_its_own_deadline() {
+    let server = Setup::new().http();
+    server.client().query("SELECT 1").says("ok", "[[1]]");
+    // It sleeps for two and a half seconds.
+    let sql = "SELECT count() FROM (SELECT * FROM slow LIMIT 25)";
+    std::thread::scope(|scope| {
+        let first = scope.spawn(|| server.client().query_within(1, sql));
+        eventually("the first is in", || server.metric("cache_misses_total") == 2.0);
+        assert_eq!(server.client().query(sql)["rows"], json!([[25]]));
+        assert_eq!(first.join().unwrap().outcome(), "timeout");
+    });
 }
 
 #[test]

@@ -31,12 +31,11 @@ fn names(client: &impl Mcp) -> Vec<String> {
     listed(client).iter().map(|tool| tool["name"].as_str().unwrap().into()).collect()
 }
 
-/// On a busy machine, a tool may miss the first list.
+/// A list leaves out a tool that is slow to judge. A call waits for the judgement, so one goes first.
 #[track_caller]
 fn tool(client: &impl Mcp, name: &str) -> Value {
-    let find = || listed(client).into_iter().find(|tool| tool["name"] == name);
-    eventually(name, || find().is_some());
-    find().unwrap()
+    client.exchange(tool_call(name, json!({})));
+    listed(client).into_iter().find(|tool| tool["name"] == name).expect(name)
 }
 
 #[track_caller]
@@ -218,10 +217,10 @@ fn grants_that_enforce_a_scope_hide_tools_too() {
         "[tools.named]\ndescription = 'a'\nsql = 'SELECT name FROM users'\n\
          [tools.filtered]\ndescription = 'b'\nsql = 'SELECT name FROM users WHERE length(email) > 1'",
     );
-    let mut clickhouse = ClickHouse::with_shop();
-    let user = clickhouse.add_account(&["GRANT SELECT(id, name) ON shop.users"], &[]);
+    let mut site = Administered::new(ClickHouse::with_shop());
+    let user = site.add_account(&["GRANT SELECT(id, name) ON shop.users"], &[]);
     let scope = json!({"allowedTables": ["users"], "allowedColumns": {"users": ["id", "name"]}});
-    let server = with(Setup::at(&clickhouse.url()).user(&user), &config)
+    let server = with(Setup::at(&site.clickhouse.url()).user(&user), &config)
         .scopes(json!({ "k": scope }))
         .http();
     assert_eq!(server.wait_for_log("scope_enforcement")["enforced"], true);
@@ -261,9 +260,7 @@ fn a_view_is_followed_as_it_appears_and_changes() {
 
     create("{who:String} != '' AS a, length({others:Array(String)}) AS b");
     client.server.reload("tools_reloaded");
-    eventually("the new view", || {
-        client.call("greet", arguments.clone())["rows"] == json!([[1, 1], [1, 1]])
-    });
+    assert_eq!(client.call("greet", arguments)["rows"], json!([[1, 1], [1, 1]]));
 }
 
 #[test]

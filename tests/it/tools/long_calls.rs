@@ -33,7 +33,9 @@ fn a_call_may_outlast_the_usual_limit_up_to_the_ceiling() {
     asking(json!(1e300)).says("invalid_argument", "at most 120 s");
     asking(json!(-1)).says("invalid_argument", "number of seconds");
     asking(json!("soon")).says("invalid_argument", "number of seconds");
-    assert_eq!([asking(json!(0)).outcome(), asking(json!(120)).outcome()], ["ok"; 2]);
+    assert_eq!(asking(json!(120)).outcome(), "ok");
+    // Zero means the usual second, which is enough for a cached answer.
+    assert_eq!(asking(json!(0)).outcome(), "ok");
     let slow = json!({"table": "slow", "interval": "none", "timeout": 1.5});
     client.call("aggregate", slow).says("timeout", "1.5 s");
     let tools = client.ask("tools/list", json!({}));

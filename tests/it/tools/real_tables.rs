@@ -251,15 +251,8 @@ fn a_distributed_table_is_ranked_over_all_its_shards() {
     // The embedded engine takes no connection from another node.
     let engine = if matches!(*ENGINE, Engine::V24_8) { Engine::V24_8 } else { Engine::V25_8 };
     let ports = [free_port(), free_port()];
-    let shards = ports
-        .map(|port| {
-            format!("<shard><replica><host>127.0.0.1</host><port>{port}</port></replica></shard>")
-        })
-        .concat();
-    let nodes = ports.map(|port| {
-        let config = format!("<clickhouse><tcp_port>{port}</tcp_port><remote_servers><two>{shards}</two></remote_servers></clickhouse>");
-        ClickHouse::empty(engine, &[&config])
-    });
+    let two = format!("<two>{}</two>", ports.map(|port| shard_xml(&[port])).concat());
+    let nodes = ports.map(|port| ClickHouse::empty(engine, &[&node_config(port, &two)]));
     // `both` is the largest route, though on neither shard.
     for (node, own) in nodes.iter().zip(["left", "right"]) {
         node.run(&format!(

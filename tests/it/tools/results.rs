@@ -240,9 +240,9 @@ fn each_replica_is_read_as_its_own_version() {
 
 #[test]
 fn a_profiles_date_format_is_reset_with_parameters_as_without() {
-    let mut clickhouse = ClickHouse::empty(*ENGINE, &[]);
-    let user = clickhouse.add_account(&[], &[("date_time_output_format", "unix_timestamp")]);
-    let client = Setup::at(&clickhouse.url()).database("default").user(&user).stdio();
+    let mut site = Administered::new(ClickHouse::empty(*ENGINE, &[]));
+    let user = site.add_account(&[], &[("date_time_output_format", "unix_timestamp")]);
+    let client = Setup::at(&site.clickhouse.url()).database("default").user(&user).stdio();
     let select = |text: &str| {
         let sql = "SELECT toDateTime(60, 'UTC'), {date_format:String}";
         client.call("run_query", json!({"query": sql, "params": {"date_format": text}}))

@@ -142,13 +142,7 @@ fn a_plan_names_the_projection_that_it_reads() {
 /// Both shards are the one server, so each part's name is on both. The 64 partitions are alike.
 #[test]
 fn a_large_table_is_profiled_at_bounded_cost_directly_and_through_shards() {
-    let port = free_port();
-    let shard =
-        format!("<shard><replica><host>127.0.0.1</host><port>{port}</port></replica></shard>");
-    let config = format!(
-        "<clickhouse><tcp_port>{port}</tcp_port><remote_servers><own>{shard}{shard}</own></remote_servers></clickhouse>"
-    );
-    let clickhouse = ClickHouse::empty(Engine::V25_8, &[&config]);
+    let clickhouse = ClickHouse::empty(Engine::V25_8, &[&own_cluster(2)]);
     clickhouse.run(
         "CREATE DATABASE shop
          CREATE TABLE shop.part (k UInt8, day UInt8, INDEX ends k TYPE minmax) ENGINE = MergeTree PARTITION BY day ORDER BY k

@@ -33,13 +33,10 @@ use self::{
     tally::Tally,
     world::World,
 };
+use crate::support::number_from_env;
 
 /// So that a long run that is cut short still tells what it found.
 const PROGRESS_EVERY: u64 = 2000;
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().expect(name))
-}
 
 /// Without this, twins that were alike or a judge that saw nothing would pass the test.
 fn assert_the_twins_differ(world: &mut World) {
@@ -58,7 +55,8 @@ fn assert_the_twins_differ(world: &mut World) {
 
 #[test]
 fn what_is_hidden_makes_no_difference_to_any_reply() {
-    let (count, seed) = (setting("TWINS_CALLS", 300), setting("TWINS_SEED", 1));
+    let count = number_from_env("TWINS_CALLS", 300);
+    let seed = number_from_env("TWINS_SEED", 1);
     let callers = Caller::chosen();
     let mut world = World::start(&callers);
     assert_the_twins_differ(&mut world);

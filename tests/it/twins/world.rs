@@ -11,14 +11,6 @@ use super::{
 };
 use crate::support::*;
 
-/// A query log would cost more than the queries. Both shards are at the server's own address, and
-/// so are read in process, even by the embedded engine.
-const CONFIG: &str = r#"<clickhouse><query_log remove="1"/><tcp_port>NATIVE</tcp_port>
-    <remote_servers><own>
-        <shard><replica><host>127.0.0.1</host><port>NATIVE</port></replica></shard>
-        <shard><replica><host>127.0.0.1</host><port>NATIVE</port></replica></shard>
-    </own></remote_servers></clickhouse>"#;
-
 /// Longer than any run.
 const TOKEN_SECONDS: u64 = 86_400;
 
@@ -114,8 +106,9 @@ fn serve_quietly(setup: Setup) -> Server {
 
 impl Twin {
     fn start(side: usize, callers: &[Caller], issuer: &Issuer, signer: &Key) -> Self {
-        let config = CONFIG.replace("NATIVE", &free_port().to_string());
-        let configs = [include_str!("../../data/config.xml"), CUSTOM_SETTINGS, &config];
+        let cluster = own_cluster(2);
+        let configs =
+            [include_str!("../../data/config.xml"), CUSTOM_SETTINGS, NO_QUERY_LOG, &cluster];
         let clickhouse = ClickHouse::start(*ENGINE, &configs, &users());
         clickhouse.run(&fixture(side));
         let clickhouse = with_roles(clickhouse, callers);

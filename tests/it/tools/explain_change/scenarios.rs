@@ -111,7 +111,7 @@ impl Scenario {
 
 /// `SCENARIO_SEED` gives other scenarios, and other rows.
 fn seed() -> usize {
-    std::env::var("SCENARIO_SEED").map_or(0, |seed| seed.parse().unwrap())
+    number_from_env("SCENARIO_SEED", 0) as usize
 }
 
 fn replies(has_cause: bool) -> Vec<(Scenario, Reply)> {
