@@ -81,7 +81,7 @@ pub(crate) fn unmerged_view(table: &VisibleTable) -> Option<String> {
 
 fn of_view(table: &VisibleTable, depth: usize) -> Option<String> {
     // FINAL on a view does not reach its tables, so what counts is how the view reads them.
-    let tokens = table.query().filter(|_| depth > 0)?;
+    let tokens = Tokens::new(&table.query().filter(|_| depth > 0)?.sql).ok()?;
     let outline = Outline::of(&tokens);
     let sets_final = (0..tokens.len())
         .any(|at| tokens.is(at, "final") && tokens.is(at + 1, "=") && !tokens.is(at + 2, "0"));

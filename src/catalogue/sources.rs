@@ -1,15 +1,12 @@
 //! Which other tables a view, dictionary or proxy engine reads, going by its definition.
 
-use std::ops::Range;
-
 use regex_lite::Regex;
 
-use super::engines;
+use super::{Table, engines};
 use crate::sql::{
-    function_calls, is_generator,
-    lexer::TokenKind,
-    tokens::Tokens,
-    tree::{Name, Reference, parse_tokens},
+    definition::{Argument, Dictionary, Engine, ViewQuery},
+    is_generator,
+    tree::{Name, Reference},
 };
 
 #[derive(Default)]
@@ -47,129 +44,92 @@ pub(crate) struct Shard {
     pub(crate) name: String,
 }
 
-fn single_value(tokens: &Tokens, argument: &Range<usize>) -> Option<String> {
-    (argument.len() == 1).then(|| tokens.value(argument.start).into_owned())
-}
-
-pub(super) fn shard(definition: &str) -> Option<Shard> {
-    let tokens = Tokens::new(definition).ok()?;
-    let is_clause = |at: &usize| tokens.is(*at, "ENGINE") && tokens.is(at + 1, "=");
-    // As in `ENGINE = Distributed(`.
-    let arguments = tokens.items(tokens.inside(tokens.level(0..tokens.len()).find(is_clause)? + 3));
-    let literal = |index: usize| single_value(&tokens, arguments.get(index)?);
-    Some(Shard {
-        cluster: literal(0).unwrap_or_default(),
-        database: literal(1).filter(|name| !name.is_empty()),
-        name: literal(2)?,
-    })
+impl Shard {
+    pub(super) fn of(distributed: &Engine) -> Option<Self> {
+        Some(Self {
+            cluster: distributed.value(0).unwrap_or_default().into(),
+            database: distributed.value(1).filter(|name| !name.is_empty()).map(Into::into),
+            name: distributed.value(2)?.into(),
+        })
+    }
 }
 
 /// `None` if the sources cannot be told.
-pub(super) fn find(database: &str, engine: &str, definition: &str) -> Option<Dependencies> {
-    if engines::has_own_rows(engine) {
+pub(super) fn find(table: &Table) -> Option<Dependencies> {
+    if engines::has_own_rows(&table.engine) {
         return Some(Dependencies::default());
     }
-    let tokens = Tokens::new(definition).ok()?;
-    let word = |word| {
-        tokens
-            .level(0..tokens.len())
-            .find(|at| tokens.is(*at, word) && !tokens.follows(*at, &["."]))
-    };
-    let tables = match engine {
-        "View" | "MaterializedView" => {
-            let mut found = of_view(&tokens, word("TO"))?;
-            if let Some(keyword) = inner_proxy(&tokens) {
-                found
-                    .tables
-                    .insert(0, of_proxy(database, tokens.text(keyword + 2), &tokens, keyword)?);
+    let definition = table.parsed()?;
+    let tables = match (table.engine.as_str(), &definition.dictionary) {
+        ("View" | "MaterializedView", _) => {
+            // What a materialized view writes to is listed first.
+            let mut found = Dependencies::default();
+            if let Some(proxy) = inner_proxy(table) {
+                found.tables.push(of_proxy(&table.database, proxy)?);
             }
+            let to = definition.to.iter();
+            found.tables.extend(to.map(|(database, name)| Dependency::table(Some(database), name)));
+            add_reads(definition.query.as_ref()?, &mut found)?;
             return Some(found);
         }
-        "Dictionary" if tokens.is(1, "DICTIONARY") => {
-            of_dictionary(database, &tokens, word("SOURCE")?)?
+        ("Dictionary", Some(dictionary)) => of_dictionary(&table.database, dictionary)?,
+        (engine, _) => {
+            let proxy = definition.engine.as_ref().filter(|proxy| proxy.name == engine)?;
+            vec![of_proxy(&table.database, proxy)?]
         }
-        _ => vec![of_proxy(database, engine, &tokens, word("ENGINE")?)?],
     };
     Some(Dependencies { tables, functions: Vec::new() })
 }
 
-fn of_proxy(database: &str, engine: &str, tokens: &Tokens, keyword: usize) -> Option<Dependency> {
-    // As in `ENGINE = Name(`.
-    let arguments = tokens.items(tokens.inside(keyword + 3));
-    let literal = |index: usize| single_value(tokens, arguments.get(index)?);
-    let pair = |index| literal(index).filter(|name| !name.is_empty()).zip(literal(index + 1));
+fn of_proxy(database: &str, engine: &Engine) -> Option<Dependency> {
+    let pair =
+        |index| engine.value(index).filter(|name| !name.is_empty()).zip(engine.value(index + 1));
     let table = |index| pair(index).map(|(database, name)| Dependency::table(Some(database), name));
-    match engine {
-        "Distributed" => table(1),
-        "Alias" | "Dictionary" if arguments.len() == 1 => {
-            let name = literal(0).unwrap_or_else(|| tokens.source(arguments[0].clone()).to_owned());
-            let (database, name) = name.split_once('.').unwrap_or((database, &name));
+    match (engine.name.as_str(), engine.arguments.as_slice()) {
+        ("Distributed", _) => table(1),
+        ("Alias" | "Dictionary", [only]) => {
+            let (Argument::Name(name) | Argument::Literal(name) | Argument::Expression(name)) =
+                only;
+            let (database, name) = name.split_once('.').unwrap_or((database, name));
             Some(Dependency::table(Some(database), name))
         }
-        "Buffer" | "Alias" => table(0),
-        "Merge" => {
+        ("Buffer" | "Alias", _) => table(0),
+        ("Merge", _) => {
             let (database, pattern) = pair(0)?;
             // Beyond ASCII, this crate's patterns do not mean quite what ClickHouse's do.
             let is_plain = !pattern.contains("(?") && !pattern.contains("\\p");
             Some(Dependency::Matching {
-                database,
-                pattern: Regex::new(&pattern).ok().filter(|_| is_plain)?,
+                database: database.into(),
+                pattern: Regex::new(pattern).ok().filter(|_| is_plain)?,
             })
         }
         _ => None,
     }
 }
 
-pub(super) fn view_query<'a>(definition: &Tokens<'a>) -> Option<Tokens<'a>> {
-    let begins = |at: &usize| {
-        definition.follows(*at, &["AS"]) && definition.is_any(*at, &["SELECT", "WITH", "("])
-    };
-    let start = definition.level(0..definition.len()).find(begins)?;
-    // 24.8 puts the view's comment after its query, and later versions before.
-    let last = definition.len() - 1;
-    let has_comment =
-        definition.kind(last) == Some(TokenKind::Text) && definition.follows(last, &["COMMENT"]);
-    Tokens::new(definition.source(start..if has_comment { last - 1 } else { last + 1 })).ok()
-}
-
-/// The ENGINE keyword of a materialized view that keeps its rows in another table, as a Buffer does.
-fn inner_proxy(definition: &Tokens) -> Option<usize> {
-    let mut head = definition.level(0..definition.len()).take_while(|at| !definition.is(*at, "AS"));
-    let keyword = head.find(|at| definition.is(*at, "ENGINE") && definition.is(at + 1, "="))?;
-    (!engines::has_own_rows(definition.text(keyword + 2))).then_some(keyword)
+/// The engine of a materialized view that keeps its rows in another table, as a Buffer does.
+fn inner_proxy(view: &Table) -> Option<&Engine> {
+    view.inner_engine().filter(|engine| !engines::has_own_rows(&engine.name))
 }
 
 /// The database and name after a materialized view's TO, or in its own engine's arguments.
-pub(super) fn target(definition: &str) -> Option<(String, String)> {
-    let tokens = Tokens::new(definition).ok()?;
-    if let Some(keyword) = inner_proxy(&tokens) {
-        return match of_proxy("", tokens.text(keyword + 2), &tokens, keyword)? {
-            Dependency::Named { database, name, .. } => Some((database?, name)),
-            Dependency::Matching { .. } => None,
-        };
+pub(super) fn target(view: &Table) -> Option<(String, String)> {
+    let Some(proxy) = inner_proxy(view) else { return view.parsed()?.to.clone() };
+    match of_proxy(&view.database, proxy)? {
+        Dependency::Named { database, name, .. } => Some((database?, name)),
+        Dependency::Matching { .. } => None,
     }
-    let mut head = tokens.level(0..tokens.len()).take_while(|at| !tokens.is(*at, "("));
-    let to = head.find(|at| {
-        tokens.is(*at, "TO") && tokens.is(at + 2, ".") && !tokens.follows(*at, &["."])
-    })?;
-    Some((tokens.value(to + 1).into(), tokens.value(to + 3).into()))
 }
 
-/// `to` may be the keyword before a materialized view's target, which is listed first.
-fn of_view(definition: &Tokens, to: Option<usize>) -> Option<Dependencies> {
-    let mut found = Dependencies::default();
-    if let Some(to) = to.filter(|to| definition.is(to + 2, ".")) {
-        found
-            .tables
-            .push(Dependency::table(Some(definition.value(to + 1)), definition.value(to + 3)));
-    }
-    let tokens = &view_query(definition)?;
-    let tree = Some(parse_tokens(tokens)).filter(|tree| tree.is_whole())?;
+/// `None` if the query may read more than can be told.
+fn add_reads(query: &ViewQuery, found: &mut Dependencies) -> Option<()> {
+    let reads = query.reads()?;
     let named = |Name(mut parts), must_exist| {
-        let (name, database) = (parts.pop()?, parts.pop());
+        let name = parts.pop()?;
+        let database = parts.pop();
         parts.is_empty().then_some(Dependency::Named { database, name, must_exist })
     };
-    for reference in tree.references() {
+    for reference in reads.references {
         match reference {
             Reference::Function { name, .. } if name.single().is_some_and(is_generator) => {}
             Reference::Table(name) | Reference::Function { name, .. } => {
@@ -179,28 +139,91 @@ fn of_view(definition: &Tokens, to: Option<usize>) -> Option<Dependencies> {
             Reference::Set(name) => found.tables.extend(named(name, false)),
         }
     }
-    found.functions.extend(function_calls(tokens).into_iter().map(|call| call.name.into()));
-    Some(found)
+    found.functions = reads.functions;
+    Some(())
 }
 
-fn of_dictionary(database: &str, tokens: &Tokens, keyword: usize) -> Option<Vec<Dependency>> {
-    // As in `SOURCE(KIND(options))`.
-    let (kind, options) = (keyword + 2, tokens.inside(keyword + 3));
-    let option = |name| {
-        let at = options
-            .clone()
-            .find(|at| tokens.is(*at, name) && tokens.kind(at + 1) != Some(TokenKind::Close))?;
-        Some(tokens.value(at + 1).into_owned())
-    };
+fn of_dictionary(database: &str, dictionary: &Dictionary) -> Option<Vec<Dependency>> {
+    let Dictionary { query, filter, collection, .. } = dictionary;
     // The source runs an attribute's EXPRESSION, which may read any table or mask a value.
-    if (0..keyword).any(|at| tokens.is(at, "EXPRESSION")) {
+    if dictionary.has_expression {
         return None;
-    } else if tokens.is_any(kind, &["FILE", "NULL"]) {
+    } else if matches!(dictionary.source.as_str(), "FILE" | "NULL") {
         return Some(Vec::new());
-    } else if !tokens.is(kind, "CLICKHOUSE")
-        || ["QUERY", "WHERE", "NAME"].into_iter().any(|name| option(name).is_some())
+    } else if !dictionary.reads_clickhouse()
+        || [query, filter, collection].into_iter().any(Option::is_some)
     {
         return None;
     }
-    Some(vec![Dependency::table(option("DB").or(Some(database.into())), option("TABLE")?)])
+    let database = dictionary.database.as_deref().unwrap_or(database);
+    Some(vec![Dependency::table(Some(database), dictionary.table.as_deref()?)])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The sources of a table in the database `d`.
+    fn sources(engine: &str, definition: &str) -> Option<Vec<String>> {
+        let found = find(&Table::of_engine("d", "x".into(), engine, definition.into()))?;
+        let shown = |source| match source {
+            Dependency::Named { database, name, .. } => {
+                format!("{}.{name}", database.unwrap_or_default())
+            }
+            Dependency::Matching { database, pattern } => format!("{database} ~ {pattern}"),
+        };
+        Some(found.tables.into_iter().map(shown).collect())
+    }
+
+    #[test]
+    fn each_kind_of_reader_names_its_sources() {
+        for (engine, definition, expected) in [
+            (
+                "Distributed",
+                "CREATE TABLE d.x (`a` UInt8) ENGINE = Distributed('c', 'e', 't', a)",
+                &["e.t"][..],
+            ),
+            ("Merge", "CREATE TABLE d.x (`a` UInt8) ENGINE = Merge('e', '^t')", &["e ~ ^t"]),
+            ("Dictionary", "CREATE TABLE d.x (`a` UInt8) ENGINE = Dictionary(e.t)", &["e.t"]),
+            (
+                "Dictionary",
+                "CREATE DICTIONARY d.x (`a` UInt8) SOURCE(CLICKHOUSE(TABLE 't'))",
+                &["d.t"],
+            ),
+            (
+                "MaterializedView",
+                "CREATE MATERIALIZED VIEW d.x TO e.t (`a` UInt8) AS SELECT a FROM d.s",
+                &["e.t", "d.s"],
+            ),
+            (
+                "MaterializedView",
+                "CREATE MATERIALIZED VIEW d.x (`a` UInt8) ENGINE = Buffer('e', 't', 1) AS SELECT a FROM d.s",
+                &["e.t", "d.s"],
+            ),
+        ] {
+            assert_eq!(sources(engine, definition).expect(definition), expected);
+        }
+    }
+
+    #[test]
+    fn what_is_not_understood_has_no_known_sources() {
+        for (engine, definition) in [
+            ("View", ""),
+            ("View", "CREATE VIEW d.x AS SELECT a FROM d.t NEW CLAUSE"),
+            ("Distributed", "CREATE TABLE d.x (`a` UInt8) ENGINE = Distributed('c', '', 't')"),
+            ("Merge", "CREATE TABLE d.x (`a` UInt8) ENGINE = Merge(REGEXP('e'), 't')"),
+            ("Merge", "CREATE TABLE d.x (`a` UInt8) AS merge('e', 't')"),
+            (
+                "Dictionary",
+                "CREATE DICTIONARY d.x (`a` UInt8) SOURCE(CLICKHOUSE(TABLE 't' WHERE 'a'))",
+            ),
+            ("Dictionary", "CREATE DICTIONARY d.x (`a` UInt8) SOURCE(MYSQL(TABLE 't'))"),
+            (
+                "MaterializedView",
+                "CREATE MATERIALIZED VIEW d.x (`a` UInt8) ENGINE = URL('u') AS SELECT 1",
+            ),
+        ] {
+            assert_eq!(sources(engine, definition), None, "{definition}");
+        }
+    }
 }

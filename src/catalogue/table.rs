@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     sql::{
-        tokens::Tokens,
+        definition::{Definition, Dictionary, Engine, FormulaKind, ViewQuery},
         types::{Class, Type},
     },
     store::HeapBytes,
@@ -77,15 +77,16 @@ pub(crate) struct Table {
     pub(crate) sampling_key: String,
     /// The CREATE statement. For an engine that has its own rows, at most the engine clause.
     pub(crate) definition: String,
+    /// Both are worked out at first use, since most tables of a listing need neither.
+    parsed: OnceLock<Option<Box<Definition>>>,
     sources: OnceLock<Option<Dependencies>>,
 }
 
 impl Table {
     pub(super) fn new(database: &str, fields: [String; 7]) -> Self {
         let [name, engine, comment, sorting_key, partition_key, sampling_key, definition] = fields;
-        let (database, sources) = (database.to_owned(), OnceLock::new());
         Self {
-            database,
+            database: database.into(),
             name,
             engine,
             comment,
@@ -93,7 +94,8 @@ impl Table {
             partition_key,
             sampling_key,
             definition,
-            sources,
+            parsed: OnceLock::new(),
+            sources: OnceLock::new(),
         }
     }
 
@@ -108,15 +110,20 @@ impl Table {
         Self::new(database, [name, engine.into(), none(), none(), none(), none(), definition])
     }
 
+    /// `None` if the definition cannot be read.
+    pub(crate) fn parsed(&self) -> Option<&Definition> {
+        self.parsed.get_or_init(|| Definition::parse(&self.definition).map(Box::new)).as_deref()
+    }
+
     pub(crate) fn is_distributed(&self) -> bool {
         self.engine == "Distributed"
     }
 
     pub(crate) fn shard(&self) -> Option<Shard> {
-        self.is_distributed().then(|| sources::shard(&self.definition))?
+        self.is_distributed().then(|| Shard::of(self.parsed()?.engine.as_ref()?))?
     }
 
-    /// The database and name of a Distributed table's shard table, at less cost than [`Self::shard`].
+    /// The database and name of a Distributed table's shard table.
     pub(crate) fn shard_name(&self) -> Option<(&str, &str)> {
         match self.is_distributed().then(|| self.sources())??.tables.first()? {
             sources::Dependency::Named { database, name, .. } => Some((database.as_deref()?, name)),
@@ -126,14 +133,12 @@ impl Table {
 
     /// What this reads on its reader's behalf. `None` if that cannot be told.
     pub(super) fn sources(&self) -> Option<&Dependencies> {
-        self.sources
-            .get_or_init(|| sources::find(&self.database, &self.engine, &self.definition))
-            .as_ref()
+        self.sources.get_or_init(|| sources::find(self)).as_ref()
     }
 
     /// The database and name of the table that a materialized view writes to.
     pub(crate) fn target(&self) -> Option<(String, String)> {
-        (self.engine == "MaterializedView").then(|| sources::target(&self.definition))?
+        (self.engine == "MaterializedView").then(|| sources::target(self))?
     }
 
     /// The databases and names of the tables that its definition may read. Some may repeat.
@@ -148,25 +153,27 @@ impl Table {
     }
 
     /// The engine of a materialized view that has no TO table.
-    pub(super) fn inner_engine(&self) -> Option<&str> {
-        let (_, rest) = self
-            .definition
-            .split_once(") ENGINE = ")
-            .filter(|_| self.engine == "MaterializedView")?;
-        rest.split(['(', ' ']).next()
+    pub(super) fn inner_engine(&self) -> Option<&Engine> {
+        (self.engine == "MaterializedView").then(|| self.parsed()?.engine.as_ref())?
     }
 
     /// A view's SELECT.
-    pub(crate) fn query(&self) -> Option<Tokens<'_>> {
-        sources::view_query(&Tokens::new(&self.definition).ok()?)
+    pub(crate) fn query(&self) -> Option<&ViewQuery> {
+        self.parsed()?.query.as_ref()
     }
 
-    /// The sign column of a Collapsing engine: its first argument after any replication settings.
-    pub(crate) fn sign_column(&self) -> Option<String> {
-        let tokens = Tokens::new(&self.definition).ok()?;
-        let engine =
-            (0..tokens.len()).find(|at| tokens.text(*at).ends_with("CollapsingMergeTree"))?;
-        tokens.inside(engine + 1).find(|at| tokens.is_name(*at)).map(|at| tokens.value(at).into())
+    /// The name and type of each parameter of a parameterised view.
+    pub(crate) fn parameters(&self) -> &[(String, String)] {
+        self.query().map_or(&[], |query| &query.parameters)
+    }
+
+    pub(crate) fn dictionary(&self) -> Option<&Dictionary> {
+        self.parsed()?.dictionary.as_deref()
+    }
+
+    /// The sign column of a Collapsing engine.
+    pub(crate) fn sign_column(&self) -> Option<&str> {
+        self.parsed()?.engine.as_ref()?.sign_column()
     }
 
     pub(crate) fn is_system(&self) -> bool {
@@ -181,32 +188,13 @@ impl Table {
 
 impl HeapBytes for Table {
     fn heap_bytes(&self) -> usize {
-        let Self {
-            database,
-            name,
-            engine,
-            comment,
-            sorting_key,
-            partition_key,
-            sampling_key,
-            definition,
-            ..
-        } = self;
-        // The definition counts twice, as its sources are parts of it.
-        [
-            database,
-            name,
-            engine,
-            comment,
-            sorting_key,
-            partition_key,
-            sampling_key,
-            definition,
-            definition,
-        ]
-        .map(String::len)
-        .iter()
-        .sum()
+        let names = [&self.database, &self.name, &self.engine, &self.comment];
+        let keys = [&self.sorting_key, &self.partition_key, &self.sampling_key];
+        let texts: usize = names.into_iter().chain(keys).map(String::len).sum();
+        // The parsed definition and the sources each hold a copy of parts of the text. A view's
+        // tree is not counted, as it is kept only for the few views that a scope must look into.
+        let parsed = if self.definition.is_empty() { 0 } else { size_of::<Definition>() };
+        texts + parsed + 3 * self.definition.len()
     }
 }
 
@@ -244,9 +232,23 @@ impl Column {
         self.kind().class()
     }
 
+    /// The kind of its formula, and the expression. Only a DEFAULT is shown without its keyword.
+    pub(crate) fn formula(&self) -> Option<(FormulaKind, &str)> {
+        let named = self
+            .default
+            .split_once(' ')
+            .and_then(|(keyword, expression)| Some((FormulaKind::named(keyword)?, expression)));
+        named.or((!self.default.is_empty()).then_some((FormulaKind::Default, &self.default)))
+    }
+
+    /// Whether it is worked out each time that it is read.
+    pub(crate) fn is_alias(&self) -> bool {
+        matches!(self.formula(), Some((FormulaKind::Alias, _)))
+    }
+
     /// Whether it exists only during an INSERT.
     pub(crate) fn is_ephemeral(&self) -> bool {
-        self.default.starts_with("EPHEMERAL ")
+        matches!(self.formula(), Some((FormulaKind::Ephemeral, _)))
     }
 }
 

@@ -201,6 +201,6 @@ impl Tables {
 
     pub(crate) fn merging(&self, table: &Arc<Table>) -> Option<Merging> {
         let table = self.storage(table);
-        Merging::of(table.inner_engine().unwrap_or(&table.engine))
+        Merging::of(table.inner_engine().map_or(&table.engine, |inner| &inner.name))
     }
 }

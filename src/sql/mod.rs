@@ -4,12 +4,14 @@
 //! refuse valid ClickHouse SQL. The read-only rules go by tokens and their [`outline`], so that they
 //! hold for syntax that the grammar lacks, and check what is printed from a tree independently.
 
+pub(crate) mod definition;
 pub(crate) mod edits;
 pub(crate) mod lexer;
 pub(crate) mod masking;
 pub(crate) mod params;
 pub(crate) mod quote;
 mod request;
+pub(crate) mod row_expression;
 pub(crate) mod rules;
 pub(crate) mod shape;
 mod statement;

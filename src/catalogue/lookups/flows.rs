@@ -11,7 +11,10 @@ use super::definitions;
 use crate::{
     catalogue::{Reader, Table, engines::has_own_rows},
     error::Result,
-    sql::tree::{Body, Expr, Relation, Select, Source, Tree, parse_tokens},
+    sql::{
+        definition::{Elements, FormulaKind, ViewQuery},
+        tree::{Body, Expr, Relation, Select, Source, Tree},
+    },
     store::HeapBytes,
 };
 
@@ -84,13 +87,16 @@ async fn with_remains(reader: &Reader, views: &[Table]) -> Result<HashSet<TableN
 }
 
 fn has_formulas(table: &Table) -> bool {
-    [" DEFAULT ", " MATERIALIZED ", " ALIAS "].iter().any(|word| table.definition.contains(word))
+    Elements::parse(&table.definition).is_none_or(|elements| {
+        let mut kinds = elements.columns.iter().filter_map(|column| column.formula);
+        kinds.any(|kind| kind != FormulaKind::Ephemeral)
+    })
 }
 
 /// Whether it takes every row of one table, and its columns as they are. Any expression could leave
 /// an operand beneath a NULL.
 fn is_plain_copy(view: &Table) -> bool {
-    let tree = view.query().map(|tokens| parse_tokens(&tokens)).filter(Tree::is_whole);
+    let tree = view.query().and_then(ViewQuery::parse);
     let Some(Tree { body: Body::Query(query), .. }) = &tree else { return false };
     let Some(select) = query.only_select() else { return false };
     let Some(source @ Source { relation: Relation::Table(_), .. }) = select.sources().next() else {

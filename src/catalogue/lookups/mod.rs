@@ -22,8 +22,8 @@ use crate::{
     clickhouse::code,
     error::{Error, Kind, Result},
     sql::{
+        definition::{DeclaredColumn, Elements, FormulaKind},
         quote::{self, literal},
-        tokens::Tokens,
         tree::NameFilter,
     },
     text::{NAME_CHARS, clip},
@@ -246,29 +246,23 @@ pub(crate) async fn columns(
         for (table, definition) in definitions {
             let Columns { list, ungranted } = found.entry(table).or_default();
             let granted: HashSet<_> = list.iter().map(|column| &column.name).collect();
-            *ungranted = declared(&definition).unwrap_or_default();
+            *ungranted = declared(&definition);
             ungranted.retain(|column| !granted.contains(&column.name));
         }
     }
     Ok(found)
 }
 
-fn declared(definition: &str) -> Option<Vec<Column>> {
-    let tokens = Tokens::new(definition).ok()?;
-    let list = (0..tokens.len()).find(|at| tokens.is(*at, "("))?;
-    // Unlike INDEX, PROJECTION and CONSTRAINT, a column's name is always in backticks here.
-    let names = tokens
-        .items(tokens.inside(list))
-        .into_iter()
-        .filter(|item| tokens.text(item.start).starts_with('`'));
-    let column = |name: usize| {
-        let end = if tokens.is(name + 2, "(") { tokens.after(name + 2) } else { name + 2 };
-        let is_computed = tokens.is_any(end, &["ALIAS", "MATERIALIZED", "EPHEMERAL"]);
-        let default = if is_computed { format!("{} ", tokens.text(end)) } else { String::new() };
-        let type_name = tokens.source(name + 1..end).into();
-        Column::new(tokens.value(name).into(), type_name, default, String::new())
+/// The columns of a CREATE statement, each with the kind of its formula but not the formula.
+fn declared(definition: &str) -> Vec<Column> {
+    let column = |DeclaredColumn { name, type_name, formula, .. }| {
+        let default = match formula {
+            None | Some(FormulaKind::Default) => String::new(),
+            Some(kind) => format!("{} ", kind.keyword()),
+        };
+        Column::new(name, type_name, default, String::new())
     };
-    Some(names.map(|item| column(item.start)).collect())
+    Elements::parse(definition).unwrap_or_default().columns.into_iter().map(column).collect()
 }
 
 /// What changes with every write, and so is never remembered.

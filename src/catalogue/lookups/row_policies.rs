@@ -18,7 +18,7 @@ use crate::{
     clickhouse::code,
     error::{Cause, Error, Kind, Result},
     sql::{
-        params::{Params, placeholders},
+        params::Params,
         quote::{self, literal},
     },
     store::HeapBytes,
@@ -112,16 +112,12 @@ pub(crate) async fn any(reader: &Reader, table: &Table) -> Result<Filtering> {
         Ok(false) => Ok(Filtering::Missing),
         Err(error)
             if matches!(error.kind, Kind::QueryFailed | Kind::NotFound)
-                && has_parameters(table) =>
+                && !table.parameters().is_empty() =>
         {
             Ok(Filtering::NeedsArguments)
         }
         Err(error) => unknown(error),
     }
-}
-
-fn has_parameters(table: &Table) -> bool {
-    table.query().iter().flat_map(placeholders).next().is_some()
 }
 
 /// `place` is what follows FROM. The tables that the view reads are tried by themselves.
@@ -203,9 +199,9 @@ fn unknown(error: Error) -> Result<Filtering> {
 
 /// What follows FROM to read it. A parameterised view gets each type's default value.
 fn place(table: &Table) -> String {
-    let (name, query) = (quote::table(&table.database, &table.name), table.query());
+    let name = quote::table(&table.database, &table.name);
     let arguments: BTreeMap<_, _> =
-        query.iter().flat_map(placeholders).map(|it| (it.name, it.type_name)).collect();
+        table.parameters().iter().map(|(name, kind)| (name, kind.as_str())).collect();
     let argument = |(name, kind)| format!("{name} = defaultValueOfTypeName({})", literal(kind));
     match arguments.is_empty() {
         true => name,

@@ -11,7 +11,10 @@ use crate::{
     },
     error::Result,
     policy::{ScopedCatalogue, TableSchema, VisibleTable},
-    sql::{masking::url_secrets::Text, tokens::Tokens},
+    sql::{
+        definition::{Mention, mentions},
+        masking::url_secrets::Text,
+    },
     store::Age,
 };
 
@@ -73,15 +76,15 @@ impl VisibleTable {
 impl TableSchema {
     /// A view's SELECT, if it names nothing hidden, less the secrets of any URL that it reads.
     pub(crate) fn query(&self) -> Option<String> {
-        let tokens = self.table.query().filter(|_| self.table.engine().ends_with("View"))?;
-        self.may_show(tokens.sql).then(|| Text::Definition.mask(tokens.sql).into())
+        let query = self.table.query().filter(|_| self.table.engine().ends_with("View"))?;
+        self.may_show(&query.sql).then(|| Text::Definition.mask(&query.sql).into())
     }
 
     fn may_show(&self, sql: &str) -> bool {
         if !self.table.catalogue.rules.is_restricted() {
             return true;
         }
-        let Ok(tokens) = Tokens::new(sql) else { return false };
+        let Some(mentions) = mentions(sql) else { return false };
         let is_open = |text: &str| self.redact(text) == text;
         // A column of which only some fields are allowed is not among the hidden names.
         let is_hidden_field = |name: String| {
@@ -90,10 +93,13 @@ impl TableSchema {
                 && self.columns.iter().any(|column| column.name.starts_with(&root))
                 && self.columns.iter().all(|column| column.name != name)
         };
-        let mut names = tokens.dotted_names().map(|name| name.map(|at| tokens.value(at)).collect());
         is_open(sql)
-            && (0..tokens.len()).all(|at| is_open(&tokens.value(at)))
-            && !names.any(is_hidden_field)
+            && mentions.iter().all(|mention| match mention {
+                Mention::Literal(value) => is_open(value),
+                Mention::Name(name) | Mention::Call(name) => {
+                    name.0.iter().all(|part| is_open(part)) && !is_hidden_field(name.0.join("."))
+                }
+            })
     }
 
     /// Nor may a name such as `by_salary` give a hidden one away.

@@ -11,7 +11,7 @@ use crate::{
         ScopedCatalogue, VisibleTable,
         names::{NameSet, blank_out},
     },
-    sql::tokens::Tokens,
+    sql::definition::{Mention, mentions},
     store::Age,
     text::{NAME_CHARS, QUOTED_CHARS, clip, list_some},
 };
@@ -75,13 +75,14 @@ pub(in crate::policy) fn hidden_names<'a>(
 /// The shard table of a Distributed one, even if hidden, provided that its keys name only `columns`.
 fn keys_of_shards(table: &VisibleTable, columns: &[Column]) -> Option<Arc<Table>> {
     let shard = table.catalogue.tables.storage(&table.table);
-    let names_only_columns = |key: &String| {
-        Tokens::new(key).is_ok_and(|tokens| {
-            let mut names =
-                (0..tokens.len()).filter(|at| tokens.is_name(*at) && !tokens.is(at + 1, "("));
-            names.all(|at| columns.iter().any(|column| column.name == tokens.value(at)))
-        })
+    let is_column = |name: &String| columns.iter().any(|column| column.name == *name);
+    let is_open = |mention: &Mention| match mention {
+        Mention::Name(name) => name.0.iter().all(is_column),
+        Mention::Call(name) => name.single().is_some(),
+        Mention::Literal(_) => true,
     };
+    let names_only_columns =
+        |key: &String| mentions(key).is_some_and(|all| all.iter().all(is_open));
     let keys = [&shard.sorting_key, &shard.partition_key];
     (table.table.is_distributed() && keys.into_iter().all(names_only_columns))
         .then(|| shard.clone())

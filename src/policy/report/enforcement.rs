@@ -6,16 +6,14 @@ use crate::{
     auth::rules::OPEN_VIRTUALS,
     catalogue::{
         TTL, Table, is_system_database,
-        lookups::{
-            self,
-            grants::{GrantRule, GrantedName, Grants, Privilege},
-        },
+        lookups::{self, grants::Grants},
     },
     error::Result,
     policy::{
         ScopedCatalogue,
         visibility::{hidden_rows::TrialPurpose, visible::VisibleCatalogue},
     },
+    sql::definition::grants::{GrantRule, GrantedName, Privilege},
     store::Age,
     text::list_some,
 };

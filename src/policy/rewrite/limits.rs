@@ -9,7 +9,7 @@ use crate::{
     catalogue::{Column, engines},
     error::{Cause, Error, Kind, Result},
     output::Note,
-    sql::{rules::settings::limit_range, tree::*, vocabulary::listed},
+    sql::{definition, rules::settings::limit_range, tree::*, vocabulary::listed},
 };
 
 /// These tell how rows are split into blocks or laid out in them, and so of hidden partition keys
@@ -154,10 +154,7 @@ fn has_hidden_logic(readable: &Readable, survey: &Survey) -> bool {
 fn may_use_hidden_formula(readable: &Readable, survey: &Survey) -> bool {
     // One such column may read another, and a DEFAULT is worked out as older parts are read.
     let reads_hidden = |column: &Column| {
-        column
-            .default
-            .split_once(' ')
-            .is_some_and(|(_, formula)| !names_only_open(formula, readable))
+        column.formula().is_some_and(|(_, formula)| !names_only_open(formula, readable))
     };
     // A proxy need not declare the formulas of the table that it reads.
     let is_proxy = !engines::has_own_rows(readable.table.engine());
@@ -200,17 +197,12 @@ pub(super) fn check_sample(sample: &Sample, readable: &Readable) -> Result<()> {
 }
 
 fn names_only_open(formula: &str, readable: &Readable) -> bool {
-    let tree = parse(&format!("SELECT ({formula})"));
-    let Body::Query(query) = &tree.body else { return false };
     // An open column that is computed from a hidden one gives away no more as a key.
     let is_closed = |part: &Expr| match part {
         Expr::Name(name) => !readable.allows(&name.0.join(".")),
         other => matches!(other, Expr::Subquery(_) | Expr::Exists(_)),
     };
-    tree.is_whole()
-        && query
-            .only_select()
-            .is_some_and(|it| !it.items.iter().any(|item| item.contains(is_closed)))
+    definition::expression(formula).is_some_and(|expr| !expr.contains(is_closed))
 }
 
 /// Above a subquery, these would tell of the node that answers, and not of each row's shard.

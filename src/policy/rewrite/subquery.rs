@@ -11,7 +11,7 @@ use crate::{
     auth::rules::OPEN_VIRTUALS,
     catalogue::Column,
     error::Result,
-    sql::{quote, tree::*, types::Type},
+    sql::{definition::FormulaKind, quote, tree::*, types::Type},
 };
 
 /// What the table is called inside its subquery, so that no alias of the caller's can take a column's place.
@@ -21,9 +21,11 @@ const FILLER: &str = "__mcp_row";
 
 /// Whether a `*` takes this column from its table.
 pub(super) fn is_starred(column: &Column, switches: &Switches) -> bool {
-    match column.default.split_once(' ') {
-        Some(("ALIAS", _)) => switches.is_on("asterisk_include_alias_columns"),
-        Some(("MATERIALIZED", _)) => switches.is_on("asterisk_include_materialized_columns"),
+    match column.formula() {
+        Some((FormulaKind::Alias, _)) => switches.is_on("asterisk_include_alias_columns"),
+        Some((FormulaKind::Materialized, _)) => {
+            switches.is_on("asterisk_include_materialized_columns")
+        }
         _ => true,
     }
 }
@@ -112,7 +114,7 @@ impl<'a> Replacement<'a> {
         }
         let mut inner = Source { alias: Some(INNER.into()), is_final, sample, ..relation.into() };
         // In the query for a shard, an ALIAS column's formula has the name that we give to its rebuilt value.
-        let is_clash = |it: &Column| it.default.starts_with("ALIAS ") && self.is_rebuilt(it);
+        let is_clash = |it: &Column| it.is_alias() && self.is_rebuilt(it);
         if self.table.table.is_sharded() && self.columns.iter().any(is_clash) {
             let items = self.columns.iter().map(|it| stored(it).named(&it.name)).collect();
             let select = Select { filter: filter.take(), ..Select::of(items, inner) };

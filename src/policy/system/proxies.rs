@@ -93,7 +93,7 @@ impl Inputs {
         if table.is_system() || engines::has_own_rows(&table.engine) {
             return None;
         } else if let Some(query) = table.query() {
-            return Some(Self::of_query(query.sql, &table.database));
+            return Some(Self::of_query(&query.sql, &table.database));
         }
         let tokens = Tokens::new(&table.definition).ok()?;
         Some(match tokens.is(1, "DICTIONARY") {

@@ -10,9 +10,8 @@ use crate::{
     error::Result,
     policy::{ScopedCatalogue, system::Reach},
     sql::{
-        params::placeholders,
-        tokens::Tokens,
-        tree::{Reference, parse_tokens},
+        definition::{Mention, mentions},
+        tree::Reference,
     },
     store::Age,
 };
@@ -195,16 +194,18 @@ impl VisibleCatalogue {
 
 /// Whether the definition of `reader` names one of `columns`, or could take one in without its name.
 fn may_read(reader: &Table, columns: &[String]) -> bool {
-    let Ok(tokens) = Tokens::new(&reader.definition) else { return true };
+    let Some(mentions) = mentions(&reader.definition) else { return true };
     // A virtual column may hold the partition key.
     let is_withheld = |name: &str| {
         name.starts_with("_part")
             || columns.iter().any(|column| column == name || column.split('.').next() == Some(name))
     };
-    tokens.names().any(|name| is_withheld(&name) || name.split('.').any(is_withheld))
+    mentions
+        .iter()
+        .flat_map(Mention::parts)
+        .any(|name| is_withheld(name) || name.split('.').any(is_withheld))
         || reader.query().is_some_and(|query| {
-            placeholders(&query).any(|it| it.is_identifier)
-                || Reach::of(&parse_tokens(&query)).has_matcher
+            query.takes_identifier || query.tree().is_none_or(|tree| Reach::of(tree).has_matcher)
         })
 }
 
@@ -214,5 +215,7 @@ fn reads_whole(reader: &Table, source: &Table) -> bool {
         Reference::Set(name) | Reference::Dictionary(Some(name)) => name.last() == source.name,
         _ => false,
     };
-    reader.query().is_some_and(|query| parse_tokens(&query).references().iter().any(is_source))
+    reader.query().is_some_and(|query| {
+        query.tree().is_none_or(|tree| tree.references().iter().any(is_source))
+    })
 }

@@ -92,7 +92,9 @@ impl VisibleCatalogue {
 /// Whether a table whose sources cannot be told has them in ClickHouse, rather than in MySQL or the like.
 pub(in crate::policy) fn reads_this_server(table: &Table) -> bool {
     match &*table.engine {
-        "Dictionary" => table.definition.contains("SOURCE(CLICKHOUSE("),
+        "Dictionary" => {
+            table.parsed().is_none() || table.dictionary().is_some_and(|it| it.reads_clickhouse())
+        }
         // A table that is made AS a table function may have such an engine.
         "Proxy" | "StorageProxy" => true,
         engine => engine.ends_with("View") || engines::passes_columns_on(engine),

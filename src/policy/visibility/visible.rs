@@ -12,7 +12,7 @@ use crate::{
         engines::{self, Merging},
         lookups::row_policies::Filtering,
     },
-    sql::{params::placeholders, quote, tokens::Tokens},
+    sql::{definition::ViewQuery, quote},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -268,7 +268,7 @@ impl VisibleTable {
     /// giving that name away.
     pub(crate) fn sign_column_test(&self) -> impl Fn(&str) -> bool {
         let sign = self.catalogue.tables.storage(&self.table).sign_column();
-        move |name| sign.as_deref() == Some(name)
+        move |name| sign == Some(name)
     }
 
     /// Whether reading it consumes messages.
@@ -305,7 +305,7 @@ impl VisibleTable {
     }
 
     /// A view's SELECT, if the caller may know all that it names.
-    pub(crate) fn query(&self) -> Option<Tokens<'_>> {
+    pub(crate) fn query(&self) -> Option<&ViewQuery> {
         self.table.query().filter(|_| self.is_wholly_open())
     }
 
@@ -316,12 +316,6 @@ impl VisibleTable {
 
     /// The name and type of each parameter of a parameterised view.
     pub(crate) fn parameters(&self) -> Vec<(String, String)> {
-        let tokens = Tokens::new(&self.table.definition).ok().filter(|_| self.engine() == "View");
-        let mut parameters = Vec::new();
-        for placeholder in tokens.iter().flat_map(placeholders) {
-            let parameter = (placeholder.name.to_owned(), placeholder.type_name.to_owned());
-            parameters.extend(Some(parameter).filter(|new| !parameters.contains(new)));
-        }
-        parameters
+        self.table.parameters().to_vec()
     }
 }

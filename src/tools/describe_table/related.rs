@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use crate::{
-    catalogue::lookups::layout::{Projection, SkipIndex},
     policy::{Neighbour, ScopedCatalogue, TableSchema},
+    sql::definition::{Projection, SkipIndex},
     text::{clip, clip_json, how_many_fit, to_json},
 };
 

@@ -124,8 +124,7 @@ impl Candidates {
             }
         }
         if given.is_empty() {
-            let usable =
-                |column: &&Column| !column.is_ephemeral() && !column.default.starts_with("ALIAS ");
+            let usable = |column: &&Column| !column.is_ephemeral() && !column.is_alias();
             let columns = subject.columns.iter().filter(usable).filter_map(|column| {
                 let dimension = Dimension::of(Field::column(column));
                 let is_coded = column.kind().is_enum() || column.kind().is_address();

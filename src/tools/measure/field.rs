@@ -1,9 +1,6 @@
 //! One value of each row: a column, a Map key, a JSON path, a tuple's field or an expression.
 
-use super::{
-    expression::enclose,
-    source::{ask, invalid, qualified, unmerged},
-};
+use super::source::{ALIAS, ask, invalid, qualified, unmerged};
 use crate::{
     advice,
     call::Call,
@@ -12,9 +9,8 @@ use crate::{
     policy::TableSchema,
     sql::{
         Request,
-        lexer::TokenKind,
         quote::literal,
-        tokens::Tokens,
+        row_expression::{Form, RowExpression},
         tree::parse,
         types::{Class, Type},
     },
@@ -69,11 +65,10 @@ impl Field {
             let is_root = |rest: &str| rest.is_empty() || rest.starts_with('.');
             subject.columns.iter().any(|it| it.name.strip_prefix(name).is_some_and(is_root))
         };
-        let enclosed = Tokens::new(text)
-            .map_err(|_| "its quotes or brackets do not match, or it holds a `;`")
-            .and_then(|tokens| Ok((enclose(&tokens, is_column)?, tokens)));
-        let (sql, tokens) = match enclosed {
-            Ok(enclosed) => enclosed,
+        let RowExpression { sql, form, repeats_rows } = match RowExpression::parse(
+            text, ALIAS, is_column,
+        ) {
+            Ok(expression) => expression,
             Err(fault) => {
                 return Err(no_column.hint(format!(
                     "Nor is it one expression: {fault}. Give one such as attrs['key'] or status = 'Error', or use run_query."
@@ -81,17 +76,16 @@ impl Field {
             }
         };
         check_subqueries(call, || parse(&format!("SELECT {sql}")))?;
-        let all = 0..tokens.len();
-        let root = subject.column(&tokens.value(0)).ok().filter(|_| tokens.is_name(0));
-        let is_path = tokens.dotted_name(0) == Some(all.clone());
-        match root {
-            Some(column) if all.len() == 1 => return Ok(Self::column(column)),
-            Some(column) if is_path && *column.class() == Class::String => {
-                return Ok(Self::in_json_text(text, column, &tokens));
-            }
-            _ if all.clone().all(|at| tokens.is_name(at)) && !is_column(&tokens.value(0)) => {
-                return Err(no_column);
-            }
+        match &form {
+            Form::Path { root, rest } => match subject.column(root) {
+                Ok(column) if rest.is_empty() => return Ok(Self::column(column)),
+                Ok(column) if *column.class() == Class::String => {
+                    return Ok(Self::in_json_text(text, column, rest));
+                }
+                _ if rest.is_empty() && !is_column(root) => return Err(no_column),
+                _ => {}
+            },
+            Form::Words { first } if !is_column(first) => return Err(no_column),
             _ => {}
         }
 
@@ -110,22 +104,20 @@ impl Field {
             ));
         };
         let mut field = Self::typed(text, sql, kind.clone());
-        field.repeats_rows =
-            all.clone().any(|at| tokens.is(at + 1, "(") && tokens.value(at) == "arrayJoin");
-        let is_key = all.len() == 4
-            && tokens.is(1, "[")
-            && matches!(tokens.kind(2), Some(TokenKind::Text | TokenKind::Number));
-        if let Some(map) = root.filter(|it| is_key && matches!(it.class(), Class::Map(..))) {
+        field.repeats_rows = repeats_rows;
+        if let Form::Key { map, key } = &form
+            && subject.column(map).is_ok_and(|it| matches!(it.class(), Class::Map(..)))
+        {
             field.is_untyped |= *field.class() == Class::String;
             field.presence = (field.class().is_scalar())
-                .then(|| format!("mapContains({}, {})", qualified(&map.name), tokens.text(2)));
+                .then(|| format!("mapContains({}, {key})", qualified(map)));
         }
         Ok(field)
     }
 
     /// `body.user.id`, where `body` is a String.
-    fn in_json_text(name: &str, column: &Column, tokens: &Tokens) -> Self {
-        let keys = tokens.names().skip(1).map(|key| format!(", {}", literal(&key)));
+    fn in_json_text(name: &str, column: &Column, keys: &[String]) -> Self {
+        let keys = keys.iter().map(|key| format!(", {}", literal(key)));
         let path = qualified(&column.name) + &keys.collect::<String>();
         let sql = format!(
             "multiIf(JSONType({path}) = 'String', JSONExtractString({path}), JSONType({path}) = 'Null', NULL, JSONExtractRaw({path}))"

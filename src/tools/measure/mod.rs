@@ -4,7 +4,6 @@
 
 mod choice;
 mod clock;
-mod expression;
 mod field;
 mod filters;
 mod metrics;

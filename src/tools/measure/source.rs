@@ -14,6 +14,8 @@ use crate::{
 
 /// The longest that a call waits for something that it can do without.
 const PROBE_TIME: Duration = Duration::from_secs(3);
+/// Columns are always named through this alias of the table, so that no output name can shadow one.
+pub(super) const ALIAS: &str = "src";
 const SMALL_ANSWER: Caps = Caps { rows: 1, bytes: 16 << 10 };
 
 pub(in crate::tools) fn invalid(message: impl Into<String>, hint: impl Into<Note>) -> Error {
@@ -39,14 +41,13 @@ pub(in crate::tools) fn count_note(subject: &TableSchema) -> Option<String> {
         .then(|| note.into())
 }
 
-/// Columns are always named through the table's alias, so that no output name can shadow one.
 pub(super) fn qualified(column: &str) -> String {
-    format!("src.{}", quote::name(column))
+    format!("{ALIAS}.{}", quote::name(column))
 }
 
 /// The table as it is stored, which is enough to learn what its values look like.
 pub(super) fn unmerged(subject: &TableSchema) -> String {
-    format!("{} AS src", subject.table.quoted())
+    format!("{} AS {ALIAS}", subject.table.quoted())
 }
 
 /// What follows FROM, with FINAL where the engine needs it.

@@ -11,7 +11,7 @@ use crate::{
         rewrite::{limits::refusal, readable::Readable, subquery::INNER},
     },
     sql::{
-        tokens::Tokens,
+        definition::{Mention, mentions},
         tree::*,
         types::{Class, Type},
     },
@@ -42,18 +42,13 @@ pub(super) fn has_unreadable_input(column: &Column, all: &[Column]) -> bool {
     let is_unreadable = |name: &str| {
         reads_dictionary(name) || all.iter().any(|it| it.name == name && it.is_ephemeral())
     };
-    Tokens::new(&column.default)
-        .map_or(true, |formula| formula.names().any(|name| is_unreadable(&name)))
+    mentions(&column.default)
+        .is_none_or(|found| found.iter().flat_map(Mention::parts).any(|name| is_unreadable(name)))
 }
 
 /// `dictGet` and `joinGet` read their table with no subquery in which to empty its NULLs.
 pub(in crate::policy::rewrite) fn check_read_by_key(source: &Readable) -> Result<()> {
-    let layout = source
-        .table
-        .table
-        .definition
-        .split_once(" LAYOUT(")
-        .and_then(|(_, rest)| rest.split('(').next());
+    let layout = source.table.table.dictionary().and_then(|it| it.layout.as_ref());
     let is_safe = layout.is_some_and(|layout| SAFE_LAYOUTS.iter().any(|it| layout.contains(it)));
     if is_safe || !source.columns.iter().any(|column| source.may_mask(column)) {
         return Ok(());

@@ -17,6 +17,7 @@ use crate::{
     error::Result,
     policy::{ScopedCatalogue, VisibleTable, visibility::copies::reads_this_server},
     sql::{
+        definition::ViewQuery,
         tree::{visit::Visit, *},
         vocabulary::listed,
     },
@@ -80,10 +81,10 @@ impl StoredColumns {
             let is_view = next.engine == "View";
             if is_view {
                 found.views += 1;
-                let tree = next.query().map(|tokens| parse_tokens(&tokens)).filter(Tree::is_whole);
+                let tree = next.query().and_then(ViewQuery::tree);
                 found.types.has_unseen |= sources.is_none();
                 found.is_unknown |= tree.is_none();
-                tree.iter().for_each(|tree| found.tree(tree));
+                tree.into_iter().for_each(|tree| found.tree(tree));
             }
             found.is_unknown |= sources.is_none() && reads_this_server(next);
             // A shard table may be only on other nodes, and its Distributed table has its columns.
@@ -105,12 +106,12 @@ impl StoredColumns {
                 // ClickHouse casts a column that is declared with another type than its source's.
                 found.types.add(next, column);
                 let is_cast = found.types.first(&column.name) != Some(column.kind());
-                if is_cast || column.default.starts_with("ALIAS ") {
+                if is_cast || column.is_alias() {
                     found.computed.insert(column.name.clone());
                 } else if !is_view {
                     found.stored.insert(column.name.clone());
                 }
-                if may_have_remains || !["", "DEFAULT NULL"].contains(&&*column.default) {
+                if may_have_remains || column.formula().is_some() {
                     found.filled_in.insert(column.name.clone());
                 }
             }

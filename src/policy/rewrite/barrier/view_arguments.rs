@@ -17,6 +17,7 @@ use crate::{
     error::{Error, Result},
     policy::rewrite::{limits::refusal, readable::Readable},
     sql::{
+        definition::ViewQuery,
         tree::{visit::VisitMut, *},
         types::{Class, Type},
         vocabulary::listed,
@@ -36,8 +37,8 @@ pub(in crate::policy::rewrite) fn trial(
             "Write them as in view(name = 'value', other = 1).",
         )
     })?;
-    let definition = view.table.table.query().map(|tokens| parse_tokens(&tokens));
-    let uses = definition.filter(Tree::is_whole).and_then(|tree| uses(tree, &view.stored.types));
+    let tree = view.table.table.query().and_then(ViewQuery::tree);
+    let uses = tree.and_then(|tree| uses(tree.clone(), &view.stored.types));
     let mut row =
         MadeUpRow { types: &view.stored.types, sources: Vec::new(), arguments, error: None };
     let mut tried = Vec::new();

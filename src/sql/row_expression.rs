@@ -1,6 +1,8 @@
 //! Holds a caller's text to being one expression, which can stand in brackets anywhere.
+//!
+//! It goes by tokens, so that an expression may use syntax that the grammar lacks.
 
-use crate::sql::{is_keyword, lexer::TokenKind, tokens::Tokens};
+use super::{is_keyword, lexer::TokenKind, tokens::Tokens};
 
 /// These stand for several columns, or for other rows than the one at hand.
 const NOT_ONE_VALUE: &[&str] = &["COLUMNS", "untuple", "OVER"];
@@ -8,10 +10,71 @@ const QUERY_STARTS: &[&str] = &["SELECT", "WITH", "FROM", "EXPLAIN"];
 /// Outside brackets, these would begin a clause or give a name.
 const CLAUSES: &[&str] = &["AS", "SELECT", "FROM", "WHERE", "UNION", "SETTINGS", "HAVING", "JOIN"];
 
-/// The expression without its comments, in brackets, and with the table's alias before each name
-/// that `is_column` accepts. The error says why it is not one expression.
-pub(super) fn enclose(
+/// One value of each row of a table.
+pub(crate) struct RowExpression {
+    /// Without its comments, in brackets, and with the table's alias before each column.
+    pub(crate) sql: String,
+    pub(crate) form: Form,
+    /// Whether it makes several rows of one.
+    pub(crate) repeats_rows: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Form {
+    /// A name, and its further parts if it has dots.
+    Path {
+        root: String,
+        rest: Vec<String>,
+    },
+    /// `map['key']`, with the key as SQL.
+    Key {
+        map: String,
+        key: String,
+    },
+    /// Nothing but words, as in `NOT done` or in a name that lacks its quotes.
+    Words {
+        first: String,
+    },
+    Other,
+}
+
+impl RowExpression {
+    /// `alias` goes before each name that `is_column` accepts. The error says why `text` is not
+    /// one expression.
+    pub(crate) fn parse(
+        text: &str,
+        alias: &str,
+        is_column: impl Fn(&str) -> bool,
+    ) -> Result<Self, &'static str> {
+        let tokens = Tokens::new(text)
+            .map_err(|_| "its quotes or brackets do not match, or it holds a `;`")?;
+        let is_array_join = |at| tokens.is(at + 1, "(") && tokens.value(at) == "arrayJoin";
+        Ok(Self {
+            sql: enclose(&tokens, alias, is_column)?,
+            form: form(&tokens),
+            repeats_rows: (0..tokens.len()).any(is_array_join),
+        })
+    }
+}
+
+fn form(tokens: &Tokens) -> Form {
+    let first = tokens.value(0).into_owned();
+    let has_key =
+        tokens.is(1, "[") && matches!(tokens.kind(2), Some(TokenKind::Text | TokenKind::Number));
+    if tokens.dotted_name(0) == Some(0..tokens.len()) {
+        Form::Path { root: first, rest: tokens.names().skip(1).map(Into::into).collect() }
+    } else if tokens.len() == 4 && tokens.is_name(0) && has_key {
+        Form::Key { map: first, key: tokens.text(2).into() }
+    } else if (0..tokens.len()).all(|at| tokens.is_name(at)) {
+        Form::Words { first }
+    } else {
+        Form::Other
+    }
+}
+
+fn enclose(
     tokens: &Tokens,
+    alias: &str,
     is_column: impl Fn(&str) -> bool,
 ) -> Result<String, &'static str> {
     let all = 0..tokens.len();
@@ -31,7 +94,10 @@ pub(super) fn enclose(
     }
 
     let parameters = lambda_parameters(tokens);
-    let (mut sql, mut subquery_end, mut brackets) = (String::from("("), 0, Vec::new());
+    let mut sql = String::from("(");
+    let mut subquery_end = 0;
+    // For each open bracket, whether it is that of a CAST.
+    let mut brackets = Vec::new();
     for at in all {
         if at > 0 && tokens.span(at - 1..at).end < tokens.span(at..at + 1).start {
             sql.push(' ');
@@ -45,7 +111,9 @@ pub(super) fn enclose(
                 tokens.is(at, "*") && (at == 0 || tokens.follows(at, &["(", "[", ",", "."]));
             match tokens.kind(at) {
                 Some(TokenKind::Open) => brackets.push(tokens.follows(at, &["CAST"])),
-                Some(TokenKind::Close) => drop(brackets.pop()),
+                Some(TokenKind::Close) => {
+                    brackets.pop();
+                }
                 _ if is_matcher || is_call && tokens.is_any(at, NOT_ONE_VALUE) => {
                     return Err("it is not one value of one row");
                 }
@@ -57,7 +125,8 @@ pub(super) fn enclose(
             }
             let name = tokens.value(at);
             if is_operand(tokens, at) && is_column(&name) && !parameters.contains(&name.into()) {
-                sql.push_str("src.");
+                sql.push_str(alias);
+                sql.push('.');
             }
         }
         sql.push_str(tokens.text(at));
@@ -89,4 +158,37 @@ fn lambda_parameters(tokens: &Tokens) -> Vec<String> {
     let lambdas = (0..tokens.len()).filter(|at| tokens.is(tokens.after(*at), "->"));
     let names = lambdas.flat_map(|at| at..tokens.after(at)).filter(|at| tokens.is_name(*at));
     names.map(|at| tokens.value(at).into_owned()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parsed(text: &str) -> Result<RowExpression, &'static str> {
+        RowExpression::parse(text, "t", |name| ["a", "day"].contains(&name))
+    }
+
+    #[test]
+    fn only_columns_get_the_alias() {
+        let sql = parsed("a + INTERVAL 1 day -- comment").unwrap().sql;
+        assert_eq!(sql, "(t.a + INTERVAL 1 day)");
+    }
+
+    #[test]
+    fn a_path_and_a_key_are_told_from_other_expressions() {
+        let form = |text| parsed(text).unwrap().form;
+        assert_eq!(form("a.`b c`"), Form::Path { root: "a".into(), rest: vec!["b c".into()] });
+        assert_eq!(form("a['k']"), Form::Key { map: "a".into(), key: "'k'".into() });
+        assert_eq!(form("order total"), Form::Words { first: "order".into() });
+        assert_eq!(form("a[day]"), Form::Other);
+    }
+
+    #[test]
+    fn what_is_not_one_value_is_refused() {
+        for text in
+            ["", "a, day", "a AS b", "f(a AS b)", "a) OR (1", "f(*)", "{v0:String}", "SELECT 1"]
+        {
+            assert!(parsed(text).is_err(), "{text}");
+        }
+    }
 }

@@ -1,0 +1,55 @@
+//! A table's engine and its arguments.
+
+use std::ops::Range;
+
+use super::keywords;
+use crate::sql::tokens::Tokens;
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Engine {
+    pub(crate) name: String,
+    pub(crate) arguments: Vec<Argument>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Argument {
+    Name(String),
+    /// What a string or a number stands for.
+    Literal(String),
+    /// Anything longer, as it is written.
+    Expression(String),
+}
+
+impl Engine {
+    pub(super) fn read(tokens: &Tokens, head: Range<usize>) -> Option<Self> {
+        let name = if tokens.text(0).ends_with("MergeTree") {
+            0
+        } else {
+            keywords(tokens, head, &["ENGINE"]).find(|at| tokens.is(at + 1, "="))? + 2
+        };
+        let argument = |item: Range<usize>| match item.len() {
+            1 if tokens.is_name(item.start) => Argument::Name(tokens.value(item.start).into()),
+            1 => Argument::Literal(tokens.value(item.start).into()),
+            _ => Argument::Expression(tokens.source(item).into()),
+        };
+        let arguments = tokens.items(tokens.inside(name + 1)).into_iter().map(argument);
+        Some(Self { name: tokens.text(name).into(), arguments: arguments.collect() })
+    }
+
+    /// The argument at `index`, unless it is an expression. An engine takes a name as it does a string.
+    pub(crate) fn value(&self, index: usize) -> Option<&str> {
+        match self.arguments.get(index)? {
+            Argument::Name(value) | Argument::Literal(value) => Some(value),
+            Argument::Expression(_) => None,
+        }
+    }
+
+    /// The sign column of a Collapsing engine: its first argument after any replication settings.
+    pub(crate) fn sign_column(&self) -> Option<&str> {
+        let is_collapsing = self.name.ends_with("CollapsingMergeTree");
+        self.arguments.iter().find_map(|argument| match argument {
+            Argument::Name(name) if is_collapsing => Some(name.as_str()),
+            _ => None,
+        })
+    }
+}
