@@ -21,6 +21,7 @@ use crate::{
     auth::{Caller, Permit},
     clickhouse::{LoginClient, RowSet},
     error::Result,
+    sql::Request,
 };
 
 /// An executor keeps the deadline itself and says more, so its answer gets this long to arrive.
@@ -35,6 +36,8 @@ pub(crate) struct CallState {
     pub(crate) tag: AtomicU64,
     /// Set if the call asked for a timeout of its own.
     pub(crate) own_deadline: OnceLock<Instant>,
+    /// The SQL that the call was given, once its tool has made a request of it.
+    pub(crate) request: OnceLock<Arc<Request>>,
 }
 
 #[derive(Clone)]

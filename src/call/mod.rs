@@ -177,6 +177,12 @@ impl Call {
         Requester { observer: self.observer.clone(), timeout: self.timeout, ..requester }
     }
 
+    /// Says that `request` holds the call's own SQL, so that its log and audit lines read the same
+    /// tree as the checks do.
+    pub(crate) fn set_request(&self, request: &Arc<Request>) {
+        let _ = self.state.request.set(request.clone());
+    }
+
     /// Puts `request` in the audit line, whether or not it comes to run.
     async fn add_to_audit(&self, request: &Request) -> Option<Arc<audit::QueryRecord>> {
         let trail = self.observer.trail.as_ref()?;

@@ -56,6 +56,7 @@ enum Read {
 
 async fn run(call: Call, arguments: Arguments) -> Result<Output> {
     let request = Request::new(arguments.query.0, arguments.params)?;
+    call.set_request(&request);
     let mut plan = match plan(&call, &request).await {
         Ok(plan) => plan,
         Err(error) => return Err(advice::next_step(&call, &request, error).await),

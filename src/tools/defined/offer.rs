@@ -116,6 +116,7 @@ impl Tool for Offer {
 async fn run(call: Call, query: &ToolQuery, arguments: JsonObject) -> Result<Output> {
     let Bound { params, is_fresh } = bind(&query.template.parameters, arguments)?;
     let request = Request::defined(query.template.sql.clone(), params, &query.version)?;
+    call.set_request(&request);
     // Advice quotes tables' names, keys and values, which the tool's own rows may not show.
     let has_raw_sql = call.caller().has_raw_sql();
     let advice = if has_raw_sql { Advice::NotesAndHints } else { Advice::None };

@@ -9,7 +9,7 @@ use crate::{
     actors::{Trail, statement},
     call::Call,
     mcp::resources,
-    sql::{LogText, params::Params, targets::targets_in},
+    sql::{LogText, Request, params::Params, targets::targets_in},
     telemetry::{
         audit::{Event, Line},
         traces::Span,
@@ -81,7 +81,8 @@ impl AuditDraft {
         self.line.export = name;
     }
 
-    pub(super) fn into_line(self) -> Line {
+    /// `request` is what the tool made of the SQL that was sent, if it came so far.
+    pub(super) fn into_line(self, request: Option<&Request>) -> Line {
         let Self { mut line, trail, sent, table, mut default_database } = self;
         let gathered = trail.gathered();
         if let Some((name, database)) = gathered.connection {
@@ -89,11 +90,11 @@ impl AuditDraft {
         }
         line.queries = gathered.queries;
         line.sent = sent.map(|(sql, params)| {
-            statement(
-                &LogText::of_text(&sql),
-                &params,
-                &targets_in(&sql, &params, &default_database),
-            )
+            let (text, targets) = match request {
+                Some(request) => (LogText::of(request), request.targets(&default_database)),
+                None => (LogText::of_text(&sql), targets_in(&sql, &params, &default_database)),
+            };
+            statement(&text, &params, &targets)
         });
         line.table = table.map(|(database, table)| match database {
             None if table.contains('.') => table,

@@ -7,11 +7,11 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::{audit_draft::AuditDraft, subject::Subject, tool::Output};
 use crate::{
-    actors::Observer,
+    actors::{Observer, requester::CallState},
     auth::Caller,
     call::Call,
     error::Result,
-    sql::LogText,
+    sql::{LogText, Request},
     telemetry::{
         Outcome, Recorder, ToolMetrics,
         audit::Line,
@@ -30,7 +30,9 @@ pub(crate) struct Record<'a> {
     call: Option<(Arc<Caller>, tracing::Span)>,
     /// Only a call that reaches its tool has metrics and a line in the log.
     metrics: Option<Arc<ToolMetrics>>,
-    logged_sql: Option<String>,
+    /// As it was sent, with any secrets still in it.
+    sql: Option<String>,
+    state: Option<Arc<CallState>>,
     connection: Option<Arc<str>>,
     outcome: Outcome,
     row_count: Option<usize>,
@@ -69,9 +71,10 @@ impl<'a> Record<'a> {
             recorder,
             subject,
             started: Instant::now(),
+            state: call.as_ref().map(|call| call.state.clone()),
             call: call.map(|call| (call.caller().clone(), call.span().clone())),
             metrics: None,
-            logged_sql: None,
+            sql: None,
             connection: None,
             outcome: Outcome::Cancelled,
             row_count: None,
@@ -84,8 +87,8 @@ impl<'a> Record<'a> {
     }
 
     pub(super) fn reaches_tool(&mut self, metrics: Arc<ToolMetrics>, sql: Option<&str>) {
-        (self.metrics, self.logged_sql) =
-            (Some(metrics), sql.map(|sql| LogText::of_text(sql).sql(LOGGED_SQL)));
+        self.metrics = Some(metrics);
+        self.sql = sql.map(String::from);
     }
 
     pub(super) fn runs_on(&mut self, call: &Call) {
@@ -127,8 +130,21 @@ impl<'a> Record<'a> {
         })
     }
 
+    /// `None` if the call was refused before its tool made a request, or if it takes no SQL.
+    fn request(&self) -> Option<&Request> {
+        self.state.as_ref()?.request.get().map(Arc::as_ref)
+    }
+
+    fn logged_sql(&self) -> Option<String> {
+        let text = match self.request() {
+            Some(request) => LogText::of(request),
+            None => LogText::of_text(self.sql.as_ref()?),
+        };
+        Some(text.sql(LOGGED_SQL))
+    }
+
     fn take_line(&mut self) -> Option<Line> {
-        let mut line = self.draft.take()?.into_line();
+        let mut line = self.draft.take()?.into_line(self.request());
         let returned = || line.queries.iter().filter_map(|used| used.query.rows.get()).sum();
         if self.outcome == Outcome::Ok {
             line.rows = self.row_count.unwrap_or_else(returned);
@@ -185,7 +201,7 @@ impl Drop for Record<'_> {
         tracing::info!(
             event = "tool_call",
             tool,
-            query = self.logged_sql,
+            query = self.logged_sql(),
             durationMs = millis(took),
             rowCount = self.row_count,
             cacheHit = self.cache_hit,

@@ -41,12 +41,14 @@ async fn run(call: Call, arguments: Arguments) -> Result<Output> {
     let Some(format) = arguments.export else {
         let extras = Extras { may_export: call.may_export(), ..Extras::default() };
         let request = Request::new(arguments.query.0, arguments.params)?;
+        call.set_request(&request);
         let options =
             QueryOptions::advised(call.caps()).cache(CacheUse::unless_fresh(arguments.fresh));
         let answer = call.fetch(request, options).await?;
         return Ok(output(&call, &answer, extras, arguments.chart).await);
     };
     let request = Request::for_export(arguments.query.0, arguments.params)?;
+    call.set_request(&request);
     // A chart is of the rows that are shown.
     let shown = arguments.chart.map_or(export::SHOWN_ROWS, |_| call.caps().rows);
     let exported = Box::pin(Exported::of(&call, request, format, shown)).await?;
