@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::output::Note;
+use crate::note::Note;
 
 /// Of a message or a hint. ClickHouse quotes whole queries in its errors, and a model needs only the start.
 const MAX_TEXT_BYTES: usize = 1500;

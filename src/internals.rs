@@ -54,7 +54,7 @@ fn rows(reply: &[u8], caps: Caps) -> crate::error::Result<RowSet> {
 /// A TSV reply as a tool result of at most `max_bytes`.
 pub fn decode(reply: &[u8], max_bytes: usize) -> Option<String> {
     let rows = rows(reply, Caps { rows: usize::MAX / 2, bytes: max_bytes }).ok()?;
-    Some(rows.render(&Default::default(), max_bytes).0)
+    Some(rows.fitted(&Default::default(), Default::default(), max_bytes).to_json())
 }
 
 /// The actors, with no ClickHouse behind them.

@@ -40,6 +40,7 @@ mod fuzzy;
 #[doc(hidden)]
 pub mod internals;
 mod mcp;
+mod note;
 mod os;
 mod output;
 mod pem;

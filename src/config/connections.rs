@@ -9,7 +9,7 @@ use super::{
     variables::Variables,
 };
 use crate::{
-    output::Note,
+    note::Note,
     text::{find_word, to_json},
 };
 

@@ -19,8 +19,9 @@ use crate::{
     text::list_some,
 };
 
+/// In the order of `tools::built_in`. No defined tool may take one of these names.
 #[rustfmt::skip]
-pub(crate) const BUILT_IN_TOOLS: [&str; 10] = [
+pub(crate) const BUILT_IN_TOOLS: &[&str] = &[
     "run_query", "search_schema", "list_databases", "list_tables", "describe_table", "aggregate",
     "explain_change", "explain_query", "cache_stats", "clear_cache",
 ];

@@ -21,10 +21,10 @@ use crate::{
     auth::Caller,
     call::Call,
     error::{Error, Kind, Result},
-    output::view,
+    output::{Audience, view},
     telemetry::Outcome,
     text::{QUOTED_CHARS, clip},
-    tools::{Record, Subject, Toolbox},
+    tools::{Record, Subject},
 };
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
@@ -94,7 +94,8 @@ impl Handler {
         let span = tracer.and_then(|tracer| call_span::start(tracer, subject.method(), context));
         let mut begun = self.session_and_call(context).await;
         let call = begun.as_mut().ok().map(|(_, call)| call);
-        let mut record = Record::begin(recorder, subject, arguments, call, span);
+        let parameters = self.service.toolbox.parameters(subject);
+        let mut record = Record::begin(recorder, subject, parameters, arguments, call, span);
         let admitted = record.admit().and(begun);
         (record, admitted)
     }
@@ -111,9 +112,23 @@ impl Handler {
     {
         let (session, call) = self.session_and_call(&mut context).await.map_err(protocol_error)?;
         call.caller().count_call().map_err(protocol_error)?;
-        let result = context.ct.run_until_cancelled(session.run(call, work)).await;
+        let result = context.ct.run_until_cancelled(run_worded(&session, call, work)).await;
         result.unwrap_or_else(|| Err(cancelled())).map_err(protocol_error)
     }
+}
+
+/// Runs `work` in the session, and words the hint of its error for the caller.
+async fn run_worded<T, F>(
+    session: &Session,
+    call: Call,
+    work: impl FnOnce(Call) -> F + Send + 'static,
+) -> Result<T>
+where
+    T: Send + 'static,
+    F: Future<Output = Result<T>> + 'static,
+{
+    let caller = call.caller().clone();
+    session.run(call, work).await.map_err(|error| Audience::of(&caller).error(error))
 }
 
 /// What the caller gets, once it is recorded. `None` is a cancelled call.
@@ -266,7 +281,7 @@ impl ServerHandler for Handler {
             None => toolbox.built_in(),
         };
         if shows_view(&context) {
-            Toolbox::offer_view(&mut tools);
+            toolbox.offer_view(&mut tools);
         }
         Ok(ListToolsResult::with_all_items(tools))
     }
@@ -384,7 +399,7 @@ impl ServerHandler for Handler {
                     .because("Your key may not read resources.")
                     .hint("Use your tools."));
             }
-            session.run(call, |call| resources::read(call, uri)).await
+            run_worded(&session, call, |call| resources::read(call, uri)).await
         };
         let result = context.ct.run_until_cancelled(read).await;
         let text = recorded(&mut record, result).await.map_err(protocol_error);
@@ -403,8 +418,9 @@ impl ServerHandler for Handler {
         mut context: Context,
     ) -> Result<CustomResult, ErrorData> {
         let subject = Subject::Resource("");
+        let is_read = request.method == subject.method();
         let error = ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None);
-        if error.message != subject.method() {
+        if !is_read {
             return Err(error);
         }
         let (record, _) = Box::pin(self.begin(subject, &JsonObject::new(), &mut context)).await;

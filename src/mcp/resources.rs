@@ -12,6 +12,7 @@ use crate::{
     catalogue::TTL,
     config::DEFAULT_CONNECTION,
     error::{Error, Kind, Result},
+    output::Audience,
     store::Age,
     text::{how_many_fit, to_json, url_part},
     tools::{describe_table, framework::connection_argument},
@@ -160,7 +161,8 @@ pub(crate) async fn read(call: Call, uri: String) -> Result<String> {
     let Address { connection, database, table } = parse_uri(&uri)
         .ok_or_else(|| Kind::NotFound.because(format!("A resource's URI is {TEMPLATE}.")))?;
     let call = connection_argument::choose(&call, connection.as_deref())?;
-    Ok(to_json(&describe_table::schema(&call, &database, &table).await?))
+    let answer = describe_table::schema(&call, &database, &table).await?;
+    Ok(answer.write(Audience::of(call.caller()), call.caps()).await.text)
 }
 
 /// The names for one of the template's arguments that hold `typed`, those that start with it first.

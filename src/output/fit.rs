@@ -2,10 +2,13 @@
 
 use std::{borrow::Cow, fmt::Write, time::Duration};
 
+use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::{Audience, export::Export};
 use crate::{
     clickhouse::{RowSet, decode::row_set::Overflow},
+    note::Notes,
     text::{CUT, clip_json, how_many_fit, to_json},
 };
 
@@ -17,42 +20,102 @@ const TRUNCATION_NOTES: usize = 330;
 const OFFER_OF_EXPORT: &str = " To give the user all of it as a file, pass `export`.";
 
 /// What a tool adds to a result.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Extras<'a> {
+#[derive(Default)]
+pub(crate) struct Extras {
     /// Set for a cache hit.
     pub(crate) age: Option<Duration>,
-    pub(crate) fields: &'a [(&'a str, serde_json::Value)],
-    pub(crate) notes: &'a [String],
+    pub(crate) fields: Vec<(&'static str, serde_json::Value)>,
+    pub(crate) notes: Notes,
     /// Whether the tool itself left something out to fit the caps, and says so in a note.
     pub(crate) is_reduced: bool,
     /// What to do about a truncated result, for a caller who cannot change the SQL.
-    pub(crate) when_cut: Option<&'a str>,
+    pub(crate) when_cut: Option<&'static str>,
     /// Whether a file is another way to get what was left out.
     pub(crate) may_export: bool,
-    /// `,"name":value` for a field that is kept whatever else has to go.
-    pub(crate) essential: &'a str,
+    /// The file that the rows are the start of. It is named whatever else has to go.
+    pub(crate) export: Option<Box<Export>>,
+}
+
+impl Extras {
+    /// What to do about a truncated result, where that is not the usual.
+    fn next_step(&self) -> Option<String> {
+        Some(match self.export.as_deref() {
+            Some(Export { truncated: true, rows, .. }) => {
+                format!("The export is cut short: the file has only {rows} rows.")
+            }
+            Some(Export { rows, .. }) => {
+                format!("The file has all {rows} rows, and shortens no value.")
+            }
+            None => self.when_cut?.into(),
+        })
+    }
+}
+
+/// As much of a result as fits. Fitting measures each part as JSON, so the parts are kept that way.
+pub(crate) struct FittedRows<'a> {
+    set: &'a RowSet,
+    age: Option<Duration>,
+    header: String,
+    rows: Cow<'a, str>,
+    /// How many rows are shown.
+    pub(crate) count: usize,
+    truncated: bool,
+    totals: Option<Cow<'a, str>>,
+    fields: String,
+    notes: Vec<String>,
+}
+
+impl FittedRows<'_> {
+    pub(crate) fn to_json(&self) -> String {
+        let Self { set, age, header, rows, count, truncated, totals, fields, notes } = self;
+        let mut text = String::with_capacity(header.len() + rows.len() + fields.len() + FIGURES);
+        let _ = write!(
+            text,
+            "{header},\"rows\":[{rows}],\"row_count\":{count},\"truncated\":{truncated}"
+        );
+        let _ = write!(
+            text,
+            ",\"cached\":{},\"elapsed_ms\":{},\"rows_read\":{}",
+            age.is_some(),
+            set.elapsed.as_millis(),
+            to_json(&set.shown_rows_read())
+        );
+        if let Some(age) = age {
+            let _ = write!(text, ",\"age_ms\":{}", age.as_millis());
+        }
+        if let Some(totals) = totals {
+            let _ = write!(text, ",\"totals\":{totals}");
+        }
+        text.push_str(fields);
+        if !notes.is_empty() {
+            text.push_str(&field("notes", notes));
+        }
+        text.push('}');
+        text
+    }
+}
+
+/// A field of an object, other than the first.
+fn field(name: &str, value: &impl Serialize) -> String {
+    format!(",\"{name}\":{}", to_json(value))
 }
 
 impl RowSet {
-    /// The result as a tool's answer of at most `max_bytes`, and how many rows that holds.
-    pub(crate) fn render(&self, extras: &Extras, max_bytes: usize) -> (String, usize) {
-        let (cap, max_bytes) = (max_bytes, max_bytes.saturating_sub(extras.essential.len()));
-        let own = self.notes.iter().filter_map(|note| note.worded(|_| true));
-        let mut notes: Vec<_> = own.chain(extras.notes.iter().map(Cow::from)).collect();
-        let mut fields = self
-            .timezone
-            .iter()
-            .map(|zone| format!(",\"timezone\":{}", to_json(zone)))
-            .collect::<String>();
-        for (name, value) in extras.fields {
-            let _ = write!(fields, ",\"{name}\":{value}");
-        }
+    /// What an answer of at most `cap` bytes can hold of the result.
+    pub(crate) fn fitted(&self, extras: &Extras, audience: Audience, cap: usize) -> FittedRows<'_> {
+        let export = extras.export.as_ref().map(|file| field("export", file)).unwrap_or_default();
+        let max_bytes = cap.saturating_sub(export.len());
+        let notes = self.notes.iter().chain(extras.notes.iter());
+        let mut notes: Vec<_> = notes.filter_map(|note| audience.words(note)).collect();
+        let mut fields =
+            self.timezone.iter().map(|zone| field("timezone", zone)).collect::<String>();
+        fields.extend(extras.fields.iter().map(|(name, value)| field(name, value)));
         let mut header = header_json(&self.columns, &self.types);
         let mut totals = self.totals.as_deref().map(Cow::from);
         let mut rows = Cow::from(&self.json[..self.ends.last().map_or(0, |end| *end)]);
         let mut count = self.len();
 
-        let frame = |header: &str, fields: &str, notes: &[Cow<str>], totals: &Option<Cow<str>>| {
+        let frame = |header: &str, fields: &str, notes: &[String], totals: &Option<Cow<str>>| {
             header.len()
                 + fields.len()
                 + to_json(notes).len()
@@ -65,7 +128,8 @@ impl RowSet {
         if truncated {
             let offer = if extras.may_export { OFFER_OF_EXPORT } else { "" };
             let mut room = max_bytes.saturating_sub(TRUNCATION_NOTES + offer.len());
-            let (mut width, mut has_cut_cells) = (self.columns.len(), self.has_cut_cells);
+            let mut width = self.columns.len();
+            let mut has_cut_cells = self.has_cut_cells;
             let first_row = self.ends.first().map_or(0, |end| *end);
             if frame(&header, &fields, &notes, &totals) + first_row > room {
                 // Not even one row fits, so everything else gives way as well.
@@ -88,39 +152,31 @@ impl RowSet {
                 self.ends.partition_point(|end| *end <= room)
             };
             if count == 0 && first_row > 0 {
-                (rows, count) = (cut_row(&self.json[..first_row], width, room).into(), 1);
+                rows = cut_row(&self.json[..first_row], width, room).into();
+                count = 1;
                 has_cut_cells |= rows.contains(CUT);
             } else {
                 rows = self.json[..self.ends[..count].last().map_or(0, |end| *end)].into();
             }
-            let note = self.truncation_note(count, width, has_cut_cells, cap, extras.when_cut);
-            notes.insert(0, (note + offer).into());
+            let next_step = extras.next_step();
+            let note = self.truncation_note(count, width, has_cut_cells, cap, next_step.as_deref());
+            notes.insert(0, note + offer);
         }
 
-        let truncated = truncated || extras.is_reduced;
-        let mut text = header;
-        text.reserve(rows.len() + fields.len() + FIGURES);
-        let _ = write!(text, ",\"rows\":[{rows}],\"row_count\":{count},\"truncated\":{truncated}");
-        let _ = write!(
-            text,
-            ",\"cached\":{},\"elapsed_ms\":{},\"rows_read\":{}",
-            extras.age.is_some(),
-            self.elapsed.as_millis(),
-            to_json(&self.shown_rows_read())
-        );
-        if let Some(age) = extras.age {
-            let _ = write!(text, ",\"age_ms\":{}", age.as_millis());
+        fields.push_str(&export);
+        let is_file_cut = extras.export.as_ref().is_some_and(|file| file.truncated);
+        let truncated = truncated || extras.is_reduced || is_file_cut;
+        FittedRows {
+            set: self,
+            age: extras.age,
+            header,
+            rows,
+            count,
+            truncated,
+            totals,
+            fields,
+            notes,
         }
-        if let Some(totals) = totals {
-            let _ = write!(text, ",\"totals\":{totals}");
-        }
-        text.push_str(&fields);
-        text.push_str(extras.essential);
-        if !notes.is_empty() {
-            let _ = write!(text, ",\"notes\":{}", to_json(&notes));
-        }
-        text.push('}');
-        (text, count)
     }
 
     /// The header for as many columns as leave room for a row, with long names cut.
@@ -191,7 +247,8 @@ fn cut_row(row: &str, width: usize, max_bytes: usize) -> String {
     cells.truncate(width);
     let mut lengths: Vec<_> = cells.iter().map(|cell| cell.get().len()).collect();
     lengths.sort_unstable();
-    let (mut room, mut share) = (max_bytes.saturating_sub(cells.len() + 2), usize::MAX);
+    let mut room = max_bytes.saturating_sub(cells.len() + 2);
+    let mut share = usize::MAX;
     for (index, length) in lengths.iter().enumerate() {
         let fair = room / (lengths.len() - index);
         if *length > fair {

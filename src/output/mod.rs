@@ -1,12 +1,16 @@
-//! What a result becomes on its way out.
+//! What a result becomes on its way out. A tool returns an [`Answer`], which [`Answer::write`] words
+//! for the caller, fits to the caps and serialises.
 
+mod answer;
+mod audience;
 pub(crate) mod chart;
 pub(crate) mod export;
 mod fit;
-mod note;
 pub(crate) mod view;
 
 pub(crate) use self::{
+    answer::{Answer, ChartOfObject, ChartOfRows, Object, Summary, ToolResult},
+    audience::{Audience, WordedNotes},
     fit::{Extras, cut_cell},
-    note::{Note, NoteKind},
 };
+pub(crate) use crate::note::{Note, NoteKind, Notes};

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     clickhouse::{code, error_name, profile_sets},
     error::{Cause, Error, Kind},
-    output::Note,
+    note::Note,
     sql::{
         Request, quote,
         tree::{Body, MAX_DEPTH, Unknown},

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     clickhouse::RowSet,
     error::{Kind, Result},
-    output::Note,
+    note::Note,
     store::HeapBytes,
 };
 

@@ -7,7 +7,7 @@ use crate::{
     catalogue::lookups::row_policies::Filtering,
     error::{Cause, Error, Kind},
     fuzzy,
-    output::Note,
+    note::Note,
     text::{NAME_CHARS, clip, list_some},
 };
 

@@ -1,18 +1,34 @@
 //! `clear_cache`: forgets the caller's own cached results.
 
-use super::framework::tool::{Output, Spec};
-use crate::{call::Call, error::Result};
+use serde::Serialize;
+
+use super::framework::tool::Spec;
+use crate::{
+    call::Call,
+    error::Result,
+    output::{Answer, Notes, Object},
+};
 
 pub(super) const SPEC: Spec<()> = Spec {
     name: "clear_cache",
     title: "Clear the cache",
-    description: "Forget your results in this server's cache. Changes nothing in ClickHouse.",
+    description: || {
+        "Forget your results in this server's cache. Changes nothing in ClickHouse.".into()
+    },
     read_only: false,
     reads_clickhouse: false,
+    has_view: false,
     run: |call, ()| Box::pin(run(call)),
 };
 
-async fn run(call: Call) -> Result<Output> {
+#[derive(Serialize)]
+struct Cleared {
+    cleared: usize,
+}
+
+impl Object for Cleared {}
+
+async fn run(call: Call) -> Result<Answer> {
     let cleared = call.clear_cache().await?;
-    Ok(Output::json(&serde_json::json!({ "cleared": cleared })))
+    Ok(Answer::object(Cleared { cleared }, Notes::default()))
 }

@@ -6,24 +6,28 @@ use serde::Serialize;
 
 use super::framework::{
     arguments::{PARAMS, Sql, arguments},
-    tool::{Output, Spec},
+    tool::Spec,
 };
 use crate::{
     advice,
     call::Call,
     catalogue::plan::Scan,
     error::{Kind, Result},
+    output::{Answer, Notes, Object, WordedNotes},
     policy::{ScopedCatalogue, VisibleTable},
-    sql::{Request, Statement, params::Params, tokens::Tokens},
+    sql::{Caps, Request, Statement, params::Params, tokens::Tokens},
     text::how_many_fit,
 };
 
 pub(super) const SPEC: Spec<Arguments> = Spec {
     name: "explain_query",
     title: "Estimate a query",
-    description: "Without running a SELECT, show how many rows, parts and granules of each table it would read, which keys prune, and what to filter on.",
+    description: || {
+        "Without running a SELECT, show how many rows, parts and granules of each table it would read, which keys prune, and what to filter on.".into()
+    },
     read_only: true,
     reads_clickhouse: true,
+    has_view: false,
     run: |call, arguments| Box::pin(run(call, arguments)),
 };
 
@@ -38,8 +42,19 @@ const FRAME: usize = 80;
 #[derive(Serialize, Default)]
 struct Plan {
     tables: Vec<Read>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    notes: Vec<String>,
+    /// These are gathered here, and handed over to the answer.
+    #[serde(skip)]
+    notes: Notes,
+}
+
+impl Object for Plan {
+    fn fit(&mut self, notes: &mut WordedNotes, caps: Caps) {
+        notes.keep_within(caps.bytes / 2);
+        let fitting = how_many_fit(&self.tables, caps.bytes / 2 - FRAME);
+        if fitting < self.tables.len() {
+            notes.push(format!("{} more tables did not fit.", self.tables.drain(fitting..).len()));
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -54,7 +69,7 @@ enum Read {
     },
 }
 
-async fn run(call: Call, arguments: Arguments) -> Result<Output> {
+async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
     let request = Request::new(arguments.query.0, arguments.params)?;
     call.set_request(&request);
     let mut plan = match plan(&call, &request).await {
@@ -62,12 +77,8 @@ async fn run(call: Call, arguments: Arguments) -> Result<Output> {
         Err(error) => return Err(advice::next_step(&call, &request, error).await),
     };
     plan.notes.extend(advice::unmerged_rows(&call, &request).await);
-    plan.notes.truncate(how_many_fit(&plan.notes, call.max_bytes() / 2));
-    let fitting = how_many_fit(&plan.tables, call.max_bytes() / 2 - FRAME);
-    if fitting < plan.tables.len() {
-        plan.notes.push(format!("{} more tables did not fit.", plan.tables.drain(fitting..).len()));
-    }
-    Ok(Output::json(&plan))
+    let notes = std::mem::take(&mut plan.notes);
+    Ok(Answer::object(plan, notes))
 }
 
 async fn plan(call: &Call, request: &Arc<Request>) -> Result<Plan> {
@@ -88,7 +99,7 @@ async fn plan(call: &Call, request: &Arc<Request>) -> Result<Plan> {
     let mut plan = Plan::default();
     let tables = advice::tables(call, &statement).await;
     if visible.reads_other_nodes || tables.iter().any(VisibleTable::is_sharded) {
-        plan.notes.push("The query reads from shards. Any figures here are for the node that answered alone: what other shards would read is not counted.".into());
+        plan.notes.push("The query reads from shards. Any figures here are for the node that answered alone: what other shards would read is not counted.");
     }
     for table in tables {
         if table.is_sharded() {
@@ -120,12 +131,11 @@ async fn plan(call: &Call, request: &Arc<Request>) -> Result<Plan> {
     }
     if !visible.has_figures {
         plan.notes.push(
-            "Rows, parts and granules are not shown, as they would count rows outside your scope. Only a comparison of a key's own column with constants prunes."
-                .into(),
+            "Rows, parts and granules are not shown, as they would count rows outside your scope. Only a comparison of a key's own column with constants prunes.",
         );
     }
     if visible.is_partial {
-        plan.notes.push("What a view reads outside your scope is not shown.".into());
+        plan.notes.push("What a view reads outside your scope is not shown.");
     }
     Ok(plan)
 }

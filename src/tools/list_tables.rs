@@ -5,23 +5,30 @@ use serde::Serialize;
 
 use super::framework::{
     arguments::{DATABASE, arguments},
-    tool::{Output, Spec},
+    tool::Spec,
 };
 use crate::{
     call::Call,
     clickhouse::code,
     error::{Error, Kind, Result},
+    output::{Answer, Note, Notes, Object, WordedNotes},
     policy::ListedTable,
-    sql::tree::NameFilter,
+    sql::{Caps, tree::NameFilter},
     text::{clip, clip_json, how_many_fit},
 };
 
 pub(super) const SPEC: Spec<Arguments> = Spec {
     name: "list_tables",
     title: "List tables",
-    description: "List a database's tables with engine, size and comment. To find a table or column by topic, use search_schema.",
+    description: || {
+        Note::from("List a database's tables with engine, size and comment.").then_pointer(
+            &["search_schema"],
+            " To find a table or column by topic, use search_schema.",
+        )
+    },
     read_only: true,
     reads_clickhouse: true,
+    has_view: false,
     run: |call, arguments| Box::pin(run(call, arguments)),
 };
 
@@ -44,16 +51,41 @@ const LEAST_TABLE_BYTES: usize = 60;
 const TABLE_FRAME: usize = 350;
 const COMMENT_CHARS: usize = 300;
 
-#[derive(Serialize)]
+#[derive(Serialize, Default)]
 struct Page {
     tables: Vec<ListedTable>,
     total_tables: usize,
     next_page_token: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    notes: Vec<String>,
+    /// How many tables come before this page.
+    #[serde(skip)]
+    start: usize,
 }
 
-async fn run(call: Call, arguments: Arguments) -> Result<Output> {
+impl Object for Page {
+    /// Also sets the token, which depends on the last table that fits.
+    fn fit(&mut self, notes: &mut WordedNotes, caps: Caps) {
+        let room = caps.bytes - FRAME;
+        // A comment gets at most a quarter of the page, and a lone table's columns the rest.
+        for table in &mut self.tables {
+            table.comment = clip_json(&clip(&table.comment, COMMENT_CHARS), room / 4).into();
+        }
+        let fitting = how_many_fit(&self.tables, room);
+        self.tables.truncate(fitting.max(1));
+        if let (0, [ListedTable { columns: Some(columns), .. }]) =
+            (fitting, self.tables.as_mut_slice())
+        {
+            columns.truncate(how_many_fit(columns, (room * 3 / 4).saturating_sub(TABLE_FRAME)));
+            let others = Note::choice("; use ", &["describe_table", "search_schema"], "");
+            notes.push(Note::from("Not all of this table's columns fit").then(others).then("."));
+        }
+        let last =
+            self.tables.last().filter(|_| self.start + self.tables.len() < self.total_tables);
+        self.next_page_token =
+            last.map(|last| BASE64_URL_SAFE_NO_PAD.encode(format!(">{}", last.name)));
+    }
+}
+
+async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
     let database = arguments.database.as_deref().unwrap_or(call.default_database());
     let after = arguments.page_token.as_deref().map(read_token).transpose()?;
     let patterns = [(arguments.like, false), (arguments.not_like, true)].into_iter();
@@ -64,41 +96,25 @@ async fn run(call: Call, arguments: Arguments) -> Result<Output> {
     let list = match catalogue.list(database, &filters.collect::<Vec<_>>()).await {
         // The account may not turn on the setting that lists such a database.
         Err(Error { kind: Kind::Forbidden, code: Some(code::READONLY), message, hint, .. }) => {
-            let notes = [message].into_iter().chain(hint.map(|hint| hint.to_string())).collect();
-            return Ok(Output::json(&Page {
-                tables: Vec::new(),
-                total_tables: 0,
-                next_page_token: None,
-                notes,
-            }));
+            let mut notes = Notes::default();
+            notes.push(message);
+            notes.extend(hint.map(|hint| *hint));
+            return Ok(Answer::object(Page::default(), notes));
         }
         list => list?,
     };
 
-    let (total_tables, start) = (list.len(), after.map_or(0, |name| list.position_after(&name)));
-    let (room, is_detailed) = (call.max_bytes() - FRAME, arguments.include_detailed_columns);
-    let most = if is_detailed { MAX_DETAILED } else { room / LEAST_TABLE_BYTES };
-    let mut tables = catalogue
-        .page(list, start, arguments.page_size.map_or(most, |size| size.min(most)), is_detailed)
-        .await?;
-    // A comment gets at most a quarter of the page, and a lone table's columns the rest.
-    for table in &mut tables {
-        table.comment = clip_json(&clip(&table.comment, COMMENT_CHARS), room / 4).into();
-    }
-    let mut page = Page { tables, total_tables, next_page_token: None, notes: Vec::new() };
-    let fitting = how_many_fit(&page.tables, room);
-    page.tables.truncate(fitting.max(1));
-    if let (0, [ListedTable { columns: Some(columns), .. }]) = (fitting, page.tables.as_mut_slice())
-    {
-        columns.truncate(how_many_fit(columns, (room * 3 / 4).saturating_sub(TABLE_FRAME)));
-        page.notes.push(
-            "Not all of this table's columns fit; use describe_table or search_schema.".into(),
-        );
-    }
-    let last = page.tables.last().filter(|_| start + page.tables.len() < total_tables);
-    page.next_page_token =
-        last.map(|last| BASE64_URL_SAFE_NO_PAD.encode(format!(">{}", last.name)));
-    Ok(Output::json(&page))
+    let total_tables = list.len();
+    let start = after.map_or(0, |name| list.position_after(&name));
+    let is_detailed = arguments.include_detailed_columns;
+    let most =
+        if is_detailed { MAX_DETAILED } else { (call.max_bytes() - FRAME) / LEAST_TABLE_BYTES };
+    let size = arguments.page_size.map_or(most, |size| size.min(most));
+    let tables = catalogue.page(list, start, size, is_detailed).await?;
+    Ok(Answer::object(
+        Page { tables, total_tables, next_page_token: None, start },
+        Notes::default(),
+    ))
 }
 
 /// The token is the last name shown, so any instance can go on from it.

@@ -1,8 +1,8 @@
 //! The tools. Each built-in one is a file or folder of its name, with a `SPEC`, its `arguments!`
-//! and a `run`. [`defined`] has those of the config file, and [`toolbox`] says which a caller gets.
+//! and a `run` that returns an [`Answer`](crate::output::Answer). [`built_in`] lists them.
 //!
-//! The rest is what tools share. The largest parts are [`advice`], which writes notes and hints, and
-//! [`measure`], which writes SQL for `aggregate` and `explain_change`.
+//! [`defined`] has the tools of the config file. [`framework`] has what every tool shares, and
+//! [`measure`] writes the SQL of `aggregate` and `explain_change`.
 
 mod aggregate;
 mod cache_stats;
@@ -18,6 +18,9 @@ pub(crate) mod measure;
 mod run_query;
 mod search_schema;
 
+use std::sync::Arc;
+
+use self::{defined::DefinedTools, framework::tool::BuiltIn};
 pub(crate) use self::{
     defined::{ToolFinding, analyse},
     framework::{
@@ -26,3 +29,19 @@ pub(crate) use self::{
         toolbox::{ListState, Toolbox},
     },
 };
+
+/// In the order in which a client is given them, which is also that of `config::BUILT_IN_TOOLS`.
+fn built_in(defined: &Arc<DefinedTools>) -> Vec<BuiltIn> {
+    vec![
+        run_query::SPEC.tool(),
+        search_schema::tool(defined.clone()),
+        list_databases::SPEC.tool(),
+        list_tables::SPEC.tool(),
+        describe_table::SPEC.tool(),
+        aggregate::SPEC.tool(),
+        explain_change::SPEC.tool(),
+        explain_query::SPEC.tool(),
+        cache_stats::SPEC.tool(),
+        clear_cache::SPEC.tool(),
+    ]
+}

@@ -8,28 +8,33 @@ use super::{
     defined::DefinedTools,
     framework::{
         arguments::arguments,
-        tool::{Output, Spec, Tool},
+        tool::{BuiltIn, Spec, Tool},
     },
 };
 use crate::{
     call::Call,
     error::Result,
     fuzzy,
+    output::{Answer, Note, Notes, Object, WordedNotes},
     policy::Match,
+    sql::Caps,
     text::{clip, clip_json, how_many_fit, list_some, to_json},
 };
 
 const SPEC: Spec<Arguments> = Spec {
     name: "search_schema",
     title: "Search tables and columns",
-    description: "Find tables and columns across databases by name or comment, best match first. Tolerates typos. Start here.",
+    description: || {
+        "Find tables and columns across databases by name or comment, best match first. Tolerates typos. Start here.".into()
+    },
     read_only: true,
     reads_clickhouse: true,
+    has_view: false,
     run: |call, arguments| Box::pin(run(call, arguments, None)),
 };
 
 /// It also finds those of `defined` that the caller can run.
-pub(super) fn tool(defined: Arc<DefinedTools>) -> Box<dyn Tool> {
+pub(super) fn tool(defined: Arc<DefinedTools>) -> BuiltIn {
     SPEC.tool_running(move |call, arguments| Box::pin(run(call, arguments, Some(defined.clone()))))
 }
 
@@ -59,12 +64,51 @@ struct ToolMatch {
 }
 
 #[derive(Serialize)]
-struct Answer {
+struct Found {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<ToolMatch>,
     matches: Vec<Match>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    notes: Vec<String>,
+    /// How many tables and columns matched.
+    #[serde(skip)]
+    total: usize,
+    /// The databases that were not searched.
+    #[serde(skip)]
+    skipped: Vec<String>,
+    #[serde(skip)]
+    has_own_limit: bool,
+}
+
+impl Object for Found {
+    fn fit(&mut self, notes: &mut WordedNotes, caps: Caps) {
+        let room = if self.has_own_limit { caps.bytes } else { caps.bytes.min(DEFAULT_BYTES) };
+        // Tools get at most a third of the room, and skipped databases a quarter.
+        self.tools.truncate(how_many_fit(&self.tools, room / 3));
+        if !self.tools.is_empty() {
+            notes.push(PREFER_TOOLS);
+        }
+        if !self.skipped.is_empty() {
+            notes.push(format!(
+                "Not searched, being remote or unreadable: {}. Name one as `database` to search it.",
+                clip_json(&list_some(&self.skipped), room / 4)
+            ));
+        }
+        for it in &mut self.matches {
+            it.type_name = clip(&it.type_name, TYPE_CHARS).into();
+            it.comment = clip(&it.comment, COMMENT_CHARS).into();
+        }
+        let taken = FRAME + to_json(&(&notes.texts, &self.tools)).len();
+        self.matches.truncate(how_many_fit(&self.matches, room.saturating_sub(taken)));
+        let more = self.total - self.matches.len();
+        if self.total == 0 && self.tools.is_empty() {
+            notes.push(
+                Note::from("Nothing matched. Try other words")
+                    .then_pointer(&["list_tables"], ", or list_tables")
+                    .then("."),
+            );
+        } else if more > 0 {
+            notes.push(format!("{more} more matched. Add a word, name a database or raise limit."));
+        }
+    }
 }
 
 async fn matching_tools(
@@ -86,42 +130,20 @@ async fn run(
     call: Call,
     arguments: Arguments,
     defined: Option<Arc<DefinedTools>>,
-) -> Result<Output> {
-    let (limit, room) = match arguments.limit {
-        Some(limit) => (limit.min(MAX_LIMIT), call.max_bytes()),
-        None => (DEFAULT_LIMIT, call.max_bytes().min(DEFAULT_BYTES)),
-    };
+) -> Result<Answer> {
+    let limit = arguments.limit.map_or(DEFAULT_LIMIT, |limit| limit.min(MAX_LIMIT));
     let catalogue = call.catalogue();
-    let (found, mut tools) = tokio::join!(
+    let (found, tools) = tokio::join!(
         catalogue.search(&arguments.query, arguments.database.as_deref(), limit),
         matching_tools(&call, &arguments.query, defined.as_deref()),
     );
     let found = found?;
-    // Tools get at most a third of the room, and skipped databases a quarter.
-    tools.truncate(how_many_fit(&tools, room / 3));
-    let (mut matches, mut notes) = (found.matches, Vec::new());
-    notes.extend((!tools.is_empty()).then(|| PREFER_TOOLS.to_owned()));
-    for it in &mut matches {
-        (it.type_name, it.comment) =
-            (clip(&it.type_name, TYPE_CHARS).into(), clip(&it.comment, COMMENT_CHARS).into());
-    }
-    if !found.skipped.is_empty() {
-        let names = list_some(&found.skipped);
-        notes.push(format!(
-            "Not searched, being remote or unreadable: {}. Name one as `database` to search it.",
-            clip_json(&names, room / 4)
-        ));
-    }
-    matches.truncate(how_many_fit(
-        &matches,
-        room.saturating_sub(FRAME + to_json(&(&notes, &tools)).len()),
-    ));
-    notes.extend(match found.total - matches.len() {
-        _ if found.total == 0 && tools.is_empty() => {
-            Some("Nothing matched. Try other words, or list_tables.".to_owned())
-        }
-        0 => None,
-        more => Some(format!("{more} more matched. Add a word, name a database or raise limit.")),
-    });
-    Ok(Output::json(&Answer { tools, matches, notes }))
+    let found = Found {
+        tools,
+        matches: found.matches,
+        total: found.total,
+        skipped: found.skipped,
+        has_own_limit: arguments.limit.is_some(),
+    };
+    Ok(Answer::object(found, Notes::default()))
 }

@@ -3,7 +3,7 @@
 use super::proxied::PROXY_FAULT;
 use crate::{
     error::{Cause, Error, Kind, with_causes},
-    output::Note,
+    note::Note,
     sql::masking::url_secrets::{Text, without_masked_views},
     text::clip,
 };

@@ -351,7 +351,11 @@ mod tests {
             for (a, b) in &cells {
                 reply.extend([a, &b"\t"[..], b, b"\n"].concat());
             }
-            let render = |size| decode(&reply, size, false).unwrap().render(&crate::output::Extras::default(), CAPS.bytes);
+            let render = |size| {
+                let rows = decode(&reply, size, false).unwrap();
+                let fitted = rows.fitted(&Default::default(), Default::default(), CAPS.bytes);
+                (fitted.to_json(), fitted.count)
+            };
             let (text, count) = render(size);
             prop_assert!(text.len() <= CAPS.bytes, "{text}");
             let json: std::collections::HashMap<String, Box<serde_json::value::RawValue>> = serde_json::from_str(&text).unwrap();

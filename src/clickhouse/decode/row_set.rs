@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     error::{Kind, Result},
-    output::Note,
+    note::Note,
     sql::{Caps, types::Type},
     telemetry::audit,
 };

@@ -3,7 +3,7 @@
 use crate::{
     catalogue::{TTL, lookups},
     error::{Error, Kind},
-    output::Note,
+    note::Note,
     policy::{
         ScopedCatalogue,
         refusal::{Judged, Refusal, require},

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     catalogue::{Column, engines},
     error::{Cause, Error, Kind, Result},
-    output::Note,
+    note::Note,
     sql::{definition, rules::settings::limit_range, tree::*, vocabulary::listed},
 };
 

@@ -7,7 +7,7 @@ use crate::{
     actors::Fetched,
     call::{Call, QueryOptions},
     error::Result,
-    output::Extras,
+    output::{Audience, Extras},
     sql::Request,
 };
 
@@ -36,10 +36,10 @@ pub(super) async fn run(call: &Call, plan: &AggregatePlan<'_>, top: Groups) -> R
     };
     // How many rows can be shown, if not all can.
     let room = |Fitted { sql, answer, .. }: &Fitted| {
-        let fields = [("sql", sql.clone().into()), ("params", plan.params.clone().into())];
-        let extras = Extras { fields: &fields, ..Extras::default() };
+        let fields = vec![("sql", sql.clone().into()), ("params", plan.params.clone().into())];
+        let extras = Extras { fields, ..Extras::default() };
         let bytes = call.max_bytes() - LATE_NOTES_BYTES.min(call.max_bytes() / 4);
-        let (_, shown) = answer.rows.render(&extras, bytes);
+        let shown = answer.rows.fitted(&extras, Audience::of(call.caller()), bytes).count;
         (answer.rows.is_partial() || shown < answer.rows.len()).then_some(shown)
     };
     let mut outcome: Fitted = ask(top).await?;

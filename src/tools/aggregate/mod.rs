@@ -6,6 +6,8 @@ mod notes;
 mod partial;
 mod plan;
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use self::{
@@ -16,9 +18,8 @@ use self::{
 use super::{
     framework::{
         arguments::{DATABASE, TABLE, arguments},
-        charted::charted,
         timeout_argument::{TIMEOUT, run_within},
-        tool::{Output, Spec},
+        tool::Spec,
     },
     measure::{Field, Metric, Window, choose_clock, conditions, from_table, invalid, of_timezone},
 };
@@ -27,7 +28,7 @@ use crate::{
     catalogue::TTL,
     clickhouse::RowSet,
     error::{Kind, Result},
-    output::{Extras, NoteKind, chart},
+    output::{Answer, ChartOfRows, Extras, NoteKind, Notes, chart},
     policy::TableSchema,
     sql::params::Params,
     store::Age,
@@ -36,9 +37,12 @@ use crate::{
 pub(super) const SPEC: Spec<Arguments> = Spec {
     name: "aggregate",
     title: "Aggregate over time",
-    description: "Compute metrics per time bucket or group without writing SQL. Handles FINAL, time zones and empty buckets, and returns the SQL it ran.",
+    description: || {
+        "Compute metrics per time bucket or group without writing SQL. Handles FINAL, time zones and empty buckets, and returns the SQL it ran.".into()
+    },
     read_only: true,
     reads_clickhouse: true,
+    has_view: true,
     run: |call, arguments| {
         Box::pin(run_within(call, arguments.timeout, async |call| run(call, arguments).await))
     },
@@ -71,12 +75,12 @@ struct Parts {
     params: Params,
 }
 
-async fn run(call: Call, arguments: Arguments) -> Result<Output> {
+async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
     let output = Box::pin(aggregate(&call, &arguments)).await;
     if arguments.timezone.is_some() { output.map_err(of_timezone) } else { output }
 }
 
-async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Output> {
+async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
     if arguments.top.is_some_and(|top| top > MAX_TOP) {
         return Err(invalid(format!("`top` is over {MAX_TOP}."), "Lower it, or leave it out."));
     }
@@ -107,11 +111,10 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Output> {
 
     let top = arguments.top.filter(|_| !plan.groups.is_empty()).map_or(Groups::All, Groups::Top);
     let Fitted { sql, answer, kept } = fit::run(call, &plan, top).await?;
-    let mut notes = Vec::from_iter((kept != top).then(|| fit::note(&plan, kept)));
+    let mut notes = Notes::default();
+    notes.extend((kept != top).then(|| fit::note(&plan, kept)));
     if plan.buckets.is_some() && answer.rows.is_partial() {
-        notes.push(
-            "The newest buckets are cut off. Widen `interval`, or shorten the window.".into(),
-        );
+        notes.push("The newest buckets are cut off. Widen `interval`, or shorten the window.");
     }
     let mut fields = vec![("sql", sql.into())];
     fields.extend((!plan.params.is_empty()).then(|| ("params", plan.params.clone().into())));
@@ -137,20 +140,19 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Output> {
     }
     notes.extend(notes::on_reading(&subject, &plan));
 
+    let chart = arguments.chart.then(|| -> ChartOfRows {
+        let layout = chart::Layout {
+            title: table.name().into(),
+            groups: plan.groups.len(),
+            has_buckets: plan.buckets.is_some(),
+            partial,
+            rest: kept.count().map(|_| OTHER),
+        };
+        Arc::new(move |rows, shown| Ok(chart::of_aggregate(&layout, rows, shown)))
+    });
     let extras =
-        Extras { fields: &fields, notes: &notes, is_reduced: kept != top, ..Extras::default() };
-    if !arguments.chart {
-        return Ok(Output::rows(call, &answer, extras));
-    }
-    let layout = chart::Layout {
-        title: table.name().into(),
-        groups: plan.groups.len(),
-        has_buckets: plan.buckets.is_some(),
-        partial,
-        rest: kept.count().map(|_| OTHER),
-    };
-    let build = move |rows: &RowSet, shown| Ok(chart::of_aggregate(&layout, rows, shown));
-    Ok(charted(call, &answer, extras, build).await)
+        Extras { age: answer.age, fields, notes, is_reduced: kept != top, ..Extras::default() };
+    Ok(Answer::Rows { rows: answer.rows, extras, chart })
 }
 
 async fn read(

@@ -5,7 +5,6 @@ use std::{
     sync::Arc,
 };
 
-use futures_util::future::LocalBoxFuture;
 use rmcp::model::{self, JsonObject};
 
 use super::{
@@ -18,10 +17,10 @@ use crate::{
     clickhouse::ScopeSettings,
     config::ToolConfig,
     error::{Error, Result},
-    output::Extras,
+    output::{Answer, Extras},
     sql::{Caps, Request, ValidatedQuery, params::template::Template},
     text::to_json,
-    tools::framework::tool::{Output, Tool, annotations},
+    tools::framework::tool::{Running, Tool, annotations},
 };
 
 /// What a tool runs.
@@ -73,6 +72,10 @@ impl Offer {
         self.with_settings.as_ref().map_or(Ok(()), |query| scope_settings.check(query))
     }
 
+    pub(in crate::tools) fn definition(&self) -> &model::Tool {
+        &self.definition
+    }
+
     pub(in crate::tools) fn description(&self) -> &str {
         self.definition.description.as_deref().unwrap_or_default()
     }
@@ -91,10 +94,6 @@ impl Tool for Offer {
         &self.definition.name
     }
 
-    fn definition(&self) -> &model::Tool {
-        &self.definition
-    }
-
     fn takes_connection(&self) -> bool {
         false
     }
@@ -107,13 +106,13 @@ impl Tool for Offer {
         Some(&self.query.as_ref().ok()?.template.sql)
     }
 
-    fn run(&self, call: Call, arguments: JsonObject) -> LocalBoxFuture<'static, Result<Output>> {
+    fn run(&self, call: Call, arguments: JsonObject) -> Running {
         let query = self.query.clone();
         Box::pin(async move { run(call, &*query?, arguments).await })
     }
 }
 
-async fn run(call: Call, query: &ToolQuery, arguments: JsonObject) -> Result<Output> {
+async fn run(call: Call, query: &ToolQuery, arguments: JsonObject) -> Result<Answer> {
     let Bound { params, is_fresh } = bind(&query.template.parameters, arguments)?;
     let request = Request::defined(query.template.sql.clone(), params, &query.version)?;
     call.set_request(&request);
@@ -123,5 +122,6 @@ async fn run(call: Call, query: &ToolQuery, arguments: JsonObject) -> Result<Out
     let options = QueryOptions::plain(call.caps()).cache(CacheUse::unless_fresh(is_fresh));
     let answered = call.fetch(request, options.advice(advice)).await;
     let answer = answered.map_err(|error| errors::for_caller(error, has_raw_sql))?;
-    Ok(Output::rows(&call, &answer, Extras { when_cut: Some(NARROW), ..Extras::default() }))
+    let extras = Extras { age: answer.age, when_cut: Some(NARROW), ..Extras::default() };
+    Ok(Answer::Rows { rows: answer.rows, extras, chart: None })
 }

@@ -16,6 +16,7 @@ use crate::{
     call::Call,
     catalogue::{Column, engines::UNKNOWN_SHARDS},
     error::{Error, Result},
+    output::{Answer, Notes},
     policy::{TableSchema, VisibleTable},
     sql::{Caps, Request, quote, types::Class},
     text::clip,
@@ -31,7 +32,7 @@ const ERROR_CHARS: usize = 200;
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Serialize)]
-pub(crate) struct Description {
+pub(super) struct Description {
     database: String,
     table: String,
     engine: String,
@@ -48,8 +49,9 @@ pub(crate) struct Description {
     pub(super) columns: Vec<Described>,
     /// Each row has its values in the order of `columns`.
     pub(super) sample: Vec<Vec<Box<RawValue>>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) notes: Vec<String>,
+    /// These are gathered here, and handed over to the answer.
+    #[serde(skip)]
+    pub(super) notes: Notes,
 }
 
 #[derive(Serialize)]
@@ -91,13 +93,18 @@ impl Description {
                 .map(|column| Described { column: column.clone(), profile: None })
                 .collect(),
             sample: Vec::new(),
-            notes: Vec::new(),
+            notes: Notes::default(),
         };
         description.add_caveats(table);
         let catalogue = call.with_time_limit(PATIENCE).catalogue();
         description.related =
             Related::of(&catalogue, schema, description.total_rows, &mut description.notes).await;
         Ok(description)
+    }
+
+    pub(super) fn into_answer(mut self) -> Answer {
+        let notes = std::mem::take(&mut self.notes);
+        Answer::object(self, notes)
     }
 
     fn add_caveats(&mut self, table: &VisibleTable) {
@@ -123,9 +130,9 @@ impl Description {
             "Null" => Some("This table discards what is written to it, so it is always empty."),
             _ => None,
         };
-        self.notes.extend(caveat.map(String::from));
+        self.notes.extend(caveat);
         if self.columns.iter().any(|it| matches!(it.column.class(), Class::State(_))) {
-            self.notes.push("Read AggregateFunction columns with -Merge functions: uniqMerge(column) for a uniq state.".into());
+            self.notes.push("Read AggregateFunction columns with -Merge functions: uniqMerge(column) for a uniq state.");
         }
     }
 
@@ -164,7 +171,7 @@ impl Description {
     pub(super) async fn add_profiles(&mut self, call: &Call, table: &VisibleTable) {
         let (columns, limit) = profile::choose(self.columns.iter().map(|it| &it.column));
         if columns.is_empty() {
-            self.notes.push("No profile was taken: it covers numbers, times, strings, Maps and JSON, and there are none.".into());
+            self.notes.push("No profile was taken: it covers numbers, times, strings, Maps and JSON, and there are none.");
             return;
         }
         let names: Vec<_> = columns.iter().map(|column| quote::name(&column.name)).collect();

@@ -4,7 +4,8 @@ use serde_json::value::RawValue;
 
 use super::description::Description;
 use crate::{
-    output::cut_cell,
+    output::{Note, Object, WordedNotes, cut_cell},
+    sql::Caps,
     text::{clip_json, how_many_fit, to_json},
 };
 
@@ -19,27 +20,28 @@ const SHARE_OF_NOTES: usize = 3;
 const SHARE_OF_PARAMETERS: usize = 8;
 const SHARE_OF_DETAIL: usize = 20;
 
-impl Description {
-    pub(super) fn fitted(mut self, max_bytes: usize) -> Self {
+impl Object for Description {
+    fn fit(&mut self, notes: &mut WordedNotes, caps: Caps) {
         self.cut_sample(CELL_BYTES[0]);
-        if to_json(&self).len() <= max_bytes {
-            return self;
+        if notes.bytes_with(self) <= caps.bytes {
+            return;
         }
-        let room = max_bytes - NOTE;
-        let excess = |this: &Self| to_json(this).len().saturating_sub(room);
+        let room = caps.bytes - NOTE;
+        let excess = |this: &Self, notes: &WordedNotes| notes.bytes_with(this).saturating_sub(room);
         let mut lost = Vec::new();
         self.cut_sample(CELL_BYTES[1]);
         let sample_rows = self.sample.len();
-        while excess(&self) > 0 && self.sample.pop().is_some() {}
+        while excess(self, notes) > 0 && self.sample.pop().is_some() {}
         lost.extend((self.sample.len() < sample_rows).then(|| "sample rows".to_owned()));
-        if excess(&self) > 0 {
+        if excess(self, notes) > 0 {
             self.cut_texts(TEXT_BYTES[0].min(room / SHARE_OF_DETAIL));
-            self.notes.truncate(how_many_fit(&self.notes, room / SHARE_OF_NOTES));
+            notes.keep_within(room / SHARE_OF_NOTES);
             self.parameters.truncate(how_many_fit(&self.parameters, room / SHARE_OF_PARAMETERS));
         }
-        let mut is_cut = excess(&self) > 0 && self.related.cut(room / SHARE_OF_DETAIL);
+        let mut is_cut = excess(self, notes) > 0 && self.related.cut(room / SHARE_OF_DETAIL);
 
-        let (mut over, mut profiles) = (excess(&self), 0);
+        let mut over = excess(self, notes);
+        let mut profiles = 0;
         for column in self.columns.iter_mut().rev() {
             if let Some(profile) = column.profile.take_if(|_| over > 0) {
                 over = over.saturating_sub(to_json(&profile).len());
@@ -47,25 +49,31 @@ impl Description {
             }
         }
         lost.extend((profiles > 0).then(|| format!("the last {profiles} profiles")));
-        if excess(&self) > 0 {
+        if excess(self, notes) > 0 {
             self.cut_texts(TEXT_BYTES[1].min(room / SHARE_OF_DETAIL));
         }
-        if excess(&self) > 0 {
+        if excess(self, notes) > 0 {
             is_cut |= self.related.cut(0) | self.time_range.take().is_some();
         }
         lost.extend(is_cut.then(|| "details such as indexes and feeds".to_owned()));
-        let fitting =
-            how_many_fit(&self.columns, to_json(&self.columns).len().saturating_sub(excess(&self)));
-        let columns = self.columns.drain(fitting..).len();
-        lost.extend(
-            (columns > 0)
-                .then(|| format!("the last {columns} columns, which search_schema can find")),
+        let fitting = how_many_fit(
+            &self.columns,
+            to_json(&self.columns).len().saturating_sub(excess(self, notes)),
         );
-        lost.push("the ends of long texts".into());
-        self.notes.push(format!("Left out to fit in {max_bytes} bytes: {}.", lost.join("; ")));
-        self
+        let columns = self.columns.drain(fitting..).len();
+        let listed: String = lost.iter().map(|it| format!("{it}; ")).collect();
+        let mut note = Note::from(format!("Left out to fit in {} bytes: {listed}", caps.bytes));
+        if columns > 0 {
+            note = note
+                .then(format!("the last {columns} columns"))
+                .then_pointer(&["search_schema"], ", which search_schema can find")
+                .then("; ");
+        }
+        notes.push(note.then("the ends of long texts."));
     }
+}
 
+impl Description {
     fn cut_sample(&mut self, cell_bytes: usize) {
         for cell in self.sample.iter_mut().flatten().filter(|cell| cell.get().len() > cell_bytes) {
             *cell =

@@ -12,16 +12,19 @@ use std::time::Duration;
 use self::description::{Description, PATIENCE};
 use super::framework::{
     arguments::{DATABASE, TABLE, arguments},
-    tool::{Output, Spec},
+    tool::Spec,
 };
-use crate::{call::Call, catalogue::TTL, error::Result, store::Age};
+use crate::{call::Call, catalogue::TTL, error::Result, output::Answer, store::Age};
 
 pub(super) const SPEC: Spec<Arguments> = Spec {
     name: "describe_table",
     title: "Describe a table",
-    description: "Show a table's columns, types, comments, keys, size, time range, indexes, projections, TTL, what feeds it and what it feeds, three sample rows, and engine caveats that affect results.",
+    description: || {
+        "Show a table's columns, types, comments, keys, size, time range, indexes, projections, TTL, what feeds it and what it feeds, three sample rows, and engine caveats that affect results.".into()
+    },
     read_only: true,
     reads_clickhouse: true,
+    has_view: false,
     run: |call, arguments| Box::pin(run(call, arguments)),
 };
 
@@ -31,7 +34,7 @@ arguments! {
     profile: bool = "Add each column's null share, distinct count, range and common values, or its Map keys or JSON paths.",
 }
 
-async fn run(call: Call, arguments: Arguments) -> Result<Output> {
+async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
     let table =
         call.catalogue().find(&arguments.table, arguments.database.as_deref(), Age::FRESH).await?;
     let schema = call.catalogue().schema(&table, Age::FRESH).await?;
@@ -52,7 +55,7 @@ async fn run(call: Call, arguments: Arguments) -> Result<Output> {
             description.add_profiles(&call.with_time_limit(Duration::MAX), &table).await;
         }
     }
-    Ok(Output::json(&description.fitted(call.max_bytes())))
+    Ok(description.into_answer())
 }
 
 /// False for engines that read files or another database, where a scan may be slow or be billed.
@@ -63,8 +66,8 @@ fn is_cheap_to_scan(engine: &str) -> bool {
 }
 
 /// The description without any data, for the table's resource.
-pub(crate) async fn schema(call: &Call, database: &str, name: &str) -> Result<Description> {
+pub(crate) async fn schema(call: &Call, database: &str, name: &str) -> Result<Answer> {
     let table = call.catalogue().table(database, name, Age::AtMost(TTL)).await?;
     let schema = call.catalogue().schema(&table, Age::FRESH).await?;
-    Ok(Description::of(call, &schema).await?.fitted(call.max_bytes()))
+    Ok(Description::of(call, &schema).await?.into_answer())
 }

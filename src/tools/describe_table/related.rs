@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::{
+    output::Notes,
     policy::{Neighbour, ScopedCatalogue, TableSchema},
     sql::definition::{Projection, SkipIndex},
     text::{clip, clip_json, how_many_fit, to_json},
@@ -37,20 +38,20 @@ impl Related {
         catalogue: &ScopedCatalogue,
         schema: &TableSchema,
         total_rows: Option<u64>,
-        notes: &mut Vec<String>,
+        notes: &mut Notes,
     ) -> Self {
         let (layout, neighbours) =
             tokio::join!(catalogue.layout(schema), catalogue.neighbours(&schema.table));
         // ClickHouse's message could name something hidden.
         if layout.is_err() {
-            notes.push("Its indexes, projections, TTL and parts could not be read.".into());
+            notes.push("Its indexes, projections, TTL and parts could not be read.");
         }
         if neighbours.is_err() {
-            notes.push("What it reads from and feeds could not be read.".into());
+            notes.push("What it reads from and feeds could not be read.");
         }
         let (layout, neighbours) = (layout.unwrap_or_default(), neighbours.unwrap_or_default());
         if neighbours.is_partial {
-            notes.push("More materialized views use this table than are listed.".into());
+            notes.push("More materialized views use this table than are listed.");
         }
         if let (Some(parts @ MANY_PARTS..), Some(rows)) = (layout.parts, total_rows)
             && rows / parts < SMALL_PART_ROWS

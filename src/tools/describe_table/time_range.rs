@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 use crate::{
     call::Call,
     error::{Kind, Result},
+    output::Notes,
     policy::TableSchema,
     text::find_word,
     tools::measure::{
@@ -29,7 +30,7 @@ pub(super) async fn of(
     call: &Call,
     schema: &TableSchema,
     total_rows: Option<u64>,
-    notes: &mut Vec<String>,
+    notes: &mut Notes,
 ) -> Result<Option<TimeRange>> {
     let clock = match choose_clock(call, schema, None, None).await {
         // The range names its column, so where several would do, the first misleads nobody.

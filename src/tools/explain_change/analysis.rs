@@ -40,8 +40,7 @@ impl Analysis<'_> {
     ) -> Result<()> {
         let Some(whole) = report.figures.numbers() else {
             report.notes.push(
-                "The metric is not a finite number. Filter out nan and inf, as with isFinite(x) = 1."
-                    .into(),
+                "The metric is not a finite number. Filter out nan and inf, as with isFinite(x) = 1.",
             );
             return Ok(());
         };
@@ -50,8 +49,7 @@ impl Analysis<'_> {
             .choose([&baseline.counts, &current.counts], baseline.rows + current.rows);
         if dimensions.is_empty() {
             report.notes.push(
-                "No column has a few repeated values to split by. Name some in `dimensions`."
-                    .into(),
+                "No column has a few repeated values to split by. Name some in `dimensions`.",
             );
             return Ok(());
         } else if dimensions.len() > MAX_PAIRED {
@@ -74,7 +72,7 @@ impl Analysis<'_> {
         if findings.drivers.is_empty() || whole[0] == whole[1] {
             let has_moved = model.has_moved(segments.all) && whole[0] != whole[1];
             let note = if has_moved { EVEN } else { "The change is within what noise would give." };
-            report.notes.push(note.into());
+            report.notes.push(note);
             report.notes.extend(findings.offset.map(|segment| {
                 let terms = to_json(&terms(&segment, &dimensions));
                 format!("{terms} did move, but against the whole or offset by other segments.")
@@ -92,7 +90,7 @@ impl Analysis<'_> {
             by_amount.max(by_amount * whole[0] / rest[0]) >= EVEN_QUANTILE
         });
         if self.method == Method::Quantile && has_followed {
-            report.notes.push(EVEN.into());
+            report.notes.push(EVEN);
             return Ok(());
         }
         let change = model.change(segments.all);
@@ -101,7 +99,7 @@ impl Analysis<'_> {
             .map(|(driver, figures)| self.describe(driver, figures, change, &dimensions))
             .collect();
         report.rest = rest;
-        report.notes.extend(self.method.share_note().map(String::from));
+        report.notes.extend(self.method.share_note());
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 use super::{scans::RowValue, search::Model};
 use crate::{
     error::Result,
+    output::Note,
     sql::types::Class,
     tools::measure::{Metric, invalid},
 };
@@ -19,7 +20,7 @@ pub(super) enum Method {
 
 impl Method {
     pub(super) fn of(metric: &Metric) -> Result<Self> {
-        let refuse = |reason: &str, hint: &str| {
+        let refuse = |reason: &str, hint: Note| {
             Err(invalid(
                 format!("`{}` cannot be split among segments: {reason}.", metric.name),
                 hint,
@@ -28,18 +29,25 @@ impl Method {
         match (&*metric.function, metric.argument.as_ref().map(|field| field.class())) {
             (_, Some(Class::State(_))) => refuse(
                 "its column holds aggregate states, not rows",
-                "Use the table that feeds this one, or aggregate with group_by.",
+                Note::from("Use the table that feeds this one")
+                    .then_pointer(&["aggregate"], ", or aggregate with group_by")
+                    .then("."),
             ),
             ("min" | "max", _) => refuse(
                 "one row decides it",
-                "Use p1 or p99, or find the row with run_query and ORDER BY.",
+                Note::from("Use p1 or p99")
+                    .then_pointer(&["run_query"], ", or find the row with run_query and ORDER BY")
+                    .then("."),
             ),
             ("count", _) => Ok(Self::Count),
             ("uniq", _) => Ok(Self::Distinct),
             ("sum", _) => Ok(Self::Sum),
             ("avg", _) => Ok(Self::Average),
             (_, Some(kind)) if kind.is_number() => Ok(Self::Quantile),
-            _ => refuse("it is not a number", "Take the quantile of a number, such as a duration."),
+            _ => refuse(
+                "it is not a number",
+                "Take the quantile of a number, such as a duration.".into(),
+            ),
         }
     }
 

@@ -19,6 +19,7 @@ use self::{
     dimensions::Candidates,
     method::Method,
     periods::Wanted,
+    picture::ChartTitle,
     queries::Queries,
     report::{Figures, Report},
     scans::Scans,
@@ -26,7 +27,7 @@ use self::{
 use super::{
     framework::{
         arguments::{DATABASE, TABLE, arguments},
-        tool::{Output, Spec},
+        tool::Spec,
     },
     measure::{Metric, choose_clock, conditions, count_note, from_table},
 };
@@ -34,6 +35,7 @@ use crate::{
     call::Call,
     catalogue::TTL,
     error::{Kind, Result},
+    output::{Answer, Note, Notes},
     policy::TableSchema,
     sql::params::Params,
     store::Age,
@@ -42,16 +44,20 @@ use crate::{
 pub(super) const SPEC: Spec<Arguments> = Spec {
     name: "explain_change",
     title: "Explain a change",
-    description: "Why did a metric change? Compares a period with a baseline and returns the few segments that account for the change, or none if it is noise or even.",
+    description: || {
+        "Why did a metric change? Compares a period with a baseline and returns the few segments that account for the change, or none if it is noise or even.".into()
+    },
     read_only: true,
     reads_clickhouse: true,
+    has_view: true,
     run: |call, arguments| Box::pin(run(call, arguments)),
 };
 
 arguments! {
     table: String = TABLE,
     database: Option<String> = DATABASE,
-    metric: Option<String> = "As in aggregate, such as p95(latency) or avg(status = 'Error'). Default count.",
+    metric: Option<String> = Note::pointer_or(&["aggregate"], "As in aggregate, such", "Such")
+        .then(" as p95(latency) or avg(status = 'Error'). Default count."),
     from: Option<String> = "ISO date or time, inclusive.",
     to: Option<String> = "Exclusive. Default: now.",
     last: Option<String> = "A span such as 24h, in place of from.",
@@ -59,12 +65,12 @@ arguments! {
     baseline_to: Option<String> = "Exclusive.",
     time_column: Option<String> = "Chosen if left out.",
     dimensions: Vec<String> = "Columns, Map keys or expressions. Chosen if left out.",
-    filters: Vec<Value> = "As in aggregate.",
+    filters: Vec<Value> = Note::pointer_or(&["aggregate"], "As in aggregate.", "Joined by AND."),
     timezone: Option<String> = "IANA name.",
     chart: bool = "Also return a PNG.",
 }
 
-async fn run(call: Call, arguments: Arguments) -> Result<Output> {
+async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
     let catalogue = call.catalogue();
     let table =
         catalogue.find(&arguments.table, arguments.database.as_deref(), Age::AtMost(TTL)).await?;
@@ -77,21 +83,12 @@ async fn run(call: Call, arguments: Arguments) -> Result<Output> {
         }
         report => report?,
     };
-    report.fit(call.caps());
-    let mut png = None;
     if arguments.chart {
-        let metric = arguments.metric.as_deref().unwrap_or("count");
-        let picture = picture::draw(&report, table.name(), metric, call.max_bytes()).await;
-        report.notes.extend(picture.notes);
-        report.fit(call.caps());
-        png = picture.png;
+        let metric = arguments.metric.as_deref().unwrap_or("count").into();
+        report.chart = Some(ChartTitle { table: table.name().into(), metric });
     }
-    Ok(Output {
-        png,
-        row_count: Some(report.drivers.len()),
-        cache_hit: Some(report.cached),
-        ..Output::json(&report)
-    })
+    let notes = std::mem::take(&mut report.notes);
+    Ok(Answer::object(report, notes))
 }
 
 async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> Result<Report> {
@@ -134,7 +131,8 @@ async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> R
         truncated: false,
         cached: false,
         rows_read: None,
-        notes: Vec::new(),
+        notes: Notes::default(),
+        chart: None,
     };
     for (period, survey) in periods.iter().zip(&surveys) {
         report.notes.extend(match survey {
@@ -151,12 +149,7 @@ async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> R
         report.notes.extend(clock.range_note(call, subject, &window).await);
     }
     report.notes.extend(count_note(subject).filter(|_| method == Method::Count));
-    report.notes.extend(
-        clock
-            .note()
-            .into_iter()
-            .chain(metric.note.clone())
-            .chain(queries.notes.iter().map(ToString::to_string)),
-    );
+    report.notes.extend(clock.note().into_iter().chain(metric.note.clone()));
+    report.notes.extend(queries.notes);
     Ok(Report { cached: queries.are_all_cached, rows_read: queries.rows_read, ..report })
 }

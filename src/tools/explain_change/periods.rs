@@ -91,13 +91,10 @@ pub(super) async fn resolve(
 
 fn bounds_query(wanted: &Wanted, clock: &Clock) -> Result<String> {
     let current = Window::new(wanted.from, wanted.to, wanted.last, clock)?;
-    let baseline =
-        Window::new(wanted.baseline_from, wanted.baseline_to, None, clock).map_err(|error| {
-            let message = error.message.replace("`from`", "`baseline_from`");
-            invalid(
-                message.replace("`to`", "`baseline_to`"),
-                "Write them like 2026-03-01 or 2026-03-01T09:30:00Z. The end is exclusive.",
-            )
+    let bounds = [wanted.baseline_from, wanted.baseline_to];
+    let baseline = Window::with_names(["baseline_from", "baseline_to"], bounds, None, clock)
+        .map_err(|error| {
+            error.hint("Write them like 2026-03-01 or 2026-03-01T09:30:00Z. The end is exclusive.")
         })?;
     let now = format!("now({})", clock.zone.trim_start_matches(", "));
     let micros = |time: &str| format!("toUnixTimestamp64Micro(toDateTime64({time}, 6))");

@@ -3,14 +3,19 @@
 use serde_json::Value;
 
 use super::report::{DriverReport, Report};
-use crate::output::chart::{Picture, of_comparison, picture};
+use crate::output::{ChartOfObject, chart::of_comparison};
 
-pub(super) async fn draw(report: &Report, table: &str, metric: &str, max_bytes: usize) -> Picture {
+#[derive(Clone)]
+pub(super) struct ChartTitle {
+    pub(super) table: String,
+    pub(super) metric: String,
+}
+
+pub(super) fn chart(report: &Report, title: ChartTitle) -> ChartOfObject {
     let mut parts = vec![("all rows".to_owned(), report.figures.values())];
     parts.extend(report.drivers.iter().map(|driver| (name(driver), driver.figures.values())));
     parts.extend(report.rest.iter().map(|rest| ("the rest".to_owned(), rest.values())));
-    let (table, metric) = (table.to_owned(), metric.to_owned());
-    picture(move || Ok(of_comparison(&table, &metric, &parts)), max_bytes).await
+    Box::new(move || Ok(of_comparison(&title.table, &title.metric, &parts)))
 }
 
 fn name(driver: &DriverReport) -> String {

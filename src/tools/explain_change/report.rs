@@ -3,9 +3,11 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::picture::{self, ChartTitle};
 use crate::{
+    output::{ChartOfObject, Notes, Object, Summary, WordedNotes},
     sql::Caps,
-    text::{QUOTED_CHARS, clip, to_json},
+    text::{QUOTED_CHARS, clip},
 };
 
 /// A metric's value in both periods, exactly as `aggregate` gives it.
@@ -103,28 +105,40 @@ pub(super) struct Report {
     pub(super) truncated: bool,
     pub(super) cached: bool,
     pub(super) rows_read: Option<u64>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) notes: Vec<String>,
+    /// These are gathered here, and handed over to the answer.
+    #[serde(skip)]
+    pub(super) notes: Notes,
+    /// Set if the caller asked for a chart.
+    #[serde(skip)]
+    pub(super) chart: Option<ChartTitle>,
 }
 
-impl Report {
-    /// Drops what matters least until it fits.
-    pub(super) fn fit(&mut self, caps: Caps) {
+impl Object for Report {
+    fn chart(&self) -> Option<ChartOfObject> {
+        Some(picture::chart(self, self.chart.clone()?))
+    }
+
+    fn summary(&self) -> Summary {
+        Summary { row_count: Some(self.drivers.len()), cache_hit: Some(self.cached), export: None }
+    }
+
+    fn fit(&mut self, notes: &mut WordedNotes, caps: Caps) {
         if self.drivers.len() > caps.rows {
             self.drivers.truncate(caps.rows);
-            (self.rest, self.truncated) = (None, true);
+            self.rest = None;
+            self.truncated = true;
         }
-        while to_json(self).len() > caps.bytes {
+        while notes.bytes_with(self) > caps.bytes {
             self.truncated = true;
             self.time_column = clip(&self.time_column, QUOTED_CHARS).into();
             if self.dimensions.pop().is_some() || self.rest.take().is_some() {
                 continue;
-            } else if self.drivers.len() > 1 || self.notes.is_empty() {
+            } else if self.drivers.len() > 1 || notes.texts.is_empty() {
                 if self.drivers.pop().is_none() {
                     return;
                 }
             } else {
-                self.notes.pop();
+                notes.texts.pop();
             }
         }
     }

@@ -8,7 +8,10 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::unknown_arguments::{can_be_ignored, refusal};
-use crate::error::{Error, Kind, Result};
+use crate::{
+    error::{Error, Kind, Result},
+    output::{Audience, Note, chart::ChartKind},
+};
 
 const MAX_LIST_ITEMS: usize = 100;
 /// For names, patterns and search words. SQL has its own limit.
@@ -31,7 +34,7 @@ pub(crate) enum Shape {
 pub(crate) struct Parameter {
     pub(crate) name: &'static str,
     pub(crate) shape: Shape,
-    pub(in crate::tools) description: &'static str,
+    pub(in crate::tools) description: fn() -> Note,
     pub(in crate::tools) is_required: bool,
 }
 
@@ -46,7 +49,8 @@ pub(in crate::tools) trait Arguments {
     fn take(checked: Checked) -> Self;
 }
 
-/// Declares the struct `Arguments` from `name: Type = description` items.
+/// Declares the struct `Arguments` from `name: Type = description` items. A description is a text,
+/// or a [`Note`] if it points to another tool.
 macro_rules! arguments {
     ($($name:ident: $kind:ty = $description:expr,)*) => {
         pub(in crate::tools) struct Arguments {
@@ -59,7 +63,7 @@ macro_rules! arguments {
                     name: stringify!($name),
                     shape: <$kind as $crate::tools::framework::arguments::Argument>::SHAPE,
                     is_required: <$kind as $crate::tools::framework::arguments::Argument>::IS_REQUIRED,
-                    description: $description,
+                    description: || $description.into(),
                 },
             )*];
 
@@ -131,11 +135,15 @@ pub(in crate::tools) trait Choice: DeserializeOwned {
     const NAMES: &[&str];
 }
 
+impl Choice for ChartKind {
+    const NAMES: &[&str] = &["line", "bar", "stacked", "scatter", "heatmap"];
+}
+
 impl<T: Choice> Argument for Option<T> {
     const SHAPE: Shape = Shape::OneOf(T::NAMES);
 }
 
-pub(crate) fn schema(parameters: &[Parameter]) -> JsonObject {
+pub(crate) fn schema(parameters: &[Parameter], audience: Audience) -> JsonObject {
     let property = |parameter: &Parameter| {
         let mut property = match parameter.shape {
             Shape::Sql | Shape::Text => json!({"type": "string"}),
@@ -155,7 +163,8 @@ pub(crate) fn schema(parameters: &[Parameter]) -> JsonObject {
                 }}})
             }
         };
-        property["description"] = parameter.description.into();
+        property["description"] =
+            audience.words(&(parameter.description)()).unwrap_or_default().into();
         (parameter.name.to_owned(), property)
     };
     let required: Vec<_> = parameters.iter().filter(|p| p.is_required).map(|p| p.name).collect();
@@ -222,7 +231,7 @@ impl Parameter {
         };
         Kind::InvalidArgument
             .because(format!("`{}` {verb} {expected}.", self.name))
-            .hint(self.description)
+            .hint((self.description)())
     }
 }
 

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use rmcp::model::JsonObject;
 
-use super::subject::{LONGEST_NAME, Subject};
+use super::{
+    arguments::{Parameter, Shape},
+    subject::{LONGEST_NAME, Subject},
+};
 use crate::{
     actors::{Trail, statement},
     call::Call,
@@ -15,12 +18,7 @@ use crate::{
         traces::Span,
     },
     text::clip,
-    tools::{aggregate, describe_table, explain_change, explain_query, run_query},
 };
-
-const TAKE_SQL: [&str; 2] = [run_query::SPEC.name, explain_query::SPEC.name];
-const TAKE_TABLE: [&str; 3] =
-    [describe_table::SPEC.name, aggregate::SPEC.name, explain_change::SPEC.name];
 
 /// Of the arguments, it keeps only the SQL, the table and the connection, since nothing tells which
 /// of the others are secret. Those that reach a query are recorded with it.
@@ -36,16 +34,18 @@ pub(super) struct AuditDraft {
 impl AuditDraft {
     pub(crate) fn new(
         subject: Subject,
+        parameters: &[Parameter],
         arguments: &JsonObject,
         call: Option<&Call>,
         span: Option<&Span>,
     ) -> Self {
         let name = |argument| Some(clip(text(arguments, argument)?, LONGEST_NAME).into_owned());
-        let is_among = |tools: &[&str]| matches!(subject, Subject::Tool(it) if tools.contains(&it));
+        let takes_table = parameters.iter().any(|it| it.name == "table");
+        let sql_parameter = parameters.iter().find(|it| it.shape == Shape::Sql);
         let (line, table) = match subject {
             Subject::Tool(_) => (
                 Line { tool: subject.name(), ..Line::new(Event::ToolCall) },
-                name("table").filter(|_| is_among(&TAKE_TABLE)).map(|it| (name("database"), it)),
+                name("table").filter(|_| takes_table).map(|it| (name("database"), it)),
             ),
             Subject::Resource(_) => {
                 let resource = subject.name();
@@ -65,8 +65,8 @@ impl AuditDraft {
                 ..line
             },
             trail: Arc::default(),
-            sent: text(arguments, "query")
-                .filter(|_| is_among(&TAKE_SQL))
+            sent: sql_parameter
+                .and_then(|it| text(arguments, it.name))
                 .map(|sql| (sql.into(), params.cloned().unwrap_or_default())),
             table,
             default_database: call.map(|call| call.default_database().into()).unwrap_or_default(),

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use rmcp::model::JsonObject;
 
-use super::{
-    connection_argument, guidance,
-    record::Record,
-    tool::{Output, Tool},
+use super::{connection_argument, record::Record, tool::Tool};
+use crate::{
+    actors::Session,
+    call::Call,
+    error::Result,
+    output::{Audience, ToolResult},
+    telemetry::ToolMetrics,
 };
-use crate::{actors::Session, call::Call, error::Result, telemetry::ToolMetrics};
 
 #[derive(Clone)]
 pub(crate) struct OfferedTool {
@@ -24,7 +26,7 @@ impl OfferedTool {
         call: Call,
         mut arguments: JsonObject,
         record: &mut Record<'_>,
-    ) -> Result<Output> {
+    ) -> Result<ToolResult> {
         let placed = match self.tool.takes_connection() {
             true => connection_argument::take(&call, &mut arguments),
             false => self.tool.own_connection().map_or(Ok(call.clone()), |name| call.on(name)),
@@ -35,11 +37,18 @@ impl OfferedTool {
         };
         record.reaches_tool(self.metrics.clone(), query);
         placed.iter().for_each(|call| record.runs_on(call));
-        let (tool, caller) = (self.tool.clone(), call.caller().clone());
+        let tool = self.tool.clone();
+        let caller = call.caller().clone();
         let result = session.run(call, async move |call| {
             call.caller().count_call()?;
-            tool.run(placed?, arguments).await
+            let answer = tool.run(placed?, arguments).await?;
+            Ok(answer.write(Audience::of(call.caller()), call.caps()).await)
         });
-        guidance::in_result(&caller, result.await).inspect(|output| record.output(output))
+        let result = result.await.map_err(|error| {
+            // A tool's error always has a next step, if only the usual one of its kind.
+            let hint = error.next_step();
+            Audience::of(&caller).error(error.hint(hint))
+        });
+        result.inspect(|result| record.answers_with(&result.summary))
     }
 }

@@ -2,10 +2,12 @@
 
 pub(super) mod arguments;
 mod audit_draft;
-pub(super) mod charted;
+
 pub(crate) mod connection_argument;
 mod entry;
-mod guidance;
+mod instructions;
+#[cfg(test)]
+mod pointers;
 pub(super) mod raw_sql;
 pub(super) mod record;
 pub(super) mod subject;

@@ -5,12 +5,13 @@ use std::{sync::Arc, time::Instant};
 use rmcp::model::JsonObject;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::{audit_draft::AuditDraft, subject::Subject, tool::Output};
+use super::{arguments::Parameter, audit_draft::AuditDraft, subject::Subject};
 use crate::{
     actors::{Observer, requester::CallState},
     auth::Caller,
     call::Call,
     error::Result,
+    output::Summary,
     sql::{LogText, Request},
     telemetry::{
         Outcome, Recorder, ToolMetrics,
@@ -46,18 +47,24 @@ pub(crate) struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
-    /// `call` is `None` if the caller is unknown.
+    /// `parameters` are those of the built-in tool that is named. `call` is `None` if the caller is unknown.
     pub(crate) fn begin(
         recorder: &'a Recorder,
         subject: Subject<'a>,
+        parameters: &[Parameter],
         arguments: &JsonObject,
         mut call: Option<&mut Call>,
         span: Option<Span>,
     ) -> Self {
-        let draft = recorder
-            .audit
-            .as_ref()
-            .map(|_| Box::new(AuditDraft::new(subject, arguments, call.as_deref(), span.as_ref())));
+        let draft = recorder.audit.as_ref().map(|_| {
+            Box::new(AuditDraft::new(
+                subject,
+                parameters,
+                arguments,
+                call.as_deref(),
+                span.as_ref(),
+            ))
+        });
         if let Some(call) = &mut call {
             call.observe(Observer::new(draft.as_ref().map(|it| it.trail()), span.clone()));
             if let Some(span) = &span {
@@ -99,9 +106,10 @@ impl<'a> Record<'a> {
         self.error_code = Some(code);
     }
 
-    pub(in crate::tools) fn output(&mut self, output: &Output) {
-        (self.row_count, self.cache_hit) = (output.row_count, output.cache_hit);
-        if let Some((draft, name)) = self.draft.as_mut().zip(output.export.clone()) {
+    pub(super) fn answers_with(&mut self, summary: &Summary) {
+        self.row_count = summary.row_count;
+        self.cache_hit = summary.cache_hit;
+        if let Some((draft, name)) = self.draft.as_mut().zip(summary.export.clone()) {
             draft.note_export(name);
         }
     }
@@ -126,7 +134,8 @@ impl<'a> Record<'a> {
             return Ok(());
         }
         Box::pin(audit.write(line)).await.inspect_err(|error| {
-            (self.outcome, self.row_count) = (Outcome::Failed(error.kind), None);
+            self.outcome = Outcome::Failed(error.kind);
+            self.row_count = None;
         })
     }
 
@@ -196,7 +205,8 @@ impl Drop for Record<'_> {
         else {
             return;
         };
-        let (took, _entered) = (self.started.elapsed(), span.enter());
+        let took = self.started.elapsed();
+        let _entered = span.enter();
         metrics.record(self.outcome, took);
         tracing::info!(
             event = "tool_call",

@@ -5,10 +5,10 @@ use std::{sync::Arc, time::Duration};
 use rmcp::model;
 use serde_json::json;
 
-use super::tool::Output;
 use crate::{
     call::Call,
     error::{Kind, Result},
+    output::Answer,
 };
 
 pub(in crate::tools) const TIMEOUT: &str = "Seconds for this call.";
@@ -29,8 +29,8 @@ pub(in crate::tools) fn describe(call: &Call, tool: &mut model::Tool) {
 pub(in crate::tools) async fn run_within(
     call: Call,
     seconds: Option<f64>,
-    work: impl AsyncFnOnce(Call) -> Result<Output>,
-) -> Result<Output> {
+    work: impl AsyncFnOnce(Call) -> Result<Answer>,
+) -> Result<Answer> {
     let call = match seconds {
         Some(seconds) => {
             call.with_timeout(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))?

@@ -1,19 +1,19 @@
 //! What every tool is, whether it is built in or defined by an operator.
 
-use std::sync::OnceLock;
-
 use futures_util::future::LocalBoxFuture;
 use rmcp::model::{self, JsonObject, ToolAnnotations};
 
-use super::arguments::{self, Arguments};
-use crate::{actors::Fetched, call::Call, error::Result, output::Extras};
+use super::arguments::{self, Arguments, Checked, Parameter};
+use crate::{
+    call::Call,
+    error::Result,
+    output::{Answer, Audience, Note},
+};
 
-type Running = LocalBoxFuture<'static, Result<Output>>;
+pub(in crate::tools) type Running = LocalBoxFuture<'static, Result<Answer>>;
 
 pub(in crate::tools) trait Tool: Send + Sync {
     fn name(&self) -> &str;
-
-    fn definition(&self) -> &model::Tool;
 
     /// Whether the caller chooses where it runs, with the `connection` argument.
     fn takes_connection(&self) -> bool;
@@ -28,34 +28,7 @@ pub(in crate::tools) trait Tool: Send + Sync {
         None
     }
 
-    fn run(&self, call: Call, arguments: JsonObject) -> LocalBoxFuture<'static, Result<Output>>;
-}
-
-#[derive(Default)]
-pub(crate) struct Output {
-    pub(crate) text: String,
-    pub(crate) png: Option<Vec<u8>>,
-    pub(in crate::tools) row_count: Option<usize>,
-    pub(in crate::tools) cache_hit: Option<bool>,
-    /// The name of the file that the call made.
-    pub(in crate::tools) export: Option<String>,
-}
-
-impl Output {
-    pub(crate) fn json(value: &impl serde::Serialize) -> Self {
-        Self { text: crate::text::to_json(value), ..Self::default() }
-    }
-
-    pub(crate) fn rows(call: &Call, answer: &Fetched, extras: Extras) -> Self {
-        let (text, row_count) =
-            answer.rows.render(&Extras { age: answer.age, ..extras }, call.max_bytes());
-        Self {
-            text,
-            row_count: Some(row_count),
-            cache_hit: Some(answer.age.is_some()),
-            ..Self::default()
-        }
-    }
+    fn run(&self, call: Call, arguments: JsonObject) -> Running;
 }
 
 pub(in crate::tools) fn annotations(is_read_only: bool) -> ToolAnnotations {
@@ -66,19 +39,23 @@ pub(in crate::tools) fn annotations(is_read_only: bool) -> ToolAnnotations {
         .open_world(false)
 }
 
-/// A tool that is compiled in, and whose arguments are an `A`.
+/// Declares a tool that is compiled in, and whose arguments are an `A`.
 pub(in crate::tools) struct Spec<A> {
-    pub(crate) name: &'static str,
+    pub(in crate::tools) name: &'static str,
     pub(in crate::tools) title: &'static str,
-    pub(in crate::tools) description: &'static str,
+    /// It is a note, since it may point to another tool.
+    pub(in crate::tools) description: fn() -> Note,
     /// False only where a tool changes this server's own state.
     pub(in crate::tools) read_only: bool,
+    /// Whether it takes the `connection` argument.
     pub(in crate::tools) reads_clickhouse: bool,
-    pub(crate) run: fn(Call, A) -> LocalBoxFuture<'static, Result<Output>>,
+    /// Whether the interactive view can show its answer, as it can rows and drivers.
+    pub(in crate::tools) has_view: bool,
+    pub(in crate::tools) run: fn(Call, A) -> Running,
 }
 
 impl<A: Arguments + 'static> Spec<A> {
-    pub(in crate::tools) fn tool(self) -> Box<dyn Tool> {
+    pub(in crate::tools) fn tool(self) -> BuiltIn {
         let run = self.run;
         self.tool_running(run)
     }
@@ -87,38 +64,54 @@ impl<A: Arguments + 'static> Spec<A> {
     pub(in crate::tools) fn tool_running(
         self,
         run: impl Fn(Call, A) -> Running + Send + Sync + 'static,
-    ) -> Box<dyn Tool> {
-        Box::new(BuiltIn { spec: self, run: Box::new(run), definition: OnceLock::new() })
+    ) -> BuiltIn {
+        let Self { name, title, description, read_only, reads_clickhouse, has_view, .. } = self;
+        BuiltIn {
+            name,
+            title,
+            description: description(),
+            read_only,
+            reads_clickhouse,
+            has_view,
+            parameters: A::PARAMETERS,
+            run: Box::new(move |call, checked| run(call, A::take(checked))),
+        }
     }
 }
 
-struct BuiltIn<A> {
-    spec: Spec<A>,
-    run: Box<dyn Fn(Call, A) -> Running + Send + Sync>,
-    definition: OnceLock<model::Tool>,
+/// A [`Spec`] with the type of its arguments hidden, so that all tools fit in one list.
+pub(in crate::tools) struct BuiltIn {
+    name: &'static str,
+    title: &'static str,
+    description: Note,
+    read_only: bool,
+    reads_clickhouse: bool,
+    pub(super) has_view: bool,
+    pub(super) parameters: &'static [Parameter],
+    run: Box<dyn Fn(Call, Checked) -> Running + Send + Sync>,
 }
 
-impl<A: Arguments> Tool for BuiltIn<A> {
+impl BuiltIn {
+    pub(super) fn definition(&self, audience: Audience) -> model::Tool {
+        let description = audience.words(&self.description).unwrap_or_default();
+        model::Tool::new(self.name, description, arguments::schema(self.parameters, audience))
+            .with_title(self.title)
+            .with_annotations(annotations(self.read_only))
+    }
+}
+
+impl Tool for BuiltIn {
     fn name(&self) -> &str {
-        self.spec.name
-    }
-
-    fn definition(&self) -> &model::Tool {
-        let Spec { name, title, description, read_only, .. } = self.spec;
-        self.definition.get_or_init(|| {
-            model::Tool::new(name, description, arguments::schema(A::PARAMETERS))
-                .with_title(title)
-                .with_annotations(annotations(read_only))
-        })
+        self.name
     }
 
     fn takes_connection(&self) -> bool {
-        self.spec.reads_clickhouse
+        self.reads_clickhouse
     }
 
-    fn run(&self, call: Call, given: JsonObject) -> LocalBoxFuture<'static, Result<Output>> {
-        match arguments::check(given, A::PARAMETERS) {
-            Ok(checked) => (self.run)(call, A::take(checked)),
+    fn run(&self, call: Call, given: JsonObject) -> Running {
+        match arguments::check(given, self.parameters) {
+            Ok(checked) => (self.run)(call, checked),
             Err(error) => Box::pin(std::future::ready(Err(error))),
         }
     }

@@ -9,22 +9,28 @@ use std::{
 use rmcp::model;
 use tokio::sync::watch;
 
-use super::{connection_argument, entry::OfferedTool, guidance, timeout_argument, tool::Tool};
+use super::{
+    arguments::Parameter,
+    connection_argument,
+    entry::OfferedTool,
+    instructions::instructions,
+    subject::Subject,
+    timeout_argument,
+    tool::{BuiltIn, Tool},
+};
 use crate::{
     auth::Caller,
     call::Call,
     config::{BUILT_IN_TOOLS, ToolConfig},
     fuzzy,
-    output::view,
+    output::{Audience, view},
     store::TtlMap,
-    telemetry::Metrics,
+    telemetry::{Metrics, ToolMetrics},
     text::{QUOTED_CHARS, clip, list_some},
     tools::{
-        aggregate, cache_stats, clear_cache,
+        self,
         defined::{DefinedTools, Offers},
-        describe_table, explain_change, explain_query, list_databases, list_tables,
-        run_query::{self, export},
-        search_schema,
+        run_query::export,
     },
 };
 
@@ -41,7 +47,7 @@ pub(crate) struct ListState {
 }
 
 pub(crate) struct Toolbox {
-    built_in: Vec<OfferedTool>,
+    built_in: Vec<(Arc<BuiltIn>, Arc<ToolMetrics>)>,
     defined: Arc<DefinedTools>,
     /// By caller, the last list that they were given, if it had to leave out a tool.
     unfinished: TtlMap<u64, ListState>,
@@ -51,25 +57,12 @@ impl Toolbox {
     pub(crate) fn new(metrics: Arc<Metrics>, configs: Vec<ToolConfig>) -> Self {
         let defined = Arc::new(DefinedTools::new(metrics.clone()));
         defined.replace(configs);
-        let built_in = [
-            run_query::SPEC.tool(),
-            search_schema::tool(defined.clone()),
-            list_databases::SPEC.tool(),
-            list_tables::SPEC.tool(),
-            describe_table::SPEC.tool(),
-            aggregate::SPEC.tool(),
-            explain_change::SPEC.tool(),
-            explain_query::SPEC.tool(),
-            cache_stats::SPEC.tool(),
-            clear_cache::SPEC.tool(),
-        ];
-        debug_assert!(built_in.iter().map(|tool| tool.name()).eq(BUILT_IN_TOOLS));
-        let entry = |tool: Box<dyn Tool>| OfferedTool {
-            metrics: metrics.for_tool(tool.name()).into(),
-            tool: tool.into(),
-        };
+        let built_in = tools::built_in(&defined).into_iter().map(|tool| {
+            let metrics = metrics.for_tool(tool.name());
+            (Arc::new(tool), Arc::new(metrics))
+        });
         let unfinished = TtlMap::new(UNFINISHED_BYTES, UNFINISHED_TTL);
-        Self { built_in: built_in.map(entry).into(), defined, unfinished }
+        Self { built_in: built_in.collect(), defined, unfinished }
     }
 
     /// Replaces all the defined tools at once. A call under way keeps the tool that it began with.
@@ -86,30 +79,40 @@ impl Toolbox {
         self.defined.changes.subscribe()
     }
 
-    fn built_in_for(&self, caller: &Caller) -> impl Iterator<Item = &OfferedTool> {
-        self.built_in.iter().filter(|entry| caller.may_call(entry.tool.name()))
+    fn built_in_for(&self, caller: &Caller) -> impl Iterator<Item = &BuiltIn> {
+        self.built_in.iter().map(|(tool, _)| &**tool).filter(|tool| caller.may_call(tool.name()))
     }
 
+    fn built_in_named(&self, name: &str) -> Option<&(Arc<BuiltIn>, Arc<ToolMetrics>)> {
+        self.built_in.iter().find(|(tool, _)| tool.name() == name)
+    }
+
+    /// The parameters of the built-in tool that a request names, whether or not its caller has it.
+    pub(crate) fn parameters(&self, subject: Subject) -> &'static [Parameter] {
+        let Subject::Tool(name) = subject else { return &[] };
+        self.built_in_named(name).map_or(&[], |(tool, _)| tool.parameters)
+    }
+
+    /// The list for a caller who is not yet known.
     pub(crate) fn built_in(&self) -> Vec<model::Tool> {
         let mut tools: Vec<_> =
-            self.built_in.iter().map(|it| it.tool.definition().clone()).collect();
+            self.built_in.iter().map(|(tool, _)| tool.definition(Audience::default())).collect();
         tools.iter_mut().for_each(export::withdraw);
         tools
     }
 
     /// The tools as this caller sees them.
     pub(crate) async fn list(&self, call: &Call) -> Vec<model::Tool> {
-        let (caller, offers) = (call.caller(), self.defined.offers(call).await);
-        match offers.has_pending {
-            true => self.unfinished.insert(caller.id, self.state_of(call, &offers), 0),
-            false => drop(self.unfinished.remove(&caller.id)),
+        let caller = call.caller();
+        let offers = self.defined.offers(call).await;
+        if offers.has_pending {
+            self.unfinished.insert(caller.id, self.state_of(call, &offers), 0);
+        } else {
+            self.unfinished.remove(&caller.id);
         }
-        let tools = self.built_in_for(caller).map(|entry| &entry.tool);
-        let mut listed: Vec<_> = tools.map(|tool| (tool, tool.definition().clone())).collect();
-        for (_, definition) in listed.iter_mut().filter(|_| caller.allowed_tools().is_some()) {
-            let description = definition.description.take();
-            definition.description = description.map(|it| guidance::for_caller(caller, &it).into());
-        }
+        let tools = self.built_in_for(caller);
+        let mut listed: Vec<_> =
+            tools.map(|tool| (tool, tool.definition(Audience::of(caller)))).collect();
         listed.iter_mut().for_each(|(_, definition)| timeout_argument::describe(call, definition));
         if !call.may_export() {
             listed.iter_mut().for_each(|(_, definition)| export::withdraw(definition));
@@ -121,10 +124,9 @@ impl Toolbox {
     }
 
     /// Names the interactive view in each tool that returns rows or drivers, as all defined ones do.
-    pub(crate) fn offer_view(tools: &mut [model::Tool]) {
-        let shown = [run_query::SPEC.name, aggregate::SPEC.name, explain_change::SPEC.name];
+    pub(crate) fn offer_view(&self, tools: &mut [model::Tool]) {
         for tool in tools {
-            if shown.contains(&&*tool.name) || !BUILT_IN_TOOLS.contains(&&*tool.name) {
+            if self.built_in_named(&tool.name).is_none_or(|(built_in, _)| built_in.has_view) {
                 tool.meta = Some(view::tool_meta());
             }
         }
@@ -136,7 +138,7 @@ impl Toolbox {
 
     fn state_of(&self, call: &Call, offers: &Offers) -> ListState {
         let mut hasher = DefaultHasher::new();
-        for OfferedTool { tool, .. } in self.built_in_for(call.caller()) {
+        for tool in self.built_in_for(call.caller()) {
             tool.name().hash(&mut hasher);
             call.connections()
                 .filter(|_| tool.takes_connection())
@@ -153,8 +155,10 @@ impl Toolbox {
 
     /// `None` both for a tool that does not exist and for one that the caller may not know of.
     pub(crate) async fn find(&self, call: &Call, name: &str) -> Option<OfferedTool> {
-        match self.built_in_for(call.caller()).find(|entry| entry.tool.name() == name) {
-            Some(entry) => Some(entry.clone()),
+        match self.built_in_named(name).filter(|_| call.caller().may_call(name)) {
+            Some((tool, metrics)) => {
+                Some(OfferedTool { tool: tool.clone(), metrics: metrics.clone() })
+            }
             None => {
                 let (tool, metrics) = Box::pin(self.defined.find(call, name)).await?;
                 Some(OfferedTool { tool, metrics })
@@ -169,13 +173,13 @@ impl Toolbox {
 
     /// `None` stands for a caller who is not yet known.
     pub(crate) fn instructions(&self, caller: Option<&Caller>) -> String {
-        guidance::instructions(caller, caller.is_some_and(|it| self.defined.may_have_any(it)))
+        instructions(caller, caller.is_some_and(|it| self.defined.may_have_any(it)))
     }
 
     /// A warning, if the caller's `allowedTools` has names that no tool has.
     pub(crate) fn unmatched_names(&self, caller: &Caller) -> Option<String> {
         let (allowed, defined) = (caller.allowed_tools()?, self.defined.names());
-        let known = || BUILT_IN_TOOLS.into_iter().chain(defined.iter().map(String::as_str));
+        let known = || BUILT_IN_TOOLS.iter().copied().chain(defined.iter().map(String::as_str));
         let unmatched = allowed.iter().filter(|name| known().all(|known| known != *name));
         let described = |name: &String| match fuzzy::near_miss(name, known()) {
             Some(near) => format!("`{}` (did you mean `{near}`?)", clip(name, QUOTED_CHARS)),
@@ -189,5 +193,17 @@ impl Toolbox {
                 list_some(names)
             )
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_config_knows_the_name_of_each_built_in_tool() {
+        let metrics = Metrics::new(prometheus::Registry::new(), Duration::from_secs(1)).unwrap();
+        let tools = tools::built_in(&Arc::new(DefinedTools::new(metrics.into())));
+        assert_eq!(tools.iter().map(Tool::name).collect::<Vec<_>>(), BUILT_IN_TOOLS);
     }
 }

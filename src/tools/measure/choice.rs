@@ -9,6 +9,7 @@ use crate::{
     call::Call,
     catalogue::Column,
     error::{Error, Kind, Result},
+    output::Note,
     policy::TableSchema,
     sql::types::Class,
     text::{find_word, list_some, words},
@@ -97,7 +98,12 @@ fn question(times: &[&Candidate]) -> Error {
     match times {
         [] => invalid(
             "The table has no Date or DateTime column that you can read.",
-            "Set time_column to a column of Unix time or ISO text, or use aggregate with interval \"none\" and no window.",
+            Note::from("Set time_column to a column of Unix time or ISO text")
+                .then_pointer(
+                    &["aggregate"],
+                    ", or use aggregate with interval \"none\" and no window",
+                )
+                .then("."),
         ),
         _ => invalid(
             if times.len() > 1 {

@@ -6,6 +6,7 @@ use crate::{
     call::Call,
     catalogue::Column,
     error::Result,
+    output::Note,
     policy::TableSchema,
     sql::{
         Request,
@@ -70,9 +71,7 @@ impl Field {
         ) {
             Ok(expression) => expression,
             Err(fault) => {
-                return Err(no_column.hint(format!(
-                    "Nor is it one expression: {fault}. Give one such as attrs['key'] or status = 'Error', or use run_query."
-                )));
+                return Err(no_column.hint(Note::from(format!("Nor is it one expression: {fault}. Give one such as attrs['key'] or status = 'Error'")).then_pointer(&["run_query"], ", or use run_query").then(".")));
             }
         };
         check_subqueries(call, || parse(&format!("SELECT {sql}")))?;

@@ -4,6 +4,7 @@ use super::{field::Field, source::invalid};
 use crate::{
     call::Call,
     error::{Error, Result},
+    output::Note,
     policy::TableSchema,
     sql::types::{Class, Type, merge_function},
     text::{QUOTED_CHARS, clip},
@@ -64,7 +65,7 @@ impl Metric {
             ));
         }
         let (kind, value) = (column.class(), &column.sql);
-        let unfit = |hint: String| {
+        let unfit = |hint: Note| {
             invalid(
                 format!(
                     "{function}() cannot be taken of `{}`, which is a {}.",
@@ -78,10 +79,14 @@ impl Metric {
         let sql = match (kind, &level, function.as_str()) {
             (Class::State(state), ..) => finish_state(state, &function, level.as_deref(), value)
                 .ok_or_else(|| {
-                    unfit(format!(
-                        "Use the metric that matches its state, or {} in run_query.",
-                        merge_function(state)
-                    ))
+                    unfit(
+                        Note::from("Use the metric that matches its state")
+                            .then_pointer(
+                                &["run_query"],
+                                format!(", or {} in run_query", merge_function(state)),
+                            )
+                            .then("."),
+                    )
                 })?,
             (_, _, "count") => format!("count({value})"),
             (_, _, "uniq") => format!("uniqExact({value})"),

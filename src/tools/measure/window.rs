@@ -63,15 +63,26 @@ impl Window {
         last: Option<&str>,
         clock: &Clock,
     ) -> Result<Self> {
+        Self::with_names(["from", "to"], [from, to], last, clock)
+    }
+
+    /// For bounds whose arguments have other names, which an error then uses.
+    pub(crate) fn with_names(
+        [from_name, to_name]: [&str; 2],
+        [from, to]: [Option<&str>; 2],
+        last: Option<&str>,
+        clock: &Clock,
+    ) -> Result<Self> {
         let parse =
             |name, text: Option<&str>| text.map(|text| Moment::parse(name, text)).transpose();
-        let (from, to, zone) = (parse("from", from)?, parse("to", to)?, &clock.zone);
+        let (from, to) = (parse(from_name, from)?, parse(to_name, to)?);
+        let zone = &clock.zone;
         if let (Some(from), Some(to)) = (&from, &to)
             && from.is_utc == to.is_utc
             && from.time >= to.time
         {
             return Err(invalid(
-                "`from` is not before `to`.",
+                format!("`{from_name}` is not before `{to_name}`."),
                 "`to` is exclusive: for one day, give the next day as `to`.",
             ));
         }

@@ -27,14 +27,19 @@ pub(crate) enum NoteKind {
 #[derive(Debug, Clone, PartialEq)]
 enum Part {
     Plain(Text),
-    Pointer { tools: Tools, text: Text },
+    Pointer { tools: Tools, text: Text, otherwise: &'static str },
     Choice { before: &'static str, tools: Tools, after: &'static str },
 }
 
 impl Note {
     /// Words that are shown only to a caller who has all of `tools`.
     pub(crate) fn pointer(tools: Tools, text: impl Into<Text>) -> Self {
-        Part::Pointer { tools, text: text.into() }.into()
+        Self::pointer_or(tools, text, "")
+    }
+
+    /// A [`Self::pointer`], with other words for a caller who lacks one of `tools`.
+    pub(crate) fn pointer_or(tools: Tools, text: impl Into<Text>, otherwise: &'static str) -> Self {
+        Part::Pointer { tools, text: text.into(), otherwise }.into()
     }
 
     /// Lists those of `tools` that the caller has, as in "a, b or c". With none, it says nothing.
@@ -74,8 +79,12 @@ impl Part {
     fn worded(&self, has: impl Fn(&str) -> bool) -> Option<Cow<'_, str>> {
         match self {
             Self::Plain(text) => Some(Cow::Borrowed(text)),
-            Self::Pointer { tools, text } => {
-                tools.iter().all(|tool| has(tool)).then_some(Cow::Borrowed(text))
+            Self::Pointer { tools, text, otherwise } => {
+                Some(Cow::Borrowed(if tools.iter().all(|tool| has(tool)) {
+                    text
+                } else {
+                    otherwise
+                }))
             }
             Self::Choice { before, tools, after } => {
                 let own: Vec<_> = tools.iter().copied().filter(|tool| has(tool)).collect();
@@ -111,6 +120,24 @@ impl From<String> for Note {
 impl From<&str> for Note {
     fn from(text: &str) -> Self {
         text.to_owned().into()
+    }
+}
+
+/// An answer's notes, in order. It takes plain texts as well.
+#[derive(Clone, Default)]
+pub(crate) struct Notes(Vec<Note>);
+
+impl Notes {
+    pub(crate) fn push(&mut self, note: impl Into<Note>) {
+        self.0.push(note.into());
+    }
+
+    pub(crate) fn extend(&mut self, notes: impl IntoIterator<Item: Into<Note>>) {
+        self.0.extend(notes.into_iter().map(Into::into));
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Note> {
+        self.0.iter()
     }
 }
 
