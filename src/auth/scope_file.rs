@@ -12,7 +12,7 @@ use super::{
     rules::{Pattern, TableRules, Written},
     scope::{Connections, Credential, ExportRows, Fingerprint, Scope, SystemTables},
 };
-use crate::{clickhouse::BYTES_TO_READ, fuzzy, sql::tokens::Tokens};
+use crate::{clickhouse::BYTES_TO_READ, fuzzy, sql::quote};
 
 #[rustfmt::skip]
 const FIELDS: &[&str] = &[
@@ -171,17 +171,16 @@ fn unknown_field(field: &str) -> String {
 
 fn pattern(text: &str) -> Option<Pattern> {
     let (database, table) = if text.contains(['`', '"']) {
-        let tokens = Tokens::new(text).ok()?;
-        match tokens.len() {
-            1 => (None, tokens.value(0)),
-            3 if tokens.is(1, ".") => (Some(tokens.value(0)), tokens.value(2)),
+        match quote::split_name(text)?.as_slice() {
+            [table] => (None, table.clone()),
+            [database, table] => (Some(database.clone()), table.clone()),
             _ => return None,
         }
     } else {
-        let parts =
-            text.split_once('.').map(|(database, table)| (Some(database.trim().into()), table));
-        let (database, table) = parts.unwrap_or((None, text));
-        (database, table.trim().into())
+        match text.split_once('.') {
+            Some((database, table)) => (Some(database.trim().into()), table.trim().into()),
+            None => (None, text.trim().into()),
+        }
     };
     // A wildcard or list that we took for a name would match nothing, and so deny nothing.
     let is_name = |part: &str| !part.is_empty() && !part.contains(['*', '%', ',']);

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     sql::{
         params::template::{ParameterNotes, Template, TemplateFault},
-        tokens::Tokens,
+        quote,
     },
     text::list_some,
 };
@@ -156,10 +156,7 @@ fn template(sql: &Item, params: &[Item], notes: &[ParameterNotes]) -> Option<Tem
 fn view(item: &Item, notes: Vec<ParameterNotes>) -> Option<ToolSource> {
     let text = item.text()?.trim();
     let parts: Option<Vec<String>> = match text.contains(['`', '"']) {
-        true => Tokens::new(text).ok().and_then(|tokens| {
-            let is_name = tokens.dotted_name(0) == Some(0..tokens.len());
-            is_name.then(|| tokens.names().map(Into::into).collect())
-        }),
+        true => quote::split_name(text).filter(|parts| !parts.iter().any(|part| part == "*")),
         false if text.contains(['(', ' ', ';', '*']) => None,
         false => Some(text.split('.').map(Into::into).collect()),
     };

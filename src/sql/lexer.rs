@@ -243,7 +243,8 @@ fn digit_string(bytes: &[u8], is_digit: impl Fn(u8) -> bool) -> (TokenKind, usiz
 }
 
 fn block_comment(bytes: &[u8]) -> (TokenKind, usize) {
-    let (mut depth, mut at) = (1, 2);
+    let mut depth = 1;
+    let mut at = 2;
     while let Some(pair) = bytes.get(at..at + 2) {
         match pair {
             b"/*" => (depth, at) = (depth + 1, at + 2),

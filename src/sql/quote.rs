@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::lexer::{Token, TokenKind, tag_at};
+use super::{
+    lexer::{Token, TokenKind, tag_at},
+    tokens::Tokens,
+};
 
 /// `name` as an identifier that cannot be taken for anything else.
 pub(crate) fn name(name: &str) -> String {
@@ -104,8 +107,17 @@ fn escaped_byte(letter: u8) -> Option<u8> {
     })
 }
 
+/// The parts of a dotted name in a setting, without their quotes. A part may be any one token, such
+/// as `*` or a number.
+pub(crate) fn split_name(text: &str) -> Option<Vec<String>> {
+    let tokens = Tokens::new(text).ok()?;
+    let is_dotted =
+        tokens.len() % 2 == 1 && (1..tokens.len()).step_by(2).all(|at| tokens.is(at, "."));
+    is_dotted.then(|| (0..tokens.len()).step_by(2).map(|at| tokens.value(at).into()).collect())
+}
+
 /// What a name or string token stands for; any other token as it is written.
-pub(crate) fn unquote<'a>(token: &Token<'a>) -> Cow<'a, str> {
+pub(super) fn unquote<'a>(token: &Token<'a>) -> Cow<'a, str> {
     if !matches!(token.kind, TokenKind::Text | TokenKind::QuotedName) {
         return token.text.into();
     }

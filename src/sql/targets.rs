@@ -20,7 +20,7 @@ use super::{
 
 /// What is known of a database's or a table's name.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(crate) enum Part {
+pub(crate) enum NamePart {
     Is(String),
     /// A regular expression that it matches.
     Matches(String),
@@ -42,27 +42,28 @@ pub(crate) enum Route {
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Target {
-    pub(crate) database: Part,
-    pub(crate) table: Part,
+    pub(crate) database: NamePart,
+    pub(crate) table: NamePart,
     pub(crate) route: Route,
 }
 
 impl Target {
     pub(crate) fn new((database, table): (&str, &str), route: Route) -> Self {
-        Self { database: Part::Is(database.into()), table: Part::Is(table.into()), route }
+        Self { database: NamePart::Is(database.into()), table: NamePart::Is(table.into()), route }
     }
 
     /// The database and table, if both are known.
     pub(crate) fn name(&self) -> Option<(&str, &str)> {
         match (&self.database, &self.table) {
-            (Part::Is(database), Part::Is(table)) => Some((database, table)),
+            (NamePart::Is(database), NamePart::Is(table)) => Some((database, table)),
             _ => None,
         }
     }
 
     /// Tells which tables this may stand for, by their database and name.
     pub(crate) fn test(&self) -> impl Fn(&str, &str) -> bool + use<'_> {
-        let (is_database, is_table) = (self.database.test(), self.table.test());
+        let is_database = self.database.test();
+        let is_table = self.table.test();
         move |database, table| is_database(database) && is_table(table)
     }
 }
@@ -70,15 +71,15 @@ impl Target {
 impl fmt::Display for Target {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let [database, table] = [&self.database, &self.table].map(|part| match part {
-            Part::Is(name) => name.clone(),
-            Part::Matches(pattern) => format!("/{pattern}/"),
-            Part::Computed => "?".into(),
+            NamePart::Is(name) => name.clone(),
+            NamePart::Matches(pattern) => format!("/{pattern}/"),
+            NamePart::Computed => "?".into(),
         });
         write!(formatter, "{database}.{table}")
     }
 }
 
-impl Part {
+impl NamePart {
     /// Tells which names this may stand for.
     pub(crate) fn test(&self) -> impl Fn(&str) -> bool + use<'_> {
         // With flags or classes of Unicode, this crate's patterns do not mean quite what ClickHouse's do.
@@ -142,7 +143,8 @@ pub(crate) fn targets_in(sql: &str, params: &Params, default_database: &str) -> 
 
 /// Malformed SQL up to its fault, with its open brackets closed.
 fn well_formed_start(sql: &str) -> String {
-    let (mut closers, mut end) = (Vec::new(), 0);
+    let mut closers = Vec::new();
+    let mut end = 0;
     for token in Lexer::new(sql) {
         match (token.kind, token.text) {
             (TokenKind::Open, "(") => closers.push(")"),
@@ -157,32 +159,21 @@ fn well_formed_start(sql: &str) -> String {
     [&sql[..end], "\n"].into_iter().chain(closers.into_iter().rev()).collect()
 }
 
-/// The tree and targets of a view's query, whose parameters may have any value. With an Identifier
-/// parameter, the tree does not show which columns it reads, and so is left out.
-pub(crate) fn of_view(tokens: &Tokens, database: &str) -> (Option<Tree>, Vec<Target>) {
+/// The tree and targets of a view's query, whose parameters may have any value. The tree is left
+/// out if the query is malformed, or if an Identifier parameter hides which columns it reads.
+pub(crate) fn of_view(sql: &str, database: &str) -> (Option<Tree>, Vec<Target>) {
     const ANY_NAME: &str = "\0";
-    let identifiers = params::placeholders(tokens).filter(|it| it.is_identifier);
+    let Ok(tokens) = Tokens::new(sql) else { return (None, Vec::new()) };
+    let identifiers = params::placeholders(&tokens).filter(|it| it.is_identifier);
     let params: Params = identifiers.map(|it| (it.name.to_owned(), ANY_NAME.into())).collect();
-    let mut found = targets_in(tokens.sql, &params, database);
+    let statement = ParsedStatement::with_any_params(tokens, &params);
+    let mut found = statement.targets(&params, database);
     for part in found.iter_mut().flat_map(|target| [&mut target.database, &mut target.table]) {
-        if matches!(part, Part::Is(name) | Part::Matches(name) if name.contains(ANY_NAME)) {
-            *part = Part::Computed;
+        if matches!(part, NamePart::Is(name) | NamePart::Matches(name) if name.contains(ANY_NAME)) {
+            *part = NamePart::Computed;
         }
     }
-    (params.is_empty().then(|| tree::parse_tokens(tokens)), found)
-}
-
-/// A query of the table function that reads what the engine in this definition does.
-pub(crate) fn engine_as_query(tokens: &Tokens) -> Option<String> {
-    let is_call = |at: &usize| tokens.follows(*at, &["=", "AS"]) && tokens.is(at + 1, "(");
-    let engine = tokens.level(0..tokens.len()).find(is_call)?;
-    let function = match tokens.text(engine) {
-        "Distributed" => "cluster",
-        "Buffer" | "Alias" => "loop",
-        name => name,
-    };
-    let arguments = tokens.source(engine + 1..tokens.after(engine + 1));
-    vocabulary::is_table_function(function).then(|| format!("SELECT 1 FROM {function}{arguments}"))
+    (params.is_empty().then(|| statement.into_tree()), found)
 }
 
 /// Each as `database.table`, for the audit log.
@@ -315,14 +306,15 @@ impl Resolver<'_> {
     fn add_merge(&mut self, arguments: &[Expr]) {
         let (databases, pattern) = match arguments {
             [] => return,
-            [pattern] => (vec![Part::Is(self.default_database.into())], pattern),
+            [pattern] => (vec![NamePart::Is(self.default_database.into())], pattern),
             [Expr::Call(call), pattern, ..] if call.name.eq_ignore_ascii_case("REGEXP") => {
                 let patterns = call.arguments.iter().flat_map(|argument| self.parts(argument));
-                (patterns.map(Part::into_pattern).take(2).collect(), pattern)
+                (patterns.map(NamePart::into_pattern).take(2).collect(), pattern)
             }
             [database, pattern, ..] => (self.parts(database), pattern),
         };
-        let patterns: Vec<_> = self.parts(pattern).into_iter().map(Part::into_pattern).collect();
+        let patterns: Vec<_> =
+            self.parts(pattern).into_iter().map(NamePart::into_pattern).collect();
         for database in databases {
             self.add_each(&database, &patterns, Route::Function);
         }
@@ -331,14 +323,14 @@ impl Resolver<'_> {
     /// The arguments begin with `table`, with `database.table`, or with `database, table`.
     fn add_table(&mut self, arguments: &[Expr], route: Route) {
         let Some((first, rest)) = arguments.split_first() else { return };
-        let default = Part::Is(self.default_database.into());
+        let default = NamePart::Is(self.default_database.into());
         for part in self.parts(first) {
-            if let Part::Is(name) = &part
+            if let NamePart::Is(name) = &part
                 && let Some(name) = name.split_once('.')
             {
                 self.targets.push(Target::new(name, route));
-            } else if part == Part::Computed {
-                self.add_each(&part, &[Part::Computed], route);
+            } else if part == NamePart::Computed {
+                self.add_each(&part, &[NamePart::Computed], route);
             } else if let Some(table) = rest.first() {
                 self.add_each(&part, &self.parts(table), route);
             } else {
@@ -347,18 +339,18 @@ impl Resolver<'_> {
         }
     }
 
-    fn add_each(&mut self, database: &Part, tables: &[Part], route: Route) {
+    fn add_each(&mut self, database: &NamePart, tables: &[NamePart], route: Route) {
         let database = match database {
-            Part::Is(name) if name.is_empty() => Part::Is(self.default_database.into()),
+            NamePart::Is(name) if name.is_empty() => NamePart::Is(self.default_database.into()),
             other => other.clone(),
         };
         let target =
-            |table: &Part| Target { database: database.clone(), table: table.clone(), route };
+            |table: &NamePart| Target { database: database.clone(), table: table.clone(), route };
         self.targets.extend(tables.iter().map(target));
     }
 
     /// What an argument may stand for. ClickHouse's versions differ on whether a name is an alias.
-    fn parts(&self, argument: &Expr) -> Vec<Part> {
+    fn parts(&self, argument: &Expr) -> Vec<NamePart> {
         let Expr::Name(name) = argument.core() else {
             return vec![self.constant(argument)];
         };
@@ -366,12 +358,12 @@ impl Resolver<'_> {
         let values = self.aliases.get(&name).or_else(|| self.aliases.get(name.rsplit('.').next()?));
         let value = values.map(|values| match values.as_slice() {
             [only] => self.constant(only),
-            _ => Part::Computed,
+            _ => NamePart::Computed,
         });
-        std::iter::once(Part::Is(name)).chain(value).collect()
+        std::iter::once(NamePart::Is(name)).chain(value).collect()
     }
 
-    fn constant(&self, expr: &Expr) -> Part {
+    fn constant(&self, expr: &Expr) -> NamePart {
         let text = match expr.core() {
             Expr::Text(bytes) => str::from_utf8(bytes).ok(),
             Expr::Parameter(name, _) => self.params.get(name).and_then(|value| value.as_str()),
@@ -383,7 +375,7 @@ impl Resolver<'_> {
             }
             _ => None,
         };
-        text.map_or(Part::Computed, |text| Part::Is(text.into()))
+        text.map_or(NamePart::Computed, |text| NamePart::Is(text.into()))
     }
 }
 
@@ -434,7 +426,7 @@ mod tests {
             "WITH (name -> dictGet(name, 'v', 1)) AS f SELECT f('x.k')",
         ] {
             let targets = targets_in(sql, &params(), "d");
-            assert!(targets.iter().any(|target| target.database == Part::Computed), "{sql}");
+            assert!(targets.iter().any(|target| target.database == NamePart::Computed), "{sql}");
         }
     }
 }

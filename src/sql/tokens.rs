@@ -245,7 +245,8 @@ pub(super) fn several_statements() -> crate::error::Error {
 }
 
 fn malformed(fault: &str, token: &Token) -> crate::error::Error {
-    let (position, near) = (token.start + 1, clip(token.text, NEAR_CHARS));
+    let position = token.start + 1;
+    let near = clip(token.text, NEAR_CHARS);
     Kind::InvalidArgument
         .because(format!("The SQL has {fault} at position {position}: {near}"))
         .hint("Correct the SQL. Names with unusual characters go in `backticks`.")

@@ -7,9 +7,9 @@ use crate::{
     error::{Error, Kind},
     sql::{
         ValidatedQuery,
+        definition::{engine_as_query, settings_of},
         params::Params,
-        targets::{Target, engine_as_query, of_view},
-        tokens::Tokens,
+        targets::{Target, of_view},
     },
 };
 
@@ -52,21 +52,22 @@ impl ViewSettings {
 
     /// From the database and name of each table that reads others, and its query or else its definition.
     pub(crate) fn of(tables: &[(String, String, String, String)], default_database: &str) -> Self {
-        let (mut changed, mut hiding) = (Vec::new(), Vec::new());
+        let mut changed = Vec::new();
+        let mut hiding = Vec::new();
         let mut reads = Vec::new();
         for (database, name, query, definition) in tables {
-            let of_engine = Tokens::new(definition).ok().and_then(|it| engine_as_query(&it));
-            let Ok(tokens) = Tokens::new(of_engine.as_ref().unwrap_or(query)) else { continue };
+            let of_engine = engine_as_query(definition);
+            let query = of_engine.as_ref().unwrap_or(query);
             let table = (database.clone(), name.clone());
-            reads.extend(of_view(&tokens, database).1.into_iter().map(|it| (table.clone(), it)));
-            let Some(first) = (0..tokens.len()).find(|at| tokens.text(*at) == "SETTINGS") else {
-                continue;
-            };
-            let is_filter = |at| FILTERS.contains(&&*tokens.value(at)) && tokens.is(at + 1, "=");
-            if (first..tokens.len()).any(is_filter) {
+            let (_, targets) = of_view(query, database);
+            reads.extend(targets.into_iter().map(|target| (table.clone(), target)));
+            let settings = settings_of(query);
+            if settings.iter().any(|name| FILTERS.contains(&name.as_str())) {
                 hiding.push(table.clone());
             }
-            changed.push(table);
+            if !settings.is_empty() {
+                changed.push(table);
+            }
         }
         Self {
             changed: with_readers(changed, &reads),
@@ -107,7 +108,8 @@ impl ViewSettings {
 
 /// `pending`, and the tables that read them, however indirectly.
 fn with_readers(mut pending: Vec<TableName>, reads: &[(TableName, Target)]) -> HashSet<TableName> {
-    let (mut by_name, mut by_pattern) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+    let mut by_name = HashMap::<_, Vec<_>>::new();
+    let mut by_pattern = Vec::new();
     for (reader, target) in reads {
         match target.name() {
             Some((database, name)) => {

@@ -72,14 +72,14 @@ const VIEWS: Definitions = Definitions {
 };
 
 #[derive(Clone, Copy)]
-pub(super) enum Contents {
+pub(super) enum TableContents {
     Harmless,
     Definitions(&'static Definitions),
     /// It may hold other users' SQL, parameters, settings or values.
     Private,
 }
 
-impl Contents {
+impl TableContents {
     /// `None` for a table that is not ClickHouse's own.
     pub(super) fn of(database: &str, table: &str) -> Option<Self> {
         let (table, harmless) = match database {

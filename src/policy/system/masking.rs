@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::contents::{Contents, Definitions};
+use super::contents::{Definitions, TableContents};
 use crate::sql::{
     quote,
     tree::{
@@ -93,7 +93,7 @@ struct Masker<'a> {
 
 impl Masker<'_> {
     fn view_of(&self, (database, table): (&str, &str)) -> Option<Relation> {
-        let Contents::Definitions(definitions) = Contents::of(database, table)? else {
+        let TableContents::Definitions(definitions) = TableContents::of(database, table)? else {
             return None;
         };
         if !self.reach.takes_in(definitions) {

@@ -12,7 +12,7 @@ mod refusals;
 pub(super) use self::masking::Reach;
 pub(crate) use self::proxies::names_matched;
 use self::{
-    contents::{Contents, DEFINITIONS},
+    contents::{DEFINITIONS, TableContents},
     masking::mask_sources,
 };
 use super::{ScopedCatalogue, ScopedQuery};
@@ -24,7 +24,7 @@ use crate::{
         LargeLimit, ParsedStatement, ValidatedQuery, is_private_show,
         params::Params,
         possible_reads,
-        targets::{Part, Route, Target, targets},
+        targets::{NamePart, Route, Target, targets},
         tree::{Body, Expr, Relation, Select, Tree, WithItem, visit::Visit},
     },
 };
@@ -49,8 +49,10 @@ fn mentions_system(text: &str) -> bool {
 
 /// Whether the statement's reply may quote definitions that no mask in its SQL has seen, as a log does.
 pub(super) fn may_quote_definitions(statement: &ParsedStatement) -> bool {
-    let is_harmless = |database: &str, table: &Part| match table {
-        Part::Is(table) => matches!(Contents::of(database, table), Some(Contents::Harmless)),
+    let is_harmless = |database: &str, table: &NamePart| match table {
+        NamePart::Is(table) => {
+            matches!(TableContents::of(database, table), Some(TableContents::Harmless))
+        }
         _ => false,
     };
     let may_quote = |target: &Target| {
@@ -136,7 +138,7 @@ struct DoubtfulNames<'a> {
 
 impl DoubtfulNames<'_> {
     fn add(&mut self, database: &str, table: &str) {
-        if let Some(Contents::Private) = Contents::of(database, table) {
+        if let Some(TableContents::Private) = TableContents::of(database, table) {
             self.targets.push(Target::new((database, table), Route::Set));
         }
     }

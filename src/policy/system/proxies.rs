@@ -8,9 +8,8 @@ use crate::{
     error::Result,
     policy::ScopedCatalogue,
     sql::{
-        lexer::TokenKind,
-        targets::{Part, Route, Target, engine_as_query, of_view},
-        tokens::Tokens,
+        definition::{Dictionary, Mention, engine_as_query, mentions},
+        targets::{NamePart, Route, Target, of_view},
     },
     store::Age,
 };
@@ -20,7 +19,8 @@ pub(super) async fn find_targets<'t>(
     scoped: &ScopedCatalogue,
     targets: &'t [Target],
 ) -> Result<Vec<(&'t Target, Arc<Table>)>> {
-    let (mut tables, age) = (Tables::new(scoped.default_database.clone()), Age::AtMost(TTL));
+    let mut tables = Tables::new(scoped.default_database.clone());
+    let age = Age::AtMost(TTL);
     let names = |is_expected: bool| {
         // A log is made when it is first written, so its absence must not be remembered.
         let is_kind = move |target: &&Target| {
@@ -36,7 +36,7 @@ pub(super) async fn find_targets<'t>(
         let overview = scoped.catalogue.overview(age).await?;
         let is_wanted = |name: &&String| {
             patterns.iter().any(|target| match &target.database {
-                Part::Is(own) => own == *name,
+                NamePart::Is(own) => own == *name,
                 part => overview.is_local(name) && part.test()(name),
             })
         };
@@ -67,7 +67,7 @@ pub(super) async fn find_targets<'t>(
 pub(crate) async fn names_matched(scoped: &ScopedCatalogue, targets: &[Target]) -> Vec<String> {
     let is_pattern = |target: &&Target| {
         let parts = [&target.database, &target.table];
-        target.name().is_none() && !parts.contains(&&Part::Computed)
+        target.name().is_none() && !parts.contains(&&NamePart::Computed)
     };
     let patterns: Vec<_> = targets.iter().filter(is_pattern).cloned().collect();
     let name = |(_, table): (_, Arc<Table>)| format!("{}.{}", table.database, table.name);
@@ -76,7 +76,7 @@ pub(crate) async fn names_matched(scoped: &ScopedCatalogue, targets: &[Target]) 
         Err(_) => patterns.iter().map(Target::to_string).collect::<Vec<_>>(),
     };
     let is_computed =
-        |target: &&Target| [&target.database, &target.table].contains(&&Part::Computed);
+        |target: &&Target| [&target.database, &target.table].contains(&&NamePart::Computed);
     names.extend(targets.iter().filter(is_computed).map(Target::to_string));
     names
 }
@@ -91,51 +91,36 @@ pub(super) struct Inputs {
 impl Inputs {
     pub(super) fn of(table: &Table) -> Option<Self> {
         if table.is_system() || engines::has_own_rows(&table.engine) {
-            return None;
+            None
         } else if let Some(query) = table.query() {
-            return Some(Self::of_query(&query.sql, &table.database));
+            Some(Self::of_query(&query.sql, &table.database))
+        } else if let Some(dictionary) = table.dictionary() {
+            Some(Self::of_dictionary(table, dictionary))
+        } else {
+            let (_, targets) = of_view(&engine_as_query(&table.definition)?, &table.database);
+            Some(Self { targets, reach: None })
         }
-        let tokens = Tokens::new(&table.definition).ok()?;
-        Some(match tokens.is(1, "DICTIONARY") {
-            true => Self::of_dictionary(&tokens, &table.database),
-            false => {
-                Self { reach: None, ..Self::of_query(&engine_as_query(&tokens)?, &table.database) }
-            }
-        })
     }
 
-    /// `definition` is as in `CREATE FUNCTION name AS (x) -> body`.
-    pub(super) fn of_function(definition: &Tokens, database: &str) -> Self {
-        let start = (0..definition.len()).find(|at| definition.follows(*at, &["AS"]));
-        let lambda = definition.source(start.unwrap_or_default()..definition.len());
-        Self::of_query(&format!("SELECT {lambda}"), database)
-    }
-
-    fn of_query(sql: &str, database: &str) -> Self {
-        let read = Tokens::new(sql).map(|tokens| of_view(&tokens, database));
-        let (tree, targets) = read.unwrap_or_default();
+    pub(super) fn of_query(sql: &str, database: &str) -> Self {
+        let (tree, targets) = of_view(sql, database);
         Self { targets, reach: Some(tree.as_ref().map_or_else(Reach::of_every_column, Reach::of)) }
     }
 
-    fn of_dictionary(tokens: &Tokens, database: &str) -> Self {
-        let option = |name: &str| {
-            let source =
-                (0..tokens.len()).find(|at| tokens.is(*at, "SOURCE") && tokens.is(at + 1, "("))?;
-            let has_value =
-                |at: &usize| tokens.is(*at, name) && tokens.kind(at + 1) != Some(TokenKind::Close);
-            tokens.inside(source + 1).find(has_value).map(|at| tokens.value(at + 1))
-        };
-        let database = option("DB").unwrap_or(database.into());
-        if let Some(query) = option("QUERY") {
-            return Self::of_query(&query, &database);
+    fn of_dictionary(table: &Table, dictionary: &Dictionary) -> Self {
+        let database = dictionary.database.as_ref().unwrap_or(&table.database);
+        if let Some(query) = &dictionary.query {
+            return Self::of_query(query, database);
         }
-        let filter = option("WHERE").unwrap_or("1".into());
-        let mut targets = Self::of_query(&format!("SELECT {filter}"), &database).targets;
-        targets
-            .extend(option("TABLE").map(|name| Target::new((&database, &name), Route::Function)));
-        Self {
-            targets,
-            reach: Some(Reach::of_names(tokens.names().map(Into::into).collect(), false)),
+        let filter = dictionary.filter.as_deref().unwrap_or("1");
+        let (_, mut targets) = of_view(&format!("SELECT {filter}"), database);
+        if let Some(name) = &dictionary.table {
+            targets.push(Target::new((database, name), Route::Function));
         }
+        // Its attributes, and the expressions of those, name the columns that it reads.
+        let reach = mentions(&table.definition).map_or_else(Reach::of_every_column, |found| {
+            Reach::of_names(found.iter().flat_map(Mention::parts).cloned().collect(), false)
+        });
+        Self { targets, reach: Some(reach) }
     }
 }

@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use super::{
     SYSTEM_DATABASES,
-    contents::{Contents, DEFINITIONS, Definitions},
+    contents::{DEFINITIONS, Definitions, TableContents},
     masking::Reach,
     proxies::{Inputs, find_targets},
     refusals,
@@ -16,16 +16,15 @@ use crate::{
     policy::ScopedCatalogue,
     sql::{
         ParsedStatement,
+        definition::UserFunction,
         masking::url_secrets::Text,
-        params::Params,
-        targets::{Part, Route, Target},
-        tokens::Tokens,
+        targets::{NamePart, Route, Target},
         vocabulary::{is_callable, is_keyword, is_table_function},
     },
     store::Age,
 };
 
-/// What the caller's statement reads, or one of the tables beneath it.
+/// What the caller's statement, or one of the tables beneath it, reads and is yet to be checked.
 struct PendingRead {
     targets: Vec<Target>,
     reach: Arc<Reach>,
@@ -52,12 +51,12 @@ pub(super) async fn check_targets(
         _ => false,
     };
     let reads_plan = reach.reads_plan;
-    let mut level = vec![PendingRead { targets, reach: Arc::new(reach.clone()), through: None }];
+    let mut pending = vec![PendingRead { targets, reach: Arc::new(reach.clone()), through: None }];
     if scoped.system_tables == SystemTables::Closed {
-        level.extend(reads_of_user_functions(scoped, statement).await?);
+        pending.extend(reads_of_user_functions(scoped, statement).await?);
     }
     let mut seen = HashSet::new();
-    while let Some(PendingRead { mut targets, reach, through }) = level.pop() {
+    while let Some(PendingRead { mut targets, reach, through }) = pending.pop() {
         let through = through.as_deref();
         for target in targets.iter().filter(|target| !needs_look_up(target)) {
             check_target(scoped, target, &reach, through)?;
@@ -82,7 +81,7 @@ pub(super) async fn check_targets(
             if seen.insert((name.clone(), takes_in))
                 && let Some(inputs) = Inputs::of(&table)
             {
-                level.push(PendingRead {
+                pending.push(PendingRead {
                     targets: inputs.targets,
                     reach: inputs.reach.map_or_else(|| reach.clone(), Arc::new),
                     through: Some(through.map_or(name, String::from)),
@@ -100,25 +99,23 @@ async fn reads_of_user_functions(
     statement: &ParsedStatement,
 ) -> Result<Vec<PendingRead>> {
     let is_built_in = |name: &str| is_callable(name) || is_table_function(name) || is_keyword(name);
-    if statement.called_names().iter().all(|name| is_built_in(name)) {
+    let called = statement.called_names();
+    if called.iter().all(|name| is_built_in(name)) {
         return Ok(Vec::new());
     }
     let overview = scoped.catalogue.overview(Age::AtMost(TTL)).await?;
-    let called = |statement: &ParsedStatement| {
-        let names = statement.called_names().into_iter();
-        names.filter_map(|name| overview.user_functions.get_key_value(&*name)).collect::<Vec<_>>()
-    };
-    let mut pending = called(statement);
+    let mut pending: Vec<String> = called.into_iter().map(Into::into).collect();
     let mut seen = HashSet::new();
     let mut reads = Vec::new();
-    while let Some((name, definition)) = pending.pop() {
-        if seen.insert(name) {
-            let definition = ParsedStatement::new(definition, &Params::new())?;
-            let Inputs { targets, reach } =
-                Inputs::of_function(&Tokens::new(definition.sql())?, &scoped.default_database);
-            let reach = Arc::new(reach.unwrap_or_else(Reach::of_every_column));
-            reads.push(PendingRead { targets, reach, through: Some(name.clone()) });
-            pending.extend(called(&definition));
+    while let Some(name) = pending.pop() {
+        if let Some(definition) = overview.user_functions.get(&name)
+            && seen.insert(name.clone())
+        {
+            let function = UserFunction::parse(definition)?;
+            let inputs = Inputs::of_query(&function.as_query, &scoped.default_database);
+            let reach = Arc::new(inputs.reach.unwrap_or_else(Reach::of_every_column));
+            reads.push(PendingRead { targets: inputs.targets, reach, through: Some(name) });
+            pending.extend(function.called_names);
         }
     }
     Ok(reads)
@@ -132,23 +129,25 @@ fn check_target(
 ) -> Result<()> {
     let is_closed = scoped.system_tables == SystemTables::Closed;
     let is_masked = target.route == Route::Source && through.is_none();
-    let (is_database, is_name) = (target.database.test(), target.table.test());
+    let is_database = target.database.test();
+    let is_name = target.table.test();
     for database in SYSTEM_DATABASES.into_iter().filter(|name| is_database(name)) {
         let candidates: Vec<_> = match &target.table {
-            Part::Is(name) => Contents::of(database, name).into_iter().collect(),
+            NamePart::Is(name) => TableContents::of(database, name).into_iter().collect(),
             _ => {
                 let is_meant =
                     |it: &&Definitions| is_name(it.table) || is_name(&it.table.to_uppercase());
-                let definitions = DEFINITIONS.iter().filter(is_meant).map(Contents::Definitions);
-                std::iter::once(Contents::Private).chain(definitions).collect()
+                let definitions =
+                    DEFINITIONS.iter().filter(is_meant).map(TableContents::Definitions);
+                std::iter::once(TableContents::Private).chain(definitions).collect()
             }
         };
         for contents in candidates {
             match contents {
-                Contents::Private if is_closed => {
+                TableContents::Private if is_closed => {
                     return Err(refusals::private_table(target, through));
                 }
-                Contents::Definitions(it)
+                TableContents::Definitions(it)
                     if !is_masked && (target.route == Route::Set || reach.takes_in(it)) =>
                 {
                     return Err(refusals::unmasked_definitions());

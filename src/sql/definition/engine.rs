@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::keywords;
-use crate::sql::tokens::Tokens;
+use crate::sql::{tokens::Tokens, vocabulary};
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Engine {
@@ -52,4 +52,18 @@ impl Engine {
             _ => None,
         })
     }
+}
+
+/// A query of the table function that reads what the engine in this definition does.
+pub(crate) fn engine_as_query(definition: &str) -> Option<String> {
+    let tokens = Tokens::new(definition).ok()?;
+    let is_call = |at: &usize| tokens.follows(*at, &["=", "AS"]) && tokens.is(at + 1, "(");
+    let engine = tokens.level(0..tokens.len()).find(is_call)?;
+    let function = match tokens.text(engine) {
+        "Distributed" => "cluster",
+        "Buffer" | "Alias" => "loop",
+        name => name,
+    };
+    let arguments = tokens.source(engine + 1..tokens.after(engine + 1));
+    vocabulary::is_table_function(function).then(|| format!("SELECT 1 FROM {function}{arguments}"))
 }

@@ -8,6 +8,7 @@ mod dictionary;
 mod elements;
 mod engine;
 mod expression;
+mod function;
 pub(crate) mod grants;
 mod view;
 
@@ -16,9 +17,10 @@ use std::ops::Range;
 pub(crate) use self::{
     dictionary::Dictionary,
     elements::{DeclaredColumn, Elements, Projection, SkipIndex},
-    engine::{Argument, Engine},
+    engine::{Argument, Engine, engine_as_query},
     expression::{FormulaKind, Mention, expression, mentions},
-    view::ViewQuery,
+    function::UserFunction,
+    view::{ViewQuery, settings_of},
 };
 use super::tokens::Tokens;
 
@@ -30,6 +32,8 @@ pub(crate) struct Definition {
     pub(crate) to: Option<(String, String)>,
     pub(crate) dictionary: Option<Box<Dictionary>>,
     pub(crate) query: Option<ViewQuery>,
+    /// Whether a view says that it runs with other rights than its reader's.
+    pub(crate) has_own_rights: bool,
 }
 
 impl Definition {
@@ -39,7 +43,11 @@ impl Definition {
         let tokens = Tokens::new(text).ok()?;
         let head = head(&tokens);
         let to = keywords(&tokens, head.clone(), &["TO"]).find(|at| tokens.is(at + 2, "."));
+        let has_own_rights = tokens.level(head.clone()).any(|at| {
+            tokens.is(at, "SQL") && tokens.is(at + 1, "SECURITY") && !tokens.is(at + 2, "INVOKER")
+        });
         Some(Self {
+            has_own_rights,
             engine: Engine::read(&tokens, head.clone()),
             to: to.map(|at| (tokens.value(at + 1).into(), tokens.value(at + 3).into())),
             dictionary: Dictionary::read(&tokens).map(Box::new),

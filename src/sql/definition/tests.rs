@@ -141,3 +141,25 @@ fn an_expression_is_read_whole_or_not_at_all() {
         assert_eq!(expression(sql), None, "{sql}");
     }
 }
+
+#[test]
+fn a_view_has_its_own_rights_unless_it_leaves_them_to_the_invoker() {
+    for (clause, expected) in [
+        ("", false),
+        ("SQL SECURITY INVOKER", false),
+        ("SQL SECURITY NONE", true),
+        ("DEFINER = u SQL SECURITY DEFINER", true),
+    ] {
+        let text = format!("CREATE VIEW d.AS (`a` UInt8) {clause} AS SELECT 1 AS a");
+        assert_eq!(parsed(&text).has_own_rights, expected, "{clause}");
+    }
+}
+
+#[test]
+fn a_setting_is_found_at_any_depth_and_in_syntax_that_the_grammar_lacks() {
+    let query =
+        "SELECT a FROM t WHERE b IN (SELECT 1 SETTINGS x = 1) SETTINGS y = 'SETTINGS z = 1'";
+    assert_eq!(settings_of(query), ["y", "x"]);
+    assert!(settings_of("SELECT SETTINGS, x FROM t").is_empty());
+    assert!(settings_of("SELECT a FROM t NEW CLAUSE b SETTINGS x = 1").contains(&"x".into()));
+}

@@ -65,6 +65,19 @@ impl ViewQuery {
     }
 }
 
+/// The names in the SETTINGS clauses of a view's query, at any depth. If the grammar lacks a part of
+/// the query, any name in it could be one, so all are given.
+pub(crate) fn settings_of(query: &str) -> Vec<String> {
+    if !query.contains("SETTINGS") {
+        return Vec::new();
+    }
+    let Ok(tokens) = Tokens::new(query) else { return Vec::new() };
+    match whole_tree(&tokens) {
+        Some(tree) => tree.setting_names(),
+        None => tokens.names().map(Into::into).collect(),
+    }
+}
+
 fn whole_tree(tokens: &Tokens) -> Option<Tree> {
     Some(parse_tokens(tokens)).filter(Tree::is_whole)
 }

@@ -136,7 +136,8 @@ fn masked_sql(sql: &str, mask: &Mask, max_chars: usize) -> String {
     }
     let end = (0..=MAX_SQL_BYTES.min(sql.len())).rfind(|at| sql.is_char_boundary(*at));
     let sql = &sql[..end.unwrap_or_default()];
-    let (mut masked, mut calls) = (String::new(), SecretCalls::default());
+    let mut masked = String::new();
+    let mut calls = SecretCalls::default();
     for token in Lexer::new(sql) {
         // A heredoc that never ends is not one token.
         if token.kind == TokenKind::Invalid || is_open_heredoc(&token) {

@@ -165,9 +165,11 @@ impl Template {
 fn parameters(sql: &str) -> Result<Vec<Parameter>, Vec<TemplateFault>> {
     const TEXT: ParameterType = ParameterType::Text { max_bytes: None };
     let tokens = Tokens::within_limit(sql).map_err(|error| vec![error.into()])?;
-    let (mut found, mut faults) = (Vec::<Parameter>::new(), Vec::new());
+    let mut found = Vec::<Parameter>::new();
+    let mut faults = Vec::new();
     for placeholder in placeholders(&tokens) {
-        let (name, type_name) = (placeholder.name, clip(placeholder.type_name, QUOTED_CHARS));
+        let name = placeholder.name;
+        let type_name = clip(placeholder.type_name, QUOTED_CHARS);
         let Some(kind) = ParameterType::parse(placeholder.type_name) else {
             faults.push(TemplateFault::InSql(format!(
                 "gives `{name}` the unknown type `{type_name}`; use ClickHouse's own name for it, such as String, UInt32, Date or Array(String)"

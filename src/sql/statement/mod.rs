@@ -57,6 +57,10 @@ impl ParsedStatement {
         &self.tree
     }
 
+    pub(super) fn into_tree(self) -> Tree {
+        self.tree
+    }
+
     /// All that its author spelt out: each name, string, number and keyword, without its quotes.
     pub(crate) fn spellings(&self) -> impl Iterator<Item = Cow<'_, str>> {
         let tokens = self.tokens();

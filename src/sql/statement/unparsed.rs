@@ -71,7 +71,8 @@ pub(super) fn in_fragments(
     params: &Params,
     default_database: &str,
 ) -> Vec<Target> {
-    let (mut found, mut read_to) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut read_to = 0;
     // In a SHOW, a FROM may be followed by a database.
     let lists_tables = tokens.is(0, "SHOW") && tokens.is_any(1, &["TABLES", "DICTIONARIES"]);
     for name in tokens.dotted_names().skip(if lists_tables { 4 } else { 0 }) {

@@ -2,7 +2,7 @@
 
 use crate::sql::{
     Request,
-    targets::{Part, Route, Target},
+    targets::{NamePart, Route, Target},
     tree::{Applied, Expr, Select, Transformer, WithItem, visit::Visit},
     vocabulary::listed,
 };
@@ -61,8 +61,8 @@ fn is_changing(function: &str) -> bool {
 fn is_live(target: &Target) -> bool {
     let is_steady = |name: &str| STEADY_SYSTEM_TABLES.contains(&name);
     matches!(target.route, Route::Source | Route::Function)
-        && matches!(&target.database, Part::Is(name) if name == "system")
-        && !matches!(&target.table, Part::Is(name) if is_steady(name))
+        && matches!(&target.database, NamePart::Is(name) if name == "system")
+        && !matches!(&target.table, NamePart::Is(name) if is_steady(name))
 }
 
 /// Looks for a clock whose time could be in the answer.

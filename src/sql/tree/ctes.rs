@@ -15,7 +15,8 @@ impl Tree {
     pub(crate) fn drop_unused_ctes(&mut self) {
         let mut uses = Uses::default();
         uses.tree(self);
-        let (mut used, mut pending) = (HashSet::new(), vec![None]);
+        let mut used = HashSet::new();
+        let mut pending = vec![None];
         while let Some(user) = pending.pop() {
             let found = uses.by_user.remove(&user).into_iter().flatten();
             pending.extend(found.filter(|number| used.insert(*number)).map(Some));
@@ -121,7 +122,8 @@ impl VisitMut for Finder {
         if let Some(FromItem::Source(_, source)) = &mut input {
             self.source(source);
         }
-        let (list, is_recursive) = (self.states.len(), select.with.is_recursive);
+        let list = self.states.len();
+        let is_recursive = select.with.is_recursive;
         for cte in ctes(&mut select.with) {
             cte.name.number = self.states.len();
             self.states.push(State { list, is_recursive, ..State::default() });

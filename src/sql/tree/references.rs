@@ -28,6 +28,14 @@ impl Tree {
         found.0
     }
 
+    /// The names in its SETTINGS clauses, at any depth.
+    pub(crate) fn setting_names(&self) -> Vec<String> {
+        let mut names = SettingNames(Vec::new());
+        names.add(&self.settings);
+        names.tree(self);
+        names.0
+    }
+
     /// Whether an EXPLAIN is only a part of the statement, so that the rest could disguise its plan.
     pub(crate) fn reads_plan(&self) -> bool {
         struct Explains(usize);
@@ -49,6 +57,28 @@ fn is_explain(query: &Query) -> bool {
             Arm::Brackets(inner) => is_explain(inner),
             first => matches!(first, Arm::Explain(_)),
         }
+}
+
+struct SettingNames(Vec<String>);
+
+impl SettingNames {
+    fn add(&mut self, settings: &[Setting]) {
+        self.0.extend(settings.iter().map(|setting| setting.name.clone()));
+    }
+}
+
+impl Visit for SettingNames {
+    fn select(&mut self, select: &Select) {
+        self.add(&select.settings);
+        self.walk_select(select);
+    }
+
+    fn source(&mut self, source: &Source) {
+        if let Relation::Function { settings, .. } = &source.relation {
+            self.add(settings);
+        }
+        self.walk_source(source);
+    }
 }
 
 struct References(Vec<Reference>);

@@ -132,7 +132,8 @@ impl Walk<'_, '_> {
         let mut select = Select { outermost, ..Select::default() };
         let first = range.start + usize::from(tokens.is_any(range.start, &["ALL", "DISTINCT"]));
         let is_query = !tokens.is(first, "(") && last_select >= Some(range.start);
-        let (mut projected, mut recursive) = (false, false);
+        let mut projected = false;
+        let mut recursive = false;
         let mut operands = Operands::default();
         let mut wants_table = clause == Clause::Tables;
         let mut ctes = Vec::new();
@@ -145,7 +146,8 @@ impl Walk<'_, '_> {
                 continue;
             }
             let is = |word| tokens.is(at, word);
-            let (complete, mut next) = (operands.is_complete(), None);
+            let complete = operands.is_complete();
+            let mut next = None;
             if tokens.kind(at) != Some(TokenKind::Word) || operands.wants_name() {
                 wants_table = clause == Clause::Tables && is(",");
             } else if is("SELECT") && !projected {

@@ -56,13 +56,13 @@ pub(crate) fn is_revealing_function(name: &str) -> bool {
 
 /// What one statement's strings have held so far.
 #[derive(Default)]
-pub(super) struct Contents {
+pub(super) struct StringContents {
     pub(super) functions: Vec<String>,
     pub(super) has_alias_column: bool,
     bytes: usize,
 }
 
-impl Contents {
+impl StringContents {
     /// ClickHouse cuts at the first bracket, whatever quotes or comments come before it.
     pub(super) fn aggregate(&mut self, text: &str) -> Result<(), ContentFault> {
         self.count(text)?;

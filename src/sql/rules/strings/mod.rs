@@ -10,7 +10,7 @@ mod unknown_calls;
 mod values;
 
 use self::{
-    contents::{ContentFault, Contents},
+    contents::{ContentFault, StringContents},
     positions::{Position, Role},
     values::Values,
 };
@@ -39,7 +39,7 @@ pub(super) fn check(
     let mut check = Check {
         tokens,
         values,
-        contents: Contents::default(),
+        contents: StringContents::default(),
         may_expand: positions::may_expand(tokens),
         redefines_random_structure: positions::redefines_random_structure(tokens),
         checked_all: false,
@@ -60,7 +60,7 @@ pub(super) fn check(
 struct Check<'a> {
     tokens: &'a Tokens<'a>,
     values: Values<'a>,
-    contents: Contents,
+    contents: StringContents,
     may_expand: bool,
     redefines_random_structure: bool,
     /// Every string in the statement has been checked as a structure.

@@ -154,7 +154,8 @@ pub(super) fn may_expand(tokens: &Tokens) -> bool {
 /// a guess, so this adds whatever follows a comma while a FROM may still be open.
 fn places_for_tables(tokens: &Tokens, outline: &Outline) -> HashSet<usize> {
     let mut places: HashSet<_> = outline.tables.iter().map(|table| table.name.start).collect();
-    let (mut in_from, mut outer) = (false, Vec::new());
+    let mut in_from = false;
+    let mut outer = Vec::new();
     for at in 0..tokens.len() {
         let is_place = tokens.follows(at, &["FROM", "JOIN", "DESC", "DESCRIBE", "TABLE"])
             || in_from && tokens.follows(at, &[",", "("]);
@@ -165,7 +166,9 @@ fn places_for_tables(tokens: &Tokens, outline: &Outline) -> HashSet<usize> {
             _ if ends_from(tokens, at) && (!is_place || tokens.follows(at, &["("])) => {
                 in_from = false
             }
-            _ if is_place && tokens.is(at + 1, "(") => drop(places.insert(at)),
+            _ if is_place && tokens.is(at + 1, "(") => {
+                places.insert(at);
+            }
             _ => {}
         }
     }

@@ -47,7 +47,8 @@ pub(in crate::sql) fn functions<'c>(
 }
 
 fn is_built_in(tokens: &Tokens, call: &FunctionCall) -> bool {
-    let (name, open) = (&*call.name, call.token + 1);
+    let name = &*call.name;
+    let open = call.token + 1;
     if tokens.is(open, "(") && tokens.is_any(call.token, vocabulary::SYNTAX_FUNCTIONS) {
         return true;
     }

@@ -123,7 +123,9 @@ fn names<'a>(tokens: &Tokens<'a>, positions: &[Position]) -> HashMap<Cow<'a, str
         match (defined.get(&at), names.get_mut(&name)) {
             (Some(literal), Some(known)) => known.push(*literal),
             // Any other mention may define it: a bare alias, a lambda's argument, a list of columns.
-            (None, Some(_)) if !names_other => drop(names.remove(&name)),
+            (None, Some(_)) if !names_other => {
+                names.remove(&name);
+            }
             _ => {}
         }
     }

@@ -111,7 +111,8 @@ impl Parser<'_> {
     fn separated(&mut self, words: &[&str]) -> Option<Vec<Expr>> {
         let mut arguments = Vec::new();
         loop {
-            let (expr, word) = (self.expr()?, words.get(arguments.len()));
+            let expr = self.expr()?;
+            let word = words.get(arguments.len());
             let may_be_bare = word.is_none_or(|word| !self.is(word));
             arguments.push(self.with_alias(expr, may_be_bare)?);
             if !self.take(",") && !word.is_some_and(|word| self.take(word)) {
@@ -145,7 +146,8 @@ impl Parser<'_> {
     }
 
     fn trim(&mut self) -> Option<Expr> {
-        let (side, characters) = (self.take_any(&SIDES)?, self.item()?);
+        let side = self.take_any(&SIDES)?;
+        let characters = self.item()?;
         self.expect("FROM")?;
         Some(Expr::Trim(side, characters.into(), self.item()?.into()))
     }
@@ -178,7 +180,8 @@ impl Parser<'_> {
         window.order =
             self.after("ORDER BY", |this: &mut Self| this.list(Self::order))?.unwrap_or_default();
         if let Some(unit) = self.take_any(&FRAME_UNITS) {
-            let (has_end, start) = (self.take("BETWEEN"), self.bound()?);
+            let has_end = self.take("BETWEEN");
+            let start = self.bound()?;
             let end = if has_end { Some(self.after("AND", Self::bound)??) } else { None };
             window.frame = Some(Frame { unit, start, end });
         }

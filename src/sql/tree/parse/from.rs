@@ -136,7 +136,8 @@ impl Parser<'_> {
             return self.from(false).filter(|items| items.len() > 1);
         }
         self.advance();
-        let (name, arguments) = (Name::of(["SQLStandardValues"]), self.list(Self::expr)?);
+        let name = Name::of(["SQLStandardValues"]);
+        let arguments = self.list(Self::expr)?;
         Some(vec![
             Source::from(Relation::Function { name, arguments, settings: Vec::new() }).into(),
         ])

@@ -82,7 +82,8 @@ impl Parser<'_> {
             return None;
         }
         let is_strict = self.take("STRICT");
-        let (is_bracketed, pattern) = (self.take("("), self.text());
+        let is_bracketed = self.take("(");
+        let pattern = self.text();
         let transformer = match pattern {
             Some(pattern) => Transformer::ExceptPattern(pattern),
             None if is_bracketed => Transformer::Except { is_strict, names: self.identifiers()? },

@@ -148,7 +148,8 @@ impl<'t> Parser<'t> {
 
     /// Runs `rule` for a node that is `levels` beneath the present one.
     fn beneath<T>(&mut self, levels: usize, rule: impl Rule<'t, T>) -> Option<T> {
-        let (depth, deepest) = (self.depth, self.deepest);
+        let depth = self.depth;
+        let deepest = self.deepest;
         (self.depth, self.deepest) = (depth + levels, depth);
         let found = self.wrap(levels).and_then(|()| with_stack(|| rule(self)));
         (self.depth, self.deepest) = (depth, deepest.max(self.deepest));
@@ -177,7 +178,8 @@ impl<'t> Parser<'t> {
     /// As [`Self::bracketed`], but passes over a bracket that `rule` cannot read, so that the rest
     /// of the statement is still known. The inner `None` says that it did.
     fn bracketed_or_skipped<T>(&mut self, rule: impl Rule<'t, T>) -> Option<Option<T>> {
-        let (end, skipped) = (self.tokens.after(self.at), self.skipped);
+        let end = self.tokens.after(self.at);
+        let skipped = self.skipped;
         self.is("(").then_some(())?;
         let found = self.bracketed(rule);
         if found.is_none() {

@@ -33,7 +33,8 @@ impl Parser<'_> {
     }
 
     fn with_item(&mut self) -> Option<WithItem> {
-        let (tokens, second) = (self.tokens, self.at + 1);
+        let tokens = self.tokens;
+        let second = self.at + 1;
         let keyword = if tokens.is(second, "(") { tokens.after(second) } else { second };
         let body = keyword + 1 + usize::from(tokens.is(keyword + 1, "MATERIALIZED"));
         if !(tokens.is_name(self.at) && tokens.is(keyword, "AS") && tokens.is(body, "(")) {
