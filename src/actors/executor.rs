@@ -5,9 +5,9 @@ use std::{sync::Arc, time::Duration};
 use actix::{Actor, AtomicResponse, Context, Handler, WrapFuture};
 use tokio::time::{Instant, sleep_until};
 
-use super::job::{Job, Work, id_prefix, waited_too_long};
+use super::job::{Job, Output, Work, id_prefix, waited_too_long};
 use crate::{
-    clickhouse::{Execution, RowSet, RowSink, Run, ScopeSettings},
+    clickhouse::{Execution, RowSink, Run, ScopeSettings},
     config::for_connection,
     error::{Error, Result},
     output::export::FileSink,
@@ -109,7 +109,7 @@ impl Executor {
 
     fn record(
         &self,
-        result: Option<&Result<(RowSet, usize)>>,
+        result: Option<&Result<(Output, usize)>>,
         took: Duration,
     ) -> (Outcome, Option<usize>) {
         let (outcome, rows) = match result {
@@ -117,7 +117,11 @@ impl Executor {
             Some(Err(error)) => (Outcome::Failed(error.kind), None),
             None => (Outcome::Cancelled, None),
         };
-        let (read, bytes) = rows.map_or((0, 0), |(rows, _)| (rows.rows_read, rows.bytes_read));
+        let (read, bytes) = match rows {
+            Some((Output::Text(rows), _)) => (rows.rows_read, rows.bytes_read),
+            Some((Output::Typed(rows), _)) => (rows.rows_read, rows.bytes_read),
+            None => (0, 0),
+        };
         self.metrics.record_query(outcome, took, read, bytes);
         (outcome, rows.map(|(_, count)| *count))
     }
@@ -128,12 +132,17 @@ async fn read(
     execution: &mut Execution<'_>,
     query: &Work,
     scope_settings: &ScopeSettings,
-) -> Result<(RowSet, usize)> {
+) -> Result<(Output, usize)> {
     if let Work::Export(query, order) = query {
         // Boxed, so that other queries' futures are no larger for it.
         let (rows, file) =
             Box::pin(execution.read(FileSink::new(order, query, scope_settings))).await??;
-        return Ok((rows, order.fill(file)));
+        return Ok((Output::Text(rows), order.fill(file)));
+    }
+    if let Work::Lookup(_, fetch) = query {
+        let rows = Box::pin(execution.fetch(*fetch)).await?;
+        let count = rows.count;
+        return Ok((Output::Typed(rows), count));
     }
     let mask = || match query {
         Work::Caller(query) => query.row_mask(),
@@ -141,5 +150,5 @@ async fn read(
     };
     let rows = execution.read(RowSink::new(query.validated(), scope_settings, &mask)).await?;
     let count = rows.len();
-    Ok((rows, count))
+    Ok((Output::Text(rows), count))
 }

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::{observer::Observer, reply::Reply};
 use crate::{
     auth::Caller,
-    clickhouse::{LoginClient, RowSet},
+    clickhouse::{Fetch, LoginClient, RowSet, TypedRows},
     error::{Error, Kind},
     output::export::ExportOrder,
     policy::ScopedQuery,
@@ -20,8 +20,10 @@ pub(crate) enum Work {
     Caller(Arc<ScopedQuery>),
     /// The same, with its rows going to a file. The reply has only the first few.
     Export(Arc<ScopedQuery>, Arc<ExportOrder>),
-    /// The server's own: the catalogue, a scope check or a plan.
-    Lookup(ValidatedQuery),
+    /// The server's own SELECT from system tables, whose rows have a type that we know.
+    Lookup(ValidatedQuery, Fetch),
+    /// Any other statement of the server's own, such as a plan or a trial of a row policy.
+    Inspection(ValidatedQuery),
     /// Runs only if an executor is idle.
     Progress(ValidatedQuery),
 }
@@ -34,9 +36,16 @@ impl Work {
     pub(super) fn validated(&self) -> &ValidatedQuery {
         match self {
             Self::Caller(query) | Self::Export(query, _) => query.validated(),
-            Self::Lookup(query) | Self::Progress(query) => query,
+            Self::Lookup(query, _) | Self::Inspection(query) | Self::Progress(query) => query,
         }
     }
+}
+
+/// What an executor answers with.
+pub(super) enum Output {
+    /// For a [`Work::Lookup`].
+    Typed(TypedRows),
+    Text(RowSet),
 }
 
 pub(super) struct Job {
@@ -53,7 +62,7 @@ pub(super) struct Job {
     pub(crate) deadline: Instant,
     /// What its whole call was given.
     pub(crate) timeout: Duration,
-    pub(crate) reply: Reply<RowSet>,
+    pub(crate) reply: Reply<Output>,
 }
 
 impl Job {

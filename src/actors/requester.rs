@@ -12,16 +12,16 @@ use actix::Addr;
 use tokio::time::Instant;
 
 use super::{
-    job::{Job, Work, waited_too_long},
+    job::{Job, Output, Work, waited_too_long},
     observer::Observer,
     pool::Pool,
     reply::ask,
 };
 use crate::{
     auth::{Caller, Permit},
-    clickhouse::{LoginClient, RowSet},
-    error::Result,
-    sql::Request,
+    clickhouse::{Fetch, LoginClient, RowSet, TypedRows},
+    error::{Error, Result},
+    sql::{Request, ValidatedQuery},
 };
 
 /// An executor keeps the deadline itself and says more, so its answer gets this long to arrive.
@@ -61,6 +61,20 @@ pub(crate) struct Requester {
 
 impl Requester {
     pub(crate) async fn run(&self, query: Work) -> Result<RowSet> {
+        match self.queue(query).await? {
+            Output::Text(rows) => Ok(rows),
+            Output::Typed(_) => Err(Error::internal()),
+        }
+    }
+
+    pub(crate) async fn look_up(&self, query: ValidatedQuery, fetch: Fetch) -> Result<TypedRows> {
+        match self.queue(Work::Lookup(query, fetch)).await? {
+            Output::Typed(rows) => Ok(rows),
+            Output::Text(_) => Err(Error::internal()),
+        }
+    }
+
+    async fn queue(&self, query: Work) -> Result<Output> {
         if self.state.permit.get().is_none() && !matches!(query, Work::Progress(_)) {
             let _ = self.state.permit.set(self.caller.permit()?);
         }

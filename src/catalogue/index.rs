@@ -29,7 +29,7 @@ pub(crate) struct DatabaseIndex {
     pub(crate) tables: Vec<IndexedTable>,
     pub(crate) vocabulary: Vocabulary,
     /// See [`lookups::fingerprints`].
-    pub(crate) fingerprint: Option<String>,
+    pub(crate) fingerprint: Option<u64>,
 }
 
 impl DatabaseIndex {
@@ -37,7 +37,7 @@ impl DatabaseIndex {
         reader: &Reader,
         database: &str,
         listing: Arc<Listing>,
-        fingerprint: Option<String>,
+        fingerprint: Option<u64>,
     ) -> Result<Self> {
         let names: Vec<_> = listing.0.keys().collect();
         let mut columns = lookups::columns(reader, database, &names, false).await?;

@@ -245,13 +245,12 @@ impl Catalogue {
         Ok(loads.buffered(AT_ONCE).collect().await)
     }
 
-    async fn index(&self, key: Key, fingerprint: Option<String>) -> Result<Arc<DatabaseIndex>> {
+    async fn index(&self, key: Key, fingerprint: Option<u64>) -> Result<Arc<DatabaseIndex>> {
         let last = self.memory.indexes.last(&key);
         let is_unchanged =
             fingerprint.is_some() && last.is_some_and(|last| last.fingerprint == fingerprint);
         let load = || {
             let this = self.clone();
-            let fingerprint = fingerprint.clone();
             self.load_in(&key, async move |reader, key| {
                 let listing = this.listing(&key.database, Age::FRESH).await?;
                 DatabaseIndex::build(&reader, &key.database, listing.value, fingerprint).await

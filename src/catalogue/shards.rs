@@ -43,10 +43,9 @@ pub(crate) async fn shard_table(reader: &Reader, table: &Table) -> Result<Option
         return Ok(None);
     };
     let place = format!("cluster({}, system.tables)", literal(&cluster));
-    match reader.read(&select_table_from(&place, &database, &name)).await {
-        Ok(reply) => {
-            let (rows,): (Vec<_>,) = reply.first()?;
-            let mut tables = rows.into_iter().map(|fields| Table::new(&database, fields));
+    match reader.rows(&select_table_from(&place, &database, &name)).await {
+        Ok(rows) => {
+            let mut tables = rows.into_iter().map(|row| Table::new(&database, row));
             let Some(first) = tables.next() else { return Ok(None) };
             let is_alike = |other: Table| match engines::has_own_rows(&first.engine) {
                 true => {

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::{
     engines,
+    lookups::TableRow,
     sources::{self, Dependencies, Shard},
 };
 use crate::{
@@ -83,8 +84,16 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    pub(super) fn new(database: &str, fields: [String; 7]) -> Self {
-        let [name, engine, comment, sorting_key, partition_key, sampling_key, definition] = fields;
+    pub(super) fn new(database: &str, row: TableRow) -> Self {
+        let TableRow {
+            name,
+            engine,
+            comment,
+            sorting_key,
+            partition_key,
+            sampling_key,
+            definition,
+        } = row;
         Self {
             database: database.into(),
             name,
@@ -106,8 +115,10 @@ impl Table {
         engine: &str,
         definition: String,
     ) -> Self {
-        let none = String::new;
-        Self::new(database, [name, engine.into(), none(), none(), none(), none(), definition])
+        Self::new(
+            database,
+            TableRow { name, engine: engine.into(), definition, ..TableRow::default() },
+        )
     }
 
     /// `None` if the definition cannot be read.

@@ -1,4 +1,4 @@
-//! Everything that talks to ClickHouse or reads its replies. The only user of the clickhouse crate.
+//! Everything that talks to ClickHouse or reads its replies.
 
 mod account;
 pub(crate) mod client;
@@ -25,6 +25,7 @@ pub(crate) use self::{
         row_mask::RowMask,
         row_set::RowSet,
         row_sink::RowSink,
+        typed_rows::{Fetch, LookupRow, ROWS_A_BATCH, TypedRows, in_batches, lossy},
         values::{Nested, write_cell},
     },
 };

@@ -2,9 +2,13 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::{read_about, texts};
+use clickhouse::Row;
+use serde::Deserialize;
+
+use super::rows_about;
 use crate::{
     catalogue::{Reader, Table},
+    clickhouse::lossy,
     error::Result,
     sql::quote::literal,
     store::HeapBytes,
@@ -16,6 +20,16 @@ pub(crate) struct Formula {
     pub(crate) view: Arc<Table>,
 }
 
+#[derive(Row, Deserialize)]
+struct FormulaRow {
+    #[serde(deserialize_with = "lossy")]
+    table: String,
+    #[serde(deserialize_with = "lossy")]
+    name: String,
+    #[serde(deserialize_with = "lossy")]
+    default_expression: String,
+}
+
 /// By the name of their table.
 pub(crate) struct Formulas(HashMap<String, Vec<Formula>>);
 
@@ -23,14 +37,14 @@ impl Formulas {
     /// Those of one table, or of all in the database.
     pub(crate) async fn read(reader: &Reader, database: &str, table: Option<&str>) -> Result<Self> {
         let sql = format!(
-            "SELECT {} FROM system.columns WHERE database = {}{} AND default_expression != ''",
-            texts(&["table", "name", "default_expression"]),
+            "SELECT table, name, default_expression FROM system.columns WHERE database = {}{} AND default_expression != ''",
             literal(database),
             table.map(|name| format!(" AND table = {}", literal(name))).unwrap_or_default()
         );
-        let (rows,): (Vec<(String, String, String)>,) = read_about(reader, database, &sql).await?;
         let mut found = HashMap::<_, Vec<_>>::new();
-        for (table, column, expression) in rows {
+        for FormulaRow { table, name: column, default_expression: expression } in
+            rows_about(reader, database, &sql).await?
+        {
             let definition = format!("AS SELECT {expression}");
             let view = Table::of_engine(database, String::new(), "View", definition).into();
             found.entry(table).or_default().push(Formula { column, view });

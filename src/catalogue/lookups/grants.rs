@@ -47,11 +47,17 @@ impl List {
     }
 }
 
+#[derive(clickhouse::Row, serde::Deserialize)]
+struct RoleRow {
+    name: String,
+}
+
 impl Grants {
     pub(crate) async fn read(reader: &Reader) -> Result<Self> {
         // Read back rather than assumed, since a proxy may have dropped the role that we sent.
-        let (roles,): (Vec<String>,) = reader.read("SELECT enabledRoles()").await?.first()?;
-        let of_roles = roles.iter().map(|role| format!("SHOW GRANTS FOR {}", quote::name(role)));
+        let roles: Vec<RoleRow> = reader.rows("SELECT arrayJoin(enabledRoles()) AS name").await?;
+        let of_roles =
+            roles.iter().map(|role| format!("SHOW GRANTS FOR {}", quote::name(&role.name)));
         let mut lists = Vec::new();
         for sql in of_roles.chain(["SHOW GRANTS".to_owned()]).collect::<Vec<_>>() {
             lists.push(List::new(&reader.read(&sql).await?.lines()?));

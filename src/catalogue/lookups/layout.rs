@@ -1,8 +1,11 @@
 //! How a table keeps its rows: its skip indexes, projections, TTL and parts.
 
-use super::texts;
+use clickhouse::Row;
+use serde::Deserialize;
+
 use crate::{
     catalogue::{Reader, Table},
+    clickhouse::lossy,
     error::Result,
     sql::{
         definition::{Elements, Projection, SkipIndex},
@@ -21,24 +24,26 @@ pub(crate) struct Layout {
     pub(crate) granules: Option<u64>,
 }
 
+#[derive(Row, Deserialize, Default)]
+struct LayoutRow {
+    #[serde(deserialize_with = "lossy")]
+    create_table_query: String,
+    active_parts: Option<u64>,
+    total_marks: Option<u64>,
+}
+
 /// From `system.tables` alone, which unlike `system.parts` needs no grant. `cluster` is where to
 /// ask if this node lacks the table.
 pub(crate) async fn of(reader: &Reader, table: &Table, cluster: Option<&str>) -> Result<Layout> {
     let place = cluster
         .map_or("system.tables".into(), |it| format!("cluster({}, system.tables)", literal(it)));
     let sql = format!(
-        "SELECT {} FROM {place} WHERE database = {} AND name = {}",
-        texts(&[
-            "create_table_query",
-            "ifNull(toString(active_parts), '')",
-            "ifNull(toString(total_marks), '')"
-        ]),
+        "SELECT create_table_query, active_parts, total_marks FROM {place} WHERE database = {} AND name = {}",
         literal(&table.database),
         literal(&table.name)
     );
-    let (mut rows,): (Vec<[String; 3]>,) = reader.read(&sql).await?.first()?;
-    let [definition, parts, marks] = rows.pop().unwrap_or_default();
-    let (parts, marks) = (parts.parse::<u64>().ok(), marks.parse::<u64>().ok());
+    let LayoutRow { create_table_query: definition, active_parts: parts, total_marks: marks } =
+        reader.rows(&sql).await?.pop().unwrap_or_default();
     // Each part ends in a mark that starts no granule.
     let granules = marks.zip(parts).map(|(marks, parts)| marks.saturating_sub(parts).max(parts));
     let Elements { columns, indexes, projections, ttl } =

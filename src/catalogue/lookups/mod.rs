@@ -1,6 +1,7 @@
 //! The queries that read a catalogue.
 //!
-//! Each answers in one row, so that a profile's limit on results cannot drop a part unnoticed.
+//! Each is a plain SELECT, with a struct for its rows. Nothing checks that a field has the type of its
+//! column, so only columns whose type is the same in every version are read.
 
 pub(super) mod flows;
 pub(super) mod formulas;
@@ -15,11 +16,12 @@ use std::{
     sync::Arc,
 };
 
-use serde::de::DeserializeOwned;
+use clickhouse::Row;
+use serde::Deserialize;
 
 use super::{Column, Columns, Listing, Overview, Reader, Table, engines};
 use crate::{
-    clickhouse::code,
+    clickhouse::{LookupRow, code, lossy, unreadable},
     error::{Error, Kind, Result},
     sql::{
         definition::{DeclaredColumn, Elements, FormulaKind},
@@ -41,23 +43,17 @@ fn conditions(filters: &[NameFilter]) -> String {
     filters.iter().map(condition).collect()
 }
 
-/// An aggregate that gives a list of `fields` for each row.
-pub(super) fn texts(fields: &[&str]) -> String {
-    let fields: Vec<_> = fields.iter().map(|field| format!("toValidUTF8({field})")).collect();
-    format!("groupArray([{}])", fields.join(", "))
-}
-
 pub(crate) fn literals(names: &[impl AsRef<str>]) -> String {
     names.iter().map(|name| literal(name.as_ref())).collect::<Vec<_>>().join(", ")
 }
 
-/// One row about `database`. What ClickHouse says of a broken one names its remote host and user.
-pub(super) async fn read_about<T: DeserializeOwned>(
+/// Rows about `database`. What ClickHouse says of a broken one names its remote host and user.
+pub(super) async fn rows_about<T: LookupRow>(
     reader: &Reader,
     database: &str,
     sql: &str,
-) -> Result<T> {
-    let unreadable = |error: Error| {
+) -> Result<Vec<T>> {
+    let without_details = |error: Error| {
         match error.kind {
         Kind::QueryFailed | Kind::NotFound if error.code != Some(code::CANNOT_COMPILE_REGEXP) => Kind::Unavailable
             .because(format!("ClickHouse cannot read the database `{}`: it reports {}.", clip(database, NAME_CHARS), error.clickhouse_name()))
@@ -65,37 +61,73 @@ pub(super) async fn read_about<T: DeserializeOwned>(
         _ => error,
     }
     };
-    reader.read(sql).await.map_err(unreadable)?.first()
+    reader.rows(sql).await.map_err(without_details)
+}
+
+#[derive(Deserialize)]
+struct DatabaseRow {
+    #[serde(deserialize_with = "lossy")]
+    name: String,
+    engine: String,
+}
+
+#[derive(Deserialize)]
+struct FunctionRow {
+    #[serde(deserialize_with = "lossy")]
+    name: String,
+    #[serde(deserialize_with = "lossy")]
+    create_query: String,
+}
+
+/// One row of lists, so that the overview, which every scope check needs, takes one query.
+#[derive(Row, Deserialize)]
+struct OverviewRow {
+    databases: Vec<DatabaseRow>,
+    functions: Vec<FunctionRow>,
+    switched_on: Vec<String>,
+    switched_off: Vec<String>,
+    release: Vec<u32>,
 }
 
 pub(crate) async fn overview(reader: &Reader) -> Result<Overview> {
-    let sql = format!(
-        "SELECT (SELECT {} FROM system.databases) AS databases, \
-         (SELECT {} FROM system.functions WHERE toString(origin) != 'System') AS functions, \
-         (SELECT groupArray(name) FROM system.settings WHERE match(name, '^(final$|asterisk_include|join_default_strictness$)') AND value NOT IN ('0', 'ALL')) AS switches, \
-         (SELECT groupArray(name) FROM system.settings WHERE match(name, '^show_.*_in_system_tables$') AND value = '0') AS hiding, \
-         arrayMap(part -> toUInt32OrZero(part), splitByChar('.', version())) AS release",
-        texts(&["name", "engine"]),
-        texts(&["name", "create_query"])
-    );
-    type Pairs = Vec<(String, String)>;
-    let row: (Pairs, Pairs, _, _, _) = reader.read(&sql).await?.first()?;
-    let (databases, user_functions, switched_on, switched_off, release) = row;
+    let sql = "SELECT (SELECT groupArray((name, engine)) FROM system.databases) AS databases, \
+         (SELECT groupArray((name, create_query)) FROM system.functions WHERE toString(origin) != 'System') AS functions, \
+         (SELECT groupArray(name) FROM system.settings WHERE match(name, '^(final$|asterisk_include|join_default_strictness$)') AND value NOT IN ('0', 'ALL')) AS switched_on, \
+         (SELECT groupArray(name) FROM system.settings WHERE match(name, '^show_.*_in_system_tables$') AND value = '0') AS switched_off, \
+         arrayMap(part -> toUInt32OrZero(part), splitByChar('.', version())) AS release";
+    let row: OverviewRow = reader.rows(sql).await?.pop().ok_or_else(unreadable)?;
     Ok(Overview {
-        databases: databases.into_iter().collect(),
-        user_functions: user_functions.into_iter().collect(),
-        switched_on,
-        switched_off,
-        release,
+        databases: row.databases.into_iter().map(|it| (it.name, it.engine)).collect(),
+        user_functions: row.functions.into_iter().map(|it| (it.name, it.create_query)).collect(),
+        switched_on: row.switched_on,
+        switched_off: row.switched_off,
+        release: row.release,
     })
 }
 
-const TABLE_FIELDS: [&str; 6] =
-    ["name", "engine", "comment", "sorting_key", "partition_key", "sampling_key"];
+#[derive(Row, Deserialize, Default)]
+pub(super) struct TableRow {
+    #[serde(deserialize_with = "lossy")]
+    pub(super) name: String,
+    pub(super) engine: String,
+    #[serde(deserialize_with = "lossy")]
+    pub(super) comment: String,
+    #[serde(deserialize_with = "lossy")]
+    pub(super) sorting_key: String,
+    #[serde(deserialize_with = "lossy")]
+    pub(super) partition_key: String,
+    #[serde(deserialize_with = "lossy")]
+    pub(super) sampling_key: String,
+    #[serde(deserialize_with = "lossy")]
+    pub(super) definition: String,
+}
 
 fn select_tables(place: &str, definition: &str, database: &str, condition: &str) -> String {
-    let fields = texts(&[&TABLE_FIELDS[..], &[definition]].concat());
-    format!("SELECT {fields} FROM {place} WHERE database = {} AND {condition}", literal(database))
+    format!(
+        "SELECT name, engine, comment, sorting_key, partition_key, sampling_key, {definition} AS definition \
+         FROM {place} WHERE database = {} AND {condition}",
+        literal(database)
+    )
 }
 
 fn definition() -> String {
@@ -105,7 +137,7 @@ fn definition() -> String {
     )
 }
 
-/// `place` is `system.tables`, here or on other nodes.
+/// A SELECT of [`TableRow`]s. `place` is `system.tables`, here or on other nodes.
 pub(super) fn select_table_from(place: &str, database: &str, name: &str) -> String {
     select_tables(place, &definition(), database, &format!("name = {}", literal(name)))
 }
@@ -116,8 +148,8 @@ pub(crate) async fn table(
     name: &str,
 ) -> Result<Option<Arc<Table>>> {
     let sql = select_table_from("system.tables", database, name);
-    let (mut rows,): (Vec<_>,) = read_about(reader, database, &sql).await?;
-    Ok(rows.pop().map(|fields| Table::new(database, fields).into()))
+    let row = rows_about(reader, database, &sql).await?.pop();
+    Ok(row.map(|row| Table::new(database, row).into()))
 }
 
 /// A SELECT of the databases that can be listed without asking another server.
@@ -126,39 +158,50 @@ pub(crate) fn local_databases() -> String {
     format!("SELECT name FROM system.databases WHERE engine IN ({engines})")
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Row, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct TableName {
+    #[serde(deserialize_with = "lossy")]
     pub(crate) database: String,
+    #[serde(deserialize_with = "lossy")]
     pub(crate) name: String,
     pub(crate) is_merge_tree: bool,
 }
 
 /// The tables of every database that is on this server.
 pub(crate) async fn all_tables(reader: &Reader) -> Result<Vec<TableName>> {
-    let fields = texts(&["database", "name", "engine"]);
-    let sql =
-        format!("SELECT {fields} FROM system.tables WHERE database IN ({})", local_databases());
-    let (rows,): (Vec<(String, String, String)>,) = reader.read(&sql).await?.first()?;
-    let table = |(database, name, engine): (_, _, String)| TableName {
-        database,
-        name,
-        is_merge_tree: engine.ends_with("MergeTree"),
-    };
-    Ok(rows.into_iter().map(table).collect())
+    let sql = format!(
+        "SELECT database, name, endsWith(engine, 'MergeTree') AS is_merge_tree \
+         FROM system.tables WHERE database IN ({})",
+        local_databases()
+    );
+    reader.rows(&sql).await
+}
+
+#[derive(Row, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+struct DefinitionRow {
+    #[serde(deserialize_with = "lossy")]
+    database: String,
+    #[serde(deserialize_with = "lossy")]
+    name: String,
+    engine: String,
+    #[serde(deserialize_with = "lossy")]
+    create_table_query: String,
+}
+
+fn select_definitions(condition: &str) -> String {
+    format!(
+        "SELECT database, name, engine, create_table_query FROM system.tables WHERE {condition}"
+    )
 }
 
 /// The tables that meet `condition`, in every database that is on this server. Only their definitions
 /// are read.
 pub(super) async fn definitions(reader: &Reader, condition: &str) -> Result<Vec<Table>> {
-    let sql = format!(
-        "SELECT {} FROM system.tables WHERE database IN ({}) AND ({condition})",
-        texts(&["database", "name", "engine", "create_table_query"]),
-        local_databases()
-    );
-    let (mut rows,): (Vec<(String, String, String, String)>,) = reader.read(&sql).await?.first()?;
+    let sql = select_definitions(&format!("database IN ({}) AND ({condition})", local_databases()));
+    let mut rows: Vec<DefinitionRow> = reader.rows(&sql).await?;
     rows.sort_unstable();
-    let table = |(database, name, engine, definition): (String, _, String, _)| {
-        Table::of_engine(&database, name, &engine, definition)
+    let table = |row: DefinitionRow| {
+        Table::of_engine(&row.database, row.name, &row.engine, row.create_table_query)
     };
     Ok(rows.into_iter().map(table).collect())
 }
@@ -167,12 +210,12 @@ pub(crate) async fn listing(reader: &Reader, database: &str) -> Result<Listing> 
     // ClickHouse reads a file for each table whose definition is asked for, so most are spared that.
     let is_plain = format!("({} AND engine NOT LIKE '%Collapsing%')", engines::has_own_rows_sql());
     let sql = format!(
-        "SELECT ({}) AS plain, ({}) AS defined",
+        "{} UNION ALL {}",
         select_tables("system.tables", "''", database, &is_plain),
         select_tables("system.tables", &definition(), database, &format!("NOT {is_plain}"))
     );
-    let lists: [Vec<_>; 2] = read_about(reader, database, &sql).await?;
-    let tables = lists.into_iter().flatten().map(|fields| Table::new(database, fields));
+    let rows = rows_about(reader, database, &sql).await?;
+    let tables = rows.into_iter().map(|row| Table::new(database, row));
     Ok(Listing(tables.map(|table| (table.name.clone(), table.into())).collect()))
 }
 
@@ -196,19 +239,35 @@ pub(crate) async fn columns_of(
             .unwrap_or_default());
     };
     let column = |[name, type_name, kind, expression, comment, ..]: [String; 7]| {
-        let default = match &*kind {
-            "" | "DEFAULT" => expression,
-            _ => format!("{kind} {expression}"),
-        };
-        Column::new(name, on_one_line(&type_name), default, comment)
+        Column::new(name, on_one_line(&type_name), default_clause(&kind, expression), comment)
     };
     Ok(Columns { list: rows.into_iter().map(column).collect(), ungranted: Vec::new() })
+}
+
+/// A column's default, after its kind unless that is the usual one.
+fn default_clause(kind: &str, expression: String) -> String {
+    if matches!(kind, "" | "DEFAULT") { expression } else { format!("{kind} {expression}") }
 }
 
 /// DESCRIBE spreads a named tuple over indented lines, which `system.columns` does not.
 fn on_one_line(type_name: &str) -> String {
     let lines = type_name.split('\n').map(str::trim_start);
     lines.flat_map(|line| [line, if line.ends_with(',') { " " } else { "" }]).collect()
+}
+
+#[derive(Row, Deserialize)]
+struct ColumnRow {
+    #[serde(deserialize_with = "lossy")]
+    table: String,
+    #[serde(deserialize_with = "lossy")]
+    name: String,
+    #[serde(deserialize_with = "lossy")]
+    type_name: String,
+    default_kind: String,
+    #[serde(deserialize_with = "lossy")]
+    default_expression: String,
+    #[serde(deserialize_with = "lossy")]
+    comment: String,
 }
 
 /// The columns of each of `tables` that has any.
@@ -218,35 +277,28 @@ pub(crate) async fn columns(
     tables: &[impl AsRef<str>],
     with_declared: bool,
 ) -> Result<HashMap<String, Columns>> {
-    const DEFAULT: &str = "if(default_kind IN ('', 'DEFAULT'), default_expression, concat(default_kind, ' ', default_expression))";
     let mut found = HashMap::<_, Columns>::new();
+    let place = format!("database = {}", literal(database));
     for tables in tables.chunks(TABLES_A_QUERY) {
-        let (place, names) = (format!("database = {}", literal(database)), literals(tables));
-        let definitions = match with_declared {
-            true => format!(
-                "(SELECT {} FROM system.tables WHERE {place} AND name IN ({names}))",
-                texts(&["name", "create_table_query"])
-            ),
-            false => "[]".into(),
-        };
+        let names = literals(tables);
         // ClickHouse lists each table's columns in order, and one thread reads the list.
-        let fields = texts(&["table", "name", "type", DEFAULT, "comment"]);
         let sql = format!(
-            "SELECT {fields} AS list, {definitions} AS definitions FROM system.columns WHERE {place} AND table IN ({names})"
+            "SELECT table, name, type AS type_name, default_kind, default_expression, comment \
+             FROM system.columns WHERE {place} AND table IN ({names})"
         );
-        let (columns, definitions): (Vec<_>, Vec<(String, String)>) =
-            read_about(reader, database, &sql).await?;
-        for (table, name, type_name, default, comment) in columns {
-            found
-                .entry(table)
-                .or_default()
-                .list
-                .push(Column::new(name, type_name, default, comment));
+        for row in rows_about::<ColumnRow>(reader, database, &sql).await? {
+            let default = default_clause(&row.default_kind, row.default_expression);
+            let column = Column::new(row.name, row.type_name, default, row.comment);
+            found.entry(row.table).or_default().list.push(column);
         }
-        for (table, definition) in definitions {
-            let Columns { list, ungranted } = found.entry(table).or_default();
+        if !with_declared {
+            continue;
+        }
+        let sql = select_definitions(&format!("{place} AND name IN ({names})"));
+        for row in rows_about::<DefinitionRow>(reader, database, &sql).await? {
+            let Columns { list, ungranted } = found.entry(row.name).or_default();
             let granted: HashSet<_> = list.iter().map(|column| &column.name).collect();
-            *ungranted = declared(&definition);
+            *ungranted = declared(&row.create_table_query);
             ungranted.retain(|column| !granted.contains(&column.name));
         }
     }
@@ -266,26 +318,15 @@ fn declared(definition: &str) -> Vec<Column> {
 }
 
 /// What changes with every write, and so is never remembered.
-#[derive(serde::Deserialize)]
+#[derive(Row, Deserialize)]
 pub(crate) struct TableSize {
+    #[serde(deserialize_with = "lossy")]
     pub(crate) name: String,
     pub(crate) engine: String,
+    #[serde(deserialize_with = "lossy")]
     pub(crate) comment: String,
-    pub(crate) total_rows: Option<Count>,
-    pub(crate) total_bytes: Option<Count>,
-}
-
-/// A number in a list of texts.
-#[derive(serde::Deserialize, serde::Serialize, Clone, Copy)]
-#[serde(try_from = "String")]
-pub(crate) struct Count(u64);
-
-impl TryFrom<String> for Count {
-    type Error = std::num::ParseIntError;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse().map(Self)
-    }
+    pub(crate) known_rows: Option<u64>,
+    pub(crate) known_bytes: Option<u64>,
 }
 
 /// A Buffer counts a table of unknown size beneath it as empty.
@@ -299,29 +340,36 @@ pub(crate) async fn sizes(
     database: &str,
     filters: &[NameFilter],
 ) -> Result<Vec<TableSize>> {
-    let fields = texts(&[
-        "name",
-        "engine",
-        "comment",
-        &format!("toString({ROWS})"),
-        &format!("toString({BYTES})"),
-    ]);
     let sql = format!(
-        "SELECT {fields} FROM system.tables WHERE database = {}{}",
+        "SELECT name, engine, comment, {ROWS} AS known_rows, {BYTES} AS known_bytes \
+         FROM system.tables WHERE database = {}{}",
         literal(database),
         conditions(filters)
     );
-    let (mut rows,): (Vec<TableSize>,) = read_about(reader, database, &sql).await?;
+    let mut rows: Vec<TableSize> = rows_about(reader, database, &sql).await?;
     rows.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     Ok(rows)
 }
 
+#[derive(Row, Deserialize)]
+struct CountRow {
+    known_rows: Option<u64>,
+}
+
 pub(crate) async fn total_rows(reader: &Reader, table: &Table) -> Result<Option<u64>> {
-    let (database, name) = (literal(&table.database), literal(&table.name));
     let sql = format!(
-        "SELECT max({ROWS}) FROM system.tables WHERE database = {database} AND name = {name}"
+        "SELECT {ROWS} AS known_rows FROM system.tables WHERE database = {} AND name = {}",
+        literal(&table.database),
+        literal(&table.name)
     );
-    read_about(reader, &table.database, &sql).await.map(|(rows,)| rows)
+    let row = rows_about::<CountRow>(reader, &table.database, &sql).await?.pop();
+    Ok(row.and_then(|row| row.known_rows))
+}
+
+#[derive(Row, Deserialize)]
+struct NameRow {
+    #[serde(deserialize_with = "lossy")]
+    name: String,
 }
 
 /// The names that pass `filters`, in order: of the tables of `database`, or else of the databases.
@@ -333,25 +381,46 @@ pub(crate) async fn names(
     let place = database.map_or("databases WHERE 1".into(), |name| {
         format!("tables WHERE database = {}", literal(name))
     });
-    let sql = format!(
-        "SELECT arraySort(groupArray(toValidUTF8(name))) FROM system.{place}{}",
-        conditions(filters)
-    );
-    read_about(reader, database.unwrap_or("system"), &sql).await.map(|(names,)| names)
+    let sql = format!("SELECT name FROM system.{place}{}", conditions(filters));
+    let rows: Vec<NameRow> = rows_about(reader, database.unwrap_or("system"), &sql).await?;
+    let mut names: Vec<_> = rows.into_iter().map(|row| row.name).collect();
+    names.sort_unstable();
+    Ok(names)
 }
 
-/// For each database, a text that changes with any of its tables. One that has only just changed
+#[derive(Row, Deserialize)]
+struct FingerprintRow {
+    #[serde(deserialize_with = "lossy")]
+    database: String,
+    digest: u64,
+}
+
+/// For each database, a number that changes with any of its tables. One that has only just changed
 /// is left out: modification times are in whole seconds, so a second change would not show.
 pub(crate) async fn fingerprints(
     reader: &Reader,
     databases: &[String],
-) -> Result<HashMap<String, String>> {
+) -> Result<HashMap<String, u64>> {
     let sql = format!(
-        "SELECT {} FROM (SELECT database, toString(sum(cityHash64(name, metadata_modification_time))) AS digest \
-         FROM system.tables WHERE database IN ({}) GROUP BY database HAVING max(metadata_modification_time) < now())",
-        texts(&["database", "digest"]),
+        "SELECT database, assumeNotNull(sum(cityHash64(name, metadata_modification_time))) AS digest \
+         FROM system.tables WHERE database IN ({}) GROUP BY database HAVING max(metadata_modification_time) < now()",
         literals(databases)
     );
-    let (rows,): (Vec<(String, String)>,) = reader.read(&sql).await?.first()?;
-    Ok(rows.into_iter().collect())
+    let rows: Vec<FingerprintRow> = reader.rows(&sql).await?;
+    Ok(rows.into_iter().map(|row| (row.database, row.digest)).collect())
+}
+
+/// A row that only names a table.
+#[derive(Row, Deserialize)]
+struct TableKey {
+    #[serde(deserialize_with = "lossy")]
+    database: String,
+    #[serde(deserialize_with = "lossy")]
+    table: String,
+}
+
+/// The database and name of each table that `select` gives in its columns `database` and `table`.
+async fn table_keys(reader: &Reader, select: &str) -> Result<Vec<(String, String)>> {
+    let rows: Vec<TableKey> = reader.rows(select).await?;
+    Ok(rows.into_iter().map(|row| (row.database, row.table)).collect())
 }

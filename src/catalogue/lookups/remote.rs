@@ -9,10 +9,10 @@ use std::{
 use tokio::sync::MutexGuard;
 
 use crate::{
-    catalogue::{Overview, Reader, engines},
+    catalogue::{Overview, engines},
     clickhouse::code,
     error::{Error, Kind, Result},
-    sql::{params::Params, quote},
+    sql::quote,
     text::{NAME_CHARS, clip},
 };
 
@@ -54,20 +54,16 @@ pub(crate) struct RemoteDatabase {
 
 impl RemoteDatabase {
     /// Waits for the look-up ahead. The turn lasts until the guard is dropped.
-    pub(crate) async fn turn(&self, reader: &Reader) -> Result<MutexGuard<'_, ()>> {
-        let turn =
-            tokio::time::timeout(PATIENCE, self.turn.lock()).await.map_err(|_| self.slow())?;
-        if self.hides_failure {
-            let probe = format!("EXISTS TABLE {}", quote::table(&self.database, "_"));
-            match reader.send(&probe, &Params::new(), None).await {
-                Err(error) if error.kind != Kind::Forbidden => return Err(error),
-                _ => {}
-            }
-        }
-        Ok(turn)
+    pub(crate) async fn turn(&self) -> Result<MutexGuard<'_, ()>> {
+        tokio::time::timeout(PATIENCE, self.turn.lock()).await.map_err(|_| self.slow())
     }
 
-    /// The error of a look-up that turned the switch on, in plain words if that was refused.
+    /// A statement that fails while the database's server is down, if a look-up would not.
+    pub(crate) fn probe(&self) -> Option<String> {
+        self.hides_failure.then(|| format!("EXISTS TABLE {}", quote::table(&self.database, "_")))
+    }
+
+    /// A look-up's error, in plain words if it is the switch that was refused.
     pub(crate) fn explained(&self, error: Error) -> Error {
         match (self.switch, error.code) {
             (Some(name), Some(code::READONLY | code::SETTING_CONSTRAINT_VIOLATION)) => {

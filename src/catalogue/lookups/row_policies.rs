@@ -12,7 +12,7 @@ use std::{
 use regex_lite::Regex;
 use tokio::time::Instant;
 
-use super::{literals, texts};
+use super::{literals, table_keys};
 use crate::{
     catalogue::{Reader, Table, sources::Shard},
     clickhouse::code,
@@ -88,12 +88,11 @@ impl Declared {
     /// `None` if the login may not read `system.row_policies`.
     pub(crate) async fn read(reader: &Reader, settings: &[&str]) -> Result<Option<Self>> {
         let sql = format!(
-            "SELECT {} FROM system.row_policies WHERE multiSearchAny(ifNull(select_filter, ''), [{}])",
-            texts(&["database", "table"]),
+            "SELECT database, table FROM system.row_policies WHERE multiSearchAny(ifNull(select_filter, ''), [{}])",
             literals(settings)
         );
-        match reader.read(&sql).await {
-            Ok(reply) => reply.first().map(|(places,)| Some(Self(places))),
+        match table_keys(reader, &sql).await {
+            Ok(places) => Ok(Some(Self(places.into_iter().collect()))),
             Err(error) if error.code == Some(code::ACCESS_DENIED) => Ok(None),
             Err(error) => Err(error),
         }

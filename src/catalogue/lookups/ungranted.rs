@@ -1,6 +1,6 @@
 //! What ClickHouse tells of a table that the login has no grant on, and so is in no system table.
 
-use super::texts;
+use super::{local_databases, table_keys};
 use crate::{
     catalogue::Reader,
     clickhouse::code,
@@ -60,12 +60,11 @@ async fn twins(reader: &Reader, tree: &[String]) -> Result<Vec<(String, String)>
         return Ok(Vec::new());
     }
     let sql = format!(
-        "SELECT {} FROM (SELECT database, table FROM system.columns \
+        "SELECT database, table FROM system.columns \
          WHERE database IN ({}) AND default_kind IN ('', 'DEFAULT') GROUP BY database, table \
-         HAVING arraySort(groupArray(concat(name, ' ', type))) = arraySort([{}]))",
-        texts(&["database", "table"]),
-        super::local_databases(),
+         HAVING arraySort(groupArray(concat(name, ' ', type))) = arraySort([{}])",
+        local_databases(),
         columns.join(", ")
     );
-    reader.read(&sql).await?.first().map(|(found,)| found)
+    table_keys(reader, &sql).await
 }

@@ -22,7 +22,7 @@ use self::{
     view_settings::ViewSettings,
     wanted_settings::{Settings, WantedSettings, time_range},
 };
-use super::{client::failure::code, decode::row_set::RowSet};
+use super::client::failure::code;
 use crate::{
     error::{Cause, Error, Kind, Result},
     sql::{
@@ -274,8 +274,13 @@ impl Account {
     /// Whether the profile could have made ClickHouse leave out, with no error, some of what the
     /// query read. This holds for a query that makes no more rows than it reads, and that replies
     /// only once it has read them all, as an aggregate does. Gives the limit's name.
-    pub(crate) fn may_have_cut(&self, rows: &RowSet) -> Option<&'static str> {
-        self.silent_limits.may_have_cut(rows.rows_read, rows.bytes_read, rows.elapsed)
+    pub(crate) fn may_have_cut(
+        &self,
+        rows_read: u64,
+        bytes_read: u64,
+        elapsed: Duration,
+    ) -> Option<&'static str> {
+        self.silent_limits.may_have_cut(rows_read, bytes_read, elapsed)
     }
 
     /// Whether a reply has a header for each tick of the query's progress.

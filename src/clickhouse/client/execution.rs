@@ -21,6 +21,7 @@ use crate::{
         decode::{
             reply::{HttpReply, Reading},
             sink::Sink,
+            typed_rows::{Fetch, TypedRows},
         },
     },
     error::{Error, Kind, Result},
@@ -70,8 +71,25 @@ enum Delivery {
     Whole,
 }
 
-/// One query's time in ClickHouse. [`Self::read`] may be dropped at any point; [`Self::stop`]
-/// then ends whatever it left running.
+/// Where and how a query is sent this time.
+struct Attempt {
+    replica: Arc<Replica>,
+    account: Arc<Account>,
+    required: Required,
+    socket: Socket,
+    delivery: Delivery,
+}
+
+/// Makes one attempt at a query, and reads the reply.
+trait Exchange<'a, T>: AsyncFnMut(&mut Execution<'a>, &Attempt) -> Result<Reading<T>, Failure> {}
+
+impl<'a, T, F> Exchange<'a, T> for F where
+    F: AsyncFnMut(&mut Execution<'a>, &Attempt) -> Result<Reading<T>, Failure>
+{
+}
+
+/// One query's time in ClickHouse. [`Self::read`] or [`Self::fetch`] may be dropped at any point;
+/// [`Self::stop`] then ends whatever it left running.
 pub(crate) struct Execution<'a> {
     client: &'a LoginClient,
     run: Run<'a>,
@@ -84,14 +102,34 @@ impl<'a> Execution<'a> {
         Self { client, run, stage: Stage::Idle, reply: None }
     }
 
-    /// Tries each replica in turn. A read can safely be repeated.
+    /// Runs the query, and streams its reply into `sink`.
     pub(crate) async fn read<S: Sink>(&mut self, mut sink: S) -> Result<S::Output> {
+        self.on_any_replica(async |this: &mut Self, attempt: &Attempt| {
+            let result = this.read_once(attempt, &mut sink).await;
+            if !matches!(result, Ok(Reading::Certain(_))) {
+                sink.restart();
+            }
+            result
+        })
+        .await
+    }
+
+    /// Runs a look-up, whose rows the clickhouse crate reads.
+    pub(crate) async fn fetch(&mut self, fetch: Fetch) -> Result<TypedRows> {
+        self.on_any_replica(async |this: &mut Self, attempt: &Attempt| {
+            this.fetch_once(attempt, fetch).await.map(Reading::Certain)
+        })
+        .await
+    }
+
+    /// Tries each replica in turn. A read can safely be repeated.
+    async fn on_any_replica<T>(&mut self, mut exchange: impl Exchange<'a, T>) -> Result<T> {
         let replicas = &self.client.replicas;
         replicas.located().await?;
         loop {
             let mut last = Error::internal();
             for replica in replicas.by_preference() {
-                match self.read_from(&replica, &mut sink).await {
+                match self.on_replica(&replica, &mut exchange).await {
                     Ok(output) => return Ok(output),
                     Err(Failure::Answered(error)) => return Err(error),
                     Err(failure) => last = failure.into_error(),
@@ -122,32 +160,34 @@ impl<'a> Execution<'a> {
     }
 
     /// Sends the query again for each of three reasons, at most once for each.
-    async fn read_from<S: Sink>(
+    async fn on_replica<T>(
         &mut self,
         replica: &Arc<Replica>,
-        sink: &mut S,
-    ) -> Result<S::Output, Failure> {
-        let mut account = self.learn(replica, RELEARN_AFTER).await?;
+        exchange: &mut impl Exchange<'a, T>,
+    ) -> Result<T, Failure> {
+        let account = self.learn(replica, RELEARN_AFTER).await?;
         if !account.path_databases.is_empty() {
             Box::pin(path_databases::check(self.client, replica, &account, self.run.query)).await?;
         }
-        let mut required = self.confirm(replica, &account, TRUSTED_FOR).await?;
-        let (mut socket, mut delivery, mut has_relearned) =
-            (Socket::Pooled, Delivery::Streamed, false);
+        let mut attempt = Attempt {
+            replica: replica.clone(),
+            required: self.confirm(replica, &account, TRUSTED_FOR).await?,
+            account,
+            socket: Socket::Pooled,
+            delivery: Delivery::Streamed,
+        };
+        let mut has_relearned = false;
         loop {
-            if account.has_progress_headers() {
-                socket = Socket::ManyHeaders;
+            if attempt.account.has_progress_headers() {
+                attempt.socket = Socket::ManyHeaders;
             }
-            let result = self.attempt(replica, (&account, &required), socket, delivery, sink).await;
+            let result = exchange(self, &attempt).await;
             let has_begun = self.reply.as_ref().is_some_and(|reply| reply.has_begun);
             self.note_end(&result).await;
-            if !matches!(result, Ok(Reading::Certain(_))) {
-                sink.restart();
-            }
             match result {
                 Ok(Reading::Certain(output)) => return Ok(output),
-                Ok(Reading::Ambiguous) if delivery == Delivery::Streamed => {
-                    delivery = Delivery::Whole
+                Ok(Reading::Ambiguous) if attempt.delivery == Delivery::Streamed => {
+                    attempt.delivery = Delivery::Whole
                 }
                 Ok(Reading::Ambiguous) => return Err(Failure::Answered(unreadable())),
                 // The account's profile may have changed since we learned it.
@@ -158,20 +198,22 @@ impl<'a> Execution<'a> {
                     })
                     | Failure::Altered(_),
                 ) if !has_relearned => {
-                    account = self.learn(replica, Duration::ZERO).await?;
-                    required = self.confirm(replica, &account, Duration::ZERO).await?;
+                    attempt.account = self.learn(replica, Duration::ZERO).await?;
+                    attempt.required =
+                        self.confirm(replica, &attempt.account, Duration::ZERO).await?;
                     has_relearned = true;
                 }
-                Err(Failure::Broken(_)) if !has_begun && socket == Socket::Pooled => {
-                    socket = Socket::New
+                Err(Failure::Broken(_)) if !has_begun && attempt.socket == Socket::Pooled => {
+                    attempt.socket = Socket::New
                 }
                 Err(Failure::Answered(error)) => {
+                    let account = &attempt.account;
                     // This is how a row policy meets a setting that was lost on the way.
                     if error.code == Some(code::UNKNOWN_SETTING) {
-                        self.confirm(replica, &account, Duration::ZERO).await?;
+                        self.confirm(replica, account, Duration::ZERO).await?;
                     }
                     let Run { query, scope_settings, .. } = self.run;
-                    let plain = scope_settings.over_budget(query, &account, &error);
+                    let plain = scope_settings.over_budget(query, account, &error);
                     let error = plain
                         .unwrap_or_else(|| account.with_likely_settings(query.purpose(), error));
                     return Err(Failure::Answered(error));
@@ -211,48 +253,62 @@ impl<'a> Execution<'a> {
         confirmed.map(|()| required)
     }
 
-    async fn attempt<S: Sink>(
+    async fn read_once<S: Sink>(
         &mut self,
-        replica: &Arc<Replica>,
-        (account, required): (&Arc<Account>, &Required),
-        socket: Socket,
-        delivery: Delivery,
+        attempt: &Attempt,
         sink: &mut S,
     ) -> Result<Reading<S::Output>, Failure> {
-        let (Run { query, id, caller, scope_settings, deadline, timeout, .. }, sent) =
-            (&self.run, Instant::now());
-        account.check(query, *timeout).map_err(Failure::Answered)?;
-        let mut settings = account.settings(query, *deadline - sent, caller, S::IS_BULK);
+        let sent = Instant::now();
+        let mut query = self.begin(attempt, S::IS_BULK)?;
+        query.set("default_format", sink.format());
+        let reply = self.client.send(query, &attempt.replica, attempt.socket).await?;
+        let reply = self.reply.insert(reply);
+        check_id(&attempt.account, self.run.id, reply.query_id.as_deref())?;
+        if reply.format.as_deref().is_some_and(|format| format != sink.format()) {
+            return Err(altered("default_format"));
+        }
+        reply.read_into(sink, &attempt.account, sent).await
+    }
+
+    async fn fetch_once(&mut self, attempt: &Attempt, fetch: Fetch) -> Result<TypedRows, Failure> {
+        let Attempt { replica, account, socket, .. } = attempt;
+        let sent = Instant::now();
+        let query = self.begin(attempt, false)?;
+        let max_bytes = self.run.query.caps().bytes;
+        let mut rows = self.client.fetch(query, replica, *socket, fetch, max_bytes).await?;
+        check_id(account, self.run.id, rows.query_id.as_deref())?;
+        rows.elapsed = sent.elapsed();
+        rows.notes = account.notes(self.run.query, &[]);
+        Ok(rows)
+    }
+
+    /// The request for `attempt`. From here on, the query is taken to be running.
+    fn begin(&mut self, attempt: &Attempt, is_bulk: bool) -> Result<HttpQuery<'a>, Failure> {
+        let Attempt { replica, account, required, delivery, .. } = attempt;
+        let Run { query, id, caller, scope_settings, trace_headers, deadline, timeout } = self.run;
+        account.check(query, timeout).map_err(Failure::Answered)?;
+        let mut settings = account.settings(query, deadline - Instant::now(), caller, is_bulk);
         scope_settings.add(required, &mut settings);
         let sql = match account.keeps_query_ids {
             true => Cow::from(query.sql()),
             false => Cow::from(format!("{}{}", id_comment(id), query.sql())),
         };
-        let buffer = buffer_size(query, account, S::IS_BULK).to_string();
-        let options =
-            [("query_id", *id), ("default_format", sink.format()), ("buffer_size", &buffer)];
-        let wait = (delivery == Delivery::Whole).then_some(("wait_end_of_query", "1"));
-        let settings = settings.iter().map(|(name, value)| (&**name, &**value));
-        let query = HttpQuery {
-            sql: &sql,
+        let mut request = HttpQuery {
+            sql,
             params: query.params(),
-            settings: settings.chain(options).chain(wait).collect(),
+            settings,
             caller,
-            trace_headers: self.run.trace_headers,
+            trace_headers,
             multipart_keeps_settings: !account.has_old_http_interface(),
             longest_field: account.longest_field(),
         };
-        self.stage = Stage::Sent { replica: replica.clone(), account: account.clone() };
-        let reply = self.client.send(query, replica, socket).await?;
-        let reply = self.reply.insert(reply);
-        if account.keeps_query_ids
-            && reply.query_id.as_deref().is_some_and(|in_force| in_force != self.run.id)
-        {
-            return Err(altered("query_id"));
-        } else if reply.format.as_deref().is_some_and(|format| format != sink.format()) {
-            return Err(altered("default_format"));
+        request.set("query_id", id);
+        request.set("buffer_size", &buffer_size(query, account, is_bulk).to_string());
+        if *delivery == Delivery::Whole {
+            request.set("wait_end_of_query", "1");
         }
-        reply.read_into(sink, account, sent).await
+        self.stage = Stage::Sent { replica: replica.clone(), account: account.clone() };
+        Ok(request)
     }
 
     /// A failed attempt is stopped now, so that its id is free. One that gave enough is left for
@@ -265,7 +321,10 @@ impl<'a> Execution<'a> {
                 self.reply = None;
                 self.stop().await;
             }
-            _ => (self.stage, self.reply) = (Stage::Idle, None),
+            _ => {
+                self.stage = Stage::Idle;
+                self.reply = None;
+            }
         }
     }
 
@@ -281,8 +340,8 @@ impl<'a> Execution<'a> {
             client.replicas.skip_while_down(replica);
         }
         let Stage::Sent { replica, account } = stage else { return };
-        let (in_force, comment) =
-            (reply.as_ref().and_then(|reply| reply.query_id.clone()), id_comment(id));
+        let in_force = reply.as_ref().and_then(|reply| reply.query_id.clone());
+        let comment = id_comment(id);
         let target = match &in_force {
             Some(id) => Target::Id(id),
             None if account.keeps_query_ids => Target::Id(id),
@@ -313,6 +372,14 @@ impl<'a> Execution<'a> {
 /// Starts the SQL where a proxy replaces ids, so that the query can still be found.
 fn id_comment(id: &str) -> String {
     format!("/* {id} */ ")
+}
+
+/// A proxy that has begun to change the id may be dropping the role or the settings too.
+fn check_id(account: &Account, sent: &str, in_force: Option<&str>) -> Result<(), Failure> {
+    match in_force {
+        Some(id) if account.keeps_query_ids && id != sent => Err(altered("query_id")),
+        _ => Ok(()),
+    }
 }
 
 fn altered(parameter: &str) -> Failure {

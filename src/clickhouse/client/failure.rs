@@ -46,6 +46,7 @@ pub(crate) mod code {
     pub(crate) const CANNOT_GET_CREATE_TABLE_QUERY: u32 = 390;
     pub(crate) const QUERY_WAS_CANCELLED: u32 = 394;
     pub(crate) const FUNCTION_THROW_IF_VALUE_IS_NON_ZERO: u32 = 395;
+    pub(crate) const TOO_MANY_ROWS_OR_BYTES: u32 = 396;
     pub(crate) const CANNOT_COMPILE_REGEXP: u32 = 427;
     pub(crate) const SETTING_CONSTRAINT_VIOLATION: u32 = 452;
     pub(crate) const UNKNOWN_QUERY_PARAMETER: u32 = 456;

@@ -20,7 +20,10 @@ use super::{
 use crate::{
     clickhouse::{
         account::{Account, read_back::ReadBack, scope_settings::Required},
-        decode::reply::HttpReply,
+        decode::{
+            reply::HttpReply,
+            typed_rows::{Fetch, TypedRows},
+        },
     },
     config::{ClickHouseConfig, Login},
     error::{Cause, Error, Kind, Result},
@@ -52,8 +55,10 @@ pub(crate) struct LoginClient {
     pooled: Client<Connector, Full<Bytes>>,
     unpooled: Client<Connector, Full<Bytes>>,
     many_headers: Client<Connector, Full<Bytes>>,
-    /// For our own statements: the probe and KILL.
-    control: clickhouse::Client,
+    /// For look-ups.
+    typed_pooled: clickhouse::Client,
+    /// For the probe, KILL, and a look-up that needs a new socket or room for many headers.
+    typed_unpooled: clickhouse::Client,
     credentials: Vec<(&'static str, String)>,
     pub(crate) database: String,
     login: Login,
@@ -90,20 +95,27 @@ impl LoginClient {
             let basic = BASE64_STANDARD.encode(format!("{}:{}", login.user, login.password));
             vec![("authorization", format!("Basic {basic}"))]
         };
-        let mut control = clickhouse::Client::with_http_client(many_headers().build(connector()))
-            .with_product_info(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
-            .with_database(&config.database)
-            .with_roles(&login.role)
-            // Plain RowBinary, which no setting in a profile changes.
-            .with_validation(false);
-        for (name, value) in &credentials {
-            control = control.with_header(*name, value);
-        }
+        let logged_in = |client: clickhouse::Client| {
+            let client = client
+                .with_product_info(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
+                .with_database(&config.database)
+                .with_roles(&login.role)
+                // This asks for plain RowBinary, which no setting in a profile changes.
+                .with_validation(false);
+            credentials
+                .iter()
+                .fold(client, |client, (name, value)| client.with_header(*name, value))
+        };
         Self {
             pooled: client_builder(usize::MAX).build(connector()),
             unpooled: client_builder(0).build(connector()),
             many_headers: many_headers().build(connector()),
-            control,
+            typed_pooled: logged_in(clickhouse::Client::with_http_client(
+                client_builder(usize::MAX).build(connector()),
+            )),
+            typed_unpooled: logged_in(clickhouse::Client::with_http_client(
+                many_headers().build(connector()),
+            )),
             credentials,
             database: config.database.clone(),
             login: login.clone(),
@@ -194,14 +206,16 @@ impl LoginClient {
         })
     }
 
-    pub(super) async fn send<'a>(
-        &'a self,
-        mut query: HttpQuery<'a>,
+    pub(super) async fn send(
+        &self,
+        mut query: HttpQuery<'_>,
         replica: &Replica,
         socket: Socket,
     ) -> Result<HttpReply, Failure> {
-        query.settings.push(("database", &self.database));
-        query.settings.extend(self.login.role.as_deref().map(|role| ("role", role)));
+        query.set("database", &self.database);
+        if let Some(role) = &self.login.role {
+            query.set("role", role);
+        }
         let request =
             self.headers(replica).and_then(|headers| query.request(&replica.url, headers));
         let client = match socket {
@@ -214,6 +228,23 @@ impl LoginClient {
         HttpReply::open(response, replica.uses_tls())
             .await
             .map_err(|failure| self.without_secrets(failure))
+    }
+
+    /// Sends a look-up by way of the clickhouse crate, and reads about `max_bytes` of it at most.
+    pub(super) async fn fetch(
+        &self,
+        query: HttpQuery<'_>,
+        replica: &Replica,
+        socket: Socket,
+        fetch: Fetch,
+        max_bytes: usize,
+    ) -> Result<TypedRows, Failure> {
+        let client = match socket {
+            Socket::Pooled => &self.typed_pooled,
+            Socket::New | Socket::ManyHeaders => &self.typed_unpooled,
+        };
+        let rows = fetch(query.for_crate(self.aimed_at(replica, client)), max_bytes).await;
+        rows.map_err(|error| self.without_secrets(Failure::of(error, replica.uses_tls())))
     }
 
     /// Returns whether the query was found.
@@ -249,11 +280,18 @@ impl LoginClient {
     }
 
     pub(in crate::clickhouse) fn control(&self, replica: &Replica) -> Control {
-        let mut client = self.control.clone().with_url(replica.url.as_str());
+        Control {
+            client: self.aimed_at(replica, &self.typed_unpooled),
+            uses_tls: replica.uses_tls(),
+        }
+    }
+
+    fn aimed_at(&self, replica: &Replica, client: &clickhouse::Client) -> clickhouse::Client {
+        let mut client = client.clone().with_url(replica.url.as_str());
         for (name, value) in &self.gateway_headers(replica) {
             client = client.with_header(name.as_str(), String::from_utf8_lossy(value.as_bytes()));
         }
-        Control { client, uses_tls: replica.uses_tls() }
+        client
     }
 
     /// For whatever stands between us and ClickHouse.

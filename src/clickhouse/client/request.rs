@@ -1,9 +1,9 @@
-//! A caller's query as an HTTP request.
+//! A query as an HTTP request, for hyper or for the clickhouse crate.
 //!
-//! The clickhouse crate cannot send these: it takes any chunk of a reply that ends like an exception
+//! The crate cannot send a caller's query: it takes any chunk of a reply that ends like an exception
 //! for an error and discards it, so `SELECT exception FROM system.query_log` would fail.
 
-use std::fmt::Write;
+use std::{borrow::Cow, fmt::Write};
 
 use bytes::Bytes;
 use http::{
@@ -23,11 +23,14 @@ use crate::{
 /// uploaded table, and ignores it.
 const UPLOAD_SUFFIXES: [&str; 3] = ["_format", "_types", "_structure"];
 
+/// Stands before the caller's name in the user agent.
+const CALLER_PRODUCT: &str = "mcp-caller";
+
 pub(crate) struct HttpQuery<'a> {
-    pub(crate) sql: &'a str,
+    pub(crate) sql: Cow<'a, str>,
     pub(crate) params: &'a [(String, String)],
     /// ClickHouse's settings, and the options of its HTTP interface.
-    pub(crate) settings: Vec<(&'a str, &'a str)>,
+    pub(crate) settings: Vec<(String, String)>,
     pub(in crate::clickhouse) caller: &'a str,
     pub(super) trace_headers: Option<&'a HeaderMap>,
     /// Whether the server is known to heed every setting of a multipart request.
@@ -37,6 +40,23 @@ pub(crate) struct HttpQuery<'a> {
 }
 
 impl HttpQuery<'_> {
+    pub(super) fn set(&mut self, name: &str, value: &str) {
+        self.settings.push((name.into(), value.into()));
+    }
+
+    /// A look-up, for the crate to send with `client`. It has no parameters.
+    pub(super) fn for_crate(&self, mut client: clickhouse::Client) -> clickhouse::query::Query {
+        for (name, value) in &self.settings {
+            client = client.with_setting(name, value);
+        }
+        for (name, value) in self.trace_headers.into_iter().flatten() {
+            client = client.with_header(name.as_str(), String::from_utf8_lossy(value.as_bytes()));
+        }
+        // The crate names the format in the URL alone, from which a proxy may drop it.
+        let sql = format!("{} FORMAT RowBinary", self.sql);
+        client.with_product_info(CALLER_PRODUCT, url_part(self.caller)).query_raw(&sql)
+    }
+
     pub(in crate::clickhouse) fn request(
         &self,
         url: &Url,
@@ -53,7 +73,7 @@ impl HttpQuery<'_> {
         let mut url = url.clone();
         url.query_pairs_mut().clear().extend_pairs(&self.settings);
         let params = self.params.iter().map(|(name, value)| (format!("param_{name}"), &**value));
-        let at_risk = self.settings.iter().map(|(name, _)| *name).find(|name| {
+        let at_risk = self.settings.iter().map(|(name, _)| name.as_str()).find(|name| {
             !self.multipart_keeps_settings
                 && *name != "default_format"
                 && UPLOAD_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
@@ -61,13 +81,13 @@ impl HttpQuery<'_> {
         // The body is the better place for parameters: it holds more, and proxies do not log it.
         let (content_type, body) = if self.params.is_empty() || at_risk.is_some() {
             url.query_pairs_mut().extend_pairs(params);
-            ("text/plain; charset=utf-8".into(), self.sql.to_owned())
+            ("text/plain; charset=utf-8".into(), self.sql.to_string())
         } else {
-            multipart(params.chain([("query".into(), self.sql)]))
+            multipart(params.chain([("query".into(), &*self.sql)]))
         };
         let uri: Uri = url.as_str().parse().map_err(|_| too_long(at_risk))?;
         let (name, version) = (env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
-        let agent = format!("mcp-caller/{} {name}/{version}", url_part(self.caller));
+        let agent = format!("{CALLER_PRODUCT}/{} {name}/{version}", url_part(self.caller));
         let request =
             Request::post(uri).header(CONTENT_TYPE, content_type).header(USER_AGENT, agent);
         let mut request = request.body(body.into()).map_err(|_| Error::internal())?;

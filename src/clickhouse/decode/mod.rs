@@ -6,5 +6,6 @@ pub(super) mod row_mask;
 pub(crate) mod row_set;
 pub(super) mod row_sink;
 pub(crate) mod sink;
+pub(super) mod typed_rows;
 mod unmarked_error;
 pub(super) mod values;

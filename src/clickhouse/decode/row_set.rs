@@ -127,15 +127,15 @@ impl RowSet {
         self.rows().next().unwrap_or_else(|| Err(self.unexpected()))
     }
 
-    /// The notes name any setting of the profile that may be the cause.
     fn unexpected(&self) -> crate::error::Error {
-        let message = "ClickHouse's answer to a catalogue query was not in the expected form.";
-        Kind::Unavailable
-            .because(
-                self.notes.iter().fold(message.to_owned(), |text, note| format!("{text} {note}")),
-            )
-            .hint(
-                "Check its version and the account's profile, with `clickhouse-mcp-server check`.",
-            )
+        unexpected_form(&self.notes)
     }
+}
+
+/// The notes name any setting of the profile that may be the cause.
+pub(super) fn unexpected_form(notes: &[impl std::fmt::Display]) -> crate::error::Error {
+    let message = "ClickHouse's answer to a catalogue query was not in the expected form.";
+    Kind::Unavailable
+        .because(notes.iter().fold(message.to_owned(), |text, note| format!("{text} {note}")))
+        .hint("Check its version and the account's profile, with `clickhouse-mcp-server check`.")
 }

@@ -8,7 +8,7 @@ use crate::{
     auth::rules::Cause,
     catalogue::{
         Column, TTL,
-        lookups::{self, Count, TableSize},
+        lookups::{self, TableSize},
     },
     error::Result,
     policy::{
@@ -39,8 +39,8 @@ impl TableList {
 pub(crate) struct ListedTable {
     pub(crate) name: String,
     engine: String,
-    total_rows: Option<Count>,
-    total_bytes: Option<Count>,
+    total_rows: Option<u64>,
+    total_bytes: Option<u64>,
     pub(crate) comment: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) columns: Option<Vec<Column>>,
@@ -92,9 +92,9 @@ impl ScopedCatalogue {
                 columns: with_columns.then_some(schema.columns),
                 name: size.name,
                 engine: size.engine,
-                total_rows: size.total_rows.filter(|_| is_shown),
+                total_rows: size.known_rows.filter(|_| is_shown),
                 // How well a table compresses depends on its hidden columns' values.
-                total_bytes: size.total_bytes.filter(|_| is_shown && !table.has_hidden_columns()),
+                total_bytes: size.known_bytes.filter(|_| is_shown && !table.has_hidden_columns()),
             }
         });
         Ok(listed.collect())
@@ -104,7 +104,7 @@ impl ScopedCatalogue {
     async fn with_sizes_shown(&self, tables: &[(VisibleTable, TableSize)]) -> HashSet<String> {
         let sized = tables
             .iter()
-            .filter(|(_, size)| size.total_rows.is_some() || size.total_bytes.is_some());
+            .filter(|(_, size)| size.known_rows.is_some() || size.known_bytes.is_some());
         let mut names: Vec<_> = sized.map(|(table, _)| (table.database(), table.name())).collect();
         if self.is_for_tenant() {
             names.clear();

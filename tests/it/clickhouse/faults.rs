@@ -42,6 +42,25 @@ fn a_reply_cut_off_anywhere_is_never_a_success() {
 }
 
 #[test]
+fn a_look_up_cut_off_anywhere_is_never_a_shorter_list() {
+    let creates: String = (0..20)
+        .map(|n| format!("CREATE TABLE t{n} (a UInt8) ENGINE = Memory COMMENT '{n:0200}'\n"))
+        .collect();
+    let database = CLICKHOUSE.database_with(&creates);
+    let proxy = Proxy::to(CLICKHOUSE.port);
+    let client = Setup::at(&proxy.url()).stdio();
+    let list = || client.call("list_tables", json!({"database": database}));
+    assert_eq!(list()["total_tables"], 20);
+    // The comments alone take 4,000 bytes.
+    for bytes in [1, 100, 1000, 2000, 3000, 4000] {
+        proxy.set(Fault::CutAfter(bytes));
+        assert_eq!(list().outcome(), "unavailable", "{bytes}");
+        proxy.set(Fault::None);
+        assert_eq!(list()["total_tables"], 20);
+    }
+}
+
+#[test]
 fn a_stale_connection_is_retried() {
     let proxy = Proxy::to(CLICKHOUSE.port);
     let client = Setup::at(&proxy.url()).stdio();

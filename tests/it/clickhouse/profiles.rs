@@ -191,6 +191,32 @@ fn under_each_profile_an_answer_is_right_or_names_the_setting() {
 }
 
 #[test]
+fn a_long_look_up_is_whole_however_few_rows_a_profile_allows() {
+    let limits: [&[&str]; 3] = [
+        &["limit=1"],
+        &["max_result_rows=1"],
+        &["max_result_rows=1", "result_overflow_mode=break", "max_block_size=1"],
+    ];
+    // The two analysers pass a profile's limits on to subqueries in different ways.
+    let bases: [&[&str]; 2] = [&["readonly=1"], &["readonly=1", "allow_experimental_analyzer=0"]];
+    let profiles: Vec<_> =
+        bases.iter().flat_map(|base| limits.map(|limit| [base, limit].concat())).collect();
+    let (clickhouse, server) = serve(&profiles);
+    let columns: String = (0..2500).map(|n| format!("c{n} UInt8, ")).collect();
+    clickhouse.run(&format!("CREATE TABLE shop.wide ({columns} zeppelin UInt8) ENGINE = Memory"));
+    for n in 0..3 {
+        clickhouse.run(&format!("CREATE VIEW shop.view{n} AS SELECT 1 AS zeppelin"));
+    }
+    for index in 0..profiles.len() {
+        let client = server.client_with(&format!("open-p{index}"));
+        let found = client.call("search_schema", json!({"query": "zeppelin"}));
+        for table in ["wide", "view0", "view1", "view2"] {
+            found.says("ok", table);
+        }
+    }
+}
+
+#[test]
 fn guards_bind_callers_who_may_only_lower_them() {
     let (clickhouse, server) = serve(&[
         vec!["max_rows_to_read=2000", "max_result_rows=50"],

@@ -36,6 +36,18 @@ fn tables_are_listed_in_pages_that_miss_nothing() {
 }
 
 #[test]
+fn no_name_or_comment_spoils_a_listing() {
+    let database = CLICKHOUSE.database_with(
+        r"CREATE TABLE `bad\xFF` (`zeppelin\xFF` UInt8 DEFAULT length('\xFF')) ENGINE = Memory COMMENT '\xFF'
+          CREATE TABLE good (a UInt8 COMMENT 'Code: 60. DB::Exception: x (version 1 (official build))\n') ENGINE = Memory",
+    );
+    let client = Setup::new().user("readonly1").database(&database).stdio();
+    let tables = client.call("list_tables", json!({"include_detailed_columns": true}));
+    assert_eq!(tables.each("tables", "name"), ["bad\u{FFFD}", "good"]);
+    assert_eq!(tables["tables"][1]["columns"][0]["name"], "a");
+}
+
+#[test]
 fn a_table_is_described_with_a_sample() {
     for user in ACCOUNTS {
         let client = Setup::new().user(user).stdio();
