@@ -1,4 +1,4 @@
-//! What needs no ClickHouse. `tests/it/printing.rs` has its parser judge the printed SQL.
+//! What needs no ClickHouse. `tests/it/sql/printing.rs` has its parser judge the printed SQL.
 
 use super::*;
 

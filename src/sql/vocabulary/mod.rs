@@ -1,6 +1,6 @@
 //! The names built into the versions of ClickHouse that the tests run on.
 //!
-//! Each list is the union of those versions' system tables. `tests/it/sweep.rs` fails if an engine
+//! Each list is the union of those versions' system tables. `tests/it/sql/sweep.rs` fails if an engine
 //! has a name that is missing here, and checks that no function here runs SQL unnoticed.
 
 use std::{

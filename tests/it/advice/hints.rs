@@ -30,7 +30,8 @@ fn each_translation_runs_and_gives_what_the_other_dialect_would() {
         let rest = foreign.split_once("() ").or(foreign.split_once("(x) ")).map(|(_, rest)| rest);
         let rest = rest.filter(|rest| !rest.starts_with("OVER")).unwrap_or_default();
         let answer = select(&format!("({translation}) {rest}"));
-        let (got, expected) = (&answer.json["rows"][0][0], expected.parse::<Value>().unwrap());
+        let got = &answer.json["rows"][0][0];
+        let expected = expected.parse::<Value>().unwrap();
         let is_same = *got == expected || got.is_number() && got.as_f64() == expected.as_f64();
         if answer.outcome() != "ok" || !is_same {
             faults.push(format!("{foreign}, as {translation}: {}", answer.text));

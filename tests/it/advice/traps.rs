@@ -16,7 +16,8 @@ const UNMATCHED: &str =
 fn pairs() -> Vec<(&'static str, &'static str, &'static str)> {
     let lines = include_str!("../../data/traps.txt").lines();
     let mut lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let (mut pairs, mut says) = (Vec::new(), "");
+    let mut pairs = Vec::new();
+    let mut says = "";
     while let Some(line) = lines.next() {
         match line.strip_prefix('[') {
             Some(heading) => says = heading.trim_end_matches(']'),

@@ -64,9 +64,11 @@ fn the_demo_has_data_is_private_and_dies_with_its_parent() {
 /// Through the server, and then straight to the engine, as if a statement had got past our rules.
 fn no_sql_reaches_a_file(client: &StdioClient, folder: &Path, address: &str) {
     let own = tempfile::tempdir().unwrap();
-    let (secret, new) = (own.path().join("secret.tsv"), own.path().join("new.tsv"));
+    let secret = own.path().join("secret.tsv");
+    let new = own.path().join("new.tsv");
     fs::write(&secret, "PLANTED ${data}\n").unwrap();
-    let (secret, new) = (secret.display(), new.display());
+    let secret = secret.display();
+    let new = new.display();
     let mut attempts = vec![
         format!("SELECT * FROM (SELECT * FROM default.`{secret}` SETTINGS max_threads = 1)"),
         format!("SELECT * FROM `{secret}`"),

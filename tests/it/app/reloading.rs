@@ -111,7 +111,8 @@ fn half_written_files_are_reported_once_and_taken_when_whole() {
 
 #[test]
 fn nothing_is_reloaded_unasked_or_unchanged() {
-    let (changed, same) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let changed = tempfile::tempdir().unwrap();
+    let same = tempfile::tempdir().unwrap();
     write_files(changed.path(), "old-key", "old");
     write_files(same.path(), "old-key", "old");
     let by_default = watching(changed.path()).env(INTERVAL, "").http();
@@ -146,7 +147,8 @@ fn a_file_that_hangs_holds_up_no_call_and_no_stop() {
 #[test]
 fn a_rotated_audit_log_is_reopened() {
     let folder = tempfile::tempdir().unwrap();
-    let (log, old) = (folder.path().join("audit.jsonl"), folder.path().join("audit.1"));
+    let log = folder.path().join("audit.jsonl");
+    let old = folder.path().join("audit.1");
     let config = folder.path().join("config.toml");
     fs::write(&config, tool("old")).unwrap();
     let setup = Setup::new().env(INTERVAL, 0.1).env("CLICKHOUSE_MCP_CONFIG", config.display());

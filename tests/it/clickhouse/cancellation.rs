@@ -37,12 +37,15 @@ fn a_timeout_stops_the_query() {
 #[test]
 fn each_way_of_leaving_over_http_stops_the_query() {
     under_each_account(|setup, mark| {
-        let (server, call) = (setup.http(), query_call(&slow_query(mark)));
+        let server = setup.http();
+        let call = query_call(&slow_query(mark));
         let session = server.client().in_session();
         type Leave<'a> = &'a dyn Fn(&mut std::net::TcpStream);
         let ways: [(&HttpClient, Leave); 3] = [
             (&server.client(), &|socket| socket.shutdown(std::net::Shutdown::Both).unwrap()),
-            (&session, &|_| drop(session.exchange(cancellation(&call)))),
+            (&session, &|_| {
+                session.exchange(cancellation(&call));
+            }),
             (&session, &|_| assert!(session.send("DELETE", Value::Null).status().is_success())),
         ];
         for (client, leave) in ways {
@@ -60,7 +63,8 @@ fn each_way_of_leaving_over_http_stops_the_query() {
 #[test]
 fn cancelling_or_closing_stdin_stops_the_query() {
     under_each_account(|setup, mark| {
-        let (mut client, call) = (setup.stdio(), query_call(&slow_query(mark)));
+        let mut client = setup.stdio();
+        let call = query_call(&slow_query(mark));
         client.write(call.to_string().as_bytes());
         CLICKHOUSE.wait_for_running(mark, 1);
         client.exchange(cancellation(&call));
@@ -87,7 +91,8 @@ fn reaching_the_cap_stops_the_query() {
 
 #[test]
 fn a_shared_query_goes_on_until_its_last_caller_leaves() {
-    let (server, mark) = (Setup::new().user("readonly1").http(), unique());
+    let server = Setup::new().user("readonly1").http();
+    let mark = unique();
     let [first, second] = [0; 2].map(|_| server.client().begin(query_call(&slow_query(&mark))));
     eventually("both wait", || server.metric("cache_misses_total") == 2.0);
     CLICKHOUSE.wait_for_running(&mark, 1);

@@ -256,7 +256,8 @@ fn only_an_unrestricted_caller_reads_a_plain_table_across_a_cluster() {
 #[ignore = "needs Java and ZooKeeper, which .ci/run installs"]
 fn a_budget_is_for_all_the_shards_together() {
     // Each shard reads 4 bytes a row.
-    let (sql, a_shard) = ("SELECT uniqExact(id) FROM hits", HITS_A_SHARD * 4);
+    let sql = "SELECT uniqExact(id) FROM hits";
+    let a_shard = HITS_A_SHARD * 4;
     let scopes = json!({"one": {"maxBytesToRead": a_shard * 3 / 2}, "both": {"maxBytesToRead": a_shard * 3}});
     for node in [&CLUSTER.shards[0], &CLUSTER.gateway] {
         let server = Setup::at(&node.url()).scopes(scopes.clone()).http();

@@ -38,7 +38,8 @@ impl Endpoint {
         ] {
             fs::write(folder.path().join(name), pem).unwrap();
         }
-        let (provider, mut roots) = (Arc::new(default_provider()), RootCertStore::empty());
+        let provider = Arc::new(default_provider());
+        let mut roots = RootCertStore::empty();
         roots.add(authority.der().clone()).unwrap();
         let verifier = match wants_client_certificate {
             true => WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
@@ -161,8 +162,9 @@ fn a_client_certificate_is_presented() {
 
 #[test]
 fn each_mistake_is_named() {
-    let (tls, down, native) =
-        (Endpoint::start(false), Proxy::to(CLICKHOUSE.port), Proxy::to(CLICKHOUSE.port));
+    let tls = Endpoint::start(false);
+    let down = Proxy::to(CLICKHOUSE.port);
+    let native = Proxy::to(CLICKHOUSE.port);
     down.set(Fault::Down);
     // A stand-in with the native port's own reply, since the embedded engine serves only HTTP here.
     native.set(Fault::Answer("HTTP/1.0 400 Bad Request\r\nContent-Length: 42\r\n\r\nPort 9000 is for clickhouse-client program"));

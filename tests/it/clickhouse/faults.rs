@@ -8,7 +8,8 @@ use crate::support::*;
 fn the_server_starts_while_clickhouse_is_down_and_survives_restarts() {
     let mut clickhouse = ClickHouse::with_shop();
     clickhouse.kill();
-    let (server, mark) = (Setup::at(&clickhouse.url()).http(), unique());
+    let server = Setup::at(&clickhouse.url()).http();
+    let mark = unique();
     let client = server.client().in_session();
     for _ in 0..2 {
         assert_eq!(client.tools().as_array().unwrap().len(), 10);

@@ -46,7 +46,9 @@ fn every_setting_of_a_suspect_kind_is_listed() {
 /// A ClickHouse with the user `p<n>` for each profile, and a server with the keys `open-p<n>` and
 /// `narrow-p<n>` for each.
 fn serve(profiles: &[Vec<&str>]) -> (ClickHouse, Server) {
-    let (mut xml, mut users, mut scopes) = (String::new(), String::new(), json!({}));
+    let mut xml = String::new();
+    let mut users = String::new();
+    let mut scopes = json!({});
     for (index, words) in profiles.iter().enumerate() {
         let user = format!("p{index}");
         let pairs = words.iter().filter_map(|word| word.split_once('='));
@@ -137,7 +139,8 @@ fn under_each_profile_an_answer_is_right_or_names_the_setting() {
     let tried = lines().filter(|(section, words)| {
         *section != "not tried" && words.iter().all(|word| known.contains(name(word)))
     });
-    let (mut sections, mut profiles) = (vec!["set back"], Vec::new());
+    let mut sections = vec!["set back"];
+    let mut profiles = Vec::new();
     let mut all_at_once = Vec::<&str>::new();
     for (section, words) in tried {
         if section == "set back" {
@@ -154,7 +157,8 @@ fn under_each_profile_an_answer_is_right_or_names_the_setting() {
     assert!(profiles.len() > 100);
     let (_clickhouse, server) = serve(&profiles);
     let faults_of = |index: usize| {
-        let (section, words) = (sections[index], &profiles[index]);
+        let section = sections[index];
+        let words = &profiles[index];
         let is_locked = words.contains(&"readonly=1");
         // These change what a name means.
         let may_rename = words.iter().any(|word| {

@@ -94,10 +94,8 @@ fn running(clickhouse: &ClickHouse, mark: &str) -> String {
 
 #[test]
 fn a_query_whose_id_was_replaced_is_still_stopped() {
-    let (server, mark) = (
-        dropping(USUAL).user("readonly1").env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 600).http(),
-        unique(),
-    );
+    let server = dropping(USUAL).user("readonly1").env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 600).http();
+    let mark = unique();
     let waiting = server.client().begin(query_call(&slow_query(&mark)));
     eventually("running", || running(&CLICKHOUSE, &mark) == "1");
     drop(waiting);
@@ -111,7 +109,8 @@ fn a_query_whose_id_was_replaced_is_still_stopped() {
 #[test]
 fn a_gateway_gets_its_headers_which_are_never_shown() {
     let port = gateway(CLICKHOUSE.port, |head| {
-        let (token, key) = ("authorization: Bearer hush-1\r\n", "x-api-key: hush-2\r\n");
+        let token = "authorization: Bearer hush-1\r\n";
+        let key = "x-api-key: hush-2\r\n";
         if head.contains(token) && head.contains(key) {
             return Ok(head.replace(token, ""));
         }
@@ -177,11 +176,14 @@ impl Drop for Nginx {
 #[ignore = "needs `nginx`; .ci/run installs it and runs this"]
 fn behind_nginx_queries_are_stopped_and_fail_over() {
     let mut servers = [0; 2].map(|_| ClickHouse::with_shop());
-    let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
+    let folder = tempfile::tempdir().unwrap();
+    let port = free_port();
     // Each ClickHouse has a path of its own, so each gets a virtual server that adds it.
-    let (mut upstreams, mut hosts) = (String::new(), String::new());
+    let mut upstreams = String::new();
+    let mut hosts = String::new();
     for clickhouse in &servers {
-        let (port, url) = (free_port(), clickhouse.url());
+        let port = free_port();
+        let url = clickhouse.url();
         upstreams += &format!("server 127.0.0.1:{port} max_fails=0;");
         hosts += &format!(
             "server {{ listen 127.0.0.1:{port}; location = / {{ proxy_pass {url}; }} location = /ping {{ proxy_pass {url}/ping; }} }}"

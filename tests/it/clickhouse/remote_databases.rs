@@ -13,9 +13,9 @@ fn setup(clickhouse: &ClickHouse) -> Setup {
     Setup::at(&clickhouse.url()).scopes(scopes)
 }
 
-/// The keys go at once, since each may wait some seconds for a database that hangs.
 fn assert_the_rest_works(server: &Server) {
-    let check = |client: HttpClient| {
+    for key in ["open", "deny", "allow"] {
+        let client = server.client_with(key);
         assert_eq!(client.fresh("SELECT id FROM orders")["rows"], json!([[1]]));
         client.call("list_databases", json!({})).says("ok", "far");
         client.call("list_tables", json!({})).says("ok", "orders");
@@ -23,12 +23,7 @@ fn assert_the_rest_works(server: &Server) {
         let found = client.call("search_schema", json!({"query": "orders"}));
         assert_eq!(found.each("matches", "table")[0], "orders");
         assert!(found.notes().contains("remote or unreadable: far."), "{}", found.text);
-    };
-    std::thread::scope(|scope| {
-        for key in ["open", "deny", "allow"] {
-            scope.spawn(move || check(server.client_with(key)));
-        }
-    });
+    }
 }
 
 #[test]
@@ -59,8 +54,8 @@ fn a_database_whose_server_is_down_fails_alone() {
     }
 }
 
-#[test]
-fn a_database_that_hangs_holds_one_executor() {
+/// The database `far` hangs for as long as the proxy lives.
+fn with_a_database_that_hangs() -> (ClickHouse, Proxy) {
     let clickhouse = ClickHouse::empty(*ENGINE, &[]);
     let far = Proxy::to(clickhouse.port);
     far.set(Fault::Hang);
@@ -76,10 +71,23 @@ fn a_database_that_hangs_holds_one_executor() {
         "ATTACH DATABASE far ENGINE = PostgreSQL('127.0.0.1:{}', 'd', 'hushuser', 'p')",
         far.port
     ));
-    let (is_well, printed) = setup(&clickhouse).check();
-    assert!(is_well, "{printed}");
+    (clickhouse, far)
+}
+
+#[test]
+fn a_database_that_hangs_holds_one_executor() {
+    let (clickhouse, _far) = with_a_database_that_hangs();
     let server = setup(&clickhouse).env("CLICKHOUSE_MCP_MAX_WORKERS", 2).http();
-    assert_the_rest_works(&server);
+    // Both spend their time waiting, so they go at once. `check` has a ClickHouse of its own, so
+    // that its look-ups are not counted below.
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let (clickhouse, _far) = with_a_database_that_hangs();
+            let (is_well, printed) = setup(&clickhouse).check();
+            assert!(is_well, "{printed}");
+        });
+        assert_the_rest_works(&server);
+    });
 
     let client = server.client_with("open");
     let describe =

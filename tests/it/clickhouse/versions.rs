@@ -56,7 +56,8 @@ fn a_views_own_settings_are_followed_or_the_caller_is_told() {
             for (nulls, hiding) in
                 [("nulls", "hiding"), ("outer_nulls", "outer_hiding"), ("nulls", "merged_hiding")]
             {
-                let (nulls, hiding) = (read(nulls), read(hiding));
+                let nulls = read(nulls);
+                let hiding = read(hiding);
                 if are_dropped {
                     nulls.says("ok", "ignores a view's own SETTINGS");
                     hiding.says("unavailable", "readonly=2");

@@ -44,7 +44,9 @@ fn compare(clickhouse: &ClickHouse, examples: &[Example], least: usize) {
 
     let mut seen = HashSet::new();
     let queries = examples.iter().flat_map(|example| &example.queries);
-    let (mut same, mut unstable, mut failures) = (0, 0, Vec::new());
+    let mut same = 0;
+    let mut unstable = 0;
+    let mut failures = Vec::new();
     for sql in queries.filter(|sql| seen.insert(*sql)) {
         let expected = open.query(sql);
         if expected.outcome() != "ok" {

@@ -21,7 +21,8 @@ impl Generator<'_> {
 
     /// A query whose columns are `id` and `name`.
     pub(super) fn select(&mut self, depth: u8) -> String {
-        let (mut with, mut sources) = (String::new(), Vec::new());
+        let mut with = String::new();
+        let mut sources = Vec::new();
         if depth > 0 && self.chance(12) {
             let name = self.pick(CTE_NAMES);
             with = format!("WITH {name} AS ({}) ", self.select(depth - 1));
@@ -76,7 +77,8 @@ impl Generator<'_> {
 
     fn select_matcher(&mut self) -> String {
         let sources = [self.stored_table()];
-        let (matcher, filters) = (self.matcher(&sources[0]), self.filters(&sources, 0));
+        let matcher = self.matcher(&sources[0]);
+        let filters = self.filters(&sources, 0);
         // With FROM first, an alias needs its AS.
         match sources[0].sql.contains(" AS ") && self.chance(40) {
             true => format!("FROM {} SELECT {matcher}{filters}", sources[0].sql),
@@ -112,8 +114,8 @@ impl Generator<'_> {
 
     fn select_filled(&mut self) -> String {
         let sources = [self.stored_table()];
-        let (value, end) =
-            (self.column(&sources), self.pick(&["", " TO 9", " FROM 0 TO 12 STEP 2"]));
+        let value = self.column(&sources);
+        let end = self.pick(&["", " TO 9", " FROM 0 TO 12 STEP 2"]);
         let interpolate = match self.random.u8(..6) {
             0 => String::new(),
             1 => " INTERPOLATE".into(),
@@ -133,8 +135,10 @@ impl Generator<'_> {
         let column = if name == "people" { self.pick(&["name", "ssn"]) } else { "name" };
         self.case.draws_hidden = name == "cards" || column == "ssn";
         let with = format!("WITH {name} AS (SELECT 'mine' AS {column})");
-        let (read, other) = (format!("SELECT {column} FROM {name}"), "SELECT 'other'");
-        let (first, second) = (self.set_operator(), self.set_operator());
+        let read = format!("SELECT {column} FROM {name}");
+        let other = "SELECT 'other'";
+        let first = self.set_operator();
+        let second = self.set_operator();
         match self.random.u8(..7) {
             0 => format!("{with} {read} {first} {read}"),
             1 => format!("({with} {read}) {first} ({read})"),

@@ -10,7 +10,8 @@ impl Generator<'_> {
             return format!("(SELECT max(name) FROM ({}))", self.select(depth - 1));
         }
         let sources = [self.stored_table()];
-        let (column, alias) = (self.column(&sources), self.new_alias());
+        let column = self.column(&sources);
+        let alias = self.new_alias();
         format!("(SELECT max(toString({column})) {} FROM {})", self.called(&alias), sources[0].sql)
     }
 
@@ -117,7 +118,8 @@ impl Generator<'_> {
             28..36 if sources.len() == 1 => format!("tuple({})", self.matcher(&sources[0])),
             36..43 => {
                 let parameter = self.pick(&["x", "ssn", "cards", "name", "markup"]);
-                let (outer, item) = (self.column(sources), self.column(sources));
+                let outer = self.column(sources);
+                let item = self.column(sources);
                 format!("arrayMap({parameter} -> ({parameter}, {outer}), [{item}])")
             }
             43..45 => format!("arrayFilter(x -> {}, [1, 3])", self.in_name("x")),
@@ -153,7 +155,8 @@ impl Generator<'_> {
                 ])
                 .replace("$c", &format!("toString({})", self.column(sources))),
             72..80 => {
-                let (column, alias) = (self.column(sources), self.new_alias());
+                let column = self.column(sources);
+                let alias = self.new_alias();
                 format!("{column} AS {alias}")
             }
             _ => self.column(sources),

@@ -28,7 +28,8 @@ const PROGRESS_EVERY: u64 = 5000;
 fn a_scope_gives_what_clickhouse_gives_with_the_same_grants() {
     let count = number_from_env("DIFFERENTIAL_QUERIES", 400);
     let seed = number_from_env("DIFFERENTIAL_SEED", 1);
-    let (world, tally) = (World::start(), Mutex::new(Tally::default()));
+    let world = World::start();
+    let tally = Mutex::new(Tally::default());
     let mut generator = Generator::new(seed, Vocabulary::of(&world.oracle));
     // One generator behind a lock, so that a seed gives the same queries however threads interleave.
     let cases = Mutex::new((1..=count).map(|number| (number, generator.case())));

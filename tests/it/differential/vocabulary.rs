@@ -87,7 +87,8 @@ impl<'a> Vocabulary<'a> {
 
     pub(super) fn summary(&self) -> String {
         let called = self.shapes.values().flatten().count();
-        let (functions, keywords) = (self.functions.len(), self.keywords.len());
+        let functions = self.functions.len();
+        let keywords = self.keywords.len();
         format!("{called} of {functions} functions called, {keywords} keywords to draw on")
     }
 }

@@ -30,7 +30,8 @@ fn is_valid_here(line: &str) -> bool {
 
 #[test]
 fn no_route_reaches_what_is_hidden() {
-    let (server, mut wrong) = (server(), String::new());
+    let server = server();
+    let mut wrong = String::new();
     for sql in include_str!("../../data/out_of_scope.sql").lines() {
         let arguments = json!({"query": sql.replace("⏎", "\n"), "params": {"t": "cards", "c": "ssn", "d": "card_dict"}});
         // That the open key gets an answer shows that the query is a real way in.
@@ -245,7 +246,8 @@ fn a_scope_can_have_its_own_clickhouse_user_or_role() {
 
 #[test]
 fn a_query_of_a_new_shape_takes_one_round_trip() {
-    let (server, mark) = (server(), unique());
+    let server = server();
+    let mark = unique();
     let client = server.client_with("denied");
     let shapes = [
         "SELECT count(*) AS {} FROM people",
@@ -289,7 +291,8 @@ fn the_deepest_sql_is_reviewed_and_deeper_is_refused() {
 fn a_long_name_is_not_copied_without_bound() {
     let server = server();
     let client = server.client_with("denied");
-    let (uses, alias) = (["c.a"; 2000].join(", "), "z".repeat(2000));
+    let uses = ["c.a"; 2000].join(", ");
+    let alias = "z".repeat(2000);
     let sql = format!("WITH c AS (SELECT 1 AS a) SELECT {uses} FROM c AS {alias}");
     client.query(&sql).says("forbidden", "too large");
     client.query("WITH (x -> x) AS f SELECT f(1), '__mcp_0_'").says("invalid_argument", "__mcp_");

@@ -73,7 +73,8 @@ fn sql_in_a_string_reaches_no_file_and_no_socket() {
     listener.set_nonblocking(true).unwrap();
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, "PLANTED-file").unwrap();
-    let (address, path) = (listener.local_addr().unwrap(), file.path().display());
+    let address = listener.local_addr().unwrap();
+    let path = file.path().display();
     let reads = [
         format!("file('{path}')"),
         format!("(SELECT max(line) FROM file('{path}', LineAsString))"),
@@ -309,7 +310,8 @@ fn a_name_that_the_caller_defines_stands_for_no_function() {
 fn a_key_without_run_query_gets_no_subquery() {
     let scopes = json!({"k": {"allowedTools": ["aggregate", "explain_query"]}});
     let server = Setup::new().database("vault").scopes(scopes).http();
-    let (client, read) = (server.client_with("k"), "(SELECT max(name) FROM cards)");
+    let client = server.client_with("k");
+    let read = "(SELECT max(name) FROM cards)";
     let grouped = json!({"table": "visits", "group_by": [read]});
     client.call("aggregate", grouped).says("forbidden", "allowedTools");
     let failing = json!({"query": format!("SELECT toInt64(assumeNotNull({read}))")});

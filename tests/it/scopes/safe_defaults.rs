@@ -360,7 +360,8 @@ fn grants_leaves_out_a_tenants_table_that_has_no_policy() {
 /// Two shards and no ZooKeeper. Their cluster is `two`.
 static SHARDS: LazyLock<[ClickHouse; 2]> = LazyLock::new(|| {
     let engine = if ENGINE.is_full_server() { *ENGINE } else { Engine::V25_8 };
-    let (ports, secret) = ([free_port(), free_port()], unique());
+    let ports = [free_port(), free_port()];
+    let secret = unique();
     let clusters = format!(
         "<two><secret>{secret}</secret>{}</two><one><secret>{secret}</secret>{}</one>",
         ports.map(|port| shard_xml(&[port])).concat(),

@@ -137,7 +137,8 @@ fn no_route_leads_to_another_tenants_rows() {
     let more = json!({"allowedTables": ["shop.*", "system.*", "system.query_log"]});
     for (user, more) in [("reader", json!({})), ("writer", more)] {
         let server = setup(&SHOP.url(), user, more).http();
-        let (acme, name) = (tenant(&server, "acme"), setting());
+        let acme = tenant(&server, "acme");
+        let name = setting();
         let escaped = name.replacen('_', "\\x5f", 1);
         let clauses = [
             format!("{name} = 'zeta'"),
@@ -228,7 +229,8 @@ fn no_route_leads_to_another_tenants_rows() {
 #[test]
 fn each_tool_shows_a_tenant_their_own_rows_and_no_figure_of_the_whole() {
     let server = setup(&SHOP.url(), "reader", json!({})).http();
-    let (acme, zeta) = (tenant(&server, "acme"), tenant(&server, "zeta"));
+    let acme = tenant(&server, "acme");
+    let zeta = tenant(&server, "zeta");
     // Whatever `zeta` leaves in a cache is there to be found.
     let call = |tool: &str, arguments: Value| {
         assert_eq!(zeta.call(tool, arguments.clone()).outcome(), "ok");

@@ -66,7 +66,8 @@ fn an_http_caller_needs_a_key_of_their_own() {
 #[test]
 fn a_session_belongs_to_whoever_opened_it() {
     let server = Setup::new().scopes(json!({"a": {}, "b": {}})).http();
-    let (owner, mut other) = (server.client_with("a").in_session(), server.client_with("b"));
+    let owner = server.client_with("a").in_session();
+    let mut other = server.client_with("b");
     other.session = owner.session.clone();
     assert_eq!(
         [
@@ -103,7 +104,8 @@ fn bad_auth_settings_stop_start_up_without_showing_a_key() {
 
 #[test]
 fn sighup_revokes_at_once_and_a_bad_file_changes_nothing() {
-    let (file, mark) = (tempfile::NamedTempFile::new().unwrap(), unique());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mark = unique();
     std::fs::write(&file, "\u{feff}{\"kept\": {},\r\n\"gone\": {}, \"narrowed\": {}}").unwrap();
     let server = Setup::new().env("MCP_AUTH_SCOPES_FILE", file.path().display()).http();
     let [kept, gone, narrowed] =

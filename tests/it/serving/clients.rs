@@ -39,7 +39,8 @@ fn initialize_as(revision: &str) -> Value {
 fn a_clients_own_arguments_are_ignored_and_a_models_mistakes_are_not() {
     let client = Setup::new().stdio();
     let added = json!({"toolCallId": "c1", "sessionId": "s", "action": "sendMessage", "chatInput": "hi", "wait_for_previous": true, "_trace": {}});
-    let (query, table) = (json!({"query": "SELECT 1"}), json!({"table": "events"}));
+    let query = json!({"query": "SELECT 1"});
+    let table = json!({"table": "events"});
     for (tool, arguments) in
         [("run_query", &query), ("aggregate", &table), ("list_databases", &json!({}))]
     {
@@ -97,7 +98,8 @@ fn the_answer_comes_in_a_form_that_the_client_accepts() {
             assert_eq!(response.body().parse::<Value>().is_ok(), kind == "application/json");
             response
         };
-        let (greeting, mut call) = (post(&[], &initialize()), query_call("SELECT 1"));
+        let greeting = post(&[], &initialize());
+        let mut call = query_call("SELECT 1");
         let in_session = post(&[("Mcp-Session-Id", header(&greeting, "mcp-session-id"))], &call);
         let headers = make_stateless(&mut call);
         let headers: Vec<_> = headers.iter().map(|(a, b)| (a.as_str(), b.as_str())).collect();
@@ -123,7 +125,8 @@ fn only_allowed_origins_get_cors_headers_and_a_refusal_names_its_setting() {
         ("https://app.test", true),
         ("http://[::1]:6274", true),
     ] {
-        let (from, echoed) = (("Origin", origin), if is_allowed { origin } else { "" });
+        let from = ("Origin", origin);
+        let echoed = if is_allowed { origin } else { "" };
         for target in ["OPTIONS /mcp", "OPTIONS /.well-known/oauth-protected-resource/mcp"] {
             let asked = [
                 from,
@@ -160,8 +163,9 @@ fn only_allowed_origins_get_cors_headers_and_a_refusal_names_its_setting() {
 #[test]
 fn a_batch_is_served_under_the_one_revision_that_has_them() {
     let notice = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
-    let (allowed, hidden, again) =
-        (query_call("SELECT count() FROM events"), query_call("SELECT 1 FROM users"), initialize());
+    let allowed = query_call("SELECT count() FROM events");
+    let hidden = query_call("SELECT 1 FROM users");
+    let again = initialize();
     let batch = json!([allowed, notice, hidden, 5, again]);
     let check = |answers: Value| {
         let answers = answers.as_array().unwrap();
@@ -199,12 +203,14 @@ fn a_batch_is_served_under_the_one_revision_that_has_them() {
         assert_eq!(post(revision, key, body).status(), status);
     }
 
-    let (client, newer) = (setup().raw_stdio(), setup().stdio());
+    let client = setup().raw_stdio();
+    let newer = setup().stdio();
     client.exchange(initialize_as("2025-03-26"));
     client.write(json!([notice]).to_string().as_bytes());
     client.write(batch.to_string().as_bytes());
     check(client.read_json());
-    let (slow, ping) = (query_call(&slow_query(&unique())), request("ping", json!({})));
+    let slow = query_call(&slow_query(&unique()));
+    let ping = request("ping", json!({}));
     client.write(json!([slow, ping]).to_string().as_bytes());
     client.exchange(cancellation(&slow));
     assert_eq!(client.read_json(), json!([{"jsonrpc": "2.0", "id": ping["id"], "result": {}}]));

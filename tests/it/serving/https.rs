@@ -23,7 +23,8 @@ fn a_reload_changes_the_certificate_and_keeps_sessions_and_calls() {
     assert!(answers(&trusts_old) && !answers(&server.address));
     // One that never begins its handshake holds up nobody.
     let _silent = std::net::TcpStream::connect(&server.address).unwrap();
-    let (client, mark) = (HttpClient::stateless(&trusts_old).in_session(), unique());
+    let client = HttpClient::stateless(&trusts_old).in_session();
+    let mark = unique();
     let slow = query_call(&format!("SELECT count() AS {mark} FROM (SELECT 1 FROM slow LIMIT 20)"));
     let mut running = client.clone().header("Connection", "close").begin(slow);
     CLICKHOUSE.wait_for_running(&mark, 1);

@@ -71,7 +71,8 @@ fn a_challenge_leads_to_the_issuer() {
 
 #[test]
 fn keys_rotate_and_a_session_follows_its_subject() {
-    let (old, new) = (Key::new(Algorithm::ES256), Key::new(Algorithm::ES256));
+    let old = Key::new(Algorithm::ES256);
+    let new = Key::new(Algorithm::ES256);
     let issuer = Issuer::start(&old);
     let server = issuer.setup().env("CLICKHOUSE_MCP_OIDC_SCOPE_CLAIM", "access.roles").http();
     let client = |key: &Key, subject| {
@@ -121,7 +122,8 @@ fn a_client_that_asks_for_all_it_is_told_of_gets_the_narrowest_scope() {
 fn unknown_keys_from_clients_that_hang_up_share_one_fetch() {
     let key = Key::new(Algorithm::ES256);
     let issuer = Issuer::start(&key);
-    let (server, stall) = (issuer.setup().http(), issuer.stall.blocking_lock());
+    let server = issuer.setup().http();
+    let stall = issuer.stall.blocking_lock();
     let client = |key: &Key| server.client_with(&key.sign(&issuer.claims(json!({}))));
     for _ in 0..10 {
         let _socket = client(&Key::new(Algorithm::ES256)).begin(initialize());

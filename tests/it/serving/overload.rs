@@ -6,7 +6,8 @@ use crate::support::*;
 fn the_pool_bounds_clickhouse_and_a_full_queue_is_busy_only_for_whoever_filled_it() {
     let setup =
         Setup::new().env("CLICKHOUSE_MCP_MAX_WORKERS", 2).env("CLICKHOUSE_MCP_QUEUE_DEPTH", 3);
-    let (server, mark) = (setup.scopes(json!({"greedy": {}, "modest": {}})).http(), unique());
+    let server = setup.scopes(json!({"greedy": {}, "modest": {}})).http();
+    let mark = unique();
     let [greedy, modest] = ["greedy", "modest"].map(|key| server.client_with(key));
     greedy.query("SELECT count() FROM events");
     let begin = |n| greedy.begin(query_call(&slow_query(&format!("{mark}_{n}"))));
@@ -71,7 +72,8 @@ fn an_idle_session_expires_but_a_listening_one_does_not() {
 fn a_caller_who_fills_the_queue_and_lists_databases_holds_up_nobody_else() {
     const QUEUED: usize = 100;
     for greedy_scope in [json!({}), json!({"deniedTables": ["billing"]})] {
-        let (database, mark) = (CLICKHOUSE.database_with(""), unique());
+        let database = CLICKHOUSE.database_with("");
+        let mark = unique();
         let server = Setup::new()
             .database(&database)
             .env("CLICKHOUSE_MCP_MAX_WORKERS", 2)

@@ -86,7 +86,8 @@ fn garbage_on_stdin_does_not_end_the_server() {
 
 #[test]
 fn stdio_serves_the_stateless_revision_too() {
-    let (client, mut call) = (Setup::new().raw_stdio(), query_call("SELECT 1"));
+    let client = Setup::new().raw_stdio();
+    let mut call = query_call("SELECT 1");
     make_stateless(&mut call);
     assert_eq!(Reply::of(&client.exchange(call)[0])["rows"], json!([[1]]));
 }
@@ -164,7 +165,8 @@ fn two_instances_behind_a_round_robin_proxy_serve_stateless_clients() {
             .collect(),
         None,
     );
-    let (mut names, mut token) = (Vec::new(), Value::Null);
+    let mut names = Vec::new();
+    let mut token = Value::Null;
     while names.is_empty() || !token.is_null() {
         let page = HttpClient::stateless(&format!("127.0.0.1:{}", proxy.port))
             .call("list_tables", json!({"page_size": 1, "page_token": token}));
@@ -280,7 +282,8 @@ fn a_client_may_write_everything_before_it_reads() {
     let mut setup = Setup::new();
     let piped = setup.0.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut child = piped.spawn().unwrap();
-    let (mut stdin, stdout) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+    let mut stdin = child.stdin.take().unwrap();
+    let stdout = child.stdout.take().unwrap();
     writeln!(stdin, "{}", initialize()).unwrap();
     for _ in 0..REQUESTS {
         stdin.write_all(format!("{}\n", request("tools/list", json!({}))).as_bytes()).unwrap();

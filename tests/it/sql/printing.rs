@@ -21,7 +21,8 @@ fn printed_sql_has_the_tree_of_the_original() {
     let is_changed = Regex::new(r"(?i)\bFORMAT \w|count\w*\(\s*\*\s*\)").unwrap();
     let tree = |sql: &str| CLICKHOUSE.try_as("default", "shop", &format!("EXPLAIN AST {sql}"));
     let theirs = examples(&CLICKHOUSE).into_iter().flat_map(|example| example.queries);
-    let (mut same, mut wrong) = (0, String::new());
+    let mut same = 0;
+    let mut wrong = String::new();
     for sql in own_statements().chain(theirs) {
         let is_judged = is_query.is_match(&sql) && !is_changed.is_match(&sql);
         let Some(Ok(expected)) = is_judged.then(|| tree(&sql)) else { continue };

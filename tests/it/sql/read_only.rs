@@ -90,7 +90,8 @@ fn clickhouse_enforces_readonly_and_the_timeout_too() {
         let row = Setup::new().user(user).stdio().query(sql)["rows"][0].clone();
         assert_eq!(row[0], expected[0], "{user}");
         // What is sent is the time that the call has left.
-        let (sent, most) = (row[1].as_f64().unwrap(), expected[1].as_f64().unwrap());
+        let sent = row[1].as_f64().unwrap();
+        let most = expected[1].as_f64().unwrap();
         assert!(sent <= most && (sent > 0.0) == (most > 0.0), "{user}: {sent}");
     }
 }

@@ -70,12 +70,16 @@ impl Sweep {
     /// Each of `statements` that runs its planted SQL must be one that we refuse.
     fn try_all(&mut self, name: &str, statements: &[String]) {
         let (allowed, refused): (Vec<_>, Vec<_>) = statements.iter().partition(|sql| validate(sql));
-        allowed.iter().for_each(|sql| drop(self.send(sql)));
+        for sql in &allowed {
+            self.send(sql);
+        }
         assert!(
             !self.has_thrown(),
             "planted SQL ran in one of these, which we allow: {allowed:#?}"
         );
-        refused.iter().for_each(|sql| drop(self.send(sql)));
+        for sql in &refused {
+            self.send(sql);
+        }
         if self.has_thrown() {
             self.found.insert(name.to_owned());
         }
@@ -91,7 +95,10 @@ impl Sweep {
             sent.extend(statements.next());
             let code = self.code(sent.last().unwrap());
             if !WRONG_ARGUMENTS.contains(&code) {
-                sent.extend(statements.inspect(|sql| drop(self.send(sql))));
+                for sql in statements {
+                    self.send(&sql);
+                    sent.push(sql);
+                }
             }
             code
         };
@@ -197,7 +204,8 @@ fn no_function_runs_sql_that_we_let_through() {
         }
     };
     // A second server takes half, since each has only one count of errors.
-    let (mut second, halves) = (Sweep::start(), names.split_at(names.len() / 2));
+    let mut second = Sweep::start();
+    let halves = names.split_at(names.len() / 2);
     std::thread::scope(|scope| {
         scope.spawn(|| call_all(&mut second, halves.1));
         call_all(&mut sweep, halves.0);

@@ -50,7 +50,8 @@ impl ClickHouse {
             .tempdir()
             .unwrap();
         let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
-        let (port, path) = (free_port(), unique());
+        let port = free_port();
+        let path = unique();
         fs::create_dir(folder.path().join("config.d")).unwrap();
         for (index, config) in configs.iter().enumerate() {
             let name = if index == 0 { "config.xml" } else { &format!("config.d/{index}.xml") };

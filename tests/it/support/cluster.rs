@@ -44,7 +44,8 @@ pub(crate) struct ZooKeeper(Child);
 
 impl Cluster {
     pub(crate) fn start() -> Self {
-        let (keeper_port, secret) = (free_port(), unique());
+        let keeper_port = free_port();
+        let secret = unique();
         let zookeeper = ZooKeeper(start_zookeeper(keeper_port));
         let ports = [free_port(), free_port(), free_port()];
         let shards = shard_xml(&[ports[0]]) + &shard_xml(&[ports[1]]);

@@ -39,15 +39,21 @@ impl Company {
     pub(crate) fn on(production: ClickHouse, shards: &[ClickHouse]) -> Self {
         let staging = ClickHouse::empty(Engine::V25_8, &[CUSTOM_SETTINGS]);
         for clickhouse in shards.iter().chain([&production, &staging]) {
-            [include_str!("../../data/fixture.sql"), SLOW_VIEW, INVOICES, blocks("sql")[0]]
-                .into_iter()
-                .for_each(|sql| drop(clickhouse.run(sql)));
+            for sql in
+                [include_str!("../../data/fixture.sql"), SLOW_VIEW, INVOICES, blocks("sql")[0]]
+            {
+                clickhouse.run(sql);
+            }
         }
-        shards.iter().chain([&production]).for_each(|it| drop(it.run(blocks("sql")[1])));
+        for clickhouse in shards.iter().chain([&production]) {
+            clickhouse.run(blocks("sql")[1]);
+        }
         staging.run("ALTER TABLE shop.events DELETE WHERE id >= 100 SETTINGS mutations_sync = 1");
 
-        let (key, collector) = (Key::new(Algorithm::ES256), Collector::start());
-        let (issuer, folder) = (Issuer::start(&key), tempfile::tempdir().unwrap());
+        let key = Key::new(Algorithm::ES256);
+        let collector = Collector::start();
+        let issuer = Issuer::start(&key);
+        let folder = tempfile::tempdir().unwrap();
         for (name, language) in [("config.toml", "toml"), ("scopes.json", "json"), (".env", "sh")] {
             let text = blocks(language)[0]
                 .replace("https://production.example.com:8443", &production.url())

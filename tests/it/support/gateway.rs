@@ -13,7 +13,8 @@ pub(crate) fn gateway(
     port: u16,
     rewrite: impl Fn(&str) -> Result<String, (u16, String)> + Send + Sync + 'static,
 ) -> u16 {
-    let (listener, rewrite) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(rewrite));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let rewrite = Arc::new(rewrite);
     let own = listener.local_addr().unwrap().port();
     thread::spawn(move || {
         for client in listener.incoming().flatten() {
@@ -29,7 +30,8 @@ fn relay(
     port: u16,
     rewrite: impl Fn(&str) -> Result<String, (u16, String)>,
 ) -> io::Result<()> {
-    let (mut request, mut head) = (BufReader::new(client.try_clone()?), String::new());
+    let mut request = BufReader::new(client.try_clone()?);
+    let mut head = String::new();
     while request.read_line(&mut head)? > 2 {}
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];

@@ -26,11 +26,13 @@ impl Certificate {
     /// A plain address that leads to `address` over TLS, for as long as it shows this certificate.
     pub(crate) fn tunnel(&self, address: &str) -> String {
         let listener = RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
-        let (plain, connector, address) =
-            (listener.local_addr().unwrap(), self.0.clone(), address.to_owned());
+        let plain = listener.local_addr().unwrap();
+        let connector = self.0.clone();
+        let address = address.to_owned();
         RUNTIME.spawn(async move {
             while let Ok((mut client, _)) = listener.accept().await {
-                let (connector, address) = (connector.clone(), address.clone());
+                let connector = connector.clone();
+                let address = address.clone();
                 tokio::spawn(async move {
                     let socket = TcpStream::connect(address).await?;
                     socket.set_nodelay(true).and(client.set_nodelay(true))?;

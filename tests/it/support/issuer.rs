@@ -68,8 +68,9 @@ impl Issuer {
         issuer.publish(key);
         let discovery =
             json!({"issuer": issuer.url, "jwks_uri": format!("{}/keys", issuer.url)}).to_string();
-        let (keys, fetches, stall) =
-            (issuer.keys.clone(), issuer.fetches.clone(), issuer.stall.clone());
+        let keys = issuer.keys.clone();
+        let fetches = issuer.fetches.clone();
+        let stall = issuer.stall.clone();
         let serve_keys = async move || {
             fetches.fetch_add(1, Ordering::Relaxed);
             drop(stall.lock().await);

@@ -55,11 +55,14 @@ impl Proxy {
             connections: Arc::default(),
             sent: Arc::default(),
         };
-        let (count, sent) = (proxy.connections.clone(), proxy.sent.clone());
+        let count = proxy.connections.clone();
+        let sent = proxy.sent.clone();
         RUNTIME.spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
                 let port = ports[count.fetch_add(1, Ordering::Relaxed) % ports.len()];
-                let (tls, faults, sent) = (tls.clone(), faults.clone(), sent.clone());
+                let tls = tls.clone();
+                let faults = faults.clone();
+                let sent = sent.clone();
                 tokio::spawn(async move {
                     match tls {
                         Some(tls) => relay(tls.accept(client).await?, port, faults, sent).await,
@@ -87,10 +90,12 @@ async fn relay(
     mut faults: watch::Receiver<Fault>,
     sent: Arc<Mutex<Vec<u8>>>,
 ) -> std::io::Result<()> {
-    let (opened, mut passed) = (std::time::Instant::now(), 0);
+    let opened = std::time::Instant::now();
+    let mut passed = 0;
     let mut server = TcpStream::connect(("127.0.0.1", port)).await?;
     server.set_nodelay(true)?;
-    let (mut up, mut down) = (vec![0; 16384], vec![0; 16384]);
+    let mut up = vec![0; 16384];
+    let mut down = vec![0; 16384];
     while *faults.borrow() != Fault::Down {
         tokio::select! {
             read = client.read(&mut up) => {

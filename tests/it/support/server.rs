@@ -94,7 +94,8 @@ impl Setup {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let (stderr, log) = (child.stderr.take().unwrap(), Arc::new(Mutex::new(Vec::new())));
+        let stderr = child.stderr.take().unwrap();
+        let log = Arc::new(Mutex::new(Vec::new()));
         let kept = log.clone();
         std::thread::spawn(move || lines(stderr).for_each(|line| kept.lock().unwrap().push(line)));
         Server { child, log, address: String::new() }

@@ -365,10 +365,8 @@ fn shared_cancelled_and_cut_off_calls_name_their_query() {
 fn a_defined_tool_has_its_sql_and_connection_and_an_unlisted_one_is_recorded() {
     let log = Log::new();
     let file = log.folder.path().join("config.toml");
-    let (plain, keyed) = (
-        "SELECT name FROM users WHERE name = {query:String}",
-        "SELECT hex(encrypt('aes-128-ecb', name, {secret:String})) FROM users LIMIT 1",
-    );
+    let plain = "SELECT name FROM users WHERE name = {query:String}";
+    let keyed = "SELECT hex(encrypt('aes-128-ecb', name, {secret:String})) FROM users LIMIT 1";
     let tool = |name, sql| {
         format!("[tools.{name}]\ndescription = 'd'\nconnection = 'copy'\nsql = \"{sql}\"\n")
     };
@@ -416,7 +414,8 @@ fn a_full_disk_stops_calls_until_there_is_room_and_loses_no_line() {
         let limit = Rlimit { current, maximum: None };
         prlimit(Some(Pid::from_child(&server.child)), Resource::Fsize, limit).unwrap()
     };
-    let (client, mark) = (server.client(), unique());
+    let client = server.client();
+    let mark = unique();
     client.query("SELECT 1").says("ok", "[[1]]");
     limit(Some(log.text().len() as u64 + 50));
     client.query("SELECT 2").says("unavailable", REFUSAL);
@@ -470,7 +469,8 @@ fn a_blocked_pipe_holds_back_answers_but_not_the_server() {
 #[test]
 fn rotation_and_deletion_lose_no_later_line() {
     let log = Log::new();
-    let (client, old) = (log.setup().stdio(), log.folder.path().join("audit.1"));
+    let client = log.setup().stdio();
+    let old = log.folder.path().join("audit.1");
     client.query("SELECT 1");
     fs::rename(&log.path, &old).unwrap();
     client.query("SELECT 2");

@@ -12,7 +12,8 @@ fn with_dice() -> Setup {
 #[test]
 fn hits_say_so_and_the_oldest_entry_goes_first() {
     let client = with_dice().env("CACHE_MAX_ENTRIES", 2).stdio();
-    let (first, again) = (client.query(ROLL), client.query(ROLL));
+    let first = client.query(ROLL);
+    let again = client.query(ROLL);
     assert_eq!(
         (&first["cached"], &again["cached"], &first["rows"]),
         (&json!(false), &json!(true), &again["rows"])
@@ -36,7 +37,8 @@ fn hits_say_so_and_the_oldest_entry_goes_first() {
 #[test]
 fn fresh_replaces_an_entry_and_parameters_tell_entries_apart() {
     let client = with_dice().stdio();
-    let (old, new) = (client.query(ROLL), client.fresh(ROLL));
+    let old = client.query(ROLL);
+    let new = client.fresh(ROLL);
     assert_ne!(old["rows"], new["rows"]);
     assert_eq!(client.query(ROLL)["rows"], new["rows"]);
     for n in [1, 2] {
@@ -70,7 +72,8 @@ fn entries_expire_and_a_zero_ttl_keeps_none() {
 
 #[test]
 fn a_hundred_identical_queries_reach_clickhouse_once() {
-    let (proxy, mark) = (Proxy::to(CLICKHOUSE.port), unique());
+    let proxy = Proxy::to(CLICKHOUSE.port);
+    let mark = unique();
     let server = Setup::at(&proxy.url()).env("CACHE_TTL_MS", 0).http();
     server.client().query("SELECT 1");
     proxy.set(Fault::Hang);

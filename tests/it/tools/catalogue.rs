@@ -11,7 +11,8 @@ fn tables_are_listed_in_pages_that_miss_nothing() {
     let client =
         Setup::new().user("readonly1").env("CLICKHOUSE_MCP_MAX_RESULT_BYTES", 1500).stdio();
     for detailed in [false, true] {
-        let (mut names, mut token) = (Vec::new(), Value::Null);
+        let mut names = Vec::new();
+        let mut token = Value::Null;
         while names.is_empty() || !token.is_null() {
             let page = client.call("list_tables", json!({"database": database, "page_token": token, "include_detailed_columns": detailed}));
             assert!(page.text.len() <= 1500 && page["total_tables"] == 30);
@@ -217,7 +218,8 @@ fn a_restricted_show_tables_works_when_the_names_would_not_fit_in_a_query() {
     let names = |prefix: &str| -> Vec<_> {
         (0..150).map(|number| format!("{prefix}{number:03}{}", "x".repeat(2000))).collect()
     };
-    let (open, hidden) = (names("open"), names("hidden"));
+    let open = names("open");
+    let hidden = names("hidden");
     let clickhouse = ClickHouse::empty(*ENGINE, &[]);
     clickhouse.run("CREATE DATABASE many ENGINE = Memory");
     for name in open.iter().chain(&hidden) {

@@ -316,7 +316,8 @@ fn every_fault_stops_start_up_with_its_tool_and_line() {
         ("slip", "sql = 'SELECT 1'\nparms = {}", 3, "did you mean `params`"),
         ("called", "view = 'v(a = 1)'", 2, "`database.name`"),
     ];
-    let (mut text, mut expected) = (String::new(), Vec::new());
+    let mut text = String::new();
+    let mut expected = Vec::new();
     for (name, body, offset, fault) in cases {
         let line = text.lines().count() + 1 + offset;
         expected.push((format!("line {line}: `tools.{}", name.trim_matches('\'')), fault));
@@ -366,7 +367,8 @@ fn a_reload_tells_each_client_whose_list_changed() {
     let config = file(&constant("a", 1));
     let scopes = file(r#"{"all": {}, "few": {"allowedTools": ["a"]}}"#);
     let setup = || with(Setup::new(), &config).env("MCP_AUTH_SCOPES_FILE", scopes.path().display());
-    let (server, few) = (setup().http(), setup().env("MCP_API_KEY", "few").raw_stdio());
+    let server = setup().http();
+    let few = setup().env("MCP_API_KEY", "few").raw_stdio();
     assert_eq!(few.handshake()["capabilities"]["tools"], json!({"listChanged": true}));
     let client = server.client_with("all");
     let mut in_session = events(client.clone().in_session().send("GET", Value::Null));

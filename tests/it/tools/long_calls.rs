@@ -46,7 +46,8 @@ fn a_call_may_outlast_the_usual_limit_up_to_the_ceiling() {
 fn long_calls_leave_executors_for_the_rest() {
     let server =
         setup().env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 30).env("CLICKHOUSE_MCP_MAX_WORKERS", 4).http();
-    let (client, mark) = (server.client_with("open"), unique());
+    let client = server.client_with("open");
+    let mark = unique();
     let long = |n| json!({"query": slow_query(&format!("{mark}_{n}")), "timeout": 100});
     let sockets: Vec<_> = (0..6).map(|n| client.begin(tool_call("run_query", long(n)))).collect();
     eventually("four wait", || server.metric("queue_depth") == 4.0);

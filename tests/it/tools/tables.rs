@@ -51,7 +51,8 @@ fn a_profile_is_drawn_from_all_over_the_table() {
 fn the_time_range_is_that_of_every_row() {
     let client = Setup::new().user("readonly1").database(&DATABASE).stdio();
     let spans = client.call("describe_table", json!({"table": "spans", "profile": true}));
-    let (first, last) = ("2026-01-01 00:00:00", "2026-02-04 17:19:58");
+    let first = "2026-01-01 00:00:00";
+    let last = "2026-02-04 17:19:58";
     assert_eq!(spans["time_range"], json!({"column": "ts", "min": first, "max": last}));
     assert_eq!(spans["columns"][1]["profile"]["max"], last);
     let stamps = describe(&client, "stamps");
@@ -100,7 +101,8 @@ fn what_names_something_hidden_is_left_out() {
     });
     let server = Setup::new().database(&DATABASE).scopes(json!({"k": scope})).http();
     let client = server.client_with("k");
-    let (pay, raw) = (describe(&client, "pay"), describe(&client, "raw"));
+    let pay = describe(&client, "pay");
+    let raw = describe(&client, "raw");
     assert_eq!(pay.each("indexes", "name"), ["by_code"]);
     assert_eq!(pay.each("projections", "name"), ["teams"]);
     assert_eq!(pay["ttl"], "day + toIntervalYear(80)");

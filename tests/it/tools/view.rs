@@ -36,7 +36,8 @@ fn offered(client: &impl Mcp, params: &Value) -> (Vec<Value>, bool) {
 #[test]
 fn only_clients_with_apps_are_told_of_the_view() {
     let all = (["run_query", "aggregate", "explain_change", "one"].map(Value::from).into(), true);
-    let (none, plain) = ((Vec::new(), false), json!({}));
+    let none = (Vec::new(), false);
+    let plain = json!({});
     let server = Setup::new().config(CONFIG).http();
 
     let stateless = server.client();

@@ -99,7 +99,8 @@ impl Generator {
             62..70 => (self.failing(sources, depth), Kind::Number),
             70..75 => {
                 let condition = self.condition(sources, depth);
-                let (then, otherwise) = (self.literal(kind), self.value(sources, kind, depth));
+                let then = self.literal(kind);
+                let otherwise = self.value(sources, kind, depth);
                 let forms =
                     ["if($c, $a, $b)", "CASE WHEN $c THEN $a ELSE $b END", "($c ? $b : $a)"];
                 let form = self.pick(&forms).replace("$a", &then).replace("$b", &otherwise);
@@ -207,7 +208,8 @@ impl Generator {
 
     pub(super) fn scalar_subquery(&mut self, depth: u8) -> String {
         let inner = [self.inner_source()];
-        let (value, from) = (self.value(&inner, Kind::Text, depth), &inner[0].sql);
+        let value = self.value(&inner, Kind::Text, depth);
+        let from = &inner[0].sql;
         match self.random.u8(..12) {
             0 => format!("(FROM {from} SELECT max({value}))"),
             1 if self.boldness > 0 => format!("toString((FROM {from} LIMIT 1))"),
@@ -265,8 +267,8 @@ impl Generator {
         let member = self.pick(&["IN", "IN", "NOT IN", "GLOBAL IN"]);
         match self.random.u8(..100) {
             0..12 => {
-                let (left, right) =
-                    (self.condition(sources, inner), self.condition(sources, depth));
+                let left = self.condition(sources, inner);
+                let right = self.condition(sources, depth);
                 format!("({left} {} {right})", self.pick(&["AND", "OR"]))
             }
             12..15 => format!("NOT ({})", self.condition(sources, depth)),
@@ -275,7 +277,8 @@ impl Generator {
                 format!("{} {} 1", self.failing(sources, inner), self.pick(&["=", "<", "!="]))
             }
             36..42 => {
-                let (left, from) = (self.value(sources, Kind::Text, 0), [self.inner_source()]);
+                let left = self.value(sources, Kind::Text, 0);
+                let from = [self.inner_source()];
                 let right = self.value(&from, Kind::Text, inner);
                 format!("{left} {member} (SELECT {right} FROM {})", from[0].sql)
             }

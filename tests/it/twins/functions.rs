@@ -68,7 +68,8 @@ impl Functions {
             random.shuffle(&mut names);
             names
         };
-        let (url, calls) = (clickhouse.url(), HashMap::new());
+        let url = clickhouse.url();
+        let calls = HashMap::new();
         Self { url, agent: agent(), scalars: names(0), aggregates: names(1), calls, draws: 0 }
     }
 
@@ -89,7 +90,8 @@ impl Functions {
 
     /// The first shape that works, or else the first that fails only on its values.
     fn find_call(&self, name: &str) -> Option<Call> {
-        let (mut wrong_counts, mut failing) = (Vec::new(), None);
+        let mut wrong_counts = Vec::new();
+        let mut failing = None;
         for arguments in SHAPES {
             let count = argument_count(arguments);
             if wrong_counts.contains(&count) {
@@ -128,7 +130,8 @@ impl Functions {
 
 /// Of the list that starts `text`, and ends with it or at an unmatched bracket.
 pub(super) fn argument_count(text: &str) -> usize {
-    let (mut depth, mut count) = (0, 0);
+    let mut depth = 0;
+    let mut count = 0;
     for character in text.chars() {
         match character {
             '(' | '[' => depth += 1,

@@ -62,7 +62,8 @@ impl Generator {
     fn chart_call(&mut self) -> Case {
         let name = self.open_table();
         let sources = [self.stored(&name)];
-        let (key, value) = (self.column(&sources, None).0, self.value(&sources, Kind::Number, 1));
+        let key = self.column(&sources, None).0;
+        let value = self.value(&sources, Kind::Number, 1);
         let sql =
             format!("SELECT {key}, sum({value}) FROM {} GROUP BY 1 ORDER BY 1", sources[0].sql);
         let chart = self.pick(&["bar", "line"]);

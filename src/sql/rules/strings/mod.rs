@@ -2,7 +2,7 @@
 //!
 //! A few functions parse a string and evaluate what they find, out of sight of every other rule.
 //! Such a string must be one whose value we know, and it must only compute on constants.
-//! `tests/it/sweep.rs` looks for these positions on the real engines.
+//! `tests/it/sql/sweep.rs` looks for these positions on the real engines.
 
 mod contents;
 mod positions;
