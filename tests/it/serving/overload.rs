@@ -87,9 +87,7 @@ fn a_caller_who_fills_the_queue_and_lists_databases_holds_up_nobody_else() {
             let calls = server.logs("tool_call");
             calls.iter().filter(|line| line["query"].to_string().contains(&mark)).count()
         };
-        eventually("they are running", || finished() > 0);
-        let waiting = server.metric("queue_depth");
-        assert!(waiting > QUEUED as f64 / 2.0, "{waiting} are queued");
+        eventually("most are queued", || server.metric("queue_depth") > QUEUED as f64 / 2.0);
         let _listing = greedy.begin(tool_call("list_databases", json!({})));
         let before = finished();
         eventually("the listing has had time to queue", || finished() > before);
