@@ -19,6 +19,8 @@ use crate::{
     },
 };
 
+/// It owns the query that it has sent, until that has ended or been stopped. So a caller who leaves
+/// need not wait for the KILL, and the pool's size bounds what runs in ClickHouse.
 #[derive(Clone)]
 pub(crate) struct Executor {
     /// The connection's name.

@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub(crate) enum Work {
-    /// Only the policy makes one.
+    /// A caller's query. Only the policy can make a [`ScopedQuery`].
     Caller(Arc<ScopedQuery>),
     /// The same, with its rows going to a file. The reply has only the first few.
     Export(Arc<ScopedQuery>, Arc<ExportOrder>),
@@ -24,7 +24,7 @@ pub(crate) enum Work {
     Lookup(ValidatedQuery, Fetch),
     /// Any other statement of the server's own, such as a plan or a trial of a row policy.
     Inspection(ValidatedQuery),
-    /// Runs only if an executor is idle.
+    /// A look at another query's progress, which runs only if an executor is idle.
     Progress(ValidatedQuery),
 }
 
@@ -50,17 +50,17 @@ pub(super) enum Output {
 
 pub(super) struct Job {
     pub(crate) query: Work,
-    /// Whose place in the queue it takes.
+    /// The caller whose share of the pool it counts against.
     pub(crate) caller: Arc<Caller>,
     pub(crate) client: Arc<LoginClient>,
     /// Starts the query's id, so that its progress can be looked up.
     pub(crate) tag: u64,
-    /// The call's, which puts its id in the query's log line.
+    /// The call's span, which puts the call's id in the query's log line.
     pub(crate) span: tracing::Span,
     pub(crate) observer: Observer,
     pub(super) queued: Instant,
     pub(crate) deadline: Instant,
-    /// What its whole call was given.
+    /// The time that its whole call was given.
     pub(crate) timeout: Duration,
     pub(crate) reply: Reply<Output>,
 }

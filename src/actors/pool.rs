@@ -100,7 +100,8 @@ impl Pool {
             let Some((job, executor)) = next.and_then(|job| Some((job, self.idle.pop()?))) else {
                 break;
             };
-            let (caller, in_flight) = (job.caller.id, self.queries.token());
+            let caller = job.caller.id;
+            let in_flight = self.queries.token();
             let long = usize::from(job.is_long(usual));
             self.running_long += long;
             *self.running.entry(caller).or_default() += 1;

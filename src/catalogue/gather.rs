@@ -21,7 +21,7 @@ const MOST_DATABASES_TRIED: usize = 4;
 
 type Names = BTreeMap<String, BTreeSet<String>>;
 
-/// The tables of these databases and names.
+/// Gathers the tables that have these databases and names.
 pub(crate) async fn named<'a>(
     tables: &mut Tables,
     catalogue: &Catalogue,
@@ -122,8 +122,8 @@ async fn look_up(
     }
 }
 
-/// What the tables of `level` read, and what that reads. What a remote database has not told within
-/// `patience` stays unknown.
+/// Gathers the tables that those of `level` read, then the tables that these read, and so on. What a
+/// remote database has not told within `patience` stays unknown.
 pub(crate) async fn sources_of(
     tables: &mut Tables,
     catalogue: &Catalogue,
@@ -135,7 +135,9 @@ pub(crate) async fn sources_of(
     level.retain(|table| !table.is_system());
     let mut seen = HashSet::new();
     for _ in 0..MAX_PROXY_DEPTH {
-        let (mut expected, mut possible, mut whole) = (Names::new(), Names::new(), BTreeSet::new());
+        let mut expected = Names::new();
+        let mut possible = Names::new();
+        let mut whole = BTreeSet::new();
         let mut calls_functions = false;
         for (table, sources) in level.iter().filter_map(|table| Some((table, table.sources()?))) {
             calls_functions |= !sources.functions.is_empty();
@@ -164,14 +166,11 @@ pub(crate) async fn sources_of(
             let overview = catalogue.overview(Age::Any).await?;
             let is_remote =
                 |name: &String| overview.databases.contains_key(name) && !overview.is_local(name);
-            let (remote_whole, remote_expected, remote_possible): (BTreeSet<_>, _, _);
-            (remote_whole, whole) = whole.into_iter().partition(is_remote);
-            (remote_expected, expected) =
-                expected.into_iter().partition(|(name, _)| is_remote(name));
-            (remote_possible, possible) =
-                possible.into_iter().partition(|(name, _)| is_remote(name));
+            let remote_whole = whole.extract_if(.., is_remote).collect();
+            let remote_expected = expected.extract_if(.., |name, _| is_remote(name)).collect();
+            let remote_possible = possible.extract_if(.., |name, _| is_remote(name)).collect();
             let remote = async {
-                listings(tables, catalogue, remote_whole.into_iter().collect(), age).await;
+                listings(tables, catalogue, remote_whole, age).await;
                 look_up(tables, catalogue, remote_expected, age, true).await;
                 look_up(tables, catalogue, remote_possible, age, false).await;
             };

@@ -71,7 +71,8 @@ async fn engine_by_final(reader: &Reader, table: &Table, shard: &str) -> Result<
     let place = quote::table(&table.database, &table.name);
     match reader.read(&format!("EXPLAIN distributed = 1 SELECT 1 FROM {place} FINAL")).await {
         Ok(plan) => {
-            let (lines, own) = (plan.lines()?, format!("ReadFromMergeTree ({shard})"));
+            let lines = plan.lines()?;
+            let own = format!("ReadFromMergeTree ({shard})");
             let mut reads = lines
                 .iter()
                 .filter_map(|line| Some(&line[line.find("ReadFrom")?..]))

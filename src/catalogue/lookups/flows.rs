@@ -68,7 +68,8 @@ async fn with_remains(reader: &Reader, views: &[Table]) -> Result<HashSet<TableN
     let is_plain = |name: TableName| {
         related.get(&name).is_some_and(|it| has_own_rows(&it.engine) && !has_formulas(it))
     };
-    let (mut pending, mut copies) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+    let mut pending = Vec::new();
+    let mut copies = HashMap::<_, Vec<_>>::new();
     for (view, target) in views.iter().filter_map(|view| Some((view, view.target()?))) {
         if is_plain_copy(view) && view.inputs().all(is_plain) {
             view.inputs().for_each(|input| copies.entry(input).or_default().push(target.clone()));

@@ -69,7 +69,8 @@ impl ReadBack {
     ) -> Result<()> {
         let key = Key { replica, settings: required.settings.clone() };
         let load = || {
-            let (control, settings) = (control(), key.settings.clone());
+            let control = control();
+            let settings = key.settings.clone();
             let overrides: Vec<_> = account.overrides(Purpose::Catalogue).collect();
             async move {
                 let read = timeout(TIMEOUT, read(control, overrides, &settings)).await;

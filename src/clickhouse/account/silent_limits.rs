@@ -94,7 +94,8 @@ impl SilentLimits {
         bytes_read: u64,
         elapsed: Duration,
     ) -> Option<&'static str> {
-        let (rows, bytes) = (rows_read as f64, bytes_read as f64);
+        let rows = rows_read as f64;
+        let bytes = bytes_read as f64;
         let met = self.limits.iter().find(|&&(_, measure, limit)| match measure {
             Output => false,
             Seconds => elapsed.as_secs_f64() >= limit,

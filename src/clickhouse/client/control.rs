@@ -65,7 +65,8 @@ impl Control {
             Err(refusal) => return Ok(Err(refusal)),
         };
         let wanted = WantedSettings::under(&facts.profile);
-        let (mut sent, id) = (wanted.settings(), uuid::Uuid::new_v4().to_string());
+        let mut sent = wanted.settings();
+        let id = uuid::Uuid::new_v4().to_string();
         let sql = format!(
             "SELECT {SETTINGS}, currentDatabase(), currentRoles(), queryID() = '{id}' {}",
             from_settings()
@@ -113,7 +114,8 @@ impl Control {
              (SELECT groupArrayIf(name, engine = 'Overlay') FROM system.databases) {}",
             from_settings()
         );
-        let (mut refused, mut last) = (Refused::default(), None);
+        let mut refused = Refused::default();
+        let mut last = None;
         for (resets, lifts) in [(false, false), (true, false), (true, true)] {
             let mut overrides: Settings = profile::rules()
                 .filter(|rule| {

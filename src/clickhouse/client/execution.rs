@@ -48,7 +48,7 @@ pub(crate) struct Run<'a> {
     /// Has ClickHouse continue a trace.
     pub(crate) trace_headers: Option<&'a http::HeaderMap>,
     pub(crate) deadline: Instant,
-    /// What its whole call was given.
+    /// The time that its whole call was given.
     pub(crate) timeout: Duration,
 }
 

@@ -146,8 +146,10 @@ impl LoginClient {
         let max_age =
             if last.is_some_and(|last| last.is_err()) { max_age.min(REFUSAL_TTL) } else { max_age };
         let load = || {
-            let (control, caller) = (self.control(replica), caller.to_owned());
-            let (login, database) = (self.login.clone(), self.database.clone());
+            let control = self.control(replica);
+            let caller = caller.to_owned();
+            let login = self.login.clone();
+            let database = self.database.clone();
             let replica = replica.clone();
             async move {
                 let account = timeout(PROBE_TIMEOUT, control.learn(&login, &database)).await;

@@ -37,7 +37,8 @@ impl Service<Uri> for Proxied {
     }
 
     fn call(&mut self, uri: Uri) -> Self::Future {
-        let (mut tcp, proxy) = (self.tcp.clone(), self.proxies.for_uri(&uri));
+        let mut tcp = self.tcp.clone();
+        let proxy = self.proxies.for_uri(&uri);
         let fault =
             |error: &dyn std::error::Error| format!("{PROXY_FAULT}: {}", with_causes(error));
         Box::pin(async move {

@@ -104,7 +104,8 @@ impl Replicas {
         if !has_others || replica.skipped.swap(true, Ordering::Relaxed) {
             return;
         }
-        let (replica, web) = (replica.clone(), self.web.clone());
+        let replica = replica.clone();
+        let web = self.web.clone();
         tokio::spawn(async move {
             let is_down =
                 || async { replica.ping(&web).await.is_none_or(|status| status.is_server_error()) };

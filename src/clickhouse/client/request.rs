@@ -86,7 +86,8 @@ impl HttpQuery<'_> {
             multipart(params.chain([("query".into(), &*self.sql)]))
         };
         let uri: Uri = url.as_str().parse().map_err(|_| too_long(at_risk))?;
-        let (name, version) = (env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
+        let name = env!("CARGO_PKG_NAME");
+        let version = env!("CARGO_PKG_VERSION");
         let agent = format!("{CALLER_PRODUCT}/{} {name}/{version}", url_part(self.caller));
         let request =
             Request::post(uri).header(CONTENT_TYPE, content_type).header(USER_AGENT, agent);
@@ -99,7 +100,8 @@ impl HttpQuery<'_> {
 
 /// The content type and the body. The names are SQL words, and no caller can guess the boundary.
 fn multipart<'a>(fields: impl Iterator<Item = (String, &'a str)>) -> (String, String) {
-    let (boundary, mut body) = (uuid::Uuid::new_v4().simple(), String::new());
+    let boundary = uuid::Uuid::new_v4().simple();
+    let mut body = String::new();
     for (name, value) in fields {
         let header = format_args!("Content-Disposition: form-data; name=\"{name}\"");
         let _ = write!(body, "--{boundary}\r\n{header}\r\n\r\n{value}\r\n");

@@ -160,7 +160,8 @@ impl Decoder {
                 _ => self.take_extra(line, clipped),
             }
         }
-        let (start, is_first) = (self.json.len(), self.set.ends.is_empty());
+        let start = self.json.len();
+        let is_first = self.set.ends.is_empty();
         if self.set.overflow.is_some() {
             return;
         } else if self.set.ends.len() == self.caps.rows {

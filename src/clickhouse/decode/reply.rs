@@ -56,7 +56,8 @@ impl HttpReply {
             || head.headers.contains_key("X-ClickHouse-Exception-Tag");
         let unmarked = (!is_safe).then(UnmarkedError::default);
         let text = |name| Some(head.headers.get(name)?.to_str().ok()?.to_owned());
-        let (query_id, format) = (text("X-ClickHouse-Query-Id"), text("X-ClickHouse-Format"));
+        let query_id = text("X-ClickHouse-Query-Id");
+        let format = text("X-ClickHouse-Format");
         let mut reply = Self {
             body,
             uses_tls,
