@@ -3,7 +3,7 @@
 use crate::{
     clickhouse::code,
     error::{Cause, Error, Kind},
-    sql::{Statement, tokens::Tokens, vocabulary},
+    sql::{Spelling, vocabulary},
     text::{NAME_CHARS, clip, find_word},
 };
 
@@ -15,7 +15,7 @@ const MOST_TRANSLATED: usize = 4;
 /// A query may call thousands of functions.
 const MOST_CALLS: usize = 500;
 
-/// Runs of tokens that ClickHouse does not parse, and what to write.
+/// Runs of words and symbols that ClickHouse does not parse, and what to write.
 const SYNTAX: [(&[&str], &str); 9] = [
     (&["AT", "TIME", "ZONE"], "For AT TIME ZONE, write `toTimeZone(t, 'Asia/Tokyo')`."),
     (&["SIMILAR", "TO"], "For SIMILAR TO, write `match(s, '^a.b')`."),
@@ -28,18 +28,19 @@ const SYNTAX: [(&[&str], &str); 9] = [
     (&["ARRAY", "["], "An array needs no keyword: `[x, y]`."),
 ];
 
-pub(super) fn hint(statement: &Statement, error: &Error) -> Option<String> {
+pub(super) fn hint(sql: &str, error: &Error) -> Option<String> {
+    let spelling = Spelling::of(sql)?;
     let is_syntax = error.code == Some(code::SYNTAX_ERROR);
-    let mut sentences = Vec::from_iter(is_syntax.then(|| syntax(&statement.tokens)).flatten());
+    let mut sentences = Vec::from_iter(is_syntax.then(|| syntax(&spelling)).flatten());
     let mut seen = Vec::new();
-    for call in statement.calls.iter().take(MOST_CALLS) {
-        let Some((names, translation)) = translation(&call.name) else { continue };
+    for name in spelling.called_names().take(MOST_CALLS) {
+        let Some((synonyms, translation)) = translation(&name) else { continue };
         if seen.len() < MOST_TRANSLATED
             && !seen.contains(&translation)
-            && is_at_fault(&call.name, names, error)
+            && is_at_fault(&name, synonyms, error)
         {
             seen.push(translation);
-            sentences.push(format!("For {}(), write `{translation}`.", call.name));
+            sentences.push(format!("For {name}(), write `{translation}`."));
         }
     }
     (!sentences.is_empty()).then(|| sentences.join(" "))
@@ -54,7 +55,7 @@ fn translation(name: &str) -> Option<(&'static str, &'static str)> {
 fn is_at_fault(name: &str, synonyms: &str, error: &Error) -> bool {
     let is_about_sql = matches!(error.kind, Kind::QueryFailed | Kind::NotFound)
         || error.cause == Cause::RefusedFunction;
-    // What follows is the whole query.
+    // After the words "in scope", ClickHouse quotes the whole query.
     let said = error.message.to_ascii_lowercase().replace('_', "");
     let cause = said.split("in scope").next().unwrap_or_default();
     let is_named = error.code != Some(code::SYNTAX_ERROR)
@@ -69,26 +70,10 @@ fn is_at_fault(name: &str, synonyms: &str, error: &Error) -> bool {
 
 const UNITS: [&str; 8] = ["second", "minute", "hour", "day", "week", "month", "quarter", "year"];
 
-fn syntax(tokens: &Tokens) -> Option<String> {
-    let has = |run: &[&str]| {
-        (0..tokens.len()).any(|at| run.iter().zip(at..).all(|(text, at)| tokens.is(at, text)))
-    };
-    let foreign = || SYNTAX.iter().find(|(run, _)| has(run)).map(|(_, hint)| (*hint).to_owned());
-    alias_after_final(tokens).or_else(foreign)
-}
-
-fn alias_after_final(tokens: &Tokens) -> Option<String> {
-    (1..tokens.len()).filter(|at| tokens.is(*at, "FINAL") && tokens.is_name(at - 1)).find_map(
-        |at| {
-            let has_as = tokens.is(at + 1, "AS");
-            let alias = at + 1 + usize::from(has_as);
-            let is_alias = tokens.is_name(alias)
-                && (has_as
-                    || !vocabulary::is_keyword(tokens.text(alias))
-                    || tokens.text(alias).len() == 1);
-            let (table, alias) =
-                (clip(tokens.text(at - 1), NAME_CHARS), clip(tokens.text(alias), NAME_CHARS));
-            is_alias.then(|| format!("The alias goes before FINAL: `{table} AS {alias} FINAL`."))
-        },
-    )
+fn syntax(spelling: &Spelling) -> Option<String> {
+    if let Some((table, alias)) = spelling.alias_after_final() {
+        let [table, alias] = [table, alias].map(|name| clip(name, NAME_CHARS));
+        return Some(format!("The alias goes before FINAL: `{table} AS {alias} FINAL`."));
+    }
+    SYNTAX.iter().find(|(run, _)| spelling.has(run)).map(|(_, hint)| (*hint).to_owned())
 }

@@ -1,9 +1,9 @@
 //! The next step for each of ClickHouse's common errors, where the code alone tells it.
 
-use crate::clickhouse::code;
+use crate::{clickhouse::code, output::Note};
 
-pub(super) fn hint(code: u32, is_withheld: bool) -> &'static str {
-    match code {
+pub(super) fn hint(code: u32, is_withheld: bool) -> Note {
+    let plain = match code {
         code::SYNTAX_ERROR => {
             "Correct the query at that position. The mistake is often just before it: a missing comma, operator or keyword."
         }
@@ -21,7 +21,10 @@ pub(super) fn hint(code: u32, is_withheld: bool) -> &'static str {
         }
         // ILLEGAL_TYPE_OF_ARGUMENT, ILLEGAL_COLUMN, TYPE_MISMATCH, CANNOT_CONVERT_TYPE, NO_COMMON_TYPE
         43 | 44 | 53 | 70 | 386 => {
-            "See the columns' types with describe_table, and convert one side, as with toString(), toFloat64OrNull() or parseDateTimeBestEffortOrNull()."
+            return Note::pointer(
+                &["describe_table"],
+                "See the columns' types with describe_table, and convert one side, as with toString(), toFloat64OrNull() or parseDateTimeBestEffortOrNull().",
+            );
         }
         // TOO_MANY_ and TOO_FEW_ARGUMENTS_FOR_FUNCTION, NUMBER_OF_ARGUMENTS_DOESNT_MATCH
         34 | 35 | 42 => {
@@ -74,7 +77,11 @@ pub(super) fn hint(code: u32, is_withheld: bool) -> &'static str {
             "Use one of ClickHouse's types, such as Int64, Float64, Decimal(18, 2), String, Date or DateTime."
         }
         // UNKNOWN_ELEMENT_OF_ENUM
-        691 => "Use one of the Enum's values, which describe_table shows in its type.",
+        691 => {
+            return Note::from("Use one of the Enum's values")
+                .then_pointer(&["describe_table"], ", which describe_table shows in its type")
+                .then(".");
+        }
         // SIZES_OF_ARRAYS_DONT_MATCH
         190 => "Arrays that are used together must be equally long. Give each its own ARRAY JOIN.",
         // DISTRIBUTED_IN_JOIN_SUBQUERY_DENIED
@@ -86,10 +93,19 @@ pub(super) fn hint(code: u32, is_withheld: bool) -> &'static str {
             "A function was given a value that it does not take. Check each constant, such as a unit ('day'), a quantile's level (0 to 1), an interval (above 0) or a time zone."
         }
         _ if is_withheld => {
-            "Run the query's parts one at a time to find the one that fails, and see the columns' types with describe_table."
+            return and_see_types("Run the query's parts one at a time to find the one that fails");
         }
         _ => {
-            "Change what the message names. If that is unclear, run the query's parts one at a time, and see the columns' types with describe_table."
+            return and_see_types(
+                "Change what the message names. If that is unclear, run the query's parts one at a time",
+            );
         }
-    }
+    };
+    plain.into()
+}
+
+fn and_see_types(step: &str) -> Note {
+    Note::from(step)
+        .then_pointer(&["describe_table"], ", and see the columns' types with describe_table")
+        .then(".")
 }

@@ -5,7 +5,10 @@ use std::{collections::HashSet, time::Duration};
 use crate::{
     call::Call,
     policy::VisibleTable,
-    sql::{Statement, is_allowed_table_function, rules::outline::TableRef},
+    sql::{
+        Request, is_allowed_table_function,
+        tree::{Body, Relation, Source, Tree},
+    },
 };
 
 /// How long advice is worth waiting for.
@@ -13,32 +16,45 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(2);
 /// A query may name thousands of tables; advice covers the first so many.
 const MAX_TABLES: usize = 64;
 
-/// Each mention of a table or view, with its database and name.
-pub(super) fn mentions<'a>(
-    statement: &'a Statement,
+/// The database and name of the table or view that `source` reads, if it reads one.
+pub(super) fn table_of<'a>(
+    source: &'a Source,
     default_database: &'a str,
-) -> Vec<(&'a TableRef<'a>, &'a str, &'a str)> {
-    let outline = &statement.outline;
-    let is_function =
-        |table: &TableRef| table.is_call() && is_allowed_table_function(&table.parts.join("."));
-    let tables =
-        outline.tables.iter().filter(|table| !outline.names_cte(table) && !is_function(table));
-    tables
-        .filter_map(|table| {
-            table.resolve(default_database).map(|(database, name)| (table, database, name))
-        })
-        .collect()
+) -> Option<(&'a str, &'a str)> {
+    match &source.relation {
+        Relation::Function { name, .. } if name.single().is_some_and(is_allowed_table_function) => {
+            None
+        }
+        Relation::Table(name) | Relation::Function { name, .. } => name.as_table(default_database),
+        Relation::Cte(_) | Relation::Subquery(_) | Relation::View(_) => None,
+    }
 }
 
-/// The databases and names of `mentions`, each once.
-pub(super) fn distinct<'a>(mentions: &[(&TableRef, &'a str, &'a str)]) -> Vec<(&'a str, &'a str)> {
-    let mut seen = HashSet::new();
-    mentions
-        .iter()
-        .map(|(_, database, name)| (*database, *name))
-        .filter(|name| seen.insert(*name))
-        .take(MAX_TABLES)
-        .collect()
+/// The database and name of each table or view that a statement reads or describes, each once.
+pub(super) struct Mentions(Vec<(String, String)>);
+
+impl Mentions {
+    pub(super) fn of(tree: &Tree, default_database: &str) -> Self {
+        let mut names = Vec::new();
+        let mut seen = HashSet::new();
+        let mut add = |source: &Source| {
+            if let Some((database, table)) = table_of(source, default_database) {
+                let name = (database.to_owned(), table.to_owned());
+                if names.len() < MAX_TABLES && seen.insert(name.clone()) {
+                    names.push(name);
+                }
+            }
+        };
+        if let Body::Describe(source) = &tree.body {
+            add(source);
+        }
+        tree.for_each_select(|select| select.sources().for_each(&mut add));
+        Self(names)
+    }
+
+    pub(super) fn names(&self) -> Vec<(&str, &str)> {
+        self.0.iter().map(|(database, name)| (database.as_str(), name.as_str())).collect()
+    }
 }
 
 /// Those of `names` that the caller can see, or none if finding out takes too long.
@@ -49,6 +65,20 @@ pub(super) async fn known(call: &Call, names: &[(&str, &str)]) -> Vec<VisibleTab
 }
 
 /// The statement's tables that the caller can see, each once.
-pub(crate) async fn tables(call: &Call, statement: &Statement<'_>) -> Vec<VisibleTable> {
-    known(call, &distinct(&mentions(statement, call.default_database()))).await
+pub(crate) async fn tables(call: &Call, request: &Request) -> Vec<VisibleTable> {
+    known(call, &Mentions::of(request.tree(), call.default_database()).names()).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sql::tree::parse;
+
+    #[test]
+    fn a_cte_or_a_table_function_is_no_table() {
+        let sql = "WITH c AS (SELECT * FROM a) SELECT * FROM c, numbers(1), other.v(n = 1), a WHERE x IN (SELECT x FROM b)";
+        let mentions = Mentions::of(&parse(sql), "shop");
+        assert_eq!(mentions.names(), [("shop", "a"), ("other", "v"), ("shop", "b")]);
+        assert_eq!(Mentions::of(&parse("DESCRIBE a"), "shop").names(), [("shop", "a")]);
+    }
 }

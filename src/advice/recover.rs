@@ -6,15 +6,16 @@ use tokio::time::timeout;
 
 use super::{
     dialects, error_codes,
-    mentions::{PATIENCE, distinct, mentions},
+    mentions::{Mentions, PATIENCE},
 };
 use crate::{
     call::Call,
     catalogue::TTL,
     clickhouse::code,
     error::{Error, Kind},
+    output::Note,
     policy::{ScopedCatalogue, TableSchema, VisibleTable},
-    sql::{Request, Statement},
+    sql::Request,
     store::Age,
 };
 
@@ -24,48 +25,49 @@ const MAX_TABLES: usize = 8;
 const OVERTIME: Duration = Duration::from_millis(150);
 
 pub(crate) async fn next_step(call: &Call, request: &Request, error: Error) -> Error {
-    let mut inlined = None;
-    let Ok(statement) = Statement::read(&request.sql, &request.params, &mut inlined) else {
-        return error;
-    };
-    if let Some(hint) = dialects::hint(&statement, &error) {
+    if let Some(hint) = dialects::hint(&request.sql, &error) {
         return without_guess(error).hint(hint);
     } else if error.hint.is_some() {
         return error;
     }
-    let mut named = distinct(&mentions(&statement, call.default_database()));
+    let mentions = Mentions::of(request.tree(), call.default_database());
+    let mut named = mentions.names();
     named.truncate(MAX_TABLES);
-    let (catalogue, patience) = (call.catalogue(), call.time_to_spare(PATIENCE));
+    let catalogue = call.catalogue();
+    let patience = call.time_to_spare(PATIENCE);
     let hint = match error.code {
         Some(
             code::UNKNOWN_TABLE | code::UNKNOWN_DATABASE | code::CANNOT_GET_CREATE_TABLE_QUERY,
         ) => {
             let hint = timeout(patience, likely_tables(&catalogue, &named)).await.ok().flatten();
-            let generic = "Find it with search_schema, list_databases or list_tables.";
-            return without_guess(error).hint(hint.unwrap_or(generic.into()));
+            return without_guess(error).hint(hint.unwrap_or_else(|| {
+                Note::choice(
+                    "Find it with ",
+                    &["search_schema", "list_databases", "list_tables"],
+                    ".",
+                )
+            }));
         }
         Some(code::UNKNOWN_IDENTIFIER | code::NO_SUCH_COLUMN_IN_TABLE) => {
-            let hint = timeout(patience, likely_columns(&catalogue, &named, &error.message))
-                .await
-                .ok()
-                .flatten();
-            hint.unwrap_or(
-                "Check the names with describe_table. Text goes in 'single quotes'.".into(),
-            )
+            let hint = timeout(patience, likely_columns(&catalogue, &named, &error.message)).await;
+            hint.ok().flatten().unwrap_or_else(|| {
+                Note::pointer(&["describe_table"], "Check the names with describe_table.")
+                    .then(" Text goes in 'single quotes'.")
+            })
         }
         Some(code::MEMORY_LIMIT_EXCEEDED) => {
-            narrowing(&catalogue, &named, patience).await
-                + " Group by fewer values, and put the smaller table on the right of a JOIN."
+            let hint = narrowing(&catalogue, &named, patience).await;
+            hint.then(" Group by fewer values, and put the smaller table on the right of a JOIN.")
         }
         Some(code::TOO_MANY_BYTES) => {
-            narrowing(&catalogue, &named, patience).await
-                + " Select only the columns that you need."
+            let hint = narrowing(&catalogue, &named, patience).await;
+            hint.then(" Select only the columns that you need.")
         }
         Some(code::TOO_MANY_ROWS | code::INDEX_NOT_USED) => {
             narrowing(&catalogue, &named, patience).await
         }
         _ if error.kind == Kind::Timeout => narrowing(&catalogue, &named, OVERTIME).await,
-        Some(code) => error_codes::hint(code, error.is_withheld).into(),
+        Some(code) => error_codes::hint(code, error.is_withheld),
         None => return error,
     };
     error.hint(hint)
@@ -79,10 +81,10 @@ fn without_guess(mut error: Error) -> Error {
     error
 }
 
-async fn likely_tables(catalogue: &ScopedCatalogue, named: &[(&str, &str)]) -> Option<String> {
+async fn likely_tables(catalogue: &ScopedCatalogue, named: &[(&str, &str)]) -> Option<Note> {
     for (database, name) in named {
         if let Err(missing) = catalogue.table(database, name, Age::FRESH).await {
-            return missing.whole_hint();
+            return missing.hint.map(|hint| *hint);
         }
     }
     None
@@ -92,7 +94,7 @@ async fn likely_columns(
     catalogue: &ScopedCatalogue,
     named: &[(&str, &str)],
     message: &str,
-) -> Option<String> {
+) -> Option<Note> {
     // The message quotes the name, perhaps with its table in front.
     let unknown = message.split(['`', '\'']).nth(1)?.rsplit('.').next()?;
     let mut columns = Vec::new();
@@ -101,14 +103,14 @@ async fn likely_columns(
     }
     let mut seen = std::collections::HashSet::new();
     columns.retain(|column| seen.insert(column.name.clone()));
-    (!columns.is_empty()).then(|| TableSchema::suggest_columns(unknown, &columns))
+    (!columns.is_empty()).then(|| TableSchema::suggest_columns(unknown, &columns).into())
 }
 
 async fn narrowing(
     catalogue: &ScopedCatalogue,
     named: &[(&str, &str)],
     patience: Duration,
-) -> String {
+) -> Note {
     let advice = async {
         let mut sentences = Vec::new();
         for table in catalogue.known(named).await {
@@ -121,8 +123,8 @@ async fn narrowing(
         Some(sentences.join(" ")).filter(|text| !text.is_empty())
     };
     let advice = timeout(patience, advice).await.ok().flatten();
-    advice.unwrap_or("Filter so that the query reads less.".into())
-        + " explain_query shows what a query would read."
+    Note::from(advice.unwrap_or("Filter so that the query reads less.".into()))
+        .then_pointer(&["explain_query"], " explain_query shows what a query would read.")
 }
 
 /// A sentence naming the keys by which ClickHouse can skip parts of `table`.

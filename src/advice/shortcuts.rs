@@ -3,7 +3,10 @@
 use crate::{
     catalogue::TTL,
     policy::{ScopedCatalogue, VisibleTable},
-    sql::tokens::Tokens,
+    sql::{
+        tree::{Expr, Operator, Query, Tree, visit::Visit},
+        vocabulary::listed,
+    },
     store::Age,
     text::{clip, find_word},
 };
@@ -11,14 +14,14 @@ use crate::{
 /// How many indexes, projections or columns one sentence names.
 const MOST_NAMED: usize = 4;
 const TEXT_CHARS: usize = 120;
-const AFTER_FILTER: &[&str] =
-    &["GROUP", "ORDER", "LIMIT", "HAVING", "SETTINGS", "UNION", "SELECT", "WINDOW", "QUALIFY"];
+/// Each filtered name is checked against those before it.
+const MOST_FILTERED: usize = 64;
 
 /// Those that the table has, the likeliest first, and what could be added for the query's filter.
 pub(crate) async fn shortcuts(
     catalogue: &ScopedCatalogue,
     table: &VisibleTable,
-    query: &Tokens<'_>,
+    query: &Tree,
 ) -> Option<String> {
     let schema = catalogue.schema(table, Age::AtMost(TTL)).await.ok()?;
     let mut layout = catalogue.layout(&schema).await.ok()?;
@@ -71,30 +74,67 @@ fn served_by(kind: &str) -> &'static str {
 }
 
 /// Each name that a WHERE or PREWHERE compares, once, with the kind of index for that comparison.
-fn filtered_names(tokens: &Tokens) -> Vec<(String, &'static str)> {
-    /// Each name is checked against those before it.
-    const MOST_NAMES: usize = 64;
-    let (mut names, mut is_in_filter) = (Vec::<(String, _)>::new(), false);
-    for at in 0..tokens.len() {
-        is_in_filter = tokens.is_any(at, &["WHERE", "PREWHERE"])
-            || is_in_filter && !tokens.is_any(at, AFTER_FILTER);
-        if !is_in_filter || !tokens.is_name(at) || names.len() == MOST_NAMES {
-            continue;
+fn filtered_names(tree: &Tree) -> Vec<(String, &'static str)> {
+    let mut names = FilteredNames(Vec::new());
+    tree.for_each_select(|select| names.exprs(select.prewhere.iter().chain(&select.filter)));
+    names.0
+}
+
+struct FilteredNames(Vec<(String, &'static str)>);
+
+impl Visit for FilteredNames {
+    /// A subquery's own filter is visited by itself.
+    fn query(&mut self, _: &Query) {}
+
+    fn expr(&mut self, expr: &Expr) {
+        if let Some((Expr::Name(name), kind)) = index_for(expr)
+            && self.0.len() < MOST_FILTERED
+            && self.0.iter().all(|(known, _)| known != name.last())
+        {
+            self.0.push((name.last().into(), kind));
         }
-        let is_argument_of =
-            |functions| tokens.follows(at, &["("]) && tokens.follows(at - 1, functions);
-        let kind = match () {
-            _ if tokens.is_any(at + 1, &["=", "==", "IN", "["]) => "a bloom_filter",
-            _ if is_argument_of(&["has", "hasAny", "mapContains"]) => "a bloom_filter",
-            _ if tokens.is_any(at + 1, &["<", "<=", ">", ">=", "BETWEEN"]) => "a minmax",
-            _ if tokens.is(at + 1, "LIKE") => "an ngrambf_v1",
-            _ if is_argument_of(&["hasToken"]) => "a tokenbf_v1",
-            _ => continue,
-        };
-        let name = tokens.value(at).into_owned();
-        if names.iter().all(|(known, _)| *known != name) {
-            names.push((name, kind));
-        }
+        self.walk_expr(expr);
     }
-    names
+}
+
+/// The operand that a skip index on it would help `expr` with, and the kind of that index.
+fn index_for(expr: &Expr) -> Option<(&Expr, &'static str)> {
+    use Operator::*;
+    Some(match expr {
+        Expr::Binary(left, Equal | In { is_negated: false, .. }, _) | Expr::Index(left, _) => {
+            (left, "a bloom_filter")
+        }
+        Expr::Binary(left, Less | LessOrEqual | Greater | GreaterOrEqual, _) => (left, "a minmax"),
+        Expr::Between(between) if !between.is_negated => (&between.value, "a minmax"),
+        Expr::Binary(left, Like { is_negated: false, ignores_case: false }, _) => {
+            (left, "an ngrambf_v1")
+        }
+        Expr::Call(call) if listed(&["has", "hasAny", "mapContains"], &call.name) => {
+            (call.arguments.first()?, "a bloom_filter")
+        }
+        Expr::Call(call) if listed(&["hasToken"], &call.name) => {
+            (call.arguments.first()?, "a tokenbf_v1")
+        }
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sql::tree::parse;
+
+    #[test]
+    fn each_filtered_name_gets_the_index_for_its_first_comparison() {
+        let tree = parse(
+            "SELECT a = 1 FROM t PREWHERE t.b > 1 WHERE b = 2 AND c LIKE '%x' AND hasToken(d, 'x') AND e['k'] != '' AND f NOT IN (1) HAVING g = 1",
+        );
+        let expected = [
+            ("b", "a minmax"),
+            ("c", "an ngrambf_v1"),
+            ("d", "a tokenbf_v1"),
+            ("e", "a bloom_filter"),
+        ];
+        assert_eq!(filtered_names(&tree), expected.map(|(name, kind)| (name.to_owned(), kind)));
+    }
 }

@@ -1,6 +1,6 @@
 //! Warns when a query can count rows that a merge would have combined.
 
-use super::mentions::{distinct, known, mentions};
+use super::mentions::{Mentions, known, table_of};
 use crate::{
     call::Call,
     catalogue::{
@@ -10,68 +10,44 @@ use crate::{
     },
     policy::VisibleTable,
     sql::{
-        Request, Statement,
-        rules::{
-            outline::{Outline, TableRef},
-            settings,
-        },
-        tokens::Tokens,
+        Request,
+        tree::{Expr, Select, Source, visit::Visit},
+        vocabulary::listed,
     },
 };
 
 /// Each judgement reads its whole SELECT, so past this many mentions the rest go unjudged.
 const MAX_JUDGED: usize = 32;
+/// How the names begin of the aggregates that every extra row changes.
+const STATISTICS: &[&str] =
+    &["count", "avg", "median", "quantile", "stddev", "var", "topk", "grouparray"];
 
 pub(crate) async fn unmerged_rows(call: &Call, request: &Request) -> Vec<String> {
-    let mut inlined = None;
-    let Ok(statement) = Statement::read(&request.sql, &request.params, &mut inlined) else {
-        return Vec::new();
-    };
-    notes(call, &statement).await
-}
-
-pub(super) async fn notes(call: &Call, statement: &Statement<'_>) -> Vec<String> {
-    let is_all_final = statement.setting("final").is_some_and(settings::is_on);
-    let mut mentions = mentions(statement, call.default_database());
-    mentions.retain(|(_, database, _)| !is_system_database(database));
-    if mentions.is_empty() || is_all_final || !statement.is_query() || statement.is_explain() {
+    let tree = request.tree();
+    let mentions = Mentions::of(tree, call.default_database());
+    let mut names = mentions.names();
+    names.retain(|(database, _)| !is_system_database(database));
+    if names.is_empty() || tree.select_query().is_none() || tree.turns_on("final") {
         return Vec::new();
     }
-    let mut tables = known(call, &distinct(&mentions)).await;
+    let mut tables = known(call, &names).await;
     tables.retain(|table| {
         table.engine() == "View" || table.merging().is_some() || table.has_unknown_shards()
     });
-    let suspects = mentions.iter().filter_map(|(mention, database, name)| {
-        Some((
-            mention,
-            tables.iter().find(|table| table.database() == *database && table.name() == *name)?,
-        ))
+    let mut warnings = Vec::new();
+    let mut judged = 0;
+    tree.for_each_select(|select| {
+        for source in select.sources() {
+            let name = table_of(source, call.default_database());
+            let table = tables.iter().find(|table| name == Some((table.database(), table.name())));
+            if let Some(table) = table.filter(|_| judged < MAX_JUDGED) {
+                judged += 1;
+                let new = warning(select, source, table, MAX_PROXY_DEPTH);
+                warnings.extend(new.filter(|new| !warnings.contains(new)));
+            }
+        }
     });
-    let mut notes = Vec::new();
-    for (mention, table) in suspects.take(MAX_JUDGED) {
-        let note = warning(&statement.tokens, &statement.outline, mention, table, MAX_PROXY_DEPTH);
-        notes.extend(note.filter(|note| !notes.contains(note)));
-    }
-    notes
-}
-
-fn warning(
-    tokens: &Tokens,
-    outline: &Outline,
-    mention: &TableRef,
-    table: &VisibleTable,
-    depth: usize,
-) -> Option<String> {
-    if table.engine() == "View" {
-        return of_view(table, depth);
-    }
-    if table.has_unknown_shards() && !mention.is_final {
-        return Some(format!("`{}` {UNKNOWN_SHARDS}", table.short_name()));
-    }
-    let merging = table.merging().filter(|_| !mention.is_final)?;
-    let is_safe =
-        handles_unmerged(tokens, outline.selects[mention.select].tokens.clone(), merging, table);
-    (!is_safe).then(|| format!("`{}` {}", table.short_name(), merging.caveat()))
+    warnings
 }
 
 /// The warning for any read of `table`, if it is a view that passes on unmerged rows.
@@ -79,63 +55,117 @@ pub(crate) fn unmerged_view(table: &VisibleTable) -> Option<String> {
     (table.engine() == "View").then(|| of_view(table, MAX_PROXY_DEPTH))?
 }
 
-fn of_view(table: &VisibleTable, depth: usize) -> Option<String> {
-    // FINAL on a view does not reach its tables, so what counts is how the view reads them.
-    let tokens = Tokens::new(&table.query().filter(|_| depth > 0)?.sql).ok()?;
-    let outline = Outline::of(&tokens);
-    let sets_final = (0..tokens.len())
-        .any(|at| tokens.is(at, "final") && tokens.is(at + 1, "=") && !tokens.is(at + 2, "0"));
-    let inner = outline.tables.iter().filter(|_| !sets_final).find_map(|mention| {
-        let (database, name) = mention.resolve(table.database())?;
-        warning(&tokens, &outline, mention, &table.source(database, name)?, depth - 1)
-    })?;
-    Some(format!(
-        "The view `{}` reads without FINAL, so query its table instead. {inner}",
-        table.short_name()
-    ))
+/// `source` is where `select` reads `table`.
+fn warning(select: &Select, source: &Source, table: &VisibleTable, depth: usize) -> Option<String> {
+    if table.engine() == "View" {
+        return of_view(table, depth);
+    }
+    if source.is_final {
+        return None;
+    }
+    if table.has_unknown_shards() {
+        return Some(format!("`{}` {UNKNOWN_SHARDS}", table.short_name()));
+    }
+    let merging = table.merging()?;
+    let is_safe = handles_unmerged(select, merging, &table.sign_column_test());
+    (!is_safe).then(|| format!("`{}` {}", table.short_name(), merging.caveat()))
+}
+
+/// FINAL on a view does not reach its tables, so what counts is how the view reads them.
+fn of_view(view: &VisibleTable, depth: usize) -> Option<String> {
+    let depth = depth.checked_sub(1)?;
+    let tree = view.query()?.tree()?;
+    if tree.turns_on("final") {
+        return None;
+    }
+    let mut inner = None;
+    tree.for_each_select(|select| {
+        if inner.is_none() {
+            inner = select.sources().find_map(|source| {
+                let (database, name) = table_of(source, view.database())?;
+                warning(select, source, &view.source(database, name)?, depth)
+            });
+        }
+    });
+    let inner = inner?;
+    let name = view.short_name();
+    Some(format!("The view `{name}` reads without FINAL, so query its table instead. {inner}"))
 }
 
 /// Whether the SELECT uses one of the idioms that are right without FINAL.
-fn handles_unmerged(
-    tokens: &Tokens,
-    select: std::ops::Range<usize>,
-    merging: Merging,
-    table: &VisibleTable,
-) -> bool {
-    let calls = select.clone().filter(|at| tokens.is_name(*at) && tokens.is(at + 1, "("));
-    let calls: Vec<_> = calls.map(|at| tokens.text(at).to_ascii_lowercase()).collect();
+fn handles_unmerged(select: &Select, merging: Merging, is_sign: &dyn Fn(&str) -> bool) -> bool {
+    let mut idioms =
+        Idioms { is_sign, calls: Vec::new(), keeps_one_each: false, has_unsigned_sum: false };
+    idioms.select(select);
+    let Idioms { calls, keeps_one_each, has_unsigned_sum, .. } = idioms;
     let uses = |functions: &[&str]| {
-        calls
-            .iter()
-            .any(|call| functions.contains(&call.trim_end_matches("if").trim_end_matches("ornull")))
+        let mut stems = calls.iter().map(|it| it.trim_end_matches("if").trim_end_matches("ornull"));
+        stems.any(|stem| functions.contains(&stem))
     };
     let merges = |call: &String| call.ends_with("merge") || call.ends_with("mergeif");
-    let is_statistic = |call: &&String| {
-        ["count", "avg", "median", "quantile", "stddev", "var", "topk", "grouparray"]
-            .iter()
-            .any(|f| call.starts_with(f))
-    };
-    let counts_rows = calls.iter().filter(is_statistic).any(|call| !merges(call));
+    let is_statistic = |call: &String| STATISTICS.iter().any(|start| call.starts_with(start));
+    if calls.iter().any(|call| is_statistic(call) && !merges(call)) {
+        return false;
+    }
     match merging {
-        Merging::Replacing => {
-            let keeps_one_each = select.clone().any(|at| {
-                tokens.is(at, "LIMIT") && tokens.is(at + 1, "1") && tokens.is(at + 2, "BY")
-            });
-            (keeps_one_each || uses(&["argmax"])) && !counts_rows && !uses(&["sum"])
-        }
-        Merging::Collapsing => {
-            let is_sign = table.sign_column_test();
-            let is_weighed = |sum: usize| {
-                tokens.inside(sum + 1).any(|at| tokens.is_name(at) && is_sign(&tokens.value(at)))
-            };
-            let mut sums =
-                select.filter(|at| tokens.is_any(*at, &["sum", "sumIf"]) && tokens.is(at + 1, "("));
-            uses(&["sum"]) && !counts_rows && sums.all(is_weighed)
-        }
-        Merging::Summing => uses(&["sum", "summap"]) && !counts_rows && !uses(&["min", "max"]),
-        Merging::Aggregating => {
-            (calls.iter().any(merges) || uses(&["sum", "min", "max"])) && !counts_rows
-        }
+        Merging::Replacing => (keeps_one_each || uses(&["argmax"])) && !uses(&["sum"]),
+        Merging::Collapsing => uses(&["sum"]) && !has_unsigned_sum,
+        Merging::Summing => uses(&["sum", "summap"]) && !uses(&["min", "max"]),
+        Merging::Aggregating => calls.iter().any(merges) || uses(&["sum", "min", "max"]),
         Merging::Coalescing | Merging::Unspecified => false,
+    }
+}
+
+/// What a SELECT and its subqueries do with their rows.
+struct Idioms<'a> {
+    is_sign: &'a dyn Fn(&str) -> bool,
+    /// The functions that they call, in lower case.
+    calls: Vec<String>,
+    /// Whether one has `LIMIT 1 BY`.
+    keeps_one_each: bool,
+    /// Whether a sum leaves out the table's sign column.
+    has_unsigned_sum: bool,
+}
+
+impl Visit for Idioms<'_> {
+    fn select(&mut self, select: &Select) {
+        let count = select.limit_by.as_ref().and_then(|(limit, _)| limit.count.as_ref());
+        self.keeps_one_each |= matches!(count, Some(Expr::Number(digits)) if digits == "1");
+        self.walk_select(select);
+    }
+
+    fn expr(&mut self, expr: &Expr) {
+        if let Expr::Call(call) = expr {
+            let is_sign = |it: &Expr| matches!(it, Expr::Name(name) if (self.is_sign)(name.last()));
+            self.has_unsigned_sum |= listed(&["sum", "sumIf"], &call.name)
+                && !call.arguments.iter().any(|argument| argument.contains(is_sign));
+            self.calls.push(call.name.to_ascii_lowercase());
+        }
+        self.walk_expr(expr);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sql::tree::parse;
+
+    #[test]
+    fn each_engine_has_its_own_safe_idioms() {
+        for (merging, sql, is_safe) in [
+            (Merging::Replacing, "SELECT argMax(v, at) FROM t GROUP BY k", true),
+            (Merging::Replacing, "SELECT * FROM t ORDER BY at DESC LIMIT 1 BY k", true),
+            (Merging::Replacing, "SELECT argMax(v, at), count() FROM t GROUP BY k", false),
+            (Merging::Collapsing, "SELECT sum(v * t.sign) FROM t", true),
+            (Merging::Collapsing, "SELECT sum(v * sign), sumIf(v, k = 1) FROM t", false),
+            (Merging::Summing, "SELECT sumIf(v, k = 1) FROM t", true),
+            (Merging::Summing, "SELECT sum(v), max(v) FROM t", false),
+            (Merging::Aggregating, "SELECT countMerge(v) FROM t", true),
+            (Merging::Aggregating, "SELECT count() FROM t", false),
+        ] {
+            let tree = parse(sql);
+            let select = tree.select_query().unwrap().only_select().unwrap();
+            assert_eq!(handles_unmerged(select, merging, &|name| name == "sign"), is_safe, "{sql}");
+        }
     }
 }

@@ -13,7 +13,7 @@ pub(crate) mod quote;
 mod request;
 pub(crate) mod row_expression;
 pub(crate) mod rules;
-pub(crate) mod shape;
+mod spelling;
 mod statement;
 pub(crate) mod targets;
 pub(crate) mod tokens;
@@ -25,13 +25,13 @@ pub(crate) use self::{
     masking::log_text::LogText,
     request::{Request, RequestKey},
     rules::{
-        borrowed::Statement,
         calls::{function_calls, may_take_function},
         checked::{CheckedStatement, ReadOnly, Verb},
         read_only::{is_allowed_table_function, is_generator},
         strings::is_revealing_function,
         validated::{Caps, LargeLimit, Purpose, ValidatedQuery, validate},
     },
+    spelling::Spelling,
     statement::{ParsedStatement, is_private_show, is_volatile, possible_reads},
     tokens::MAX_SQL_BYTES,
     vocabulary::is_keyword,

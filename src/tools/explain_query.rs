@@ -15,7 +15,7 @@ use crate::{
     error::{Kind, Result},
     output::{Answer, Notes, Object, WordedNotes},
     policy::{ScopedCatalogue, VisibleTable},
-    sql::{Caps, Request, Statement, params::Params, tokens::Tokens},
+    sql::{Caps, Request, params::Params, tree::Tree},
     text::how_many_fit,
 };
 
@@ -87,17 +87,15 @@ async fn plan(call: &Call, request: &Arc<Request>) -> Result<Plan> {
             .because("Only a SELECT can be explained.")
             .hint("Send the SELECT itself, without EXPLAIN.")
     };
-    let mut inlined = None;
-    let statement = Statement::read(&request.sql, &request.params, &mut inlined)?;
-    if !statement.is_query() || statement.is_explain() {
+    if !request.checked()?.is_select() {
         return Err(not_a_select());
     }
-    super::framework::raw_sql::check_subqueries(call, || statement.tree.clone())?;
+    super::framework::raw_sql::check_subqueries(call, || request.tree().clone())?;
     let catalogue = call.catalogue();
     let visible = Box::pin(catalogue.plan(request)).await?.ok_or_else(not_a_select)?;
 
     let mut plan = Plan::default();
-    let tables = advice::tables(call, &statement).await;
+    let tables = advice::tables(call, request).await;
     if visible.reads_other_nodes || tables.iter().any(VisibleTable::is_sharded) {
         plan.notes.push("The query reads from shards. Any figures here are for the node that answered alone: what other shards would read is not counted.");
     }
@@ -122,7 +120,7 @@ async fn plan(call: &Call, request: &Arc<Request>) -> Result<Plan> {
     }
     for (table, scan) in visible.scans {
         if visible.has_figures {
-            plan.add(&catalogue, &table, scan, &statement.tokens).await;
+            plan.add(&catalogue, &table, scan, request.tree()).await;
         } else {
             plan.notes.extend(advice::keys_to_filter_on(&catalogue, &table).await);
             let Scan { database, table, keys_used, .. } = scan;
@@ -146,7 +144,7 @@ impl Plan {
         catalogue: &ScopedCatalogue,
         table: &VisibleTable,
         scan: Scan,
-        query: &Tokens<'_>,
+        query: &Tree,
     ) {
         let name = table.short_name();
         if scan.reads > 1 {

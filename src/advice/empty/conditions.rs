@@ -1,8 +1,13 @@
 //! Finds the places in a statement where a misspelt text or a wrong time would match nothing.
 
-use std::ops::Range;
+use std::{collections::HashSet, mem::replace, slice};
 
-use crate::sql::{Statement, lexer::TokenKind, params::Params, tokens::Tokens};
+use crate::sql::{
+    Request,
+    params::Params,
+    tree::{Expr, Name, Operator, Relation, Select, Source, WithItem, visit::Visit},
+    vocabulary::listed,
+};
 
 /// Longer texts are not values that one misspells.
 const MAX_TEXT_BYTES: usize = 200;
@@ -11,8 +16,9 @@ const MAX_CONDITIONS: usize = 32;
 /// Of one list after IN.
 const MAX_LISTED: usize = 8;
 
-#[derive(PartialEq)]
-pub(super) enum Test {
+/// What a condition looks for in its column.
+#[derive(Debug, PartialEq)]
+pub(super) enum Sought {
     /// `column = 'text'`, or IN.
     Value(String),
     /// `column['key']`, with the value that it is compared with.
@@ -22,69 +28,215 @@ pub(super) enum Test {
 }
 
 pub(super) struct Condition {
-    /// The column's dotted name.
-    pub(super) column: Range<usize>,
-    pub(super) test: Test,
+    pub(super) column: Name,
+    pub(super) sought: Sought,
     /// In a WHERE or PREWHERE, rather than in what is selected.
     pub(super) is_filter: bool,
+    /// The tables that the column's qualifier names, or else those of the SELECTs around it.
+    pub(super) likely_tables: Vec<Name>,
 }
 
-pub(super) fn of(Statement { tokens, outline, .. }: &Statement, params: &Params) -> Vec<Condition> {
-    let filters = outline.selects.iter().flat_map(|select| [&select.prewhere, &select.filter]);
-    let filters: Vec<_> = filters.flatten().collect();
-    let tested = tokens.dotted_names().flat_map(|column| {
-        tests(tokens, &column, params).into_iter().map(move |test| (column.clone(), test))
-    });
-    let condition = |(column, test): (Range<usize>, Test)| Condition {
-        is_filter: filters.iter().any(|filter| filter.contains(&column.start)),
-        column,
-        test,
+/// Leaves out any on a name that the statement gives as an alias, since that need not be a column.
+pub(super) fn of(request: &Request) -> Vec<Condition> {
+    let mut walk = ConditionWalk {
+        params: &request.params,
+        conditions: Vec::new(),
+        is_in_filter: false,
+        tables_around: Vec::new(),
+        tables: Vec::new(),
+        aliases: HashSet::new(),
     };
-    tested.take(MAX_CONDITIONS).map(condition).collect()
+    walk.tree(request.tree());
+    let ConditionWalk { mut conditions, tables, aliases, .. } = walk;
+    conditions.retain(|it| it.column.single().is_none_or(|name| !aliases.contains(name)));
+    for condition in &mut conditions {
+        if let Some(qualifier) = condition.column.qualifier() {
+            let named = tables.iter().filter(|(its_qualifier, _)| its_qualifier == qualifier);
+            condition.likely_tables = named.map(|(_, table)| table.clone()).collect();
+        }
+    }
+    conditions
 }
 
-fn tests(tokens: &Tokens, column: &Range<usize>, params: &Params) -> Vec<Test> {
-    let text = |at| text(tokens, at, params);
-    let next = column.end;
-    if tokens.is(next, "[") && tokens.inside(next).end == tokens.after(next + 1) {
-        let value = equal_texts(tokens, tokens.after(next), params).into_iter().next();
-        return Vec::from_iter(text(next + 1).map(|key| Test::Key(key, value)));
-    }
-    // The first argument of a function, such as `toDate(ts) = today()`.
-    let is_argument = tokens.follows(column.start, &["("]) && column.start > 1;
-    if is_argument && tokens.is_any(column.start - 2, &["mapContains", "mapContainsKey", "has"]) {
-        return Vec::from_iter(text(next + 1).map(|key| Test::Key(key, None)));
-    }
-    let mut values = equal_texts(tokens, next, params);
-    if tokens.follows(column.start, &["=", "=="]) && column.start > 1 && !tokens.is(next, "(") {
-        values.extend(text(column.start - 2));
-    }
-    let operator = if is_argument && tokens.is(next, ")") { next + 1 } else { next };
-    let is_compared = tokens.is_any(operator, &["<", "<=", ">", ">=", "BETWEEN"])
-        || operator != next && tokens.is_any(operator, &["=", "=="]);
-    values.into_iter().map(Test::Value).chain(is_compared.then_some(Test::Range)).collect()
+struct ConditionWalk<'a> {
+    params: &'a Params,
+    conditions: Vec<Condition>,
+    is_in_filter: bool,
+    tables_around: Vec<Name>,
+    /// Every table, after its qualifier.
+    tables: Vec<(String, Name)>,
+    aliases: HashSet<String>,
 }
 
-/// The texts after an `=` or IN at `operator`.
-fn equal_texts(tokens: &Tokens, operator: usize, params: &Params) -> Vec<String> {
-    let starts = if tokens.is_any(operator, &["=", "=="]) {
-        vec![operator + 1]
-    } else if tokens.is(operator, "IN") && tokens.is_any(operator + 1, &["(", "["]) {
-        let items = tokens.level(tokens.inside(operator + 1)).take(2 * MAX_LISTED);
-        items.filter(|at| tokens.follows(*at, &["(", "[", ","])).collect()
-    } else {
-        Vec::new()
-    };
-    let is_whole = |at: &usize| !tokens.is_any(tokens.after(*at), &["||", "::"]);
-    starts.into_iter().filter(is_whole).filter_map(|at| text(tokens, at, params)).collect()
+impl Visit for ConditionWalk<'_> {
+    fn select(&mut self, select: &Select) {
+        let outer_tables = self.tables_around.len();
+        self.tables_around.extend(select.sources().filter_map(table_name).cloned());
+        for item in &select.with.items {
+            match item {
+                WithItem::Cte(cte) => self.query(&cte.query),
+                WithItem::Expr(expr) => self.expr(expr),
+            }
+        }
+        self.exprs(&select.items);
+        self.walk_from(select);
+        let was_in_filter = replace(&mut self.is_in_filter, true);
+        self.exprs(select.prewhere.iter().chain(&select.filter));
+        self.is_in_filter = was_in_filter;
+        self.walk_later_clauses(select);
+        self.tables_around.truncate(outer_tables);
+    }
+
+    fn source(&mut self, source: &Source) {
+        if let Some((qualifier, table)) = source.qualifier().zip(table_name(source)) {
+            self.tables.push((qualifier.into(), table.clone()));
+        }
+        self.walk_source(source);
+    }
+
+    fn expr(&mut self, expr: &Expr) {
+        match expr {
+            Expr::Alias(_, alias) => {
+                self.aliases.insert(alias.clone());
+            }
+            Expr::Binary(left, operator, right) => {
+                let values = self.equal_texts(*operator, right);
+                // Walking on would find the key again, without its value.
+                if let Expr::Index(map, key) = &**left
+                    && self.add_key(map, key, values.first().cloned())
+                {
+                    return self.expr(right);
+                }
+                self.add_comparison(left, *operator, right, values);
+            }
+            Expr::Between(between) if !between.is_negated => self.add_range(&between.value),
+            Expr::Index(map, key) => {
+                self.add_key(map, key, None);
+            }
+            Expr::Call(call) if listed(&["mapContains", "mapContainsKey", "has"], &call.name) => {
+                if let [map, key] = &call.arguments[..] {
+                    self.add_key(map, key, None);
+                }
+            }
+            _ => {}
+        }
+        self.walk_expr(expr);
+    }
 }
 
-/// A string that is written out, or given as a parameter.
-fn text(tokens: &Tokens, at: usize, params: &Params) -> Option<String> {
-    let text = match tokens.kind(at)? {
-        TokenKind::Text => tokens.value(at).into_owned(),
-        _ if tokens.is(at, "{") => params.get(tokens.text(at + 1))?.as_str()?.to_owned(),
-        _ => return None,
-    };
-    (1..=MAX_TEXT_BYTES).contains(&text.len()).then_some(text)
+impl ConditionWalk<'_> {
+    /// Says whether `column` is a name, as only those are added.
+    fn add(&mut self, column: &Expr, sought: Sought) -> bool {
+        let Expr::Name(column) = column else { return false };
+        if self.conditions.len() < MAX_CONDITIONS {
+            self.conditions.push(Condition {
+                column: column.clone(),
+                sought,
+                is_filter: self.is_in_filter,
+                likely_tables: self.tables_around.clone(),
+            });
+        }
+        true
+    }
+
+    fn add_key(&mut self, map: &Expr, key: &Expr, value: Option<String>) -> bool {
+        self.text(key).is_some_and(|key| self.add(map, Sought::Key(key, value)))
+    }
+
+    /// `values` are the texts on the right that the left must equal.
+    fn add_comparison(
+        &mut self,
+        left: &Expr,
+        operator: Operator,
+        right: &Expr,
+        values: Vec<String>,
+    ) {
+        use Operator::*;
+        for value in values {
+            self.add(left, Sought::Value(value));
+        }
+        if let Some(value) = self.text(left).filter(|_| operator == Equal) {
+            self.add(right, Sought::Value(value));
+        }
+        // `toDate(ts) = today()` asks for a range of `ts`.
+        if matches!(operator, Less | LessOrEqual | Greater | GreaterOrEqual)
+            || operator == Equal && matches!(left, Expr::Call(_))
+        {
+            self.add_range(left);
+        }
+    }
+
+    /// The column may be the one argument of a function, or the last operand as in `now() - ts`.
+    fn add_range(&mut self, compared: &Expr) {
+        let column = match compared {
+            Expr::Binary(_, _, last) => return self.add_range(last),
+            Expr::Call(call) if call.arguments.len() == 1 => &call.arguments[0],
+            other => other.without_brackets(),
+        };
+        self.add(column, Sought::Range);
+    }
+
+    /// The texts after an `=` or IN.
+    fn equal_texts(&self, operator: Operator, right: &Expr) -> Vec<String> {
+        let items = match (operator, right) {
+            (Operator::Equal, _) => slice::from_ref(right),
+            (Operator::In { is_negated: false, .. }, Expr::Brackets(only)) => {
+                slice::from_ref(&**only)
+            }
+            (Operator::In { is_negated: false, .. }, Expr::Tuple(all) | Expr::Array(all)) => all,
+            _ => &[],
+        };
+        items.iter().take(MAX_LISTED).filter_map(|item| self.text(item)).collect()
+    }
+
+    /// A string that is written out, or given as a parameter.
+    fn text(&self, expr: &Expr) -> Option<String> {
+        let text = match expr {
+            Expr::Text(bytes) => str::from_utf8(bytes).ok()?,
+            Expr::Parameter(name, _) => self.params.get(name)?.as_str()?,
+            _ => return None,
+        };
+        (1..=MAX_TEXT_BYTES).contains(&text.len()).then(|| text.into())
+    }
+}
+
+fn table_name(source: &Source) -> Option<&Name> {
+    match &source.relation {
+        Relation::Table(name) => Some(name),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn conditions(sql: &str) -> Vec<Condition> {
+        of(&Request::plain(sql.into()).unwrap())
+    }
+
+    #[test]
+    fn each_comparison_says_what_it_looks_for() {
+        let value = |text: &str| Sought::Value(text.into());
+        for (filter, expected) in [
+            ("'x' = a", vec![value("x")]),
+            ("a IN ('x', 'y' || 'z', 'w')", vec![value("x"), value("w")]),
+            ("a NOT IN ('x') AND a != 'x'", vec![]),
+            ("a['k'] = 'x'", vec![Sought::Key("k".into(), Some("x".into()))]),
+            ("mapContains(a, 'k')", vec![Sought::Key("k".into(), None)]),
+            ("toDate(a) = today() AND now() - a < 5", vec![Sought::Range, Sought::Range]),
+        ] {
+            let found = conditions(&format!("SELECT 1 FROM t WHERE {filter}"));
+            assert!(found.iter().all(|it| it.is_filter && it.column.last() == "a"), "{filter}");
+            assert_eq!(Vec::from_iter(found.into_iter().map(|it| it.sought)), expected, "{filter}");
+        }
+    }
+
+    #[test]
+    fn a_qualifier_picks_the_table_and_an_alias_is_no_column() {
+        let found = conditions("SELECT o.a = 'x', lower(b) AS b FROM t, u AS o WHERE b = 'y'");
+        let [only] = &found[..] else { panic!("{} conditions were found.", found.len()) };
+        assert!(!only.is_filter);
+        assert_eq!(only.likely_tables, [Name::of(["u"])]);
+    }
 }

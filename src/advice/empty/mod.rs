@@ -8,10 +8,10 @@ use std::time::Duration;
 use serde_json::value::RawValue;
 
 use self::{
-    conditions::{Condition, Test},
-    probes::Search,
+    conditions::{Condition, Sought},
+    probes::TextPresence,
 };
-use super::mentions::{distinct, known, mentions};
+use super::mentions::{Mentions, known};
 use crate::{
     call::Call,
     catalogue::{Column, TTL},
@@ -19,7 +19,7 @@ use crate::{
     output::{Note, NoteKind},
     policy::TableSchema,
     sql::{
-        Request, Statement, quote,
+        Request, quote,
         types::{Class, Type},
     },
     store::Age,
@@ -30,21 +30,15 @@ const PATIENCE: Duration = Duration::from_millis(1500);
 const MAX_PROBED: usize = 4;
 const MAX_TABLES: usize = 8;
 
-pub(super) async fn notes(
-    call: &Call,
-    request: &Request,
-    statement: &Statement<'_>,
-    rows: &RowSet,
-) -> Vec<Note> {
-    let may_filter = request.sql.contains(['\'', '{', '<', '>', '='])
-        && statement.is_query()
-        && !statement.is_explain();
+pub(super) async fn notes(call: &Call, request: &Request, rows: &RowSet) -> Vec<Note> {
+    let may_filter =
+        request.sql.contains(['\'', '{', '<', '>', '=']) && request.tree().select_query().is_some();
     let Some(in_first_row) = may_filter.then(|| blank_columns(rows, 1)).flatten() else {
         return Vec::new();
     };
-    let mut conditions = conditions::of(statement, &request.params);
+    let mut conditions = conditions::of(request);
     // Where some rows passed the filter, only what is selected can be at fault.
-    let is_selected = |it: &Condition| !it.is_filter && it.test != Test::Range;
+    let is_selected = |it: &Condition| !it.is_filter && it.sought != Sought::Range;
     if in_first_row == Blank::Some && !conditions.iter().any(is_selected) {
         return Vec::new();
     }
@@ -54,8 +48,9 @@ pub(super) async fn notes(
         Some(Blank::AllNumbers) => {}
     }
     let mut notes = Vec::new();
-    let (limit, call) = (call.time_to_spare(PATIENCE), call.with_time_limit(PATIENCE));
-    let explained = Box::pin(explain(&call, statement, conditions, &mut notes));
+    let limit = call.time_to_spare(PATIENCE);
+    let call = call.with_time_limit(PATIENCE);
+    let explained = Box::pin(explain(&call, request, conditions, &mut notes));
     let _ = tokio::time::timeout(limit, explained).await;
     notes
 }
@@ -88,34 +83,38 @@ fn blank_columns(rows: &RowSet, count: usize) -> Option<Blank> {
 
 async fn explain(
     call: &Call,
-    statement: &Statement<'_>,
+    request: &Request,
     conditions: Vec<Condition>,
     notes: &mut Vec<Note>,
 ) {
     if conditions.is_empty() {
         return;
     }
-    let mut named = distinct(&mentions(statement, call.default_database()));
+    let mentions = Mentions::of(request.tree(), call.default_database());
+    let mut named = mentions.names();
     named.truncate(MAX_TABLES);
     let mut schemas = Vec::new();
     for table in known(call, &named).await.iter().filter(|table| !table.reads_stream()) {
         schemas.extend(call.catalogue().schema(table, Age::AtMost(TTL)).await);
     }
-    let (mut probed, mut time) = (Vec::new(), None);
+    let mut probed = Vec::new();
+    let mut time = None;
     for condition in &conditions {
-        let Some((schema, column)) = column_of(call, statement, condition, &schemas) else {
+        let Some((schema, column)) = column_of(call, condition, &schemas) else {
             continue;
         };
         let is_text = *column.class() == Class::String
             || column.kind().has("Enum8")
             || column.kind().has("Enum16");
-        let subject = (schema.table.short_name(), &column.name, &condition.test);
+        let subject = (schema.table.short_name(), &column.name, &condition.sought);
         if column.class().is_time() && condition.is_filter {
             time.get_or_insert((schema, column));
         } else if probed.len() < MAX_PROBED && !probed.contains(&subject) {
-            let note = match (&condition.test, column.class()) {
-                (Test::Value(value), _) if is_text => near_value(call, schema, column, value).await,
-                (Test::Key(key, value), Class::Map(keys, values))
+            let note = match (&condition.sought, column.class()) {
+                (Sought::Value(value), _) if is_text => {
+                    near_value(call, schema, column, value).await
+                }
+                (Sought::Key(key, value), Class::Map(keys, values))
                     if *keys.class() == Class::String =>
                 {
                     let value = value.as_deref().filter(|_| *values.class() == Class::String);
@@ -140,36 +139,22 @@ fn on_values(column: &Column, text: String) -> Note {
 /// The one table's column that a condition names, through any CTE or subquery that passes it on.
 fn column_of<'a>(
     call: &Call,
-    statement: &Statement,
     condition: &Condition,
     schemas: &'a [TableSchema],
 ) -> Option<(&'a TableSchema, &'a Column)> {
-    let Statement { tokens, outline, .. } = statement;
-    let parts: Vec<_> = condition.column.clone().step_by(2).map(|at| tokens.value(at)).collect();
-    let (name, qualifier) = (parts.last()?, parts.iter().rev().nth(1));
-    if qualifier.is_none() && tokens.aliases().any(|alias| alias == *name) {
-        return None;
+    let with_column = |schema: &'a TableSchema| {
+        Some((schema, schema.columns.iter().find(|it| it.name == condition.column.last())?))
+    };
+    let is_likely = |(schema, _): &&(&TableSchema, &Column)| {
+        let own = Some((schema.table.database(), schema.table.name()));
+        condition.likely_tables.iter().any(|name| name.as_table(call.default_database()) == own)
+    };
+    let all: Vec<_> = schemas.iter().filter_map(with_column).collect();
+    let likely: Vec<_> = all.iter().filter(is_likely).copied().collect();
+    match (&likely[..], &all[..]) {
+        ([only], _) | ([], [only]) => Some(*only),
+        _ => None,
     }
-    let mut mentions = mentions(statement, call.default_database());
-    mentions.retain(|(table, ..)| !table.is_call());
-    let is_at_hand = |table: &crate::sql::rules::outline::TableRef| match qualifier {
-        Some(qualifier) => table.qualifier(tokens) == *qualifier,
-        None => outline.selects[table.select].tokens.contains(&condition.column.start),
-    };
-    let having = |only_at_hand: bool| {
-        let is_mentioned = |schema: &&TableSchema| {
-            mentions.iter().any(|(table, database, name)| {
-                (*database, *name) == (schema.table.database(), schema.table.name())
-                    && (!only_at_hand || is_at_hand(table))
-            })
-        };
-        let with_column = |schema: &'a TableSchema| {
-            Some((schema, schema.columns.iter().find(|column| column.name == *name)?))
-        };
-        schemas.iter().filter(is_mentioned).filter_map(with_column).collect::<Vec<_>>()
-    };
-    let found = [true, false].into_iter().map(having).find(|found| !found.is_empty())?;
-    (found.len() == 1).then(|| found[0])
 }
 
 async fn near_value(
@@ -182,8 +167,8 @@ async fn near_value(
     match probes::search(call, schema, &texts, value, [&format!("`{}`", column.name), "value"])
         .await?
     {
-        Search::Found => None,
-        Search::Missing(note) => note,
+        TextPresence::Found => None,
+        TextPresence::Missing(note) => note,
     }
 }
 
@@ -194,17 +179,18 @@ async fn near_key(
     key: &str,
     value: Option<&str>,
 ) -> Option<String> {
-    let (name, place) = (quote::name(&column.name), format!("`{}`", column.name));
+    let name = quote::name(&column.name);
+    let place = format!("`{}`", column.name);
     let keys = format!("CAST(mapKeys({name}), 'Array(String)')");
     let mut found = probes::search(call, schema, &keys, key, [&place, "key"]).await?;
-    if let (Search::Found, Some(value)) = (&found, value) {
+    if let (TextPresence::Found, Some(value)) = (&found, value) {
         let key = quote::literal(key);
-        let (texts, place) =
-            (format!("[ifNull(toString({name}[{key}]), '')]"), format!("`{}[{key}]`", column.name));
+        let texts = format!("[ifNull(toString({name}[{key}]), '')]");
+        let place = format!("`{}[{key}]`", column.name);
         found = probes::search(call, schema, &texts, value, [&place, "value"]).await?;
     }
     match found {
-        Search::Found => None,
-        Search::Missing(note) => note,
+        TextPresence::Found => None,
+        TextPresence::Missing(note) => note,
     }
 }

@@ -23,7 +23,7 @@ const SHORTEST_WITH_TYPOS: [usize; 2] = [4, 6];
 /// A shorter text is a part of too many others.
 const SHORTEST_PART: usize = 3;
 
-pub(super) enum Search {
+pub(super) enum TextPresence {
     Found,
     /// With what to say of it, if anything is known.
     Missing(Option<String>),
@@ -37,8 +37,9 @@ pub(super) async fn search(
     texts: &str,
     wanted: &str,
     [place, noun]: [&str; 2],
-) -> Option<Search> {
-    let (exact, lower) = (quote::literal(wanted), quote::literal(&wanted.trim().to_lowercase()));
+) -> Option<TextPresence> {
+    let exact = quote::literal(wanted);
+    let lower = quote::literal(&wanted.trim().to_lowercase());
     let typos = SHORTEST_WITH_TYPOS.iter().filter(|least| wanted.len() >= **least).count();
     let folded = "lowerUTF8(trimBoth(probe_text))";
     let distance = format!("editDistance({folded}, {lower})");
@@ -58,7 +59,7 @@ pub(super) async fn search(
     let (searched, matches, near, some): (u64, u64, String, Vec<String>) =
         call.one_row(sql, REPLY_BYTES).await.ok()?;
     if matches > 0 {
-        return Some(Search::Found);
+        return Some(TextPresence::Found);
     }
     let is_whole = searched < SEARCHED_ROWS;
     let shown = |text: &str| quote::literal(&clip(text, SHOWN_CHARS));
@@ -73,7 +74,7 @@ pub(super) async fn search(
     let table = schema.table.short_name();
     let note =
         |next| format!("{place} in `{table}` has no {noun} {}{extent}. {next}", shown(wanted));
-    Some(Search::Missing(next.map(note)))
+    Some(TextPresence::Missing(next.map(note)))
 }
 
 pub(super) async fn time_range(call: &Call, schema: &TableSchema, column: &str) -> Option<String> {

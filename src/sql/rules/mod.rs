@@ -1,6 +1,5 @@
 //! The read-only rules, which every statement must pass before it runs.
 
-pub(super) mod borrowed;
 pub(super) mod calls;
 pub(super) mod checked;
 mod limit;

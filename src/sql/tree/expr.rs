@@ -23,6 +23,11 @@ impl Name {
         self.0.last().map_or("", String::as_str)
     }
 
+    /// The part before the last.
+    pub(crate) fn qualifier(&self) -> Option<&str> {
+        self.0.iter().rev().nth(1).map(String::as_str)
+    }
+
     /// The database and table that this would be, unless it has too many parts.
     pub(crate) fn as_table<'a>(&'a self, default_database: &'a str) -> Option<(&'a str, &'a str)> {
         match self.0.as_slice() {

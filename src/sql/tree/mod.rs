@@ -13,6 +13,7 @@ pub(crate) mod parse;
 mod print;
 mod query;
 mod references;
+mod selects;
 mod size;
 pub(crate) mod visit;
 

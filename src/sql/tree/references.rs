@@ -51,7 +51,7 @@ impl Tree {
     }
 }
 
-fn is_explain(query: &Query) -> bool {
+pub(super) fn is_explain(query: &Query) -> bool {
     query.rest.is_empty()
         && match &query.first {
             Arm::Brackets(inner) => is_explain(inner),

@@ -89,13 +89,18 @@ macro_rules! visitor {
 
             /// All but WITH, FROM and the list of items.
             fn walk_clauses(&mut self, select: &$($mut)? Select) {
+                self.exprs(&$($mut)? select.prewhere);
+                self.exprs(&$($mut)? select.filter);
+                self.walk_later_clauses(select);
+            }
+
+            /// The clauses after WHERE.
+            fn walk_later_clauses(&mut self, select: &$($mut)? Select) {
                 let Select {
                     with: _, is_distinct: _, items: _, from: _, settings: _, end: _,
-                    prewhere, filter, group, having, windows, qualify, order, interpolate,
+                    prewhere: _, filter: _, group, having, windows, qualify, order, interpolate,
                     limit_by, limit,
                 } = select;
-                self.exprs(prewhere);
-                self.exprs(filter);
                 self.exprs(&$($mut)? group.keys);
                 for set in &$($mut)? group.sets {
                     self.exprs(set);

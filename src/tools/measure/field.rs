@@ -66,14 +66,11 @@ impl Field {
             let is_root = |rest: &str| rest.is_empty() || rest.starts_with('.');
             subject.columns.iter().any(|it| it.name.strip_prefix(name).is_some_and(is_root))
         };
-        let RowExpression { sql, form, repeats_rows } = match RowExpression::parse(
-            text, ALIAS, is_column,
-        ) {
-            Ok(expression) => expression,
-            Err(fault) => {
-                return Err(no_column.hint(Note::from(format!("Nor is it one expression: {fault}. Give one such as attrs['key'] or status = 'Error'")).then_pointer(&["run_query"], ", or use run_query").then(".")));
-            }
-        };
+        let RowExpression { sql, form, repeats_rows } =
+            match RowExpression::parse(text, ALIAS, is_column) {
+                Ok(expression) => expression,
+                Err(fault) => return Err(no_column.hint(not_one_expression(fault))),
+            };
         check_subqueries(call, || parse(&format!("SELECT {sql}")))?;
         match &form {
             Form::Path { root, rest } => match subject.column(root) {
@@ -158,4 +155,12 @@ impl Field {
             false => self.clone(),
         }
     }
+}
+
+fn not_one_expression(fault: &str) -> Note {
+    Note::from(format!(
+        "Nor is it one expression: {fault}. Give one such as attrs['key'] or status = 'Error'"
+    ))
+    .then_pointer(&["run_query"], ", or use run_query")
+    .then(".")
 }

@@ -3,6 +3,7 @@
 
 mod expr;
 mod query;
+mod readable;
 
 use std::fmt::{self, Display, Formatter, Write};
 

@@ -86,12 +86,16 @@ impl Display for WithItem {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         match self {
             Self::Expr(expr) => expr.fmt(out),
-            Self::Cte(Cte { name, columns, is_materialized, query }) => {
-                let (name, kind) =
-                    (quote::name(&name.name), when(*is_materialized, "MATERIALIZED "));
-                write!(out, "{name}{} AS {kind}({query})", column_names(columns))
-            }
+            Self::Cte(cte) => cte.fmt(out),
         }
+    }
+}
+
+impl Display for Cte {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let Self { name, columns, is_materialized, query } = self;
+        let kind = when(*is_materialized, "MATERIALIZED ");
+        write!(out, "{}{} AS {kind}({query})", quote::name(&name.name), column_names(columns))
     }
 }
 
@@ -107,31 +111,40 @@ impl Display for FromItem {
             }
             Self::Source(join, source) => (join, source),
         };
-        let kind = match join.kind {
-            JoinKind::Comma => return write!(out, ", {source}"),
-            JoinKind::Inner => "INNER",
-            JoinKind::Left => "LEFT",
-            JoinKind::Right => "RIGHT",
-            JoinKind::Full => "FULL",
-            JoinKind::Cross => "CROSS",
-            JoinKind::Paste => "PASTE",
-        };
-        let strictness = join.strictness.map(|strictness| match strictness {
-            Strictness::All => "ALL",
-            Strictness::Any => "ANY",
-            Strictness::Asof => "ASOF",
-            Strictness::Semi => "SEMI",
-            Strictness::Anti => "ANTI",
-        });
-        write!(out, "{}{}", when(join.is_global, " GLOBAL"), when(join.is_natural, " NATURAL"))?;
-        write!(
-            out,
-            "{} {kind} JOIN{} {source}",
-            clause(" ", strictness),
-            when(join.is_lateral, " LATERAL")
-        )?;
+        write!(out, "{} {source}", join.words())?;
+        if join.kind == JoinKind::Comma {
+            return Ok(());
+        }
         clause(" ON ", join.on.as_ref().map(Expr::unnamed)).fmt(out)?;
         join.using.iter().try_for_each(|columns| write!(out, " USING ({})", list(columns)))
+    }
+}
+
+impl Join {
+    /// What comes between its source and the one before: a comma, or a space and words such as JOIN.
+    pub(crate) fn words(&self) -> impl Display {
+        fmt::from_fn(|out| {
+            let kind = match self.kind {
+                JoinKind::Comma => return out.write_str(","),
+                JoinKind::Inner => "INNER",
+                JoinKind::Left => "LEFT",
+                JoinKind::Right => "RIGHT",
+                JoinKind::Full => "FULL",
+                JoinKind::Cross => "CROSS",
+                JoinKind::Paste => "PASTE",
+            };
+            let strictness = self.strictness.map(|strictness| match strictness {
+                Strictness::All => "ALL",
+                Strictness::Any => "ANY",
+                Strictness::Asof => "ASOF",
+                Strictness::Semi => "SEMI",
+                Strictness::Anti => "ANTI",
+            });
+            out.write_str(when(self.is_global, " GLOBAL"))?;
+            out.write_str(when(self.is_natural, " NATURAL"))?;
+            let lateral = when(self.is_lateral, " LATERAL");
+            write!(out, "{} {kind} JOIN{lateral}", clause(" ", strictness))
+        })
     }
 }
 

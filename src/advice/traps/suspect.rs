@@ -1,7 +1,7 @@
 //! A suspected trap, and the look at the data that settles it.
 
 /// What a probe found.
-pub(super) struct Measures {
+pub(super) struct Evidence {
     /// The probe's two numbers.
     pub(super) values: (f64, f64),
     /// Whether it had too few rows for a sample to have been cut short.
@@ -9,18 +9,23 @@ pub(super) struct Measures {
 }
 
 /// Gives the note, if one is due. It gets `None` if there was no probe, or the probe failed.
-type WriteNote = Box<dyn FnOnce(Option<Measures>) -> Option<String> + Send + Sync>;
+type WriteNote = Box<dyn FnOnce(Option<Evidence>) -> Option<String> + Send + Sync>;
 
-pub(super) struct Finding {
+pub(super) struct Suspect {
     /// A query for one row: two numbers, and how many rows they come from.
     pub(super) probe: Option<String>,
     pub(super) write_note: WriteNote,
 }
 
-impl Finding {
+impl Suspect {
+    /// A note that needs no look at the data.
+    pub(super) fn certain(note: String) -> Self {
+        Self::new(None, |_| Some(note))
+    }
+
     pub(super) fn new(
         probe: Option<String>,
-        write_note: impl FnOnce(Option<Measures>) -> Option<String> + Send + Sync + 'static,
+        write_note: impl FnOnce(Option<Evidence>) -> Option<String> + Send + Sync + 'static,
     ) -> Self {
         Self { probe, write_note: Box::new(write_note) }
     }
@@ -32,9 +37,9 @@ impl Finding {
         affected: &'static str,
         fix: String,
     ) -> Self {
-        Self::new(probe, move |measures| match measures.filter(|measures| measures.is_exact) {
-            Some(Measures { values: (0.0, _), .. }) => None,
-            Some(Measures { values: (rows, _), .. }) => {
+        Self::new(probe, move |evidence| match evidence.filter(|evidence| evidence.is_exact) {
+            Some(Evidence { values: (0.0, _), .. }) => None,
+            Some(Evidence { values: (rows, _), .. }) => {
                 Some(format!("{fault} Rows {affected}: {rows}. {fix}"))
             }
             None => Some(format!("{fault} {fix}")),

@@ -1,8 +1,12 @@
 //! As much of an expression's type as the traps turn on.
 
-use super::query::{MAX_DEPTH, Query, Value};
+use super::{
+    blocks::MAX_DEPTH,
+    resolver::{Meaning, Resolver},
+    subexpr::Subexpr,
+};
 use crate::sql::{
-    shape::{ExprId, Node},
+    tree::Expr,
     types::{Class, Type},
 };
 
@@ -22,7 +26,7 @@ pub(super) enum TypeClass {
 #[rustfmt::skip]
 pub(super) const PICKS: &[&str] = &[
     "min", "max", "any", "anylast", "minif", "maxif", "anyif", "argmin", "argmax", "assumenotnull", "tonullable", "nullif",
-    "ifnull", "coalesce", "over",
+    "ifnull", "coalesce",
 ];
 /// Others whose result has their first argument's type.
 #[rustfmt::skip]
@@ -42,55 +46,38 @@ const GIVES_TIME: &[&str] = &[
     "tostartoffiveminutes", "tostartoffifteenminutes",
 ];
 
-pub(super) fn kind(query: &Query, expr: ExprId) -> TypeClass {
-    kind_within(query, expr, MAX_DEPTH).unwrap_or(TypeClass::Unknown)
+pub(super) fn type_class(resolver: &Resolver, subexpr: Subexpr) -> TypeClass {
+    class_within(resolver, subexpr, MAX_DEPTH).unwrap_or(TypeClass::Unknown)
 }
 
-fn kind_within(query: &Query, expr: ExprId, depth: usize) -> Option<TypeClass> {
-    let depth = query.step().and(depth.checked_sub(1))?;
-    let expr = match query.origin(expr) {
-        Value::Column(column) => return named(query.stored_type(column)?),
-        Value::Expr(expr) => expr,
+fn class_within(resolver: &Resolver, subexpr: Subexpr, depth: usize) -> Option<TypeClass> {
+    resolver.spend(1)?;
+    let depth = depth.checked_sub(1)?;
+    let subexpr = match resolver.origin(subexpr) {
+        Meaning::Column(column) => return class_of(resolver.stored_type(column)?),
+        Meaning::Subexpr(subexpr) => subexpr,
     };
-    let (shape, (name, arguments)) = (query.shape, query.shape.call(expr));
-    let argument = |index: usize| kind_within(query, *arguments.get(index)?, depth);
+    if let Expr::Number(digits) = subexpr.expr {
+        let is_whole = digits.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+        return is_whole.then_some(TypeClass::Integer);
+    }
+    let function = subexpr.function();
+    let name = function.as_str();
+    let arguments = subexpr.arguments();
+    let argument = |index: usize| class_within(resolver, *arguments.get(index)?, depth);
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
     match name {
-        "" => {
-            let is_whole =
-                query.text(&shape.exprs[expr].tokens).bytes().all(|b| b.is_ascii_digit());
-            is_whole.then_some(TypeClass::Integer)
-        }
-        "cast" => match &shape.exprs[*arguments.get(1)?].node {
-            Node::Text(type_name) => named(type_name),
-            _ => None,
-        },
+        "cast" => class_of(&subexpr.cast_type()?),
         "if" | "multiif" => match (argument(1), argument(arguments.len().checked_sub(1)?)) {
             (Some(TypeClass::Integer) | None, other) => other,
             (first, _) => first,
         },
-        "+" | "-" if shape.call(*arguments.get(1)?).0.starts_with("tointerval") => argument(0),
-        "+" | "-" | "*" | "/" | "plus" | "minus" | "multiply" | "divide" => {
-            match (name, argument(0)?, argument(1)?) {
-                ("*" | "multiply", TypeClass::Decimal(left), TypeClass::Decimal(right)) => {
-                    Some(TypeClass::Decimal(left.saturating_add(right)))
-                }
-                (_, TypeClass::Decimal(left), TypeClass::Decimal(right)) => {
-                    Some(TypeClass::Decimal(left.max(right)))
-                }
-                (_, decimal @ TypeClass::Decimal(_), TypeClass::Integer)
-                | (_, TypeClass::Integer, decimal @ TypeClass::Decimal(_)) => Some(decimal),
-                ("/" | "divide", ..) => None,
-                (_, left, TypeClass::Integer) => Some(left),
-                _ => None,
-            }
-        }
+        "plus" | "minus" if arguments.get(1)?.function().starts_with("tointerval") => argument(0),
+        "plus" | "minus" | "multiply" | "divide" => arithmetic(name, argument(0)?, argument(1)?),
         "todatetime" | "todatetime64" => {
-            Some(argument(0).filter(|kind| *kind == TypeClass::Day).unwrap_or(TypeClass::Time))
+            Some(argument(0).filter(|class| *class == TypeClass::Day).unwrap_or(TypeClass::Time))
         }
-        _ if starts(&["todecimal"]) => {
-            Some(TypeClass::Decimal(shape.number(*arguments.get(1)?)? as u32))
-        }
+        _ if starts(&["todecimal"]) => Some(TypeClass::Decimal(arguments.get(1)?.number()? as u32)),
         _ if starts(&["count", "uniq", "toint8", "toint16", "toint32", "toint64", "touint"]) => {
             Some(TypeClass::Integer)
         }
@@ -100,8 +87,19 @@ fn kind_within(query: &Query, expr: ExprId, depth: usize) -> Option<TypeClass> {
     }
 }
 
-fn named(type_name: &str) -> Option<TypeClass> {
-    let kind = Type::parse(type_name)?;
+fn arithmetic(function: &str, left: TypeClass, right: TypeClass) -> Option<TypeClass> {
+    use TypeClass::{Decimal, Integer};
+    match (function, left, right) {
+        ("multiply", Decimal(left), Decimal(right)) => Some(Decimal(left.saturating_add(right))),
+        (_, Decimal(left), Decimal(right)) => Some(Decimal(left.max(right))),
+        (_, Decimal(scale), Integer) | (_, Integer, Decimal(scale)) => Some(Decimal(scale)),
+        ("divide", ..) => None,
+        (_, _, Integer) => Some(left),
+        _ => None,
+    }
+}
+
+fn class_of(kind: &Type) -> Option<TypeClass> {
     match kind.class() {
         Class::Integer { .. } => Some(TypeClass::Integer),
         Class::Date { .. } => Some(TypeClass::Day),

@@ -1,0 +1,144 @@
+//! Epoch milliseconds, or a finer unit, taken for seconds.
+
+use std::ops::Range;
+
+use crate::{
+    advice::traps::{
+        blocks::{MAX_DEPTH, Site},
+        resolver::{Meaning, Resolver, SourceColumn},
+        subexpr::Subexpr,
+        suspect::Suspect,
+        type_class::{PICKS, TypeClass, type_class},
+    },
+    sql::{quote, types::Class},
+};
+
+/// A column has one unit throughout, so a few rows show it.
+const PROBED_ROWS: u64 = 1_000;
+/// From 1990 to 2100.
+const PLAUSIBLE_SECONDS: Range<f64> = 6.3e8..4.1e9;
+/// Each unit, how many make a second, and the ending of ClickHouse's functions for it.
+const UNITS: [(&str, f64, &str); 3] =
+    [("milliseconds", 1e3, "Milli"), ("microseconds", 1e6, "Micro"), ("nanoseconds", 1e9, "Nano")];
+const READ_SECONDS: &[&str] =
+    &["todatetime", "todatetime64", "todate", "todate32", "fromunixtimestamp", "from_unixtime"];
+
+pub(super) fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
+    let column = taken_for_seconds(resolver, site.subexpr)?;
+    let probe = format!(
+        "SELECT toFloat64(ifNull(min(_v), 0)), toFloat64(ifNull(max(_v), 0)), count() FROM (SELECT {} AS _v FROM {} LIMIT {PROBED_ROWS}) WHERE _v > 0",
+        quote::name(column.name),
+        resolver.source(column).table()?,
+    );
+    let name = column.name.to_owned();
+    let call = site.subexpr.quoted();
+    Some(Suspect::new(Some(probe), move |evidence| {
+        let (least, most) = evidence?.values;
+        let fits = |per_second: f64| {
+            [least, most].iter().all(|value| PLAUSIBLE_SECONDS.contains(&(value / per_second)))
+        };
+        let (unit, _, ending) = UNITS.iter().find(|(_, per_second, _)| fits(*per_second))?;
+        Some(format!(
+            "`{name}` holds epoch {unit} (about {most:.2e}), but `{call}` takes it for seconds. Convert it with fromUnixTimestamp64{ending}(toInt64({name}))."
+        ))
+    }))
+}
+
+/// The wide column that `subexpr` compares with seconds, or converts as if it held them.
+fn taken_for_seconds<'a>(resolver: &'a Resolver, subexpr: Subexpr<'a>) -> Option<SourceColumn<'a>> {
+    let against = |value: Subexpr<'a>, bound: Subexpr| {
+        is_seconds(resolver, bound, MAX_DEPTH).then(|| wide_integer(resolver, value)).flatten()
+    };
+    let gives_time = || matches!(type_class(resolver, subexpr), TypeClass::Time | TypeClass::Day);
+    match (&*subexpr.function(), &subexpr.arguments()[..]) {
+        ("less" | "lessorequals" | "greater" | "greaterorequals" | "minus", &[left, right]) => {
+            against(left, right).or_else(|| against(right, left))
+        }
+        ("between", &[value, start, end]) => against(value, start).or_else(|| against(value, end)),
+        ("cast", &[value, ..]) if gives_time() => wide_integer(resolver, value),
+        (name, &[value, ..]) if READ_SECONDS.contains(&name) => wide_integer(resolver, value),
+        _ => None,
+    }
+}
+
+/// The stored column that gives `subexpr` its value, if it is wide enough for milliseconds.
+fn wide_integer<'a>(resolver: &'a Resolver, mut subexpr: Subexpr<'a>) -> Option<SourceColumn<'a>> {
+    loop {
+        resolver.spend(1)?;
+        match resolver.origin(subexpr) {
+            Meaning::Column(column) => {
+                let class = resolver.stored_type(column)?.class();
+                return matches!(class, Class::Integer { bits: 64.., .. }).then_some(column);
+            }
+            Meaning::Subexpr(call) => {
+                let name = &*call.function();
+                let keeps_value = PICKS.contains(&name) || ["toint64", "touint64"].contains(&name);
+                subexpr = *call.arguments().first().filter(|_| keeps_value)?;
+            }
+        }
+    }
+}
+
+/// Whether it is a time, or a number of seconds since 1970, by its own text.
+fn is_seconds(resolver: &Resolver, subexpr: Subexpr, depth: usize) -> bool {
+    let Meaning::Subexpr(subexpr) = resolver.origin(subexpr) else { return false };
+    let Some(depth) = depth.checked_sub(1) else { return false };
+    if let Some(number) = subexpr.number() {
+        return PLAUSIBLE_SECONDS.contains(&number);
+    }
+    match (&*subexpr.function(), &subexpr.arguments()[..]) {
+        ("tounixtimestamp" | "unix_timestamp", _) => true,
+        ("plus" | "minus" | "touint32" | "touint64" | "toint64", &[first, ..]) => {
+            is_seconds(resolver, first, depth)
+        }
+        // Only their columns' types could tell, and those would cost a look-up.
+        ("multiply" | "divide", _) => false,
+        (name, _) if PICKS.contains(&name) || name.starts_with("sum") || subexpr.is_window() => {
+            false
+        }
+        _ => type_class(resolver, subexpr) == TypeClass::Time,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::advice::traps::testing::RuleTest;
+
+    const RULE: RuleTest =
+        RuleTest { rule: super::find, tables: &["logs(ms UInt64, secs UInt32)"] };
+    const TRAP: &str = "SELECT count() FROM logs WHERE ms > now() - INTERVAL 1 DAY";
+
+    #[test]
+    fn the_columns_values_tell_its_unit() {
+        assert_eq!(
+            RULE.note_given(TRAP, (1.7e12, 1.71e12)).unwrap(),
+            "`ms` holds epoch milliseconds (about 1.71e12), but `ms > now() - INTERVAL 1 DAY` takes it for seconds. Convert it with fromUnixTimestamp64Milli(toInt64(ms))."
+        );
+        assert!(RULE.note_given(TRAP, (1.7e18, 1.71e18)).unwrap().contains("nanoseconds"));
+        assert_eq!(RULE.note_given(TRAP, (1.7e9, 1.71e9)), None);
+        assert_eq!(RULE.note_given(TRAP, (5.0, 1.71e12)), None);
+        assert_eq!(RULE.note(TRAP), None);
+    }
+
+    #[test]
+    fn the_probe_reads_the_stored_column() {
+        let probe = RULE.probe("WITH e AS (SELECT ms AS t FROM logs) SELECT toDate(max(t)) FROM e");
+        assert!(probe.contains("(SELECT ms AS _v FROM logs LIMIT 1000)"), "{probe}");
+    }
+
+    #[test]
+    fn only_a_wide_column_that_is_taken_for_seconds_is_a_trap() {
+        for (expression, is_trap) in [
+            ("CAST(ms AS DateTime)", true),
+            ("ms BETWEEN 1709251200 AND 1709337600", true),
+            ("toUnixTimestamp(now()) - 3600 < ms", true),
+            ("toDateTime(secs)", false),
+            ("toDateTime(intDiv(ms, 1000))", false),
+            ("ms > toUnixTimestamp(now()) * 1000", false),
+            ("ms < 1709337600000", false),
+        ] {
+            let sql = format!("SELECT {expression} FROM logs");
+            assert_eq!(RULE.suspects(&sql), is_trap, "{expression}");
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Writes an expression for a message, much as its author did.
+
+use super::*;
+use crate::sql::lexer::{Lexer, TokenKind};
+
+impl Expr {
+    /// With only its author's brackets, and quotes only round names that are not plain words. It
+    /// is for people to read, and must never be run.
+    pub(crate) fn readable(&self) -> String {
+        let mut sql = String::new();
+        if write!(sql, "{}", Readable(self)).is_err() {
+            return "…".into();
+        }
+        let mut text = String::new();
+        for token in Lexer::new(&sql) {
+            let name = quote::unquote(&token);
+            match token.kind {
+                TokenKind::QuotedName if quote::is_plain_word(&name) => text += &name,
+                // A window is printed with a space after its bracket.
+                TokenKind::Space if text.ends_with('(') => {}
+                _ => text += token.text,
+            }
+        }
+        text
+    }
+}
+
+/// The tree keeps its author's brackets, so an operand needs no others. The rarer kinds of node
+/// are written in the usual way.
+struct Readable<'a>(&'a Expr);
+
+impl Display for Readable<'_> {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        match self.0 {
+            Expr::Brackets(inner) => write!(out, "({})", Self(inner)),
+            Expr::Not(inner) => write!(out, "NOT {}", Self(inner)),
+            Expr::Binary(left, operator, right) => {
+                write!(out, "{} {operator} {}", Self(left), Self(right))
+            }
+            Expr::Chain(chain, operands) => joined(operands, &format!(" {chain} "), Self).fmt(out),
+            Expr::Test(value, Test { is_negated, truth: None }) => {
+                write!(out, "{} IS {}NULL", Self(value), when(*is_negated, "NOT "))
+            }
+            Expr::Between(between) => {
+                let Between { value, is_negated, low, high } = &**between;
+                let not = when(*is_negated, "NOT ");
+                write!(out, "{} {not}BETWEEN {} AND {}", Self(value), Self(low), Self(high))
+            }
+            Expr::Cast(value, kind) => write!(out, "CAST({} AS {kind})", Self(value)),
+            Expr::Case(case) => {
+                write!(out, "CASE{}", clause(" ", case.subject.as_ref().map(Self)))?;
+                for (condition, value) in &case.branches {
+                    write!(out, " WHEN {} THEN {}", Self(condition), Self(value))?;
+                }
+                write!(out, "{} END", clause(" ELSE ", case.otherwise.as_ref().map(Self)))
+            }
+            Expr::Call(call) if is_plain(call) => {
+                let distinct = when(call.is_distinct, "DISTINCT ");
+                let arguments = list_of(&call.arguments, Self);
+                write!(out, "{}({distinct}{arguments})", quote::name(&call.name))
+            }
+            other => other.fmt(out),
+        }
+    }
+}
+
+fn is_plain(call: &Call) -> bool {
+    matches!(call, Call { parameters: None, filter: None, respects_nulls: None, over: None, .. })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::sql::tree::parse;
+
+    #[test]
+    fn an_expression_reads_as_it_was_written() {
+        for text in [
+            "a + b * c",
+            "(a + b) * -c",
+            "o.`unit price` / nullIf(count(DISTINCT o.id), 0)",
+            "sumIf(total, NOT a = '`b`' AND c + 1 IS NULL OR d NOT IN (1, 2))",
+            "at BETWEEN now() - INTERVAL 1 DAY AND {end:DateTime}",
+            "CASE WHEN a > 1 AND b THEN CAST(a - b * 2 AS Decimal(9, 2)) ELSE 0 END",
+            "total / sum(total) OVER (PARTITION BY id)",
+            "a / (SELECT sum(b) FROM t)",
+        ] {
+            let tree = parse(&format!("SELECT {text}"));
+            let select = tree.select_query().unwrap().only_select().unwrap();
+            assert_eq!(select.items[0].readable(), text);
+        }
+    }
+}
