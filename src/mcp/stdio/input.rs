@@ -156,7 +156,7 @@ impl<R: AsyncRead + Unpin> Input<R> {
         None
     }
 
-    /// A batch gives no message yet.
+    /// A batch gives `None`, and its messages are left in `unpacked`.
     fn parse(&mut self, line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, ErrorReply> {
         message::check_values(line).inspect_err(|_| self.too_large.inc())?;
         let Some(items) = batch::items(line) else { return message::parse(line) };
@@ -192,7 +192,8 @@ mod tests {
 
     /// The server's input and output, and the client's ends of them.
     fn connect() -> (Input<DuplexStream>, Output, DuplexStream, DuplexStream) {
-        let ((stdin, reader), (stdout, writer)) = (duplex(PIPE_BYTES), duplex(PIPE_BYTES));
+        let (stdin, reader) = duplex(PIPE_BYTES);
+        let (stdout, writer) = duplex(PIPE_BYTES);
         let output = Output::start(writer);
         (
             Input::new(reader, output.clone(), 0, IntCounter::new("a", "a").unwrap()),
@@ -243,7 +244,8 @@ mod tests {
     async fn a_client_that_never_reads_is_stopped_from_writing() {
         let (mut input, output, mut stdin, _stdout) = connect();
         fill(&output);
-        let (line, mut written) = (" ".repeat(100_000) + &ping(1), 0);
+        let line = " ".repeat(100_000) + &ping(1);
+        let mut written = 0;
         let writing = async {
             while written < 64 << 20 {
                 stdin.write_all(line.as_bytes()).await.unwrap();

@@ -10,13 +10,15 @@ use std::{io, sync::Arc, time::Duration};
 
 use rmcp::{
     RoleServer, ServiceExt,
-    model::{ClientJsonRpcMessage, GetExtensions, ServerJsonRpcMessage},
+    model::{
+        ClientJsonRpcMessage, ClientRequest, GetExtensions, JsonRpcRequest, ServerJsonRpcMessage,
+    },
     transport::{
         Transport,
         io::{StdioReader, stdio_pipes},
     },
 };
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{input::Input, output::Output};
 use super::{Service, handler::Handler};
@@ -24,12 +26,12 @@ use crate::actors::Session;
 
 /// Lets `printf requests | server` get its answers, and still stops a query within a second.
 const GRACE_AT_EOF: Duration = Duration::from_millis(500);
-/// Requests already read must reach their session before it refuses new ones.
-const TIME_TO_REACH_SESSION: Duration = Duration::from_millis(5);
 
 /// Serves until stdin ends or `shutdown` fires, and the last answers are written.
 pub(crate) async fn serve(service: Arc<Service>, shutdown: CancellationToken) {
-    let (backend, input_ended) = (service.backend.clone(), CancellationToken::new());
+    let backend = service.backend.clone();
+    let input_ended = CancellationToken::new();
+    let unanswered = TaskTracker::new();
     let (reader, writer) = stdio_pipes();
     let output = Output::start(writer);
     let transport = Stdio {
@@ -42,21 +44,27 @@ pub(crate) async fn serve(service: Arc<Service>, shutdown: CancellationToken) {
         output: output.clone(),
         session: Session::start(&backend),
         input_ended: input_ended.clone(),
+        unanswered: unanswered.clone(),
     };
-    let (stop, ended) = (CancellationToken::new(), input_ended.clone().drop_guard());
+    let stop = CancellationToken::new();
     let starting = Handler::new(service, true).serve_with_ct(transport, stop.clone());
     let serving = async {
         if let Ok(running) = starting.await {
             let _ = running.waiting().await;
         }
-        drop(ended);
+        input_ended.cancel();
     };
     let stopping = async {
         let patience = tokio::select! {
-            () = input_ended.cancelled() => GRACE_AT_EOF,
+            () = input_ended.cancelled() => {
+                // Draining refuses each call that has not begun, so it must wait for those that
+                // were read. The grace has been spent by then.
+                unanswered.close();
+                let _ = tokio::time::timeout(GRACE_AT_EOF, unanswered.wait()).await;
+                Duration::ZERO
+            }
             () = shutdown.cancelled() => backend.limits.shutdown,
         };
-        tokio::time::sleep(TIME_TO_REACH_SESSION).await;
         backend.drain(patience).await;
         stop.cancel();
     };
@@ -69,6 +77,8 @@ struct Stdio {
     output: Output,
     session: Session,
     input_ended: CancellationToken,
+    /// Each request carries a token of this from when it is read until its handler ends.
+    unanswered: TaskTracker,
 }
 
 impl Transport<RoleServer> for Stdio {
@@ -85,8 +95,12 @@ impl Transport<RoleServer> for Stdio {
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         let mut message = self.input.next().await;
         match &mut message {
-            Some(ClientJsonRpcMessage::Request(request)) => {
-                request.request.extensions_mut().insert(self.session.clone());
+            Some(ClientJsonRpcMessage::Request(JsonRpcRequest { request, .. })) => {
+                request.extensions_mut().insert(self.session.clone());
+                // A subscription ends only with the server, so there is no answer to wait for.
+                if !matches!(request, ClientRequest::SubscriptionsListenRequest(_)) {
+                    request.extensions_mut().insert(self.unanswered.token());
+                }
             }
             Some(_) => {}
             None => self.input_ended.cancel(),

@@ -64,7 +64,8 @@ impl Output {
             ServerJsonRpcMessage::Error(error) => error.id.as_ref(),
             _ => None,
         };
-        let (json, mut batches) = (to_json(message), self.batches());
+        let json = to_json(message);
+        let mut batches = self.batches();
         self.write(match id.filter(|id| batches.awaits(id)) {
             Some(id) => batches.settle(id, Some(json)),
             None => Some(json),
