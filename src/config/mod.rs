@@ -27,7 +27,7 @@ pub(crate) use self::{
     limits::Limits,
     proxies::Proxies,
     tools::{BUILT_IN_TOOLS, MAX_TOOL_DESCRIPTION, ToolConfig, ToolSource, ToolsConfig},
-    traces::{Encoding, TraceConfig},
+    traces::TraceConfig,
     variables::Variables,
 };
 

@@ -3,32 +3,34 @@
 //! They are often set for every program on a machine, so one that cannot be used turns traces off
 //! with a warning, and does not stop the server.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue, Uri};
+use opentelemetry_otlp::Protocol;
 use opentelemetry_sdk::trace::Sampler;
 use percent_encoding::percent_decode_str;
+use rustls::{
+    RootCertStore, crypto::aws_lc_rs::default_provider, pki_types::CertificateDer,
+    sign::CertifiedKey,
+};
 use url::Url;
 
-use super::Variables;
+use super::{TlsConfig, Variables};
+use crate::pem;
 
 /// The defaults of OpenTelemetry's specification.
 const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
 const USUAL_DELAY: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Encoding {
-    Protobuf,
-    Json,
-}
-
 #[derive(Clone)]
 pub(crate) struct TraceConfig {
     pub(crate) url: Url,
-    pub(crate) encoding: Encoding,
+    pub(crate) protocol: Protocol,
+    pub(crate) tls: TlsConfig,
     pub(crate) headers: HeaderMap,
+    /// For one attempt. No new attempt at a batch begins after this long, either.
     pub(crate) timeout: Duration,
-    /// Between batches.
+    /// The time between batches.
     pub(crate) delay: Duration,
     pub(crate) sampler: Sampler,
     /// A later value replaces an earlier one.
@@ -73,13 +75,13 @@ impl TraceConfig {
             Some(it) if !it.lists("otlp") => return Err(Unusable(it.name, "otlp or none")),
             _ => {}
         }
-        let encoding = match exporter!(env, "PROTOCOL") {
-            Some(it) if it.lists("http/json") => Encoding::Json,
+        let protocol = match exporter!(env, "PROTOCOL") {
+            Some(it) if it.lists("http/json") => Protocol::HttpJson,
             Some(it) if !it.lists("http/protobuf") => {
                 let wanted = "http/protobuf or http/json, with the collector's HTTP port (usually 4318) in the endpoint; gRPC is not supported";
                 return Err(Unusable(it.name, wanted));
             }
-            _ => Encoding::Protobuf,
+            _ => Protocol::HttpBinary,
         };
         let mut resource = vec![
             ("service.name".into(), env!("CARGO_PKG_NAME").into()),
@@ -92,16 +94,44 @@ impl TraceConfig {
         resource.extend(name.map(|it| ("service.name".into(), it.value)));
         let time =
             |given: Option<OtelVariable>, usual| given.map_or(Ok(usual), |it| it.milliseconds());
+        let url = endpoint.url()?;
         Ok(Some(Self {
-            url: endpoint.url()?,
+            tls: if url.scheme() == "https" { tls(env)? } else { TlsConfig::default() },
+            url,
             headers: exporter!(env, "HEADERS").map_or(Ok(HeaderMap::new()), |it| it.headers())?,
             timeout: time(exporter!(env, "TIMEOUT"), USUAL_TIMEOUT)?,
             delay: time(setting(env, &["OTEL_BSP_SCHEDULE_DELAY"]), USUAL_DELAY)?,
             sampler: sampler(env)?,
-            encoding,
+            protocol,
             resource,
         }))
     }
+}
+
+/// The files are tried here, so that `check` reports a fault. Their paths are not quoted, since a
+/// variable may have been given the key itself by mistake.
+fn tls(env: &mut Variables) -> Result<TlsConfig, Unusable> {
+    let authority = exporter!(env, "CERTIFICATE");
+    let client = exporter!(env, "CLIENT_CERTIFICATE");
+    let key = exporter!(env, "CLIENT_KEY");
+    if let Some(authority) = &authority {
+        authority.certificates()?;
+    }
+    match (&client, &key) {
+        // One file may hold both.
+        (Some(client), key) => key.as_ref().unwrap_or(client).check_key(client.certificates()?)?,
+        (None, Some(key)) => {
+            return Err(Unusable(key.name, "set together with a client certificate"));
+        }
+        (None, None) => {}
+    }
+    let path = |variable: Option<OtelVariable>| variable.map(|it| PathBuf::from(it.value));
+    Ok(TlsConfig {
+        ca_cert: path(authority),
+        client_cert: path(client),
+        client_key: path(key),
+        ..TlsConfig::default()
+    })
 }
 
 fn sampler(env: &mut Variables) -> Result<Sampler, Unusable> {
@@ -134,6 +164,7 @@ impl OtelVariable {
             matches!(url.scheme(), "http" | "https")
                 && url.username().is_empty()
                 && url.password().is_none()
+                && url.as_str().parse::<Uri>().is_ok()
         };
         let wanted =
             "a URL such as http://localhost:4318, with any login in OTEL_EXPORTER_OTLP_HEADERS";
@@ -143,6 +174,23 @@ impl OtelVariable {
             url.set_path(&format!("{}/v1/traces", url.path().trim_end_matches('/')));
         }
         Ok(url)
+    }
+
+    fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, Unusable> {
+        let is_sound = |it: &CertificateDer| RootCertStore::empty().add(it.clone()).is_ok();
+        let all = pem::certificates(self.name, self.value.as_ref()).ok();
+        all.filter(|all| all.iter().all(is_sound))
+            .ok_or(Unusable(self.name, "the path of a readable PEM file of certificates"))
+    }
+
+    fn check_key(&self, chain: Vec<CertificateDer<'static>>) -> Result<(), Unusable> {
+        let key = pem::key(self.name, self.value.as_ref()).ok();
+        if key.is_some_and(|key| CertifiedKey::from_der(chain, key, &default_provider()).is_ok()) {
+            return Ok(());
+        }
+        let wanted =
+            "the path of a PEM file that holds the client certificate's key, with no passphrase";
+        Err(Unusable(self.name, wanted))
     }
 
     fn milliseconds(&self) -> Result<Duration, Unusable> {
@@ -196,6 +244,11 @@ mod tests {
     }
 
     #[test]
+    fn a_plain_endpoint_needs_no_certificate() {
+        assert!(read("_CERTIFICATE=/missing").unwrap().is_some());
+    }
+
+    #[test]
     fn either_switch_turns_traces_off() {
         for settings in ["OTEL_SDK_DISABLED=True", "OTEL_TRACES_EXPORTER=none _PROTOCOL=grpc"] {
             assert!(read(settings).unwrap().is_none());
@@ -211,6 +264,9 @@ mod tests {
             "_TRACES_HEADERS=a=hush%0A",
             "_PROTOCOL=grpc",
             "_TIMEOUT=5s",
+            "_CERTIFICATE=/hush _ENDPOINT=https://c",
+            "_TRACES_CLIENT_CERTIFICATE=/hush _ENDPOINT=https://c",
+            "_CLIENT_KEY=hush _ENDPOINT=https://c",
             "OTEL_TRACES_EXPORTER=zipkin",
             "OTEL_TRACES_SAMPLER=xray",
             "OTEL_TRACES_SAMPLER_ARG=2 OTEL_TRACES_SAMPLER=traceidratio",

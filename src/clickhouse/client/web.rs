@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderMap, Method, Request, StatusCode};
+use http::{HeaderMap, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper_util::client::legacy::Client;
 
@@ -26,7 +26,15 @@ pub(crate) struct Web {
 impl Web {
     /// A client that trusts the system's certificate store.
     pub(crate) fn public(proxies: &Proxies, timeout: Duration) -> Result<Self, String> {
-        let connector = Connector::new(&TlsConfig::default(), proxies, true, timeout)?;
+        Self::new(&TlsConfig::default(), proxies, timeout)
+    }
+
+    pub(crate) fn new(
+        tls: &TlsConfig,
+        proxies: &Proxies,
+        timeout: Duration,
+    ) -> Result<Self, String> {
+        let connector = Connector::new(tls, proxies, true, timeout)?;
         Ok(Self::over(connector, HeaderMap::new(), timeout))
     }
 
@@ -36,28 +44,22 @@ impl Web {
     }
 
     pub(crate) async fn get(&self, url: &str) -> Result<(StatusCode, Bytes), String> {
-        self.send(Method::GET, url, HeaderMap::new(), Bytes::new()).await
+        let request = Request::get(url).body(Bytes::new()).map_err(|error| with_causes(&error))?;
+        let response = self.send(request).await?;
+        Ok((response.status(), response.into_body()))
     }
 
-    pub(crate) async fn send(
-        &self,
-        method: Method,
-        url: &str,
-        headers: HeaderMap,
-        body: Bytes,
-    ) -> Result<(StatusCode, Bytes), String> {
+    pub(crate) async fn send(&self, request: Request<Bytes>) -> Result<Response<Bytes>, String> {
         let request = async {
-            let request = Request::builder().method(method).uri(url).body(Full::new(body));
-            let mut request = request.map_err(|error| with_causes(&error))?;
-            *request.headers_mut() = headers;
+            let mut request = request.map(Full::new);
             let proxy_login = self.proxies.login_for(request.uri());
             request.headers_mut().extend(self.headers.clone());
             request.headers_mut().extend(proxy_login);
             let response =
                 self.client.request(request).await.map_err(|error| with_causes(&error))?;
-            let status = response.status();
-            let body = Limited::new(response.into_body(), LARGEST_DOCUMENT).collect().await;
-            Ok((status, body.map_err(|error| with_causes(&*error))?.to_bytes()))
+            let (head, body) = response.into_parts();
+            let body = Limited::new(body, LARGEST_DOCUMENT).collect().await;
+            Ok(Response::from_parts(head, body.map_err(|error| with_causes(&*error))?.to_bytes()))
         };
         tokio::time::timeout(self.timeout, request).await.map_err(|_| "timed out")?
     }

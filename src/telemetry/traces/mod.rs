@@ -60,7 +60,7 @@ pub(crate) struct Tracer {
 }
 
 impl Tracer {
-    pub(crate) fn start(config: &TraceConfig, post: Post) -> Self {
+    pub(crate) fn start(config: &TraceConfig, post: Post) -> Result<Self, String> {
         let attributes = config.resource.iter().cloned();
         let attributes = attributes.map(|(name, value)| KeyValue::new(name, value));
         let resource = Resource::builder_empty().with_attributes(attributes).build();
@@ -68,14 +68,13 @@ impl Tracer {
             .with_max_queue_size(BACKLOG)
             .with_max_export_batch_size(BATCH)
             .with_scheduled_delay(config.delay);
-        let processor =
-            BatchSpanProcessor::builder(Exporter::new(post, config.encoding, &resource));
+        let processor = BatchSpanProcessor::builder(Exporter::new(config, post)?);
         let provider = SdkTracerProvider::builder()
             .with_span_processor(processor.with_batch_config(batches.build()).build())
             .with_resource(resource)
             .with_sampler(config.sampler.clone())
             .build();
-        Self { tracer: provider.tracer(env!("CARGO_PKG_NAME")), provider }
+        Ok(Self { tracer: provider.tracer(env!("CARGO_PKG_NAME")), provider })
     }
 
     /// `None` if the call is not sampled.

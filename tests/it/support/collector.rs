@@ -14,22 +14,34 @@ type Posted = (String, Vec<u8>);
 
 pub(crate) struct Collector {
     pub(crate) url: String,
+    pub(crate) port: u16,
     requests: Arc<Mutex<Vec<Posted>>>,
 }
 
 impl Collector {
     pub(crate) fn start() -> Self {
+        Self::refusing(&[])
+    }
+
+    /// Answers its first requests with these statuses, and keeps none of them.
+    pub(crate) fn refusing(statuses: &'static [u16]) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
+        let port = listener.local_addr().unwrap().port();
         let requests = Arc::<Mutex<Vec<_>>>::default();
         let kept = requests.clone();
         std::thread::spawn(move || {
+            let mut statuses = statuses.iter().copied();
             for mut socket in listener.incoming().flatten() {
-                kept.lock().unwrap().extend(read_request(&socket));
-                let _ = socket.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n");
+                let Some(request) = read_request(&socket) else { continue };
+                let status = statuses.next().unwrap_or(200);
+                if status == 200 {
+                    kept.lock().unwrap().push(request);
+                }
+                let reply = format!("HTTP/1.1 {status} -\r\nContent-Length: 0\r\n\r\n");
+                let _ = socket.write_all(reply.as_bytes());
             }
         });
-        Self { url, requests }
+        Self { url: format!("http://127.0.0.1:{port}"), port, requests }
     }
 
     pub(crate) fn requests(&self) -> Vec<Posted> {

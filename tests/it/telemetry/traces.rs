@@ -1,6 +1,11 @@
 //! Traces, as a collector and ClickHouse get them.
 
-use std::net::TcpListener;
+use std::{net::TcpListener, sync::Arc};
+
+use rcgen::generate_simple_self_signed;
+use rustls::{
+    RootCertStore, ServerConfig, crypto::aws_lc_rs::default_provider, server::WebPkiClientVerifier,
+};
 
 use crate::support::*;
 
@@ -144,7 +149,7 @@ fn the_last_spans_are_sent_at_exit_and_json_is_spoken() {
 fn a_dead_or_hung_collector_holds_up_neither_calls_nor_exit() {
     let dead = traced(Setup::new(), &format!("http://127.0.0.1:{}", free_port())).stdio();
     dead.query("SELECT 1").says("ok", "[[1]]");
-    dead.server.wait_for_log("traces_failed");
+    assert!(dead.server.wait_for_log("traces_failed").to_string().contains("refused"));
 
     // The export outlasts the test, so a call or an exit that waited for it would never come.
     let hung = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -155,6 +160,138 @@ fn a_dead_or_hung_collector_holds_up_neither_calls_nor_exit() {
     client.query("SELECT 2").says("ok", "[[2]]");
     client.close_stdin();
     assert!(client.server.exit_status().success());
+}
+
+/// Makes a call that needs no ClickHouse, and returns the id that its span has.
+fn call_id(client: &StdioClient) -> Value {
+    let call = tool_call("cache_stats", json!({}));
+    client.exchange(call.clone());
+    call["id"].clone()
+}
+
+#[test]
+fn a_batch_is_sent_again_only_if_the_collector_may_yet_take_it() {
+    let busy = Collector::refusing(&[503]);
+    let client = traced(Setup::new(), &busy.url).stdio();
+    busy.span_with("jsonrpc.request.id", &call_id(&client));
+    assert_eq!(busy.spans().len(), 1);
+    assert!(client.server.logs("traces_failed").is_empty());
+
+    let strict = Collector::refusing(&[401]);
+    let client = traced(Setup::new(), &strict.url).stdio();
+    call_id(&client);
+    let failure = client.server.wait_for_log("traces_failed");
+    assert_eq!(failure["error"], "The collector answered 401 Unauthorized.");
+    strict.span_with("jsonrpc.request.id", &call_id(&client));
+    client.server.wait_for_log("traces_resumed");
+    assert_eq!(strict.spans().len(), 1);
+}
+
+#[test]
+fn a_proxy_is_used_and_the_headers_for_traces_replace_the_general_ones() {
+    let proxy = Collector::start();
+    let env_file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&env_file, "OTEL_EXPORTER_OTLP_TRACES_HEADERS=x-key=own").unwrap();
+    // This is 127.0.0.1, in a form that is not among those which always bypass a proxy.
+    let collector = Collector::start();
+    let behind = format!("http://[::ffff:7f00:1]:{}", collector.port);
+    let client = traced(Setup::new(), &behind)
+        .proxy("HTTP_PROXY", &proxy.url)
+        .env("OTEL_EXPORTER_OTLP_HEADERS", "x-key=general,x-other=general")
+        .env("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip")
+        .args(&["--env-file", env_file.path().to_str().unwrap()])
+        .stdio();
+    proxy.span_with("jsonrpc.request.id", &call_id(&client));
+    let [(head, _)] = proxy.requests().try_into().unwrap();
+    assert!(head.starts_with(&format!("post {behind}/v1/traces ")), "{head}");
+    assert!(head.contains("x-key: own\r") && !head.contains("general"), "{head}");
+}
+
+/// A collector behind TLS that wants a client certificate, and the PEM files for a client of it.
+struct SecureCollector {
+    collector: Collector,
+    front: Proxy,
+    folder: tempfile::TempDir,
+}
+
+impl SecureCollector {
+    fn start() -> Self {
+        let [server, client] = ["127.0.0.1", "client.test"]
+            .map(|name| generate_simple_self_signed([name.into()]).unwrap());
+        let folder = tempfile::tempdir().unwrap();
+        for (name, pem) in [
+            ("ca", server.cert.pem()),
+            ("cert", client.cert.pem()),
+            ("key", client.signing_key.serialize_pem()),
+            ("both", client.cert.pem() + &client.signing_key.serialize_pem()),
+            ("other_key", server.signing_key.serialize_pem()),
+        ] {
+            std::fs::write(folder.path().join(name), pem).unwrap();
+        }
+        let provider = Arc::new(default_provider());
+        let mut roots = RootCertStore::empty();
+        roots.add(client.cert.der().clone()).unwrap();
+        let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
+        let key = server.signing_key.serialize_der().try_into().unwrap();
+        let config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_client_cert_verifier(verifier.build().unwrap())
+            .with_single_cert(vec![server.cert.der().clone()], key)
+            .unwrap();
+        let collector = Collector::start();
+        let front = Proxy::start(vec![collector.port], Some(Arc::new(config).into()));
+        Self { collector, front, folder }
+    }
+
+    /// `files` is a list such as `CERTIFICATE=ca`, of the ends of variables' names and of files.
+    fn setup(&self, files: &str) -> Setup {
+        let setup = traced(Setup::new(), &format!("https://127.0.0.1:{}", self.front.port));
+        let pairs = files.split(' ').map(|pair| pair.split_once('=').unwrap());
+        pairs.fold(setup, |setup, (name, file)| {
+            let path = self.folder.path().join(file);
+            setup.env(&format!("OTEL_EXPORTER_OTLP_{name}"), path.display())
+        })
+    }
+}
+
+#[test]
+fn the_tls_variables_name_whom_to_trust_and_a_client_certificate() {
+    let secure = SecureCollector::start();
+    for (files, cause) in
+        [("CLIENT_CERTIFICATE=both", "invalid peer certificate"), ("CERTIFICATE=ca", "")]
+    {
+        let client = secure.setup(files).stdio();
+        call_id(&client);
+        let failure = client.server.wait_for_log("traces_failed");
+        assert!(failure.to_string().contains(cause), "{failure}");
+    }
+    assert!(secure.collector.requests().is_empty());
+    for files in [
+        "CERTIFICATE=ca CLIENT_CERTIFICATE=cert CLIENT_KEY=key",
+        "CERTIFICATE=ca CLIENT_CERTIFICATE=both",
+        "CERTIFICATE=missing CLIENT_CERTIFICATE=missing CLIENT_KEY=missing \
+         TRACES_CERTIFICATE=ca TRACES_CLIENT_CERTIFICATE=cert TRACES_CLIENT_KEY=key",
+    ] {
+        let client = secure.setup(files).stdio();
+        secure.collector.span_with("jsonrpc.request.id", &call_id(&client));
+    }
+}
+
+#[test]
+fn an_unusable_certificate_gets_a_warning_that_quotes_no_value() {
+    let secure = SecureCollector::start();
+    for (files, name) in [
+        ("CERTIFICATE=key", "OTEL_EXPORTER_OTLP_CERTIFICATE"),
+        ("CLIENT_CERTIFICATE=cert", "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE"),
+        ("CLIENT_CERTIFICATE=cert CLIENT_KEY=other_key", "OTEL_EXPORTER_OTLP_CLIENT_KEY"),
+    ] {
+        let client = secure.setup(files).stdio();
+        client.query("SELECT 1").says("ok", "[[1]]");
+        let warning = client.server.wait_for_log("config").to_string();
+        assert!(warning.contains(&format!("No traces are sent: {name} must")), "{warning}");
+        assert!(!client.server.log_text().contains(secure.folder.path().to_str().unwrap()));
+    }
 }
 
 #[test]
