@@ -35,7 +35,10 @@ pub(super) fn each_cell(
     count: usize,
     mut take: impl FnMut(usize, Cell) -> Result<(), ExportFault>,
 ) -> Result<(), ExportFault> {
-    let (mut start, mut next_word, mut tabs, mut special) = (0, 0, 0u64, 0);
+    let mut start = 0;
+    let mut next_word = 0;
+    let mut tabs = 0u64;
+    let mut special = 0;
     for index in 0..count {
         let mut is_plain = true;
         while tabs == 0 && next_word < line.len() {

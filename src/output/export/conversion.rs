@@ -222,9 +222,8 @@ impl Conversion {
         let renamed = make_distinct(&mut names);
         self.notes
             .extend(note_on(&renamed, "In the file, repeated column names are numbered: {}."));
-        let column = |(name, type_name): (_, String)| {
-            Some(Column { kind: Type::parse(&type_name)?, name, type_name })
-        };
+        let column =
+            |(name, type_name): (_, String)| Some(Column { kind: Type::parse(&type_name)?, name });
         let columns: Option<Vec<_>> = names.into_iter().zip(texts).map(column).collect();
         let columns = columns.ok_or(ExportFault::Malformed)?;
         self.held =
@@ -293,7 +292,8 @@ impl Conversion {
 
 /// Readers keep one column of each name, or refuse the file. Returns the new names.
 fn make_distinct(names: &mut [String]) -> Vec<String> {
-    let (mut taken, mut seen) = (HashSet::<_>::from_iter(names.to_vec()), HashSet::new());
+    let mut taken: HashSet<_> = names.iter().cloned().collect();
+    let mut seen = HashSet::new();
     let mut renamed = Vec::new();
     for (name, position) in names.iter_mut().zip(1..) {
         if !seen.insert(name.clone()) {

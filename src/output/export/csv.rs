@@ -42,7 +42,8 @@ impl Csv {
 impl Encoder for Csv {
     fn row(&mut self, line: &[u8], draft: &mut Draft) -> Result<Row, ExportFault> {
         let Self { columns, buffer, json } = self;
-        let (start, count) = (buffer.len(), columns.len());
+        let start = buffer.len();
+        let count = columns.len();
         each_cell(line, count, |index, Cell { text: cell, is_plain }| {
             let (Column { kind, .. }, seen) = &mut columns[index];
             let kind = kind.class();

@@ -47,7 +47,8 @@ impl Draft {
             content: Content::Draft,
             owner,
         };
-        let (file, path) = (folder.create(name)?, Some(folder.path_of(name)));
+        let file = folder.create(name)?;
+        let path = Some(folder.path_of(name));
         let draft = Self { file, path, folder, owner, bytes: 0, max_bytes };
         draft.file.lock()?;
         Ok(draft)
@@ -77,7 +78,8 @@ impl Draft {
             Some(path) => fs::rename(path, &target),
             None => nameless::link(&self.file, &target),
         })?;
-        (self.path, self.bytes) = (None, 0);
+        self.path = None;
+        self.bytes = 0;
         Ok(())
     }
 }
@@ -88,8 +90,9 @@ impl Drop for Draft {
         if self.path.is_none() && self.bytes == 0 {
             return;
         }
-        let (folder, owner, bytes, path) =
-            (self.folder.clone(), self.owner, self.bytes, self.path.take());
+        let Self { owner, bytes, .. } = *self;
+        let folder = self.folder.clone();
+        let path = self.path.take();
         // The last handle to close frees the space, which for a large file is too slow for the
         // server's thread.
         let last = self.file.try_clone();
@@ -99,7 +102,9 @@ impl Drop for Draft {
             drop(last);
         };
         match tokio::runtime::Handle::try_current() {
-            Ok(runtime) => drop(runtime.spawn_blocking(tidy)),
+            Ok(runtime) => {
+                runtime.spawn_blocking(tidy);
+            }
             Err(_) => tidy(),
         }
     }
@@ -148,7 +153,8 @@ mod tests {
 
     #[test]
     fn a_named_draft_is_kept_only_if_published_or_while_its_writer_lives() {
-        let (place, used) = (tempfile::tempdir().unwrap(), IntGauge::new("used", "-").unwrap());
+        let place = tempfile::tempdir().unwrap();
+        let used = IntGauge::new("used", "-").unwrap();
         let folder = Arc::new(Folder::new(place.path().into(), 100, false, used.clone()));
         let count = || fs::read_dir(place.path()).unwrap().count();
         let written = || {
@@ -177,7 +183,8 @@ mod tests {
     #[cfg(target_os = "linux")]
     #[test]
     fn a_full_disk_is_named() {
-        let (place, used) = (tempfile::tempdir().unwrap(), IntGauge::new("used", "-").unwrap());
+        let place = tempfile::tempdir().unwrap();
+        let used = IntGauge::new("used", "-").unwrap();
         let folder = Arc::new(Folder::new(place.path().into(), 100, false, used));
         let mut draft = Draft::new(folder, [1; 6], 100).unwrap();
         draft.file = File::options().write(true).open("/dev/full").unwrap();

@@ -16,7 +16,6 @@ const LISTED_CHARS: usize = 40;
 pub(super) struct Column {
     /// No other column has it.
     pub(super) name: String,
-    pub(super) type_name: String,
     pub(super) kind: Type,
 }
 

@@ -49,7 +49,8 @@ impl Exports {
     /// `None` if exports are off. It touches no file.
     pub(crate) fn new(config: &Config, metrics: Arc<Metrics>) -> Option<Self> {
         let has_many_callers = config.http.is_some() && config.auth.scopes.is_some();
-        let (config, used) = (config.exports.clone(), metrics.export_disk_bytes.clone());
+        let config = config.exports.clone();
+        let used = metrics.export_disk_bytes.clone();
         let folder = Folder::new(config.folder.clone()?, config.disk_bytes, has_many_callers, used);
         Some(Self { folder: folder.into(), config, metrics })
     }
@@ -64,7 +65,8 @@ impl Exports {
 
     /// Sweeps now, and from then on.
     pub(crate) fn keep_clean(&self) {
-        let (folder, pause) = (self.folder.clone(), sweep_every(self.config.ttl));
+        let folder = self.folder.clone();
+        let pause = sweep_every(self.config.ttl);
         tokio::spawn(async move {
             loop {
                 let folder = folder.clone();
@@ -86,7 +88,8 @@ impl Exports {
                 .because("Your scope does not allow exports.")
                 .hint("Leave `export` out, or ask whoever runs the server for maxExportRows.")
         })?;
-        let (folder, owner) = (self.folder.clone(), short_digest(&caller.name));
+        let folder = self.folder.clone();
+        let owner = short_digest(&caller.name);
         Ok(Target { folder, owner, format, max_rows, max_bytes: self.config.file_bytes })
     }
 
@@ -100,7 +103,8 @@ impl Exports {
         connection: &str,
     ) -> Result<Export> {
         let Written { draft, rows, is_cut, format, .. } = written;
-        let (token, bytes) = (link::new_token(), draft.bytes());
+        let token = link::new_token();
+        let bytes = draft.bytes();
         let name = FileName {
             // Rounded up, so that it lasts no less than is stated.
             expires: (Utc::now() + self.config.ttl).timestamp() + 1,
@@ -143,7 +147,8 @@ impl Exports {
 
     /// The file behind a link. Whether its scope is still in force is for the caller to check.
     pub(crate) async fn open(&self, token: &str, name: &str) -> Option<Download> {
-        let (name, folder) = (link::name_for(token, name)?, self.folder.clone());
+        let name = link::name_for(token, name)?;
+        let folder = self.folder.clone();
         spawn_blocking(move || link::open(&folder, name)).await.ok()?
     }
 }

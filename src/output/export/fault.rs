@@ -21,6 +21,8 @@ pub(super) enum ExportFault {
     LongRow(usize),
     #[error("A value of `{}` cannot be written exactly in Parquet.", clip(.0, QUOTED_CHARS))]
     Value(String),
+    #[error("The Parquet file could not be made: {0}.")]
+    Parquet(#[from] parquet::errors::ParquetError),
     /// The reply is not what ClickHouse would send.
     #[error("The reply is malformed.")]
     Malformed,
@@ -53,6 +55,10 @@ impl From<ExportFault> for Error {
             ExportFault::Value(_) => Kind::QueryFailed
                 .because(message)
                 .hint("Select it with toString(), or export csv or jsonl. A time with more than 6 decimals must be before 2262: use toDateTime64(column, 6). If the account's profile changes how values are written, `clickhouse-mcp-server check` names the setting."),
+            ExportFault::Parquet(error) => {
+                tracing::error!(event = "export_failed", %error);
+                Error::internal()
+            }
             ExportFault::Malformed => crate::clickhouse::unreadable(),
         }
     }

@@ -120,7 +120,8 @@ impl Folder {
 
     /// Removes our files that have expired or whose writer has died, and counts the rest.
     pub(super) fn sweep(&self) -> io::Result<()> {
-        let (mut ledger, mut kept) = (self.ledger(), HashMap::<Owner, Held>::new());
+        let mut ledger = self.ledger();
+        let mut kept = HashMap::<Owner, Held>::new();
         for entry in fs::read_dir(&self.path)?.flatten() {
             let Some(name) = entry.file_name().to_str().and_then(FileName::parse) else { continue };
             // This does not follow a symbolic link.

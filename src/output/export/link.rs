@@ -51,7 +51,8 @@ pub(super) fn open(folder: &Folder, name: FileName) -> Option<Download> {
     let Content::Rows(format) = name.content else { return None };
     let mut json = String::new();
     folder.open(name.link()).ok()?.read_to_string(&mut json).ok()?;
-    let (link, file) = (serde_json::from_str(&json).ok()?, folder.open(name).ok()?);
+    let link = serde_json::from_str(&json).ok()?;
+    let file = folder.open(name).ok()?;
     Some(Download {
         bytes: file.metadata().ok()?.len(),
         name: name.to_string(),

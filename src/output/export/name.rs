@@ -68,7 +68,8 @@ impl fmt::Display for FileName {
             Content::Link => (".", "link"),
             Content::Draft => (".", "part"),
         };
-        let (owner, id) = (hex::encode(self.owner), hex::encode(self.id));
+        let owner = hex::encode(self.owner);
+        let id = hex::encode(self.id);
         write!(out, "{hidden}export-{}-{owner}-{id}.{extension}", self.expires)
     }
 }

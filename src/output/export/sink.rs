@@ -58,7 +58,8 @@ impl ExportOrder {
     pub(crate) async fn write_listing(&self, listing: &RowSet) -> Result<(RowSet, Written)> {
         let lines = ["name".into(), "String".into()].into_iter().chain(listing.lines()?);
         let tsv: String = lines.map(|line: String| format!("{}\n", quote::escape(&line))).collect();
-        let (target, preview) = (self.target.clone(), self.preview);
+        let target = self.target.clone();
+        let preview = self.preview;
         let write = move || {
             let mut conversion = Conversion::new(target, None, preview)?;
             conversion.feed(tsv.as_bytes())?;
@@ -99,7 +100,8 @@ impl<'a> FileSink<'a> {
 
     fn start_writer(&self) -> Writer {
         let (chunks, mut waiting) = mpsc::channel::<Bytes>(WAITING_CHUNKS);
-        let (target, query) = (self.order.target.clone(), self.query.clone());
+        let target = self.order.target.clone();
+        let query = self.query.clone();
         let sample = if query.checks_rows() { CHECKED_WHOLE } else { self.order.preview };
         let thread = spawn_blocking(move || {
             let mut conversion = Conversion::new(target, Some(query), sample)?;

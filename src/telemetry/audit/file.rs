@@ -60,7 +60,8 @@ impl AuditFile {
     }
 
     fn append_to_file(&mut self, line: &str) -> io::Result<()> {
-        let (length, mut last) = (self.file.metadata()?.len(), [b'\n']);
+        let length = self.file.metadata()?.len();
+        let mut last = [b'\n'];
         if length > 0 {
             self.file.seek(SeekFrom::Start(length - 1))?;
             let _count = self.file.read(&mut last)?;

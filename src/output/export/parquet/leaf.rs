@@ -1,8 +1,14 @@
-//! One column of plain values, and its part of the row group that is being gathered.
+//! One column of plain values: how its text is read, and its field in the schema.
+
+use parquet::{
+    basic::{LogicalType, Repetition, TimeUnit, Type as Physical},
+    errors::Result,
+    schema::types::Type as Field,
+};
 
 use super::{
+    page::PageDraft,
     scalars::{date, float, integer, parsed, scaled, time},
-    thrift::{Fields, varint},
 };
 use crate::{
     clickhouse::write_cell,
@@ -12,24 +18,6 @@ use crate::{
 
 /// The most digits of a Decimal that fit in 64 bits.
 const SHORT_DECIMAL: u32 = 18;
-
-/// Numbers from the `Type` and `ConvertedType` of parquet.thrift.
-mod code {
-    pub(super) const BOOLEAN: usize = 0;
-    pub(super) const INT32: usize = 1;
-    pub(super) const INT64: usize = 2;
-    pub(super) const FLOAT: usize = 4;
-    pub(super) const DOUBLE: usize = 5;
-    pub(super) const BYTE_ARRAY: usize = 6;
-    pub(super) const FIXED_LEN_BYTE_ARRAY: usize = 7;
-
-    pub(super) const UTF8: usize = 0;
-    pub(super) const DECIMAL: usize = 5;
-    pub(super) const DATE: usize = 6;
-    /// Those for 16, 32 and 64 bits follow each of these.
-    pub(super) const UINT_8: usize = 11;
-    pub(super) const INT_8: usize = 15;
-}
 
 pub(super) enum Scalar {
     Bool,
@@ -61,41 +49,27 @@ pub(super) enum Scalar {
 
 pub(super) struct Leaf {
     pub(super) scalar: Scalar,
-    pub(super) path: Vec<String>,
+    pub(super) page: PageDraft,
     is_optional: bool,
     /// How many lists and maps it is inside.
     depth: u8,
-    values: Vec<u8>,
-    repetitions: Vec<u8>,
-    definitions: Vec<u8>,
-    /// Values, NULLs and empty lists.
-    pub(super) count: usize,
 }
 
 impl Leaf {
-    pub(super) fn new(scalar: Scalar, path: Vec<String>, is_optional: bool, depth: u8) -> Self {
-        let (values, repetitions, definitions) = Default::default();
-        Self { scalar, path, is_optional, depth, values, repetitions, definitions, count: 0 }
+    pub(super) fn new(scalar: Scalar, is_optional: bool, depth: u8) -> Self {
+        Self { scalar, page: PageDraft::default(), is_optional, depth }
     }
 
     pub(super) fn is_flat(&self) -> bool {
         self.depth == 0 && !matches!(self.scalar, Scalar::Json(_))
     }
 
-    /// The most that its page can take before compression.
-    pub(super) fn bytes(&self) -> usize {
-        self.values.len() + 2 * (self.repetitions.len() + self.definitions.len())
-    }
-
-    /// Notes that the path is there only as far as `definition`.
+    /// Notes a value, a NULL or an empty list, whose path is there only as far as `definition`.
     pub(super) fn push_levels(&mut self, repetition: u8, definition: u8) {
-        self.count += 1;
-        if self.depth > 0 {
-            self.repetitions.push(repetition);
-        }
-        if self.depth > 0 || self.is_optional {
-            self.definitions.push(definition);
-        }
+        let is_in_list = self.depth > 0;
+        let may_be_absent = is_in_list || self.is_optional;
+        self.page
+            .push_levels(is_in_list.then_some(repetition), may_be_absent.then_some(definition));
     }
 
     /// For a leaf that is a whole column.
@@ -104,7 +78,7 @@ impl Leaf {
             return self.push(Some(text).filter(|text| *text != b"\\N"), 0);
         }
         self.push_levels(0, self.is_optional.into());
-        put_bytes(&mut self.values, text);
+        self.page.push_string(text);
         Some(())
     }
 
@@ -114,75 +88,42 @@ impl Leaf {
             return self.is_optional.then(|| self.push_levels(repetition, self.depth));
         };
         self.push_levels(repetition, self.depth + u8::from(self.is_optional));
-        let out = &mut self.values;
+        let out = &mut self.page;
         match &mut self.scalar {
-            Scalar::Bool => out.push(parsed::<bool>(text)?.into()),
+            Scalar::Bool => out.push_fixed([parsed::<bool>(text)?.into()]),
             // An unsigned number is stored as the signed one with the same bits.
-            Scalar::Integer { bits: 64, .. } => put(out, (integer(text)? as i64).to_le_bytes()),
-            Scalar::Integer { .. } => put(out, (integer(text)? as i32).to_le_bytes()),
-            Scalar::Float32 => put(out, parsed::<f32>(text)?.to_le_bytes()),
-            Scalar::Float64 => put(out, float(text)?.to_le_bytes()),
-            Scalar::Decimal { precision: ..=SHORT_DECIMAL, scale } => {
-                put(out, i64::try_from(scaled(text, *scale)?).ok()?.to_le_bytes())
+            Scalar::Integer { bits: 64, .. } => {
+                out.push_fixed((integer(text)? as i64).to_le_bytes())
             }
-            Scalar::Decimal { scale, .. } => put(out, scaled(text, *scale)?.to_be_bytes()),
-            Scalar::Date => put(out, date(text)?.to_le_bytes()),
+            Scalar::Integer { .. } => out.push_fixed((integer(text)? as i32).to_le_bytes()),
+            Scalar::Float32 => out.push_fixed(parsed::<f32>(text)?.to_le_bytes()),
+            Scalar::Float64 => out.push_fixed(float(text)?.to_le_bytes()),
+            Scalar::Decimal { precision: ..=SHORT_DECIMAL, scale } => {
+                out.push_fixed(i64::try_from(scaled(text, *scale)?).ok()?.to_le_bytes())
+            }
+            Scalar::Decimal { scale, .. } => out.push_fixed(scaled(text, *scale)?.to_be_bytes()),
+            Scalar::Date => out.push_fixed(date(text)?.to_le_bytes()),
             Scalar::Time { scale, zone } => {
                 // As date_time_output_format = 'iso' writes it.
                 let in_utc = text.strip_suffix(b"Z");
                 if in_utc.is_some() && zone.as_deref() != Some("UTC") {
                     *zone = Some("UTC".into());
                 }
-                put(out, time(in_utc.unwrap_or(text), *scale)?.to_le_bytes());
+                out.push_fixed(time(in_utc.unwrap_or(text), *scale)?.to_le_bytes());
             }
             Scalar::Text { is_binary } => {
                 let text = unescape(text, None);
                 *is_binary = *is_binary || !text.is_ascii() && str::from_utf8(&text).is_err();
-                put_bytes(out, &text);
+                out.push_string(&text);
             }
-            Scalar::WideNumber => put_bytes(out, text),
+            Scalar::WideNumber => out.push_string(text),
             Scalar::Json(kind) => {
                 let mut json = Vec::new();
                 write_cell(text, kind.class(), &mut json);
-                put_bytes(out, &json);
+                out.push_string(&json);
             }
         }
         Some(())
-    }
-
-    /// Moves what has been gathered into `page`, as the body of a data page of version 1.
-    pub(super) fn take_page(&mut self, page: &mut Vec<u8>) {
-        page.clear();
-        for levels in [&mut self.repetitions, &mut self.definitions] {
-            if !levels.is_empty() {
-                put_runs(page, levels);
-                levels.clear();
-            }
-        }
-        if let Scalar::Bool = self.scalar {
-            let packed = |bits: &[u8]| bits.iter().rfold(0, |byte, bit| byte << 1 | bit);
-            page.extend(self.values.chunks(8).map(packed));
-        } else {
-            page.extend_from_slice(&self.values);
-        }
-        // A column that was large once must not stay so.
-        self.values.shrink_to(self.values.len() * 2);
-        self.values.clear();
-        self.count = 0;
-    }
-
-    pub(super) fn physical_type(&self) -> usize {
-        match self.scalar {
-            Scalar::Bool => code::BOOLEAN,
-            Scalar::Integer { bits: 64, .. }
-            | Scalar::Decimal { precision: ..=SHORT_DECIMAL, .. }
-            | Scalar::Time { .. } => code::INT64,
-            Scalar::Integer { .. } | Scalar::Date => code::INT32,
-            Scalar::Float32 => code::FLOAT,
-            Scalar::Float64 => code::DOUBLE,
-            Scalar::Decimal { .. } => code::FIXED_LEN_BYTE_ARRAY,
-            Scalar::Text { .. } | Scalar::WideNumber | Scalar::Json(_) => code::BYTE_ARRAY,
-        }
     }
 
     /// The zone whose clocks its times are by, unless they are in UTC.
@@ -195,54 +136,55 @@ impl Leaf {
         Some(zone.as_deref().unwrap_or(usual)).filter(|zone| !is_utc(zone))
     }
 
-    /// Writes its `SchemaElement`.
-    pub(super) fn describe(&self, name: &str, zone: &str, element: &mut Fields) {
-        element.i32(1, self.physical_type());
-        if self.physical_type() == code::FIXED_LEN_BYTE_ARRAY {
-            element.i32(2, size_of::<i128>());
-        }
-        element.i32(3, self.is_optional.into());
-        element.text(4, name);
-        match self.scalar {
+    /// Its field in the schema. `zone` is that of the times whose type has none.
+    pub(super) fn describe(&self, name: &str, zone: &str) -> Result<Field> {
+        let (physical, logical) = match self.scalar {
+            Scalar::Bool => (Physical::BOOLEAN, None),
             Scalar::Integer { bits, is_signed } => {
-                let first = if is_signed { code::INT_8 } else { code::UINT_8 };
-                element.i32(6, first + (bits / 8).ilog2() as usize);
+                let physical = if bits == 64 { Physical::INT64 } else { Physical::INT32 };
+                (physical, Some(LogicalType::integer(bits as i8, is_signed)))
             }
+            Scalar::Float32 => (Physical::FLOAT, None),
+            Scalar::Float64 => (Physical::DOUBLE, None),
             Scalar::Decimal { precision, scale } => {
-                element.i32(6, code::DECIMAL);
-                element.i32(7, scale as usize);
-                element.i32(8, precision as usize);
+                return self.describe_decimal(name, precision, scale);
             }
-            Scalar::Date => element.i32(6, code::DATE),
-            Scalar::Time { scale, .. } => element.nested(10, |logical_type| {
-                logical_type.nested(8, |timestamp| {
-                    timestamp.bool(1, self.local_zone(zone).is_none());
-                    timestamp.nested(2, |unit| unit.nested(scale as u8 / 3, |_| {}));
-                })
-            }),
+            Scalar::Date => (Physical::INT32, Some(LogicalType::Date)),
+            Scalar::Time { scale, .. } => {
+                let unit = match scale {
+                    3 => TimeUnit::MILLIS,
+                    6 => TimeUnit::MICROS,
+                    _ => TimeUnit::NANOS,
+                };
+                let is_utc = self.local_zone(zone).is_none();
+                (Physical::INT64, Some(LogicalType::timestamp(is_utc, unit)))
+            }
+            Scalar::Text { is_binary: true } => (Physical::BYTE_ARRAY, None),
             Scalar::Text { is_binary: false } | Scalar::WideNumber | Scalar::Json(_) => {
-                element.i32(6, code::UTF8)
+                (Physical::BYTE_ARRAY, Some(LogicalType::String))
             }
-            Scalar::Bool | Scalar::Float32 | Scalar::Float64 | Scalar::Text { .. } => {}
-        }
+        };
+        Field::primitive_type_builder(name, physical)
+            .with_repetition(self.repetition())
+            .with_logical_type(logical)
+            .build()
     }
-}
 
-fn put<const N: usize>(out: &mut Vec<u8>, bytes: [u8; N]) {
-    out.extend_from_slice(&bytes);
-}
-
-fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
-    put(out, (bytes.len() as u32).to_le_bytes());
-    out.extend_from_slice(bytes);
-}
-
-/// Levels in Parquet's run-length encoding, after their length in bytes.
-fn put_runs(out: &mut Vec<u8>, levels: &[u8]) {
-    let mut runs = Vec::new();
-    for run in levels.chunk_by(|a, b| a == b) {
-        varint(run.len() as u64 * 2, &mut runs);
-        runs.push(run[0]);
+    fn describe_decimal(&self, name: &str, precision: u32, scale: u32) -> Result<Field> {
+        let field = match precision {
+            ..=SHORT_DECIMAL => Field::primitive_type_builder(name, Physical::INT64),
+            _ => Field::primitive_type_builder(name, Physical::FIXED_LEN_BYTE_ARRAY)
+                .with_length(size_of::<i128>() as i32),
+        };
+        field
+            .with_repetition(self.repetition())
+            .with_logical_type(Some(LogicalType::decimal(scale as i32, precision as i32)))
+            .with_precision(precision as i32)
+            .with_scale(scale as i32)
+            .build()
     }
-    put_bytes(out, &runs);
+
+    fn repetition(&self) -> Repetition {
+        if self.is_optional { Repetition::OPTIONAL } else { Repetition::REQUIRED }
+    }
 }

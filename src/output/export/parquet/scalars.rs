@@ -25,7 +25,8 @@ pub(super) fn float(text: &[u8]) -> Option<f64> {
     const EXACT_DIGITS: usize = 15;
     let short = || {
         let point = text.iter().position(|byte| *byte == b'.').unwrap_or(text.len());
-        let (whole, fraction) = (digits(&text[..point])?, text.get(point + 1..).unwrap_or(b"0"));
+        let whole = digits(&text[..point])?;
+        let fraction = text.get(point + 1..).unwrap_or(b"0");
         let scale = 10u64.pow(fraction.len() as u32);
         Some((whole * scale + digits(fraction)?) as f64 / scale as f64)
     };
@@ -45,7 +46,8 @@ pub(super) fn scaled(text: &[u8], scale: u32) -> Option<i128> {
 /// Days since 1970.
 pub(super) fn date(text: &[u8]) -> Option<i32> {
     let [year @ .., b'-', m, mm, b'-', d, dd] = text else { return None };
-    let (month, day) = (digits(&[*m, *mm])? as u32, digits(&[*d, *dd])? as u32);
+    let month = digits(&[*m, *mm])? as u32;
+    let day = digits(&[*d, *dd])? as u32;
     Some(NaiveDate::from_ymd_opt(digits(year)?.try_into().ok()?, month, day)?.to_epoch_days())
 }
 

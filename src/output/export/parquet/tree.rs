@@ -1,30 +1,24 @@
 //! A ClickHouse type as a tree of Parquet's leaves, and a cell's way into them.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
-use super::{
-    leaf::{Leaf, Scalar},
-    thrift::Structs,
+use parquet::{
+    basic::{LogicalType, Repetition},
+    errors::Result,
+    schema::types::Type as Field,
 };
+
+use super::leaf::{Leaf, Scalar};
 use crate::{
     clickhouse::Nested,
     output::export::{cells::Cell, encoder::Column},
-    sql::{
-        tokens::Tokens,
-        types::{Class, Type},
-    },
+    sql::types::{Class, Type},
 };
 
 /// Deeper types are kept as JSON. Readers have limits of their own not far above.
 const LONGEST_PATH: usize = 40;
 /// Readers round a Decimal of more digits, or refuse it.
-const MOST_DIGITS: u32 = 38;
-
-/// Numbers from the `FieldRepetitionType` and `ConvertedType` of parquet.thrift.
-const REQUIRED: usize = 0;
-const REPEATED: usize = 2;
-const MAP: usize = 1;
-const LIST: usize = 3;
+const MOST_DIGITS: usize = 38;
 
 enum Shape {
     Leaf,
@@ -44,77 +38,66 @@ pub(super) struct Node {
     depth: u8,
 }
 
-/// `Nested(...)` is written as `Array(Tuple(...))` is.
-fn without_nested(type_name: &str) -> String {
-    let fields = type_name.strip_prefix("Nested");
-    fields.map_or_else(|| type_name.into(), |fields| format!("Array(Tuple{fields})"))
-}
-
 impl Node {
     /// Adds the column's leaves to `leaves`.
     pub(super) fn of(column: Column, leaves: &mut Vec<Leaf>) -> Self {
-        let (first, path) = (leaves.len(), vec![column.name.clone()]);
-        let type_name = without_nested(&column.type_name);
-        let typed = Tokens::new(&type_name)
-            .ok()
-            .and_then(|tokens| Self::read(&tokens, 0..tokens.len(), path.clone(), 0, leaves));
-        typed.unwrap_or_else(|| {
+        let first = leaves.len();
+        Self::typed(&column.name, &column.kind, 1, 0, leaves).unwrap_or_else(|| {
             leaves.truncate(first);
-            leaves.push(Leaf::new(Scalar::Json(column.kind), path, true, 0));
-            let (name, leaves) = (column.name, first..first + 1);
-            Self { name, shape: Shape::Leaf, children: Vec::new(), leaves, depth: 0 }
+            leaves.push(Leaf::new(Scalar::Json(column.kind), true, 0));
+            Self {
+                name: column.name,
+                shape: Shape::Leaf,
+                children: Vec::new(),
+                leaves: first..leaves.len(),
+                depth: 0,
+            }
         })
     }
 
-    /// `None` if Parquet has no match for the type, or for one inside it.
-    fn read(
-        tokens: &Tokens,
-        mut range: Range<usize>,
-        path: Vec<String>,
+    /// `None` if Parquet has no match for the type, or for one inside it. `path_length` counts the
+    /// names in the schema from the column's down to this one.
+    fn typed(
+        name: &str,
+        kind: &Type,
+        path_length: usize,
         depth: u8,
         leaves: &mut Vec<Leaf>,
     ) -> Option<Self> {
-        let arguments = |at: usize| match tokens.is(at + 1, "(") {
-            true => tokens.items(tokens.inside(at + 1)),
-            false => Vec::new(),
-        };
-        let mut is_optional = false;
-        while let wrapper @ ("Nullable" | "LowCardinality" | "SimpleAggregateFunction") =
-            tokens.text(range.start)
-        {
-            is_optional |= wrapper == "Nullable";
-            range = arguments(range.start).pop()?;
-        }
-        let (first, name, arguments) = (leaves.len(), path.last()?.clone(), arguments(range.start));
-        let mut child = |range: &Range<usize>, names: &[&str], depth| {
-            let path = path.iter().cloned().chain(names.iter().map(|name| name.to_string()));
-            Self::read(tokens, range.clone(), path.collect(), depth, leaves)
-        };
-        let (shape, children) = match (tokens.text(range.start), arguments.as_slice()) {
-            _ if path.len() > LONGEST_PATH => return None,
-            ("Array" | "Map" | "Tuple", _) if is_optional => return None,
-            ("Array", [item]) => (Shape::List, vec![child(item, &["list", "element"], depth + 1)?]),
-            ("Map", [key, value]) => {
-                let key = child(key, &["key_value", "key"], depth + 1)?;
-                (Shape::Map, vec![key, child(value, &["key_value", "value"], depth + 1)?])
+        let first = leaves.len();
+        // A list or a map has a repeated group between itself and its items.
+        let mut item = |name, kind| Self::typed(name, kind, path_length + 2, depth + 1, leaves);
+        // Points, the shapes that are made of them and QBit have these classes too, and stay JSON.
+        let (shape, children) = match (kind.unwrapped().name(), kind.class()) {
+            _ if path_length > LONGEST_PATH => return None,
+            (_, Class::Array(_) | Class::Map(..) | Class::Tuple(_)) if kind.is_nullable() => {
+                return None;
             }
-            ("Tuple", items @ [_, ..]) => {
-                let tuple = Type::parse(tokens.source(range))?;
-                let Class::Tuple(fields) = tuple.class().clone() else { return None };
-                let fields = items.iter().zip(fields).zip(1..);
-                let children = fields.map(|((item, (name, _)), position): (_, usize)| match name {
-                    Some(name) => child(&(item.start + 1..item.end), &[&name], depth),
-                    None => child(item, &[&position.to_string()], depth),
+            ("Nested", _) if path_length > 1 => return None,
+            ("Array" | "Nested", Class::Array(element)) => {
+                (Shape::List, vec![item("element", element)?])
+            }
+            ("Map", Class::Map(key, value)) => {
+                (Shape::Map, vec![item("key", key)?, item("value", value)?])
+            }
+            ("Tuple", Class::Tuple(fields)) if !fields.is_empty() => {
+                let children = fields.iter().zip(1usize..).map(|((name, kind), position)| {
+                    let name = name.clone().unwrap_or_else(|| position.to_string());
+                    Self::typed(&name, kind, path_length + 1, depth, leaves)
                 });
                 (Shape::Struct, children.collect::<Option<_>>()?)
             }
             _ => {
-                let scalar = scalar(tokens, range, &arguments)?;
-                leaves.push(Leaf::new(scalar, path, is_optional, depth));
+                leaves.push(Leaf::new(scalar(kind)?, kind.is_nullable(), depth));
                 (Shape::Leaf, Vec::new())
             }
         };
-        Some(Self { name, shape, children, leaves: first..leaves.len(), depth })
+        Some(Self { name: name.into(), shape, children, leaves: first..leaves.len(), depth })
+    }
+
+    /// Its own, of all the file's `leaves`.
+    pub(super) fn leaves<'a>(&self, leaves: &'a [Leaf]) -> impl Iterator<Item = &'a Leaf> {
+        leaves[self.leaves.clone()].iter()
     }
 
     /// `None` if the cell is not a value of the type.
@@ -163,38 +146,29 @@ impl Node {
         Some(())
     }
 
-    /// Adds its `SchemaElement`s, depth first.
-    pub(super) fn describe(&self, leaves: &[Leaf], zone: &str, schema: &mut Structs) {
-        let mut group = |repetition, name: &str, children, converted: Option<usize>| {
-            schema.push(|element| {
-                element.i32(3, repetition);
-                element.text(4, name);
-                element.i32(5, children);
-                converted.into_iter().for_each(|converted| element.i32(6, converted));
-            })
+    /// Its field in the schema. `zone` is that of the times whose type has none.
+    pub(super) fn describe(&self, leaves: &[Leaf], zone: &str) -> Result<Arc<Field>> {
+        let children = self.children.iter().map(|child| child.describe(leaves, zone));
+        let children = children.collect::<Result<Vec<_>>>()?;
+        let repeated = |name, fields| {
+            let group = Field::group_type_builder(name).with_repetition(Repetition::REPEATED);
+            group.with_fields(fields).build().map(|group| vec![Arc::new(group)])
         };
-        match self.shape {
+        let (logical, fields) = match self.shape {
             Shape::Leaf => {
-                schema.push(|it| leaves[self.leaves.start].describe(&self.name, zone, it))
+                return leaves[self.leaves.start].describe(&self.name, zone).map(Arc::new);
             }
-            Shape::Struct => group(REQUIRED, &self.name, self.children.len(), None),
-            Shape::List => {
-                group(REQUIRED, &self.name, 1, Some(LIST));
-                group(REPEATED, "list", 1, None);
-            }
-            Shape::Map => {
-                group(REQUIRED, &self.name, 1, Some(MAP));
-                group(REPEATED, "key_value", 2, None);
-            }
-        }
-        self.children.iter().for_each(|child| child.describe(leaves, zone, schema));
+            Shape::Struct => (None, children),
+            Shape::List => (Some(LogicalType::List), repeated("list", children)?),
+            Shape::Map => (Some(LogicalType::Map), repeated("key_value", children)?),
+        };
+        let group = Field::group_type_builder(&self.name).with_repetition(Repetition::REQUIRED);
+        group.with_logical_type(logical).with_fields(fields).build().map(Arc::new)
     }
 }
 
-fn scalar(tokens: &Tokens, range: Range<usize>, arguments: &[Range<usize>]) -> Option<Scalar> {
-    let number = |index: usize| tokens.text(arguments.get(index)?.start).parse().ok();
-    let name = tokens.text(range.start);
-    Some(match Type::parse(tokens.source(range))?.class().clone() {
+fn scalar(kind: &Type) -> Option<Scalar> {
+    Some(match kind.class().clone() {
         Class::Bool => Scalar::Bool,
         Class::Integer { bits: bits @ (8 | 16 | 32 | 64), is_signed } => {
             Scalar::Integer { bits, is_signed }
@@ -202,10 +176,12 @@ fn scalar(tokens: &Tokens, range: Range<usize>, arguments: &[Range<usize>]) -> O
         // An interval, which is a count.
         Class::Integer { bits: 0, .. } => Scalar::Integer { bits: 64, is_signed: true },
         Class::Integer { .. } => Scalar::WideNumber,
-        Class::Float if name == "Float64" => Scalar::Float64,
+        Class::Float if kind.unwrapped().name() == "Float64" => Scalar::Float64,
         Class::Float => Scalar::Float32,
-        Class::Decimal => match (number(0)?, number(1)?) {
-            (precision @ ..=MOST_DIGITS, scale) => Scalar::Decimal { precision, scale },
+        Class::Decimal => match kind.precision_and_scale()? {
+            (precision @ ..=MOST_DIGITS, scale) => {
+                Scalar::Decimal { precision: precision as u32, scale: scale.try_into().ok()? }
+            }
             _ => Scalar::WideNumber,
         },
         Class::Date { .. } => Scalar::Date,
