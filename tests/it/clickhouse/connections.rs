@@ -162,7 +162,7 @@ fn a_hung_connection_costs_the_others_nothing() {
     proxy.set(Fault::Down);
     on(&client, "staging", "SELECT 2").says("unavailable", "ClickHouse");
     proxy.set(Fault::None);
-    eventually("it is up again", || of("up", "staging") == 1.0);
+    eventually("it is up again", || of("connection_up", "staging") == 1.0);
 }
 
 #[test]
