@@ -2,6 +2,10 @@
 //!
 //! Each of the [`rules`] looks at an expression's form first, then at its columns' types, and last
 //! at the data, so a query with no suspect form costs no look-up and no probe.
+//!
+//! [`blocks`] numbers the statement's SELECTs and lists their expressions. A rule sees each of
+//! those as a [`subexpr`], asks the [`resolver`] what its names stand for, and gives a [`suspect`],
+//! which a [`probe`] may then confirm.
 
 mod blocks;
 mod probe;

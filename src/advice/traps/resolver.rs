@@ -94,7 +94,7 @@ impl Resolver<'_> {
         columns.iter().find(|stored| stored.name == column.name).map(Column::kind)
     }
 
-    /// The subexpr, then what it stands for, and so on through aliases, CTEs and subqueries.
+    /// The expression, then what it stands for, and so on through aliases, CTEs and subqueries.
     pub(super) fn meanings<'a>(
         &'a self,
         subexpr: Subexpr<'a>,
@@ -102,7 +102,7 @@ impl Resolver<'_> {
         successors(Some(Meaning::Subexpr(subexpr)), |meaning| self.follow(*meaning)).take(MAX_DEPTH)
     }
 
-    /// The last of the subexpr's meanings: a table's column, or an expression that is not a name.
+    /// The last of its meanings: a table's column, or an expression that is not a name.
     pub(super) fn origin<'a>(&'a self, subexpr: Subexpr<'a>) -> Meaning<'a> {
         self.meanings(subexpr).last().unwrap_or(Meaning::Subexpr(subexpr))
     }

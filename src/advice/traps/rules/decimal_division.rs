@@ -65,6 +65,12 @@ mod tests {
     }
 
     #[test]
+    fn a_very_long_expression_is_quoted_in_part() {
+        let sql = format!("SELECT tax / nullIf(total, 0{}) FROM orders", " + 1".repeat(480));
+        assert!(RULE.note(&sql).unwrap().contains("…` divides a Decimal"));
+    }
+
+    #[test]
     fn a_decimal_is_followed_through_aliases_and_subqueries() {
         for sql in [
             "SELECT sum(tax) AS t, sum(total) AS total, t / total FROM orders",

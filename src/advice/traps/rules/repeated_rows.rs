@@ -127,6 +127,13 @@ mod tests {
     }
 
     #[test]
+    fn a_value_as_deep_as_the_parser_allows_is_given_up_on() {
+        let sum = |terms: usize| format!("SELECT sum(total{}) {JOIN}", " + 1".repeat(terms));
+        assert!(RULE.suspects(&sum(20)));
+        assert!(!RULE.suspects(&sum(480)));
+    }
+
+    #[test]
     fn an_aggregate_that_no_join_can_inflate_is_no_trap() {
         for sql in [
             format!("SELECT sum(total * qty) {JOIN}"),
