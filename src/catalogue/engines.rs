@@ -93,7 +93,8 @@ pub(crate) fn passes_columns_on(engine: &str) -> bool {
 
 /// [`has_own_rows`] as a condition on `system.tables`.
 pub(super) fn has_own_rows_sql() -> String {
-    let (names, prefixes) = ([OWN_ROWS, STREAMS].concat().join("|"), OWN_ROWS_PREFIXES.join("|"));
+    let names = [OWN_ROWS, STREAMS].concat().join("|");
+    let prefixes = OWN_ROWS_PREFIXES.join("|");
     format!("match(engine, 'MergeTree$|^({names})$|^({prefixes})')")
 }
 

@@ -22,8 +22,6 @@ use crate::{
 
 /// What a map or set takes for each entry, beyond the entry's own text.
 const SLOT_BYTES: usize = 64;
-/// About what SQL takes once it is parsed, for each byte of its text.
-const PARSED_BYTES: usize = 16;
 
 /// What holds for a login across its databases.
 pub(crate) struct Overview {
@@ -265,7 +263,7 @@ impl Column {
 
 impl HeapBytes for Column {
     fn heap_bytes(&self) -> usize {
-        let kind = self.type_name.len() * (1 + PARSED_BYTES);
+        let kind = self.type_name.len() * Type::BYTES_PER_CHAR;
         self.name.len() + kind + self.default.len() + self.comment.len()
     }
 }

@@ -125,7 +125,8 @@ impl Tables {
         {
             return Some(vec![Input::Seen(shard)]);
         }
-        let (sources, mut found) = (table.sources()?, Vec::new());
+        let sources = table.sources()?;
+        let mut found = Vec::new();
         for function in &sources.functions {
             if self.overview.as_ref()?.user_functions.contains_key(function) {
                 return None;
@@ -159,7 +160,8 @@ impl Tables {
 
     /// `roots` and all that they are known to read, each once.
     pub(crate) fn with_sources(&self, roots: &[Arc<Table>]) -> Vec<Arc<Table>> {
-        let (mut pending, mut seen) = (Vec::from_iter(roots), HashSet::new());
+        let mut pending = Vec::from_iter(roots);
+        let mut seen = HashSet::new();
         let mut found = Vec::new();
         while let Some(table) = pending.pop() {
             if seen.insert(Arc::as_ptr(table)) {

@@ -74,6 +74,9 @@ pub(crate) enum Class {
 }
 
 impl Type {
+    /// About what a type's text and its parsed form take together, for each byte of the text.
+    pub(crate) const BYTES_PER_CHAR: usize = 16;
+
     pub(crate) fn new(name: impl Into<String>, arguments: Option<Vec<TypeArgument>>) -> Self {
         let name = name.into();
         let class = match wrapped(&name, arguments.as_deref()) {

@@ -86,9 +86,9 @@ impl RowSet {
 
     pub(crate) fn bytes(&self) -> usize {
         let origin: usize = self.origin.iter().map(|query| query.bytes()).sum();
-        origin
-            + self.json.len()
-            + self.columns.iter().chain(&self.types).map(String::len).sum::<usize>()
+        let names: usize = self.columns.iter().map(String::len).sum();
+        let types: usize = self.types.iter().map(String::len).sum();
+        origin + self.json.len() + names + types * Type::BYTES_PER_CHAR
     }
 
     /// The rows as values of the server's own.

@@ -211,7 +211,8 @@ impl<'a> Nested<'a> {
     ) -> Option<()> {
         let mut entries = Vec::new();
         self.items(b'}', |this, _| {
-            let (mut key, mut value) = (Vec::new(), Vec::new());
+            let mut key = Vec::new();
+            let mut value = Vec::new();
             this.value(key_kind, depth, &mut key)?;
             this.eat(b':')?;
             this.value(value_kind, depth, &mut value)?;

@@ -7,7 +7,7 @@ use crate::{
     text::clip,
 };
 
-/// How each begins. No function or table has such a name, and no caller may write one.
+/// How each given name begins. No function or table has such a name, and no caller may write one.
 pub(super) const PREFIX: &str = "__mcp_";
 /// Bounds how much longer a text can be with the caller's names put back.
 const MAX_SHOWN_CHARS: usize = 256;

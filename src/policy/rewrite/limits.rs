@@ -39,8 +39,8 @@ const BEFORE_POLICY: [&str; 4] = [
     "force_optimize_projection",
 ];
 
-/// A query's settings reach into views, row policies and computed columns, where one of meaning
-/// could change what they give away. These have no meaning there.
+/// A query's settings reach into views, row policies and computed columns. A setting that changes
+/// what SQL means could change what those give away. These settings change nothing there.
 #[rustfmt::skip]
 const MEANINGLESS: [&str; 6] = [
     "max_threads", "max_block_size", "join_algorithm", "max_bytes_before_external_group_by",
@@ -64,7 +64,8 @@ fn is_measure(function: &str) -> bool {
 }
 
 pub(super) fn check(survey: &Survey, tables: &Readables) -> Result<()> {
-    let (hides_rows, is_limited) = (tables.has_hidden_rows(), tables.limited().next().is_some());
+    let hides_rows = tables.has_hidden_rows();
+    let is_limited = tables.limited().next().is_some();
     let is_used = |name: &&&str| survey.functions.contains(&name.to_ascii_lowercase());
     if let Some(name) = BLOCK_FUNCTIONS.iter().filter(|_| hides_rows || is_limited).find(is_used) {
         return Err(refusal(
@@ -129,8 +130,8 @@ pub(super) fn check(survey: &Survey, tables: &Readables) -> Result<()> {
     })
 }
 
-/// ClickHouse gives such a column as a tuple of the keys that any row has. A parameterised view's
-/// columns are not known yet.
+/// ClickHouse gives a column of the old Object type as a tuple of the keys that any row has, hidden
+/// or not. A parameterised view's columns are not known yet, so any of them may be one.
 fn may_use_old_object(table: &Readable, survey: &Survey) -> bool {
     let may_be_one =
         |column: &Column| column.kind().has("Object") || !table.stored.is_as_inserted(&column.name);

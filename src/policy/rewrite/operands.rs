@@ -113,7 +113,8 @@ impl Operands<'_> {
     fn dictionary(&mut self, argument: &mut Expr) {
         let Some(name) = argument.as_dictionary() else { return };
         let Some((database, dictionary)) = name.as_table(self.default) else { return };
-        let (written, qualified) = (name.0.join("."), format!("{database}.{dictionary}"));
+        let written = name.0.join(".");
+        let qualified = format!("{database}.{dictionary}");
         *argument = Expr::text(&qualified);
         if written != qualified {
             let alias = self

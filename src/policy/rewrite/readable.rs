@@ -40,9 +40,9 @@ use crate::{
 const MAX_MENTIONS: usize = 5000;
 /// More parts than any path into a column needs.
 const MAX_NAME_PARTS: usize = 64;
-/// Each takes a pass over the statement's names.
+/// This is limited because each takes a pass over the statement's names.
 const MAX_LIMITED_TABLES: usize = 32;
-/// Each takes a round trip.
+/// This is limited because each takes a round trip to ClickHouse.
 const MAX_DESCRIBED_VIEWS: usize = 8;
 
 pub(in crate::policy) struct Readable {
@@ -51,7 +51,7 @@ pub(in crate::policy) struct Readable {
     pub(super) is_limited: bool,
     pub(super) hides_rows: bool,
     is_wholly_open: bool,
-    /// The open ones.
+    /// The columns that the caller may read.
     pub(super) columns: Vec<Column>,
     /// The names of those that are only a part of a hidden column.
     pub(super) parts: HashSet<String>,
@@ -275,8 +275,8 @@ impl Readables {
         scoped: &ScopedCatalogue,
         names: &[(&str, &str)],
     ) -> Judged<()> {
-        let (gathered, known) =
-            (scoped.gather(names.iter().copied(), Age::AtMost(TTL)).await?, self.tables.len());
+        let gathered = scoped.gather(names.iter().copied(), Age::AtMost(TTL)).await?;
+        let known = self.tables.len();
         for (database, name) in names {
             gathered.get(database, name).ok_or_else(|| Refusal::outside(name))?;
             self.add(require_whole(&gathered, database, name)?);
@@ -323,7 +323,8 @@ impl Readables {
 
     /// The queries that must succeed before an argument may go to a view that hides rows.
     pub(super) fn trials(&self, survey: &Survey) -> Judged<Trials> {
-        let (mut trials, mut seen) = (Trials::new(), HashSet::new());
+        let mut trials = Trials::new();
+        let mut seen = HashSet::new();
         for (name, call) in &survey.view_calls {
             let Some(view) = self.named(name).filter(|it| it.hides_rows) else { continue };
             let Some(call @ Relation::Function { arguments, .. }) = call else {
@@ -429,7 +430,7 @@ impl Readables {
         self.limited().flat_map(|table| &table.hidden_names)
     }
 
-    /// Without their comments, which may hold hidden names.
+    /// The open columns of all the tables, without their comments, which may hold hidden names.
     pub(in crate::policy) fn open_columns(&self) -> Vec<Column> {
         let columns = self.iter().flat_map(|table| &table.columns);
         columns.map(|column| Column::derived(&column.name, &column.type_name)).collect()

@@ -161,7 +161,8 @@ impl Confinement<'_> {
 struct Sources<'a> {
     plan: &'a Confinement<'a>,
     given_names: &'a mut GivenNames,
-    /// The name given to each CTE, by its number. Were it out of force, no table would answer to that.
+    /// The name given to each CTE, by its number. No table has such a name, so a use of the CTE where
+    /// it is not in force gives an error and reads nothing.
     ctes: HashMap<usize, String>,
     /// For each qualifier that is in force, what it now is, the innermost last.
     qualifiers: HashMap<Vec<String>, Vec<Option<Qualifier<'a>>>>,
@@ -209,7 +210,8 @@ impl<'a> Sources<'a> {
     }
 
     fn replacements(&mut self, select: &Select) -> Result<Vec<Option<Replacement<'a>>>> {
-        let (plan, mut replacements) = (self.plan, Vec::new());
+        let plan = self.plan;
+        let mut replacements = Vec::new();
         for source in select.sources() {
             if let Some((sample, table)) =
                 source.sample.as_ref().zip(plan.tables.get(&source.relation))
@@ -332,8 +334,8 @@ impl<'a> Sources<'a> {
         });
         self.extras.push(extras.collect());
         // For each correlated subquery, 25.8 copies the plan of the sources and of the earlier subqueries.
-        let (was_copied, is_correlated) =
-            (self.is_copied, correlated.iter().any(|it| !it.is_empty()));
+        let was_copied = self.is_copied;
+        let is_correlated = correlated.iter().any(|it| !it.is_empty());
         self.is_copied |= is_correlated && correlated::subqueries(select) > 1;
         self.walk_select(select);
         self.is_copied = was_copied;

@@ -35,8 +35,9 @@ pub(super) struct Replacement<'a> {
     pub(super) has_barrier: bool,
     /// The open columns that the statement could use.
     pub(super) columns: Vec<Column>,
-    /// Those of them that `*` would not take from the table itself, and those that no pattern would.
+    /// Those of them that `*` would not take from the table itself.
     pub(super) unstarred: Vec<String>,
+    /// Those of them that no pattern would take from it either.
     pub(super) unmatched: Vec<String>,
 }
 
@@ -102,7 +103,8 @@ impl<'a> Replacement<'a> {
         is_copied: bool,
     ) -> Result<()> {
         let relation = std::mem::replace(&mut source.relation, Relation::Table(Name::of([INNER])));
-        let (is_final, sample) = (std::mem::take(&mut source.is_final), source.sample.take());
+        let is_final = std::mem::take(&mut source.is_final);
+        let sample = source.sample.take();
         if reading == Reads::Nothing {
             source.relation = self.empty_table();
             return Ok(());

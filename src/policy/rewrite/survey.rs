@@ -16,15 +16,15 @@ pub(super) struct Survey {
     pub(super) view_calls: Vec<(Name, Option<Relation>)>,
     /// How many times tables and CTEs are named.
     pub(super) mentions: usize,
-    /// `None` for one whose name is computed.
+    /// Each dictionary that is read, with `None` for one whose name is computed.
     pub(super) dictionaries: Vec<Option<Name>>,
     /// The names on the right of an IN that no CTE has.
     pub(super) sets: Vec<Name>,
-    /// Those that one has.
+    /// The names on the right of an IN that a CTE has.
     pub(super) cte_sets: Vec<String>,
     /// Each name in an expression, split at every dot, even one in quotes.
     pub(super) paths: HashSet<Vec<String>>,
-    /// The parts of those.
+    /// Every part of every one of `paths`.
     pub(super) words: HashSet<String>,
     /// Each alias of an expression, with the name that it stands for if it is no more than that.
     pub(super) aliases: HashMap<String, Option<Name>>,
@@ -36,11 +36,13 @@ pub(super) struct Survey {
     pub(super) qualifiers: HashSet<String>,
     pub(super) functions: HashSet<String>,
     pub(super) settings: Vec<String>,
-    /// The kind of each EXPLAIN, and whether any is only a part of the statement.
+    /// The kind of each EXPLAIN.
     pub(super) explains: Vec<&'static str>,
+    /// Whether an EXPLAIN is only a part of the statement.
     pub(super) reads_plan: bool,
-    /// Whether anything takes columns without naming them, and whether by a pattern.
+    /// Whether anything takes columns without naming them.
     pub(super) has_matcher: bool,
+    /// Whether anything takes columns by a pattern.
     pub(super) has_pattern: bool,
     queries: usize,
 }
@@ -100,7 +102,10 @@ impl Survey {
 
 /// EXISTS reads no column, so its `*` needs none.
 fn drop_star(query: &mut Query) {
-    let (Arm::Select(select), true) = (&mut query.first, query.rest.is_empty()) else { return };
+    let Arm::Select(select) = &mut query.first else { return };
+    if !query.rest.is_empty() {
+        return;
+    }
     let is_star = |item: &Expr| match item {
         Expr::Matcher(it) => it.columns == Matched::All && it.transformers.is_empty(),
         _ => false,

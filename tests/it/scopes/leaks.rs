@@ -447,6 +447,21 @@ fn neither_a_setting_nor_a_plan_gets_at_a_formula_over_a_hidden_column() {
 }
 
 #[test]
+fn a_default_that_begins_with_a_hidden_column_closes_settings_too() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE t (id UInt8, at DateTime, day Date DEFAULT toDate(at)) ENGINE = MergeTree ORDER BY id
+         CREATE TABLE u (id UInt8, at DateTime, day Date DEFAULT today()) ENGINE = MergeTree ORDER BY id",
+    );
+    let scope = json!({"allowedTables": ["t", "u"], "allowedColumns": {"t": ["id", "day"], "u": ["id", "day"]}});
+    let client = Setup::new().database(&database).stdio_scope(&scope).stdio();
+    let read = |table| {
+        client.query(&format!("SELECT day FROM {table} SETTINGS session_timezone = 'Asia/Tokyo'"))
+    };
+    read("t").says("not_read_only", "session_timezone");
+    assert_eq!(read("u").outcome(), "ok");
+}
+
+#[test]
 fn a_copy_tells_nothing_of_the_operand_beneath_a_null() {
     let database = CLICKHOUSE.database_with(
         "CREATE TABLE staff (wage UInt32, bonus Nullable(UInt32)) ENGINE = Null

@@ -16,7 +16,7 @@ pub(super) type Place = (String, Option<Name>);
 #[derive(Default)]
 pub(in crate::policy::rewrite) struct ColumnTypes {
     by_table: HashMap<Name, HashMap<String, Type>>,
-    /// That of the first column of each name, in any of the tables.
+    /// The type of the first column that was seen with each name, in any of the tables.
     by_name: HashMap<String, Type>,
     /// The names that have types of more than one kind.
     conflicting: HashSet<String>,

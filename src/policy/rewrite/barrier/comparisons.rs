@@ -77,10 +77,8 @@ impl<'a, F: Fn(&Name) -> Option<&'a Column>> Comparisons<'a, F> {
             }
             Expr::Between(between) => {
                 let (value, column) = self.operand(&between.value)?;
-                let (low, high) = (
-                    self.constant(column, GreaterOrEqual, &between.low)?,
-                    self.constant(column, LessOrEqual, &between.high)?,
-                );
+                let low = self.constant(column, GreaterOrEqual, &between.low)?;
+                let high = self.constant(column, LessOrEqual, &between.high)?;
                 Expr::Between(Between { value, is_negated: between.is_negated, low, high }.into())
             }
             Expr::Binary(left, operator @ In { .. }, list) if is_list_of_constants(list) => {
@@ -109,7 +107,8 @@ impl<'a, F: Fn(&Name) -> Option<&'a Column>> Comparisons<'a, F> {
         })
     }
 
-    /// A stored column whose values are all of one type. An index also holds the values beneath NULLs.
+    /// A stored column whose values are all of one type. A masked one will not do, since an index
+    /// also holds the values beneath its NULLs.
     fn operand(&self, expr: &Expr) -> Option<(Expr, &'a Column)> {
         let Expr::Name(name) = expr.without_brackets() else { return None };
         let column = (self.column)(name)
@@ -140,7 +139,8 @@ impl<'a, F: Fn(&Name) -> Option<&'a Column>> Comparisons<'a, F> {
     }
 }
 
-/// Against a finer constant it is the column that is scaled, and only a time or a small integer is sure to fit.
+/// Where the constant has more decimal places than the column, ClickHouse scales the column up to
+/// match. Only a time or a small integer is sure not to overflow then.
 pub(super) fn fits(column: &Class, scale: u8) -> bool {
     match column {
         _ if scale == 0 => true,

@@ -18,7 +18,7 @@ use crate::{
     store::Age,
 };
 
-/// What the name of a layout holds if its dictionary keeps nothing of a NULL but its flag.
+/// A dictionary whose layout has one of these in its name keeps nothing of a NULL but its flag.
 const SAFE_LAYOUTS: [&str; 3] = ["FLAT", "HASHED", "DIRECT"];
 
 pub(in crate::policy::rewrite) fn has_nulls(column: &Column) -> bool {

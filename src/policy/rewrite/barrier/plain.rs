@@ -9,7 +9,7 @@ use crate::{
 
 const AGGREGATES: &[&str] = &["count", "sum", "avg", "min", "max", "any", "uniq", "uniqExact"];
 
-/// Returns whether the statement is such a one, and if so adds the guards that its comparisons need.
+/// Returns whether the statement is plain, and if so adds the guards that its comparisons need.
 /// One that would get neither a barrier nor emptied NULLs anyway is not looked at.
 pub(in crate::policy::rewrite) fn accept(
     tree: &mut Tree,
@@ -60,7 +60,8 @@ fn guards(select: &Select, survey: &Survey, tables: &Readables) -> Option<Vec<Ex
         return None;
     };
     let [FromItem::Source(_, source)] = from.as_slice() else { return None };
-    let (table, qualifier) = (tables.get(&source.relation)?, source.qualifier()?);
+    let table = tables.get(&source.relation)?;
+    let qualifier = source.qualifier()?;
     let column = |name: &Name| table.column_meant(name, qualifier, survey);
     let is_column = |expr: &Expr| matches!(expr, Expr::Name(name) if column(name).is_some());
     let is_value = |expr: &Expr| match expr {
@@ -83,7 +84,8 @@ fn guards(select: &Select, survey: &Survey, tables: &Readables) -> Option<Vec<Ex
         _ => is_value(key) || matches!(key, Expr::Keyword(_)),
     };
     let is_count = |count: &Expr| matches!(count, Expr::Number(_) | Expr::Parameter(..));
-    // NULLs are sorted by what lies beneath them, until a grouping has dropped that. A parameterised view's columns are not known yet.
+    // ClickHouse sorts NULLs by the values beneath them, unless a grouping has dropped those values.
+    // A parameterised view's columns are not known yet, so any of them may be masked.
     let may_unmask = !order.is_empty()
         && group.keys.is_empty()
         && (table.may_use_mask(survey) || table.columns.is_empty());

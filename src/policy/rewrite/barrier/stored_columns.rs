@@ -36,17 +36,19 @@ const SAFE_FUNCTIONS: &[&str] = &[
     "toIntervalMonth", "toIntervalYear", "count", "sum", "avg", "min", "max", "any", "uniq",
 ];
 
-/// It goes by names alone, across all the definitions, so a doubt only costs some pruning.
+/// Columns are matched by name alone, across all the definitions. One that is in doubt counts as
+/// computed, which only costs some pruning.
 #[derive(Default)]
 pub(in crate::policy::rewrite) struct StoredColumns {
     stored: HashSet<String>,
     computed: HashSet<String>,
-    /// Those whose values an expression may have made as they were stored.
+    /// The columns whose values may have been made by an expression as the row was inserted.
     filled_in: HashSet<String>,
     /// Whether any of the tables may hold a masked value, even if the caller may read them all.
     pub(in crate::policy::rewrite) holds_masks: bool,
-    /// Whether a materialized view fills any of them, and whether any such keeps each block as it came.
+    /// Whether a materialized view fills any of the tables, and so may have left traces of what it dropped.
     pub(in crate::policy::rewrite) has_remains: bool,
+    /// Whether such a table keeps each block as it came, with its LowCardinality dictionaries.
     pub(in crate::policy::rewrite) keeps_dictionaries: bool,
     /// The name that each alias stands for.
     renamed: HashMap<String, String>,
@@ -71,7 +73,8 @@ impl StoredColumns {
         scoped: &ScopedCatalogue,
         table: &VisibleTable,
     ) -> Result<Self> {
-        let (mut found, mut pending) = (Self::default(), vec![&table.table]);
+        let mut found = Self::default();
+        let mut pending = vec![&table.table];
         let mut seen = HashSet::new();
         while let Some(next) = pending.pop().filter(|_| seen.len() <= MAX_TABLES) {
             if !seen.insert(Arc::as_ptr(next).addr()) {
@@ -118,7 +121,7 @@ impl StoredColumns {
             found.is_unknown |= seen.len() > MAX_TABLES;
             pending.extend(here);
         }
-        // After a column's name comes a field of it, and not the stored column that is spelt so.
+        // In `a.b`, where `a` is a column, `b` is a field of it and not the stored column `b`.
         for (alias, qualifier) in std::mem::take(&mut found.qualified) {
             if found.types.first(&qualifier).is_some() || found.types.aliases.contains(&qualifier) {
                 found.computed.insert(alias);

@@ -77,7 +77,8 @@ fn unchecked() -> Error {
     )
 }
 
-/// ClickHouse takes other spellings too, and the last of two values.
+/// `None` unless each argument is given once, as `name = value`. ClickHouse takes other spellings
+/// too, and uses the last of two values, so the value that we tried might not be the one used.
 fn by_name(arguments: &[Expr]) -> Option<HashMap<&str, &Expr>> {
     let mut values = HashMap::new();
     for argument in arguments {
@@ -88,7 +89,7 @@ fn by_name(arguments: &[Expr]) -> Option<HashMap<&str, &Expr>> {
     Some(values)
 }
 
-/// These keep their argument's decimal places.
+/// The argument of an aggregate that keeps its argument's decimal places, or else `expr` itself.
 fn without_aggregate(expr: &Expr) -> &Expr {
     match expr.core() {
         Expr::Call(call) if listed(&["sum", "min", "max", "any"], &call.name) => {
@@ -105,7 +106,8 @@ fn needs_no_conversion(constant: &Expr, column_type: Option<&Type>) -> bool {
     are_alike(own, kind)
 }
 
-/// Against a finer constant it is the column that is scaled, which may fail for some values.
+/// Where the constant has more decimal places than the column, ClickHouse scales the column up to
+/// match, which may fail for some of its values.
 fn suits(constant: &Expr, column_type: Option<&Type>) -> bool {
     let is_text = matches!(constant.core(), Expr::Call(call) if listed(MAKE_TEXT, &call.name));
     match (constants::scale(constant), column_type.map(Type::class)) {
@@ -176,7 +178,8 @@ impl<'a> MadeUpRow<'a> {
     }
 }
 
-/// ClickHouse would skip a NULL, and takes another path for a constant.
+/// A default value that is neither NULL nor constant. ClickHouse would not run a function on a
+/// NULL, and runs other code for a constant than for a column.
 fn column_of(default_function: &str, argument: Expr) -> Expr {
     let steps = [default_function, "assumeNotNull", "materialize"];
     steps.iter().fold(argument, |value, step| Expr::call(step, vec![value]))
