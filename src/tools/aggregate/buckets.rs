@@ -149,3 +149,72 @@ impl<'a> Buckets<'a> {
         format!("{start} + 3600 * (toString({start}) < {wall_clock})")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with<T>(interval: &str, is_date: bool, read: impl Fn(Buckets) -> T) -> Option<T> {
+        let clock = Clock::example(is_date);
+        let window = Window::new(None, None, None, &clock).unwrap();
+        Buckets::new(interval, &clock, &window).ok().map(read)
+    }
+
+    #[test]
+    fn equal_intervals_give_the_same_buckets() {
+        let sql = |interval| with(interval, false, |it| (it.of_row(), it.fill())).unwrap();
+        for (one, other) in
+            [("60 minutes", "hour"), ("180m", "3h"), ("quarter", "3mo"), ("2y", "24mo")]
+        {
+            assert_eq!(sql(one), sql(other));
+        }
+        // Weeks start on a Monday, and runs of seven days on the first day of the epoch.
+        assert_ne!(sql("week"), sql("7d"));
+    }
+
+    #[test]
+    fn empty_buckets_are_filled_in_steps_of_the_key() {
+        for (interval, step) in [
+            ("15m", "INTERVAL 15 MINUTE"),
+            ("6h", "1"),
+            ("3d", "3"),
+            ("2w", "14"),
+            ("year", "INTERVAL 12 MONTH"),
+        ] {
+            assert_eq!(
+                with(interval, false, |it| it.fill()).unwrap(),
+                format!("WITH FILL STEP {step}")
+            );
+        }
+    }
+
+    #[test]
+    fn no_bucket_is_longer_than_its_days() {
+        for (interval, days) in
+            [("15m", 1), ("1441m", 2), ("36h", 2), ("2w", 14), ("month", 31), ("quarter", 93)]
+        {
+            assert_eq!(with(interval, false, |it| it.days()), Some(days), "{interval}");
+        }
+    }
+
+    #[test]
+    fn only_buckets_of_several_hours_need_a_label_apart_from_their_key() {
+        let label = |interval| with(interval, false, |it| it.label("k")).unwrap();
+        assert_eq!([label("hour"), label("day"), label("month")], ["k", "k", "k"]);
+        assert!(label("6h").contains("k * 21600"));
+    }
+
+    #[test]
+    fn an_interval_must_be_one_that_the_column_can_have() {
+        for (interval, is_date, is_taken) in [
+            ("day", true, true),
+            ("hour", true, false),
+            ("48h", true, false),
+            ("10000s", false, true),
+            ("10001s", false, false),
+            ("daily", false, false),
+        ] {
+            assert_eq!(with(interval, is_date, |_| ()).is_some(), is_taken, "{interval}");
+        }
+    }
+}

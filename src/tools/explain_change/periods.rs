@@ -212,3 +212,60 @@ pub(super) fn unlike_note([baseline, current]: &[Period; 2]) -> Option<String> {
         "The periods cover different {unlike}. To rule out a regular cycle, set baseline_from a week before the start."
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A period in the past, which starts at `label` and at the Unix time 0.
+    fn period(label: &str, hours: i64) -> Period {
+        Period {
+            name: "current",
+            span: 0..hours * HOUR,
+            labels: [label.into(), String::new()],
+            condition: String::new(),
+            is_dates: false,
+            now: 1000 * DAY,
+        }
+    }
+
+    #[test]
+    fn periods_are_unlike_in_length_weekend_or_time_of_day() {
+        // 2 March 2026 is a Monday.
+        let note = |baseline, hours, current, current_hours| {
+            unlike_note(&[period(baseline, hours), period(current, current_hours)])
+                .unwrap_or_default()
+        };
+        assert_eq!(note("2026-03-02 00:00:00", 24, "2026-03-03 00:00:00", 24), "");
+        // A week in which the clocks go forward is an hour short.
+        assert_eq!(note("2026-03-16 00:00:00", 168, "2026-03-23 00:00:00", 167), "");
+        assert!(
+            note("2026-03-02 00:00:00", 24, "2026-03-03 00:00:00", 72)
+                .contains("3 days against the baseline's 24 hours")
+        );
+        assert!(
+            note("2026-03-01 00:00:00", 24, "2026-03-02 00:00:00", 24).contains("more weekend")
+        );
+        assert!(note("2026-03-02 06:00:00", 6, "2026-03-02 12:00:00", 6).contains("times of day"));
+    }
+
+    #[test]
+    fn a_period_is_partial_if_it_runs_on_or_has_an_unlikely_gap() {
+        let day = period("2026-03-02 00:00:00", 24);
+        assert_eq!(day.partial_note(1000.0, [0, 86_399]), None);
+        assert!(
+            day.partial_note(1000.0, [6 * 3600, 86_399])
+                .unwrap()
+                .contains("first 6 hours have no rows")
+        );
+        // With 20 rows a day, six empty hours are only five average gaps.
+        assert_eq!(day.partial_note(20.0, [6 * 3600, 86_399]), None);
+        let running = Period { now: 21 * HOUR, ..day };
+        assert!(
+            running
+                .partial_note(1000.0, [0, 75_599])
+                .unwrap()
+                .contains("3 hours of it are still to come")
+        );
+    }
+}

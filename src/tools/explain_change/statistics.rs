@@ -203,3 +203,100 @@ fn as_normal_score(t: f64, rows: f64) -> f64 {
     let freedom = (rows - 2.0).max(1.0);
     (freedom * (t * t / freedom).ln_1p()).sqrt().copysign(t)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// So many values with this mean and standard deviation.
+    fn values(rows: f64, mean: f64, deviation: f64) -> Moments {
+        Moments { rows, sum: rows * mean, squares: rows * (mean * mean + deviation * deviation) }
+    }
+
+    fn counts(before: f64, after: f64) -> Tally {
+        Tally { baseline: values(before, 1.0, 0.0), current: values(after, 1.0, 0.0) }
+    }
+
+    /// A thousand rows a period, with a standard deviation of 2.
+    fn means(before: f64, after: f64) -> Tally {
+        Tally { baseline: values(1000.0, before, 2.0), current: values(1000.0, after, 2.0) }
+    }
+
+    #[track_caller]
+    fn assert_near(found: f64, expected: f64, tolerance: f64) {
+        assert!((found - expected).abs() <= tolerance, "{found} is not {expected}");
+    }
+
+    #[test]
+    fn moments_give_the_mean_and_the_scatter() {
+        // The values 1, 2, 3 and 6 lie 2, 1, 0 and 3 from their mean.
+        let moments = Moments { rows: 4.0, sum: 12.0, squares: 50.0 };
+        assert_eq!((moments.mean(), moments.scatter()), (3.0, 14.0));
+        assert_eq!(Moments::default().scatter(), 0.0);
+    }
+
+    #[test]
+    fn a_count_moves_as_the_difference_of_two_poisson_counts() {
+        // (225 - 175) / sqrt(225 + 175)
+        assert_near(counts(175.0, 225.0).sum_score(), 2.5, 1e-9);
+        assert_near(counts(225.0, 175.0).sum_score(), -2.5, 1e-9);
+        assert_eq!(Tally::default().sum_score(), 0.0);
+    }
+
+    #[test]
+    fn growth_in_rows_scores_as_the_root_of_pearsons_chi_squared() {
+        // 2000 * (100 * 800 - 200 * 900)^2 / (300 * 1700 * 1000 * 1000) is 39.216.
+        let (segment, rest) = (counts(100.0, 200.0), counts(900.0, 800.0));
+        assert_near(Test::Rows.score(segment, rest), 6.262, 0.001);
+        assert_near(Test::Rows.score(rest, segment), -6.262, 0.001);
+    }
+
+    #[test]
+    fn growth_by_one_factor_sets_no_segment_apart() {
+        assert_near(Test::Sum.score(counts(100.0, 300.0), counts(900.0, 2700.0)), 0.0, 1e-9);
+    }
+
+    #[test]
+    fn a_mean_moves_by_its_standard_error() {
+        // 0.2 / sqrt(4 / 1000 + 4 / 1000)
+        assert_near(means(10.0, 10.2).mean_score(), 2.236, 0.005);
+        // 0.4 / sqrt(4 * 4 / 1000), against a rest that stays where it was.
+        assert_near(Test::Mean.score(means(10.0, 10.4), means(10.0, 10.0)), 3.162, 0.005);
+    }
+
+    #[test]
+    fn means_that_move_by_one_amount_or_by_one_factor_move_evenly() {
+        let rest = means(10.0, 11.0);
+        for current in [101.0, 105.0, 110.0] {
+            assert_near(Test::Mean.score(means(100.0, current), rest), 0.0, 1e-6);
+        }
+        assert!(Test::Mean.score(means(100.0, 120.0), rest) > NOTICEABLE);
+        assert!(Test::Mean.score(means(100.0, 99.0), rest) < -NOTICEABLE);
+    }
+
+    #[test]
+    fn too_few_rows_score_nothing() {
+        let two_rows = Tally { baseline: values(2.0, 10.0, 0.1), current: values(2.0, 900.0, 0.1) };
+        assert_eq!(Test::Mean.score(two_rows, means(10.0, 10.0)), 0.0);
+        assert_eq!(Test::Rows.score(counts(1.0, 500.0), Tally::default()), 0.0);
+    }
+
+    #[test]
+    fn students_t_becomes_the_normal_score_of_the_same_tail() {
+        // From a table of t, for the tail of 2.5% that a normal score of 1.960 leaves.
+        for (freedom, t) in [(10.0, 2.228), (30.0, 2.042), (120.0, 1.980)] {
+            assert_near(as_normal_score(t, freedom + 2.0), 1.960, 0.05);
+            assert_near(as_normal_score(-t, freedom + 2.0), -1.960, 0.05);
+        }
+    }
+
+    #[test]
+    fn a_gap_is_averaged_over_the_periods_that_have_it() {
+        let (size, score) = gap(means(14.0, 16.0), means(10.0, 10.0));
+        assert_eq!(size, 5.0);
+        // (4 + 6) / sqrt(4 * 4 / 1000)
+        assert_near(score, 79.057, 0.001);
+        let new = Tally { baseline: Moments::default(), current: values(1000.0, 16.0, 2.0) };
+        assert_eq!(gap(new, means(10.0, 10.0)).0, 6.0);
+    }
+}

@@ -273,3 +273,96 @@ fn coerce(value: Value, shape: Shape) -> Option<Value> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::{Arguments as _, ChartKind, JsonObject, Note, check, schema};
+    use crate::{error::Result, output::Audience};
+
+    arguments! {
+        table: String = "A table.",
+        top: Option<usize> = "How many.",
+        timeout: Option<f64> = "Seconds.",
+        fresh: bool = "Anew.",
+        metrics: Vec<String> = Note::from("Metrics."),
+        filters: Vec<Value> = "Conditions.",
+        params: JsonObject = "Values.",
+        chart: Option<ChartKind> = "A chart.",
+    }
+
+    /// The arguments `given`, with a table unless they name one.
+    fn read(given: Value) -> Result<Arguments> {
+        let mut given = given.as_object().unwrap().clone();
+        given.entry("table").or_insert(json!("t"));
+        check(given, Arguments::PARAMETERS).map(Arguments::take)
+    }
+
+    #[test]
+    fn values_that_clients_send_as_text_are_read_as_their_types() {
+        let read = read(json!({
+        "table": 2026, "top": "25", "timeout": "0.5", "fresh": " True", "metrics": "[\"a\", \"b\"]",
+        "filters": "{\"column\": \"a\"}", "params": "{\"id\": 1}", "chart": "Bar",
+    }))
+    .unwrap();
+        assert_eq!(
+            (&*read.table, read.top, read.timeout, read.fresh),
+            ("2026", Some(25), Some(0.5), true)
+        );
+        assert_eq!(read.metrics, ["a", "b"]);
+        assert_eq!(read.filters, [json!({"column": "a"})]);
+        assert_eq!(read.params["id"], 1);
+        assert!(matches!(read.chart, Some(ChartKind::Bar)));
+    }
+
+    #[test]
+    fn blank_values_stand_for_arguments_left_out() {
+        let read =
+            read(json!({"top": 0, "timeout": "0", "metrics": "", "params": null, "chart": false}))
+                .unwrap();
+        assert!(read.top.is_none() && read.timeout.is_none() && read.chart.is_none());
+        assert!(read.metrics.is_empty() && read.params.is_empty());
+    }
+
+    #[test]
+    fn a_value_of_the_wrong_shape_is_refused_with_the_arguments_description() {
+        for (name, value, hint) in [
+            ("table", json!(""), "A table."),
+            ("table", json!("x".repeat(2001)), "A table."),
+            ("top", json!(1.5), "How many."),
+            ("top", json!(-1), "How many."),
+            ("timeout", json!("soon"), "Seconds."),
+            ("fresh", json!("yes"), "Anew."),
+            ("metrics", json!(vec!["a"; 101]), "Metrics."),
+            ("filters", json!(["a = 1"]), "Conditions."),
+            ("chart", json!("pie"), "A chart."),
+        ] {
+            let error = read(json!({name: value})).err().unwrap();
+            assert!(error.message.starts_with(&format!("`{name}` ")), "{}", error.message);
+            assert_eq!(error.whole_hint().unwrap(), hint);
+        }
+    }
+
+    #[test]
+    fn an_unknown_argument_is_ignored_only_if_it_cannot_change_the_answer() {
+        for name in ["sessionId", "toolCallId", "_trace"] {
+            assert!(read(json!({name: "x"})).is_ok(), "{name}");
+        }
+        // A slip, a word that asks for other rows, and what may be a column to filter on.
+        for name in ["fliters", "where", "_limit", "country"] {
+            assert!(read(json!({name: "x"})).is_err(), "{name}");
+        }
+    }
+
+    #[test]
+    fn the_schema_gives_each_argument_one_plain_type() {
+        assert_eq!(
+            Value::from(schema(&Arguments::PARAMETERS[..2], Audience::default())),
+            json!({"type": "object", "required": ["table"], "properties": {
+                "table": {"type": "string", "description": "A table."},
+                "top": {"type": "integer", "minimum": 1, "description": "How many."},
+            }})
+        );
+    }
+}

@@ -244,3 +244,20 @@ fn in_units(instant: &str, per_second: i64) -> String {
         each => format!("intDiv({micros} + {}, {each})", each - 1),
     }
 }
+
+#[cfg(test)]
+impl Clock {
+    /// A Date or DateTime column `t` in UTC.
+    pub(in crate::tools) fn example(is_date: bool) -> Self {
+        Self {
+            name: "t".into(),
+            source: "t".into(),
+            encoding: Encoding::Native,
+            is_nullable: false,
+            is_date,
+            is_wide: false,
+            zone: ", 'UTC'".into(),
+            date_key: None,
+        }
+    }
+}

@@ -39,7 +39,7 @@ impl Field {
         Self::typed(&column.name, qualified(&column.name), column.kind().clone())
     }
 
-    fn typed(name: &str, sql: String, kind: Type) -> Self {
+    pub(super) fn typed(name: &str, sql: String, kind: Type) -> Self {
         let is_untyped = *kind.class() == Class::Mixed;
         Self {
             name: name.into(),

@@ -33,29 +33,23 @@ impl Metric {
     }
 
     pub(crate) async fn new(call: &Call, subject: &TableSchema, text: &str) -> Result<Self> {
-        let (function, argument) = match text.trim().split_once('(') {
-            Some((function, rest)) => {
-                (function, rest.strip_suffix(')').ok_or_else(|| unknown(text))?.trim())
+        match parse(text)? {
+            (function, Some(argument)) => {
+                Self::of(function, Field::single(call, subject, argument).await?)
             }
-            None => (text, ""),
-        };
-        let function = function.trim().to_ascii_lowercase();
-        let level = quantile_level(&function);
-        if function == "count" && matches!(argument, "" | "*") {
-            return Ok(Self {
+            (function, None) => Ok(Self {
                 name: function.clone(),
                 sql: "count()".into(),
                 function,
                 argument: None,
                 note: None,
-            });
-        } else if argument.is_empty()
-            || level.is_none()
-                && !["count", "sum", "avg", "min", "max", "uniq"].contains(&&*function)
-        {
-            return Err(unknown(text));
+            }),
         }
-        let mut column = Field::single(call, subject, argument).await?.where_present();
+    }
+
+    fn of(function: String, column: Field) -> Result<Self> {
+        let level = quantile_level(&function);
+        let mut column = column.where_present();
         let mut note = None;
         if column.is_untyped && !["count", "uniq"].contains(&&*function) {
             column = column.as_number();
@@ -121,6 +115,26 @@ impl Metric {
     }
 }
 
+/// The function in lower case, and its argument. Only a count of rows has none.
+fn parse(text: &str) -> Result<(String, Option<&str>)> {
+    let (function, argument) = match text.trim().split_once('(') {
+        Some((function, rest)) => {
+            (function, rest.strip_suffix(')').ok_or_else(|| unknown(text))?.trim())
+        }
+        None => (text, ""),
+    };
+    let function = function.trim().to_ascii_lowercase();
+    let is_known = ["count", "sum", "avg", "min", "max", "uniq"].contains(&&*function)
+        || quantile_level(&function).is_some();
+    if function == "count" && matches!(argument, "" | "*") {
+        Ok((function, None))
+    } else if is_known && !argument.is_empty() {
+        Ok((function, Some(argument)))
+    } else {
+        Err(unknown(text))
+    }
+}
+
 /// `p95` is 0.95, `p5` is 0.05, and both `p99.9` and `p999` are 0.999.
 fn quantile_level(function: &str) -> Option<String> {
     let percent = if function == "median" { "50" } else { function.strip_prefix('p')? };
@@ -159,4 +173,74 @@ fn unknown(text: &str) -> Error {
         format!("`{}` is not a metric.", clip(text, QUOTED_CHARS)),
         "Use count, or one of count, sum, avg, min, max, uniq, median and pNN with a column or expression, such as p95(latency) or avg(status = 'Error').",
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The metric of a column `x` of this type.
+    fn sql(function: &str, kind: &str) -> Option<String> {
+        Some(Metric::of(function.into(), Field::typed("x", "x".into(), Type::of(kind))).ok()?.sql)
+    }
+
+    #[test]
+    fn a_metric_is_a_known_function_of_one_argument() {
+        for text in ["count", " COUNT() ", "count(*)"] {
+            assert_eq!(parse(text).unwrap(), ("count".into(), None));
+        }
+        assert_eq!(parse("P95 ( f(a) )").unwrap(), ("p95".into(), Some("f(a)")));
+        for text in ["sum", "sum()", "sum(a", "sum(a) + 1", "stddev(a)", "p(a)", ""] {
+            assert!(parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_percentile_is_read_as_a_level() {
+        for (function, level) in [
+            ("median", "0.50"),
+            ("p5", "0.05"),
+            ("p95", "0.95"),
+            ("p99.9", "0.999"),
+            ("p999", "0.999"),
+            ("p0.1", "0.001"),
+            ("p100", "1"),
+        ] {
+            assert_eq!(quantile_level(function).as_deref(), Some(level));
+        }
+        for function in ["p", "p101", "p500", "p-1", "p9x", "p.5", "p99.999999"] {
+            assert_eq!(quantile_level(function), None, "{function}");
+        }
+    }
+
+    #[test]
+    fn a_total_of_no_rows_is_zero_and_any_other_metric_is_null() {
+        assert_eq!(sql("sum", "UInt32").unwrap(), "sum(x)");
+        assert_eq!(sql("uniq", "String").unwrap(), "uniqExact(x)");
+        assert_eq!(sql("max", "String").unwrap(), "if(count() = 0, NULL, max(x))");
+    }
+
+    #[test]
+    fn a_metric_stays_exact_in_its_columns_type() {
+        assert_eq!(sql("sum", "Nullable(UInt64)").unwrap(), "sum(toInt128(x))");
+        assert!(sql("p95", "Float64").unwrap().contains("quantileExactInclusive(0.95)(x)"));
+        assert!(sql("p95", "Decimal(9, 2)").unwrap().contains("quantileExact(0.95)(x)"));
+        for (function, kind) in
+            [("sum", "String"), ("avg", "Date"), ("p50", "String"), ("min", "Array(UInt8)")]
+        {
+            assert_eq!(sql(function, kind), None, "{function} of {kind}");
+        }
+    }
+
+    #[test]
+    fn a_state_is_finished_only_by_its_own_function() {
+        let state = |function: &str| format!("AggregateFunction({function}, UInt64)");
+        assert_eq!(sql("uniq", &state("uniqCombined")).unwrap(), "uniqCombinedMerge(x)");
+        assert!(
+            sql("p90", &state("quantilesTDigest(0.5, 0.9)"))
+                .unwrap()
+                .contains("quantilesTDigestMerge(0.90)(x)[1]")
+        );
+        assert_eq!(sql("sum", &state("avg")), None);
+    }
 }

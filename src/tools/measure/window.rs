@@ -226,3 +226,98 @@ impl Moment {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn window(from: Option<&str>, to: Option<&str>, last: Option<&str>) -> Result<Window> {
+        Window::new(from, to, last, &Clock::example(false))
+    }
+
+    #[test]
+    fn a_span_is_a_count_and_a_unit() {
+        for (text, expected) in [
+            ("week", (1, "WEEK")),
+            (" 15 Minutes ", (15, "MINUTE")),
+            ("30m", (30, "MINUTE")),
+            ("6mo", (6, "MONTH")),
+            ("90s", (90, "SECOND")),
+            ("2 hrs", (2, "HOUR")),
+        ] {
+            assert_eq!(span(text), Some(expected), "{text}");
+        }
+        // A capital M could be months or minutes, and "ms" is not the plural of minutes.
+        for text in ["", "7", "0d", "-1d", "1.5h", "6M", "5ms", "1000001s", "fortnight"] {
+            assert_eq!(span(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_span_goes_back_by_the_calendar() {
+        let time = |text: &str| text.parse::<NaiveDateTime>().ok();
+        let back = |count, unit| earlier(time("2024-03-31T12:00:00").unwrap(), count, unit);
+        assert_eq!(back(1, "MONTH"), time("2024-02-29T12:00:00"));
+        assert_eq!(back(2, "QUARTER"), time("2023-09-30T12:00:00"));
+        assert_eq!(back(2, "WEEK"), time("2024-03-17T12:00:00"));
+        assert_eq!(back(36, "HOUR"), time("2024-03-30T00:00:00"));
+        assert_eq!(back(124, "YEAR"), time("1900-03-31T12:00:00"));
+        assert_eq!(back(125, "YEAR"), None);
+    }
+
+    #[test]
+    fn a_window_includes_its_start_and_not_its_end() {
+        let window = window(Some("2026-03-01"), Some("2026-03-02 09:30+02:00"), None).unwrap();
+        assert_eq!(
+            window.conditions(&Clock::example(false)),
+            [
+                "t >= toDateTime('2026-03-01 00:00:00', 'UTC')",
+                "t < toDateTime('2026-03-02 07:30:00', 'UTC')"
+            ]
+        );
+        assert!(!window.is_wide);
+    }
+
+    #[test]
+    fn last_counts_back_from_the_end_or_from_now() {
+        let until = window(None, Some("2026-03-08"), Some("7d")).unwrap();
+        assert_eq!(
+            until.start.unwrap(),
+            "toDateTime('2026-03-08 00:00:00', 'UTC') - INTERVAL 7 DAY"
+        );
+        let running = window(None, None, Some("24h")).unwrap();
+        assert_eq!(
+            running.conditions(&Clock::example(false)),
+            ["t >= now('UTC') - INTERVAL 24 HOUR", "t < now('UTC') + 1"]
+        );
+        assert_eq!(running.end, None);
+    }
+
+    #[test]
+    fn a_bound_that_a_datetime_cannot_hold_is_kept_from_the_index() {
+        let window = window(Some("1950-01-01"), None, None).unwrap();
+        assert!(window.is_wide);
+        assert_eq!(
+            window.conditions(&Clock::example(false)),
+            ["identity(t) >= toDateTime64('1950-01-01 00:00:00', 6, 'UTC')"]
+        );
+    }
+
+    #[test]
+    fn a_window_that_makes_no_sense_is_refused_by_the_name_of_its_argument() {
+        let day = Some("2026-03-01");
+        for (from, to, last, start) in [
+            (day, day, None, "`from` is not before `to`"),
+            (Some("2026-02-30"), None, None, "`from` is not an ISO date"),
+            (None, Some("2300-01-01"), None, "`to` is not an ISO date"),
+            (day, None, Some("7d"), "`last` and `from`"),
+            (None, None, Some("soon"), "`last` is not a span"),
+            (None, day, Some("200y"), "`last` reaches back"),
+        ] {
+            assert!(window(from, to, last).err().unwrap().message.starts_with(start), "{start}");
+        }
+        let renamed =
+            Window::with_names(["since", "until"], [day, day], None, &Clock::example(false));
+        assert_eq!(renamed.err().unwrap().message, "`since` is not before `until`.");
+    }
+}

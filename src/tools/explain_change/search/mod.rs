@@ -262,3 +262,6 @@ fn peer_movement(test: Test, segment: &Segment, rest: Tally, peers: &[(&Segment,
     let (_, median, _) = squares.select_nth_unstable_by(middle, f64::total_cmp);
     (*median / ORDINARY_SQUARE).sqrt().max(1.0)
 }
+
+#[cfg(test)]
+mod tests;
