@@ -385,7 +385,8 @@ impl ServerHandler for Handler {
         request: ReadResourceRequestParams,
         mut context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let (subject, uri) = (Subject::Resource(&request.uri), request.uri.clone());
+        let subject = Subject::Resource(&request.uri);
+        let uri = request.uri.clone();
         let (mut record, begun) = self.begin(subject, &JsonObject::new(), &mut context).await;
         let read = async {
             let (session, call) = begun?;

@@ -142,7 +142,8 @@ pub(crate) async fn list(
 
 /// One more than a page holds, if there are so many.
 async fn tables_after(call: &Call, after: &Address) -> Result<Vec<Resource>> {
-    let (tables, connection) = (call.catalogue().tables(None).await?, call.connection_name());
+    let tables = call.catalogue().tables(None).await?;
+    let connection = call.connection_name();
     let tables = tables.iter().filter(|table| {
         (table.database(), table.name()) > (&after.database, &after.table) && !table.is_internal()
     });

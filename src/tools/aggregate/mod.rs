@@ -128,7 +128,8 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
             notes.extend(time.clock.range_note(call, &subject, &window).await);
         }
         if let Some(buckets) = &plan.buckets {
-            let (labels, age) = (labels(&answer.rows), answer.age.unwrap_or_default());
+            let labels = labels(&answer.rows);
+            let age = answer.age.unwrap_or_default();
             let reaches_end = !answer.rows.is_partial();
             let found = partial::find(call, (time, buckets), &labels, reaches_end, age).await;
             notes.extend(notes::on_partial(found.as_deref()));
@@ -172,7 +173,9 @@ async fn read(
         }
         time = Some(Time { clock, window });
     }
-    let (mut metrics, mut groups, mut params) = (Vec::new(), Vec::new(), Params::new());
+    let mut metrics = Vec::new();
+    let mut groups = Vec::new();
+    let mut params = Params::new();
     for text in &arguments.metrics {
         metrics.push(Metric::new(call, subject, text).await?);
     }

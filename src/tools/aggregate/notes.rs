@@ -73,7 +73,8 @@ pub(super) async fn on_pruning(
     answer: &Fetched,
 ) -> Option<String> {
     let rows_read = answer.rows.shown_rows_read()?;
-    let (storage, name) = (subject.table.storage(), &time.clock.name);
+    let storage = subject.table.storage();
+    let name = &time.clock.name;
     let leads_sorting = find_word(subject.sorting_key.split(',').next()?, name).is_some();
     let prunes = leads_sorting
         || time.clock.date_key.is_some()

@@ -89,7 +89,8 @@ impl AggregatePlan<'_> {
         let values = values.chain(self.metrics.iter().map(|metric| metric.sql.clone()));
         let select: Vec<_> =
             values.zip(&names).map(|(value, name)| format!("{value} AS {name}")).collect();
-        let (select, keys) = (select.join(", "), group_names.join(", "));
+        let select = select.join(", ");
+        let keys = group_names.join(", ");
         let rows = self.rows((kept == Groups::Largest).then(|| format!("has(top_groups, {id})")));
 
         let Some(buckets) = &self.buckets else {

@@ -33,7 +33,8 @@ pub(crate) async fn analyse(
     config: &ToolConfig,
     calls: impl Iterator<Item = Result<Call>>,
 ) -> Vec<ToolFinding> {
-    let (mut last, mut has_tried_tenant) = (Error::internal(), false);
+    let mut last = Error::internal();
+    let mut has_tried_tenant = false;
     for call in calls {
         has_tried_tenant |=
             call.as_ref().is_ok_and(|call| call.caller().scope_settings.is_tenant());

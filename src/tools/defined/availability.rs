@@ -170,7 +170,8 @@ async fn within_scope(
     preview: &Preview,
     has_own_login: bool,
 ) -> Result<ToolQuery> {
-    let (mut passed, mut refusal) = (Vec::<(Params, AllowedQuery)>::new(), None);
+    let mut passed = Vec::<(Params, AllowedQuery)>::new();
+    let mut refusal = None;
     let has_passed = |passed: &[(Params, _)], name: &str, value: &_| {
         passed.iter().any(|(params, _)| params.get(name) == Some(value))
     };

@@ -51,7 +51,8 @@ impl Offer {
                 .with_annotations(annotations(true));
         definition.title.clone_from(&query.title);
         let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(to_json(&definition));
-        let (connection, with_settings) = (config.connection.clone(), with_settings(&query));
+        let connection = config.connection.clone();
+        let with_settings = with_settings(&query);
         Self { definition, digest, connection, with_settings, query: Ok(query.into()) }
     }
 

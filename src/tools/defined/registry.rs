@@ -131,7 +131,8 @@ impl DefinedTools {
         call: &Call,
         name: &str,
     ) -> Option<(Arc<Offer>, Arc<ToolMetrics>)> {
-        let (loaded, caller) = (self.loaded.load_full(), call.caller());
+        let loaded = self.loaded.load_full();
+        let caller = call.caller();
         let tool =
             loaded.tools.iter().find(|it| it.config.name == name && it.is_open_to(caller))?;
         let patience = |last: Option<&Availability>| match last {
@@ -188,9 +189,11 @@ impl DefinedTools {
             _ => TTL,
         };
         let load = || {
-            let (config, preview, changes) =
-                (tool.config.clone(), preview.clone(), self.changes.clone());
-            let (last, caller) = (last.clone(), call.caller().clone());
+            let config = tool.config.clone();
+            let preview = preview.clone();
+            let changes = self.changes.clone();
+            let last = last.clone();
+            let caller = call.caller().clone();
             let turns = self.turns.entry(config.connection.clone());
             let turns = turns.or_insert_with(|| Semaphore::new(JUDGED_AT_ONCE).into()).clone();
             async move {

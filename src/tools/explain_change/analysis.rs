@@ -62,8 +62,8 @@ impl Analysis<'_> {
                 format!("Not examined, unless named in `dimensions`: {names}.")
             }));
         }
-        let (value, growth) =
-            (self.method.row_value(whole), current.rows as f64 / baseline.rows as f64);
+        let value = self.method.row_value(whole);
+        let growth = current.rows as f64 / baseline.rows as f64;
         let mut segments = self.scans.segments(queries, &dimensions, value, growth).await?;
         self.drop_misleading(&mut segments, &dimensions, report);
 

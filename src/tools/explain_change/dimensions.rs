@@ -109,7 +109,8 @@ impl Candidates {
         let mut list: Vec<Dimension> = Vec::new();
         for text in given {
             let field = Field::new(call, subject, text).await?;
-            let (repeats_rows, dimension) = (field.repeats_rows, Dimension::of(field));
+            let repeats_rows = field.repeats_rows;
+            let dimension = Dimension::of(field);
             if repeats_rows || !(dimension.kind.is_scalar() || dimension.is_map()) {
                 return Err(invalid(
                     format!(

@@ -93,7 +93,8 @@ async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
 
 async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> Result<Report> {
     let metric = Metric::new(call, subject, arguments.metric.as_deref().unwrap_or("count")).await?;
-    let (method, timezone) = (Method::of(&metric)?, arguments.timezone.as_deref());
+    let method = Method::of(&metric)?;
+    let timezone = arguments.timezone.as_deref();
     let mut clock = choose_clock(call, subject, arguments.time_column.as_deref(), timezone).await?;
     let mut params = Params::new();
     let mut conditions =
@@ -114,7 +115,8 @@ async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> R
     let in_either = format!("({} OR {})", periods[0].condition, periods[1].condition);
     conditions.push(in_either);
     conditions.extend(metric.argument.iter().map(|field| format!("isNotNull({})", field.sql)));
-    let (table, is_current) = (from_table(subject), &*periods[1].condition);
+    let table = from_table(subject);
+    let is_current = &*periods[1].condition;
     let scans = Scans { metric: &metric, table, conditions, params, is_current };
     queries.rows_read = Some(0);
     let surveys = scans.survey(&mut queries, &clock.column(), &candidates).await?;

@@ -158,7 +158,8 @@ impl Period {
 
     /// Why it is partial, given how many rows it has and the Unix seconds of the first and last.
     pub(super) fn partial_note(&self, rows: f64, [first, last]: [i64; 2]) -> Option<String> {
-        let (name, length) = (self.name, self.length() as f64);
+        let name = self.name;
+        let length = self.length() as f64;
         if self.span.end > self.now {
             let to_come = in_words(self.span.end - self.now.max(self.span.start));
             return Some(format!(
@@ -182,7 +183,8 @@ impl Period {
 
     /// The part of it that falls on a Saturday or Sunday, to the hour.
     fn weekend(&self) -> Option<f64> {
-        let (start, hours) = (self.local_start()?, (self.length() / HOUR).max(1));
+        let start = self.local_start()?;
+        let hours = (self.length() / HOUR).max(1);
         let is_weekend = |hour: &i64| {
             matches!((start + TimeDelta::hours(*hour)).weekday(), Weekday::Sat | Weekday::Sun)
         };

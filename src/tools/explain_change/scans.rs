@@ -160,10 +160,12 @@ impl Scans<'_> {
         dimensions: &[Dimension],
         segments: &[&Segment],
     ) -> Result<Vec<[Option<Value>; 2]>> {
-        let (mut params, mut tests) = (self.params.clone(), Vec::new());
+        let mut params = self.params.clone();
+        let mut tests = Vec::new();
         for segment in segments {
             let terms = segment.iter().map(|(at, value)| {
-                let (text, name) = (as_text(&dimensions[*at].sql), format!("term{}", params.len()));
+                let text = as_text(&dimensions[*at].sql);
+                let name = format!("term{}", params.len());
                 let Some(value) = value else { return format!("isNull({text})") };
                 params.insert(name.clone(), value.clone().into());
                 format!("ifNull({text} = {{{name}:String}}, 0)")

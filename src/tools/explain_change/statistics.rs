@@ -143,7 +143,8 @@ fn growth_score(segment: Tally, rest: Tally) -> f64 {
             .filter(|fraction| (0.0..=1.0).contains(fraction))
             .unwrap_or(part.rows / all.both().rows)
     };
-    let (late, inside) = (fraction(all.current), fraction(segment.both()));
+    let late = fraction(all.current);
+    let inside = fraction(segment.both());
     let surplus = |it: Tally| it.current.sum * (1.0 - late) - it.baseline.sum * late;
     let variance = |it: Tally| {
         let seen = it.current.squares * (1.0 - late).powi(2) + it.baseline.squares * late.powi(2);

@@ -11,7 +11,8 @@ pub(in crate::tools) fn check_subqueries(call: &Call, tree: impl FnOnce() -> Tre
     if call.caller().has_raw_sql() {
         return Ok(());
     }
-    let (tree, mut found) = (tree(), Subqueries(false));
+    let tree = tree();
+    let mut found = Subqueries(false);
     found.tree(&tree);
     if tree.is_whole() && !found.0 {
         return Ok(());

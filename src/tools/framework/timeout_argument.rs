@@ -37,7 +37,9 @@ pub(in crate::tools) async fn run_within(
         }
         None => call,
     };
-    let (timeout, longest, deadline) = (call.timeout(), call.longest_timeout(), call.deadline());
+    let timeout = call.timeout();
+    let longest = call.longest_timeout();
+    let deadline = call.deadline();
     work(call).await.map_err(|error| {
         // Before the deadline, it was a limit in ClickHouse that ran out, which more time does not lift.
         let is_ours = error.kind == Kind::Timeout && tokio::time::Instant::now() >= deadline;

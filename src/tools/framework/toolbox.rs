@@ -178,7 +178,8 @@ impl Toolbox {
 
     /// A warning, if the caller's `allowedTools` has names that no tool has.
     pub(crate) fn unmatched_names(&self, caller: &Caller) -> Option<String> {
-        let (allowed, defined) = (caller.allowed_tools()?, self.defined.names());
+        let allowed = caller.allowed_tools()?;
+        let defined = self.defined.names();
         let known = || BUILT_IN_TOOLS.iter().copied().chain(defined.iter().map(String::as_str));
         let unmatched = allowed.iter().filter(|name| known().all(|known| known != *name));
         let described = |name: &String| match fuzzy::near_miss(name, known()) {

@@ -63,7 +63,8 @@ impl Clock {
             )
         };
         let sample = |select: &str, is_set: &str| {
-            let (value, table) = (&field.sql, unmerged(subject));
+            let value = &field.sql;
+            let table = unmerged(subject);
             let values = format!("SELECT {value} AS v FROM {table} WHERE {value} {is_set}");
             ask(call, format!("SELECT {select} FROM ({values} LIMIT {SAMPLE_ROWS})"))
         };
@@ -215,7 +216,8 @@ impl Clock {
         subject: &TableSchema,
         window: &[String],
     ) -> Option<String> {
-        let (table, window) = (unmerged(subject), window.join(" AND "));
+        let table = unmerged(subject);
+        let window = window.join(" AND ");
         let inside = format!("SELECT count() FROM (SELECT 1 FROM {table} WHERE {window} LIMIT 1)");
         probe::<[u8; 1]>(call, inside).await.filter(|found| *found == [0])?;
         let sql = time_span::sql(

@@ -71,7 +71,8 @@ async fn condition(
         "=" | "!=" if value.is_f64() => field.as_number(),
         _ => field,
     };
-    let (name, kind) = (&field.sql, field.class());
+    let name = &field.sql;
+    let kind = field.class();
     let is_single = |value: &Value| value.is_string() || value.is_number() || value.is_boolean();
     Ok(match (op, filter.get("value")) {
         ("IS NULL" | "IS NOT NULL", None | Some(Value::Null)) => format!("{name} {op}"),

@@ -58,7 +58,8 @@ impl Metric {
                 column.name
             ));
         }
-        let (kind, value) = (column.class(), &column.sql);
+        let kind = column.class();
+        let value = &column.sql;
         let unfit = |hint: Note| {
             invalid(
                 format!(
