@@ -120,8 +120,8 @@ pub(crate) enum Cause {
     Thrown(Box<str>),
     /// ClickHouse's complaint is about a time zone.
     TimeZone,
-    /// The caller's scope does not allow a function, or does not know it.
-    RefusedFunction,
+    /// The caller's scope does not allow the function of this name, or does not know it.
+    RefusedFunction(Box<str>),
     /// Something else answered, and the message quotes its reply. A reply that `is_framed` may be
     /// ClickHouse's after all, sent as packets because the account's profile asks for that.
     NotClickHouse {

@@ -53,10 +53,13 @@ fn translation(name: &str) -> Option<(&'static str, &'static str)> {
 
 /// ClickHouse has some of these names too, on newer versions or with other arguments.
 fn is_at_fault(name: &str, synonyms: &str, error: &Error) -> bool {
-    let is_about_sql = matches!(error.kind, Kind::QueryFailed | Kind::NotFound)
-        || error.cause == Cause::RefusedFunction;
+    let said: &str = match (&error.cause, error.kind) {
+        (Cause::RefusedFunction(function), _) => function,
+        (_, Kind::QueryFailed | Kind::NotFound) => &error.message,
+        _ => return false,
+    };
     // After the words "in scope", ClickHouse quotes the whole query.
-    let said = error.message.to_ascii_lowercase().replace('_', "");
+    let said = said.to_ascii_lowercase().replace('_', "");
     let cause = said.split("in scope").next().unwrap_or_default();
     let is_named = error.code != Some(code::SYNTAX_ERROR)
         && synonyms.split(' ').any(|name| find_word(cause, &name.replace('_', "")).is_some());
@@ -65,7 +68,7 @@ fn is_at_fault(name: &str, synonyms: &str, error: &Error) -> bool {
     let is_unit = |unit: &&str| find_word(cause, unit).is_some();
     let has_bare_unit =
         takes_unit && error.code == Some(code::UNKNOWN_IDENTIFIER) && UNITS.iter().any(is_unit);
-    is_about_sql && (is_named || has_bare_unit || !vocabulary::is_function(name))
+    is_named || has_bare_unit || !vocabulary::is_function(name)
 }
 
 const UNITS: [&str; 8] = ["second", "minute", "hour", "day", "week", "month", "quarter", "year"];

@@ -43,8 +43,12 @@ impl Refusal {
         Self::Forbidden { reason: reason.into(), name: String::new(), cause: Cause::Other }
     }
 
-    pub(super) fn of_function(reason: String) -> Self {
-        Self::Forbidden { reason, name: String::new(), cause: Cause::RefusedFunction }
+    pub(super) fn of_function(function: &str, reason: String) -> Self {
+        Self::Forbidden {
+            reason,
+            name: String::new(),
+            cause: Cause::RefusedFunction(function.into()),
+        }
     }
 
     /// A name that the rules exclude gets the same answer whether or not the table exists.

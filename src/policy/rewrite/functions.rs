@@ -45,8 +45,9 @@ impl Functions<'_> {
         self.refusal.get_or_insert_with(|| Kind::Forbidden.because(reason).hint(hint).into());
     }
 
-    fn refuse_function(&mut self, reason: String, hint: &str) {
-        let error = Kind::Forbidden.because(reason).hint(hint).caused_by(Cause::RefusedFunction);
+    fn refuse_function(&mut self, name: &str, reason: String, hint: &str) {
+        let cause = Cause::RefusedFunction(name.into());
+        let error = Kind::Forbidden.because(reason).hint(hint).caused_by(cause);
         self.refusal.get_or_insert(error.into());
     }
 
@@ -54,10 +55,11 @@ impl Functions<'_> {
         let shown = clip(name, QUOTED_CHARS);
         if is_revealing_function(name) || is_allowed_table_function(name) && !is_generator(name) {
             let reason = format!("The function {shown}() could read outside your scope.");
-            self.refusal.get_or_insert(Refusal::of_function(reason));
+            self.refusal.get_or_insert(Refusal::of_function(name, reason));
         // A user's function may have the name of another version's built-in one.
         } else if !is_built_in || self.overview.user_functions.contains_key(name) {
             self.refuse_function(
+                name,
                 format!("The function {shown}() is not one of those known to stay within a scope."),
                 "Check its spelling, or use ClickHouse's built-in functions for this.",
             );
@@ -78,7 +80,7 @@ impl Functions<'_> {
         self.check(name, vocabulary::is_function(name));
         if is_membership(name) || reads_dictionary(name) {
             let reason = format!("The function {name}() needs its arguments written out.");
-            self.refuse_function(reason, "Call it in a lambda, as in x -> f(x).");
+            self.refuse_function(name, reason, "Call it in a lambda, as in x -> f(x).");
         }
     }
 

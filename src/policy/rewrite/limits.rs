@@ -72,7 +72,7 @@ pub(super) fn check(survey: &Survey, tables: &Readables) -> Result<()> {
             format!("The function {name}() could tell of rows or columns outside your scope."),
             "Remove it. To number rows, use row_number() OVER ().",
         )
-        .caused_by(Cause::RefusedFunction));
+        .caused_by(Cause::RefusedFunction((*name).into())));
     }
     if hides_rows && survey.functions.iter().any(|name| is_measure(name)) {
         return Err(refusal(
