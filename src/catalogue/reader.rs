@@ -43,15 +43,21 @@ impl Reader {
 
     /// The rows of a SELECT from system tables. The fields of `T` name its columns.
     pub(crate) async fn rows<T: LookupRow>(&self, select: &str) -> Result<Vec<T>> {
+        self.rows_from(&format!("({select})")).await
+    }
+
+    /// The same, given only what follows FROM. This is for a look-up with a subquery of its own, as
+    /// a profile may allow only one level of them.
+    pub(super) async fn rows_from<T: LookupRow>(&self, source: &str) -> Result<Vec<T>> {
         let _turn = self.turn().await?;
-        let mut reply = self.fetch::<T>(select, ROWS_A_BATCH).await;
+        let mut reply = self.fetch::<T>(source, ROWS_A_BATCH).await;
         let has_met_limit = match &reply {
             Ok(rows) => rows.lacks_batches(),
             Err(error) => error.code == Some(code::TOO_MANY_ROWS_OR_BYTES),
         };
         // However few rows a profile allows in a result, it allows one, and so one batch.
         if has_met_limit {
-            reply = self.fetch::<T>(select, usize::MAX).await;
+            reply = self.fetch::<T>(source, usize::MAX).await;
         }
         let rows = reply?;
         self.refuse_if_cut(rows.rows_read, rows.bytes_read, rows.elapsed)?;
@@ -96,8 +102,8 @@ impl Reader {
         Box::pin(self.requester.run(Work::Inspection(query))).await
     }
 
-    async fn fetch<T: LookupRow>(&self, select: &str, batch_size: usize) -> Result<TypedRows> {
-        let sql = in_batches::<T>(select, batch_size);
+    async fn fetch<T: LookupRow>(&self, source: &str, batch_size: usize) -> Result<TypedRows> {
+        let sql = in_batches::<T>(source, batch_size);
         let switch = self.remote.as_ref().and_then(|remote| remote.switch);
         let query =
             validate(&sql, &Params::new(), Caps::INTERNAL)?.with_switch(switch).into_lookup();

@@ -64,44 +64,35 @@ pub(super) async fn rows_about<T: LookupRow>(
     reader.rows(sql).await.map_err(without_details)
 }
 
-#[derive(Deserialize)]
-struct DatabaseRow {
-    #[serde(deserialize_with = "lossy")]
-    name: String,
-    engine: String,
-}
-
-#[derive(Deserialize)]
-struct FunctionRow {
-    #[serde(deserialize_with = "lossy")]
-    name: String,
-    #[serde(deserialize_with = "lossy")]
-    create_query: String,
-}
-
-/// One row of lists, so that the overview, which every scope check needs, takes one query.
+/// A row of any of the overview's lists.
 #[derive(Row, Deserialize)]
 struct OverviewRow {
-    databases: Vec<DatabaseRow>,
-    functions: Vec<FunctionRow>,
-    switched_on: Vec<String>,
-    switched_off: Vec<String>,
-    release: Vec<u32>,
+    list: String,
+    #[serde(deserialize_with = "lossy")]
+    name: String,
+    #[serde(deserialize_with = "lossy")]
+    detail: String,
 }
 
+/// Every scope check needs the overview, so all its lists come in one query.
 pub(crate) async fn overview(reader: &Reader) -> Result<Overview> {
-    let sql = "SELECT (SELECT groupArray((name, engine)) FROM system.databases) AS databases, \
-         (SELECT groupArray((name, create_query)) FROM system.functions WHERE toString(origin) != 'System') AS functions, \
-         (SELECT groupArray(name) FROM system.settings WHERE match(name, '^(final$|asterisk_include|join_default_strictness$)') AND value NOT IN ('0', 'ALL')) AS switched_on, \
-         (SELECT groupArray(name) FROM system.settings WHERE match(name, '^show_.*_in_system_tables$') AND value = '0') AS switched_off, \
-         arrayMap(part -> toUInt32OrZero(part), splitByChar('.', version())) AS release";
-    let row: OverviewRow = reader.rows(sql).await?.pop().ok_or_else(unreadable)?;
+    let sql = "SELECT 'databases' AS list, name, engine AS detail FROM system.databases \
+         UNION ALL SELECT 'functions', name, create_query FROM system.functions WHERE toString(origin) != 'System' \
+         UNION ALL SELECT 'on', name, '' FROM system.settings WHERE match(name, '^(final$|asterisk_include|join_default_strictness$)') AND value NOT IN ('0', 'ALL') \
+         UNION ALL SELECT 'off', name, '' FROM system.settings WHERE match(name, '^show_.*_in_system_tables$') AND value = '0' \
+         UNION ALL SELECT 'release', version(), ''";
+    let rows: Vec<OverviewRow> = reader.rows(sql).await?;
+    let list = |list: &'static str| {
+        let own = rows.iter().filter(move |row| row.list == list);
+        own.map(|row| (row.name.clone(), row.detail.clone()))
+    };
+    let (release, _) = list("release").next().ok_or_else(unreadable)?;
     Ok(Overview {
-        databases: row.databases.into_iter().map(|it| (it.name, it.engine)).collect(),
-        user_functions: row.functions.into_iter().map(|it| (it.name, it.create_query)).collect(),
-        switched_on: row.switched_on,
-        switched_off: row.switched_off,
-        release: row.release,
+        databases: list("databases").collect(),
+        user_functions: list("functions").collect(),
+        switched_on: list("on").map(|(name, _)| name).collect(),
+        switched_off: list("off").map(|(name, _)| name).collect(),
+        release: release.split('.').map(|part| part.parse().unwrap_or(0)).collect(),
     })
 }
 
@@ -164,17 +155,18 @@ pub(crate) struct TableName {
     pub(crate) database: String,
     #[serde(deserialize_with = "lossy")]
     pub(crate) name: String,
-    pub(crate) is_merge_tree: bool,
+    engine: String,
+}
+
+impl TableName {
+    pub(crate) fn is_merge_tree(&self) -> bool {
+        self.engine.ends_with("MergeTree")
+    }
 }
 
 /// The tables of every database that is on this server.
 pub(crate) async fn all_tables(reader: &Reader) -> Result<Vec<TableName>> {
-    let sql = format!(
-        "SELECT database, name, endsWith(engine, 'MergeTree') AS is_merge_tree \
-         FROM system.tables WHERE database IN ({})",
-        local_databases()
-    );
-    reader.rows(&sql).await
+    reader.rows_from(&format!("system.tables WHERE database IN ({})", local_databases())).await
 }
 
 #[derive(Row, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
@@ -188,17 +180,11 @@ struct DefinitionRow {
     create_table_query: String,
 }
 
-fn select_definitions(condition: &str) -> String {
-    format!(
-        "SELECT database, name, engine, create_table_query FROM system.tables WHERE {condition}"
-    )
-}
-
 /// The tables that meet `condition`, in every database that is on this server. Only their definitions
 /// are read.
 pub(super) async fn definitions(reader: &Reader, condition: &str) -> Result<Vec<Table>> {
-    let sql = select_definitions(&format!("database IN ({}) AND ({condition})", local_databases()));
-    let mut rows: Vec<DefinitionRow> = reader.rows(&sql).await?;
+    let sql = format!("system.tables WHERE database IN ({}) AND ({condition})", local_databases());
+    let mut rows: Vec<DefinitionRow> = reader.rows_from(&sql).await?;
     rows.sort_unstable();
     let table = |row: DefinitionRow| {
         Table::of_engine(&row.database, row.name, &row.engine, row.create_table_query)
@@ -294,7 +280,9 @@ pub(crate) async fn columns(
         if !with_declared {
             continue;
         }
-        let sql = select_definitions(&format!("{place} AND name IN ({names})"));
+        let sql = format!(
+            "SELECT database, name, engine, create_table_query FROM system.tables WHERE {place} AND name IN ({names})"
+        );
         for row in rows_about::<DefinitionRow>(reader, database, &sql).await? {
             let Columns { list, ungranted } = found.entry(row.name).or_default();
             let granted: HashSet<_> = list.iter().map(|column| &column.name).collect();

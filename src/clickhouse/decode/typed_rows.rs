@@ -37,14 +37,15 @@ struct Batch<T> {
     total: u64,
 }
 
-/// A query for the rows of `select`, at most `size` to a batch. With no rows, it gives one empty
-/// batch. It replies only once it has read them all, so ClickHouse's figures for it are final.
-pub(crate) fn in_batches<T: Row>(select: &str, size: usize) -> String {
+/// A query for the rows of `source`, which is what follows FROM, at most `size` to a batch. With no
+/// rows, it gives one empty batch. It replies only once it has read them all, so ClickHouse's
+/// figures for it are final.
+pub(crate) fn in_batches<T: Row>(source: &str, size: usize) -> String {
     let fields: Vec<_> = T::COLUMN_NAMES.iter().map(|name| quote::name(name)).collect();
     format!(
         "SELECT arrayJoin(emptyArrayToSingle(arraySplit((item, place) -> place % {size} = 0, \
          groupArray(tuple({})) AS items, arrayEnumerate(items)))), queryID(), length(items) \
-         FROM ({select})",
+         FROM {source}",
         fields.join(", ")
     )
 }

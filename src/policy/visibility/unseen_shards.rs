@@ -35,7 +35,7 @@ impl ScopedCatalogue {
         tables: &[TableName],
     ) -> Result<()> {
         let listed: HashSet<_> = tables.iter().map(|it| (&*it.database, &*it.name)).collect();
-        let stored = || tables.iter().filter(|table| table.is_merge_tree);
+        let stored = || tables.iter().filter(|table| table.is_merge_tree());
         let mut by_stem = HashMap::<_, Vec<_>>::new();
         for table in stored() {
             by_stem.entry(stem(&table.name)).or_default().push(table);

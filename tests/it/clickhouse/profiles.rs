@@ -221,6 +221,14 @@ fn a_long_look_up_is_whole_however_few_rows_a_profile_allows() {
 }
 
 #[test]
+fn the_catalogue_needs_only_one_level_of_subqueries() {
+    let (_clickhouse, server) = serve(&[vec!["readonly=1", "max_subquery_depth=1"]]);
+    for (route, reply, is_right) in replies(&server, 0, false) {
+        assert!(is_right || route == Route::Query, "{}", reply.text);
+    }
+}
+
+#[test]
 fn guards_bind_callers_who_may_only_lower_them() {
     let (clickhouse, server) = serve(&[
         vec!["max_rows_to_read=2000", "max_result_rows=50"],
