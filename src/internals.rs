@@ -12,12 +12,12 @@ use crate::{
         decode::{decoder::Decoder, sink::Flow},
     },
     config::{Config, Variables},
-    sql::{self, Caps, Request, lexer::Lexer, params::Params},
+    sql::{self, Caps, Request, params::Params},
 };
 
 /// Each token's start, end and kind.
 pub fn tokens(sql: &str) -> Vec<(usize, usize, String)> {
-    Lexer::new(sql).map(|token| (token.start, token.end(), format!("{:?}", token.kind))).collect()
+    sql::token_spans(sql)
 }
 
 /// What is printed from the tree of `sql`, if the grammar has all of it.

@@ -5,25 +5,25 @@ use std::ops::Range;
 use super::tokens::Tokens;
 
 #[derive(Default, Clone)]
-pub(crate) struct Edits(Vec<(Range<usize>, String)>);
+pub(super) struct Edits(Vec<(Range<usize>, String)>);
 
 impl Edits {
     /// Replaces a run of tokens; an empty run makes this an insertion.
-    pub(crate) fn replace(&mut self, tokens: Range<usize>, text: impl Into<String>) {
+    pub(super) fn replace(&mut self, tokens: Range<usize>, text: impl Into<String>) {
         self.0.push((tokens, text.into()));
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub(crate) fn insert(&mut self, before: usize, text: impl Into<String>) {
+    pub(super) fn insert(&mut self, before: usize, text: impl Into<String>) {
         self.replace(before..before, text);
     }
 
     /// The edited statement, without whatever followed its last token. An edit that starts
     /// inside another is dropped along with the text that it was meant for.
-    pub(crate) fn apply(mut self, tokens: &Tokens) -> String {
+    pub(super) fn apply(mut self, tokens: &Tokens) -> String {
         self.0.sort_by_key(|(range, _)| (range.start, range.end));
         let added: usize = self.0.iter().map(|(_, text)| text.len()).sum();
         let mut edited = String::with_capacity(tokens.sql.len() + added);

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use memchr::{memchr, memchr2, memmem};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum TokenKind {
+pub(super) enum TokenKind {
     Space,
     Comment,
     Word,
@@ -22,18 +22,18 @@ pub(crate) enum TokenKind {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Token<'a> {
-    pub(crate) kind: TokenKind,
-    pub(crate) start: usize,
-    pub(crate) text: &'a str,
+pub(super) struct Token<'a> {
+    pub(super) kind: TokenKind,
+    pub(super) start: usize,
+    pub(super) text: &'a str,
 }
 
 impl Token<'_> {
-    pub(crate) fn end(&self) -> usize {
+    pub(super) fn end(&self) -> usize {
         self.start + self.text.len()
     }
 
-    pub(crate) fn is_significant(&self) -> bool {
+    pub(super) fn is_significant(&self) -> bool {
         !matches!(self.kind, TokenKind::Space | TokenKind::Comment)
     }
 }
@@ -44,7 +44,7 @@ const LONG_SYMBOLS: [&str; 16] = [
     "−",
 ];
 
-pub(crate) struct Lexer<'a> {
+pub(super) struct Lexer<'a> {
     sql: &'a str,
     position: usize,
     previous: Option<Token<'a>>,
@@ -70,7 +70,7 @@ impl<'a> Iterator for Lexer<'a> {
 }
 
 impl<'a> Lexer<'a> {
-    pub(crate) fn new(sql: &'a str) -> Self {
+    pub(super) fn new(sql: &'a str) -> Self {
         Self { sql, position: 0, previous: None, last_tags: None }
     }
 
@@ -161,6 +161,11 @@ impl<'a> Lexer<'a> {
             _ => (TokenKind::Symbol, 1),
         }
     }
+}
+
+/// Each token's start, end and kind, for the test that compares them with ClickHouse's.
+pub(crate) fn token_spans(sql: &str) -> Vec<(usize, usize, String)> {
+    Lexer::new(sql).map(|token| (token.start, token.end(), format!("{:?}", token.kind))).collect()
 }
 
 /// The `$tag$` at the front of `rest`, which starts with a dollar sign.

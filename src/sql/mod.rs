@@ -1,12 +1,14 @@
 //! What can be known of SQL from its text alone. No I/O.
 //!
-//! The [`lexer`] agrees with ClickHouse's, and the [`tree`] has our own grammar, since third-party ones
-//! refuse valid ClickHouse SQL. The read-only rules go by tokens and their [`outline`], so that they
-//! hold for syntax that the grammar lacks, and check what is printed from a tree independently.
+//! A [`Request`] parses its SQL once, into a [`tree`] of our own grammar, since third-party ones
+//! refuse valid ClickHouse SQL. The rest of the crate reads that tree, and cannot see tokens.
+//!
+//! The lexer agrees with ClickHouse's. The read-only [`rules`] go by its tokens, so that they hold
+//! for syntax that the grammar lacks, and check what is printed from a tree independently.
 
 pub(crate) mod definition;
-pub(crate) mod edits;
-pub(crate) mod lexer;
+mod edits;
+mod lexer;
 pub(crate) mod masking;
 pub(crate) mod params;
 pub(crate) mod quote;
@@ -16,16 +18,17 @@ pub(crate) mod rules;
 mod spelling;
 mod statement;
 pub(crate) mod targets;
-pub(crate) mod tokens;
+mod tokens;
 pub(crate) mod tree;
 pub(crate) mod types;
 pub(crate) mod vocabulary;
 
 pub(crate) use self::{
+    lexer::token_spans,
     masking::log_text::LogText,
     request::{Request, RequestKey},
     rules::{
-        calls::{function_calls, may_take_function},
+        calls::may_take_function,
         checked::{CheckedStatement, ReadOnly, Verb},
         read_only::{is_allowed_table_function, is_generator},
         strings::is_revealing_function,

@@ -1,6 +1,6 @@
 //! How a statement is spelt, for the hints on SQL that has no whole tree.
 
-use super::{function_calls, tokens::Tokens, vocabulary::is_keyword};
+use super::{rules::calls::function_calls, tokens::Tokens, vocabulary::is_keyword};
 
 /// A statement's words and symbols, outside its strings and comments.
 pub(crate) struct Spelling<'a>(Tokens<'a>);

@@ -31,8 +31,8 @@ struct Place {
 }
 
 /// Every method takes any index: past either end there is simply no match.
-pub(crate) struct Tokens<'a> {
-    pub(crate) sql: &'a str,
+pub(super) struct Tokens<'a> {
+    pub(super) sql: &'a str,
     list: Cow<'a, [Place]>,
 }
 
@@ -55,7 +55,7 @@ impl HeapBytes for OwnedTokens {
 }
 
 impl<'a> Tokens<'a> {
-    pub(crate) fn new(sql: &'a str) -> Result<Self> {
+    pub(super) fn new(sql: &'a str) -> Result<Self> {
         let mut list: Vec<_> = Lexer::new(sql).filter(Token::is_significant).collect();
         if let Some(token) = list.iter().find(|t| t.kind == TokenKind::Invalid) {
             return Err(malformed("an unclosed quote or comment, or a stray character", token));
@@ -122,40 +122,40 @@ impl<'a> Tokens<'a> {
         gaps.flat_map(Lexer::new).filter(|token| token.kind == TokenKind::Comment)
     }
 
-    pub(crate) fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.list.len()
     }
 
-    pub(crate) fn kind(&self, at: usize) -> Option<TokenKind> {
+    pub(super) fn kind(&self, at: usize) -> Option<TokenKind> {
         self.list.get(at).map(|token| token.kind)
     }
 
-    pub(crate) fn text(&self, at: usize) -> &'a str {
+    pub(super) fn text(&self, at: usize) -> &'a str {
         self.get(at).map_or("", |token| token.text)
     }
 
     /// Whether the token is this keyword or symbol. Quoted text never is, having its quotes.
-    pub(crate) fn is(&self, at: usize, text: &str) -> bool {
+    pub(super) fn is(&self, at: usize, text: &str) -> bool {
         // Most tests fail on the length alone, which is quicker than taking the token's text.
         self.list.get(at).is_some_and(|place| place.end - place.start == text.len())
             && self.text(at).eq_ignore_ascii_case(text)
     }
 
-    pub(crate) fn is_any(&self, at: usize, texts: &[&str]) -> bool {
+    pub(super) fn is_any(&self, at: usize, texts: &[&str]) -> bool {
         let text = self.text(at);
         texts.iter().any(|other| text.eq_ignore_ascii_case(other))
     }
 
-    pub(crate) fn follows(&self, at: usize, texts: &[&str]) -> bool {
+    pub(super) fn follows(&self, at: usize, texts: &[&str]) -> bool {
         at > 0 && self.is_any(at - 1, texts)
     }
 
-    pub(crate) fn is_name(&self, at: usize) -> bool {
+    pub(super) fn is_name(&self, at: usize) -> bool {
         matches!(self.kind(at), Some(TokenKind::Word | TokenKind::QuotedName))
     }
 
     /// What a name or a string stands for.
-    pub(crate) fn value(&self, at: usize) -> Cow<'a, str> {
+    pub(super) fn value(&self, at: usize) -> Cow<'a, str> {
         self.get(at).map_or("".into(), |token| quote::unquote(&token))
     }
 
@@ -164,19 +164,14 @@ impl<'a> Tokens<'a> {
         self.get(at).map_or(Cow::default(), |token| quote::unquote_bytes(&token))
     }
 
-    /// Whatever follows each AS.
-    pub(crate) fn aliases(&self) -> impl Iterator<Item = Cow<'a, str>> {
-        (0..self.len()).filter(|at| self.follows(*at, &["AS"])).map(|at| self.value(at))
-    }
-
     /// Every name in the statement, keywords included.
-    pub(crate) fn names(&self) -> impl Iterator<Item = Cow<'a, str>> {
+    pub(super) fn names(&self) -> impl Iterator<Item = Cow<'a, str>> {
         let names = (0..self.len()).filter(|at| self.is_name(*at));
         names.map(|at| self.value(at))
     }
 
     /// The tokens of the name at `start`, with its further parts if it has dots.
-    pub(crate) fn dotted_name(&self, start: usize) -> Option<Range<usize>> {
+    pub(super) fn dotted_name(&self, start: usize) -> Option<Range<usize>> {
         let mut end = start + 1;
         while self.is(end, ".") && self.is_name(end + 1) {
             end += 2;
@@ -185,30 +180,30 @@ impl<'a> Tokens<'a> {
     }
 
     /// Every name in the statement, keywords included, each with its dotted parts.
-    pub(crate) fn dotted_names(&self) -> impl Iterator<Item = Range<usize>> {
+    pub(super) fn dotted_names(&self) -> impl Iterator<Item = Range<usize>> {
         let from =
             |start: usize| self.dotted_name((start..self.len()).find(|at| self.is_name(*at))?);
         std::iter::successors(from(0), move |last| from(last.end))
     }
 
     /// The index after this token or, for an opening bracket, after its partner.
-    pub(crate) fn after(&self, at: usize) -> usize {
+    pub(super) fn after(&self, at: usize) -> usize {
         self.list.get(at).map_or(at, |place| place.partner) + 1
     }
 
     /// The tokens between the bracket at `open` and its partner.
-    pub(crate) fn inside(&self, open: usize) -> Range<usize> {
+    pub(super) fn inside(&self, open: usize) -> Range<usize> {
         open + 1..self.after(open) - 1
     }
 
     /// The tokens of `range` that are in no deeper bracket.
-    pub(crate) fn level(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
+    pub(super) fn level(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
         let steps = std::iter::successors(Some(range.start), |at| Some(self.after(*at)));
         steps.take_while(move |at| *at < range.end)
     }
 
     /// `range` split at its own commas.
-    pub(crate) fn items(&self, range: Range<usize>) -> Vec<Range<usize>> {
+    pub(super) fn items(&self, range: Range<usize>) -> Vec<Range<usize>> {
         let commas = self.level(range.clone()).filter(|at| self.is(*at, ","));
         let mut start = range.start;
         let items = commas.chain([range.end]);
@@ -217,14 +212,14 @@ impl<'a> Tokens<'a> {
     }
 
     /// Where a run of tokens lies in the SQL. An empty run lies just after the token before it.
-    pub(crate) fn span(&self, range: Range<usize>) -> Range<usize> {
+    pub(super) fn span(&self, range: Range<usize>) -> Range<usize> {
         let last = range.end.min(self.len()).checked_sub(1);
         let end = last.map_or(0, |last| self.list[last].end);
         let start = self.list.get(range.start).map_or(end, |token| token.start);
         start.min(end)..end
     }
 
-    pub(crate) fn source(&self, range: Range<usize>) -> &'a str {
+    pub(super) fn source(&self, range: Range<usize>) -> &'a str {
         &self.sql[self.span(range)]
     }
 }

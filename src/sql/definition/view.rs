@@ -3,9 +3,9 @@
 use std::{collections::HashSet, sync::OnceLock};
 
 use crate::sql::{
-    function_calls,
     lexer::TokenKind,
     params::placeholders,
+    rules::calls::function_calls,
     tokens::Tokens,
     tree::{Reference, Tree, parse_tokens},
 };

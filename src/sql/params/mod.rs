@@ -50,7 +50,7 @@ impl io::Write for Allowance {
     }
 }
 
-pub(crate) struct Placeholder<'a> {
+pub(super) struct Placeholder<'a> {
     pub(crate) name: &'a str,
     pub(crate) type_name: &'a str,
     /// Whether it stands for a name. The tree reads a type in quotes as it does a bare one.
@@ -58,7 +58,7 @@ pub(crate) struct Placeholder<'a> {
     tokens: Range<usize>,
 }
 
-pub(crate) fn placeholders<'a>(tokens: &Tokens<'a>) -> impl Iterator<Item = Placeholder<'a>> {
+pub(super) fn placeholders<'a>(tokens: &Tokens<'a>) -> impl Iterator<Item = Placeholder<'a>> {
     // ClickHouse takes no placeholder inside another, and each would be a long type to parse.
     let mut end = 0;
     (0..tokens.len()).filter_map(move |at| {

@@ -27,13 +27,13 @@ const HIGHER_ORDER: &[&str] = &[
     "mapReverseSort", "mapSort",
 ];
 
-pub(crate) struct FunctionCall<'a> {
-    pub(crate) name: Cow<'a, str>,
-    pub(crate) token: usize,
+pub(in crate::sql) struct FunctionCall<'a> {
+    pub(in crate::sql) name: Cow<'a, str>,
+    pub(in crate::sql) token: usize,
 }
 
 /// Keywords before a bracket are listed too, which is harmless: no rule names them.
-pub(crate) fn function_calls<'a>(tokens: &Tokens<'a>) -> Vec<FunctionCall<'a>> {
+pub(in crate::sql) fn function_calls<'a>(tokens: &Tokens<'a>) -> Vec<FunctionCall<'a>> {
     let mut calls = Vec::new();
     let mut found = |token: usize| {
         let name = tokens.value(token);

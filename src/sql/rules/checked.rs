@@ -183,7 +183,7 @@ fn strictest_level(
     let tokens = statement.tokens();
     let top_level = || tokens.level(0..tokens.len());
     let is_of_whole_query = |clause: &SettingsClause| {
-        outline.set_operators.is_empty()
+        !outline.has_set_operator
             && top_level().any(|at| at == clause.keyword)
             && !top_level().any(|at| tokens.is(at, "|>"))
     };

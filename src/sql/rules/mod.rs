@@ -4,7 +4,7 @@ pub(super) mod calls;
 pub(super) mod checked;
 mod limit;
 pub(crate) mod loose_heredoc;
-pub(crate) mod outline;
+mod outline;
 pub(crate) mod path_names;
 pub(super) mod read_only;
 pub(crate) mod settings;

@@ -19,9 +19,10 @@ pub(crate) mod visit;
 
 use super::types::{Type, TypeArgument};
 
+pub(super) use self::parse::parse_tokens;
 pub(crate) use self::{
     expr::*,
-    parse::{MAX_DEPTH, parse, parse_tokens},
+    parse::{MAX_DEPTH, parse},
     query::*,
     references::Reference,
 };

@@ -1,14 +1,41 @@
-//! The skeleton of a statement: its SELECTs, the tables they read, and their closing clauses.
+//! What the read-only rules need of a statement's structure: its tables and its closing clauses.
 //!
 //! ClickHouse reserves no word, so `SELECT from FROM t` is valid. As in its parser, a word is a
-//! keyword only where an operand has just ended. The walk is a good guess rather than a proof,
-//! so a scope's rules on tables and columns go by the tree.
+//! keyword only where an operand has just ended. The walk is a good guess rather than a proof, so
+//! everything else goes by the tree. It shares nothing with the tree's grammar, and so checks SQL
+//! that is printed from a tree independently.
 
 mod operands;
-mod parts;
 mod walk;
 
-pub(crate) use self::parts::{Outline, TableRef};
+use std::{borrow::Cow, ops::Range};
+
+#[derive(Default)]
+pub(super) struct Outline<'a> {
+    /// Each name that stands where a table can, including a CTE's.
+    pub(super) tables: Vec<TableRef<'a>>,
+    /// The `SETTINGS` words that stand where a clause can begin.
+    pub(super) settings: Vec<usize>,
+    /// The `FORMAT` word of a closing FORMAT clause.
+    pub(super) format: Option<usize>,
+    /// Whether the outermost queries are joined by `UNION`, `EXCEPT` or `INTERSECT`.
+    pub(super) has_set_operator: bool,
+}
+
+pub(super) struct TableRef<'a> {
+    /// The dotted parts of the name.
+    pub(super) parts: Vec<Cow<'a, str>>,
+    /// The token at which the name starts.
+    pub(super) start: usize,
+    /// With their brackets. Only table functions and parameterised views have any.
+    pub(super) arguments: Range<usize>,
+}
+
+impl TableRef<'_> {
+    pub(super) fn is_call(&self) -> bool {
+        !self.arguments.is_empty()
+    }
+}
 
 #[cfg(test)]
 mod tests {
@@ -18,8 +45,7 @@ mod tests {
     fn tables(sql: &str) -> String {
         let tokens = Tokens::new(sql).unwrap();
         let outline = Outline::of(&tokens);
-        let real = outline.tables.iter().filter(|t| !outline.names_cte(t));
-        let names: Vec<_> = real.map(|table| table.parts.join(".")).collect();
+        let names: Vec<_> = outline.tables.iter().map(|table| table.parts.join(".")).collect();
         names.join(" ")
     }
 
@@ -41,9 +67,9 @@ mod tests {
                 "a b c d",
             ),
             ("SELECT x FROM a ORDER BY x WITH FILL FROM y TO z", "a"),
-            ("WITH a AS (SELECT 1 FROM a) SELECT 1 FROM a UNION ALL SELECT 1 FROM a", "a"),
-            ("SELECT 1 FROM (WITH a AS (SELECT 1) SELECT 1 FROM a), a", "a"),
-            ("WITH RECURSIVE a AS (SELECT 1 UNION ALL SELECT 1 FROM a) SELECT 1 FROM a", ""),
+            ("WITH a AS (SELECT 1 FROM a) SELECT 1 FROM a UNION ALL SELECT 1 FROM a", "a a a"),
+            ("SELECT 1 FROM (WITH a AS (SELECT 1) SELECT 1 FROM a), a", "a a"),
+            ("WITH RECURSIVE a AS (SELECT 1 UNION ALL SELECT 1 FROM a) SELECT 1 FROM a", "a a"),
             ("DESC TABLE `a\\x41`", "aA"),
             ("EXPLAIN indexes = 1 SELECT 1 FROM a", "a"),
             ("SHOW TABLES FROM a", ""),

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::{
+    Outline, TableRef,
     operands::{OPERATORS, Operands},
-    parts::{Cte, Outline, Select, TableRef, cte_scopes},
 };
 use crate::sql::{lexer::TokenKind, tokens::Tokens};
 
@@ -19,20 +19,20 @@ const NOT_ALIASES: &[&str] = &[
 
 const JOIN_WORDS: &[&str] = &["JOIN", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "ANY", "ALL"];
 
-const LATER_CLAUSES: &[&str] =
-    &["GROUP", "HAVING", "WINDOW", "QUALIFY", "ORDER", "WITH", "LIMIT", "OFFSET"];
+const LATER_CLAUSES: &[&str] = &[
+    "PREWHERE", "WHERE", "GROUP", "HAVING", "WINDOW", "QUALIFY", "ORDER", "WITH", "LIMIT", "OFFSET",
+];
 
 impl<'a> Outline<'a> {
-    pub(crate) fn of(tokens: &Tokens<'a>) -> Self {
+    pub(in crate::sql::rules) fn of(tokens: &Tokens<'a>) -> Self {
         let mut range = unbracketed(tokens, 0..tokens.len());
-        let mut walk = Walk { tokens, outline: Self::default(), ctes: Vec::new() };
+        let mut walk = Walk { tokens, outline: Self::default() };
         let mut entry = Clause::Start;
         if tokens.is_any(0, &["DESC", "DESCRIBE"]) && !has_select(tokens, range.clone()) {
             range.start = 1 + usize::from(tokens.is(1, "TABLE") && tokens.len() > 2);
             entry = Clause::Tables;
         }
         walk.query(range, entry, true);
-        walk.outline.cte_scopes = cte_scopes(&walk.ctes);
         walk.outline
     }
 }
@@ -68,8 +68,7 @@ enum Clause {
     Tables,
     /// A list inside FROM whose commas do not separate tables: ARRAY JOIN or a bare USING.
     JoinList,
-    Prewhere,
-    Where,
+    /// PREWHERE, WHERE or any clause after those.
     Later,
     /// SETTINGS or FORMAT.
     Tail,
@@ -78,7 +77,6 @@ enum Clause {
 struct Walk<'t, 'a> {
     tokens: &'t Tokens<'a>,
     outline: Outline<'a>,
-    ctes: Vec<Cte<'a>>,
 }
 
 impl Walk<'_, '_> {
@@ -101,19 +99,11 @@ impl Walk<'_, '_> {
 
     /// Walks queries joined by set operators.
     fn query(&mut self, range: Range<usize>, entry: Clause, outermost: bool) {
-        let known = self.ctes.len();
         let last_select =
             self.tokens.level(range.clone()).filter(|at| is_select(self.tokens, *at)).last();
         let mut at = self.select(range.clone(), entry, outermost, last_select);
-        // ClickHouse lends the first arm's CTEs to the others, even if that arm is in brackets.
-        let first_arm = unbracketed(self.tokens, range.start..at);
-        for cte in self.ctes[known..].iter_mut().filter(|cte| cte.owner == first_arm) {
-            cte.scope_end = range.end;
-        }
         while at < range.end {
-            if outermost {
-                self.outline.set_operators.push(at);
-            }
+            self.outline.has_set_operator |= outermost;
             at = self.select(at + 1..range.end, Clause::Start, outermost, last_select);
         }
     }
@@ -127,22 +117,16 @@ impl Walk<'_, '_> {
         last_select: Option<usize>,
     ) -> usize {
         let tokens = self.tokens;
-        let index = self.outline.selects.len();
-        self.outline.selects.push(Select::default());
-        let mut select = Select { outermost, ..Select::default() };
         let first = range.start + usize::from(tokens.is_any(range.start, &["ALL", "DISTINCT"]));
         let is_query = !tokens.is(first, "(") && last_select >= Some(range.start);
         let mut projected = false;
-        let mut recursive = false;
         let mut operands = Operands::default();
         let mut wants_table = clause == Clause::Tables;
-        let mut ctes = Vec::new();
         let mut at = range.start;
         while at < range.end {
             if std::mem::take(&mut wants_table) {
-                at = self.table(at, index, projected);
+                at = self.table(at, projected);
                 operands = Operands::after_operand();
-                select.tokens.end = at;
                 continue;
             }
             let is = |word| tokens.is(at, word);
@@ -154,18 +138,14 @@ impl Walk<'_, '_> {
                 (next, projected) = (Some(Clause::Projection), true);
             } else if clause == Clause::Start && is("WITH") {
                 next = Some(Clause::With);
-                recursive = tokens.is(at + 1, "RECURSIVE");
             } else if is("FROM") && is_query && begins_tables(tokens, at, clause, complete) {
                 (next, wants_table) = (Some(Clause::Tables), true);
             } else if complete || clause == Clause::Start {
                 if is_set_operator(tokens, at) {
                     break;
                 }
-                next = self.next_clause(at, clause, &range, &select);
+                next = self.next_clause(at, clause, &range, outermost);
                 wants_table = next == Some(Clause::Tables);
-            }
-            if clause == Clause::With && next.is_none() {
-                ctes.extend(cte_body(tokens, at).map(|body| (at, body)));
             }
             self.operand(at);
 
@@ -174,25 +154,8 @@ impl Walk<'_, '_> {
                 None => operands.step(tokens, at, clause == Clause::Projection),
             }
             clause = next.unwrap_or(clause);
-            let end = tokens.after(at);
-            match clause {
-                Clause::Prewhere => select.prewhere.get_or_insert(at..end).end = end,
-                Clause::Where => select.filter.get_or_insert(at..end).end = end,
-                _ => {}
-            }
-            if clause != Clause::Tail {
-                select.tokens.end = end;
-            }
-            at = end;
+            at = tokens.after(at);
         }
-        select.tokens.start = range.start;
-        self.outline.selects[index] = select;
-        self.ctes.extend(ctes.into_iter().map(|(token, body)| Cte {
-            name: tokens.value(token),
-            owner: range.start..at,
-            scope_end: at,
-            not_in_force: if recursive { 0..0 } else { body },
-        }));
         at
     }
 
@@ -202,13 +165,13 @@ impl Walk<'_, '_> {
         at: usize,
         current: Clause,
         range: &Range<usize>,
-        select: &Select,
+        outermost: bool,
     ) -> Option<Clause> {
         let tokens = self.tokens;
         let is = |word| tokens.is(at, word);
         let joining = matches!(current, Clause::Tables | Clause::JoinList);
         let closes = |end: usize| end == range.end || tokens.is(end, "SETTINGS");
-        Some(if is("FORMAT") && select.outermost && tokens.is_name(at + 1) && closes(at + 2) {
+        Some(if is("FORMAT") && outermost && tokens.is_name(at + 1) && closes(at + 2) {
             self.outline.format = Some(at);
             Clause::Tail
         } else if is("SETTINGS") && !tokens.is(0, "SHOW") {
@@ -220,10 +183,6 @@ impl Walk<'_, '_> {
             Clause::Tables
         } else if joining && (is("JOIN") || is("USING") && !tokens.is(at + 1, "(")) {
             Clause::JoinList
-        } else if is("PREWHERE") {
-            Clause::Prewhere
-        } else if is("WHERE") {
-            Clause::Where
         } else if tokens.is_any(at, LATER_CLAUSES)
             || is("FETCH") && tokens.is_any(at + 1, &["FIRST", "NEXT"])
         {
@@ -234,7 +193,7 @@ impl Walk<'_, '_> {
     }
 
     /// Walks one table expression, and returns where it ends.
-    fn table(&mut self, start: usize, select: usize, projected: bool) -> usize {
+    fn table(&mut self, start: usize, projected: bool) -> usize {
         let tokens = self.tokens;
         if tokens.is(start, "(") {
             let inside = tokens.inside(start);
@@ -244,7 +203,7 @@ impl Walk<'_, '_> {
             } else {
                 self.query(inside, Clause::Tables, false);
             }
-            return self.alias(tokens.after(start), projected).end;
+            return self.alias(tokens.after(start), projected);
         }
         if !tokens.is_name(start) && tokens.kind(start) != Some(TokenKind::Text) {
             return start;
@@ -255,27 +214,18 @@ impl Walk<'_, '_> {
             parts.push(tokens.value(at + 1));
             at += 2;
         }
-        let name = start..at;
+        let name_end = at;
         if tokens.is(at, "(") {
             self.bracket(at);
             at = tokens.after(at);
         }
-        let arguments = name.end..at;
-        let alias = self.alias(at, projected);
-        let end = modifiers_end(tokens, alias.end);
-        self.outline.tables.push(TableRef {
-            parts,
-            name,
-            arguments,
-            is_final: tokens.is(alias.end, "FINAL"),
-            alias,
-            select,
-        });
-        end
+        let alias_end = self.alias(at, projected);
+        self.outline.tables.push(TableRef { parts, start, arguments: name_end..at });
+        modifiers_end(tokens, alias_end)
     }
 
-    /// The alias at `at`, if there is one, with its AS and its list of columns.
-    fn alias(&mut self, at: usize, projected: bool) -> Range<usize> {
+    /// Walks any alias at `at`, with its AS and its list of columns, and returns where it ends.
+    fn alias(&mut self, at: usize, projected: bool) -> usize {
         let tokens = self.tokens;
         // The last two are keywords only in newer versions, and only where this follows.
         let is_keyword = tokens.is_any(at, NOT_ALIASES)
@@ -284,23 +234,15 @@ impl Walk<'_, '_> {
             || tokens.is(at, "PARALLEL") && tokens.is(at + 1, "WITH");
         let name = at + usize::from(tokens.is(at, "AS"));
         if is_keyword || !tokens.is_name(name) {
-            return at..at;
+            return at;
         }
         if !tokens.is(name + 1, "(") {
-            return at..name + 1;
+            return name + 1;
         }
         // Were this no list of columns after all, a query in it must not go unseen.
         self.bracket(name + 1);
-        at..tokens.after(name + 1)
+        tokens.after(name + 1)
     }
-}
-
-/// The query in `name [(columns)] AS [MATERIALIZED] (query)`, if that starts at `at`.
-fn cte_body(tokens: &Tokens, at: usize) -> Option<Range<usize>> {
-    let keyword = if tokens.is(at + 1, "(") { tokens.after(at + 1) } else { at + 1 };
-    let body = keyword + 1 + usize::from(tokens.is(keyword + 1, "MATERIALIZED"));
-    (tokens.is_name(at) && tokens.is(keyword, "AS") && tokens.is(body, "("))
-        .then(|| tokens.inside(body))
 }
 
 fn begins_tables(tokens: &Tokens, from: usize, clause: Clause, complete: bool) -> bool {

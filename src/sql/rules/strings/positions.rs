@@ -153,7 +153,7 @@ pub(super) fn may_expand(tokens: &Tokens) -> bool {
 /// Every token that may begin a table. `format` is a scalar function too, and the outline is only
 /// a guess, so this adds whatever follows a comma while a FROM may still be open.
 fn places_for_tables(tokens: &Tokens, outline: &Outline) -> HashSet<usize> {
-    let mut places: HashSet<_> = outline.tables.iter().map(|table| table.name.start).collect();
+    let mut places: HashSet<_> = outline.tables.iter().map(|table| table.start).collect();
     let mut in_from = false;
     let mut outer = Vec::new();
     for at in 0..tokens.len() {

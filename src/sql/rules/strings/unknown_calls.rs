@@ -115,7 +115,7 @@ fn type_names(tokens: &Tokens) -> impl Iterator<Item = usize> {
 
 #[cfg(test)]
 mod tests {
-    use crate::sql::{function_calls, tokens::Tokens};
+    use crate::sql::{rules::calls::function_calls, tokens::Tokens};
 
     fn unknown_call(sql: &str) -> Option<String> {
         let tokens = Tokens::new(sql).unwrap();

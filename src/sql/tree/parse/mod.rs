@@ -36,7 +36,7 @@ pub(crate) fn parse(sql: &str) -> Tree {
     }
 }
 
-pub(crate) fn parse_tokens(tokens: &Tokens) -> Tree {
+pub(in crate::sql) fn parse_tokens(tokens: &Tokens) -> Tree {
     let mut tree = Parser::new(tokens).statement();
     tree.find_ctes(false);
     tree
