@@ -185,10 +185,8 @@ fn pattern(text: &str) -> Option<Pattern> {
     // A wildcard or list that we took for a name would match nothing, and so deny nothing.
     let is_name = |part: &str| !part.is_empty() && !part.contains(['*', '%', ',']);
     let is_all = table == "*" && database.is_some();
-    (database.as_deref().is_none_or(is_name) && (is_all || is_name(&table))).then(|| Pattern {
-        database: database.map(Into::into),
-        table: (!is_all).then(|| table.into()),
-    })
+    (database.as_deref().is_none_or(is_name) && (is_all || is_name(&table)))
+        .then_some(Pattern { database, table: (!is_all).then_some(table) })
 }
 
 /// An object's entries. A repeated name is a fault, since letting the last one win could drop a rule.

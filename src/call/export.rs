@@ -52,7 +52,7 @@ impl Call {
         if listing.is_partial()
             && let Prepared::Rows(whole) = self.prepare(request.clone(), Caps::INTERNAL).await?
         {
-            listing = whole;
+            listing = *whole;
         }
         let (preview, written) = order.write_listing(&listing).await?;
         order.fill(written);

@@ -71,9 +71,9 @@ impl Call {
             // 4. An executor runs it, unless the catalogue has the answer, as for SHOW TABLES.
             let result = match (prepared, options.export) {
                 (Ok(Prepared::Query(query)), export) => call.run(query, export, audited).await,
-                (Ok(Prepared::Rows(rows)), None) => Ok(rows),
+                (Ok(Prepared::Rows(rows)), None) => Ok(*rows),
                 (Ok(Prepared::Rows(rows)), Some(order)) => {
-                    Box::pin(call.export_listing(&request, rows, &order)).await
+                    Box::pin(call.export_listing(&request, *rows, &order)).await
                 }
                 (Err(error), _) => Err(error),
             };

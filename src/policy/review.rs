@@ -97,7 +97,7 @@ impl Review {
             let sql = match action {
                 Action::Run(sql) => sql,
                 Action::List(names) => {
-                    return Ok((Prepared::Rows(rows_of(&names, *caps)?), trials));
+                    return Ok((Prepared::Rows(rows_of(&names, *caps)?.into()), trials));
                 }
             };
             // The read-only rules check the printed SQL afresh, independently of the tree.

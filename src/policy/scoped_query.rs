@@ -14,7 +14,7 @@ use crate::{
 pub(crate) enum Prepared {
     Query(Arc<ScopedQuery>),
     /// The answer to a SHOW, which is known without running it.
-    Rows(RowSet),
+    Rows(Box<RowSet>),
 }
 
 /// A read-only query within its caller's scope: all that an executor will run for a caller.
