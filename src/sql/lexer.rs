@@ -164,6 +164,7 @@ impl<'a> Lexer<'a> {
 }
 
 /// Each token's start, end and kind, for the test that compares them with ClickHouse's.
+#[cfg(feature = "internals")]
 pub(crate) fn token_spans(sql: &str) -> Vec<(usize, usize, String)> {
     Lexer::new(sql).map(|token| (token.start, token.end(), format!("{:?}", token.kind))).collect()
 }

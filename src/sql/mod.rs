@@ -23,8 +23,9 @@ pub(crate) mod tree;
 pub(crate) mod types;
 pub(crate) mod vocabulary;
 
+#[cfg(feature = "internals")]
+pub(crate) use self::lexer::token_spans;
 pub(crate) use self::{
-    lexer::token_spans,
     masking::log_text::LogText,
     request::{Request, RequestKey},
     rules::{
