@@ -22,7 +22,9 @@ pub(super) fn answer_in_task<T: 'static>(
     actix::spawn(async move {
         tokio::select! {
             biased;
-            result = work => drop(reply.send(result)),
+            result = work => {
+                let _ = reply.send(result);
+            }
             () = reply.closed() => {}
         }
     });

@@ -14,7 +14,7 @@ use crate::{
     clickhouse::code,
     error::{Error, Kind},
     output::Note,
-    policy::{ScopedCatalogue, TableSchema, VisibleTable},
+    policy::{ScopedCatalogue, TableSchema, VisibleTable, discovery},
     sql::Request,
     store::Age,
 };
@@ -99,7 +99,7 @@ async fn likely_columns(
     let unknown = message.split(['`', '\'']).nth(1)?.rsplit('.').next()?;
     let mut columns = Vec::new();
     for table in catalogue.known(named).await {
-        columns.extend(catalogue.schema(&table, Age::AtMost(TTL)).await.ok()?.columns);
+        columns.extend(discovery::schema(catalogue, &table, Age::AtMost(TTL)).await.ok()?.columns);
     }
     let mut seen = std::collections::HashSet::new();
     columns.retain(|column| seen.insert(column.name.clone()));
@@ -132,7 +132,7 @@ pub(crate) async fn keys_to_filter_on(
     catalogue: &ScopedCatalogue,
     table: &VisibleTable,
 ) -> Option<String> {
-    let (partition_key, sorting_key) = catalogue.keys(table).await.ok()?;
+    let (partition_key, sorting_key) = discovery::keys(catalogue, table).await.ok()?;
     let keys = [("partition key", partition_key), ("sorting key", sorting_key)];
     let keys = keys.into_iter().filter(|(_, key)| !key.is_empty());
     let keys: Vec<_> = keys.map(|(kind, key)| format!("its {kind} ({key})")).collect();

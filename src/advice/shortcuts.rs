@@ -2,7 +2,7 @@
 
 use crate::{
     catalogue::TTL,
-    policy::{ScopedCatalogue, VisibleTable},
+    policy::{ScopedCatalogue, VisibleTable, discovery},
     sql::{
         tree::{Expr, Operator, Query, Tree, visit::Visit},
         vocabulary::listed,
@@ -23,8 +23,8 @@ pub(crate) async fn shortcuts(
     table: &VisibleTable,
     query: &Tree,
 ) -> Option<String> {
-    let schema = catalogue.schema(table, Age::AtMost(TTL)).await.ok()?;
-    let mut layout = catalogue.layout(&schema).await.ok()?;
+    let schema = discovery::schema(catalogue, table, Age::AtMost(TTL)).await.ok()?;
+    let mut layout = discovery::layout(catalogue, &schema).await.ok()?;
     let mut filtered = filtered_names(query);
     filtered.retain(|(name, _)| schema.columns.iter().any(|column| column.name == *name));
     let is_filtered = |text: &str| filtered.iter().any(|(name, _)| find_word(text, name).is_some());

@@ -8,7 +8,7 @@ use crate::{
     call::{Backend, Call},
     config::{Config, ConnectionConfig},
     error::Result,
-    policy::ScopeFinding,
+    policy::{ScopeFinding, discovery},
     text::list_some,
 };
 
@@ -56,7 +56,7 @@ pub(crate) fn logins(
 
 /// How many tables the caller sees in the default database.
 pub(crate) async fn count_tables(call: &Call) -> Result<usize> {
-    Ok(call.catalogue().tables(Some(call.default_database())).await?.len())
+    Ok(discovery::tables(&call.catalogue(), Some(call.default_database())).await?.len())
 }
 
 /// What an operator should know of one restricted scope.

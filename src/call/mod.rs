@@ -35,7 +35,7 @@ use crate::{
     clickhouse::{Account, RowSet},
     error::{Kind, Result},
     output::export::ExportOrder,
-    policy::{Prepared, Review, ScopedCatalogue, ScopedQuery, names_matched},
+    policy::{Prepared, Review, ScopedCatalogue, ScopedQuery, names_matched, shown_error},
     sql::{Caps, LogText, Request, params::Params, validate},
     telemetry::audit,
 };
@@ -241,7 +241,7 @@ impl Call {
         requester.observer.query = audited;
         match requester.run(work).await {
             Ok(rows) => query.redact(rows),
-            Err(error) => Err(Box::pin(self.catalogue().shown_error(&query, error)).await),
+            Err(error) => Err(Box::pin(shown_error(&self.catalogue(), &query, error)).await),
         }
     }
 

@@ -182,7 +182,9 @@ impl<'de> Visitor<'de> for &mut Envelope {
                 Some("method") => {
                     self.is_tool_call = fields.next_value::<String>()? == "tools/call"
                 }
-                Some(_) => drop(fields.next_value::<IgnoredAny>()?),
+                Some(_) => {
+                    fields.next_value::<IgnoredAny>()?;
+                }
             }
         }
     }

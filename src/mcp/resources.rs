@@ -13,6 +13,7 @@ use crate::{
     config::DEFAULT_CONNECTION,
     error::{Error, Kind, Result},
     output::Audience,
+    policy::discovery,
     store::Age,
     text::{how_many_fit, to_json, url_part},
     tools::{describe_table, framework::connection_argument},
@@ -142,7 +143,7 @@ pub(crate) async fn list(
 
 /// One more than a page holds, if there are so many.
 async fn tables_after(call: &Call, after: &Address) -> Result<Vec<Resource>> {
-    let tables = call.catalogue().tables(None).await?;
+    let tables = discovery::tables(&call.catalogue(), None).await?;
     let connection = call.connection_name();
     let tables = tables.iter().filter(|table| {
         (table.database(), table.name()) > (&after.database, &after.table) && !table.is_internal()
@@ -181,8 +182,7 @@ pub(crate) async fn complete(
     let names = match argument.as_str() {
         "connection" => call.connections().map(|(name, _)| name.to_owned()).collect(),
         "database" => catalogue.databases(Age::AtMost(TTL)).await?,
-        "table" => catalogue
-            .tables(Some(database))
+        "table" => discovery::tables(&catalogue, Some(database))
             .await?
             .iter()
             .map(|table| table.name().to_owned())

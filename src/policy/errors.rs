@@ -96,59 +96,64 @@ fn in_callers_terms(error: Error, given_names: &GivenNames) -> Error {
     Error { message: given_names.restore(&message), cause, ..error }
 }
 
-impl ScopedCatalogue {
-    /// ClickHouse's error for `query`, as the caller may see it.
-    pub(crate) async fn shown_error(&self, query: &ScopedQuery, error: Error) -> Error {
-        let error = query.query.as_written(error);
-        let Some(redactor) = query.redactor.as_ref().filter(|_| is_from_clickhouse(&error)) else {
-            return error;
-        };
-        if redactor.reads_nothing {
-            return in_callers_terms(error, &redactor.given_names);
-        } else if let Some(text) = thrown_text(query, &error) {
-            return Error { message: format!("{text}: while executing throwIf()."), ..error };
-        }
-        let is_of_data = error.cause == Cause::ShardDown
-            || error
-                .code
-                .is_some_and(|it| code::LIMITS.contains(&it) || it == code::MEMORY_LIMIT_EXCEEDED);
-        let before_reading = match error.kind {
-            Kind::QueryFailed | Kind::NotFound if !is_of_data => {
-                self.error_of_empty_tables(&query.request).await
-            }
-            _ => None,
-        };
-        let is_of_columns = !redactor.alternatives.is_empty()
-            && error.code.is_some_and(|it| code::NO_SUCH_COLUMN.contains(&it));
-        match before_reading.filter(|(early, _)| early.code == error.code) {
-            Some((early, rewritten)) if is_of_columns => {
-                unknown_column(&early, &rewritten, &redactor.alternatives)
-            }
-            Some((early, rewritten)) => in_callers_terms(early, &rewritten.given_names),
-            None if is_of_columns => {
-                hidden_column(format!("{UNKNOWN_COLUMN}."), &redactor.alternatives)
-            }
-            None => withheld(error),
-        }
+/// ClickHouse's error for `query`, as the caller may see it.
+pub(crate) async fn shown_error(
+    scoped: &ScopedCatalogue,
+    query: &ScopedQuery,
+    error: Error,
+) -> Error {
+    let error = query.query.as_written(error);
+    let Some(redactor) = query.redactor.as_ref().filter(|_| is_from_clickhouse(&error)) else {
+        return error;
+    };
+    if redactor.reads_nothing {
+        return in_callers_terms(error, &redactor.given_names);
+    } else if let Some(text) = thrown_text(query, &error) {
+        return Error { message: format!("{text}: while executing throwIf()."), ..error };
     }
+    let is_of_data = error.cause == Cause::ShardDown
+        || error
+            .code
+            .is_some_and(|it| code::LIMITS.contains(&it) || it == code::MEMORY_LIMIT_EXCEEDED);
+    let before_reading = match error.kind {
+        Kind::QueryFailed | Kind::NotFound if !is_of_data => {
+            error_of_empty_tables(scoped, &query.request).await
+        }
+        _ => None,
+    };
+    let is_of_columns = !redactor.alternatives.is_empty()
+        && error.code.is_some_and(|it| code::NO_SUCH_COLUMN.contains(&it));
+    match before_reading.filter(|(early, _)| early.code == error.code) {
+        Some((early, rewritten)) if is_of_columns => {
+            unknown_column(&early, &rewritten, &redactor.alternatives)
+        }
+        Some((early, rewritten)) => in_callers_terms(early, &rewritten.given_names),
+        None if is_of_columns => {
+            hidden_column(format!("{UNKNOWN_COLUMN}."), &redactor.alternatives)
+        }
+        None => withheld(error),
+    }
+}
 
-    async fn error_of_empty_tables(&self, request: &Request) -> Option<(Error, Rewritten)> {
-        let statement = request.checked().ok()?;
-        let is_query = matches!(statement.tree().body, Body::Query(_));
-        if !statement.tree().is_whole() || statement.is_about_catalogue() {
-            return None;
-        }
-        let rewritten = rewrite(self, statement, &request.params, Reads::Nothing).await.ok()?;
-        let describes_table =
-            matches!(&rewritten.tree.body, Body::Describe(it) if it.own_name().is_some());
-        // A dictionary is not replaced, and its error may tell of its source.
-        if rewritten.tables.has_opaque_dictionary() || describes_table {
-            return None;
-        }
-        let verb = if is_query && !statement.is_explain() { "EXPLAIN " } else { "" };
-        let sql = format!("{verb}{}", rewritten.tree.print()?);
-        Some((self.reader.read_with(&sql, &request.params).await.err()?, rewritten))
+async fn error_of_empty_tables(
+    scoped: &ScopedCatalogue,
+    request: &Request,
+) -> Option<(Error, Rewritten)> {
+    let statement = request.checked().ok()?;
+    let is_query = matches!(statement.tree().body, Body::Query(_));
+    if !statement.tree().is_whole() || statement.is_about_catalogue() {
+        return None;
     }
+    let rewritten = rewrite(scoped, statement, &request.params, Reads::Nothing).await.ok()?;
+    let describes_table =
+        matches!(&rewritten.tree.body, Body::Describe(it) if it.own_name().is_some());
+    // A dictionary is not replaced, and its error may tell of its source.
+    if rewritten.tables.has_opaque_dictionary() || describes_table {
+        return None;
+    }
+    let verb = if is_query && !statement.is_explain() { "EXPLAIN " } else { "" };
+    let sql = format!("{verb}{}", rewritten.tree.print()?);
+    Some((scoped.reader.read_with(&sql, &request.params).await.err()?, rewritten))
 }
 
 const UNKNOWN_COLUMN: &str =

@@ -4,7 +4,7 @@
 //! that an executor runs for a caller, and the visible parts of a catalogue, by way of
 //! [`ScopedCatalogue`].
 
-mod discovery;
+pub(crate) mod discovery;
 mod errors;
 mod names;
 mod redactor;
@@ -21,7 +21,7 @@ mod visibility;
 
 pub(crate) use self::{
     discovery::{listings::ListedTable, related::Neighbour, schema::TableSchema, search::Match},
-    errors::reported,
+    errors::{reported, shown_error},
     report::{
         findings::ScopeFinding,
         inspector::ScopeInspector,

@@ -12,6 +12,7 @@ use super::{
     names::NameSet,
     refusal::{Judged, Refusal, require},
     visibility::{
+        self,
         hidden_rows::TrialPurpose,
         visible::{VisibleCatalogue, VisibleTable},
     },
@@ -138,7 +139,7 @@ impl ScopedCatalogue {
         age: Age,
     ) -> Result<Arc<VisibleCatalogue>> {
         let mut tables = Tables::new(self.default_database.clone());
-        let rules = self.full_rules().await?;
+        let rules = visibility::full_rules(self).await?;
         let names: Vec<_> = names
             .into_iter()
             .filter(|(database, name)| rules.allow(database, name, &self.default_database))
@@ -162,9 +163,16 @@ impl ScopedCatalogue {
             .await?;
         if self.rules.is_restricted() {
             // Boxed, as few callers need these and every call would otherwise have room for them.
-            Box::pin(self.close_dotted_columns(&mut gathered, &roots, age)).await;
-            Box::pin(self.withhold_computed_columns(&mut gathered, &roots, age, patience)).await?;
-            Box::pin(self.try_row_policies(&mut gathered, &roots, purpose)).await?;
+            Box::pin(visibility::close_dotted_columns(self, &mut gathered, &roots, age)).await;
+            Box::pin(visibility::withhold_computed_columns(
+                self,
+                &mut gathered,
+                &roots,
+                age,
+                patience,
+            ))
+            .await?;
+            Box::pin(visibility::try_row_policies(self, &mut gathered, &roots, purpose)).await?;
         }
         Ok(gathered.into())
     }
@@ -176,7 +184,7 @@ impl ScopedCatalogue {
         age: Age,
     ) -> Result<Arc<VisibleCatalogue>> {
         let mut tables = Tables::new(self.default_database.clone());
-        let rules = self.full_rules().await?;
+        let rules = visibility::full_rules(self).await?;
         gather::listings(&mut tables, &self.catalogue, databases, age).await;
         if !self.rules.is_restricted() {
             return Ok(VisibleCatalogue::new(rules, tables));

@@ -14,7 +14,7 @@ use crate::{
     catalogue::plan::Scan,
     error::{Kind, Result},
     output::{Answer, Notes, Object, WordedNotes},
-    policy::{ScopedCatalogue, VisibleTable},
+    policy::{ScopedCatalogue, VisibleTable, discovery},
     sql::{Caps, Request, params::Params, tree::Tree},
     text::how_many_fit,
 };
@@ -92,7 +92,7 @@ async fn plan(call: &Call, request: &Arc<Request>) -> Result<Plan> {
     }
     super::framework::raw_sql::check_subqueries(call, || request.tree().clone())?;
     let catalogue = call.catalogue();
-    let visible = Box::pin(catalogue.plan(request)).await?.ok_or_else(not_a_select)?;
+    let visible = Box::pin(discovery::plan(&catalogue, request)).await?.ok_or_else(not_a_select)?;
 
     let mut plan = Plan::default();
     let tables = advice::tables(call, request).await;

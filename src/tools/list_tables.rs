@@ -12,7 +12,7 @@ use crate::{
     clickhouse::code,
     error::{Error, Kind, Result},
     output::{Answer, Note, Notes, Object, WordedNotes},
-    policy::ListedTable,
+    policy::{ListedTable, discovery},
     sql::{Caps, tree::NameFilter},
     text::{clip, clip_json, how_many_fit},
 };
@@ -93,7 +93,7 @@ async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
         Some(NameFilter { pattern: pattern?, is_negated, ignores_case: false })
     });
     let catalogue = call.catalogue();
-    let list = match catalogue.list(database, &filters.collect::<Vec<_>>()).await {
+    let list = match discovery::list(&catalogue, database, &filters.collect::<Vec<_>>()).await {
         // The account may not turn on the setting that lists such a database.
         Err(Error { kind: Kind::Forbidden, code: Some(code::READONLY), message, hint, .. }) => {
             let mut notes = Notes::default();
@@ -110,7 +110,7 @@ async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
     let most =
         if is_detailed { MAX_DETAILED } else { (call.max_bytes() - FRAME) / LEAST_TABLE_BYTES };
     let size = arguments.page_size.map_or(most, |size| size.min(most));
-    let tables = catalogue.page(list, start, size, is_detailed).await?;
+    let tables = discovery::page(&catalogue, list, start, size, is_detailed).await?;
     Ok(Answer::object(
         Page { tables, total_tables, next_page_token: None, start },
         Notes::default(),

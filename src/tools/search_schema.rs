@@ -16,7 +16,7 @@ use crate::{
     error::Result,
     fuzzy,
     output::{Answer, Note, Notes, Object, WordedNotes},
-    policy::Match,
+    policy::{Match, discovery},
     sql::Caps,
     text::{clip, clip_json, how_many_fit, list_some, to_json},
 };
@@ -134,7 +134,7 @@ async fn run(
     let limit = arguments.limit.map_or(DEFAULT_LIMIT, |limit| limit.min(MAX_LIMIT));
     let catalogue = call.catalogue();
     let (found, tools) = tokio::join!(
-        catalogue.search(&arguments.query, arguments.database.as_deref(), limit),
+        discovery::search(&catalogue, &arguments.query, arguments.database.as_deref(), limit),
         matching_tools(&call, &arguments.query, defined.as_deref()),
     );
     let found = found?;

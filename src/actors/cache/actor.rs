@@ -26,27 +26,35 @@ const TRIM_EVERY: Duration = Duration::from_secs(5);
 /// `None` until the run has ended.
 pub(super) type RunResult = Option<Result<Arc<RowSet>>>;
 
-pub(super) enum CacheMessage {
-    Find {
-        key: CacheKey,
-        may_join: bool,
-        /// False for a call that asks again, whose miss has been counted already.
-        counts_miss: bool,
-        deadline: Instant,
-        reply: Reply<Found>,
-    },
-    Finished {
-        key: CacheKey,
-        run: Run,
-        result: Result<Arc<RowSet>>,
-    },
-    Clear {
-        caller: u64,
-        reply: Reply<usize>,
-    },
+pub(super) struct Find {
+    pub(super) key: CacheKey,
+    pub(super) may_join: bool,
+    /// False for a call that asks again, whose miss has been counted already.
+    pub(super) counts_miss: bool,
+    pub(super) deadline: Instant,
+    pub(super) reply: Reply<Found>,
 }
 
-impl Message for CacheMessage {
+impl Message for Find {
+    type Result = ();
+}
+
+struct Finished {
+    key: CacheKey,
+    run: Run,
+    result: Result<Arc<RowSet>>,
+}
+
+impl Message for Finished {
+    type Result = ();
+}
+
+pub(super) struct Clear {
+    pub(super) caller: u64,
+    pub(super) reply: Reply<usize>,
+}
+
+impl Message for Clear {
     type Result = ();
 }
 
@@ -62,7 +70,7 @@ pub(super) enum Found {
 
 /// One execution of a query. Each call that waits for it holds a receiver of `result`.
 #[derive(Clone)]
-pub(super) struct Run {
+struct Run {
     /// Later runs have higher numbers.
     number: u64,
     deadline: Instant,
@@ -91,7 +99,7 @@ impl Reservation {
 impl Drop for Reservation {
     fn drop(&mut self) {
         let result = self.result.take().unwrap_or_else(|| Err(Error::internal()));
-        self.actor.do_send(CacheMessage::Finished { key: self.key, run: self.run.clone(), result });
+        self.actor.do_send(Finished { key: self.key, run: self.run.clone(), result });
     }
 }
 
@@ -113,32 +121,39 @@ impl Actor for CacheActor {
     }
 }
 
-impl Handler<CacheMessage> for CacheActor {
+impl Handler<Find> for CacheActor {
     type Result = ();
 
-    fn handle(&mut self, message: CacheMessage, context: &mut Context<Self>) {
-        match message {
-            CacheMessage::Find { key, may_join, counts_miss, deadline, reply } => {
-                let found = if may_join { self.find(&key) } else { None };
-                if counts_miss && !matches!(found, Some(Found::Kept(_))) {
-                    self.store.count_miss(&key);
-                }
-                let reserve = || Found::Nothing(self.reserve(key, deadline, context.address()));
-                let _ = reply.send(Ok(found.unwrap_or_else(reserve)));
-            }
-            CacheMessage::Finished { key, run, result } => {
-                // The rows are kept first, so that a call's next query is sure to find them.
-                if self.forget_run(&key, run.number)
-                    && let Ok(rows) = &result
-                {
-                    self.keep(key, rows.clone(), run.number);
-                }
-                run.result.send_replace(Some(result));
-            }
-            CacheMessage::Clear { caller, reply } => {
-                let _ = reply.send(Ok(self.clear(caller)));
-            }
+    fn handle(&mut self, find: Find, context: &mut Context<Self>) {
+        let Find { key, may_join, counts_miss, deadline, reply } = find;
+        let found = if may_join { self.find(&key) } else { None };
+        if counts_miss && !matches!(found, Some(Found::Kept(_))) {
+            self.store.count_miss(&key);
         }
+        let reserve = || Found::Nothing(self.reserve(key, deadline, context.address()));
+        let _ = reply.send(Ok(found.unwrap_or_else(reserve)));
+    }
+}
+
+impl Handler<Finished> for CacheActor {
+    type Result = ();
+
+    fn handle(&mut self, Finished { key, run, result }: Finished, _: &mut Context<Self>) {
+        // The rows are kept first, so that a call's next query is sure to find them.
+        if self.forget_run(&key, run.number)
+            && let Ok(rows) = &result
+        {
+            self.keep(key, rows.clone(), run.number);
+        }
+        run.result.send_replace(Some(result));
+    }
+}
+
+impl Handler<Clear> for CacheActor {
+    type Result = ();
+
+    fn handle(&mut self, Clear { caller, reply }: Clear, _: &mut Context<Self>) {
+        let _ = reply.send(Ok(self.clear(caller)));
     }
 }
 

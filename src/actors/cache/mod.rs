@@ -17,7 +17,7 @@ use tokio::{sync::watch, time::Instant};
 
 pub(crate) use self::store::Stats;
 use self::{
-    actor::{CacheActor, CacheMessage, Found, Reservation, RunResult},
+    actor::{CacheActor, Clear, Find, Found, Reservation, RunResult},
     store::Store,
 };
 use super::reply::ask;
@@ -94,7 +94,7 @@ impl Cache {
     ) -> Result<Lookup> {
         let mut counts_miss = true;
         loop {
-            let find = |reply| CacheMessage::Find { key, may_join, counts_miss, deadline, reply };
+            let find = |reply| Find { key, may_join, counts_miss, deadline, reply };
             match ask(|reply| self.actor.do_send(find(reply))).await? {
                 Found::Kept(fetched) => return Ok(Lookup::Shared(Ok(fetched))),
                 Found::Nothing(slot) => return Ok(Lookup::Reserved(slot)),
@@ -115,7 +115,7 @@ impl Cache {
     }
 
     pub(crate) async fn clear(&self, caller: u64) -> Result<usize> {
-        ask(|reply| self.actor.do_send(CacheMessage::Clear { caller, reply })).await
+        ask(|reply| self.actor.do_send(Clear { caller, reply })).await
     }
 
     pub(crate) fn stats(&self, caller: u64) -> Stats {

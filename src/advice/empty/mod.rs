@@ -17,7 +17,7 @@ use crate::{
     catalogue::{Column, TTL},
     clickhouse::RowSet,
     output::{Note, NoteKind},
-    policy::TableSchema,
+    policy::{TableSchema, discovery},
     sql::{
         Request, quote,
         types::{Class, Type},
@@ -95,7 +95,7 @@ async fn explain(
     named.truncate(MAX_TABLES);
     let mut schemas = Vec::new();
     for table in known(call, &named).await.iter().filter(|table| !table.reads_stream()) {
-        schemas.extend(call.catalogue().schema(table, Age::AtMost(TTL)).await);
+        schemas.extend(discovery::schema(&call.catalogue(), table, Age::AtMost(TTL)).await);
     }
     let mut probed = Vec::new();
     let mut time = None;

@@ -27,7 +27,10 @@ use self::{
     suspect::{Evidence, Suspect},
 };
 use super::mentions::{PATIENCE, known};
-use crate::{call::Call, catalogue::is_system_database, output::Note, sql::Request, store::Age};
+use crate::{
+    call::Call, catalogue::is_system_database, output::Note, policy::discovery, sql::Request,
+    store::Age,
+};
 
 /// Longer statements are made by programs, and go unjudged.
 const MAX_SQL_BYTES: usize = 32 * 1024;
@@ -89,7 +92,7 @@ async fn table_columns(call: &Call, blocks: &Blocks<'_>) -> TableColumns {
         if let Some((database, name)) = written.as_table(call.default_database())
             && !is_system_database(database)
             && let Some(table) = known(call, &[(database, name)]).await.pop()
-            && let Ok(schema) = call.catalogue().schema(&table, Age::Any).await
+            && let Ok(schema) = discovery::schema(&call.catalogue(), &table, Age::Any).await
         {
             tables.insert(written.clone(), schema.columns);
         }

@@ -1,5 +1,6 @@
 //! SHOW and EXISTS for restricted callers.
 
+use super::listings;
 use crate::{
     catalogue::{TTL, lookups},
     error::{Error, Kind},
@@ -70,8 +71,11 @@ async fn visible_names(
     };
     scoped.check_database(database).await?;
     let names = matching.await?;
-    let gathered = scoped
-        .listing_with(database, &names.iter().map(String::as_str).collect::<Vec<_>>())
-        .await?;
+    let gathered = listings::listing_with(
+        scoped,
+        database,
+        &names.iter().map(String::as_str).collect::<Vec<_>>(),
+    )
+    .await?;
     Ok(names.into_iter().filter(|name| gathered.get_listed(database, name).is_some()).collect())
 }

@@ -6,3 +6,12 @@ mod plans;
 pub(super) mod related;
 pub(super) mod schema;
 pub(super) mod search;
+
+pub(super) use self::{listings::unmatched_rules, schema::all_columns};
+pub(crate) use self::{
+    listings::{list, page, tables},
+    plans::plan,
+    related::{layout, neighbours},
+    schema::{keys, schema},
+    search::search,
+};

@@ -113,75 +113,74 @@ impl TableSchema {
     }
 }
 
-impl ScopedCatalogue {
-    /// That of the table that holds the rows. Parts are not given for one on shards, where a
-    /// single node's would mislead, nor to a tenant.
-    pub(crate) async fn layout(&self, schema: &TableSchema) -> Result<Layout> {
-        let (table, storage) = (&schema.table, schema.table.storage());
-        let has_layout = storage.engine().ends_with("MergeTree")
-            || storage.engine() == "MaterializedView" && storage.is_transparent();
-        // A Merge table has many tables beneath it, each with a layout of its own.
-        if !has_layout || table.engine() == "Merge" {
-            return Ok(Layout::default());
-        }
-        let local = table.catalogue.tables.get(storage.database(), storage.name());
-        let is_local = local.is_some_and(|local| Arc::ptr_eq(local, &storage.table));
-        let cluster = table.table.shard().filter(|_| !is_local).map(|shard| shard.cluster);
-        let reader = self.reader_in(table.database()).await?;
-        let mut layout = layout::of(&reader, &storage.table, cluster.as_deref()).await?;
-        layout.indexes.retain(|it| {
-            schema.may_show_name(&it.name)
-                && schema.may_show(&it.expression)
-                && schema.may_show(&it.kind)
-        });
-        layout
-            .projections
-            .retain(|it| schema.may_show_name(&it.name) && schema.may_show(&it.query));
-        layout.ttl.retain(|rule| schema.may_show(rule));
-        if table.is_sharded() || self.hides_size_of(table) {
-            (layout.parts, layout.granules) = (None, None);
-        }
-        Ok(layout)
+/// That of the table that holds the rows. Parts are not given for one on shards, where a
+/// single node's would mislead, nor to a tenant.
+pub(crate) async fn layout(scoped: &ScopedCatalogue, schema: &TableSchema) -> Result<Layout> {
+    let (table, storage) = (&schema.table, schema.table.storage());
+    let has_layout = storage.engine().ends_with("MergeTree")
+        || storage.engine() == "MaterializedView" && storage.is_transparent();
+    // A Merge table has many tables beneath it, each with a layout of its own.
+    if !has_layout || table.engine() == "Merge" {
+        return Ok(Layout::default());
     }
+    let local = table.catalogue.tables.get(storage.database(), storage.name());
+    let is_local = local.is_some_and(|local| Arc::ptr_eq(local, &storage.table));
+    let cluster = table.table.shard().filter(|_| !is_local).map(|shard| shard.cluster);
+    let reader = scoped.reader_in(table.database()).await?;
+    let mut layout = layout::of(&reader, &storage.table, cluster.as_deref()).await?;
+    layout.indexes.retain(|it| {
+        schema.may_show_name(&it.name)
+            && schema.may_show(&it.expression)
+            && schema.may_show(&it.kind)
+    });
+    layout.projections.retain(|it| schema.may_show_name(&it.name) && schema.may_show(&it.query));
+    layout.ttl.retain(|rule| schema.may_show(rule));
+    if table.is_sharded() || scoped.hides_size_of(table) {
+        (layout.parts, layout.granules) = (None, None);
+    }
+    Ok(layout)
+}
 
-    /// What the table's definition reads and writes, and the materialized views on either side of it.
-    pub(crate) async fn neighbours(&self, table: &VisibleTable) -> Result<Neighbours> {
-        let mut found = Neighbours::default();
-        if table.is_transparent() {
-            table.inputs().iter().for_each(|input| add(&mut found.reads_from, input, None));
-            table.target().iter().for_each(|target| add(&mut found.feeds, target, None));
-        }
-        let flows = self.catalogue.flows(Age::AtMost(TTL)).await?;
-        let shard = table.table.is_distributed().then(|| table.storage());
-        let selves: Vec<_> = [table].into_iter().chain(&shard).collect();
-        let views = selves.iter().flat_map(|it| flows.views_of(&it.table));
-        let mut names: Vec<_> = views.map(|(database, name)| (&**database, &**name)).collect();
-        names.retain(|(database, name)| {
-            table.catalogue.rules.allow(database, name, &self.default_database)
-        });
-        if names.is_empty() {
-            return Ok(found);
-        }
-        // To a restricted caller, even the number of views may be hidden.
-        found.is_partial = names.len() > MOST_VIEWS && !self.rules.is_restricted();
-        names.truncate(MOST_VIEWS);
-        let gathered = self.gather(names.iter().copied(), Age::AtMost(TTL)).await?;
-        let views = names.iter().filter_map(|(database, name)| gathered.get(database, name));
-        let is_self = |other: &VisibleTable| selves.iter().any(|it| it.is(other));
-        for view in views.filter(VisibleTable::is_transparent) {
-            let (inputs, target) = (view.inputs(), view.target());
-            if target.as_ref().is_some_and(is_self) {
-                inputs.iter().for_each(|input| add(&mut found.reads_from, input, Some(&view)));
-                if inputs.is_empty() {
-                    add(&mut found.reads_from, &view, None);
-                }
-            }
-            match target.filter(|_| inputs.iter().any(is_self)) {
-                Some(target) => add(&mut found.feeds, &target, Some(&view)),
-                None if inputs.iter().any(is_self) => add(&mut found.feeds, &view, None),
-                None => {}
-            }
-        }
-        Ok(found)
+/// What the table's definition reads and writes, and the materialized views on either side of it.
+pub(crate) async fn neighbours(
+    scoped: &ScopedCatalogue,
+    table: &VisibleTable,
+) -> Result<Neighbours> {
+    let mut found = Neighbours::default();
+    if table.is_transparent() {
+        table.inputs().iter().for_each(|input| add(&mut found.reads_from, input, None));
+        table.target().iter().for_each(|target| add(&mut found.feeds, target, None));
     }
+    let flows = scoped.catalogue.flows(Age::AtMost(TTL)).await?;
+    let shard = table.table.is_distributed().then(|| table.storage());
+    let selves: Vec<_> = [table].into_iter().chain(&shard).collect();
+    let views = selves.iter().flat_map(|it| flows.views_of(&it.table));
+    let mut names: Vec<_> = views.map(|(database, name)| (&**database, &**name)).collect();
+    names.retain(|(database, name)| {
+        table.catalogue.rules.allow(database, name, &scoped.default_database)
+    });
+    if names.is_empty() {
+        return Ok(found);
+    }
+    // To a restricted caller, even the number of views may be hidden.
+    found.is_partial = names.len() > MOST_VIEWS && !scoped.rules.is_restricted();
+    names.truncate(MOST_VIEWS);
+    let gathered = scoped.gather(names.iter().copied(), Age::AtMost(TTL)).await?;
+    let views = names.iter().filter_map(|(database, name)| gathered.get(database, name));
+    let is_self = |other: &VisibleTable| selves.iter().any(|it| it.is(other));
+    for view in views.filter(VisibleTable::is_transparent) {
+        let (inputs, target) = (view.inputs(), view.target());
+        if target.as_ref().is_some_and(is_self) {
+            inputs.iter().for_each(|input| add(&mut found.reads_from, input, Some(&view)));
+            if inputs.is_empty() {
+                add(&mut found.reads_from, &view, None);
+            }
+        }
+        match target.filter(|_| inputs.iter().any(is_self)) {
+            Some(target) => add(&mut found.feeds, &target, Some(&view)),
+            None if inputs.iter().any(is_self) => add(&mut found.feeds, &view, None),
+            None => {}
+        }
+    }
+    Ok(found)
 }

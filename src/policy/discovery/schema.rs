@@ -170,47 +170,52 @@ impl TableSchema {
     }
 }
 
-impl ScopedCatalogue {
-    /// The partition key and the sorting key, as in the table's schema but usually at no cost.
-    pub(crate) async fn keys(&self, table: &VisibleTable) -> Result<(String, String)> {
-        if table.has_hidden_columns() || table.table.is_distributed() && !table.is_transparent() {
-            let schema = self.schema(table, Age::AtMost(TTL)).await?;
-            return Ok((schema.partition_key, schema.sorting_key));
-        }
-        let storage = table.storage().table;
-        Ok((storage.partition_key.clone(), storage.sorting_key.clone()))
+/// The partition key and the sorting key, as in the table's schema but usually at no cost.
+pub(crate) async fn keys(
+    scoped: &ScopedCatalogue,
+    table: &VisibleTable,
+) -> Result<(String, String)> {
+    if table.has_hidden_columns() || table.table.is_distributed() && !table.is_transparent() {
+        let schema = schema(scoped, table, Age::AtMost(TTL)).await?;
+        return Ok((schema.partition_key, schema.sorting_key));
     }
+    let storage = table.storage().table;
+    Ok((storage.partition_key.clone(), storage.sorting_key.clone()))
+}
 
-    /// With its columns as they were no more than `age` ago.
-    pub(crate) async fn schema(&self, table: &VisibleTable, age: Age) -> Result<TableSchema> {
-        let columns = self.all_columns(table, age).await?;
-        Ok(TableSchema::new(table.clone(), &columns, vec![self.hidden_tables().await?]))
-    }
+/// With its columns as they were no more than `age` ago.
+pub(crate) async fn schema(
+    scoped: &ScopedCatalogue,
+    table: &VisibleTable,
+    age: Age,
+) -> Result<TableSchema> {
+    let columns = all_columns(scoped, table, age).await?;
+    Ok(TableSchema::new(table.clone(), &columns, vec![scoped.hidden_tables().await?]))
+}
 
-    /// With the hidden ones.
-    pub(in crate::policy) async fn all_columns(
-        &self,
-        table: &VisibleTable,
-        age: Age,
-    ) -> Result<Arc<Columns>> {
-        let own = self.catalogue.columns(&table.table, table.has_hidden_columns(), age).await?;
-        Ok(self.with_ungranted(table, own.value, age).await)
-    }
+/// With the hidden ones.
+pub(in crate::policy) async fn all_columns(
+    scoped: &ScopedCatalogue,
+    table: &VisibleTable,
+    age: Age,
+) -> Result<Arc<Columns>> {
+    let own = scoped.catalogue.columns(&table.table, table.has_hidden_columns(), age).await?;
+    Ok(with_ungranted(scoped, table, own.value, age).await)
+}
 
-    /// 26.11 shows no definition to a login that has a grant on only some of the columns, so the
-    /// connection's login is asked for the rest.
-    pub(super) async fn with_ungranted(
-        &self,
-        table: &VisibleTable,
-        own: Arc<Columns>,
-        age: Age,
-    ) -> Arc<Columns> {
-        let may_lack_some = table.has_hidden_columns() && own.ungranted.is_empty();
-        let Some(usual) = self.logins.usual.as_ref().filter(|_| may_lack_some) else { return own };
-        let Ok(all) = usual.columns(&table.table, false, age).await else { return own };
-        let granted: HashSet<_> = own.list.iter().map(|column| &column.name).collect();
-        let others = all.list.iter().filter(|column| !granted.contains(&column.name));
-        let ungranted = others.map(|it| Column::derived(&it.name, &it.type_name)).collect();
-        Columns { list: own.list.clone(), ungranted }.into()
-    }
+/// 26.11 shows no definition to a login that has a grant on only some of the columns, so the
+/// connection's login is asked for the rest.
+pub(super) async fn with_ungranted(
+    scoped: &ScopedCatalogue,
+    table: &VisibleTable,
+    own: Arc<Columns>,
+    age: Age,
+) -> Arc<Columns> {
+    let may_lack_some = table.has_hidden_columns() && own.ungranted.is_empty();
+    let Some(usual) = scoped.logins.usual.as_ref().filter(|_| may_lack_some) else { return own };
+    let Ok(all) = usual.columns(&table.table, false, age).await else { return own };
+    let granted: HashSet<_> = own.list.iter().map(|column| &column.name).collect();
+    let others = all.list.iter().filter(|column| !granted.contains(&column.name));
+    let ungranted = others.map(|it| Column::derived(&it.name, &it.type_name)).collect();
+    Columns { list: own.list.clone(), ungranted }.into()
 }

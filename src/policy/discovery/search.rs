@@ -9,6 +9,7 @@ use std::{
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 
+use super::schema;
 use crate::{
     catalogue::{DatabaseIndex, IndexedColumn, TTL, gather::AT_ONCE, is_system_database},
     error::{Error, Result},
@@ -43,73 +44,71 @@ pub(crate) struct Found {
     pub(crate) skipped: Vec<String>,
 }
 
-impl ScopedCatalogue {
-    /// In `database`, or in all but the system databases.
-    pub(crate) async fn search(
-        &self,
-        words: &str,
-        database: Option<&str>,
-        limit: usize,
-    ) -> Result<Found> {
-        let (mut databases, mut skipped) = match database {
-            Some(name) => {
-                self.check_database(name).await.map(|()| (vec![name.to_owned()], Vec::new()))?
-            }
-            None => self.reachable(Age::FRESH).await?,
-        };
-        databases.retain(|name| database.is_some() || !is_system_database(name));
-        let mut indexes = BTreeMap::new();
-        for (name, index) in databases.iter().zip(self.catalogue.indexes(databases.clone()).await?)
-        {
-            match index {
-                Ok(index) => drop(indexes.insert(name.clone(), index)),
-                Err(error) if database.is_some() => return Err(error),
-                Err(_) => skipped.push(name.clone()),
-            }
+/// In `database`, or in all but the system databases.
+pub(crate) async fn search(
+    scoped: &ScopedCatalogue,
+    words: &str,
+    database: Option<&str>,
+    limit: usize,
+) -> Result<Found> {
+    let (mut databases, mut skipped) = match database {
+        Some(name) => {
+            scoped.check_database(name).await.map(|()| (vec![name.to_owned()], Vec::new()))?
         }
-        // Building an index renews its listing, so that is never the older of the two.
-        let gathered = self
-            .gather_whole(indexes.keys().cloned().collect(), self.age_for_scope(Age::Any))
-            .await?;
-        skipped
-            .extend(indexes.keys().filter(|name| gathered.tables.failure(name).is_some()).cloned());
-        let (words, is_named) = (words.to_owned(), database.is_some());
-        let comments = self.comments(&indexes, &gathered).await?;
-        let ranking = tokio::task::spawn_blocking(move || {
-            rank(&indexes, &gathered, &comments, &words, is_named, limit)
-        });
-        let (matches, total) = ranking.await.map_err(|_| Error::internal())?;
-        Ok(Found { matches, total, skipped })
+        None => scoped.reachable(Age::FRESH).await?,
+    };
+    databases.retain(|name| database.is_some() || !is_system_database(name));
+    let mut indexes = BTreeMap::new();
+    for (name, index) in databases.iter().zip(scoped.catalogue.indexes(databases.clone()).await?) {
+        match index {
+            Ok(index) => {
+                indexes.insert(name.clone(), index);
+            }
+            Err(error) if database.is_some() => return Err(error),
+            Err(_) => skipped.push(name.clone()),
+        }
     }
+    // Building an index renews its listing, so that is never the older of the two.
+    let gathered = scoped
+        .gather_whole(indexes.keys().cloned().collect(), scoped.age_for_scope(Age::Any))
+        .await?;
+    skipped.extend(indexes.keys().filter(|name| gathered.tables.failure(name).is_some()).cloned());
+    let (words, is_named) = (words.to_owned(), database.is_some());
+    let comments = comments(scoped, &indexes, &gathered).await?;
+    let ranking = tokio::task::spawn_blocking(move || {
+        rank(&indexes, &gathered, &comments, &words, is_named, limit)
+    });
+    let (matches, total) = ranking.await.map_err(|_| Error::internal())?;
+    Ok(Found { matches, total, skipped })
+}
 
-    async fn comments(
-        &self,
-        indexes: &Indexes,
-        gathered: &Arc<VisibleCatalogue>,
-    ) -> Result<Comments> {
-        let mut comments = Comments::default();
-        if !self.rules.is_restricted() {
-            return Ok(comments);
-        }
-        comments.hidden_tables = self.hidden_tables().await?;
-        let mut loads = Vec::new();
-        for (database, index) in indexes {
-            for indexed in &index.tables {
-                let table = gathered.get(database, &indexed.name);
-                let Some(table) = table.filter(VisibleTable::has_hidden_columns) else { continue };
-                if !table.table.comment.is_empty()
-                    || indexed.columns.iter().any(|column| !column.comment.is_empty())
-                {
-                    let name = (database.clone(), indexed.name.clone());
-                    loads.push(async move {
-                        self.schema(&table, Age::AtMost(TTL)).await.map(|it| (name, it))
-                    });
-                }
+async fn comments(
+    scoped: &ScopedCatalogue,
+    indexes: &Indexes,
+    gathered: &Arc<VisibleCatalogue>,
+) -> Result<Comments> {
+    let mut comments = Comments::default();
+    if !scoped.rules.is_restricted() {
+        return Ok(comments);
+    }
+    comments.hidden_tables = scoped.hidden_tables().await?;
+    let mut loads = Vec::new();
+    for (database, index) in indexes {
+        for indexed in &index.tables {
+            let table = gathered.get(database, &indexed.name);
+            let Some(table) = table.filter(VisibleTable::has_hidden_columns) else { continue };
+            if !table.table.comment.is_empty()
+                || indexed.columns.iter().any(|column| !column.comment.is_empty())
+            {
+                let name = (database.clone(), indexed.name.clone());
+                loads.push(async move {
+                    schema::schema(scoped, &table, Age::AtMost(TTL)).await.map(|it| (name, it))
+                });
             }
         }
-        comments.limited = stream::iter(loads).buffer_unordered(AT_ONCE).try_collect().await?;
-        Ok(comments)
     }
+    comments.limited = stream::iter(loads).buffer_unordered(AT_ONCE).try_collect().await?;
+    Ok(comments)
 }
 
 type Indexes = BTreeMap<String, Arc<DatabaseIndex>>;

@@ -40,13 +40,13 @@ impl Enforcement {
     }
 }
 
-impl ScopedCatalogue {
-    pub(in crate::policy) async fn enforcement(&self) -> Option<Result<Enforcement>> {
-        if !self.rules.is_restricted() {
-            return None;
-        }
-        Some(excess(self.without_call()).await.map(Enforcement))
+pub(in crate::policy) async fn enforcement(
+    scoped: &ScopedCatalogue,
+) -> Option<Result<Enforcement>> {
+    if !scoped.rules.is_restricted() {
+        return None;
     }
+    Some(excess(scoped.without_call()).await.map(Enforcement))
 }
 
 async fn excess(scoped: ScopedCatalogue) -> Result<Vec<String>> {

@@ -20,26 +20,27 @@ pub(crate) enum ScopeFinding {
     Sound(String),
 }
 
-impl ScopedCatalogue {
-    pub(in crate::policy) async fn findings(&self, scope: &str) -> Result<Vec<ScopeFinding>> {
-        let gathered = self.gather_reachable(Age::AtMost(TTL)).await?;
-        let mut found = closures(scope, &gathered);
-        let withheld = gathered.all_listed().flat_map(|table| {
-            let columns = gathered.rules.withheld(table.database(), table.name());
-            columns.iter().map(move |column| format!("{}.{column}", table.short_name()))
-        });
-        let withheld: Vec<_> = withheld.collect();
-        if !withheld.is_empty() {
-            found.push(ScopeFinding::Warning(format!(
-                "These columns are closed to `{scope}`, as they are computed from data outside that scope: {}. To open one, list it in allowedColumns with its table's other columns.",
-                list_some(withheld)
-            )));
-        }
-        if self.is_for_tenant() {
-            found.extend(of_tenant(scope, &gathered));
-        }
-        Ok(found)
+pub(in crate::policy) async fn findings(
+    scoped: &ScopedCatalogue,
+    scope: &str,
+) -> Result<Vec<ScopeFinding>> {
+    let gathered = scoped.gather_reachable(Age::AtMost(TTL)).await?;
+    let mut found = closures(scope, &gathered);
+    let withheld = gathered.all_listed().flat_map(|table| {
+        let columns = gathered.rules.withheld(table.database(), table.name());
+        columns.iter().map(move |column| format!("{}.{column}", table.short_name()))
+    });
+    let withheld: Vec<_> = withheld.collect();
+    if !withheld.is_empty() {
+        found.push(ScopeFinding::Warning(format!(
+            "These columns are closed to `{scope}`, as they are computed from data outside that scope: {}. To open one, list it in allowedColumns with its table's other columns.",
+            list_some(withheld)
+        )));
     }
+    if scoped.is_for_tenant() {
+        found.extend(of_tenant(scope, &gathered));
+    }
+    Ok(found)
 }
 
 fn closures(scope: &str, gathered: &VisibleCatalogue) -> Vec<ScopeFinding> {

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use super::enforcement::Enforcement;
+use super::{
+    enforcement::{self, Enforcement},
+    findings, roles,
+};
 use crate::{
     auth::Caller,
     catalogue::Reader,
     error::Result,
-    policy::{Logins, ScopeFinding, ScopeMemory, ScopedCatalogue},
+    policy::{Logins, ScopeFinding, ScopeMemory, ScopedCatalogue, discovery},
 };
 
 /// It is made from the raw catalogue, which no tool has, and not from a [`ScopedCatalogue`].
@@ -26,21 +29,21 @@ impl ScopeInspector {
 
     /// As the grants are now. `None` for a scope that restricts nothing.
     pub(crate) async fn enforcement(&self) -> Option<Result<Enforcement>> {
-        self.0.enforcement().await
+        enforcement::enforcement(&self.0).await
     }
 
     /// The lines that give `role`, which has no rights yet, those of this scope.
     pub(crate) async fn role_grants(&self, role: &str) -> Result<Vec<String>> {
-        self.0.role_grants(role).await
+        roles::role_grants(&self.0, role).await
     }
 
     /// What is closed although no rule of `scope` says so, and why.
     pub(crate) async fn findings(&self, scope: &str) -> Result<Vec<ScopeFinding>> {
-        self.0.findings(scope).await
+        findings::findings(&self.0, scope).await
     }
 
     /// The restricting rules that match no table, and resemble none.
     pub(crate) async fn unmatched_rules(&self) -> Result<Vec<String>> {
-        self.0.unmatched_rules().await
+        discovery::unmatched_rules(&self.0).await
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     catalogue::TTL,
     error::{Kind, Result},
     policy::{
-        Prepared, Review, ScopedCatalogue, ScopedQuery,
+        Prepared, Review, ScopedCatalogue, ScopedQuery, discovery, errors,
         names::{NameSet, blank_out_of_prose},
     },
     sql::{Caps, Request},
@@ -74,7 +74,7 @@ impl Preview {
         if !self.0.rules.is_restricted() {
             return Ok(table.table.comment.clone());
         }
-        Ok(self.0.schema(&table, Age::AtMost(TTL)).await?.comment)
+        Ok(discovery::schema(&self.0, &table, Age::AtMost(TTL)).await?.comment)
     }
 
     pub(crate) async fn check_scope(&self, request: Arc<Request>) -> Result<AllowedQuery> {
@@ -99,7 +99,7 @@ impl Preview {
         };
         let params = &query.request.params;
         let Err(error) = self.0.reader.read_with(&sql, params).await else { return Ok(()) };
-        Err(self.0.shown_error(query, error).await)
+        Err(errors::shown_error(&self.0, query, error).await)
     }
 }
 

@@ -26,7 +26,10 @@ use crate::{
     error::{Cause, Error, Kind, Result},
     policy::{
         ScopedCatalogue, VisibleTable,
-        discovery::schema::{hidden_names, open_columns},
+        discovery::{
+            self,
+            schema::{hidden_names, open_columns},
+        },
         errors::withheld,
         refusal::{Judged, Refusal, require},
         visibility::visible::VisibleCatalogue,
@@ -93,7 +96,7 @@ impl Readable {
 
     async fn load_columns(&mut self, scoped: &ScopedCatalogue) -> Result<()> {
         let table = self.table.clone();
-        let all = scoped.all_columns(&table, Age::AtMost(TTL)).await?;
+        let all = discovery::all_columns(scoped, &table, Age::AtMost(TTL)).await?;
         let rule = table.catalogue.rules.columns_of(table.database(), table.name());
         self.set_columns(open_columns(&rule, &all));
         if !table.table.is_system() {

@@ -19,121 +19,111 @@ use crate::{
 /// A table, and formulas among which are its own.
 type Computed = (Arc<Table>, Arc<Formulas>);
 
-impl ScopedCatalogue {
-    /// Limits the columns of `roots` and of all that they read, where `allowedColumns` does not.
-    pub(in crate::policy) async fn withhold_computed_columns(
-        &self,
-        gathered: &mut VisibleCatalogue,
-        roots: &[Arc<Table>],
-        age: Age,
-        patience: Option<Duration>,
-    ) -> Result<()> {
-        let computed = self.gather_formulas(gathered, roots, age, patience).await?;
-        if computed.iter().all(|(table, formulas)| formulas.of(table).is_empty()) {
-            return Ok(());
-        }
-        // A column that is hidden in one round may be read by another table's in the next.
-        loop {
-            let mut is_settled = true;
-            for (table, formulas) in &computed {
-                let hidden = gathered.hidden_formulas(table, formulas.of(table));
-                let known = gathered.rules.withheld(&table.database, &table.name);
-                if hidden.iter().all(|name| known.contains(name)) {
-                    continue;
-                }
-                let all = self.catalogue.columns(table, true, age).await?;
-                let all = all.every().map(|column| &*column.name);
-                Arc::make_mut(&mut gathered.rules).withhold(
-                    &table.database,
-                    &table.name,
-                    all,
-                    hidden,
-                );
-                gathered.forget_judgements();
-                is_settled = false;
-            }
-            if is_settled {
-                return Ok(());
-            }
-        }
+/// Limits the columns of `roots` and of all that they read, where `allowedColumns` does not.
+pub(in crate::policy) async fn withhold_computed_columns(
+    scoped: &ScopedCatalogue,
+    gathered: &mut VisibleCatalogue,
+    roots: &[Arc<Table>],
+    age: Age,
+    patience: Option<Duration>,
+) -> Result<()> {
+    let computed = gather_formulas(scoped, gathered, roots, age, patience).await?;
+    if computed.iter().all(|(table, formulas)| formulas.of(table).is_empty()) {
+        return Ok(());
     }
-
-    /// The tables that could have such columns, with what those read gathered too.
-    async fn gather_formulas(
-        &self,
-        gathered: &mut VisibleCatalogue,
-        roots: &[Arc<Table>],
-        age: Age,
-        patience: Option<Duration>,
-    ) -> Result<Vec<Computed>> {
-        let (mut found, mut level) = (Vec::<Computed>::new(), roots.to_vec());
-        let mut seen = std::collections::HashSet::new();
-        while !level.is_empty() {
-            let mut tables = gathered.tables.with_sources(&level);
-            tables.retain(|table| {
-                let (database, name) = (&table.database, &table.name);
-                !table.is_system()
-                    && !matches!(&*table.engine, "View" | "Dictionary")
-                    && !gathered.rules.limit_columns(database, name)
-                    && seen.insert((database.clone(), name.clone()))
-            });
-            let new = self.formulas(gathered, tables, age).await?;
-            let formulas = new.iter().flat_map(|(table, formulas)| formulas.of(table));
-            level = formulas.map(|formula| formula.view.clone()).collect();
-            gather::sources_of(&mut gathered.tables, &self.catalogue, level.clone(), age, patience)
-                .await?;
-            found.extend(new);
-        }
-        Ok(found)
-    }
-
-    /// A database whose formulas cannot be read is taken out of `gathered`.
-    async fn formulas(
-        &self,
-        gathered: &mut VisibleCatalogue,
-        tables: Vec<Arc<Table>>,
-        age: Age,
-    ) -> Result<Vec<Computed>> {
-        if tables.is_empty() {
-            return Ok(Vec::new());
-        }
-        let overview = self.catalogue.overview(Age::Any).await?;
-        let mut by_database = HashMap::<_, Vec<_>>::new();
-        for table in tables {
-            // Another server's tables have no expressions of ClickHouse's.
-            if overview.is_local(&table.database)
-                || !overview.databases.contains_key(&table.database)
-            {
-                by_database.entry(table.database.clone()).or_default().push(table);
-            }
-        }
-        let mut loads = Vec::new();
-        for (database, tables) in by_database {
-            if tables.len() > gather::MOST_LOOKED_UP || gathered.tables.is_listed(&database) {
-                loads.push((database, None, tables));
+    // A column that is hidden in one round may be read by another table's in the next.
+    loop {
+        let mut is_settled = true;
+        for (table, formulas) in &computed {
+            let hidden = gathered.hidden_formulas(table, formulas.of(table));
+            let known = gathered.rules.withheld(&table.database, &table.name);
+            if hidden.iter().all(|name| known.contains(name)) {
                 continue;
             }
-            for table in tables {
-                loads.push((database.clone(), Some(table.name.clone()), vec![table]));
-            }
+            let all = scoped.catalogue.columns(table, true, age).await?;
+            let all = all.every().map(|column| &*column.name);
+            Arc::make_mut(&mut gathered.rules).withhold(&table.database, &table.name, all, hidden);
+            gathered.forget_judgements();
+            is_settled = false;
         }
-        let loads: Vec<_> = loads
-            .into_iter()
-            .map(|(database, name, tables)| async move {
-                (self.catalogue.formulas(&database, name.as_deref(), age).await, tables)
-            })
-            .collect();
-        let mut found = Vec::new();
-        for (loaded, tables) in
-            stream::iter(loads).buffered(gather::AT_ONCE).collect::<Vec<_>>().await
-        {
-            match loaded {
-                Ok(all) => found.extend(tables.into_iter().map(|it| (it, all.value.clone()))),
-                Err(error) => gathered.tables.fail(&tables[0].database, error),
-            }
+        if is_settled {
+            return Ok(());
         }
-        Ok(found)
     }
+}
+
+/// The tables that could have such columns, with what those read gathered too.
+async fn gather_formulas(
+    scoped: &ScopedCatalogue,
+    gathered: &mut VisibleCatalogue,
+    roots: &[Arc<Table>],
+    age: Age,
+    patience: Option<Duration>,
+) -> Result<Vec<Computed>> {
+    let (mut found, mut level) = (Vec::<Computed>::new(), roots.to_vec());
+    let mut seen = std::collections::HashSet::new();
+    while !level.is_empty() {
+        let mut tables = gathered.tables.with_sources(&level);
+        tables.retain(|table| {
+            let (database, name) = (&table.database, &table.name);
+            !table.is_system()
+                && !matches!(&*table.engine, "View" | "Dictionary")
+                && !gathered.rules.limit_columns(database, name)
+                && seen.insert((database.clone(), name.clone()))
+        });
+        let new = formulas(scoped, gathered, tables, age).await?;
+        let formulas = new.iter().flat_map(|(table, formulas)| formulas.of(table));
+        level = formulas.map(|formula| formula.view.clone()).collect();
+        gather::sources_of(&mut gathered.tables, &scoped.catalogue, level.clone(), age, patience)
+            .await?;
+        found.extend(new);
+    }
+    Ok(found)
+}
+
+/// A database whose formulas cannot be read is taken out of `gathered`.
+async fn formulas(
+    scoped: &ScopedCatalogue,
+    gathered: &mut VisibleCatalogue,
+    tables: Vec<Arc<Table>>,
+    age: Age,
+) -> Result<Vec<Computed>> {
+    if tables.is_empty() {
+        return Ok(Vec::new());
+    }
+    let overview = scoped.catalogue.overview(Age::Any).await?;
+    let mut by_database = HashMap::<_, Vec<_>>::new();
+    for table in tables {
+        // Another server's tables have no expressions of ClickHouse's.
+        if overview.is_local(&table.database) || !overview.databases.contains_key(&table.database) {
+            by_database.entry(table.database.clone()).or_default().push(table);
+        }
+    }
+    let mut loads = Vec::new();
+    for (database, tables) in by_database {
+        if tables.len() > gather::MOST_LOOKED_UP || gathered.tables.is_listed(&database) {
+            loads.push((database, None, tables));
+            continue;
+        }
+        for table in tables {
+            loads.push((database.clone(), Some(table.name.clone()), vec![table]));
+        }
+    }
+    let loads: Vec<_> = loads
+        .into_iter()
+        .map(|(database, name, tables)| async move {
+            (scoped.catalogue.formulas(&database, name.as_deref(), age).await, tables)
+        })
+        .collect();
+    let mut found = Vec::new();
+    for (loaded, tables) in stream::iter(loads).buffered(gather::AT_ONCE).collect::<Vec<_>>().await
+    {
+        match loaded {
+            Ok(all) => found.extend(tables.into_iter().map(|it| (it, all.value.clone()))),
+            Err(error) => gathered.tables.fail(&tables[0].database, error),
+        }
+    }
+    Ok(found)
 }
 
 impl VisibleCatalogue {

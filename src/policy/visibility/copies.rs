@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::visible::VisibleCatalogue;
+use super::{computed_columns, visible::VisibleCatalogue};
 use crate::{
     auth::rules::{Cause, Pattern, TableRules},
     catalogue::{Input, TTL, Table, Tables, engines, gather},
@@ -11,41 +11,40 @@ use crate::{
     store::Age,
 };
 
-impl ScopedCatalogue {
-    pub(super) async fn close_copies(&self, rules: &mut TableRules) -> Result<()> {
-        let (age, default) = (Age::AtMost(TTL), &self.default_database);
-        let flows = self.catalogue.flows(age).await?;
-        let mut feeds: Vec<_> =
-            flows.views().iter().filter_map(|view| Some((view, view.target()?))).collect();
-        feeds.retain(|(_, (database, name))| !rules.allow_by_name(database, name, default));
-        if feeds.is_empty() {
+pub(super) async fn close_copies(scoped: &ScopedCatalogue, rules: &mut TableRules) -> Result<()> {
+    let (age, default) = (Age::AtMost(TTL), &scoped.default_database);
+    let flows = scoped.catalogue.flows(age).await?;
+    let mut feeds: Vec<_> =
+        flows.views().iter().filter_map(|view| Some((view, view.target()?))).collect();
+    feeds.retain(|(_, (database, name))| !rules.allow_by_name(database, name, default));
+    if feeds.is_empty() {
+        return Ok(());
+    }
+    let views: Vec<_> = feeds.iter().map(|(view, _)| Arc::clone(view)).collect();
+    let mut tables = Tables::new(default.clone());
+    let patience = Some(REMOTE_PATIENCE);
+    gather::sources_of(&mut tables, &scoped.catalogue, views.clone(), age, patience).await?;
+    let mut gathered = VisibleCatalogue::unshared(Arc::new(rules.clone()), tables);
+    computed_columns::withhold_computed_columns(scoped, &mut gathered, &views, age, patience)
+        .await?;
+    // A table that is closed in one round may feed another in the next.
+    loop {
+        let (closed, open): (Vec<_>, _) =
+            feeds.into_iter().partition(|(view, _)| gathered.reads_restricted(view));
+        if closed.is_empty() {
             return Ok(());
         }
-        let views: Vec<_> = feeds.iter().map(|(view, _)| Arc::clone(view)).collect();
-        let mut tables = Tables::new(default.clone());
-        let patience = Some(REMOTE_PATIENCE);
-        gather::sources_of(&mut tables, &self.catalogue, views.clone(), age, patience).await?;
-        let mut gathered = VisibleCatalogue::unshared(Arc::new(rules.clone()), tables);
-        self.withhold_computed_columns(&mut gathered, &views, age, patience).await?;
-        // A table that is closed in one round may feed another in the next.
-        loop {
-            let (closed, open): (Vec<_>, _) =
-                feeds.into_iter().partition(|(view, _)| gathered.reads_restricted(view));
-            if closed.is_empty() {
-                return Ok(());
-            }
-            feeds = open;
-            for (view, (database, name)) in closed {
-                // A Buffer or Distributed table passes what it is given on to another.
-                let target = gathered.tables.get(&database, &name);
-                let storage = target.map(|it| gathered.tables.storage(it));
-                let storage = storage.map(|it| (it.database.clone(), it.name.clone()));
-                for (database, name) in [(database, name)].into_iter().chain(storage) {
-                    let table = Pattern { database: Some(database), table: Some(name) };
-                    let cause = Cause::Copy { view: format!("{}.{}", view.database, view.name) };
-                    Arc::make_mut(&mut gathered.rules).close(table.clone(), cause.clone());
-                    rules.close(table, cause);
-                }
+        feeds = open;
+        for (view, (database, name)) in closed {
+            // A Buffer or Distributed table passes what it is given on to another.
+            let target = gathered.tables.get(&database, &name);
+            let storage = target.map(|it| gathered.tables.storage(it));
+            let storage = storage.map(|it| (it.database.clone(), it.name.clone()));
+            for (database, name) in [(database, name)].into_iter().chain(storage) {
+                let table = Pattern { database: Some(database), table: Some(name) };
+                let cause = Cause::Copy { view: format!("{}.{}", view.database, view.name) };
+                Arc::make_mut(&mut gathered.rules).close(table.clone(), cause.clone());
+                rules.close(table, cause);
             }
         }
     }

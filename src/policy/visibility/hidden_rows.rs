@@ -194,127 +194,120 @@ fn can_be_planned(table: &Table) -> bool {
     table.engine == "View" || engines::is_on_this_server(&table.engine) || table.is_distributed()
 }
 
-impl ScopedCatalogue {
-    /// Finds out what row policies do to `roots` and to all that they read.
-    pub(in crate::policy) async fn try_row_policies(
-        &self,
-        gathered: &mut VisibleCatalogue,
-        roots: &[Arc<Table>],
-        purpose: TrialPurpose,
-    ) -> Result<()> {
-        if !self.is_for_tenant() && purpose == TrialPurpose::Listing {
-            return Ok(());
-        } else if let Some(declared) = &self.declared_policies {
-            gathered.take_declared(declared, roots);
-            return Ok(());
-        }
-        let mut trials = Vec::new();
-        let mut on_shards = Vec::new();
-        for table in gathered.tables.with_sources(roots) {
-            let local = gathered.tables.get(&table.database, &table.name);
-            let needs_tenant = self.is_for_tenant()
-                && RowsRoute::of(&table) == RowsRoute::OwnPolicy
-                && !gathered.is_shared(&table);
-            // A view that the caller cannot see into has hidden rows anyway.
-            let needs_any = purpose == TrialPurpose::Reading
-                && can_be_planned(&table)
-                && (table.engine != "View"
-                    || gathered.by_names(&table, MAX_PROXY_DEPTH) == Visibility::Transparent);
-            if local.is_none_or(|local| local.engine != table.engine) {
-                on_shards.push(table);
-            } else if !table.is_system() && (needs_tenant || needs_any) {
-                trials.push((table, needs_tenant));
-            }
-        }
-        let is_many = trials.len() > MOST_LOOKED_UP;
-        let loads: Vec<_> = trials
-            .into_iter()
-            .map(|(table, needs_tenant)| async move {
-                let loading = self.filtering(&table, needs_tenant, purpose, is_many);
-                let found = match purpose == TrialPurpose::Listing
-                    && !engines::is_on_this_server(&table.engine)
-                {
-                    true => {
-                        tokio::time::timeout(TRIAL_PATIENCE, loading).await.unwrap_or_else(|_| {
-                            Ok(Filtering::Unknown(Kind::Timeout.because("It is slow to answer."))
-                                .into())
-                        })
-                    }
-                    false => loading.await,
-                };
-                (table, found)
-            })
-            .collect();
-        for (table, found) in
-            stream::iter(loads).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await
-        {
-            let found = found?;
-            if matches!(*found, Filtering::ForNow) {
-                self.is_provisional.store(true, Ordering::Relaxed);
-            }
-            // What holds for a Distributed table holds for a shard table that only other nodes have.
-            let shard = table
-                .shard_name()
-                .filter(|shard| on_shards.iter().any(|it| (&*it.database, &*it.name) == *shard));
-            for (database, name) in shard.into_iter().chain([(&*table.database, &*table.name)]) {
-                gathered.note_filtering(database, name, found.clone());
-            }
-        }
-        Ok(())
+/// Finds out what row policies do to `roots` and to all that they read.
+pub(in crate::policy) async fn try_row_policies(
+    scoped: &ScopedCatalogue,
+    gathered: &mut VisibleCatalogue,
+    roots: &[Arc<Table>],
+    purpose: TrialPurpose,
+) -> Result<()> {
+    if !scoped.is_for_tenant() && purpose == TrialPurpose::Listing {
+        return Ok(());
+    } else if let Some(declared) = &scoped.declared_policies {
+        gathered.take_declared(declared, roots);
+        return Ok(());
     }
-
-    async fn filtering(
-        &self,
-        table: &Arc<Table>,
-        needs_tenant: bool,
-        purpose: TrialPurpose,
-        is_many: bool,
-    ) -> Result<Arc<Filtering>> {
-        let name = quote::table(&table.database, &table.name);
-        let key = format!("{} {needs_tenant} {} {name}", self.rules.id, table.engine);
-        let last = self.memory.filterings.last(&key);
-        let is_provisional = last.as_ref().is_some_and(|it| matches!(**it, Filtering::ForNow));
-        let age = match purpose {
-            TrialPurpose::Listing => Age::AtMost(LISTED_FOR),
-            TrialPurpose::Reading if is_provisional => Age::FRESH,
-            // Asking takes a connection to each shard, or runs a view's scalar subqueries, and here
-            // no table is opened by the answer.
-            TrialPurpose::Reading
-                if (table.is_distributed() || table.engine == "View") && !needs_tenant =>
+    let mut trials = Vec::new();
+    let mut on_shards = Vec::new();
+    for table in gathered.tables.with_sources(roots) {
+        let local = gathered.tables.get(&table.database, &table.name);
+        let needs_tenant = scoped.is_for_tenant()
+            && RowsRoute::of(&table) == RowsRoute::OwnPolicy
+            && !gathered.is_shared(&table);
+        // A view that the caller cannot see into has hidden rows anyway.
+        let needs_any = purpose == TrialPurpose::Reading
+            && can_be_planned(&table)
+            && (table.engine != "View"
+                || gathered.by_names(&table, MAX_PROXY_DEPTH) == Visibility::Transparent);
+        if local.is_none_or(|local| local.engine != table.engine) {
+            on_shards.push(table);
+        } else if !table.is_system() && (needs_tenant || needs_any) {
+            trials.push((table, needs_tenant));
+        }
+    }
+    let is_many = trials.len() > MOST_LOOKED_UP;
+    let loads: Vec<_> = trials
+        .into_iter()
+        .map(|(table, needs_tenant)| async move {
+            let loading = filtering(scoped, &table, needs_tenant, purpose, is_many);
+            let found = match purpose == TrialPurpose::Listing
+                && !engines::is_on_this_server(&table.engine)
             {
-                Age::AtMost(SHARD_TTL)
-            }
-            TrialPurpose::Reading => Age::AtMost(TTL),
-        };
-        // Renewing many at once in the background would fill the pool's queue.
-        if let Some(last) = &last
-            && (is_many || purpose == TrialPurpose::Listing)
-            && age.allows(last)
-        {
-            return Ok(last.value.clone());
+                true => tokio::time::timeout(TRIAL_PATIENCE, loading).await.unwrap_or_else(|_| {
+                    Ok(Filtering::Unknown(Kind::Timeout.because("It is slow to answer.")).into())
+                }),
+                false => loading.await,
+            };
+            (table, found)
+        })
+        .collect();
+    for (table, found) in stream::iter(loads).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await {
+        let found = found?;
+        if matches!(*found, Filtering::ForNow) {
+            scoped.is_provisional.store(true, Ordering::Relaxed);
         }
-        let load = || {
-            let (this, table, last) = (self.without_call(), table.clone(), last.clone());
-            async move {
-                if !this.is_for_tenant() {
-                    return row_policies::any(&this.reader, &table).await;
-                }
-                let strangers = this.strangers();
-                match needs_tenant {
-                    true => row_policies::by_tenant(&strangers, &table, last.as_deref()).await,
-                    false => row_policies::any(&strangers.readers[0].1, &table).await,
-                }
-            }
-        };
-        Ok(self.memory.filterings.get(&key, age, load).await?.value)
+        // What holds for a Distributed table holds for a shard table that only other nodes have.
+        let shard = table
+            .shard_name()
+            .filter(|shard| on_shards.iter().any(|it| (&*it.database, &*it.name) == *shard));
+        for (database, name) in shard.into_iter().chain([(&*table.database, &*table.name)]) {
+            gathered.note_filtering(database, name, found.clone());
+        }
     }
+    Ok(())
+}
 
-    fn strangers(&self) -> Strangers {
-        let reader = |tenant| self.logins.own.reader().as_caller(self.caller.as_tenant(tenant));
-        Strangers {
-            settings: self.caller.scope.settings.of_tenant().map(Into::into).collect(),
-            readers: NOBODIES.map(|value| (value, reader(Some(value)))).into(),
-            unset: reader(None),
+async fn filtering(
+    scoped: &ScopedCatalogue,
+    table: &Arc<Table>,
+    needs_tenant: bool,
+    purpose: TrialPurpose,
+    is_many: bool,
+) -> Result<Arc<Filtering>> {
+    let name = quote::table(&table.database, &table.name);
+    let key = format!("{} {needs_tenant} {} {name}", scoped.rules.id, table.engine);
+    let last = scoped.memory.filterings.last(&key);
+    let is_provisional = last.as_ref().is_some_and(|it| matches!(**it, Filtering::ForNow));
+    let age = match purpose {
+        TrialPurpose::Listing => Age::AtMost(LISTED_FOR),
+        TrialPurpose::Reading if is_provisional => Age::FRESH,
+        // Asking takes a connection to each shard, or runs a view's scalar subqueries, and here
+        // no table is opened by the answer.
+        TrialPurpose::Reading
+            if (table.is_distributed() || table.engine == "View") && !needs_tenant =>
+        {
+            Age::AtMost(SHARD_TTL)
         }
+        TrialPurpose::Reading => Age::AtMost(TTL),
+    };
+    // Renewing many at once in the background would fill the pool's queue.
+    if let Some(last) = &last
+        && (is_many || purpose == TrialPurpose::Listing)
+        && age.allows(last)
+    {
+        return Ok(last.value.clone());
+    }
+    let load = || {
+        let (this, table, last) = (scoped.without_call(), table.clone(), last.clone());
+        async move {
+            if !this.is_for_tenant() {
+                return row_policies::any(&this.reader, &table).await;
+            }
+            let strangers = strangers(&this);
+            match needs_tenant {
+                true => row_policies::by_tenant(&strangers, &table, last.as_deref()).await,
+                false => row_policies::any(&strangers.readers[0].1, &table).await,
+            }
+        }
+    };
+    Ok(scoped.memory.filterings.get(&key, age, load).await?.value)
+}
+
+fn strangers(scoped: &ScopedCatalogue) -> Strangers {
+    let reader = |tenant| scoped.logins.own.reader().as_caller(scoped.caller.as_tenant(tenant));
+    Strangers {
+        settings: scoped.caller.scope.settings.of_tenant().map(Into::into).collect(),
+        readers: NOBODIES.map(|value| (value, reader(Some(value)))).into(),
+        unset: reader(None),
     }
 }

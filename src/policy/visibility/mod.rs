@@ -8,3 +8,8 @@ mod near_misses;
 mod other_names;
 mod unseen_shards;
 pub(super) mod visible;
+
+pub(super) use self::{
+    computed_columns::withhold_computed_columns, dotted_columns::close_dotted_columns,
+    hidden_rows::try_row_policies, other_names::full_rules,
+};

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use super::near_misses;
+use super::{copies, near_misses, unseen_shards};
 use crate::{
     auth::rules::{Pattern, TableRules},
     catalogue::{MAX_PROXY_DEPTH, Shard, TTL, lookups, shards},
@@ -15,53 +15,55 @@ use crate::{
     store::Age,
 };
 
-impl ScopedCatalogue {
-    /// The scope's rules, with each that restricts a table covering its other names too.
-    pub(in crate::policy) async fn full_rules(&self) -> Result<Arc<TableRules>> {
-        if self.rules.restricting_patterns().next().is_none() {
-            return Ok(self.rules.clone());
-        }
-        let load = || self.without_call().extended_rules();
-        Ok(self.memory.full_rules.get(&self.rules.id, Age::AtMost(TTL), load).await?.value)
+/// The scope's rules, with each that restricts a table covering its other names too.
+pub(in crate::policy) async fn full_rules(scoped: &ScopedCatalogue) -> Result<Arc<TableRules>> {
+    if scoped.rules.restricting_patterns().next().is_none() {
+        return Ok(scoped.rules.clone());
     }
+    let load = || extended_rules(scoped.without_call());
+    Ok(scoped.memory.full_rules.get(&scoped.rules.id, Age::AtMost(TTL), load).await?.value)
+}
 
-    async fn extended_rules(self) -> Result<TableRules> {
-        let mut rules = self.rules.for_other_names(self.default_database.clone());
-        let witnesses = self.witnesses().await;
-        let mut tables = Vec::new();
+async fn extended_rules(scoped: ScopedCatalogue) -> Result<TableRules> {
+    let mut rules = scoped.rules.for_other_names(scoped.default_database.clone());
+    let witnesses = witnesses(&scoped).await;
+    let mut tables = Vec::new();
+    for witness in &witnesses {
+        tables.extend(lookups::all_tables(&witness.reader).await?);
+    }
+    tables.sort_unstable();
+    tables.dedup();
+    near_misses::close(&mut rules, &tables, &scoped.catalogue).await?;
+    unseen_shards::close_guessed_shards(&scoped, &mut rules, &tables).await?;
+    // Each table that is newly covered may have other names of its own.
+    loop {
+        let known = rules.restricting_patterns().count();
+        cover_shard_tables(&mut rules, &witnesses).await?;
+        let with_shards = rules.restricting_patterns().count();
         for witness in &witnesses {
-            tables.extend(lookups::all_tables(&witness.reader).await?);
+            copies::close_copies(witness, &mut rules).await?;
         }
-        tables.sort_unstable();
-        tables.dedup();
-        near_misses::close(&mut rules, &tables, &self.catalogue).await?;
-        self.close_guessed_shards(&mut rules, &tables).await?;
-        // Each table that is newly covered may have other names of its own.
-        loop {
-            let known = rules.restricting_patterns().count();
-            cover_shard_tables(&mut rules, &witnesses).await?;
-            let with_shards = rules.restricting_patterns().count();
-            for witness in &witnesses {
-                witness.close_copies(&mut rules).await?;
-            }
-            let with_copies = rules.restricting_patterns().count();
-            if with_copies == with_shards && (witnesses.len() == 1 || with_shards == known) {
-                return Ok(rules);
-            }
+        let with_copies = rules.restricting_patterns().count();
+        if with_copies == with_shards && (witnesses.len() == 1 || with_shards == known) {
+            return Ok(rules);
         }
     }
+}
 
-    /// The logins to ask how tables are related. A scope's own login may be blind to just the tables
-    /// that the scope restricts, so the connection's is asked too, if it works.
-    async fn witnesses(&self) -> Vec<Self> {
-        let mut witnesses = vec![self.clone()];
-        if let Some(usual) = self.logins.usual.clone()
-            && usual.overview(Age::Any).await.is_ok()
-        {
-            witnesses.push(Self { reader: usual.reader(), catalogue: usual, ..self.clone() });
-        }
-        witnesses
+/// The logins to ask how tables are related. A scope's own login may be blind to just the tables
+/// that the scope restricts, so the connection's is asked too, if it works.
+async fn witnesses(scoped: &ScopedCatalogue) -> Vec<ScopedCatalogue> {
+    let mut witnesses = vec![scoped.clone()];
+    if let Some(usual) = scoped.logins.usual.clone()
+        && usual.overview(Age::Any).await.is_ok()
+    {
+        witnesses.push(ScopedCatalogue {
+            reader: usual.reader(),
+            catalogue: usual,
+            ..scoped.clone()
+        });
     }
+    witnesses
 }
 
 async fn cover_shard_tables(rules: &mut TableRules, witnesses: &[ScopedCatalogue]) -> Result<()> {

@@ -27,60 +27,56 @@ fn stem(name: &str) -> Vec<String> {
     words
 }
 
-impl ScopedCatalogue {
-    /// `tables` is every table that can be listed.
-    pub(super) async fn close_guessed_shards(
-        &self,
-        rules: &mut TableRules,
-        tables: &[TableName],
-    ) -> Result<()> {
-        let listed: HashSet<_> = tables.iter().map(|it| (&*it.database, &*it.name)).collect();
-        let stored = || tables.iter().filter(|table| table.is_merge_tree());
-        let mut by_stem = HashMap::<_, Vec<_>>::new();
-        for table in stored() {
-            by_stem.entry(stem(&table.name)).or_default().push(table);
-        }
-        let mut without_namesake = 0;
-        for rule in self.rules.restricting_patterns() {
-            let Some(name) = &rule.table else { continue };
-            let namesakes = by_stem.get(&stem(name)).map_or(&[][..], Vec::as_slice);
-            let mut databases: BTreeSet<_> = match &rule.database {
-                Some(database) => [&**database].into(),
-                None => namesakes
-                    .iter()
-                    .map(|it| &*it.database)
-                    .chain([&*self.default_database])
-                    .collect(),
-            };
-            let names = BTreeSet::from([name.clone(), name.to_lowercase()]);
-            databases.retain(|database| names.iter().all(|it| !listed.contains(&(database, it))));
-            without_namesake += usize::from(namesakes.is_empty() && !databases.is_empty());
-            if namesakes.is_empty() && without_namesake > MOST_WITHOUT_NAMESAKE {
-                continue;
-            }
-            let places: Vec<_> = databases
-                .into_iter()
-                .flat_map(|database| names.iter().map(move |name| (database, name.clone())))
-                .collect();
-            for (database, name) in places {
-                let found = self.catalogue.ungranted(database, &name).await?;
-                let Ungranted::Distributed { twins } = &*found else { continue };
-                let usual = self.catalogue.ungranted(database, &format!("{name}_local")).await?;
-                let is_twin =
-                    |it: &&TableName| twins.contains(&(it.database.clone(), it.name.clone()));
-                let shards: Vec<_> = match namesakes {
-                    // The role has revoked that one too.
-                    [] if !matches!(*usual, Ungranted::Absent) => Vec::new(),
-                    [] => stored().filter(is_twin).collect(),
-                    _ => namesakes.to_vec(),
-                };
-                for TableName { database: place, name: shard, .. } in shards {
-                    let shard =
-                        Pattern { database: Some(place.clone()), table: Some(shard.clone()) };
-                    rules.close(shard, Cause::UnseenShard { of: format!("{database}.{name}") });
-                }
-            }
-        }
-        Ok(())
+/// `tables` is every table that can be listed.
+pub(super) async fn close_guessed_shards(
+    scoped: &ScopedCatalogue,
+    rules: &mut TableRules,
+    tables: &[TableName],
+) -> Result<()> {
+    let listed: HashSet<_> = tables.iter().map(|it| (&*it.database, &*it.name)).collect();
+    let stored = || tables.iter().filter(|table| table.is_merge_tree());
+    let mut by_stem = HashMap::<_, Vec<_>>::new();
+    for table in stored() {
+        by_stem.entry(stem(&table.name)).or_default().push(table);
     }
+    let mut without_namesake = 0;
+    for rule in scoped.rules.restricting_patterns() {
+        let Some(name) = &rule.table else { continue };
+        let namesakes = by_stem.get(&stem(name)).map_or(&[][..], Vec::as_slice);
+        let mut databases: BTreeSet<_> = match &rule.database {
+            Some(database) => [&**database].into(),
+            None => namesakes
+                .iter()
+                .map(|it| &*it.database)
+                .chain([&*scoped.default_database])
+                .collect(),
+        };
+        let names = BTreeSet::from([name.clone(), name.to_lowercase()]);
+        databases.retain(|database| names.iter().all(|it| !listed.contains(&(database, it))));
+        without_namesake += usize::from(namesakes.is_empty() && !databases.is_empty());
+        if namesakes.is_empty() && without_namesake > MOST_WITHOUT_NAMESAKE {
+            continue;
+        }
+        let places: Vec<_> = databases
+            .into_iter()
+            .flat_map(|database| names.iter().map(move |name| (database, name.clone())))
+            .collect();
+        for (database, name) in places {
+            let found = scoped.catalogue.ungranted(database, &name).await?;
+            let Ungranted::Distributed { twins } = &*found else { continue };
+            let usual = scoped.catalogue.ungranted(database, &format!("{name}_local")).await?;
+            let is_twin = |it: &&TableName| twins.contains(&(it.database.clone(), it.name.clone()));
+            let shards: Vec<_> = match namesakes {
+                // The role has revoked that one too.
+                [] if !matches!(*usual, Ungranted::Absent) => Vec::new(),
+                [] => stored().filter(is_twin).collect(),
+                _ => namesakes.to_vec(),
+            };
+            for TableName { database: place, name: shard, .. } in shards {
+                let shard = Pattern { database: Some(place.clone()), table: Some(shard.clone()) };
+                rules.close(shard, Cause::UnseenShard { of: format!("{database}.{name}") });
+            }
+        }
+    }
+    Ok(())
 }

@@ -29,7 +29,7 @@ use crate::{
     clickhouse::RowSet,
     error::{Kind, Result},
     output::{Answer, ChartOfRows, Extras, NoteKind, Notes, chart},
-    policy::TableSchema,
+    policy::{TableSchema, discovery},
     sql::params::Params,
     store::Age,
 };
@@ -89,11 +89,11 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
         catalogue.find(&arguments.table, arguments.database.as_deref(), Age::AtMost(TTL)).await?;
     let interval = Some(arguments.interval.as_deref().unwrap_or("day"))
         .filter(|interval| !interval.trim().eq_ignore_ascii_case("none"));
-    let mut subject = catalogue.schema(&table, Age::AtMost(TTL)).await?;
+    let mut subject = discovery::schema(&catalogue, &table, Age::AtMost(TTL)).await?;
     let mut parts = read(call, arguments, &subject, interval.is_some()).await;
     if parts.as_ref().is_err_and(|error| matches!(error.kind, Kind::NotFound | Kind::Forbidden)) {
         // The column may have been added a moment ago.
-        subject = catalogue.schema(&table, Age::FRESH).await?;
+        subject = discovery::schema(&catalogue, &table, Age::FRESH).await?;
         parts = read(call, arguments, &subject, interval.is_some()).await;
     }
     let Parts { time, groups, metrics, filters, params } = parts?;

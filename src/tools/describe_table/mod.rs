@@ -14,7 +14,9 @@ use super::framework::{
     arguments::{DATABASE, TABLE, arguments},
     tool::Spec,
 };
-use crate::{call::Call, catalogue::TTL, error::Result, output::Answer, store::Age};
+use crate::{
+    call::Call, catalogue::TTL, error::Result, output::Answer, policy::discovery, store::Age,
+};
 
 pub(super) const SPEC: Spec<Arguments> = Spec {
     name: "describe_table",
@@ -37,7 +39,7 @@ arguments! {
 async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
     let table =
         call.catalogue().find(&arguments.table, arguments.database.as_deref(), Age::FRESH).await?;
-    let schema = call.catalogue().schema(&table, Age::FRESH).await?;
+    let schema = discovery::schema(&call.catalogue(), &table, Age::FRESH).await?;
     let mut description = Description::of(&call, &schema).await?;
     if let Some(reason) = description.why_unreadable(&table) {
         description.notes.push(format!("No sample or profile was taken: {reason}."));
@@ -68,6 +70,6 @@ fn is_cheap_to_scan(engine: &str) -> bool {
 /// The description without any data, for the table's resource.
 pub(crate) async fn schema(call: &Call, database: &str, name: &str) -> Result<Answer> {
     let table = call.catalogue().table(database, name, Age::AtMost(TTL)).await?;
-    let schema = call.catalogue().schema(&table, Age::FRESH).await?;
+    let schema = discovery::schema(&call.catalogue(), &table, Age::FRESH).await?;
     Ok(Description::of(call, &schema).await?.into_answer())
 }

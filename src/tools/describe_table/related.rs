@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::{
     output::Notes,
-    policy::{Neighbour, ScopedCatalogue, TableSchema},
+    policy::{Neighbour, ScopedCatalogue, TableSchema, discovery},
     sql::definition::{Projection, SkipIndex},
     text::{clip, clip_json, how_many_fit, to_json},
 };
@@ -40,8 +40,10 @@ impl Related {
         total_rows: Option<u64>,
         notes: &mut Notes,
     ) -> Self {
-        let (layout, neighbours) =
-            tokio::join!(catalogue.layout(schema), catalogue.neighbours(&schema.table));
+        let (layout, neighbours) = tokio::join!(
+            discovery::layout(catalogue, schema),
+            discovery::neighbours(catalogue, &schema.table)
+        );
         // ClickHouse's message could name something hidden.
         if layout.is_err() {
             notes.push("Its indexes, projections, TTL and parts could not be read.");

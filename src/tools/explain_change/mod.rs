@@ -36,7 +36,7 @@ use crate::{
     catalogue::TTL,
     error::{Kind, Result},
     output::{Answer, Note, Notes},
-    policy::TableSchema,
+    policy::{TableSchema, discovery},
     sql::params::Params,
     store::Age,
 };
@@ -74,11 +74,11 @@ async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
     let catalogue = call.catalogue();
     let table =
         catalogue.find(&arguments.table, arguments.database.as_deref(), Age::AtMost(TTL)).await?;
-    let subject = catalogue.schema(&table, Age::AtMost(TTL)).await?;
+    let subject = discovery::schema(&catalogue, &table, Age::AtMost(TTL)).await?;
     let mut report = match Box::pin(explain(&call, &arguments, &subject)).await {
         // A column may have been added or dropped a moment ago.
         Err(error) if matches!(error.kind, Kind::NotFound | Kind::Forbidden) => {
-            let subject = catalogue.schema(&table, Age::FRESH).await?;
+            let subject = discovery::schema(&catalogue, &table, Age::FRESH).await?;
             Box::pin(explain(&call, &arguments, &subject)).await?
         }
         report => report?,
