@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use actix::Message;
 use tokio::time::Instant;
 
-use super::{observer::Observer, reply::Reply};
+use super::reply::Reply;
 use crate::{
     auth::Caller,
     clickhouse::{Fetch, LoginClient, RowSet, TypedRows},
@@ -13,6 +13,7 @@ use crate::{
     output::export::ExportOrder,
     policy::ScopedQuery,
     sql::ValidatedQuery,
+    telemetry::observer::Observer,
 };
 
 pub(crate) enum Work {

@@ -9,20 +9,13 @@
 pub(crate) mod cache;
 pub(crate) mod executor;
 pub(crate) mod job;
-pub(crate) mod observer;
 pub(crate) mod pool;
 pub(crate) mod reply;
 pub(crate) mod requester;
 mod session;
-pub(crate) mod trail;
 pub(crate) mod validator;
 
-pub(crate) use self::{
-    cache::Fetched,
-    observer::Observer,
-    session::Session,
-    trail::{Trail, statement},
-};
+pub(crate) use self::{cache::Fetched, session::Session};
 
 #[cfg(test)]
 mod tests {

@@ -13,7 +13,6 @@ use tokio::time::Instant;
 
 use super::{
     job::{Job, Output, Work, waited_too_long},
-    observer::Observer,
     pool::Pool,
     reply::ask,
 };
@@ -22,6 +21,7 @@ use crate::{
     clickhouse::{Fetch, LoginClient, RowSet, TypedRows},
     error::{Error, Result},
     sql::{Request, ValidatedQuery},
+    telemetry::observer::Observer,
 };
 
 /// An executor keeps the deadline itself and says more, so its answer gets this long to arrive.

@@ -25,10 +25,8 @@ use crate::{
     actors::{
         cache::{Fetched, QueryKey, Stats},
         job::{Work, id_prefix},
-        observer::Observer,
         reply::ask,
         requester::{CallState, Deadline, Requester},
-        trail::{Trail, statement},
         validator::Validate,
     },
     auth::Caller,
@@ -37,7 +35,13 @@ use crate::{
     output::export::ExportOrder,
     policy::{Prepared, Review, ScopedCatalogue, ScopedQuery, names_matched, shown_error},
     sql::{Caps, LogText, Request, params::Params, validate},
-    telemetry::audit,
+    telemetry::{
+        audit::{
+            self,
+            trail::{Trail, statement},
+        },
+        observer::Observer,
+    },
 };
 
 /// How long a look at a query's progress may take.

@@ -5,6 +5,7 @@ mod connection_metrics;
 mod json_lines;
 pub(crate) mod logs;
 mod metrics;
+pub(crate) mod observer;
 mod recorder;
 pub(crate) mod traces;
 

@@ -64,7 +64,7 @@ pub(crate) struct Account {
     pub(crate) url_settings: UrlSettings,
     /// Whether a query runs under the id that we give it.
     pub(crate) keeps_query_ids: bool,
-    pub(in crate::clickhouse) profile: Profile,
+    pub(super) profile: Profile,
     /// The settings that the profile changes, each with the value that we can put in its place.
     non_defaults: Vec<(SettingRule, Option<String>)>,
     /// Each note, and what a type's name must hold for a result to get it.
@@ -94,7 +94,7 @@ impl Account {
     const NEWEST_TESTED: (u32, u32) = (26, 11);
 
     /// `accepted` is the part of `wanted` that ClickHouse did not refuse.
-    pub(in crate::clickhouse) fn new(
+    pub(super) fn new(
         facts: Facts,
         wanted: &WantedSettings,
         accepted: &Settings,

@@ -7,6 +7,7 @@ mod file;
 mod line;
 mod queue;
 mod refused_tokens;
+pub(crate) mod trail;
 mod writer;
 
 use std::{

@@ -9,12 +9,14 @@ use super::{
     subject::{LONGEST_NAME, Subject},
 };
 use crate::{
-    actors::{Trail, statement},
     call::Call,
     mcp::resources,
     sql::{LogText, Request, params::Params, targets::targets_in},
     telemetry::{
-        audit::{Event, Line},
+        audit::{
+            Event, Line,
+            trail::{Trail, statement},
+        },
         traces::Span,
     },
     text::clip,

@@ -2,12 +2,9 @@
 
 pub(super) mod arguments;
 mod audit_draft;
-
 pub(crate) mod connection_argument;
 mod entry;
 mod instructions;
-#[cfg(test)]
-mod pointers;
 pub(super) mod raw_sql;
 pub(super) mod record;
 pub(super) mod subject;
@@ -15,3 +12,6 @@ pub(super) mod timeout_argument;
 pub(super) mod tool;
 pub(super) mod toolbox;
 pub(super) mod unknown_arguments;
+
+#[cfg(test)]
+mod pointers;

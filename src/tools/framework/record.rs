@@ -7,7 +7,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::{arguments::Parameter, audit_draft::AuditDraft, subject::Subject};
 use crate::{
-    actors::{Observer, requester::CallState},
+    actors::requester::CallState,
     auth::Caller,
     call::Call,
     error::Result,
@@ -17,6 +17,7 @@ use crate::{
         Outcome, Recorder, ToolMetrics,
         audit::Line,
         logs::{LOGGED_SQL, millis},
+        observer::Observer,
         traces::{KeyValue, Span},
     },
 };

@@ -2,13 +2,11 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::{
-    sql::{
-        LogText,
-        params::Params,
-        targets::{Target, names_of},
-    },
-    telemetry::audit::{QueryRecord, QueryUse, StatementRecord},
+use super::{QueryRecord, QueryUse, StatementRecord};
+use crate::sql::{
+    LogText,
+    params::Params,
+    targets::{Target, names_of},
 };
 
 #[derive(Default)]

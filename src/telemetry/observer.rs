@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use super::trail::Trail;
-use crate::{
-    sql::{LogText, ValidatedQuery},
-    telemetry::{
-        Outcome, audit,
-        logs::LOGGED_SQL,
-        traces::{KeyValue, Span},
-    },
+use super::{
+    Outcome,
+    audit::{self, trail::Trail},
+    logs::LOGGED_SQL,
+    traces::{KeyValue, Span},
 };
+use crate::sql::{LogText, ValidatedQuery};
 
 #[derive(Clone, Default)]
 pub(crate) struct Observer {
@@ -26,7 +24,7 @@ impl Observer {
     }
 
     /// An executor has taken the query. Returns its span.
-    pub(super) fn query_begins(
+    pub(crate) fn query_begins(
         &self,
         id: &str,
         query: &ValidatedQuery,
@@ -45,7 +43,7 @@ impl Observer {
         Some(span)
     }
 
-    pub(super) fn query_ends(&self, span: Option<&Span>, outcome: Outcome, rows: Option<usize>) {
+    pub(crate) fn query_ends(&self, span: Option<&Span>, outcome: Outcome, rows: Option<usize>) {
         if let Some((query, rows)) = self.query.as_ref().zip(rows) {
             let _ = query.rows.set(rows);
         }
