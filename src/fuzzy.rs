@@ -76,7 +76,8 @@ impl Search {
     pub(crate) fn score(&self, label: &Label, context: Option<&Label>) -> f32 {
         let (name, comment) = label.words.split_at(label.comment_start);
         let context = context.map_or(&[][..], |table| &table.words[..table.comment_start]);
-        let (mut own, mut total) = (0.0, 0.0);
+        let mut own = 0.0;
+        let mut total = 0.0;
         for term in &self.terms {
             let best =
                 |words: &[u32]| words.iter().map(|word| term[*word as usize]).fold(0.0, f32::max);

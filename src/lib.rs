@@ -1,27 +1,30 @@
 //! An MCP server that gives AI agents safe, read-only access to ClickHouse.
 //!
-//! This crate is a program; [`run`] is all that it exports. Its modules, each of which imports
-//! only from those below it:
+//! This crate is a program; [`run`] is all that it exports. These are its modules, from the command
+//! line down to plain helpers:
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `cli` | The command line, which runs one of the next three. |
-//! | `server`, `check`, `grants` | Serving; testing the configuration; printing a role for each scope. |
-//! | `startup`, `warm_up`, `recording`, `reload` | Steps of those commands. |
-//! | `demo` | The embedded ClickHouse and its sample data. |
-//! | `transport` | MCP over stdio and HTTP. |
-//! | `tools` | A file or folder for each tool, and the advice that they give. |
-//! | `actors` | Session, cache, validator, pool, executor and catalogue; `Call`, a tool's one handle. |
-//! | `results` | Fitting a result to the byte cap, charts, export files and the interactive view. |
-//! | `access` | Keys and tokens; the policy, which alone makes a scoped query or catalogue. |
-//! | `db` | Connections, accounts, the catalogue, and reading replies. |
+//! | `app` | The commands: serving, `check` and `grants`. Reloading and the demo. |
+//! | `mcp` | MCP over stdio and HTTP. |
+//! | `tools` | A file or folder for each tool, and the framework that they share. |
+//! | `call` | `Call`, which is a tool's only way to ClickHouse, and the path that each query takes. |
+//! | `advice` | Notes on rows, and hints on errors. |
+//! | `actors` | The session, cache, validator, pool and executor. |
+//! | `output` | A tool's `Answer`, and fitting it to the byte cap. Charts, export files and the view. |
+//! | `policy` | Holds statements and the catalogue to a caller's scope. |
+//! | `auth` | Keys, JWTs, and scopes as the operator wrote them. |
+//! | `catalogue` | What ClickHouse says of its databases, tables and columns. |
+//! | `clickhouse` | The HTTP client, what each account may do, and the decoding of replies. |
 //! | `telemetry` | Logs, metrics, the audit log and traces. |
 //! | `config` | The variables and the config file. |
-//! | `sql` | The lexer, the syntax tree, the read-only rules and parameters. No I/O. |
-//! | `store` | The two ways to remember something, other than the result cache. |
-//! | `error`, `fuzzy`, `pem` | A caller's error; matching misspelt names; certificate files. |
-//! | `text` | Cutting text to a size. |
-//! | `os` | What Unix and Windows do differently. |
+//! | `sql` | The syntax tree, types, parameters and the read-only rules. It does no I/O. |
+//! | `store` | The ways to remember something, other than the result cache. |
+//! | `error`, `note` | A caller's error, and the text of a note or a hint. |
+//! | `fuzzy`, `pem`, `text`, `os` | Misspelt names, certificate files, cutting text, and what differs by system. |
+//!
+//! A module mostly imports from those below it. The main exceptions are that the path of a query
+//! asks for advice, which may run queries of its own, and that the catalogue's look-ups wait in the pool.
 //!
 //! `internals` opens a few parts to the tests and benchmarks. docs/architecture.md follows a call
 //! through the modules.

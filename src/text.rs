@@ -36,7 +36,8 @@ pub(crate) fn clip(text: &str, max: usize) -> Cow<'_, str> {
 
 /// `text`, cut visibly if need be so that it takes at most `max_bytes` inside a JSON string.
 pub(crate) fn clip_json(text: &str, max_bytes: usize) -> Cow<'_, str> {
-    let (mut used, mut end) = (0, 0);
+    let mut used = 0;
+    let mut end = 0;
     for (start, c) in text.char_indices() {
         used += match c {
             '"' | '\\' | '\n' | '\r' | '\t' => 2,
@@ -84,7 +85,8 @@ pub(crate) fn is_in_word(c: char) -> bool {
 
 /// `EventTime` and `event_time` both give `event` and `time`.
 pub(crate) fn words(name: &str) -> Vec<String> {
-    let (mut spaced, mut follows_lower) = (String::new(), false);
+    let mut spaced = String::new();
+    let mut follows_lower = false;
     for letter in name.chars() {
         spaced.extend((follows_lower && letter.is_uppercase()).then_some(' '));
         spaced.extend(letter.to_lowercase());

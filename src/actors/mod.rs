@@ -47,11 +47,11 @@ mod tests {
             let mut config = Config::read(Variables::default(), None).ok().unwrap();
             config.default.limits.workers = 2;
             config.default.clickhouse.urls.clear();
-            let (caller, backend) =
-                (Caller::unrestricted("test"), Backend::start(&config).unwrap());
+            let caller = Caller::unrestricted("test");
+            let backend = Backend::start(&config).unwrap();
             backend.locate(Err(Kind::Unavailable.because("nowhere")));
-            let (session, call) =
-                (Session::start(&backend), || Call::new(backend.clone(), caller.clone()));
+            let session = Session::start(&backend);
+            let call = || Call::new(backend.clone(), caller.clone());
             let request = |sql: &str| Request::plain(sql.into()).unwrap();
             let query =
                 async |sql| call().query(request(sql), call().caps()).await.unwrap_err().kind;

@@ -49,8 +49,10 @@ impl Session {
         let (mut reply, answer) = oneshot::channel();
         let in_flight = call.backend.calls.token();
         let supervise = async move || {
-            let (backend, caller, state, usual) =
-                (call.backend.clone(), call.caller.clone(), call.state.clone(), call.deadline());
+            let backend = call.backend.clone();
+            let caller = call.caller.clone();
+            let state = call.state.clone();
+            let usual = call.deadline();
             // Each query keeps the deadline itself and says more; this is for any other wait.
             // It is first polled after `work`, which has by then taken any `timeout` argument.
             let overdue = async {

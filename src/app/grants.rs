@@ -59,7 +59,8 @@ async fn roles(
     callers: &[Arc<Caller>],
     account: Option<&str>,
 ) -> Result<Vec<String>, String> {
-    let (mut lines, mut roles) = (Vec::new(), HashSet::new());
+    let mut lines = Vec::new();
+    let mut roles = HashSet::new();
     for caller in callers.iter().filter(|caller| caller.may_use(&connection.name)) {
         let name = format!("mcp_{}", caller.name);
         let role = quote::name(&name);

@@ -98,7 +98,8 @@ fn listen(address: SocketAddr, event: &str, setting: &str) -> Result<TcpListener
 }
 
 fn shutdown_on_request() -> std::io::Result<CancellationToken> {
-    let (request, shutdown) = (os::stop_request()?, CancellationToken::new());
+    let request = os::stop_request()?;
+    let shutdown = CancellationToken::new();
     let trigger = shutdown.clone();
     actix::spawn(async move {
         request.await;

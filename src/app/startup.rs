@@ -73,7 +73,8 @@ pub(crate) async fn scope_report(
     caller: &Arc<Caller>,
     connection: &str,
 ) -> Option<ScopeReport> {
-    let (inspector, name) = (backend.inspect(caller.clone(), connection).ok()?, &caller.name);
+    let inspector = backend.inspect(caller.clone(), connection).ok()?;
+    let name = &caller.name;
     let (is_enforced, enforcement) = match inspector.enforcement().await? {
         Ok(found) => (found.is_by_clickhouse(), found.describe(name)),
         Err(error) => (

@@ -19,7 +19,9 @@ async fn learn(service: Arc<Service>, config: ConnectionConfig) {
             count_tables(&Call::new(backend.clone(), login.clone()).on(connection)?).await
         };
         if let Err(error) = counted.await {
-            let (caller, hint, error) = (&login.name, error.whole_hint(), error.message);
+            let caller = &login.name;
+            let hint = error.whole_hint();
+            let error = error.message;
             tracing::warn!(event = "clickhouse_unavailable", caller, error, hint, connection);
             continue;
         }

@@ -389,7 +389,8 @@ impl TableRules {
         &self,
         tables: impl Iterator<Item = (&'a str, &'a str)>,
     ) -> Vec<(&Pattern, bool)> {
-        let (mut denying, mut limiting) = (HashSet::new(), HashSet::new());
+        let mut denying = HashSet::new();
+        let mut limiting = HashSet::new();
         for (database, table) in tables {
             denying.extend(self.denied.restricting(database, table));
             limiting.extend(self.limited.restricting(database, table));

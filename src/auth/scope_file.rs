@@ -43,7 +43,8 @@ pub(crate) fn parse(json: &str) -> Result<Vec<(String, Scope)>, String> {
 fn scope(json: &str) -> Result<Scope, String> {
     const NAMES: &str = "a list of names";
     const TEXT: &str = "a string that is not empty";
-    let (mut scope, mut tables) = (Scope::default(), Written::default());
+    let mut scope = Scope::default();
+    let mut tables = Written::default();
     let mut opens_system_tables = false;
     for (field, value) in entries(json)? {
         let value = Field { name: &field, json: value.get() };

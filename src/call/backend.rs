@@ -91,7 +91,8 @@ impl Backend {
 
     /// For operators' commands and the log. Tools have no `Backend`.
     pub(crate) fn inspect(&self, caller: Arc<Caller>, connection: &str) -> Result<ScopeInspector> {
-        let (deadline, span) = (Deadline::Each(self.limits.timeout), tracing::Span::none());
+        let deadline = Deadline::Each(self.limits.timeout);
+        let span = tracing::Span::none();
         let connection = self.connection_for(&caller, connection)?;
         Ok(connection.inspector(connection.requester(caller, deadline, Arc::default(), span)))
     }

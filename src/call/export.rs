@@ -60,7 +60,8 @@ impl Call {
     }
 
     pub(crate) async fn publish(&self, written: Written) -> Result<Export> {
-        let (origin, connection) = (self.origin.as_deref(), self.connection_name());
+        let origin = self.origin.as_deref();
+        let connection = self.connection_name();
         self.exports()?.publish(written, origin, &self.caller, self.id(), connection).await
     }
 }

@@ -66,7 +66,8 @@ pub(crate) struct Call {
 impl Call {
     /// On the first of the caller's connections. The deadline counts from now.
     pub(crate) fn new(backend: Arc<Backend>, caller: Arc<Caller>) -> Self {
-        let (id, state) = (fastrand::u64(..), Arc::new(CallState::default()));
+        let id = fastrand::u64(..);
+        let state = Arc::new(CallState::default());
         state.tag.store(id, Ordering::Relaxed);
         // A scope is refused unless it names a connection, and only ones that exist.
         let connection = backend.connections_for(&caller).next().unwrap_or(&backend.connections[0]);
@@ -176,7 +177,8 @@ impl Call {
     }
 
     fn requester(&self, deadline: Deadline) -> Requester {
-        let (caller, state) = (self.caller.clone(), self.state.clone());
+        let caller = self.caller.clone();
+        let state = self.state.clone();
         let requester = self.connection.requester(caller, deadline, state, self.span.clone());
         Requester { observer: self.observer.clone(), timeout: self.timeout, ..requester }
     }

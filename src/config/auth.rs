@@ -64,7 +64,8 @@ impl OidcConfig {
     fn read(env: &mut Variables) -> Option<Self> {
         const ISSUER: &str = "CLICKHOUSE_MCP_OIDC_ISSUER";
         const PREFIX: &str = "CLICKHOUSE_MCP_OIDC_SCOPE_PREFIX";
-        let (scope_claim, prefix) = (env.text("CLICKHOUSE_MCP_OIDC_SCOPE_CLAIM"), env.text(PREFIX));
+        let scope_claim = env.text("CLICKHOUSE_MCP_OIDC_SCOPE_CLAIM");
+        let prefix = env.text(PREFIX);
         if prefix.as_ref().is_some_and(|prefix| !Self::is_scope_name(prefix)) {
             env.fault(PREFIX, "must be ASCII with no space, quote or backslash");
         }

@@ -58,7 +58,8 @@ pub(crate) fn for_connection(connection: &str, advice: Note) -> Note {
     if connection == DEFAULT_CONNECTION || keys.is_empty() {
         return advice;
     }
-    let (stop, keys) = (if text.ends_with('.') { "" } else { "." }, keys.join(" and "));
+    let stop = if text.ends_with('.') { "" } else { "." };
+    let keys = keys.join(" and ");
     advice.then(format!(
         "{stop} For this connection, that is {keys} under [connections.{connection}]."
     ))

@@ -76,7 +76,8 @@ pub(super) struct TomlTable<'a>(pub(super) Vec<Item<'a>>);
 impl<'a> TomlTable<'a> {
     fn new(source: &'a FileText<'a>, prefix: &str, table: &'a DeTable<'a>) -> Self {
         let item = |(key, value): (&'a Spanned<_>, &'a Spanned<_>)| {
-            let (offset, key) = (key.span().start, AsRef::<str>::as_ref(key.get_ref()));
+            let offset = key.span().start;
+            let key = AsRef::<str>::as_ref(key.get_ref());
             Item { source, key, full_key: format!("{prefix}{key}"), offset, value: value.get_ref() }
         };
         Self(table.iter().map(item).collect())

@@ -46,7 +46,8 @@ impl CertificateFiles {
     pub(crate) const KEY: &str = "CLICKHOUSE_MCP_TLS_KEY";
 
     fn read(env: &mut Variables) -> Option<Self> {
-        let (chain, key) = (env.text(Self::CHAIN), env.text(Self::KEY));
+        let chain = env.text(Self::CHAIN);
+        let key = env.text(Self::KEY);
         if chain.is_none() && key.is_some() {
             env.fault(Self::KEY, format!("needs {}", Self::CHAIN));
         }
@@ -202,7 +203,8 @@ impl Config {
                 env.fault(&name, "is not a setting of this server; see docs/configuration.md for the auth variables");
             } else if starts(&["CLICKHOUSE_MCP_TLS", "CLICKHOUSE_MCP_SSL"]) {
                 // Nor may one of these leave it on plain HTTP.
-                let (chain, key) = (CertificateFiles::CHAIN, CertificateFiles::KEY);
+                let chain = CertificateFiles::CHAIN;
+                let key = CertificateFiles::KEY;
                 env.fault(&name, format!("is not a setting of this server; use {chain} and {key}"));
             } else if starts(&["CLICKHOUSE_ALLOW_WRITE_ACCESS", "CLICKHOUSE_ALLOW_DROP"]) {
                 warn(format!("{name} is ignored: this server is always read-only."));

@@ -25,8 +25,8 @@ impl Proxies {
             }
             text
         };
-        let (http, https) =
-            (proxy("HTTP_PROXY", "http_proxy"), proxy("HTTPS_PROXY", "https_proxy"));
+        let http = proxy("HTTP_PROXY", "http_proxy");
+        let https = proxy("HTTPS_PROXY", "https_proxy");
         let direct = env.text("NO_PROXY").or(env.text("no_proxy")).unwrap_or_default();
         // To the matcher, `*` stands for every name but for no address.
         let addresses =

@@ -84,7 +84,8 @@ impl ToolsConfig {
 }
 
 fn tool(item: &Item, connections: &[&str]) -> Option<ToolConfig> {
-    let (name, table) = (item.key, item.table()?);
+    let name = item.key;
+    let table = item.table()?;
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
     if name.is_empty() || name.len() > MAX_NAME || !name.chars().all(is_allowed) {
         item.fault(format!("needs a name of at most {MAX_NAME} letters, digits, `_`, `-` and `.`"));

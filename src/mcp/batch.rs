@@ -37,7 +37,8 @@ impl Batch {
         } else if !(1..=MAX_MESSAGES).contains(&items.len()) {
             return Err(invalid(&format!("a batch holds 1 to {MAX_MESSAGES} messages"), None));
         }
-        let (mut batch, mut ids) = (Self::default(), HashSet::new());
+        let mut batch = Self::default();
+        let mut ids = HashSet::new();
         for json in items.iter().map(|item| item.get().as_bytes()) {
             let id = match message::parse(json) {
                 Ok(None) => continue,

@@ -128,7 +128,9 @@ pub(super) fn check_values(json: &[u8]) -> Result<(), ErrorReply> {
 
 /// Each value or name but the first follows one of `[{,:`. An empty list or object counts twice.
 fn count_values(json: &[u8]) -> usize {
-    let (mut count, mut is_in_string, mut is_escaped) = (1, false, false);
+    let mut count = 1;
+    let mut is_in_string = false;
+    let mut is_escaped = false;
     for byte in json {
         match byte {
             _ if is_escaped => is_escaped = false,

@@ -27,8 +27,8 @@ pub(crate) fn with_full_stack<T: Send>(main: impl FnOnce() -> T + Send) -> T {
 
 /// Ends at SIGTERM or SIGINT.
 pub(crate) fn stop_request() -> io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

@@ -30,8 +30,10 @@ pub(crate) fn with_full_stack<T: Send>(main: impl FnOnce() -> T + Send) -> T {
 
 /// Ends at Ctrl-C or Ctrl-Break, or when the console closes or the system shuts down.
 pub(crate) fn stop_request() -> io::Result<impl Future<Output = ()>> {
-    let (mut interrupt, mut broken, mut close, mut shutdown) =
-        (ctrl_c()?, ctrl_break()?, ctrl_close()?, ctrl_shutdown()?);
+    let mut interrupt = ctrl_c()?;
+    let mut broken = ctrl_break()?;
+    let mut close = ctrl_close()?;
+    let mut shutdown = ctrl_shutdown()?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

@@ -143,7 +143,8 @@ async fn write_charted(
     let mut shown = rows.fitted(&extras, audience, max_bytes).count;
     let mut png = None;
     for _ in 0..MAX_CHART_PASSES {
-        let (all, chart) = (rows.clone(), chart.clone());
+        let all = rows.clone();
+        let chart = chart.clone();
         let picture = picture(move || chart(&all, shown), max_bytes).await;
         extras.notes.clone_from(&own_notes);
         extras.notes.extend(picture.notes);

@@ -188,7 +188,8 @@ impl RowSet {
         let short = |texts: &[String]| {
             texts.iter().map(|text| clip_json(text, NAME_BYTES).into_owned()).collect::<Vec<_>>()
         };
-        let (columns, types) = (short(&self.columns), short(&self.types));
+        let columns = short(&self.columns);
+        let types = short(&self.types);
         let padded: Vec<_> =
             columns.iter().zip(&types).map(|column| (column, [0; MIN_CELL / 2])).collect();
         let width =

@@ -104,7 +104,8 @@ fn blank_places<'a>(
         return text.into();
     }
     places.sort_by_key(|place| place.start);
-    let (mut blanked, mut copied) = (String::new(), 0);
+    let mut blanked = String::new();
+    let mut copied = 0;
     for place in places {
         if let Some(kept) = text.get(copied..place.start) {
             blanked.extend([kept, BLANK]);

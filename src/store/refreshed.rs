@@ -113,7 +113,8 @@ impl<T: Send + Sync + 'static> Refreshed<T> {
         F: Future<Output = Result<T>> + Send + 'static,
     {
         let start = || {
-            let (this, as_of) = (self.clone(), Instant::now());
+            let this = self.clone();
+            let as_of = Instant::now();
             let loading = std::panic::AssertUnwindSafe(load()).catch_unwind();
             let task = tokio::spawn(async move {
                 let loaded = loading.await.unwrap_or_else(|_| Err(Error::internal()));
@@ -154,14 +155,16 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_load_outlives_its_waiter_and_is_shared() {
-        let (value, load) = (Refreshed::default(), counting());
+        let value = Refreshed::default();
+        let load = counting();
         assert!(timeout(SECOND / 2, value.get(10 * SECOND, &load)).await.is_err());
         assert_eq!(*value.get(10 * SECOND, &load).await.unwrap(), 1);
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_load_that_began_too_early_is_not_taken_for_fresh() {
-        let (value, load) = (Refreshed::default(), counting());
+        let value = Refreshed::default();
+        let load = counting();
         value.refresh(&load);
         sleep(SECOND / 2).await;
         assert_eq!(*value.get(Duration::ZERO, &load).await.unwrap(), 2);
@@ -169,7 +172,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn an_ageing_value_is_renewed_without_a_wait() {
-        let (value, load) = (Refreshed::default(), counting());
+        let value = Refreshed::default();
+        let load = counting();
         value.get(10 * SECOND, &load).await.unwrap();
         sleep(5 * SECOND).await;
         assert_eq!(*value.get(10 * SECOND, &load).await.unwrap(), 1);

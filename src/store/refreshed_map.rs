@@ -140,7 +140,9 @@ where
     where
         F: Future<Output = Result<T>>,
     {
-        let (map, key, slot) = (self.0.clone(), key.clone(), slot.clone());
+        let map = self.0.clone();
+        let key = key.clone();
+        let slot = slot.clone();
         async move {
             let value = load.await?;
             let bytes = key.heap_bytes() + size_of::<T>() + value.heap_bytes();

@@ -175,7 +175,8 @@ impl CacheActor {
         self.runs_begun += 1;
         let run = Run { number: self.runs_begun, deadline, result: sender };
         self.running.entry(key).or_default().push(run.clone());
-        Slot { reservation: Reservation { actor, key, run, result: None }, result: receiver }
+        let reservation = Box::new(Reservation { actor, key, run, result: None });
+        Slot { reservation, result: receiver }
     }
 
     /// Returns false if the caller has cleared their cache since the run began.

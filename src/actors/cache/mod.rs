@@ -125,7 +125,7 @@ impl Cache {
 
 /// The right to run a query for all who ask for it meanwhile.
 pub(crate) struct Slot {
-    reservation: Reservation,
+    reservation: Box<Reservation>,
     result: watch::Receiver<RunResult>,
 }
 

@@ -13,7 +13,8 @@ pub(super) async fn check(
     authenticator: &Authenticator,
     report: &mut CheckReport,
 ) -> Result<(), String> {
-    let (tools, callers) = (&config.tools.tools, authenticator.callers());
+    let tools = &config.tools.tools;
+    let callers = authenticator.callers();
     let backend = Backend::start(config)?;
     let toolbox = Toolbox::new(backend.metrics.clone(), tools.clone());
     for tool in tools {

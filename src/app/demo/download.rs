@@ -103,8 +103,8 @@ fn bytes_in(path: &Path) -> u64 {
 
 fn unpack(archive: &Path, library: &Path) -> Outcome<()> {
     tracing::info!(event = "engine_download", message = "Checking and unpacking.");
-    let (mut reader, mut hash) =
-        (BufReader::with_capacity(1 << 20, File::open(archive)?), Sha512::new());
+    let mut reader = BufReader::with_capacity(1 << 20, File::open(archive)?);
+    let mut hash = Sha512::new();
     while let chunk @ [_, ..] = reader.fill_buf()? {
         let length = chunk.len();
         hash.update(chunk);

@@ -33,7 +33,8 @@ pub(super) struct Keys {
 impl Keys {
     pub(super) fn matching(&self, header: &Header) -> impl Iterator<Item = &DecodingKey> {
         let fits = move |(jwk, key): &&(Jwk, DecodingKey)| {
-            let (id, algorithm) = (&jwk.common.key_id, jwk.common.key_algorithm);
+            let id = &jwk.common.key_id;
+            let algorithm = jwk.common.key_algorithm;
             (header.kid.is_none() || *id == header.kid)
                 && key.family().algorithms().contains(&header.alg)
                 && algorithm
@@ -50,7 +51,8 @@ pub(super) struct SigningKeys {
 
 impl SigningKeys {
     pub(super) fn new(issuer: &str, proxies: &Proxies) -> Result<Self, String> {
-        let (web, next_fetch) = (Web::public(proxies, FETCH_TIMEOUT)?, Instant::now().into());
+        let web = Web::public(proxies, FETCH_TIMEOUT)?;
+        let next_fetch = Instant::now().into();
         let source = KeyLocation { issuer: issuer.into(), web, next_fetch };
         Ok(Self { source: source.into(), keys: Refreshed::default() })
     }

@@ -48,8 +48,8 @@ impl Subjects {
         identity: Identity,
         make: impl FnOnce() -> Arc<Caller>,
     ) -> Option<Arc<Caller>> {
-        let (mut active, now) =
-            (self.active.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        let mut active = self.active.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = Instant::now();
         if let Some((caller, seen)) = active.last_seen.get_mut(&identity) {
             *seen = now;
             return Some(caller.clone());
@@ -89,7 +89,8 @@ mod tests {
     async fn a_flood_displaces_nobody_who_is_active() {
         let subjects = Subjects::new();
         let id = |number| caller(&subjects, number).map(|caller| caller.id);
-        let (running, recent) = (caller(&subjects, 0).unwrap(), id(1));
+        let running = caller(&subjects, 0).unwrap();
+        let recent = id(1);
         assert_eq!((2..60_000).filter_map(id).count(), 49_998);
         advance(Duration::from_secs(59)).await;
         assert_eq!([id(1), id(60_000)], [recent, None]);

@@ -24,7 +24,8 @@ struct List {
 impl List {
     fn new(lines: &[impl AsRef<str>]) -> Self {
         let rules: Vec<_> = lines.iter().flat_map(|line| grants::parse(line.as_ref())).collect();
-        let (mut by_table, mut general) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        let mut by_table = HashMap::<_, Vec<_>>::new();
+        let mut general = Vec::new();
         for (at, rule) in rules.iter().enumerate() {
             match &rule.table {
                 GrantedName::Exact(name) => by_table.entry(name.clone()).or_default().push(at),

@@ -23,16 +23,16 @@ use crate::{
 const MAX_TRIED_SETS: usize = 32;
 
 pub(in crate::clickhouse) async fn check(
-    connection: &LoginClient,
+    client: &LoginClient,
     replica: &Replica,
     account: &Account,
     query: &ValidatedQuery,
 ) -> Result<(), Failure> {
     let databases = &account.path_databases;
-    let current = &connection.database;
+    let current = &client.database;
     let PathNames { tables, sets } =
         path_names(query.statement().parsed(), databases, current).map_err(Failure::Answered)?;
-    let control = connection.control(replica);
+    let control = client.control(replica);
     let mut tables: Vec<_> = tables.into_iter().collect();
     // Such a name is most likely a column or an alias, and is harmless unless a file has it too.
     for (count, name) in sets.into_iter().enumerate() {

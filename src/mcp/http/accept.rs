@@ -26,7 +26,8 @@ impl Form {
     /// Reads the request's `Accept`, and leaves one that rmcp takes.
     pub(super) fn negotiate(request: &mut Parts) -> Self {
         let takes = |ranges: &[&str]| takes(&request.headers, ranges);
-        let (json, events) = ([JSON, "application/*", "*/*"], [EVENTS, "text/*", "*/*"]);
+        let json = [JSON, "application/*", "*/*"];
+        let events = [EVENTS, "text/*", "*/*"];
         let form = match request.method {
             Method::GET if takes(&events) => Self::Any,
             // A client that can read a stream says so by name; `*/*` is just its library's default.

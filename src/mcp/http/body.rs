@@ -45,7 +45,9 @@ impl BodyReader {
 
     async fn collect(&self, body: Body) -> Result<Bytes, Failure> {
         let most = body.size_hint().upper().unwrap_or(u64::MAX).min(MAX_BYTES as u64);
-        let (mut chunks, mut whole, mut share) = (body.into_data_stream(), Vec::new(), None);
+        let mut chunks = body.into_data_stream();
+        let mut whole = Vec::new();
+        let mut share = None;
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk.map_err(|error| {
                 (StatusCode::BAD_REQUEST, format!("The body cannot be read: {error}"))
@@ -76,7 +78,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn stalled_uploads_delay_only_other_large_ones_and_only_until_they_time_out() {
-        let (reader, started) = (Arc::new(BodyReader::new()), Instant::now());
+        let reader = Arc::new(BodyReader::new());
+        let started = Instant::now();
         for reader in vec![reader.clone(); 20] {
             let stalled = stream::iter([io::Result::Ok(vec![0; 100_000])]).chain(stream::pending());
             tokio::spawn(async move { reader.read(Body::from_stream(stalled), None).await });

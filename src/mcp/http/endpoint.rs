@@ -105,7 +105,8 @@ impl Endpoint {
             .with_max_request_body_bytes(message::MAX_BYTES)
             .with_json_response(true)
             .with_sse_retry(None);
-        let (served, log) = (service.clone(), Arc::new(RefusalLog::new()));
+        let served = service.clone();
+        let log = Arc::new(RefusalLog::new());
         let handler = move || Ok(Handler::new(served.clone(), false));
         Self {
             origins: Origins::new(&config.allowed_origins, log.clone()),
@@ -120,7 +121,8 @@ impl Endpoint {
     async fn serve(&self, mut parts: Parts, body: Bytes, caller: Arc<Caller>) -> Response {
         parts.extensions.insert(caller.clone());
         let body = message::mended(&body).map_or(body, Bytes::from);
-        let (is_delete, host) = (parts.method == Method::DELETE, parts.headers.get(HOST).cloned());
+        let is_delete = parts.method == Method::DELETE;
+        let host = parts.headers.get(HOST).cloned();
         let answering = async {
             // Boxed, or each layer above would move its many kilobytes.
             let mut response =

@@ -43,7 +43,8 @@ pub(in crate::mcp) async fn serve(
     too_large: IntCounter,
     shutdown: CancellationToken,
 ) {
-    let (connections, mut warned) = (GracefulShutdown::new(), None::<Instant>);
+    let connections = GracefulShutdown::new();
+    let mut warned = None::<Instant>;
     while let Some(accepted) = shutdown.run_until_cancelled(listener.accept()).await {
         match accepted {
             Ok((socket, _)) => {
@@ -51,8 +52,10 @@ pub(in crate::mcp) async fn serve(
                 let first_read = FirstRead::default();
                 // Beneath TLS, whose own buffer would hide a stalled write.
                 let socket = Timed::new(socket, first_read.clone());
-                let (watcher, routes) = (connections.watcher(), routes.clone());
-                let (certificate, too_large) = (certificate.clone(), too_large.clone());
+                let watcher = connections.watcher();
+                let routes = routes.clone();
+                let certificate = certificate.clone();
+                let too_large = too_large.clone();
                 tokio::spawn(async move {
                     let served = match certificate {
                         None => watcher.watch(connection(socket, first_read, routes)).await,
@@ -143,7 +146,8 @@ mod tests {
 
     /// What comes back for `sent`, and after how many seconds the server hangs up.
     async fn outcome(sent: &str) -> (String, u64) {
-        let (mut client, started) = (connect(), Instant::now());
+        let mut client = connect();
+        let started = Instant::now();
         client.write_all(sent.as_bytes()).await.unwrap();
         let mut answer = String::new();
         let reading = client.read_to_string(&mut answer);
@@ -172,7 +176,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn headers_and_body_share_one_limit_that_idle_time_is_no_part_of() {
-        let (mut client, started) = (connect(), Instant::now());
+        let mut client = connect();
+        let started = Instant::now();
         for part in [
             "GET /ignores HTTP/1.1\r\n\r\n",
             "POST /reads HTTP/1.1\r\n",
@@ -190,7 +195,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_client_that_stops_reading_is_dropped() {
         for (pause, is_whole) in [(20, true), (30, false)] {
-            let (mut client, mut answer) = (connect(), Vec::new());
+            let mut client = connect();
+            let mut answer = Vec::new();
             client.write_all(b"GET /long HTTP/1.1\r\n\r\n").await.unwrap();
             tokio::time::sleep(Duration::from_secs(pause)).await;
             assert_eq!(client.read_to_end(&mut answer).await.unwrap() > 2 << 20, is_whole);

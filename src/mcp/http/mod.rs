@@ -34,7 +34,8 @@ pub(crate) async fn serve(
     listener: TcpListener,
     shutdown: CancellationToken,
 ) {
-    let (backend, certificate) = (service.backend.clone(), service.certificate.clone());
+    let backend = service.backend.clone();
+    let certificate = service.certificate.clone();
     let sessions = Sessions::start(service.clone(), config.max_sessions, config.session_idle);
     let endpoint = Endpoint::new(service.clone(), sessions.clone(), config);
     let cors = endpoint.origins.clone().cors();

@@ -116,7 +116,8 @@ impl TableSchema {
 /// That of the table that holds the rows. Parts are not given for one on shards, where a
 /// single node's would mislead, nor to a tenant.
 pub(crate) async fn layout(scoped: &ScopedCatalogue, schema: &TableSchema) -> Result<Layout> {
-    let (table, storage) = (&schema.table, schema.table.storage());
+    let table = &schema.table;
+    let storage = schema.table.storage();
     let has_layout = storage.engine().ends_with("MergeTree")
         || storage.engine() == "MaterializedView" && storage.is_transparent();
     // A Merge table has many tables beneath it, each with a layout of its own.
@@ -169,7 +170,8 @@ pub(crate) async fn neighbours(
     let views = names.iter().filter_map(|(database, name)| gathered.get(database, name));
     let is_self = |other: &VisibleTable| selves.iter().any(|it| it.is(other));
     for view in views.filter(VisibleTable::is_transparent) {
-        let (inputs, target) = (view.inputs(), view.target());
+        let inputs = view.inputs();
+        let target = view.target();
         if target.as_ref().is_some_and(is_self) {
             inputs.iter().for_each(|input| add(&mut found.reads_from, input, Some(&view)));
             if inputs.is_empty() {

@@ -29,7 +29,8 @@ pub(crate) struct TableSchema {
 
 /// The columns that `rule` allows in their order, with allowed parts in place of the hidden whole.
 pub(in crate::policy) fn visible_columns(rule: &ColumnRule, all: &[Column]) -> Vec<Column> {
-    let (mut shown, names) = (Vec::new(), rule.names());
+    let mut shown = Vec::new();
+    let names = rule.names();
     for column in all {
         if rule.allows(&column.name) {
             shown.push(column.clone());

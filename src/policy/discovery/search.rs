@@ -73,7 +73,8 @@ pub(crate) async fn search(
         .gather_whole(indexes.keys().cloned().collect(), scoped.age_for_scope(Age::Any))
         .await?;
     skipped.extend(indexes.keys().filter(|name| gathered.tables.failure(name).is_some()).cloned());
-    let (words, is_named) = (words.to_owned(), database.is_some());
+    let words = words.to_owned();
+    let is_named = database.is_some();
     let comments = comments(scoped, &indexes, &gathered).await?;
     let ranking = tokio::task::spawn_blocking(move || {
         rank(&indexes, &gathered, &comments, &words, is_named, limit)

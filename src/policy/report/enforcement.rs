@@ -51,8 +51,9 @@ pub(in crate::policy) async fn enforcement(
 
 async fn excess(scoped: ScopedCatalogue) -> Result<Vec<String>> {
     let grants = scoped.catalogue.grants().await?;
-    let (mut found, mut databases, mut tables) =
-        (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    let mut found = BTreeSet::new();
+    let mut databases = BTreeSet::new();
+    let mut tables = BTreeSet::new();
     for rule in grants.granted() {
         match rule {
             GrantRule { privilege: Privilege::Other(name), .. } => {
@@ -125,10 +126,8 @@ async fn excess(scoped: ScopedCatalogue) -> Result<Vec<String>> {
     {
         found.insert(format!("perhaps more in {database}, which cannot be listed"));
     }
-    let (shown, more) = (
-        named_first.iter().take(MOST_NAMED).cloned(),
-        named_first.len().saturating_sub(MOST_NAMED),
-    );
+    let shown = named_first.iter().take(MOST_NAMED).cloned();
+    let more = named_first.len().saturating_sub(MOST_NAMED);
     Ok(shown.chain((more > 0).then(|| format!("{more} more tables"))).chain(found).collect())
 }
 

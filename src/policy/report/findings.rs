@@ -66,7 +66,8 @@ fn closures(scope: &str, gathered: &VisibleCatalogue) -> Vec<ScopeFinding> {
 }
 
 fn of_tenant(scope: &str, gathered: &Arc<VisibleCatalogue>) -> Vec<ScopeFinding> {
-    let (rules, default) = (&gathered.rules, &gathered.tables.default_database);
+    let rules = &gathered.rules;
+    let default = &gathered.tables.default_database;
     let mut by_reason = BTreeMap::<_, Vec<_>>::new();
     for table in gathered.tables.iter().filter(|table| gathered.lacks_policy(table)) {
         // Nobody has asked for a view or the like that only a `*` takes in.

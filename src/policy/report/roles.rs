@@ -54,7 +54,8 @@ pub(in crate::policy) async fn role_grants(
 
 async fn script(scoped: &ScopedCatalogue, role: &str) -> Result<Vec<String>> {
     let mut script = Script { role: quote::name(role), lines: Vec::new(), on_shards: Vec::new() };
-    let (written, default) = (&scoped.rules.written, &*scoped.default_database);
+    let written = &scoped.rules.written;
+    let default = &*scoped.default_database;
     let mut whole = BTreeSet::new();
     let mut single = BTreeSet::new();
     for Pattern { database, table } in written.allowed.iter().flatten() {
@@ -142,7 +143,8 @@ async fn grant_table(
     name: &str,
     is_covered: bool,
 ) -> Result<()> {
-    let (place, table) = (quote::table(database, name), gathered.get(database, name));
+    let place = quote::table(database, name);
+    let table = gathered.get(database, name);
     if gathered.tables.get(database, name).is_some_and(|it| gathered.lacks_policy(it)) {
         script.comment(&format!("{place} is left out, as no row policy filters it by tenant. Add one, or list it in sharedTables, and run this again."));
         return Ok(());

@@ -60,7 +60,8 @@ async fn gather_formulas(
     age: Age,
     patience: Option<Duration>,
 ) -> Result<Vec<Computed>> {
-    let (mut found, mut level) = (Vec::<Computed>::new(), roots.to_vec());
+    let mut found = Vec::<Computed>::new();
+    let mut level = roots.to_vec();
     let mut seen = std::collections::HashSet::new();
     while !level.is_empty() {
         let mut tables = gathered.tables.with_sources(&level);

@@ -12,7 +12,8 @@ use crate::{
 };
 
 pub(super) async fn close_copies(scoped: &ScopedCatalogue, rules: &mut TableRules) -> Result<()> {
-    let (age, default) = (Age::AtMost(TTL), &scoped.default_database);
+    let age = Age::AtMost(TTL);
+    let default = &scoped.default_database;
     let flows = scoped.catalogue.flows(age).await?;
     let mut feeds: Vec<_> =
         flows.views().iter().filter_map(|view| Some((view, view.target()?))).collect();
@@ -54,7 +55,8 @@ impl VisibleCatalogue {
     /// Whether `view` reads a table that the rules deny or limit, directly or through others that
     /// `allowedTables` does not name.
     fn reads_restricted(&self, view: &Table) -> bool {
-        let (mut pending, mut seen) = (vec![view], HashSet::new());
+        let mut pending = vec![view];
+        let mut seen = HashSet::new();
         while let Some(reader) = pending.pop() {
             let Some(inputs) = self.tables.inputs(reader) else {
                 if reads_this_server(reader) {

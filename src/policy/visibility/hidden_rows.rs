@@ -84,8 +84,9 @@ impl VisibleCatalogue {
     /// A `*` does not share a view or the like, which may show any table's rows, unless
     /// `allowedTables` names it.
     pub(super) fn is_shared(&self, table: &Table) -> bool {
-        let (database, name, default) =
-            (&table.database, &table.name, &self.tables.default_database);
+        let database = &table.database;
+        let name = &table.name;
+        let default = &self.tables.default_database;
         self.rules.share_by_name(database, name, default)
             || self.rules.share_all_in(database)
                 && (RowsRoute::of(table) == RowsRoute::OwnPolicy
@@ -100,7 +101,8 @@ impl VisibleCatalogue {
             return if is_allowed { Visibility::Transparent } else { Visibility::Hidden };
         }
         self.remembered(Question::Rows, table, depth, || {
-            let (route, sources) = (RowsRoute::of(table), self.tables.sources(table));
+            let route = RowsRoute::of(table);
+            let sources = self.tables.sources(table);
             let of_source = |source: &&Arc<Table>| match depth {
                 0 => Visibility::Hidden,
                 _ => self.by_rows(source, depth - 1),
@@ -288,7 +290,9 @@ async fn filtering(
         return Ok(last.value.clone());
     }
     let load = || {
-        let (this, table, last) = (scoped.without_call(), table.clone(), last.clone());
+        let this = scoped.without_call();
+        let table = table.clone();
+        let last = last.clone();
         async move {
             if !this.is_for_tenant() {
                 return row_policies::any(&this.reader, &table).await;

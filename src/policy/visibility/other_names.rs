@@ -70,7 +70,8 @@ async fn cover_shard_tables(rules: &mut TableRules, witnesses: &[ScopedCatalogue
     let mut patterns: Vec<_> = rules.restricting_patterns().cloned().collect();
     // A shard table may itself be Distributed, so each that is newly covered is looked up in turn.
     for _ in 0..=MAX_PROXY_DEPTH {
-        let (mut databases, mut names) = (Vec::new(), Vec::new());
+        let mut databases = Vec::new();
+        let mut names = Vec::new();
         for pattern in &patterns {
             match pattern.in_lower_case() {
                 Pattern { table: Some(name), .. } => names.push(name),

@@ -82,8 +82,9 @@ impl VisibleCatalogue {
 
     /// Going only by the rules on tables and columns.
     pub(super) fn by_names(&self, table: &Table, depth: usize) -> Visibility {
-        let (database, name, default) =
-            (&table.database, &table.name, &self.tables.default_database);
+        let database = &table.database;
+        let name = &table.name;
+        let default = &self.tables.default_database;
         if !self.rules.is_restricted() {
             return Visibility::Transparent;
         } else if !self.rules.allow(database, name, default) {

@@ -26,7 +26,8 @@ pub(super) fn fits_scale(time: DateTime<Utc>, scale: u8) -> bool {
 /// As Unix time, which means the same in every time zone and through a change of clocks. `None`
 /// where ClickHouse would read another time. It takes a short number for a year, hence the zeros.
 pub(super) fn unix_text(time: DateTime<Utc>, is_wide: bool) -> Option<String> {
-    let (seconds, nanos) = (time.timestamp(), time.timestamp_subsec_nanos());
+    let seconds = time.timestamp();
+    let nanos = time.timestamp_subsec_nanos();
     match (seconds, nanos) {
         _ if !is_wide => u32::try_from(seconds).ok().map(|seconds| format!("{seconds:010}")),
         _ if !WIDE_YEARS.contains(&time.year()) => None,

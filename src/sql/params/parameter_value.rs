@@ -110,7 +110,8 @@ fn plain_number(value: &Value) -> Option<String> {
     if all.is_empty() || !all.bytes().all(|b| b.is_ascii_digit()) {
         return None;
     }
-    let (whole, fraction) = (whole.trim_start_matches('0'), fraction.trim_end_matches('0'));
+    let whole = whole.trim_start_matches('0');
+    let fraction = fraction.trim_end_matches('0');
     let is_negative = text.starts_with('-') && whole.len() + fraction.len() > 0;
     Some(format!(
         "{}{whole:0>1}{}{fraction}",

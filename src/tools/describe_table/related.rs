@@ -51,7 +51,8 @@ impl Related {
         if neighbours.is_err() {
             notes.push("What it reads from and feeds could not be read.");
         }
-        let (layout, neighbours) = (layout.unwrap_or_default(), neighbours.unwrap_or_default());
+        let layout = layout.unwrap_or_default();
+        let neighbours = neighbours.unwrap_or_default();
         if neighbours.is_partial {
             notes.push("More materialized views use this table than are listed.");
         }

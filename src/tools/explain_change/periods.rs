@@ -188,7 +188,8 @@ impl Period {
         let is_weekend = |hour: &i64| {
             matches!((start + TimeDelta::hours(*hour)).weekday(), Weekday::Sat | Weekday::Sun)
         };
-        let (weeks, rest) = (hours / (7 * 24), hours % (7 * 24));
+        let weeks = hours / (7 * 24);
+        let rest = hours % (7 * 24);
         Some((weeks * 48 + (0..rest).filter(is_weekend).count() as i64) as f64 / hours as f64)
     }
 }

@@ -184,7 +184,8 @@ fn shift_score(segment: Tally, rest: Tally) -> f64 {
 
 /// How far the segment's mean is above the rest's, in the periods that have both, and its score.
 pub(super) fn gap(segment: Tally, rest: Tally) -> (f64, f64) {
-    let (own, other) = (segment.mean_variances(), rest.mean_variances());
+    let own = segment.mean_variances();
+    let other = rest.mean_variances();
     let gaps = [
         (segment.baseline.mean() - rest.baseline.mean(), own[0] + other[0]),
         (segment.current.mean() - rest.current.mean(), own[1] + other[1]),
@@ -247,7 +248,8 @@ mod tests {
     #[test]
     fn growth_in_rows_scores_as_the_root_of_pearsons_chi_squared() {
         // 2000 * (100 * 800 - 200 * 900)^2 / (300 * 1700 * 1000 * 1000) is 39.216.
-        let (segment, rest) = (counts(100.0, 200.0), counts(900.0, 800.0));
+        let segment = counts(100.0, 200.0);
+        let rest = counts(900.0, 800.0);
         assert_near(Test::Rows.score(segment, rest), 6.262, 0.001);
         assert_near(Test::Rows.score(rest, segment), -6.262, 0.001);
     }

@@ -54,7 +54,8 @@ pub(in crate::tools) async fn choose_clock(
         let keyed = events.iter().copied().filter(|it| find_word(key, &it.0.name).is_some());
         keyed.collect::<Vec<_>>()
     };
-    let (partition, sorting) = (within(&subject.partition_key), within(&subject.sorting_key));
+    let partition = within(&subject.partition_key);
+    let sorting = within(&subject.sorting_key);
     let keyed = [partition.clone(), sorting.clone()].concat();
     // A time that the INSERT gave beats one that the server filled in.
     let has_given = keyed.iter().any(|it| !is_filled_in(it.0));

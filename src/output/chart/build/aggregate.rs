@@ -66,7 +66,8 @@ pub(crate) fn of_aggregate(layout: &Layout, result: &RowSet, shown: usize) -> Ch
     let mut kept = by_size(&chart);
     // The rest is no group, so it comes last, and is the first to give way.
     kept.sort_by_key(|series| chart.series[*series].is_muted);
-    let (count, most) = (kept.len(), if layout.has_buckets { MAX_SERIES } else { MAX_BARS });
+    let count = kept.len();
+    let most = if layout.has_buckets { MAX_SERIES } else { MAX_BARS };
     let knows_all = !table.is_cut && !chart.series.iter().any(|series| series.is_muted);
     let only = [
         (count > most).then(|| match knows_all {
@@ -92,7 +93,9 @@ fn add_keys<'a>(
     layout: &Layout,
     table: &'a CellGrid,
 ) -> HashMap<(usize, usize), &'a [Value]> {
-    let (mut rows, mut all_series, places) = (HashMap::new(), HashMap::new(), &mut chart.x.places);
+    let mut rows = HashMap::new();
+    let mut all_series = HashMap::new();
+    let places = &mut chart.x.places;
     for row in &table.rows {
         let (bucket, rest) = row.split_at(layout.has_buckets.into());
         let (group, metrics) = rest.split_at(layout.groups);

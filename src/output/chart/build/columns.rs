@@ -17,7 +17,8 @@ pub(super) struct Roles {
 }
 
 pub(super) fn roles(table: &CellGrid, kind: ChartKind) -> Result<Roles, Unfit> {
-    let (types, width) = (&table.types, table.types.len());
+    let types = &table.types;
+    let width = table.types.len();
     let unfit = if kind == ChartKind::Heatmap { Unfit::NotAGrid } else { Unfit::NoNumbers };
     // A Bool before a number splits it into series. Alone, it is 0 or 1.
     let first = (1..width).find(|column| types[*column].is_number());

@@ -7,7 +7,8 @@ use crate::output::chart::model::{Axis, Chart, ChartKind, Panel, Place, Point, S
 
 /// Each part has a name, and the metric's baseline and current value.
 pub(crate) fn of_comparison(table: &str, metric: &str, parts: &[(String, [Value; 2])]) -> Chart {
-    let (mut places, mut points) = (Vec::new(), Vec::new());
+    let mut places = Vec::new();
+    let mut points = Vec::new();
     for (place, (name, values)) in parts.iter().enumerate() {
         places.push(Place { label: text_label(name), at: place as f64, is_partial: false });
         points.extend([0, 1].map(|series| Point { place, series, value: number(&values[series]) }));

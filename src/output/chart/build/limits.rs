@@ -50,7 +50,8 @@ pub(super) fn keep_places(chart: &mut Chart, kept: &[usize]) {
 
 /// Keeps these series and adds up the others as one more, so that a stack keeps its height.
 pub(super) fn merge_other_series(chart: &mut Chart, kept: &[usize]) {
-    let (indexes, rest) = (new_indexes(chart.series.len(), kept), chart.series.len());
+    let indexes = new_indexes(chart.series.len(), kept);
+    let rest = chart.series.len();
     for panel in &mut chart.panels {
         let mut sums = BTreeMap::new();
         for (point, value) in panel.marks().filter(|(point, _)| indexes[point.series].is_none()) {

@@ -124,11 +124,17 @@ fn many_rows(kind: ChartKind, table: &CellGrid, roles: &Roles) -> Chart {
 
 /// Adds the places and a long result's series, each as it first appears.
 fn add_keys<'a>(chart: &mut Chart, table: &'a CellGrid, roles: &Roles) -> Vec<Keyed<'a>> {
-    let (mut places, mut all_series, mut counts) = (HashMap::new(), HashMap::new(), HashMap::new());
-    let (mut rows, mut unplaced, mut repeats) = (Vec::new(), 0, 0);
-    let (kind, scale) = (chart.kind, chart.x.scale);
+    let mut places = HashMap::new();
+    let mut all_series = HashMap::new();
+    let mut counts = HashMap::new();
+    let mut rows = Vec::new();
+    let mut unplaced = 0;
+    let mut repeats = 0;
+    let kind = chart.kind;
+    let scale = chart.x.scale;
     for row in &table.rows {
-        let (label, at) = (joined_label(&row[..roles.series.start]), position(&row[0], scale));
+        let label = joined_label(&row[..roles.series.start]);
+        let at = position(&row[0], scale);
         // A heat map's columns are evenly spaced, so NULL can have one.
         if at.is_none() && scale != Scale::Category && kind != ChartKind::Heatmap {
             unplaced += 1;
@@ -209,7 +215,8 @@ fn add_wide_panels(
         let values = rows.iter().filter_map(|it| number(&it.row[column]));
         let size = values.map(f64::abs).fold(0.0, f64::max);
         let is_like = |other: f64| {
-            let (small, large) = (size.min(other), size.max(other));
+            let small = size.min(other);
+            let large = size.max(other);
             has_one_scale || small == 0.0 || large / small <= MAX_SIZE_RATIO
         };
         match groups.iter_mut().find(|(other, _)| is_like(*other)) {
@@ -261,7 +268,8 @@ fn ascending(positions: &[f64]) -> Vec<usize> {
 /// Sorts times and numbers, unless they serve better as names, which keep the result's order.
 fn order_places(chart: &mut Chart) {
     let positions: Vec<_> = chart.x.places.iter().map(|place| place.at).collect();
-    let (order, count) = (ascending(&positions), positions.len());
+    let order = ascending(&positions);
+    let count = positions.len();
     let gaps = order.windows(2).map(|pair| positions[pair[1]] - positions[pair[0]]);
     let (least_gap, _) = bounds(gaps);
     let (low, high) = bounds(positions.iter().copied());
@@ -310,7 +318,8 @@ fn limit_series(chart: &mut Chart) {
 }
 
 fn limit_places(chart: &mut Chart) {
-    let (count, is_named) = (chart.x.places.len(), chart.x.scale == Scale::Category);
+    let count = chart.x.places.len();
+    let is_named = chart.x.scale == Scale::Category;
     let bars =
         |panel: &Panel| panel.points.iter().map(|it| it.series).collect::<HashSet<_>>().len();
     let bars: Vec<_> = chart.panels.iter().map(bars).collect();

@@ -27,7 +27,8 @@ fn build(kind: ChartKind, columns: &str, rows: Value) -> Result<Chart, Unfit> {
 fn points(chart: &Chart) -> String {
     let panels = chart.panels.iter().map(|panel| {
         let points = panel.points.iter().map(|point| {
-            let (x, series) = (&chart.x.places[point.place], &chart.series[point.series]);
+            let x = &chart.x.places[point.place];
+            let series = &chart.series[point.series];
             let value = point.value.map_or("gap".into(), |value| value.to_string());
             format!("{}/{}={value}", x.label, series.name)
         });

@@ -74,7 +74,9 @@ impl Canvas {
 
     /// With round ends.
     pub(super) fn line(&mut self, from: Spot, to: Spot, radius: f32, colour: Colour) {
-        let (dx, dy, reach) = (to.0 - from.0, to.1 - from.1, radius + 1.0);
+        let dx = to.0 - from.0;
+        let dy = to.1 - from.1;
+        let reach = radius + 1.0;
         let length_squared = (dx * dx + dy * dy).max(f32::EPSILON);
         for y in (from.1.min(to.1) - reach) as i32..=(from.1.max(to.1) + reach) as i32 {
             let down = y as f32 + 0.5 - from.1;
@@ -122,7 +124,8 @@ impl Canvas {
             let Some(outline) = font.outline_glyph(glyph) else { continue };
             let corner = outline.px_bounds().min;
             outline.draw(|right, down, cover| {
-                let (right, down) = (corner.x as i32 + right as i32, corner.y as i32 + down as i32);
+                let right = corner.x as i32 + right as i32;
+                let down = corner.y as i32 + down as i32;
                 match align {
                     Align::Upwards => self.blend(x + down, y - right, style.colour, cover),
                     _ => self.blend(x + right, y + down, style.colour, cover),
@@ -133,7 +136,8 @@ impl Canvas {
 
     /// Ends the picture `margin` pixels below the lowest thing in it.
     pub(super) fn into_png(mut self, margin: usize) -> Result<Vec<u8>, DrawError> {
-        let (height, mut png) = (self.pixels.len() / ROW_BYTES + margin, Vec::new());
+        let height = self.pixels.len() / ROW_BYTES + margin;
+        let mut png = Vec::new();
         self.pixels.resize(height * ROW_BYTES, u8::MAX);
         let mut encoder = png::Encoder::new(&mut png, WIDTH as u32, height as u32);
         encoder.set_color(png::ColorType::Rgb);

@@ -38,7 +38,8 @@ pub(super) fn draw(page: &mut Page, panel: &Panel) {
     let names = page.fit(&names, NAME_WIDTH);
     let left = page.beyond_labels(&names, &chart.series_name);
     page.heading(&panel.name, left, &chart.series_name);
-    let (range, digits) = (bounds(panel.values()), Digits::new(VALUE_DIGITS, panel.values()));
+    let range = bounds(panel.values());
+    let digits = Digits::new(VALUE_DIGITS, panel.values());
     draw_key(page, range, digits);
 
     let width = (page.right - left) / chart.x.places.len() as f32;

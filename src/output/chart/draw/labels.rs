@@ -81,7 +81,8 @@ fn shorten(text: &str, cut: impl Fn(&str, usize) -> String, fits: impl Fn(&str) 
 
 /// Paths and ids often differ only at the end, so both ends stay.
 fn without_middle(text: &str, most: usize) -> String {
-    let (count, head) = (text.chars().count(), most / 2);
+    let count = text.chars().count();
+    let head = most / 2;
     if count <= most {
         return text.into();
     }
@@ -105,7 +106,8 @@ mod tests {
     use crate::output::chart::draw::canvas::TEXT;
 
     fn fit(labels: &[&str]) -> (Vec<String>, Option<String>) {
-        let (canvas, mut stand_ins) = (Canvas::new().unwrap(), StandIns::default());
+        let canvas = Canvas::new().unwrap();
+        let mut stand_ins = StandIns::default();
         let fitted = stand_ins.fit(&canvas, labels, 150.0, TEXT);
         assert!(fitted.iter().all(|text| canvas.width(text, TEXT) <= 150.0), "{fitted:?}");
         (fitted, stand_ins.key())

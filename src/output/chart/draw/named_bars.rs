@@ -36,7 +36,8 @@ fn draw_panel(page: &mut Page, panel: &Panel, names: &[String], left: f32) {
     let length = page.right - left - page.widest(&texts) - GAP;
     let (low, high) = widened(bars.range());
     let x = |value: f64| left + length * ((value - low) / (high - low)) as f32;
-    let (top, pitch) = (page.top, BAR_HEIGHT * bars.lanes as f32 + GAP);
+    let top = page.top;
+    let pitch = BAR_HEIGHT * bars.lanes as f32 + GAP;
     let y = |place: usize, lane: usize| top + pitch * place as f32 + BAR_HEIGHT * lane as f32;
 
     for (place, name) in names.iter().enumerate() {
@@ -44,7 +45,8 @@ fn draw_panel(page: &mut Page, panel: &Panel, names: &[String], left: f32) {
         page.canvas.text(name, (left - GAP, middle), Align::Right, TEXT);
     }
     for bar in &bars.all {
-        let (y, colour) = (y(bar.place, bar.lane), page.colour(bar.series));
+        let y = y(bar.place, bar.lane);
+        let colour = page.colour(bar.series);
         page.canvas.rectangle((x(bar.from), y), (x(bar.to), y + BAR_HEIGHT - 1.0), colour);
     }
     for (lane, text) in lanes().zip(&texts) {

@@ -37,7 +37,8 @@ pub(super) struct Page<'a> {
 
 impl<'a> Page<'a> {
     pub(super) fn new(chart: &'a Chart) -> Result<Self, DrawError> {
-        let (canvas, stand_ins) = (Canvas::new()?, StandIns::default());
+        let canvas = Canvas::new()?;
+        let stand_ins = StandIns::default();
         let mut page = Self { chart, canvas, stand_ins, top: MARGIN, right: WIDTH - MARGIN };
         page.centred(&chart.title, WIDTH / 2.0, Style { size: 21.0, colour: INK });
         if let Some(only) = chart.only_text() {

@@ -119,7 +119,8 @@ fn x_range(chart: &Chart) -> (f64, f64) {
 }
 
 fn x_ticks(page: &Page, x: Ruler) -> Vec<Tick> {
-    let (axis, length) = (&page.chart.x, x.pixels.1 - x.pixels.0);
+    let axis = &page.chart.x;
+    let length = x.pixels.1 - x.pixels.0;
     let steps = |pitch: f32| (length / pitch).max(2.0) as usize;
     match axis.scale {
         Scale::Category => Vec::new(),
@@ -144,14 +145,16 @@ fn x_ticks(page: &Page, x: Ruler) -> Vec<Tick> {
 fn draw_grid(page: &mut Page, (x, y): (Ruler, Ruler), x_ticks: &[Tick], y_ticks: &[Tick]) {
     let (axis, (left, right), (bottom, top)) = (&page.chart.x, x.pixels, y.pixels);
     for place in axis.places.iter().filter(|place| place.is_partial) {
-        let (middle, half) = (x.pixel(place.at), (x.length(pitch(axis)) / 2.0).max(1.0));
+        let middle = x.pixel(place.at);
+        let half = (x.length(pitch(axis)) / 2.0).max(1.0);
         page.canvas.rectangle((middle - half, top), (middle + half, bottom), PARTIAL_BAND);
     }
     for x in x_ticks.iter().map(|tick| x.pixel(tick.at)) {
         page.canvas.rectangle((x, top), (x, bottom + GAP / 2.0), GRID);
     }
     for tick in y_ticks {
-        let (y, colour) = (y.pixel(tick.at), if tick.at == 0.0 { FAINT_INK } else { GRID });
+        let y = y.pixel(tick.at);
+        let colour = if tick.at == 0.0 { FAINT_INK } else { GRID };
         page.canvas.rectangle((left, y), (right, y), colour);
         page.canvas.text(&tick.label, (left - GAP, y), Align::Right, TEXT);
     }
@@ -206,8 +209,10 @@ fn draw_points(page: &mut Page, panel: &Panel, (x, y): (Ruler, Ruler)) {
 }
 
 fn draw_bars(page: &mut Page, panel: &Panel, (x, y): (Ruler, Ruler)) {
-    let (axis, bars) = (&page.chart.x, Bars::new(panel, page.chart.kind));
-    let (room, lanes) = (x.length(pitch(axis)), bars.lanes as f32);
+    let axis = &page.chart.x;
+    let bars = Bars::new(panel, page.chart.kind);
+    let room = x.length(pitch(axis));
+    let lanes = bars.lanes as f32;
     // Gaps of under a pixel would come out as stripes.
     let filled = if room * (1.0 - BAR_FILL) < 1.0 { room } else { room * BAR_FILL };
     let width = (filled.min(MAX_BAR_WIDTH) / lanes).max(1.0);

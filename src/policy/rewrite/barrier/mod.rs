@@ -5,6 +5,6 @@ pub(super) mod comparisons;
 mod constants;
 pub(super) mod masks;
 mod parameter_uses;
-mod plain;
+pub(super) mod plain;
 pub(super) mod stored_columns;
 pub(super) mod view_arguments;

@@ -239,7 +239,8 @@ impl DriverSearch<'_> {
             || segment.chunks(1).all(|term| {
                 let whole = self.segments.get(term).and_then(|whole| self.unclaimed(term, whole));
                 whole.is_some_and(|whole| {
-                    let (remainder, outside) = (whole - tally, self.unexplained - whole);
+                    let remainder = whole - tally;
+                    let outside = self.unexplained - whole;
                     let excess = self.model.effect(remainder, outside, self.segments.all).excess;
                     test.score(tally, remainder) * direction >= DISTINCT
                         && (test.score(remainder, outside) * direction < DISTINCT

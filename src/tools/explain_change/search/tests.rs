@@ -15,7 +15,8 @@ fn segments(cell: impl Fn(u8, u8) -> Tally) -> Segments {
     let mut segments = Segments::default();
     for (region, device) in (0..4).flat_map(|region| (0..3).map(move |device| (region, device))) {
         let tally = cell(region, device);
-        let (region, device) = (term(REGION, region), term(DEVICE, device));
+        let region = term(REGION, region);
+        let device = term(DEVICE, device);
         segments.all = segments.all + tally;
         for segment in [vec![region.clone()], vec![device.clone()], vec![region, device]] {
             let before = segments.get(&segment).unwrap_or_default();
