@@ -96,7 +96,7 @@ pub(crate) async fn scope_report(
     });
     if !unmatched.is_empty() {
         findings.push(ScopeFinding::Warning(format!(
-            "The scope of `{name}` restricts tables that do not exist; check the spelling of: {}.",
+            "The scope of `{name}` restricts tables that do not exist, or that its login cannot see; check the spelling of: {}.",
             list_some(unmatched)
         )));
     }

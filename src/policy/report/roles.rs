@@ -111,7 +111,7 @@ async fn grant_database(
         script.comment(&format!("GRANT cannot hide a later view or copy of what the scope hides. If one is made in {place}, run this again."));
     }
     if listed.tables.of(database).next().is_none() && !is_system_database(database) {
-        script.comment(&format!("This login sees no table in {place}, so only the scope's own names are used. Run this as one that does, with --account."));
+        script.comment(&format!("This login sees no table in {place}, so only the scope's own names are used. If it has tables, run this as a login that sees them, with --account."));
     }
     // The rules' own names too, for tables that are made later or that this login cannot see.
     let ruled = scoped.rules.restricting_patterns().filter(|pattern| {
