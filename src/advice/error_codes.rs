@@ -1,6 +1,6 @@
 //! The next step for each of ClickHouse's common errors, where the code alone tells it.
 
-use crate::{clickhouse::code, output::Note};
+use crate::{clickhouse::code, note::Note};
 
 pub(super) fn hint(code: u32, is_withheld: bool) -> Note {
     let plain = match code {

@@ -1,7 +1,7 @@
 //! All the notes on a query that ran.
 
 use super::{empty, traps, unmerged::unmerged_rows};
-use crate::{call::Call, clickhouse::RowSet, output::Note, sql::Request};
+use crate::{call::Call, clickhouse::RowSet, note::Note, sql::Request};
 
 pub(crate) async fn on_result(call: &Call, request: &Request, rows: &RowSet) -> Vec<Note> {
     let mut notes = Vec::from_iter(unmerged_rows(call, request).await.into_iter().map(Note::from));

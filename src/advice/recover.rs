@@ -13,7 +13,7 @@ use crate::{
     catalogue::TTL,
     clickhouse::code,
     error::{Error, Kind},
-    output::Note,
+    note::Note,
     policy::{ScopedCatalogue, TableSchema, VisibleTable, discovery},
     sql::Request,
     store::Age,

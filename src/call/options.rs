@@ -5,9 +5,9 @@ use std::sync::Arc;
 use crate::{output::export::ExportOrder, sql::Caps};
 
 pub(crate) struct QueryOptions {
-    pub(crate) caps: Caps,
-    pub(crate) cache: CacheUse,
-    pub(crate) advice: Advice,
+    pub(super) caps: Caps,
+    pub(super) cache: CacheUse,
+    pub(super) advice: Advice,
     /// The file that takes the rows. The result then has only the first few.
     pub(super) export: Option<Arc<ExportOrder>>,
 }

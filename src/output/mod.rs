@@ -13,4 +13,3 @@ pub(crate) use self::{
     audience::{Audience, WordedNotes},
     fit::{Extras, cut_cell},
 };
-pub(crate) use crate::note::{Note, NoteKind, Notes};

@@ -5,7 +5,8 @@ use crate::{
     actors::cache::Stats,
     call::Call,
     error::Result,
-    output::{Answer, Notes, Object},
+    note::Notes,
+    output::{Answer, Object},
 };
 
 pub(super) const SPEC: Spec<()> = Spec {

@@ -6,7 +6,8 @@ use super::framework::tool::Spec;
 use crate::{
     call::Call,
     error::Result,
-    output::{Answer, Notes, Object},
+    note::Notes,
+    output::{Answer, Object},
 };
 
 pub(super) const SPEC: Spec<()> = Spec {

@@ -1,12 +1,7 @@
 //! `list_databases`: the names of the databases that the caller can use.
 
 use super::framework::tool::Spec;
-use crate::{
-    call::Call,
-    error::Result,
-    output::{Answer, Note},
-    store::Age,
-};
+use crate::{call::Call, error::Result, note::Note, output::Answer, store::Age};
 
 pub(super) const SPEC: Spec<()> = Spec {
     name: "list_databases",

@@ -13,17 +13,13 @@ use super::{
     CacheKey, Fetched, Slot,
     store::{KeptRows, Store},
 };
-use crate::{
-    actors::reply::Reply,
-    clickhouse::RowSet,
-    error::{Error, Result},
-};
+use crate::{actors::reply::Reply, clickhouse::RowSet, error::Result};
 
 /// What all results together may take, however many entries are allowed.
 const MAX_BYTES: usize = 256 << 20;
 const TRIM_EVERY: Duration = Duration::from_secs(5);
 
-/// `None` until the run has ended.
+/// `None` until the run has ended. A run that never begins closes its channel with no result.
 pub(super) type RunResult = Option<Result<Arc<RowSet>>>;
 
 pub(super) struct Find {
@@ -42,7 +38,7 @@ impl Message for Find {
 struct Finished {
     key: CacheKey,
     run: Run,
-    result: Result<Arc<RowSet>>,
+    result: RunResult,
 }
 
 impl Message for Finished {
@@ -86,7 +82,8 @@ pub(super) struct Reservation {
 }
 
 impl Reservation {
-    pub(super) fn finish(mut self, result: Result<Arc<RowSet>>) {
+    /// Sets what the waiting calls get once this is dropped.
+    pub(super) fn set_result(&mut self, result: Result<Arc<RowSet>>) {
         self.result = Some(result);
     }
 
@@ -98,7 +95,7 @@ impl Reservation {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        let result = self.result.take().unwrap_or_else(|| Err(Error::internal()));
+        let result = self.result.take();
         self.actor.do_send(Finished { key: self.key, run: self.run.clone(), result });
     }
 }
@@ -141,11 +138,11 @@ impl Handler<Finished> for CacheActor {
     fn handle(&mut self, Finished { key, run, result }: Finished, _: &mut Context<Self>) {
         // The rows are kept first, so that a call's next query is sure to find them.
         if self.forget_run(&key, run.number)
-            && let Ok(rows) = &result
+            && let Some(Ok(rows)) = &result
         {
             self.keep(key, rows.clone(), run.number);
         }
-        run.result.send_replace(Some(result));
+        run.result.send_replace(result);
     }
 }
 

@@ -99,7 +99,9 @@ impl Cache {
                 Found::Kept(fetched) => return Ok(Lookup::Shared(Ok(fetched))),
                 Found::Nothing(slot) => return Ok(Lookup::Reserved(slot)),
                 Found::Running { result, deadline: its_deadline } => {
-                    let result = result_of(result).await;
+                    counts_miss = false;
+                    // The call that reserved the slot may have left before it began the query.
+                    let Some(result) = result_of(result).await else { continue };
                     // A query that was joined late ran out of its first caller's time, not of this one's.
                     let now = Instant::now();
                     let tries_again = result.as_ref().is_err_and(|it| it.kind == Kind::Timeout)
@@ -108,7 +110,6 @@ impl Cache {
                     if !tries_again {
                         return Ok(Lookup::Shared(result.map(|rows| Fetched { rows, age: None })));
                     }
-                    counts_miss = false;
                 }
             }
         }
@@ -136,21 +137,22 @@ impl Slot {
         self,
         work: impl Future<Output = Result<RowSet>> + 'static,
     ) -> Result<Arc<RowSet>> {
-        let Self { reservation, result } = self;
+        let Self { mut reservation, result } = self;
+        // This stands if `work` panics.
+        reservation.set_result(Err(Error::internal()));
         actix::spawn(async move {
             tokio::select! {
                 biased;
-                rows = work => reservation.finish(rows.map(Arc::new)),
+                rows = work => reservation.set_result(rows.map(Arc::new)),
                 () = reservation.abandoned() => {}
             }
         });
-        result_of(result).await
+        result_of(result).await.ok_or_else(Error::internal)?
     }
 }
 
-async fn result_of(mut result: watch::Receiver<RunResult>) -> Result<Arc<RowSet>> {
-    let ended = result.wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
-    ended.unwrap_or_else(|| Err(Error::internal()))
+async fn result_of(mut result: watch::Receiver<RunResult>) -> RunResult {
+    result.wait_for(Option::is_some).await.ok()?.clone()
 }
 
 #[cfg(test)]

@@ -84,6 +84,31 @@ fn a_run_that_everyone_has_left_stops_and_is_not_joined() {
 }
 
 #[test]
+fn a_call_that_joined_a_run_which_never_began_gets_a_slot_of_its_own() {
+    with_cache(async |cache| {
+        let unfilled = reserve(cache, true).await;
+        let mut second = look_up(cache, true).boxed_local();
+        assert!((&mut second).now_or_never().is_none());
+        settle(cache).await;
+        drop(unfilled);
+        assert!(matches!(second.await, Lookup::Reserved(_)));
+    });
+}
+
+#[test]
+fn a_call_that_joined_a_run_which_used_up_its_time_gets_a_slot_of_its_own() {
+    with_cache(async |cache| {
+        let first = cache.join_or_reserve(key(), true, Instant::now()).await.unwrap();
+        let Lookup::Reserved(slot) = first else { panic!("another run was joined") };
+        let mut second = look_up(cache, true).boxed_local();
+        assert!((&mut second).now_or_never().is_none());
+        settle(cache).await;
+        assert!(slot.fill(async { Err(Kind::Timeout.because("late")) }).await.is_err());
+        assert!(matches!(second.await, Lookup::Reserved(_)));
+    });
+}
+
+#[test]
 fn a_panic_answers_internal_and_frees_the_key() {
     with_cache(async |cache| {
         let result = reserve(cache, true).await.fill(async { panic!("in a shared query") }).await;

@@ -160,7 +160,7 @@ impl ConditionWalk<'_> {
         }
         // `toDate(ts) = today()` asks for a range of `ts`.
         if matches!(operator, Less | LessOrEqual | Greater | GreaterOrEqual)
-            || operator == Equal && matches!(left, Expr::Call(_))
+            || operator == Equal && matches!(left, Expr::Call(_) | Expr::Brackets(_))
         {
             self.add_range(left);
         }

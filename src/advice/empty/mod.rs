@@ -16,7 +16,7 @@ use crate::{
     call::Call,
     catalogue::{Column, TTL},
     clickhouse::RowSet,
-    output::{Note, NoteKind},
+    note::{Note, NoteKind},
     policy::{TableSchema, discovery},
     sql::{
         Request, quote,

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use super::subexpr::{BlockId, Subexpr};
 use crate::sql::{
     tree::{
-        Arm, Cte, Expr, FromItem, Join, JoinKind, Name, Query, Relation, Select, Source,
-        Strictness, Tree, WithItem,
+        Arm, Cte, Expr, FromItem, Join, JoinKind, Matched, Name, Query, Relation, Select, Source,
+        Strictness, Transformer, Tree, WithItem,
     },
     vocabulary::is_aggregate,
 };
@@ -261,7 +261,15 @@ impl<'a> BlockWalk<'a> {
 impl<'a> Block<'a> {
     fn add_item(&mut self, item: Subexpr<'a>) {
         if let Expr::Matcher(matcher) = item.expr {
-            self.stars.push(matcher.qualifier.as_ref().map(Name::last));
+            // After REPLACE or APPLY, a name no longer stands for the column that had it.
+            let only_omits = |transformer: &Transformer| {
+                matches!(transformer, Transformer::Except { .. } | Transformer::ExceptPattern(_))
+            };
+            if !matches!(matcher.columns, Matched::FieldsOf(_))
+                && matcher.transformers.iter().all(only_omits)
+            {
+                self.stars.push(matcher.qualifier.as_ref().map(Name::last));
+            }
             return;
         }
         self.items.push(item);

@@ -28,7 +28,7 @@ use self::{
 };
 use super::mentions::{PATIENCE, known};
 use crate::{
-    call::Call, catalogue::is_system_database, output::Note, policy::discovery, sql::Request,
+    call::Call, catalogue::is_system_database, note::Note, policy::discovery, sql::Request,
     store::Age,
 };
 

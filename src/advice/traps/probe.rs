@@ -53,6 +53,8 @@ impl<'a> ProbeWriter<'a> {
         blocks: &[BlockId],
         suspect: Subexpr,
     ) -> Option<Self> {
+        // Each filter is walked below, so that must not begin once the budget is spent.
+        resolver.spend(1)?;
         let block = *blocks.last()?;
         let mut writer = Self { resolver, block, columns: BTreeSet::new(), conditions: Vec::new() };
         for block in blocks.iter().map(|id| resolver.block(*id)) {
@@ -113,7 +115,9 @@ impl<'a> ProbeWriter<'a> {
                 return Some(sampled(column));
             }
             Meaning::Subexpr(subexpr) if subexpr.name().is_none() => {
-                self.resolver.spend(1 + subexpr.expr.to_string().len() / BYTES_PER_STEP)?;
+                // The first step is taken before the expression is measured, which walks all of it.
+                self.resolver.spend(1)?;
+                self.resolver.spend(subexpr.expr.to_string().len() / BYTES_PER_STEP)?;
                 let mut copy = subexpr.expr.clone();
                 let mut expansion = Expansion {
                     writer: self,

@@ -214,7 +214,7 @@ impl Account {
             (self.level_for(query) == 1).then(|| self.view_settings.note(query)).flatten();
         notes
             .chain(of_view.map(String::from))
-            .chain(meanings.map(|rule| format!("The account's profile sets {}.", rule.name)))
+            .chain(meanings.map(|rule| profile_sets(&[rule.name])))
             .collect()
     }
 

@@ -276,7 +276,6 @@ impl<'a> Execution<'a> {
         let query = self.begin(attempt, false)?;
         let max_bytes = self.run.query.caps().bytes;
         let mut rows = self.client.fetch(query, replica, *socket, fetch, max_bytes).await?;
-        check_id(account, self.run.id, rows.query_id.as_deref())?;
         rows.elapsed = sent.elapsed();
         rows.notes = account.notes(self.run.query, &[]);
         Ok(rows)

@@ -31,8 +31,6 @@ pub(crate) fn lossy<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Er
 #[derive(Row, Deserialize)]
 struct Batch<T> {
     rows: Vec<T>,
-    /// The crate does not show the header that has this.
-    query_id: String,
     /// This comes last, because the crate takes a reply for an error if it ends in the text of one.
     total: u64,
 }
@@ -44,7 +42,7 @@ pub(crate) fn in_batches<T: Row>(source: &str, size: usize) -> String {
     let fields: Vec<_> = T::COLUMN_NAMES.iter().map(|name| quote::name(name)).collect();
     format!(
         "SELECT arrayJoin(emptyArrayToSingle(arraySplit((item, place) -> place % {size} = 0, \
-         groupArray(tuple({})) AS items, arrayEnumerate(items)))), queryID(), length(items) \
+         groupArray(tuple({})) AS items, arrayEnumerate(items)))), length(items) \
          FROM {source}",
         fields.join(", ")
     )
@@ -60,8 +58,6 @@ pub(crate) struct TypedRows {
     pub(crate) count: usize,
     /// How many rows ClickHouse found. `None` if no batch came, or if the reply was too large.
     total: Option<u64>,
-    /// The id that ClickHouse says the query has.
-    pub(in crate::clickhouse) query_id: Option<String>,
     pub(crate) rows_read: u64,
     pub(crate) bytes_read: u64,
     pub(crate) elapsed: Duration,
@@ -79,7 +75,6 @@ impl TypedRows {
             let mut cursor = query.fetch::<Batch<T>>()?;
             let mut rows = Vec::new();
             let mut total = None;
-            let mut query_id = None;
             while let Some(batch) = cursor.next().await? {
                 if cursor.decoded_bytes() > max_bytes as u64 {
                     total = None;
@@ -87,14 +82,12 @@ impl TypedRows {
                 }
                 rows.extend(batch.rows);
                 total = Some(batch.total);
-                query_id = Some(batch.query_id);
             }
             let summary = cursor.summary();
             Ok(Self {
                 count: rows.len(),
                 rows: Box::new(rows),
                 total,
-                query_id,
                 rows_read: summary.and_then(|it| it.read_rows()).unwrap_or(0),
                 bytes_read: summary.and_then(|it| it.read_bytes()).unwrap_or(0),
                 elapsed: Duration::ZERO,

@@ -3,7 +3,7 @@
 use crate::{
     clickhouse::code,
     error::{Cause, Error, Kind},
-    output::Note,
+    note::Note,
     policy::reported,
 };
 

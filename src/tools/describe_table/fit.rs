@@ -4,7 +4,8 @@ use serde_json::value::RawValue;
 
 use super::description::Description;
 use crate::{
-    output::{Note, Object, WordedNotes, cut_cell},
+    note::Note,
+    output::{Object, WordedNotes, cut_cell},
     sql::Caps,
     text::{clip_json, how_many_fit, to_json},
 };

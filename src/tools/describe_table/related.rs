@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::{
-    output::Notes,
+    note::Notes,
     policy::{Neighbour, ScopedCatalogue, TableSchema, discovery},
     sql::definition::{Projection, SkipIndex},
     text::{clip, clip_json, how_many_fit, to_json},

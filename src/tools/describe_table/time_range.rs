@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use crate::{
     call::Call,
     error::{Kind, Result},
-    output::Notes,
+    note::Notes,
     policy::TableSchema,
     text::find_word,
     tools::measure::{

@@ -3,7 +3,7 @@
 use super::{scans::RowValue, search::Model};
 use crate::{
     error::Result,
-    output::Note,
+    note::Note,
     sql::types::Class,
     tools::measure::{Metric, invalid},
 };

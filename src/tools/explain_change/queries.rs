@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use crate::{
     call::{Advice, CacheUse, Call, QueryOptions},
     error::Result,
-    output::Note,
+    note::Note,
     sql::{Caps, Request},
 };
 

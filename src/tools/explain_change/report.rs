@@ -5,7 +5,8 @@ use serde_json::{Map, Value};
 
 use super::picture::{self, ChartTitle};
 use crate::{
-    output::{ChartOfObject, Notes, Object, Summary, WordedNotes},
+    note::Notes,
+    output::{ChartOfObject, Object, Summary, WordedNotes},
     sql::Caps,
     text::{QUOTED_CHARS, clip},
 };

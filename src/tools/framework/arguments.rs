@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use super::unknown_arguments::{can_be_ignored, refusal};
 use crate::{
     error::{Error, Kind, Result},
-    output::{Audience, Note, chart::ChartKind},
+    note::Note,
+    output::{Audience, chart::ChartKind},
 };
 
 const MAX_LIST_ITEMS: usize = 100;

@@ -7,7 +7,8 @@ use super::arguments::{self, Arguments, Checked, Parameter};
 use crate::{
     call::Call,
     error::Result,
-    output::{Answer, Audience, Note},
+    note::Note,
+    output::{Answer, Audience},
 };
 
 pub(in crate::tools) type Running = LocalBoxFuture<'static, Result<Answer>>;

@@ -9,7 +9,7 @@ use crate::{
     call::Call,
     catalogue::Column,
     error::{Error, Kind, Result},
-    output::Note,
+    note::Note,
     policy::TableSchema,
     sql::types::Class,
     text::{find_word, list_some, words},

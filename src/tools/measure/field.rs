@@ -6,7 +6,7 @@ use crate::{
     call::Call,
     catalogue::Column,
     error::Result,
-    output::Note,
+    note::Note,
     policy::TableSchema,
     sql::{
         Request,

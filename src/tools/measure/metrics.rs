@@ -4,7 +4,7 @@ use super::{field::Field, source::invalid};
 use crate::{
     call::Call,
     error::{Error, Result},
-    output::Note,
+    note::Note,
     policy::TableSchema,
     sql::types::{Class, Type, merge_function},
     text::{QUOTED_CHARS, clip},

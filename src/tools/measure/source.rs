@@ -7,7 +7,7 @@ use crate::{
     call::{CacheUse, Call, QueryOptions},
     catalogue::engines::Merging,
     error::{Cause, Error, Kind, Result},
-    output::Note,
+    note::Note,
     policy::TableSchema,
     sql::{Caps, Request, quote},
 };

@@ -229,6 +229,21 @@ fn the_catalogue_needs_only_one_level_of_subqueries() {
 }
 
 #[test]
+fn a_look_up_may_come_from_a_query_cache_that_cannot_be_turned_off() {
+    let (_clickhouse, server) = serve(&[vec![
+        "readonly=1",
+        "use_query_cache=1",
+        "query_cache_system_table_handling=save",
+        "query_cache_nondeterministic_function_handling=save",
+    ]]);
+    let client = server.client_with("open-p0");
+    for _ in 0..2 {
+        client.call("list_tables", json!({})).says("ok", "events");
+        client.call("list_databases", json!({})).says("ok", "shop");
+    }
+}
+
+#[test]
 fn guards_bind_callers_who_may_only_lower_them() {
     let (clickhouse, server) = serve(&[
         vec!["max_rows_to_read=2000", "max_result_rows=50"],

@@ -210,8 +210,8 @@ impl Server {
     }
 
     /// One series of `/metrics`, named without our prefix.
-    #[track_caller]
     /// A `series` that names no connection is that of `default`.
+    #[track_caller]
     pub(crate) fn metric(&self, series: &str) -> f64 {
         let (_, mut text) = self.get("/metrics");
         if !series.contains("connection=") {

@@ -79,6 +79,7 @@ mod tests {
             "SELECT CAST(n, 'Decimal(9, 1)') / 3::Decimal(9, 1) FROM orders",
             "SELECT round(sum(total) / count(), 4) FROM orders",
             "SELECT sum(total / n) FROM orders",
+            "SELECT tax / total FROM (SELECT * EXCEPT (n) FROM orders)",
         ] {
             assert!(RULE.suspects(sql), "{sql}");
         }
@@ -90,6 +91,7 @@ mod tests {
             "SELECT toFloat64(tax) / total FROM orders",
             "SELECT 100 * tax / total FROM orders",
             "SELECT rate / total FROM orders",
+            "SELECT tax / total FROM (SELECT * REPLACE (toFloat64(tax) AS tax) FROM orders)",
             "SELECT sum(total) / count() FROM orders",
         ] {
             assert!(!RULE.suspects(sql), "{sql}");
