@@ -74,7 +74,7 @@ fn warning(select: &Select, source: &Source, table: &VisibleTable, depth: usize)
 /// FINAL on a view does not reach its tables, so what counts is how the view reads them.
 fn of_view(view: &VisibleTable, depth: usize) -> Option<String> {
     let depth = depth.checked_sub(1)?;
-    let tree = view.query()?.tree()?;
+    let tree = view.query()?.parse()?;
     if tree.turns_on("final") {
         return None;
     }

@@ -200,8 +200,7 @@ impl HeapBytes for Table {
         let names = [&self.database, &self.name, &self.engine, &self.comment];
         let keys = [&self.sorting_key, &self.partition_key, &self.sampling_key];
         let texts: usize = names.into_iter().chain(keys).map(String::len).sum();
-        // The parsed definition and the sources each hold a copy of parts of the text. A view's
-        // tree is not counted, as it is kept only for the few views that a scope must look into.
+        // The parsed definition and the sources each hold a copy of parts of the text.
         let parsed = if self.definition.is_empty() { 0 } else { size_of::<Definition>() };
         texts + parsed + 3 * self.definition.len()
     }

@@ -14,7 +14,8 @@ pub(super) fn keeps_row_policies(proxy: &Table) -> bool {
 
 /// Whether a SETTINGS clause, at any depth, could replace the value that a row policy reads.
 fn may_set_tenant(query: &str) -> bool {
-    settings_of(query).iter().any(|name| may_carry_tenant(name) || name == "profile")
+    let could_replace = |name: &String| may_carry_tenant(name) || name == "profile";
+    settings_of(query).is_none_or(|names| names.iter().any(could_replace))
 }
 
 /// Whether a join, an IN or `joinGet` can look rows up by key, with no regard to a row policy.

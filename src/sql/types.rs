@@ -214,10 +214,15 @@ impl Type {
     /// The type as ClickHouse shows it, where `Display` puts every field's name in quotes.
     pub(crate) fn shown(&self) -> String {
         let Some(arguments) = self.arguments() else { return self.name.clone() };
+        // ClickHouse quotes these words too, as they would be taken for keywords.
+        let keywords = ["all", "distinct", "from", "null", "select", "table", "values"];
+        let is_bare = |name: &str| {
+            quote::is_plain_word(name) && !keywords.iter().any(|it| it.eq_ignore_ascii_case(name))
+        };
         let shown = |argument: &TypeArgument| match argument {
             TypeArgument::Type(part) => part.shown(),
             TypeArgument::Field(Name(path), part) => match path.join(".") {
-                name if quote::is_plain_word(&name) => format!("{name} {}", part.shown()),
+                name if is_bare(&name) => format!("{name} {}", part.shown()),
                 name => format!("{} {}", quote::name(&name), part.shown()),
             },
             TypeArgument::Option(name, value) => format!("{name}={value}"),
@@ -384,6 +389,7 @@ mod tests {
             "DateTime64(6, 'Asia/Tokyo')",
             "JSON(max_dynamic_paths=8, `a.b` UInt8)",
             "AggregateFunction(1, sumMapFiltered([(1, 2)]), Array(UInt8))",
+            "Tuple(`select` UInt8, `FROM` String)",
             "not a type",
         ] {
             assert_eq!(Type::of(text).shown(), text);

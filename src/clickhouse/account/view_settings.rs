@@ -61,7 +61,7 @@ impl ViewSettings {
             let table = (database.clone(), name.clone());
             let (_, targets) = of_view(query, database);
             reads.extend(targets.into_iter().map(|target| (table.clone(), target)));
-            let settings = settings_of(query);
+            let settings = settings_of(query).unwrap_or_default();
             if settings.iter().any(|name| FILTERS.contains(&name.as_str())) {
                 hiding.push(table.clone());
             }

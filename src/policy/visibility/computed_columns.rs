@@ -196,7 +196,7 @@ fn may_read(reader: &Table, columns: &[String]) -> bool {
         .flat_map(Mention::parts)
         .any(|name| is_withheld(name) || name.split('.').any(is_withheld))
         || reader.query().is_some_and(|query| {
-            query.takes_identifier || query.tree().is_none_or(|tree| Reach::of(tree).has_matcher)
+            query.takes_identifier || query.parse().is_none_or(|tree| Reach::of(&tree).has_matcher)
         })
 }
 
@@ -207,6 +207,6 @@ fn reads_whole(reader: &Table, source: &Table) -> bool {
         _ => false,
     };
     reader.query().is_some_and(|query| {
-        query.tree().is_none_or(|tree| tree.references().iter().any(is_source))
+        query.parse().is_none_or(|tree| tree.references().iter().any(is_source))
     })
 }

@@ -69,7 +69,7 @@ fn a_view_gives_its_query_wherever_its_comment_stands() {
 #[test]
 fn a_query_that_the_grammar_lacks_has_no_tree_and_no_known_reads() {
     let query = parsed("CREATE VIEW d.v AS SELECT a FROM d.t NEW CLAUSE d.u").query.unwrap();
-    assert!(query.tree().is_none());
+    assert!(query.parse().is_none());
     assert!(query.reads().is_none());
     assert!(Definition::parse("CREATE VIEW d.v AS SELECT 'a").is_none());
 }
@@ -159,7 +159,9 @@ fn a_view_has_its_own_rights_unless_it_leaves_them_to_the_invoker() {
 fn a_setting_is_found_at_any_depth_and_in_syntax_that_the_grammar_lacks() {
     let query =
         "SELECT a FROM t WHERE b IN (SELECT 1 SETTINGS x = 1) SETTINGS y = 'SETTINGS z = 1'";
-    assert_eq!(settings_of(query), ["y", "x"]);
-    assert!(settings_of("SELECT SETTINGS, x FROM t").is_empty());
-    assert!(settings_of("SELECT a FROM t NEW CLAUSE b SETTINGS x = 1").contains(&"x".into()));
+    assert_eq!(settings_of(query).unwrap(), ["y", "x"]);
+    assert!(settings_of("SELECT SETTINGS, x FROM t").unwrap().is_empty());
+    assert!(
+        settings_of("SELECT a FROM t NEW CLAUSE b SETTINGS x = 1").unwrap().contains(&"x".into())
+    );
 }

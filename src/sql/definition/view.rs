@@ -1,6 +1,6 @@
 //! A view's SELECT.
 
-use std::{collections::HashSet, sync::OnceLock};
+use std::collections::HashSet;
 
 use crate::sql::{
     lexer::TokenKind,
@@ -16,7 +16,6 @@ pub(crate) struct ViewQuery {
     pub(crate) parameters: Vec<(String, String)>,
     /// Whether a parameter stands for a name, so that the query could read any column or table.
     pub(crate) takes_identifier: bool,
-    tree: OnceLock<Option<Box<Tree>>>,
 }
 
 /// All that a query could take rows from.
@@ -40,22 +39,16 @@ impl ViewQuery {
             sql: definition.source(start..end).into(),
             parameters: parameters.map(|it| (it.name.into(), it.type_name.into())).collect(),
             takes_identifier: placeholders(definition).any(|it| it.is_identifier),
-            tree: OnceLock::new(),
         }
     }
 
-    /// `None` unless the grammar has all of it. It is parsed at the first call, and then kept.
-    pub(crate) fn tree(&self) -> Option<&Tree> {
-        self.tree.get_or_init(|| self.parse().map(Box::new)).as_deref()
-    }
-
-    /// As [`Self::tree`], but keeps nothing. A tree takes many times the room of its SQL, so this
-    /// is for work that goes through every view of a database.
+    /// `None` unless the grammar has all of it. The tree is not kept with the table, because it
+    /// takes many times the room of its SQL.
     pub(crate) fn parse(&self) -> Option<Tree> {
         whole_tree(&Tokens::new(&self.sql).ok()?)
     }
 
-    /// `None` unless the grammar has all of it. This keeps no tree either.
+    /// `None` unless the grammar has all of it.
     pub(crate) fn reads(&self) -> Option<Reads> {
         let tokens = Tokens::new(&self.sql).ok()?;
         Some(Reads {
@@ -66,16 +59,16 @@ impl ViewQuery {
 }
 
 /// The names in the SETTINGS clauses of a view's query, at any depth. If the grammar lacks a part of
-/// the query, any name in it could be one, so all are given.
-pub(crate) fn settings_of(query: &str) -> Vec<String> {
+/// the query, any name in it could be one, so all are given. `None` if it is not SQL at all.
+pub(crate) fn settings_of(query: &str) -> Option<Vec<String>> {
     if !query.contains("SETTINGS") {
-        return Vec::new();
+        return Some(Vec::new());
     }
-    let Ok(tokens) = Tokens::new(query) else { return Vec::new() };
-    match whole_tree(&tokens) {
+    let tokens = Tokens::new(query).ok()?;
+    Some(match whole_tree(&tokens) {
         Some(tree) => tree.setting_names(),
         None => tokens.names().map(Into::into).collect(),
-    }
+    })
 }
 
 fn whole_tree(tokens: &Tokens) -> Option<Tree> {

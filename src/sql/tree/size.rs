@@ -67,7 +67,6 @@ impl Visit for Size {
     }
 }
 
-/// No part of a type is spelt in fewer than two bytes.
 fn of_type(kind: &Type) -> usize {
-    kind.to_string().len() * size_of::<Type>() / 2
+    kind.to_string().len() * Type::BYTES_PER_CHAR
 }

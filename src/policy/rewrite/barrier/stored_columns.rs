@@ -84,10 +84,10 @@ impl StoredColumns {
             let is_view = next.engine == "View";
             if is_view {
                 found.views += 1;
-                let tree = next.query().and_then(ViewQuery::tree);
+                let tree = next.query().and_then(ViewQuery::parse);
                 found.types.has_unseen |= sources.is_none();
                 found.is_unknown |= tree.is_none();
-                tree.into_iter().for_each(|tree| found.tree(tree));
+                tree.iter().for_each(|tree| found.tree(tree));
             }
             found.is_unknown |= sources.is_none() && reads_this_server(next);
             // A shard table may be only on other nodes, and its Distributed table has its columns.

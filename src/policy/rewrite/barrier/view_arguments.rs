@@ -37,8 +37,8 @@ pub(in crate::policy::rewrite) fn trial(
             "Write them as in view(name = 'value', other = 1).",
         )
     })?;
-    let tree = view.table.table.query().and_then(ViewQuery::tree);
-    let uses = tree.and_then(|tree| uses(tree.clone(), &view.stored.types));
+    let tree = view.table.table.query().and_then(ViewQuery::parse);
+    let uses = tree.and_then(|tree| uses(tree, &view.stored.types));
     let mut row =
         MadeUpRow { types: &view.stored.types, sources: Vec::new(), arguments, error: None };
     let mut tried = Vec::new();
