@@ -90,7 +90,8 @@ fn each_caller_has_their_own_connections_and_nothing_crosses() {
             .map(|tool| tool["inputSchema"]["properties"]["connection"]["enum"].clone())
             .collect::<Vec<_>>()
     };
-    let listed = |names: Value| [vec![names; 8], vec![Value::Null; 2]].concat();
+    // The last two tools, which are about the cache, take no connection.
+    let listed = |names: Value| [vec![names; BUILT_IN - 2], vec![Value::Null; 2]].concat();
     assert_eq!(offered(&old), listed(Value::Null));
     assert_eq!(offered(&both), listed(json!(["default", "staging"])));
     assert_eq!(offered(&tester), listed(json!(["staging"])));

@@ -12,7 +12,7 @@ fn the_server_starts_while_clickhouse_is_down_and_survives_restarts() {
     let mark = unique();
     let client = server.client().in_session();
     for _ in 0..2 {
-        assert_eq!(client.tools().as_array().unwrap().len(), 10);
+        assert_eq!(client.tools().as_array().unwrap().len(), BUILT_IN);
         client.fresh("SELECT 1").says("unavailable", "cannot be reached");
         eventually("unhealthy", || server.get("/health").0 == 503);
         clickhouse.start_again();

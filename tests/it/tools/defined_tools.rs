@@ -11,7 +11,6 @@ use crate::support::*;
 
 const TOOLS: &str = include_str!("../../data/tools.toml");
 const CHANGED: &str = "notifications/tools/list_changed";
-const BUILT_IN: usize = 10;
 
 fn file(text: &str) -> NamedTempFile {
     let file = NamedTempFile::new().unwrap();
