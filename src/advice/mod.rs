@@ -1,5 +1,6 @@
 //! What to tell a model beyond the rows or the error. Advice never fails a call.
 
+mod current_rows;
 mod dialects;
 mod empty;
 mod error_codes;
@@ -11,6 +12,7 @@ mod traps;
 mod unmerged;
 
 pub(super) use self::{
+    current_rows::{CurrentRows, Reading, Uses},
     mentions::tables,
     on_result::on_result,
     recover::{keys_to_filter_on, next_step},

@@ -1,6 +1,9 @@
-//! Warns when a query can count rows that a merge would have combined.
+//! Warns when a query can count rows that a merge would have combined, or that are marked as deleted.
 
-use super::mentions::{Mentions, known, table_of};
+use super::{
+    current_rows::{deleted_rows_warning, tests_column},
+    mentions::{Mentions, PATIENCE, known, table_of},
+};
 use crate::{
     call::Call,
     catalogue::{
@@ -8,12 +11,13 @@ use crate::{
         engines::{Merging, UNKNOWN_SHARDS},
         is_system_database,
     },
-    policy::VisibleTable,
+    policy::{TableSchema, VisibleTable, discovery},
     sql::{
         Request,
-        tree::{Expr, Select, Source, visit::Visit},
+        tree::{Expr, Select, Source, Tree, visit::Visit},
         vocabulary::listed,
     },
+    store::Age,
 };
 
 /// Each judgement reads its whole SELECT, so past this many mentions the rest go unjudged.
@@ -27,13 +31,15 @@ pub(crate) async fn unmerged_rows(call: &Call, request: &Request) -> Vec<String>
     let mentions = Mentions::of(tree, call.default_database());
     let mut names = mentions.names();
     names.retain(|(database, _)| !is_system_database(database));
-    if names.is_empty() || tree.select_query().is_none() || tree.turns_on("final") {
+    if names.is_empty() || tree.select_query().is_none() {
         return Vec::new();
     }
     let mut tables = known(call, &names).await;
     tables.retain(|table| {
         table.engine() == "View" || table.merging().is_some() || table.has_unknown_shards()
     });
+    let schemas = schemas(call, &tables).await;
+    let is_all_final = tree.turns_on("final");
     let mut warnings = Vec::new();
     let mut judged = 0;
     tree.for_each_select(|select| {
@@ -42,12 +48,69 @@ pub(crate) async fn unmerged_rows(call: &Call, request: &Request) -> Vec<String>
             let table = tables.iter().find(|table| name == Some((table.database(), table.name())));
             if let Some(table) = table.filter(|_| judged < MAX_JUDGED) {
                 judged += 1;
-                let new = warning(select, source, table, MAX_PROXY_DEPTH);
-                warnings.extend(new.filter(|new| !warnings.contains(new)));
+                let unmerged =
+                    warning(select, source, table, MAX_PROXY_DEPTH).filter(|_| !is_all_final);
+                let others = select.sources().filter(|it| *it != source);
+                let others: Vec<_> = others.filter_map(Source::qualifier).collect();
+                let is_tested = |column: &str| tests_column(tree, column, &others);
+                let deleted = deleted_rows(table, &schemas, &is_tested, MAX_PROXY_DEPTH);
+                for new in unmerged.into_iter().chain(deleted) {
+                    if !warnings.contains(&new) {
+                        warnings.push(new);
+                    }
+                }
             }
         }
     });
     warnings
+}
+
+/// Those of the merging tables among `tables` and beneath their views, as far as time allows.
+async fn schemas(call: &Call, tables: &[VisibleTable]) -> Vec<TableSchema> {
+    let mut schemas = Vec::new();
+    let mut pending = tables.to_vec();
+    let load = async {
+        for _ in 0..MAX_JUDGED {
+            let Some(table) = pending.pop() else { break };
+            if table.merging().is_some() {
+                schemas.extend(discovery::schema(&call.catalogue(), &table, Age::Any).await);
+            } else if let Some((_, sources)) = read_by_view(&table) {
+                pending.extend(sources);
+            }
+        }
+    };
+    tokio::time::timeout(call.time_to_spare(PATIENCE), load).await.ok();
+    schemas
+}
+
+/// A view's SELECT and the tables that it reads, if the caller may know them.
+fn read_by_view(view: &VisibleTable) -> Option<(Tree, Vec<VisibleTable>)> {
+    let tree = view.query().filter(|_| view.engine() == "View")?.parse()?;
+    let mentions = Mentions::of(&tree, view.database());
+    let names = mentions.names().into_iter();
+    let sources = names.filter_map(|(database, name)| view.source(database, name)).collect();
+    Some((tree, sources))
+}
+
+/// The warning for a read of `table` that takes in deleted rows, if no view on the way tests the flag.
+fn deleted_rows(
+    table: &VisibleTable,
+    schemas: &[TableSchema],
+    is_tested: &dyn Fn(&str) -> bool,
+    depth: usize,
+) -> Option<String> {
+    if let Some(schema) = schemas.iter().find(|it| it.table.quoted() == table.quoted()) {
+        return deleted_rows_warning(schema, is_tested);
+    }
+    let depth = depth.checked_sub(1).filter(|_| schemas.iter().any(has_delete_flag))?;
+    let (tree, sources) = read_by_view(table)?;
+    let is_tested = |column: &str| is_tested(column) || tests_column(&tree, column, &[]);
+    let inner = sources.iter().find_map(|it| deleted_rows(it, schemas, &is_tested, depth))?;
+    Some(format!("The view `{}` passes on deleted rows. {inner}", table.short_name()))
+}
+
+fn has_delete_flag(schema: &TableSchema) -> bool {
+    deleted_rows_warning(schema, |_| false).is_some()
 }
 
 /// The warning for any read of `table`, if it is a view that passes on unmerged rows.
@@ -93,7 +156,11 @@ fn of_view(view: &VisibleTable, depth: usize) -> Option<String> {
 }
 
 /// Whether the SELECT uses one of the idioms that are right without FINAL.
-fn handles_unmerged(select: &Select, merging: Merging, is_sign: &dyn Fn(&str) -> bool) -> bool {
+pub(super) fn handles_unmerged(
+    select: &Select,
+    merging: Merging,
+    is_sign: &dyn Fn(&str) -> bool,
+) -> bool {
     let mut idioms =
         Idioms { is_sign, calls: Vec::new(), keeps_one_each: false, has_unsigned_sum: false };
     idioms.select(select);

@@ -54,6 +54,15 @@ impl Merging {
     }
 }
 
+/// The columns in which change capture marks a row as deleted. They are those of ClickPipes and
+/// PeerDB, Fivetran, Airbyte and Debezium.
+pub(crate) const DELETE_FLAGS: &[&str] =
+    &["_peerdb_is_deleted", "_fivetran_deleted", "_ab_cdc_deleted_at", "__deleted"];
+
+/// A condition on `system.tables`: that the engine's arguments say which rows count.
+pub(super) const NAMES_COLUMNS_SQL: &str =
+    "match(engine, '(Collapsing|Replacing|Summing)MergeTree$')";
+
 /// Completes "The table ...".
 pub(crate) const UNKNOWN_SHARDS: &str = "is on shards whose engine could not be read. If that is Replacing or the like, counts and sums can be too high without FINAL.";
 

@@ -14,7 +14,9 @@ use super::{
 };
 use crate::{
     sql::{
-        definition::{Definition, Dictionary, Engine, FormulaKind, ViewQuery},
+        definition::{
+            Argument, Definition, Dictionary, Engine, FormulaKind, Mention, ViewQuery, mentions,
+        },
         types::{Class, Type},
     },
     store::HeapBytes,
@@ -183,6 +185,24 @@ impl Table {
     /// The sign column of a Collapsing engine.
     pub(crate) fn sign_column(&self) -> Option<&str> {
         self.parsed()?.engine.as_ref()?.sign_column()
+    }
+
+    /// Whether this Distributed table sends all rows with the same `sorting_key` to one shard. Where
+    /// that key is not known, any sharding key that is made of columns is taken to.
+    pub(crate) fn is_sharded_by(&self, sorting_key: &str) -> bool {
+        let engine = self.parsed().and_then(|definition| definition.engine.as_ref());
+        let Some(Argument::Name(key) | Argument::Expression(key)) =
+            engine.and_then(|engine| engine.arguments.get(3))
+        else {
+            return false;
+        };
+        let is_sorted_by = |part: &str| {
+            sorting_key.is_empty() || sorting_key.split(", ").any(|it| it.trim_matches('`') == part)
+        };
+        let mut columns = mentions(key).unwrap_or_default();
+        columns.retain(|it| matches!(it, Mention::Name(_)));
+        !columns.is_empty()
+            && (is_sorted_by(key) || columns.iter().all(|it| is_sorted_by(&it.parts().join("."))))
     }
 
     pub(crate) fn is_system(&self) -> bool {

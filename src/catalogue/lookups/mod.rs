@@ -123,7 +123,8 @@ fn select_tables(place: &str, definition: &str, database: &str, condition: &str)
 
 fn definition() -> String {
     format!(
-        "multiIf(engine LIKE '%Collapsing%', engine_full, {}, '', create_table_query)",
+        "multiIf({}, engine_full, {}, '', create_table_query)",
+        engines::NAMES_COLUMNS_SQL,
         engines::has_own_rows_sql()
     )
 }
@@ -194,7 +195,8 @@ pub(super) async fn definitions(reader: &Reader, condition: &str) -> Result<Vec<
 
 pub(crate) async fn listing(reader: &Reader, database: &str) -> Result<Listing> {
     // ClickHouse reads a file for each table whose definition is asked for, so most are spared that.
-    let is_plain = format!("({} AND engine NOT LIKE '%Collapsing%')", engines::has_own_rows_sql());
+    let is_plain =
+        format!("({} AND NOT {})", engines::has_own_rows_sql(), engines::NAMES_COLUMNS_SQL);
     let sql = format!(
         "{} UNION ALL {}",
         select_tables("system.tables", "''", database, &is_plain),
@@ -352,6 +354,16 @@ pub(crate) async fn total_rows(reader: &Reader, table: &Table) -> Result<Option<
     );
     let row = rows_about::<CountRow>(reader, &table.database, &sql).await?.pop();
     Ok(row.and_then(|row| row.known_rows))
+}
+
+/// Whether any part has rows that a lightweight DELETE has masked, and no merge has removed yet.
+pub(crate) async fn has_masked_rows(reader: &Reader, table: &Table) -> Result<bool> {
+    let sql = format!(
+        "SELECT DISTINCT table AS name FROM system.parts WHERE database = {} AND table = {} AND active AND has_lightweight_delete",
+        literal(&table.database),
+        literal(&table.name)
+    );
+    Ok(!rows_about::<NameRow>(reader, &table.database, &sql).await?.is_empty())
 }
 
 #[derive(Row, Deserialize)]

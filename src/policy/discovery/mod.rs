@@ -6,6 +6,7 @@ mod plans;
 pub(super) mod related;
 pub(super) mod schema;
 pub(super) mod search;
+mod stale_rows;
 
 pub(super) use self::{listings::unmatched_rules, schema::all_columns};
 pub(crate) use self::{
@@ -14,4 +15,5 @@ pub(crate) use self::{
     related::{layout, neighbours},
     schema::{keys, schema},
     search::search,
+    stale_rows::{has_masked_rows, may_pass_on_stale_rows},
 };

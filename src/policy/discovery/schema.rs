@@ -4,7 +4,7 @@ use std::{borrow::Cow, collections::HashSet, sync::Arc};
 
 use crate::{
     auth::rules::ColumnRule,
-    catalogue::{Column, Columns, TTL, Table, subcolumns},
+    catalogue::{Column, Columns, TTL, Table, engines::DELETE_FLAGS, subcolumns},
     error::{Kind, Result},
     fuzzy,
     policy::{
@@ -24,6 +24,7 @@ pub(crate) struct TableSchema {
     pub(crate) sorting_key: String,
     pub(crate) partition_key: String,
     hidden_columns: NameSet,
+    hides_delete_flag: bool,
     hidden_tables: Vec<Arc<NameSet>>,
 }
 
@@ -102,6 +103,10 @@ impl TableSchema {
         let mut schema = Self {
             columns: open_columns(&rule, all),
             hidden_columns: hidden_names(&rule, all).collect(),
+            hides_delete_flag: DELETE_FLAGS.iter().any(|flag| {
+                all.ungranted.iter().any(|column| column.name == *flag)
+                    || hidden_names(&rule, all).any(|name| name == *flag)
+            }),
             comment: String::new(),
             sorting_key: String::new(),
             partition_key: String::new(),
@@ -128,6 +133,23 @@ impl TableSchema {
         let sets: Vec<_> =
             self.hidden_tables.iter().map(|set| &**set).chain([&self.hidden_columns]).collect();
         blank_out(text, &sets, |name| self.columns.iter().any(|column| column.name == name))
+    }
+
+    pub(crate) fn has_hidden_columns(&self) -> bool {
+        self.table.has_hidden_columns()
+    }
+
+    /// Whether change capture marks deleted rows in a column that the caller cannot read.
+    pub(crate) fn hides_delete_flag(&self) -> bool {
+        self.hides_delete_flag
+    }
+
+    /// The columns that a merging engine names, in its order, with `None` for each hidden one.
+    pub(crate) fn engine_columns(&self) -> Vec<Option<&Column>> {
+        let storage = self.table.catalogue.tables.storage(&self.table.table);
+        let engine = self.table.merging().and_then(|_| storage.parsed()?.engine.as_ref());
+        let names = engine.map(|engine| engine.columns()).unwrap_or_default();
+        names.iter().map(|name| self.columns.iter().find(|it| it.name == *name)).collect()
     }
 
     /// Where columns are limited, a hidden one gets the same answer as one that does not exist.

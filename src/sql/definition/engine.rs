@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::keywords;
+use super::{Mention, keywords, mentions};
 use crate::sql::{tokens::Tokens, vocabulary};
 
 #[derive(Debug, PartialEq)]
@@ -44,7 +44,22 @@ impl Engine {
         }
     }
 
-    /// The sign column of a Collapsing engine: its first argument after any replication settings.
+    /// The columns that a MergeTree names after any replication settings: its sign, its version,
+    /// its delete flag or those that it sums.
+    pub(crate) fn columns(&self) -> Vec<String> {
+        let names = |argument: &Argument| match argument {
+            Argument::Name(name) => vec![name.clone()],
+            Argument::Literal(_) => Vec::new(),
+            Argument::Expression(list) => {
+                let all = mentions(list).unwrap_or_default().into_iter();
+                let names = all.filter(|it| matches!(it, Mention::Name(_)));
+                names.map(|it| it.parts().join(".")).collect()
+            }
+        };
+        self.arguments.iter().flat_map(names).collect()
+    }
+
+    /// The sign column of a Collapsing engine.
     pub(crate) fn sign_column(&self) -> Option<&str> {
         let is_collapsing = self.name.ends_with("CollapsingMergeTree");
         self.arguments.iter().find_map(|argument| match argument {

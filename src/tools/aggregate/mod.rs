@@ -21,9 +21,13 @@ use super::{
         timeout_argument::{TIMEOUT, run_within},
         tool::Spec,
     },
-    measure::{Field, Metric, Window, choose_clock, conditions, from_table, invalid, of_timezone},
+    measure::{
+        Field, Metric, Window, choose_clock, conditions, current_rows, invalid, load_time_note,
+        of_timezone,
+    },
 };
 use crate::{
+    advice::Uses,
     call::Call,
     catalogue::TTL,
     clickhouse::RowSet,
@@ -101,10 +105,18 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
     let window = time.as_ref().map_or(Vec::new(), |time| time.window.conditions(&time.clock));
     let buckets = interval.zip(time.as_ref());
     let buckets = buckets.map(|(interval, time)| Buckets::new(interval, &time.clock, &time.window));
+    let time_sql = time.as_ref().map(|time| time.clock.value());
+    let uses = Uses {
+        groups: groups.iter().map(|it| &*it.sql).chain(time_sql.as_deref()).collect(),
+        filters: filters.iter().map(String::as_str).collect(),
+        metrics: metrics.iter().map(|it| &*it.sql).collect(),
+        only_sums: metrics.iter().all(|it| it.function == "sum"),
+    };
+    let current = current_rows(call, &subject, &uses).await?;
     let plan = AggregatePlan {
-        table: from_table(&subject),
+        table: current.from,
         buckets: buckets.transpose()?,
-        conditions: [window.clone(), filters].concat(),
+        conditions: [current.conditions, window.clone(), filters].concat(),
         groups,
         metrics,
         params,
@@ -113,6 +125,7 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
     let top = arguments.top.filter(|_| !plan.groups.is_empty()).map_or(Groups::All, Groups::Top);
     let Fitted { sql, answer, kept } = fit::run(call, &plan, top).await?;
     let mut notes = Notes::default();
+    notes.extend(current.notes);
     notes.extend((kept != top).then(|| fit::note(&plan, kept)));
     if plan.buckets.is_some() && answer.rows.is_partial() {
         notes.push("The newest buckets are cut off. Widen `interval`, or shorten the window.");
@@ -138,6 +151,9 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
             partial = found.unwrap_or_default();
         }
         notes.extend(time.clock.note());
+        notes.extend(
+            load_time_note(&subject, &time.clock).filter(|_| arguments.time_column.is_none()),
+        );
         notes.extend(notes::on_pruning(call, &subject, time, &answer).await);
     }
     notes.extend(notes::on_reading(&subject, &plan));

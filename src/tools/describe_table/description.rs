@@ -12,13 +12,13 @@ use super::{
     time_range::{self, TimeRange},
 };
 use crate::{
-    advice,
+    advice::{self, CurrentRows},
     call::Call,
-    catalogue::{Column, engines::UNKNOWN_SHARDS},
+    catalogue::Column,
     error::{Error, Result},
     note::Notes,
     output::Answer,
-    policy::{TableSchema, VisibleTable},
+    policy::{TableSchema, VisibleTable, discovery},
     sql::{Caps, Request, quote, types::Class},
     text::clip,
 };
@@ -29,6 +29,8 @@ const SAMPLE_BYTES: usize = 1 << 20;
 const TEXT_CHARS: usize = 1000;
 /// Of the error in a note on what could not be read.
 const ERROR_CHARS: usize = 200;
+/// A count of a table with a lightweight DELETE reads a byte for each row, so no more are counted.
+const MOST_ROWS_COUNTED: u64 = 10_000_000;
 /// For each part that a description can do without.
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -41,6 +43,8 @@ pub(super) struct Description {
     pub(super) sorting_key: String,
     pub(super) partition_key: String,
     total_rows: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) current_rows: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) time_range: Option<TimeRange>,
     #[serde(flatten)]
@@ -86,6 +90,7 @@ impl Description {
             sorting_key: clip(sorting_key, TEXT_CHARS).into(),
             partition_key: clip(partition_key, TEXT_CHARS).into(),
             total_rows: catalogue.total_rows(table).await?,
+            current_rows: None,
             time_range: None,
             related: Related::default(),
             parameters: parameters.collect(),
@@ -97,6 +102,7 @@ impl Description {
             notes: Notes::default(),
         };
         description.add_caveats(table);
+        description.add_current_rows(&call.with_time_limit(PATIENCE), schema).await;
         let catalogue = call.with_time_limit(PATIENCE).catalogue();
         description.related =
             Related::of(&catalogue, schema, description.total_rows, &mut description.notes).await;
@@ -108,11 +114,20 @@ impl Description {
         Answer::object(self, notes)
     }
 
+    async fn add_current_rows(&mut self, call: &Call, schema: &TableSchema) {
+        match CurrentRows::of(call, schema).await {
+            Ok(rows) => {
+                self.current_rows = rows.sql(schema);
+                self.notes.extend(rows.caveats().iter().cloned());
+            }
+            // ClickHouse's message could name something hidden.
+            Err(_) => self.notes.push("Which of its rows are current could not be worked out."),
+        }
+    }
+
     fn add_caveats(&mut self, table: &VisibleTable) {
         self.notes
             .extend(table.merging().map(|merging| format!("This table {}", merging.caveat())));
-        self.notes
-            .extend(table.has_unknown_shards().then(|| format!("This table {UNKNOWN_SHARDS}")));
         self.notes.extend(advice::unmerged_view(table));
         if !self.parameters.is_empty() {
             let arguments: Vec<_> =
@@ -155,6 +170,24 @@ impl Description {
                 self.total_rows = None;
                 self.note_failure("The rows could not be counted", &error);
             }
+        }
+    }
+
+    /// The size that ClickHouse keeps takes in rows that a lightweight DELETE has masked.
+    pub(super) async fn leave_out_masked_rows(&mut self, call: &Call, table: &VisibleTable) {
+        let Some(stored) = self.total_rows.filter(|rows| *rows > 0) else { return };
+        // A login may have no grant on the list of parts.
+        let has_masked = discovery::has_masked_rows(&call.catalogue(), table).await.ok();
+        if has_masked == Some(false) {
+            return;
+        }
+        let sql = format!("SELECT count() FROM {}", table.quoted());
+        if stored <= MOST_ROWS_COUNTED
+            && let Ok((rows,)) = call.one_row(sql, SAMPLE_BYTES).await
+        {
+            self.total_rows = Some(rows);
+        } else if has_masked == Some(true) {
+            self.notes.push("`total_rows` is too high: it takes in rows that a lightweight DELETE has removed. SELECT count() gives the exact number.");
         }
     }
 

@@ -40,6 +40,10 @@ impl Object for Description {
             self.parameters.truncate(how_many_fit(&self.parameters, room / SHARE_OF_PARAMETERS));
         }
         let mut is_cut = excess(self, notes) > 0 && self.related.cut(room / SHARE_OF_DETAIL);
+        let is_long = |sql: &mut String| sql.len() > room / SHARE_OF_DETAIL;
+        if excess(self, notes) > 0 && self.current_rows.take_if(is_long).is_some() {
+            lost.push("current_rows".to_owned());
+        }
 
         let mut over = excess(self, notes);
         let mut profiles = 0;

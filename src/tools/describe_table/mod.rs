@@ -56,6 +56,10 @@ async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
         if arguments.profile {
             description.add_profiles(&call.with_time_limit(Duration::MAX), &table).await;
         }
+        // This comes last, as a profile is spread over the rows that are stored.
+        if !table.is_sharded() && !is_tenants && table.storage().engine().ends_with("MergeTree") {
+            description.leave_out_masked_rows(&call.with_time_limit(PATIENCE), &table).await;
+        }
     }
     Ok(description.into_answer())
 }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::{
+    advice::CurrentRows,
     call::Call,
     catalogue::Column,
     error::Result,
@@ -125,7 +126,10 @@ impl Candidates {
             }
         }
         if given.is_empty() {
-            let usable = |column: &&Column| !column.is_ephemeral() && !column.is_alias();
+            let unfit = CurrentRows::unfit_to_group_by(subject);
+            let usable = |column: &&Column| {
+                !column.is_ephemeral() && !column.is_alias() && !unfit.contains(&column.name)
+            };
             let columns = subject.columns.iter().filter(usable).filter_map(|column| {
                 let dimension = Dimension::of(Field::column(column));
                 let is_coded = column.kind().is_enum() || column.kind().is_address();

@@ -29,9 +29,10 @@ use super::{
         arguments::{DATABASE, TABLE, arguments},
         tool::Spec,
     },
-    measure::{Metric, choose_clock, conditions, count_note, from_table},
+    measure::{Metric, choose_clock, conditions, count_note, current_rows, load_time_note},
 };
 use crate::{
+    advice::Uses,
     call::Call,
     catalogue::TTL,
     error::{Kind, Result},
@@ -102,6 +103,16 @@ async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> R
         conditions(call, subject, &arguments.filters, timezone, &mut params).await?;
     let taken = metric.argument.iter().map(|it| it.name.clone()).chain([clock.name.clone()]);
     let candidates = Candidates::new(call, subject, &arguments.dimensions, taken.collect()).await?;
+    let time_sql = clock.value();
+    let given = candidates.list.iter().filter(|_| candidates.are_given);
+    let uses = Uses {
+        groups: given.map(|it| &*it.sql).chain([&*time_sql]).collect(),
+        filters: conditions.iter().map(String::as_str).collect(),
+        metrics: vec![&metric.sql],
+        only_sums: metric.function == "sum",
+    };
+    let rows = current_rows(call, subject, &uses).await?;
+    conditions.extend(rows.conditions);
     clock.prune_by_date(call, subject).await;
 
     let wanted = Wanted {
@@ -116,7 +127,7 @@ async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> R
     let in_either = format!("({} OR {})", periods[0].condition, periods[1].condition);
     conditions.push(in_either);
     conditions.extend(metric.argument.iter().map(|field| format!("isNotNull({})", field.sql)));
-    let table = from_table(subject);
+    let table = rows.from;
     let is_current = &*periods[1].condition;
     let scans = Scans { metric: &metric, table, conditions, params, is_current };
     queries.rows_read = Some(0);
@@ -137,6 +148,10 @@ async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> R
         notes: Notes::default(),
         chart: None,
     };
+    report.notes.extend(rows.notes);
+    report
+        .notes
+        .extend(load_time_note(subject, &clock).filter(|_| arguments.time_column.is_none()));
     for (period, survey) in periods.iter().zip(&surveys) {
         report.notes.extend(match survey {
             Some(survey) => period.partial_note(survey.rows as f64, survey.times),

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     call::Call,
-    catalogue::Column,
+    catalogue::{Column, engines::DELETE_FLAGS},
     error::{Error, Kind, Result},
     note::Note,
     policy::TableSchema,
@@ -26,7 +26,7 @@ const UNIT_WORDS: &[&str] = &["micros", "millis", "ms", "nanos", "ns", "sec", "s
 /// How words begin in the name of a column that says when a row was loaded.
 #[rustfmt::skip]
 const LOAD_WORDS: &[&str] = &[
-    "airbyte", "etl", "fivetran", "import", "ingest", "insert", "load", "peerdb", "sync",
+    "airbyte", "cdc", "etl", "fivetran", "import", "ingest", "insert", "load", "peerdb", "sync",
 ];
 
 /// The column or expression in `name`, or else the table's own time.
@@ -93,6 +93,16 @@ pub(in crate::tools) async fn choose_clock(
     Err(question(&all))
 }
 
+/// What must be said of a time that was chosen for the caller, if it tells when rows were copied.
+pub(in crate::tools) fn load_time_note(subject: &TableSchema, clock: &Clock) -> Option<String> {
+    subject.column(&clock.name).is_ok_and(is_load_time).then(|| {
+        format!(
+            "`{}` was taken as the time, but it seems to say when a row was loaded or last synced, not when its event happened. If another column says that, set time_column to it.",
+            clock.name
+        )
+    })
+}
+
 type Candidate<'a> = (&'a Column, Clock);
 
 fn question(times: &[&Candidate]) -> Error {
@@ -120,7 +130,8 @@ fn question(times: &[&Candidate]) -> Error {
 /// The columns of a time type and, unless one of those is plainly the table's time, the integers
 /// and texts that may be times.
 fn candidates(subject: &TableSchema) -> Vec<&Column> {
-    let columns = || subject.columns.iter().filter(|column| !column.is_ephemeral());
+    let is_usable = |it: &&Column| !it.is_ephemeral() && !DELETE_FLAGS.contains(&&*it.name);
+    let columns = || subject.columns.iter().filter(is_usable);
     let mut times: Vec<_> = columns().filter(|column| column.class().is_time()).collect();
     let given: Vec<_> = times.iter().filter(|it| !is_load_time(it) && !is_filled_in(it)).collect();
     if given.iter().any(|it| is_keyed(subject, it) && matches!(it.class(), Class::DateTime { .. }))
@@ -204,7 +215,9 @@ fn is_named_as_time(subject: &TableSchema, column: &Column) -> bool {
 }
 
 fn is_load_time(column: &Column) -> bool {
-    words(&column.name).iter().any(|word| LOAD_WORDS.iter().any(|start| word.starts_with(start)))
+    let is_load_word = |word: &String| LOAD_WORDS.iter().any(|start| word.starts_with(start));
+    // Debezium adds the time at which it read the change.
+    column.name == "__ts_ms" || words(&column.name).iter().any(is_load_word)
 }
 
 fn is_filled_in(column: &Column) -> bool {

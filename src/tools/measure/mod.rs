@@ -1,6 +1,6 @@
 //! The parts of a query that a tool writes from arguments: fields, metrics, filters and time.
 //!
-//! All SQL made here reads one table, named as [`from_table`] names it.
+//! All SQL made here reads one table, named as [`current_rows`] names it.
 
 mod choice;
 mod clock;
@@ -13,11 +13,11 @@ pub(crate) mod time_span;
 mod window;
 
 pub(super) use self::{
-    choice::choose_clock,
+    choice::{choose_clock, load_time_note},
     clock::Clock,
     field::Field,
     filters::conditions,
     metrics::Metric,
-    source::{count_note, from_table, invalid, of_timezone, probe},
+    source::{count_note, current_rows, invalid, of_timezone, probe},
     window::{Window, span},
 };

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::{
     actors::Fetched,
+    advice::{CurrentRows, Reading, Uses},
     call::{CacheUse, Call, QueryOptions},
     catalogue::engines::Merging,
     error::{Cause, Error, Kind, Result},
@@ -50,9 +51,13 @@ pub(super) fn unmerged(subject: &TableSchema) -> String {
     format!("{} AS {ALIAS}", subject.table.quoted())
 }
 
-/// What follows FROM, with FINAL where the engine needs it.
-pub(in crate::tools) fn from_table(subject: &TableSchema) -> String {
-    unmerged(subject) + if subject.table.merging().is_some() { " FINAL" } else { "" }
+/// How a query with these parts reads the rows that count.
+pub(in crate::tools) async fn current_rows(
+    call: &Call,
+    subject: &TableSchema,
+    uses: &Uses<'_>,
+) -> Result<Reading> {
+    Ok(CurrentRows::of(call, subject).await?.reading(subject, ALIAS, uses))
 }
 
 /// Runs a query with a small answer, under the caller's scope and through their cache.

@@ -5,6 +5,7 @@ mod budgets;
 mod cache;
 mod catalogue;
 mod charts;
+mod current_rows;
 mod defined_tools;
 mod explain_change;
 mod exports;

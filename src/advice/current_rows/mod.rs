@@ -1,0 +1,214 @@
+//! Which of a table's stored rows count, and the SQL that reads only those.
+//!
+//! A table may store old versions of a row, rows that cancel others, and rows that are marked as
+//! deleted. What cannot be left out within the caller's scope becomes a caveat.
+
+mod condition;
+mod shards;
+mod summing;
+mod views;
+
+pub(crate) use self::summing::Uses;
+pub(super) use self::views::tests_column;
+
+use self::condition::Condition;
+use crate::{
+    call::{CacheUse, Call, QueryOptions},
+    catalogue::{
+        Column,
+        engines::{DELETE_FLAGS, Merging, UNKNOWN_SHARDS},
+    },
+    clickhouse::RowSet,
+    error::{Kind, Result},
+    policy::TableSchema,
+    sql::{Caps, Request, quote},
+    text::find_word,
+};
+
+/// How many tables beneath a view are looked at.
+const MAX_TABLES: usize = 24;
+const SMALL_ANSWER: Caps = Caps { rows: 1, bytes: 64 << 10 };
+
+#[derive(Clone)]
+pub(crate) struct CurrentRows {
+    /// The table's name, as it goes in SQL.
+    table: String,
+    /// Each column that the caller can read, as it goes in SQL.
+    columns: Vec<String>,
+    /// A SELECT that takes the table's place, where FINAL is not enough.
+    subquery: Option<String>,
+    is_final: bool,
+    conditions: Vec<Condition>,
+    /// The column in which change capture marks a row as deleted.
+    flag: Option<Column>,
+    /// Why rows that do not count may be read all the same.
+    caveats: Vec<String>,
+}
+
+/// The parts of a query that reads the current rows.
+pub(crate) struct Reading {
+    /// What follows FROM.
+    pub(crate) from: String,
+    pub(crate) conditions: Vec<String>,
+    pub(crate) notes: Vec<String>,
+}
+
+impl CurrentRows {
+    /// This asks ClickHouse nothing, unless the table is a view or is on shards.
+    pub(crate) async fn of(call: &Call, schema: &TableSchema) -> Result<Self> {
+        let mut tables_left = MAX_TABLES;
+        Self::within(call, schema, &mut tables_left).await
+    }
+
+    async fn within(call: &Call, schema: &TableSchema, tables_left: &mut usize) -> Result<Self> {
+        let mut rows = Self::of_one_node(schema);
+        if schema.table.engine() == "View" {
+            Box::pin(rows.look_through_view(call, schema, tables_left)).await?;
+        } else if schema.table.may_split_keys() {
+            Box::pin(rows.merge_shards(call, schema)).await?;
+        }
+        Ok(rows)
+    }
+
+    /// Going by the table's engine and columns alone.
+    fn of_one_node(schema: &TableSchema) -> Self {
+        let table = &schema.table;
+        let name = table.short_name();
+        let readable = schema.columns.iter().filter(|column| !column.is_ephemeral());
+        let mut rows = Self {
+            table: table.quoted(),
+            columns: readable.map(|column| quote::name(&column.name)).collect(),
+            subquery: None,
+            is_final: table.merging().is_some(),
+            conditions: Vec::new(),
+            flag: delete_flag(schema).cloned(),
+            caveats: Vec::from_iter(hidden_flag_caveat(schema)),
+        };
+        match (table.merging(), schema.engine_columns().as_slice()) {
+            // Of the Collapsing engines, only the versioned one gives a lone cancel row under FINAL.
+            (Some(Merging::Collapsing), [Some(sign), _]) => {
+                rows.conditions.push(Condition::IsState(sign.name.clone()));
+            }
+            (Some(Merging::Collapsing), [None, _]) => rows.caveats.push(format!(
+                "`{name}` marks cancelled rows in a column outside your scope, so one that has no matching row is counted. An operator opens that column in allowedColumns."
+            )),
+            (Some(Merging::Summing), _) => rows.conditions.extend(summing::keep_zeros(schema)),
+            _ => {}
+        }
+        rows.caveats
+            .extend(table.has_unknown_shards().then(|| format!("`{name}` {UNKNOWN_SHARDS}")));
+        rows
+    }
+
+    /// For a query that calls the table `alias`. One that names the delete flag asks about deleted
+    /// rows, and so gets them.
+    pub(crate) fn reading(&self, schema: &TableSchema, alias: &str, uses: &Uses) -> Reading {
+        let mut rows = self.clone();
+        let named = rows.flag.take_if(|flag| uses.all().any(|sql| names(sql, flag)));
+        let mut notes = rows.caveats.clone();
+        notes.extend(named.map(|flag| {
+            format!("Deleted rows are not left out, because the call names `{}`.", flag.name)
+        }));
+        notes.extend(summing::notes(schema, uses));
+        Reading { from: rows.from(Some(alias)), conditions: rows.conditions(Some(alias)), notes }
+    }
+
+    /// A SELECT of the current rows, unless those are all the rows of the plain table.
+    pub(crate) fn sql(&self, schema: &TableSchema) -> Option<String> {
+        let items = if schema.has_hidden_columns() { self.columns.join(", ") } else { "*".into() };
+        (self.is_final || self.needs_more_than_final()).then(|| self.select(&items))
+    }
+
+    pub(crate) fn caveats(&self) -> &[String] {
+        &self.caveats
+    }
+
+    /// The columns whose values say nothing of a current row, or are not those that it was given.
+    pub(crate) fn unfit_to_group_by(schema: &TableSchema) -> Vec<String> {
+        let mut unfit = Vec::from_iter(delete_flag(schema));
+        unfit.extend(match schema.table.merging() {
+            Some(Merging::Summing) => summing::outside_key(schema),
+            _ => schema.engine_columns().into_iter().flatten().collect(),
+        });
+        unfit.into_iter().map(|column| column.name.clone()).collect()
+    }
+
+    fn needs_more_than_final(&self) -> bool {
+        self.subquery.is_some() || self.flag.is_some() || !self.conditions.is_empty()
+    }
+
+    fn from(&self, alias: Option<&str>) -> String {
+        let relation = self.subquery.as_ref().map_or(self.table.clone(), |sql| format!("({sql})"));
+        let alias = alias.map(|alias| format!(" AS {alias}")).unwrap_or_default();
+        format!("{relation}{alias}{}", if self.is_final { " FINAL" } else { "" })
+    }
+
+    fn conditions(&self, alias: Option<&str>) -> Vec<String> {
+        let undeleted = self.flag.clone().map(Condition::IsUndeleted);
+        self.conditions.iter().chain(&undeleted).map(|it| it.sql(alias)).collect()
+    }
+
+    fn select(&self, items: &str) -> String {
+        let select = format!("SELECT {items} FROM {}", self.from(None));
+        match self.conditions(None).as_slice() {
+            [] => select,
+            conditions => format!("{select} WHERE {}", conditions.join(" AND ")),
+        }
+    }
+
+    /// Reads `subquery` in the table's place, if the caller's scope and grants let it give every
+    /// column. Says whether they do.
+    async fn adopt(&mut self, call: &Call, subquery: String) -> Result<bool> {
+        let trial = format!("SELECT {} FROM ({subquery}) LIMIT 0", self.columns.join(", "));
+        let works = ask(call, trial).await?.is_some();
+        if works {
+            self.subquery = Some(subquery);
+            self.is_final = false;
+        }
+        Ok(works)
+    }
+}
+
+/// `None` if the query is refused.
+async fn ask(call: &Call, sql: String) -> Result<Option<std::sync::Arc<RowSet>>> {
+    let options = QueryOptions::plain(SMALL_ANSWER).cache(CacheUse::Reuse);
+    match async { call.fetch(Request::plain(sql)?, options).await }.await {
+        Ok(answer) => Ok(Some(answer.rows)),
+        Err(error) if matches!(error.kind, Kind::Timeout | Kind::Unavailable) => Err(error),
+        Err(_) => Ok(None),
+    }
+}
+
+fn names(sql: &str, column: &Column) -> bool {
+    find_word(sql, &column.name).is_some()
+}
+
+fn delete_flag(schema: &TableSchema) -> Option<&Column> {
+    let is_flag = |column: &&Column| DELETE_FLAGS.contains(&&*column.name);
+    schema.columns.iter().filter(|column| !column.is_ephemeral()).find(is_flag)
+}
+
+fn hidden_flag_caveat(schema: &TableSchema) -> Option<String> {
+    schema.hides_delete_flag().then(|| {
+        format!(
+            "`{}` marks deleted rows in a column outside your scope, so they are counted too. An operator opens that column in allowedColumns.",
+            schema.table.short_name()
+        )
+    })
+}
+
+/// The warning for a read of the table that takes in its deleted rows. `is_tested` says whether the
+/// query tests a column.
+pub(super) fn deleted_rows_warning(
+    schema: &TableSchema,
+    is_tested: impl Fn(&str) -> bool,
+) -> Option<String> {
+    let Some(flag) = delete_flag(schema) else { return hidden_flag_caveat(schema) };
+    (!is_tested(&flag.name)).then(|| {
+        format!(
+            "`{}` keeps deleted rows, even under FINAL, so counts and sums can be too high. Add the condition {}.",
+            schema.table.short_name(),
+            Condition::IsUndeleted(flag.clone()).sql(None)
+        )
+    })
+}

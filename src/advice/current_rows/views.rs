@@ -1,0 +1,180 @@
+//! FINAL on a view does not reach its tables, so the view's own SELECT is corrected and read instead.
+
+use super::CurrentRows;
+use crate::{
+    advice::{mentions::table_of, unmerged::handles_unmerged},
+    call::Call,
+    catalogue::TTL,
+    error::Result,
+    policy::{TableSchema, VisibleTable, discovery},
+    sql::tree::{
+        Expr, Relation, Select, Source, Tree, parse,
+        visit::{Visit, VisitMut},
+    },
+    store::Age,
+};
+
+impl CurrentRows {
+    pub(super) async fn look_through_view(
+        &mut self,
+        call: &Call,
+        schema: &TableSchema,
+        tables_left: &mut usize,
+    ) -> Result<()> {
+        let view = &schema.table;
+        let caveat = format!(
+            "The view `{}` may pass on old versions of rows, or deleted ones, so counts and sums can be too high. It needs FINAL and a test of any delete flag.",
+            view.short_name()
+        );
+        let Some(tree) = view.query().and_then(|query| query.parse()) else {
+            let may_be_stale = discovery::may_pass_on_stale_rows(&call.catalogue(), schema).await?;
+            self.caveats.extend(may_be_stale.then_some(caveat));
+            return Ok(());
+        };
+        let mut names = Vec::new();
+        let mut source_count = 0;
+        tree.for_each_select(|select| {
+            let own = select.sources().filter_map(|source| table_of(source, view.database()));
+            for (database, name) in own {
+                source_count += 1;
+                names.push((database.to_owned(), name.to_owned()));
+            }
+        });
+        names.sort_unstable();
+        names.dedup();
+        let mut tables = Vec::new();
+        for table in names.iter().filter_map(|(database, name)| view.source(database, name)) {
+            if table.engine() != "View" && table.merging().is_none() {
+                continue;
+            }
+            let Some(left) = tables_left.checked_sub(1) else {
+                self.caveats.push(caveat);
+                return Ok(());
+            };
+            *tables_left = left;
+            let schema = discovery::schema(&call.catalogue(), &table, Age::AtMost(TTL)).await?;
+            tables.push((table, Self::within(call, &schema, tables_left).await?));
+        }
+
+        // A view that tests the flag has made its own choice of rows.
+        self.flag.take_if(|flag| tests_column(&tree, &flag.name, &[]));
+        let mut corrector = Corrector {
+            written: &tree,
+            database: view.database(),
+            tables: &tables,
+            flag_tested_outside: self
+                .flag
+                .as_ref()
+                .filter(|_| source_count == 1)
+                .map(|it| &*it.name),
+            caveats: &mut self.caveats,
+        };
+        let mut corrected = tree.clone();
+        corrector.tree(&mut corrected);
+        if corrected == tree {
+            return Ok(());
+        }
+        // Out of its view, a SELECT would lose the rights and the settings that it runs with.
+        let stands_alone = view.parameters().is_empty()
+            && !view.has_own_rights()
+            && tree.setting_names().is_empty();
+        let is_corrected = match corrected.print().filter(|_| stands_alone) {
+            Some(subquery) => self.adopt(call, subquery).await?,
+            None => false,
+        };
+        self.caveats.extend((!is_corrected).then_some(caveat));
+        Ok(())
+    }
+}
+
+/// Makes each SELECT of a view read the current rows of its tables.
+struct Corrector<'a> {
+    written: &'a Tree,
+    database: &'a str,
+    tables: &'a [(VisibleTable, CurrentRows)],
+    /// A delete flag that the view passes on, for its reader to test.
+    flag_tested_outside: Option<&'a str>,
+    caveats: &'a mut Vec<String>,
+}
+
+impl Corrector<'_> {
+    /// What should take the place of `source` in `select`, if anything.
+    fn corrected(&mut self, select: &Select, source: &Source) -> Option<Source> {
+        let name = table_of(source, self.database)?;
+        let (table, rows) =
+            self.tables.iter().find(|(it, _)| (it.database(), it.name()) == name)?;
+        let mut rows = rows.clone();
+        let others: Vec<_> =
+            select.sources().filter(|it| *it != source).filter_map(Source::qualifier).collect();
+        rows.flag.take_if(|flag| {
+            self.flag_tested_outside == Some(&flag.name)
+                || tests_column(self.written, &flag.name, &others)
+        });
+        let is_final = source.is_final || self.written.turns_on("final");
+        let is_handled = |merging| handles_unmerged(select, merging, &table.sign_column_test());
+        if !is_final && rows.flag.is_none() && table.merging().is_some_and(is_handled) {
+            return None;
+        }
+        for caveat in &rows.caveats {
+            if !self.caveats.contains(caveat) {
+                self.caveats.push(caveat.clone());
+            }
+        }
+        if !rows.needs_more_than_final() {
+            return (rows.is_final && !is_final)
+                .then(|| Source { is_final: true, ..source.clone() });
+        }
+        let query = parse(&rows.select(&rows.columns.join(", "))).select_query()?.clone();
+        Some(Source {
+            relation: Relation::Subquery(query.into()),
+            alias: source.qualifier().map(Into::into),
+            is_final: false,
+            ..source.clone()
+        })
+    }
+}
+
+impl VisitMut for Corrector<'_> {
+    fn select(&mut self, select: &mut Select) {
+        let corrected: Vec<_> = select.sources().map(|it| self.corrected(select, it)).collect();
+        // The walk comes first, so that it does not go into the corrections.
+        self.walk_select(select);
+        for (source, corrected) in select.sources_mut().zip(corrected) {
+            if let Some(corrected) = corrected {
+                *source = corrected;
+            }
+        }
+    }
+}
+
+/// Whether the statement does more with a column than select it. One that is qualified by any of
+/// `other_tables` is another table's.
+pub(in crate::advice) fn tests_column(tree: &Tree, column: &str, other_tables: &[&str]) -> bool {
+    let mut counter = Counter { column, other_tables, count: 0 };
+    counter.tree(tree);
+    let mut selected = 0;
+    tree.for_each_select(|select| {
+        selected += select.items.iter().filter(|item| counter.is_column(item)).count();
+    });
+    counter.count > selected
+}
+
+struct Counter<'a> {
+    column: &'a str,
+    other_tables: &'a [&'a str],
+    count: usize,
+}
+
+impl Counter<'_> {
+    fn is_column(&self, expr: &Expr) -> bool {
+        matches!(expr, Expr::Name(name) if name.last() == self.column
+            && name.qualifier().is_none_or(|table| !self.other_tables.contains(&table)))
+    }
+}
+
+impl Visit for Counter<'_> {
+    fn expr(&mut self, expr: &Expr) {
+        self.count += usize::from(self.is_column(expr));
+        self.walk_expr(expr);
+    }
+}

@@ -1,0 +1,54 @@
+//! Whether a table's figures may take in rows that do not count, told without naming anything hidden.
+
+use crate::{
+    catalogue::{
+        TTL,
+        engines::{DELETE_FLAGS, Merging},
+        lookups,
+    },
+    error::Result,
+    policy::{ScopedCatalogue, TableSchema, VisibleTable},
+    store::Age,
+    text::find_word,
+};
+
+/// For a view whose SELECT the caller may not know: whether it reads a table that keeps old or
+/// deleted rows, and has none of the words with which it could leave them out.
+pub(crate) async fn may_pass_on_stale_rows(
+    scoped: &ScopedCatalogue,
+    view: &TableSchema,
+) -> Result<bool> {
+    let gathered = &view.table.catalogue.tables;
+    let tables = gathered.with_sources(std::slice::from_ref(&view.table.table));
+    let says = |word: &str| {
+        tables.iter().filter_map(|it| it.query()).any(|it| find_word(&it.sql, word).is_some())
+    };
+    for table in &tables {
+        let Some(merging) = gathered.merging(table) else { continue };
+        let idiom = if merging == Merging::Replacing { "argMax" } else { "GROUP" };
+        if !["FINAL", "final", idiom].into_iter().any(says) {
+            return Ok(true);
+        }
+        if gathered.get(&table.database, &table.name).is_none() {
+            continue;
+        }
+        let columns = scoped.catalogue.columns(table, false, Age::AtMost(TTL)).await?.value;
+        let mut flags = columns.every().filter(|it| DELETE_FLAGS.contains(&&*it.name));
+        if flags.any(|flag| !says(&flag.name) && view.column(&flag.name).is_err()) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Whether the table's size takes in rows that a lightweight DELETE has masked.
+pub(crate) async fn has_masked_rows(
+    scoped: &ScopedCatalogue,
+    table: &VisibleTable,
+) -> Result<bool> {
+    if scoped.hides_size_of(table) {
+        return Ok(false);
+    }
+    let reader = scoped.reader_in(table.database()).await?;
+    lookups::has_masked_rows(&reader, &table.storage().table).await
+}
