@@ -8,7 +8,8 @@ mod shards;
 mod summing;
 mod views;
 
-pub(crate) use self::summing::Uses;
+use std::sync::Arc;
+
 pub(super) use self::views::tests_column;
 
 use self::condition::Condition;
@@ -45,6 +46,22 @@ pub(crate) struct CurrentRows {
     caveats: Vec<String>,
 }
 
+/// The SQL of the parts of a query, by what each does with the rows.
+pub(crate) struct Uses<'a> {
+    /// The groups and the time.
+    pub(crate) groups: Vec<&'a str>,
+    pub(crate) filters: Vec<&'a str>,
+    pub(crate) metrics: Vec<&'a str>,
+    /// Whether each metric is a plain sum, which is the same however a key's rows are split.
+    pub(crate) only_sums: bool,
+}
+
+impl Uses<'_> {
+    fn all(&self) -> impl Iterator<Item = &str> {
+        self.groups.iter().chain(&self.filters).chain(&self.metrics).copied()
+    }
+}
+
 /// The parts of a query that reads the current rows.
 pub(crate) struct Reading {
     /// What follows FROM.
@@ -54,7 +71,7 @@ pub(crate) struct Reading {
 }
 
 impl CurrentRows {
-    /// This asks ClickHouse nothing, unless the table is a view or is on shards.
+    /// This asks ClickHouse nothing, unless the table is a view or may have a key on several shards.
     pub(crate) async fn of(call: &Call, schema: &TableSchema) -> Result<Self> {
         let mut tables_left = MAX_TABLES;
         Self::within(call, schema, &mut tables_left).await
@@ -170,7 +187,7 @@ impl CurrentRows {
 }
 
 /// `None` if the query is refused.
-async fn ask(call: &Call, sql: String) -> Result<Option<std::sync::Arc<RowSet>>> {
+async fn ask(call: &Call, sql: String) -> Result<Option<Arc<RowSet>>> {
     let options = QueryOptions::plain(SMALL_ANSWER).cache(CacheUse::Reuse);
     match async { call.fetch(Request::plain(sql)?, options).await }.await {
         Ok(answer) => Ok(Some(answer.rows)),

@@ -1,6 +1,6 @@
 //! What a Summing table does to its rows as it merges them.
 
-use super::{condition::Condition, names};
+use super::{Uses, condition::Condition, names};
 use crate::{
     catalogue::{Column, engines::Merging},
     policy::TableSchema,
@@ -8,25 +8,13 @@ use crate::{
     text::list_some,
 };
 
-/// The SQL of the parts of a query, by what each does with the rows.
-pub(crate) struct Uses<'a> {
-    /// The groups and the time.
-    pub(crate) groups: Vec<&'a str>,
-    pub(crate) filters: Vec<&'a str>,
-    pub(crate) metrics: Vec<&'a str>,
-    /// Whether each metric is a plain sum, which is the same however a key's rows are split.
-    pub(crate) only_sums: bool,
-}
-
-impl Uses<'_> {
-    pub(super) fn all(&self) -> impl Iterator<Item = &str> {
-        self.groups.iter().chain(&self.filters).chain(&self.metrics).copied()
-    }
-}
-
 /// FINAL drops a row if the summed columns that the query reads are all zero, so all must be read.
 pub(super) fn keep_zeros(schema: &TableSchema) -> Option<Condition> {
-    let columns: Vec<_> = summed(schema).iter().map(|column| column.name.clone()).collect();
+    // The engine also merges states, and Nested columns whose name ends in Map.
+    let is_merged =
+        |it: &&Column| matches!(it.class(), Class::State(_)) || it.name.contains("Map.");
+    let columns = summed(schema).into_iter().chain(stored(schema).filter(is_merged));
+    let columns: Vec<_> = columns.map(|column| column.name.clone()).collect();
     (columns.len() > 1).then_some(Condition::Reads(columns))
 }
 
