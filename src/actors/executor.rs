@@ -55,6 +55,7 @@ impl Executor {
             observer,
             deadline,
             timeout,
+            time_limit,
             mut reply,
             ..
         } = job;
@@ -81,7 +82,7 @@ impl Executor {
             biased;
             result = read(&mut execution, &work, &caller.scope_settings) => Some(result),
             () = reply.closed() => None,
-            () = sleep_until(deadline) => Some(Err(execution.timed_out(timeout))),
+            () = sleep_until(deadline) => Some(Err(execution.timed_out(time_limit.unwrap_or(timeout)))),
         };
         let (outcome, row_count) = self.record(result.as_ref(), started.elapsed());
         observer.query_ends(traced.as_ref(), outcome, row_count);

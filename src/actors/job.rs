@@ -63,6 +63,8 @@ pub(super) struct Job {
     pub(crate) deadline: Instant,
     /// The time that its whole call was given.
     pub(crate) timeout: Duration,
+    /// The shorter time that was given to this part of the call, if any.
+    pub(crate) time_limit: Option<Duration>,
     pub(crate) reply: Reply<Output>,
 }
 

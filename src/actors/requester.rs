@@ -54,6 +54,8 @@ pub(crate) struct Requester {
     pub(crate) caller: Arc<Caller>,
     pub(crate) deadline: Deadline,
     pub(crate) timeout: Duration,
+    /// The shorter time that was given to this part of the call, if any.
+    pub(crate) time_limit: Option<Duration>,
     pub(crate) state: Arc<CallState>,
     pub(crate) span: tracing::Span,
     pub(crate) observer: Observer,
@@ -93,6 +95,7 @@ impl Requester {
             queued,
             deadline,
             timeout: self.timeout,
+            time_limit: self.time_limit,
             reply,
         };
         let answer =

@@ -89,6 +89,7 @@ impl Connection {
             caller,
             deadline,
             timeout: self.limits.timeout,
+            time_limit: None,
             state,
             span,
             observer: Default::default(),

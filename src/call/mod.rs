@@ -54,6 +54,8 @@ pub(crate) struct Call {
     pub(crate) backend: Arc<Backend>,
     deadline: Instant,
     timeout: Duration,
+    /// The shorter time that was given to this part of the call, if any.
+    time_limit: Option<Duration>,
     /// The address that the request came to, if it came by HTTP and exports are on.
     pub(crate) origin: Option<Arc<str>>,
     connection: Arc<Connection>,
@@ -75,6 +77,7 @@ impl Call {
         Self {
             deadline: Instant::now() + backend.limits.timeout,
             timeout: backend.limits.timeout,
+            time_limit: None,
             connection,
             span: tracing::info_span!("call", callId = %format_args!("{id:016x}")),
             observer: Observer::default(),
@@ -143,7 +146,8 @@ impl Call {
 
     /// The same call, for a part that can be done without, and so gets at most half the time left.
     pub(crate) fn with_time_limit(&self, at_most: Duration) -> Self {
-        Self { deadline: Instant::now() + self.time_to_spare(at_most), ..self.clone() }
+        let limit = self.time_to_spare(at_most);
+        Self { deadline: Instant::now() + limit, time_limit: Some(limit), ..self.clone() }
     }
 
     pub(crate) fn time_to_spare(&self, at_most: Duration) -> Duration {
@@ -180,7 +184,12 @@ impl Call {
         let caller = self.caller.clone();
         let state = self.state.clone();
         let requester = self.connection.requester(caller, deadline, state, self.span.clone());
-        Requester { observer: self.observer.clone(), timeout: self.timeout, ..requester }
+        Requester {
+            observer: self.observer.clone(),
+            timeout: self.timeout,
+            time_limit: self.time_limit,
+            ..requester
+        }
     }
 
     /// Says that `request` holds the call's own SQL, so that its log and audit lines read the same

@@ -202,11 +202,17 @@ pub(super) const NOT_CLICKHOUSE: &str = "The reply did not come from ClickHouse'
 const USE_HTTPS: &str =
     "If that port speaks TLS, use https:// in CLICKHOUSE_URL, or CLICKHOUSE_SECURE=true.";
 const USE_HTTP_PORT: &str = "Use the HTTP port: usually 8123, or 8443 with TLS.";
+/// What nginx and the balancers built on it, Go's servers and Apache say to plain HTTP on a TLS port.
+const WRONG_SCHEME: [&str; 3] = [
+    "plain HTTP request was sent to HTTPS port",
+    "sent an HTTP request to an HTTPS server",
+    "speaking plain HTTP to an SSL-enabled server port",
+];
 
 fn not_clickhouse(reply: &str) -> Error {
     if reply.contains("is for clickhouse-client") {
         return Kind::Unavailable.because("That is ClickHouse's native port.").hint(USE_HTTP_PORT);
-    } else if reply.contains("HTTPS") {
+    } else if WRONG_SCHEME.iter().any(|sentence| reply.contains(sentence)) {
         return Kind::Unavailable.because("Plain HTTP was sent to an HTTPS port.").hint(USE_HTTPS);
     }
     // A 404 page may repeat the path, which may be a secret.
@@ -264,4 +270,21 @@ fn network(cause: &str, uses_tls: bool) -> Error {
     };
     let root = cause.split_once("): ").map_or(cause, |(_, root)| root);
     Kind::Unavailable.because(format!("{message} ({root}).")).hint(hint)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::not_clickhouse;
+
+    #[test]
+    fn only_a_page_that_says_so_means_the_wrong_scheme() {
+        for (page, is_wrong_scheme) in [
+            ("<title>400 The plain HTTP request was sent to HTTPS port</title>", true),
+            ("Client sent an HTTP request to an HTTPS server.", true),
+            ("502 Bad Gateway: the HTTPS upstream did not answer", false),
+        ] {
+            let message = not_clickhouse(page).message;
+            assert_eq!(message.starts_with("Plain HTTP"), is_wrong_scheme, "{message}");
+        }
+    }
 }

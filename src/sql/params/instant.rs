@@ -6,8 +6,6 @@ const NANOS_PER_SECOND: u32 = 1_000_000_000;
 const MAX_SCALE: u8 = 9;
 /// What Date32 and DateTime64 can hold.
 pub(crate) const WIDE_YEARS: std::ops::Range<i32> = 1900..2300;
-/// The whole years that a DateTime can hold.
-pub(super) const DATE_TIME_YEARS: std::ops::Range<i32> = 1970..2106;
 
 /// `None` for anything else, a time with no offset included.
 pub(crate) fn parse(text: &str) -> Option<DateTime<Utc>> {

@@ -1,15 +1,21 @@
 //! `{name:Type}` placeholders and the JSON values bound to them.
 
 pub(crate) mod binding;
+mod exactness;
 pub(crate) mod instant;
 pub(crate) mod parameter_type;
 mod parameter_value;
 pub(crate) mod template;
 
-use std::{io, ops::Range};
+use std::{
+    collections::{BTreeMap, HashMap},
+    io,
+    ops::Range,
+};
 
 use serde_json::Value;
 
+use self::parameter_type::ParameterType;
 use super::{
     edits::Edits,
     lexer::TokenKind,
@@ -26,6 +32,8 @@ pub(crate) type Params = serde_json::Map<String, Value>;
 
 /// The most that one call's parameters may take as compact JSON, whether or not the SQL uses them.
 const MAX_PARAMS_BYTES: usize = 1024 * 1024;
+/// A value is checked once for each type that its name is given.
+const MAX_TYPES_A_NAME: usize = 16;
 
 /// Copies nothing, and stops reading at the limit.
 pub(crate) fn check_size(params: &Params) -> Result<()> {
@@ -102,15 +110,34 @@ pub(super) fn inline_identifiers(tokens: &Tokens, params: &Params) -> Result<Opt
 
 /// Each placeholder's name and its value in the text form that ClickHouse parses.
 pub(super) fn bind(tokens: &Tokens, params: &Params) -> Result<Vec<(String, String)>> {
-    let mut bound = std::collections::BTreeMap::new();
+    let mut bound = BTreeMap::new();
+    let mut types_by_name = HashMap::<_, Vec<_>>::new();
     for placeholder in placeholders(tokens) {
-        if bound.contains_key(placeholder.name) {
+        // ClickHouse reads the one text as each type that the name is given.
+        let types = types_by_name.entry(placeholder.name).or_default();
+        if types.contains(&placeholder.type_name) {
             continue;
+        } else if types.len() == MAX_TYPES_A_NAME {
+            let fault = format!("is given more than {MAX_TYPES_A_NAME} types");
+            return Err(
+                invalid(placeholder.name, &fault).hint("Keep to one, and convert it in the SQL.")
+            );
         }
-        let kind = Type::of(placeholder.type_name);
-        let text = binding::text(value_of(&placeholder, params)?, kind.class())
-            .map_err(|(fault, hint)| invalid(placeholder.name, fault).hint(hint))?;
-        bound.insert(placeholder.name.to_owned(), text);
+        types.push(placeholder.type_name);
+        let kind = Type::of(placeholder.type_name).under_own_names();
+        let value = value_of(&placeholder, params)?;
+        if !bound.contains_key(placeholder.name) {
+            let text = binding::text(value, kind.class())
+                .map_err(|(fault, hint)| invalid(placeholder.name, fault).hint(hint))?;
+            bound.insert(placeholder.name.to_owned(), text);
+        }
+        if let Some(kind) = ParameterType::of(&kind)
+            && !exactness::is_exact(&kind, value)
+        {
+            return Err(invalid(placeholder.name, &format!("must be {}", kind.expected())).hint(
+                "Correct the value, or give it a type that holds it: one with a wider range, a finer scale, or Nullable for null.",
+            ));
+        }
     }
     Ok(bound.into_iter().collect())
 }

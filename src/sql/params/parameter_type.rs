@@ -58,7 +58,7 @@ impl ParameterType {
         Self::of(&Type::parse(name)?)
     }
 
-    fn of(kind: &Type) -> Option<Self> {
+    pub(super) fn of(kind: &Type) -> Option<Self> {
         let name = kind.name();
         if !vocabulary::is_type(name) {
             return None;

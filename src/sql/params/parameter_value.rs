@@ -124,13 +124,21 @@ fn integer(number: &str, bits: u16, is_signed: bool) -> Option<Value> {
     let is_below = |digits: &str, end: &str| (digits.len(), digits) < (end.len(), end);
     let fits = match (bits, is_signed, number.strip_prefix('-')) {
         _ if number.contains('.') => false,
-        (..=128, ..) => binding::fits_integer(number, bits, is_signed),
+        (..=128, ..) => fits_integer(number, bits, is_signed),
         (_, true, Some(digits)) => !is_below(INT256_END, digits),
         (_, true, None) => is_below(number, INT256_END),
         (_, false, sign) => sign.is_none() && is_below(number, UINT256_END),
     };
     let safe = number.parse::<i64>().ok().filter(|n| n.unsigned_abs() <= binding::MAX_SAFE_INTEGER);
     fits.then(|| safe.map_or(number.into(), Into::into))
+}
+
+/// `bits` is from 1 to 128.
+fn fits_integer(number: &str, bits: u16, is_signed: bool) -> bool {
+    match is_signed {
+        true => number.parse::<i128>().is_ok_and(|n| matches!(n >> (bits - 1), -1 | 0)),
+        false => number.parse::<u128>().is_ok_and(|n| n >> (bits - 1) <= 1),
+    }
 }
 
 fn date(text: &str) -> Option<NaiveDate> {
@@ -148,9 +156,11 @@ fn time(text: &str, is_wide: bool, scale: u8) -> Option<String> {
         (time.timestamp_subsec_millis() < 1000).then_some(time)
     };
     let (time, zone) = instant::parse(text).map(|it| (it, "Z")).or_else(|| Some((local()?, "")))?;
-    let years = if is_wide { instant::WIDE_YEARS } else { instant::DATE_TIME_YEARS };
-    (years.contains(&time.year()) && instant::fits_scale(time, scale))
-        .then(|| format!("{}{zone}", time.naive_utc()))
+    let is_in_range = match is_wide {
+        true => instant::WIDE_YEARS.contains(&time.year()),
+        false => u32::try_from(time.timestamp()).is_ok(),
+    };
+    (is_in_range && instant::fits_scale(time, scale)).then(|| format!("{}{zone}", time.naive_utc()))
 }
 
 #[cfg(test)]

@@ -20,6 +20,7 @@ const MAX_KEYS: usize = 30;
 const VALUE_BYTES: usize = 80;
 /// Values are cut only once they have arrived.
 const REPLY_BYTES: usize = 16 << 20;
+const OF_SAMPLE: &str = "`distinct`, `min` and `max` are the sample's: the table may have far more values, over a wider range.";
 
 type Cell = Box<RawValue>;
 
@@ -27,6 +28,9 @@ type Cell = Box<RawValue>;
 #[serde(untagged)]
 pub(super) enum TableProfile {
     Values {
+        /// If the figures are only those of a sample, its size.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        sample_rows: Option<u64>,
         null_share: f64,
         distinct: u64,
         min: Cell,
@@ -38,6 +42,9 @@ pub(super) enum TableProfile {
         top_shares: Vec<f64>,
     },
     Keys {
+        /// If the figures are only those of a sample, its size.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        sample_rows: Option<u64>,
         distinct_keys: u64,
         /// The commonest keys of a Map or paths of a JSON column, first to last.
         keys: Vec<Key>,
@@ -85,18 +92,19 @@ async fn measure_in(call: &Call, columns: &[&Column], from: Selection) -> Result
     let sql = format!("SELECT count(), {} FROM ({})", list.join(", "), from.sql);
     let cells: Vec<Cell> = call.one_row(sql, REPLY_BYTES).await?;
     let rows: u64 = cells.first().and_then(|cell| cell.get().parse().ok()).unwrap_or_default();
+    let sample_rows = (!matches!(from.coverage, Coverage::Whole)).then_some(rows);
     let each = columns.iter().zip(cells.get(1..).unwrap_or_default().chunks_exact(FIGURES));
     let profiles = each.filter_map(|(column, figures)| {
         let read = if column.class().is_scalar() { read_values } else { read_keys };
-        Some((column.name.clone(), read(figures, rows)?))
+        Some((column.name.clone(), read(figures, rows, sample_rows)?))
     });
     let note = match from.coverage {
         Coverage::Whole => format!("The profile covers all {rows} rows."),
         Coverage::Spread => format!(
-            "The profile is from a sample of {rows} rows from all over the table, so rare values may be missing."
+            "The profile is from a sample of {rows} rows from all over the table, so rare values may be missing. {OF_SAMPLE}"
         ),
         Coverage::Start(read) => format!(
-            "The profile is from a sample: {rows} of the first {read} rows read, which may not be typical of the rest."
+            "The profile is from a sample: {rows} of the first {read} rows read, which may not be typical of the rest. {OF_SAMPLE}"
         ),
     };
     Ok((rows, Measured { profiles: profiles.collect(), note }))
@@ -144,7 +152,7 @@ fn shares(cell: &RawValue, rows: u64) -> Option<Vec<f64>> {
     Some(counts.into_iter().map(|count| share(count, rows)).collect())
 }
 
-fn read_values(figures: &[Cell], rows: u64) -> Option<TableProfile> {
+fn read_values(figures: &[Cell], rows: u64, sample_rows: Option<u64>) -> Option<TableProfile> {
     let [present, distinct]: [u64; 2] = serde_json::from_str(figures[0].get()).ok()?;
     let [min, max] = values(&figures[1])?.try_into().ok()?;
     let (top, top_shares) = match distinct < present {
@@ -152,12 +160,13 @@ fn read_values(figures: &[Cell], rows: u64) -> Option<TableProfile> {
         false => Default::default(),
     };
     let null_share = share(rows.saturating_sub(present), rows);
-    Some(TableProfile::Values { null_share, distinct, min, max, top, top_shares })
+    Some(TableProfile::Values { sample_rows, null_share, distinct, min, max, top, top_shares })
 }
 
-fn read_keys(figures: &[Cell], rows: u64) -> Option<TableProfile> {
+fn read_keys(figures: &[Cell], rows: u64, sample_rows: Option<u64>) -> Option<TableProfile> {
     let keys = values(&figures[2])?.into_iter().zip(shares(&figures[3], rows)?);
     Some(TableProfile::Keys {
+        sample_rows,
         distinct_keys: figures[0].get().parse().ok()?,
         keys: keys.map(|(key, share)| Key { key, share }).collect(),
     })

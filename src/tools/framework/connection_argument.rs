@@ -5,14 +5,23 @@ use std::sync::Arc;
 use rmcp::model::{self, JsonObject};
 use serde_json::{Value, json};
 
+use super::unknown_arguments::{ADDED_BY_CLIENTS, refusal};
 use crate::{
     call::Call,
     config::DEFAULT_CONNECTION,
     error::{Kind, Result},
-    text::list_some,
+    text::{list_some, words},
 };
 
 const NAME: &str = "connection";
+
+/// A name with one of these words, or its plural, says where to read.
+#[rustfmt::skip]
+const PLACE_WORDS: &[&str] = &[
+    "backend", "clickhouse", "cluster", "conn", "connection", "datasource", "deployment", "dsn",
+    "endpoint", "env", "environment", "host", "hostname", "instance", "region", "replica", "server",
+    "service", "source", "stage", "target", "url", "warehouse",
+];
 
 /// With several connections and no `default`, any guess might answer from the wrong one.
 fn is_required(call: &Call) -> bool {
@@ -20,12 +29,39 @@ fn is_required(call: &Call) -> bool {
 }
 
 /// Takes the argument out of `arguments`, and gives the call on the connection that it names.
-pub(crate) fn take(call: &Call, arguments: &mut JsonObject) -> Result<Call> {
+/// `is_own` tells the tool's other arguments.
+pub(crate) fn take(
+    call: &Call,
+    arguments: &mut JsonObject,
+    is_own: impl Fn(&str) -> bool,
+) -> Result<Call> {
+    let mut unknown = arguments.iter().filter(|(name, _)| *name != NAME && !is_own(name));
+    if call.connections().count() > 1
+        && let Some((name, _)) = unknown.find(|(name, value)| means_connection(call, name, value))
+    {
+        return Err(refusal(name, &[]).hint(format!(
+            "Choose a ClickHouse with `connection`, which is one of: {}.",
+            list_some(call.connections().map(|(name, _)| name))
+        )));
+    }
     match arguments.shift_remove(NAME) {
         Some(Value::String(name)) => choose(call, Some(&name)),
         None | Some(Value::Null) => choose(call, None),
         Some(other) => call.on(&other.to_string()),
     }
+}
+
+/// To ignore such an argument would be to answer from a ClickHouse that was not meant.
+fn means_connection(call: &Call, name: &str, value: &Value) -> bool {
+    if value.is_null() || value == "" || ADDED_BY_CLIENTS.contains(&name) {
+        return false;
+    }
+    let names_another = value.as_str().map(str::trim).is_some_and(|text| {
+        call.connections().any(|(it, _)| it != DEFAULT_CONNECTION && it.eq_ignore_ascii_case(text))
+    });
+    let is_place = |word: &String| PLACE_WORDS.contains(&word.trim_end_matches('s'));
+    let is_marked_private = name.starts_with(['_', '$']);
+    names_another || !is_marked_private && words(name).iter().any(is_place)
 }
 
 pub(crate) fn choose(call: &Call, name: Option<&str>) -> Result<Call> {

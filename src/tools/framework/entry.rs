@@ -28,7 +28,9 @@ impl OfferedTool {
         record: &mut Record<'_>,
     ) -> Result<ToolResult> {
         let placed = match self.tool.takes_connection() {
-            true => connection_argument::take(&call, &mut arguments),
+            true => connection_argument::take(&call, &mut arguments, |name| {
+                self.tool.has_argument(name)
+            }),
             false => self.tool.own_connection().map_or(Ok(call.clone()), |name| call.on(name)),
         };
         let query = match self.tool.own_connection() {

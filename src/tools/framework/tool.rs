@@ -19,6 +19,11 @@ pub(in crate::tools) trait Tool: Send + Sync {
     /// Whether the caller chooses where it runs, with the `connection` argument.
     fn takes_connection(&self) -> bool;
 
+    /// Asked only of a tool that takes `connection`.
+    fn has_argument(&self, _name: &str) -> bool {
+        true
+    }
+
     /// Where a defined tool runs.
     fn own_connection(&self) -> Option<&str> {
         None
@@ -108,6 +113,10 @@ impl Tool for BuiltIn {
 
     fn takes_connection(&self) -> bool {
         self.reads_clickhouse
+    }
+
+    fn has_argument(&self, name: &str) -> bool {
+        self.parameters.iter().any(|parameter| parameter.name == name)
     }
 
     fn run(&self, call: Call, given: JsonObject) -> Running {

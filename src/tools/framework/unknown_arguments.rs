@@ -13,7 +13,7 @@ use crate::{
 
 /// Added to every call by n8n, Gemini CLI, Cursor, Cline and the like.
 #[rustfmt::skip]
-const ADDED_BY_CLIENTS: &[&str] = &[
+pub(super) const ADDED_BY_CLIENTS: &[&str] = &[
     "chatInput", "explanation", "random_string", "sessionId", "task_progress", "tool",
     "toolAction", "toolCallId", "toolName", "toolSummary", "tool_call_id", "waitForPreviousTools",
     "wait_for_previous",

@@ -226,3 +226,21 @@ fn a_config_file_is_read_as_saved_or_its_faults_are_named() {
     let (is_ok, printed) = setup("").check();
     assert!(!is_ok && printed.contains("Scope number 2 names a connection"), "{printed}");
 }
+
+#[test]
+fn another_name_for_connection_is_refused() {
+    let server = setup(&staging_at(&STAGING.url())).http();
+    let ask = |key: &str, name: &str, value: &str| {
+        server.client_with(key).call("run_query", json!({"query": COUNT, name: value}))
+    };
+    for key in ["all", "both"] {
+        for name in ["source", "server", "environment", "dataSource", "host"] {
+            ask(key, name, "copy").says("invalid_argument", "with `connection`");
+        }
+        ask(key, "place", "Staging").says("invalid_argument", "with `connection`");
+        ask(key, "chatInput", "staging").says("ok", "");
+        ask(key, "source", "").says("ok", "");
+    }
+    // This key has one connection, and must not learn of the other.
+    ask("old", "source", "staging").says("ok", "");
+}

@@ -132,7 +132,7 @@ fn values_are_exact_in_each_format_under_an_account_that_can_set_nothing() {
     );
 
     let reply = export(&client, "parquet", VALUES);
-    reply.says("ok", "local times with no zone, as in `rows`: `local`.");
+    assert_eq!(from_parquet("toUnixTimestamp(local)", &file(&reply)), "1772323200");
     let select = "u, i, d, long, nothing, hex(bytes), day, toUnixTimestamp64Milli(utc), lists, t.1";
     assert_eq!(
         from_parquet(select, &file(&reply)),
@@ -189,7 +189,7 @@ fn pyarrow_reads_parquet() {
             "long": "12345678901234567890.1234567890", "f": 0.5, "b": true, "nothing": null,
             "empty": "", "n": "\\N", "text": "a,\"b\"\n\té", "bytes": "b'\\xff\\x00'",
             "@formula": "=1+1", "day": "1969-12-31", "utc": "1969-12-31 23:59:59.250000+00:00",
-            "local": "2026-03-01 09:00:00", "e": "x", "id": "00000000-0000-4000-8000-000000000001",
+            "local": "2026-03-01 00:00:00+00:00", "e": "x", "id": "00000000-0000-4000-8000-000000000001",
             "lists": [[1, null], [], [3]], "m": [["k'", [1]]], "t": {"a": 1, "b c": "z"},
         }])
     );
@@ -198,6 +198,10 @@ fn pyarrow_reads_parquet() {
 
     let nested = read("SELECT CAST([(1, 'a')] AS Nested(x UInt8, y String)) AS a");
     assert_eq!(nested["rows"], json!([{"a": [{"x": 1, "y": "a"}]}]));
+
+    let maps = read("SELECT map('k', 1, number = 1 ? 'k' : 'l', 2) AS m FROM numbers(2)");
+    let pairs = |second| json!({"m": [{"key": "k", "value": 1}, {"key": second, "value": 2}]});
+    assert_eq!(maps["rows"], json!([pairs("l"), pairs("k")]));
 
     // Enough for several row groups.
     let table = read(
@@ -384,4 +388,29 @@ fn clean_up_removes_only_our_own_expired_files() {
     let (is_ok, printed) = Setup::new().env("CLICKHOUSE_MCP_EXPORT_DIR", outside.display()).check();
     assert!(!is_ok && printed.contains("must be a folder"), "{printed}");
     export(&Setup::new().stdio(), "csv", "SELECT 1").says("invalid_argument", "EXPORT_DIR");
+}
+
+#[test]
+fn parquet_keeps_a_repeated_hour_and_a_repeated_key() {
+    // Both times are 02:30 in Berlin, on the night that its clocks go back.
+    let sql = "SELECT toDateTime(1792888200 + number * 3600, 'Europe/Berlin') AS t,
+        [(toDateTime64(t, 3, 'Europe/Berlin'), 1)] AS inner, map('k', 1, 'k', 2) AS m
+        FROM numbers(2) ORDER BY number DESC";
+    let select = "toUnixTimestamp(t), toUnixTimestamp(inner[1].1), arrayMap(it -> it.2, m)";
+    for user in ACCOUNTS {
+        let folder = Folder::new();
+        let scopes = json!({"key": {"allowedTables": ["events"], "maxExportRows": 500_000}});
+        let server = folder.on(Setup::new().user(user)).scopes(scopes).http();
+        let client = server.client_with("key");
+        let reply = export(&client, "parquet", sql);
+        reply.says("ok", "lists of keys and values: `m`");
+        assert_eq!(
+            from_parquet(select, &file(&reply)),
+            "1792891800\t1792891800\t[1,2]\n1792888200\t1792888200\t[1,2]"
+        );
+        // The first query is still running when it is given up.
+        let long = "SELECT number AS n, toDateTime(n, 'Asia/Tokyo') AS t FROM numbers(200000)";
+        let reply = export(&client, "parquet", long);
+        assert_eq!(from_parquet("countIf(toUnixTimestamp(t) = n)", &file(&reply)), "200000");
+    }
 }

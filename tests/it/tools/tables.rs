@@ -39,6 +39,12 @@ fn a_profile_is_drawn_from_all_over_the_table() {
         spans.says("ok", "from all over the table");
         let profiles = spans.each("columns", "profile");
         let is_near = |share: &Value, right: f64| (share.as_f64().unwrap() - right).abs() < 0.05;
+        for profile in &profiles {
+            assert!(
+                profile["sample_rows"].as_u64().is_some_and(|rows| rows <= 100_000),
+                "{profile}"
+            );
+        }
         assert_eq!(profiles[0]["distinct"], 5, "{}", spans.text);
         assert!(is_near(&profiles[0]["top_shares"][0], 0.2), "{}", spans.text);
         let keys = &profiles.last().unwrap()["keys"];
@@ -163,4 +169,31 @@ fn a_large_table_is_profiled_at_bounded_cost_directly_and_through_shards() {
         "SYSTEM FLUSH LOGS\nSELECT max(read_rows) FROM system.query_log WHERE startsWith(query_id, 'mcp-')",
     );
     assert!((100_000..3_000_000).contains(&most_read.parse::<u64>().unwrap()), "{most_read}");
+}
+
+#[test]
+fn only_the_figures_of_a_sample_are_marked_as_such() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE many ENGINE = MergeTree ORDER BY id AS SELECT number AS id FROM numbers(2000000)
+         CREATE TABLE few ENGINE = MergeTree ORDER BY id AS SELECT number AS id FROM numbers(20)",
+    );
+    let client = Setup::new().database(&database).stdio();
+    let profile = |table| client.call("describe_table", json!({"table": table, "profile": true}));
+    let many = profile("many");
+    many.says("ok", "`max` are the sample's");
+    let figures = &many["columns"][0]["profile"];
+    assert!(figures["distinct"].is_u64() && figures["distinct"] == figures["sample_rows"]);
+    assert_eq!(
+        profile("few")["columns"][0]["profile"],
+        json!({"null_share": 0.0, "distinct": 20, "min": 0, "max": 19})
+    );
+}
+
+#[test]
+fn a_sample_that_is_cut_off_names_its_own_time_limit() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE VIEW slow AS SELECT count() AS n FROM numbers(600) WHERE NOT sleepEachRow(0.1) SETTINGS max_block_size = 1",
+    );
+    let client = Setup::new().database(&database).stdio();
+    describe(&client, "slow").says("ok", "did not finish within 5 s");
 }

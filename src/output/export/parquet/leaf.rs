@@ -11,9 +11,12 @@ use super::{
     scalars::{date, float, integer, parsed, scaled, time},
 };
 use crate::{
-    clickhouse::write_cell,
+    clickhouse::{is_null, write_cell},
     output::export::cells::Cell,
-    sql::{quote::unescape, types::Type},
+    sql::{
+        quote::unescape,
+        types::{Type, is_utc},
+    },
 };
 
 /// The most digits of a Decimal that fit in 64 bits.
@@ -50,6 +53,8 @@ pub(super) enum Scalar {
 pub(super) struct Leaf {
     pub(super) scalar: Scalar,
     pub(super) page: PageDraft,
+    /// For the first leaf of a map's keys: whether any one map had a key twice.
+    pub(super) has_repeated_key: bool,
     is_optional: bool,
     /// How many lists and maps it is inside.
     depth: u8,
@@ -57,7 +62,7 @@ pub(super) struct Leaf {
 
 impl Leaf {
     pub(super) fn new(scalar: Scalar, is_optional: bool, depth: u8) -> Self {
-        Self { scalar, page: PageDraft::default(), is_optional, depth }
+        Self { scalar, page: PageDraft::default(), has_repeated_key: false, is_optional, depth }
     }
 
     pub(super) fn is_flat(&self) -> bool {
@@ -75,7 +80,7 @@ impl Leaf {
     /// For a leaf that is a whole column.
     pub(super) fn push_cell(&mut self, Cell { text, is_plain }: Cell) -> Option<()> {
         if !is_plain || !matches!(self.scalar, Scalar::Text { .. }) {
-            return self.push(Some(text).filter(|text| *text != b"\\N"), 0);
+            return self.push(Some(text).filter(|text| !is_null(text)), 0);
         }
         self.push_levels(0, self.is_optional.into());
         self.page.push_string(text);
@@ -129,10 +134,6 @@ impl Leaf {
     /// The zone whose clocks its times are by, unless they are in UTC.
     pub(super) fn local_zone<'a>(&'a self, usual: &'a str) -> Option<&'a str> {
         let Scalar::Time { zone, .. } = &self.scalar else { return None };
-        let is_utc = |zone: &str| {
-            let name = zone.trim_start_matches("Etc/");
-            ["UTC", "UCT", "GMT", "Universal", "Zulu"].contains(&name)
-        };
         Some(zone.as_deref().unwrap_or(usual)).filter(|zone| !is_utc(zone))
     }
 

@@ -146,6 +146,10 @@ impl Parquet {
                 "In the file, times that are not in UTC are local times with no zone, as in `rows`: {}. For instants, select toTimeZone(column, 'UTC').",
             ),
             note(
+                &|leaf| leaf.has_repeated_key,
+                "In the file, maps that repeat a key are lists of keys and values: {}.",
+            ),
+            note(
                 &|leaf| matches!(leaf.scalar, Scalar::WideNumber),
                 "In the file, numbers too wide for Parquet's readers are exact text: {}.",
             ),

@@ -125,18 +125,25 @@ impl Node {
             Shape::Struct => b')',
         };
         let mut count = 0;
+        let mut keys = Vec::new();
         text.items(close, |text, index| {
             count += 1;
             if let Shape::Struct = self.shape {
                 return self.children.get(index)?.push(text, repetition, leaves);
             }
             let repetition = if index == 0 { repetition } else { self.depth + 1 };
+            let start = text.0;
             self.children[0].push(text, repetition, leaves)?;
             self.children.get(1).map_or(Some(()), |value| {
+                keys.push(&start[..start.len() - text.0.len()]);
                 text.eat(b':')?;
                 value.push(text, repetition, leaves)
             })
         })?;
+        keys.sort_unstable();
+        if keys.windows(2).any(|pair| pair[0] == pair[1]) {
+            leaves[self.leaves.start].has_repeated_key = true;
+        }
         if let Shape::Struct = self.shape {
             return (count == self.children.len()).then_some(());
         } else if count == 0 {
@@ -160,6 +167,10 @@ impl Node {
             }
             Shape::Struct => (None, children),
             Shape::List => (Some(LogicalType::List), repeated("list", children)?),
+            // A reader of a map keeps one value for each key. A list of pairs has the same leaves.
+            Shape::Map if leaves[self.leaves.start].has_repeated_key => {
+                (Some(LogicalType::List), repeated("key_value", children)?)
+            }
             Shape::Map => (Some(LogicalType::Map), repeated("key_value", children)?),
         };
         let group = Field::group_type_builder(&self.name).with_repetition(Repetition::REQUIRED);
