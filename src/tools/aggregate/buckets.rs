@@ -2,6 +2,8 @@
 //!
 //! Each kind of key goes up in even steps even across a daylight-saving change, which WITH FILL needs.
 
+use chrono::{Months, NaiveDateTime, TimeDelta};
+
 use crate::{
     error::Result,
     tools::measure::{Clock, Window, invalid, span},
@@ -9,10 +11,16 @@ use crate::{
 
 /// Of units in one bucket. So many hours, in seconds, are still far from overflowing.
 const MAX_COUNT: u32 = 10_000;
+/// WITH FILL builds a whole gap in memory, whatever the LIMIT, and cannot be stopped meanwhile. This
+/// many buckets take about 30 MB, and are more than the hours that a DateTime can hold.
+const MAX_FILLED: i64 = 1_200_000;
 
 enum Width {
-    /// Up to an hour: evenly spaced instants.
+    /// Seconds or minutes: evenly spaced instants.
     Elapsed(u32, &'static str),
+    /// An hour of the wall clock, keyed by the hour of Unix time in which it starts. The start itself
+    /// would not go up evenly where the clocks change by half an hour.
+    Hour,
     /// Several hours by the wall clock, keyed by their ordinal number.
     Hours(u32),
     Days(u32),
@@ -33,7 +41,7 @@ impl<'a> Buckets<'a> {
         })?;
         let width = match (count, unit) {
             (120.., "MINUTE") if count % 60 == 0 => Width::Hours(count / 60),
-            (60, "MINUTE") | (1, "HOUR") => Width::Elapsed(1, "HOUR"),
+            (60, "MINUTE") | (1, "HOUR") => Width::Hour,
             (_, "SECOND" | "MINUTE") => Width::Elapsed(count, unit),
             (_, "HOUR") => Width::Hours(count),
             (_, "DAY") => Width::Days(count),
@@ -42,7 +50,7 @@ impl<'a> Buckets<'a> {
             (_, "QUARTER") => Width::Months(count * 3),
             _ => Width::Months(count * 12),
         };
-        if clock.is_date && matches!(width, Width::Elapsed(..) | Width::Hours(_)) {
+        if clock.is_date && matches!(width, Width::Elapsed(..) | Width::Hour | Width::Hours(_)) {
             return Err(invalid(
                 "The time column holds dates, with no time of day.",
                 "Use an interval of a day or more.",
@@ -55,11 +63,65 @@ impl<'a> Buckets<'a> {
     pub(super) fn days(&self) -> i64 {
         i64::from(match self.width {
             Width::Elapsed(minutes_at_most, _) => minutes_at_most.div_ceil(24 * 60),
+            Width::Hour => 1,
             Width::Hours(count) => count.div_ceil(24),
             Width::Days(count) => count,
             Width::Weeks(count) => count * 7,
             Width::Months(count) => count * 31,
         })
+    }
+
+    /// The length of a bucket by the wall clock, taking a month at its shortest.
+    fn seconds(&self) -> i64 {
+        let (count, each) = match self.width {
+            Width::Elapsed(count, "SECOND") => (count, 1),
+            Width::Elapsed(count, _) => (count, 60),
+            Width::Hour => (1, 3600),
+            Width::Hours(count) => (count, 3600),
+            Width::Days(count) => (count, 86_400),
+            Width::Weeks(count) => (count, 7 * 86_400),
+            Width::Months(count) => (count, 28 * 86_400),
+        };
+        i64::from(count) * each
+    }
+
+    /// The wall-clock time so many buckets after `start`, or before it.
+    pub(super) fn after(&self, start: NaiveDateTime, buckets: i32) -> Option<NaiveDateTime> {
+        let Width::Months(count) = self.width else {
+            let seconds = self.seconds() * i64::from(buckets);
+            return start.checked_add_signed(TimeDelta::seconds(seconds));
+        };
+        let months = Months::new(count * buckets.unsigned_abs());
+        if buckets < 0 {
+            start.checked_sub_months(months)
+        } else {
+            start.checked_add_months(months)
+        }
+    }
+
+    /// Whether the window is short enough to fill, wherever in it the rows lie.
+    pub(super) fn is_safe_to_fill(&self) -> bool {
+        self.window.most_seconds / self.seconds() <= MAX_FILLED
+    }
+
+    /// A number for the bucket with this key, which goes up by one from each bucket to the next.
+    pub(super) fn number(&self, key: &str) -> String {
+        let whole = format!("toInt64({key})");
+        let (units, step) = match self.width {
+            Width::Elapsed(..) => (whole, self.seconds()),
+            Width::Hour | Width::Hours(_) | Width::Days(1) => return whole,
+            Width::Days(_) | Width::Weeks(_) => (whole, self.seconds() / 86_400),
+            Width::Months(count) => {
+                (format!("toInt64(toYear({key})) * 12 + toMonth({key}) - 1"), count.into())
+            }
+        };
+        rounded_down(&units, step)
+    }
+
+    /// The numbers of the window's first and last bucket, or NULL for an open end.
+    pub(super) fn window_numbers(&self) -> [String; 2] {
+        [&self.window.first, &self.window.last]
+            .map(|end| end.as_ref().map_or("NULL".into(), |end| self.number(&self.key(end))))
     }
 
     pub(super) fn of_row(&self) -> String {
@@ -72,22 +134,23 @@ impl<'a> Buckets<'a> {
         let date =
             |function| format!("{function}({time}{})", if self.clock.is_date { "" } else { zone });
         let day = date("toDate32");
+        let second = match self.window.is_wide {
+            true => format!("toDateTime64(toStartOfSecond(toDateTime64({time}, 6{zone})), 0)"),
+            false => format!("toDateTime({time}{zone})"),
+        };
         match self.width {
-            Width::Elapsed(count, unit) if self.window.is_wide => {
-                let second =
-                    format!("toDateTime64(toStartOfSecond(toDateTime64({time}, 6{zone})), 0)");
-                let elapsed = match unit {
-                    "HOUR" => format!("toMinute({second}) * 60 + toSecond({second})"),
-                    "MINUTE" => format!("positiveModulo(toInt64({second}), {})", count * 60),
-                    _ => format!("positiveModulo(toInt64({second}), {count})"),
-                };
+            Width::Elapsed(..) if self.window.is_wide => {
+                let elapsed = format!("positiveModulo(toInt64({second}), {})", self.seconds());
                 format!("subtractSeconds({second}, {elapsed})")
             }
+            Width::Hour => {
+                rounded_down(&format!("toInt64({second}) - {}", past_the_hour(&second)), 3600)
+            }
             Width::Elapsed(count, unit) => {
-                format!("toStartOfInterval(toDateTime({time}{zone}), INTERVAL {count} {unit})")
+                format!("toStartOfInterval({second}, INTERVAL {count} {unit})")
             }
             Width::Hours(count) => {
-                format!("intDiv(toInt64({day}) * 24 + toHour({time}{zone}), {count})")
+                rounded_down(&format!("toInt64({day}) * 24 + toHour({time}{zone})"), count.into())
             }
             Width::Days(1) if !self.window.is_wide => date("toDate"),
             Width::Days(1) => day,
@@ -103,14 +166,23 @@ impl<'a> Buckets<'a> {
         }
     }
 
-    pub(super) fn fill(&self) -> String {
-        let step = match self.width {
+    /// Fills the gaps between the buckets that have rows.
+    pub(super) fn fill_gaps(&self) -> String {
+        format!("WITH FILL STEP {}", self.step())
+    }
+
+    fn step(&self) -> String {
+        match self.width {
             Width::Elapsed(count, unit) => format!("INTERVAL {count} {unit}"),
-            Width::Hours(_) => "1".into(),
+            Width::Hour | Width::Hours(_) => "1".into(),
             Width::Days(count) => count.to_string(),
             Width::Weeks(count) => (count * 7).to_string(),
             Width::Months(count) => format!("INTERVAL {count} MONTH"),
-        };
+        }
+    }
+
+    /// Fills the whole window.
+    pub(super) fn fill(&self) -> String {
         let from = self
             .window
             .first
@@ -123,12 +195,12 @@ impl<'a> Buckets<'a> {
             .as_ref()
             .map(|last| format!(" TO {} + 1", self.key(last)))
             .unwrap_or_default();
-        format!("WITH FILL{from}{to} STEP {step}")
+        format!("WITH FILL{from}{to} STEP {}", self.step())
     }
 
     /// Where the key is an ordinal, wraps `sql` to show each bucket's start in its place.
     pub(super) fn labelled(&self, sql: String, columns: &str, groups: &str) -> String {
-        let Width::Hours(_) = self.width else { return sql };
+        let (Width::Hour | Width::Hours(_)) = self.width else { return sql };
         let start = self.label("filled.bucket");
         format!(
             "SELECT {start} AS bucket, {columns} FROM ({sql}) AS filled ORDER BY filled.bucket{groups}"
@@ -137,17 +209,37 @@ impl<'a> Buckets<'a> {
 
     /// The start of the bucket with this key.
     pub(super) fn label(&self, key: &str) -> String {
-        let Width::Hours(count) = self.width else { return key.into() };
+        let zone = &self.clock.zone;
         let time = |value: &str, zone: &str| match self.window.is_wide {
             true => format!("toDateTime64({value}, 0{zone})"),
             false => format!("toDateTime({value}{zone})"),
         };
-        let wall_clock = time(&format!("{key} * {}", count * 3600), ", 'UTC'");
-        let wall_clock = format!("toString({wall_clock})");
-        let start = time(&wall_clock, &self.clock.zone);
-        // ClickHouse reads an hour that the clocks skipped as the hour before; the bucket starts after it.
-        format!("{start} + 3600 * (toString({start}) < {wall_clock})")
+        let seconds = format!("{key} * {}", self.seconds());
+        match self.width {
+            Width::Hour => {
+                let past = past_the_hour(&format!("toDateTime64({seconds}, 0{zone})"));
+                time(&format!("{seconds} + (3600 - {past}) % 3600"), zone)
+            }
+            Width::Hours(_) => {
+                let start = time(&format!("toString({})", time(&seconds, ", 'UTC'")), zone);
+                // ClickHouse reads a time that the clocks skipped as an earlier one. The bucket
+                // starts as much later as the two differ.
+                let read_as = time(&format!("toString({start})"), ", 'UTC'");
+                format!("{start} + greatest({seconds} - toInt64({read_as}), 0)")
+            }
+            _ => key.into(),
+        }
     }
+}
+
+/// In seconds, by the wall clock.
+fn past_the_hour(time: &str) -> String {
+    format!("(toMinute({time}) * 60 + toSecond({time}))")
+}
+
+/// `intDiv` rounds towards zero, which would give two buckets around 1970 the same number.
+fn rounded_down(number: &str, divisor: i64) -> String {
+    format!("toInt64(floor(({number}) / {divisor}))")
 }
 
 #[cfg(test)]
@@ -198,9 +290,9 @@ mod tests {
     }
 
     #[test]
-    fn only_buckets_of_several_hours_need_a_label_apart_from_their_key() {
+    fn only_buckets_of_hours_need_a_label_apart_from_their_key() {
         let label = |interval| with(interval, false, |it| it.label("k")).unwrap();
-        assert_eq!([label("hour"), label("day"), label("month")], ["k", "k", "k"]);
+        assert_eq!([label("15m"), label("day"), label("month")], ["k", "k", "k"]);
         assert!(label("6h").contains("k * 21600"));
     }
 

@@ -1,8 +1,9 @@
-//! Runs a plan with as many groups as fit the caps.
+//! Runs a plan with as many buckets and groups as fit the caps.
 
-use serde_json::Value;
-
-use super::plan::{AggregatePlan, Groups, OTHER};
+use super::{
+    extent::{Extent, Survey},
+    plan::{AggregatePlan, Groups, OTHER},
+};
 use crate::{
     actors::Fetched,
     call::{Call, QueryOptions},
@@ -21,18 +22,17 @@ pub(super) struct Fitted {
     pub(super) sql: String,
     pub(super) answer: Fetched,
     pub(super) kept: Groups,
+    /// `None` if it has the whole window.
+    pub(super) extent: Option<Extent>,
 }
 
-/// Runs the plan. If the caps would cut off its later buckets, runs it again with fewer groups.
+/// Runs the plan. If the caps would cut it short, runs it again with fewer groups or buckets.
 pub(super) async fn run(call: &Call, plan: &AggregatePlan<'_>, top: Groups) -> Result<Fitted> {
-    let fetch = async |sql: String| {
-        call.fetch(Request::new(sql, plan.params.clone())?, QueryOptions::advised(call.caps()))
-            .await
-    };
-    let ask = async |kept: Groups| {
-        let sql = plan.sql(kept);
-        let answer = fetch(sql.clone()).await?;
-        Result::<_>::Ok(Fitted { sql, answer, kept })
+    let ask = async |kept: Groups, extent: Option<Extent>| {
+        let sql = plan.sql(kept, extent.as_ref());
+        let request = Request::new(sql.clone(), plan.params.clone())?;
+        let answer = call.fetch(request, QueryOptions::advised(call.caps())).await?;
+        Result::<_>::Ok(Fitted { sql, answer, kept, extent })
     };
     // How many rows can be shown, if not all can.
     let room = |Fitted { sql, answer, .. }: &Fitted| {
@@ -42,23 +42,45 @@ pub(super) async fn run(call: &Call, plan: &AggregatePlan<'_>, top: Groups) -> R
         let shown = answer.rows.fitted(&extras, Audience::of(call.caller()), bytes).count;
         (answer.rows.is_partial() || shown < answer.rows.len()).then_some(shown)
     };
-    let mut outcome: Fitted = ask(top).await?;
-    let Some(count_sql) = plan.bucket_count_sql().filter(|_| !plan.groups.is_empty()) else {
-        return Ok(outcome);
-    };
-    if room(&outcome).is_none() {
-        return Ok(outcome);
+    let Some(buckets) = &plan.buckets else { return ask(top, None).await };
+    let mut whole = None;
+    if buckets.is_safe_to_fill() {
+        let outcome = ask(top, None).await?;
+        if room(&outcome).is_none() {
+            return Ok(outcome);
+        }
+        whole = Some(outcome);
     }
-    let (buckets, _): (usize, Value) = fetch(count_sql).await?.rows.first()?;
-    // The largest groups' rows may be longer than the rows that were measured, hence a second try.
+
+    let survey = Survey::take(call, plan, buckets).await?;
+    let max_rows = call.caps().rows;
+    let (mut outcome, count) = match (survey.count().filter(|count| *count <= max_rows), whole) {
+        (Some(count), Some(whole)) => (whole, count),
+        (Some(count), None) => (ask(top, None).await?, count),
+        (None, _) => {
+            let extent = survey.extent(max_rows);
+            let count = extent.count();
+            (ask(top, Some(extent)).await?, count)
+        }
+    };
+    // The rows that are kept may be longer than the rows that were measured, hence the second tries.
     for _ in 0..2 {
-        let Some(rows) = room(&outcome).filter(|_| outcome.kept != Groups::Largest) else { break };
+        let has_groups_to_drop = !plan.groups.is_empty() && outcome.kept != Groups::Largest;
+        let Some(rows) = room(&outcome).filter(|_| has_groups_to_drop) else { break };
         let fewer = outcome.kept.count().map_or(MAX_TOP, |before| before - 1);
         // One row of each bucket goes to the rest.
-        outcome = match (rows / buckets.max(1)).saturating_sub(1).min(fewer) {
-            0 => ask(Groups::Largest).await?,
-            count => ask(Groups::Top(count)).await?,
+        outcome = match (rows / count.max(1)).saturating_sub(1).min(fewer) {
+            0 => ask(Groups::Largest, outcome.extent).await?,
+            groups => ask(Groups::Top(groups), outcome.extent).await?,
         };
+    }
+    for _ in 0..2 {
+        let Some(rows) = room(&outcome) else { break };
+        let rows_per_bucket = match outcome.kept {
+            Groups::Top(groups) => groups + 1,
+            _ => 1,
+        };
+        outcome = ask(outcome.kept, Some(survey.extent(rows / rows_per_bucket))).await?;
     }
     Ok(outcome)
 }

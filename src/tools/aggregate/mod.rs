@@ -1,6 +1,8 @@
 //! `aggregate`: metrics over time buckets, without writing SQL.
 
 mod buckets;
+mod data_ends;
+mod extent;
 mod fit;
 mod notes;
 mod partial;
@@ -116,17 +118,19 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
     let plan = AggregatePlan {
         table: current.from,
         buckets: buckets.transpose()?,
-        conditions: [current.conditions, window.clone(), filters].concat(),
+        window,
+        conditions: [current.conditions, filters].concat(),
         groups,
         metrics,
         params,
     };
 
     let top = arguments.top.filter(|_| !plan.groups.is_empty()).map_or(Groups::All, Groups::Top);
-    let Fitted { sql, answer, kept } = fit::run(call, &plan, top).await?;
+    let Fitted { sql, answer, kept, extent } = fit::run(call, &plan, top).await?;
     let mut notes = Notes::default();
     notes.extend(current.notes);
     notes.extend((kept != top).then(|| fit::note(&plan, kept)));
+    notes.extend(extent.as_ref().map(|extent| extent.note.clone()));
     if plan.buckets.is_some() && answer.rows.is_partial() {
         notes.push("The newest buckets are cut off. Widen `interval`, or shorten the window.");
     }
@@ -139,16 +143,24 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
         let about_time = NoteKind::ValuesOf(time.clock.name.as_str().into());
         let has_range = answer.rows.notes.iter().any(|note| note.kind == about_time);
         if time.window.is_bounded() && !has_range && notes::is_blank(&answer.rows, &plan) {
-            notes.extend(time.clock.range_note(call, &subject, &window).await);
+            notes.extend(time.clock.range_note(call, &subject, &plan.window).await);
         }
         if let Some(buckets) = &plan.buckets {
             let labels = labels(&answer.rows);
             let age = answer.age.unwrap_or_default();
-            let reaches_end = !answer.rows.is_partial();
-            let found = partial::find(call, (time, buckets), &labels, reaches_end, age).await;
-            notes.extend(notes::on_partial(found.as_deref()));
-            fields.extend(found.clone().map(|found| ("partial", found.into())));
-            partial = found.unwrap_or_default();
+            let reaches =
+                extent.as_ref().map_or([true, !answer.rows.is_partial()], |extent| extent.reaches);
+            let cut = partial::find(call, (time, buckets), &labels, reaches, age).await;
+            let known = cut.as_deref().unwrap_or_default();
+            let short =
+                data_ends::find(call, (&plan, buckets, &time.clock), &answer.rows, known).await;
+            partial = labels;
+            partial.retain(|label| cut.iter().chain(&short).any(|found| found.contains(label)));
+            notes.extend(notes::on_partial(&partial));
+            if cut.is_none() || short.is_none() {
+                notes.push("The first and last buckets may be partial.");
+            }
+            fields.extend(cut.map(|_| ("partial", partial.clone().into())));
         }
         notes.extend(time.clock.note());
         notes.extend(
@@ -168,8 +180,8 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
         };
         Arc::new(move |rows, shown| Ok(chart::of_aggregate(&layout, rows, shown)))
     });
-    let extras =
-        Extras { age: answer.age, fields, notes, is_reduced: kept != top, ..Extras::default() };
+    let is_reduced = kept != top || extent.is_some_and(|extent| extent.leaves_out_rows);
+    let extras = Extras { age: answer.age, fields, notes, is_reduced, ..Extras::default() };
     Ok(Answer::Rows { rows: answer.rows, extras, chart })
 }
 

@@ -20,27 +20,25 @@ const PRUNED_TENTHS: u64 = 9;
 
 /// Whether the result looks as it would if no row matched.
 pub(super) fn is_blank(rows: &RowSet, plan: &AggregatePlan) -> bool {
+    rows.rows::<Vec<Value>>().flatten().all(|row| is_blank_row(&row, plan))
+}
+
+/// Whether the row looks like that of an empty bucket.
+pub(super) fn is_blank_row(row: &[Value], plan: &AggregatePlan) -> bool {
     let is_zero = |cell: &Value| {
         cell.is_null() || cell == 0.0 || cell.as_str().is_some_and(|it| it.parse() == Ok(0.0))
     };
-    let has_zeros = |row: Vec<Value>| {
-        let mut metrics = row.iter().rev().zip(plan.metrics.iter().rev());
-        metrics.all(|(cell, metric)| is_zero(cell) || !metric.is_total())
-    };
-    let has_totals = plan.metrics.iter().any(Metric::is_total);
-    rows.rows::<Vec<Value>>().flatten().all(|row| match has_totals {
-        true => has_zeros(row),
+    let mut metrics = row.iter().rev().zip(plan.metrics.iter().rev());
+    match plan.metrics.iter().any(Metric::is_total) {
+        true => metrics.all(|(cell, metric)| is_zero(cell) || !metric.is_total()),
         false => row.last().is_none_or(Value::is_null),
-    })
+    }
 }
 
-pub(super) fn on_partial(partial: Option<&[Value]>) -> Option<String> {
-    let Some(partial) = partial else {
-        return Some("The first and last buckets may be partial.".into());
-    };
+pub(super) fn on_partial(partial: &[Value]) -> Option<String> {
     (!partial.is_empty()).then(|| {
         format!(
-            "These buckets are partial, cut short by the window or still running, so do not compare their totals with the others': {}.",
+            "These buckets are partial, cut short by the window, the present time or where the data begins or ends, so do not compare their totals with the others': {}.",
             list_some(partial.iter().filter_map(Value::as_str))
         )
     })

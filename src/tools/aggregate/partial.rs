@@ -17,13 +17,13 @@ struct Cuts {
     current: Value,
 }
 
-/// Those of `labels`, which are in order, that are partial. `reaches_end` says that the last label
-/// is the window's last, and `age` how long ago they were read. `None` if it cannot be learnt.
+/// Those of `labels`, which are in order, that are partial. `reaches` says whether they include
+/// the window's first and last, and `age` how long ago they were read. `None` if it cannot be learnt.
 pub(super) async fn find(
     call: &Call,
     (time, buckets): (&Time, &Buckets<'_>),
     labels: &[Value],
-    reaches_end: bool,
+    reaches: [bool; 2],
     age: Duration,
 ) -> Option<Vec<Value>> {
     let Some(newest) = labels.last() else { return Some(Vec::new()) };
@@ -37,7 +37,7 @@ pub(super) async fn find(
             Cuts { first: first == 1, last: last == 1, current }
         }
     };
-    Some(cuts.among(labels, reaches_end))
+    Some(cuts.among(labels, reaches))
 }
 
 /// Whether the bucket that starts at `label`, and spans at most `days`, had surely ended by `now`.
@@ -88,9 +88,9 @@ fn cuts_query(
 }
 
 impl Cuts {
-    fn among(&self, labels: &[Value], reaches_end: bool) -> Vec<Value> {
+    fn among(&self, labels: &[Value], [reaches_start, reaches_end]: [bool; 2]) -> Vec<Value> {
         let is_partial = |(index, label): &(usize, &Value)| {
-            *index == 0 && self.first
+            *index == 0 && reaches_start && self.first
                 || index + 1 == labels.len() && reaches_end && self.last
                 || **label == self.current
         };
@@ -109,7 +109,7 @@ mod tests {
     fn the_partial_buckets_are_the_cut_ends_and_the_running_one() {
         let labels = [json!("mon"), json!("tue"), json!("wed")];
         let partial = |first, last, current, reaches_end| {
-            Cuts { first, last, current }.among(&labels, reaches_end)
+            Cuts { first, last, current }.among(&labels, [true, reaches_end])
         };
         assert!(partial(false, false, Value::Null, true).is_empty());
         assert_eq!(partial(true, true, Value::Null, true), ["mon", "wed"]);

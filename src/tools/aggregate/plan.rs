@@ -1,6 +1,6 @@
 //! The SQL for one call, from its checked arguments.
 
-use super::buckets::Buckets;
+use super::{buckets::Buckets, extent::Extent};
 use crate::{
     sql::{params::Params, quote, types::Class},
     tools::measure::{Clock, Field, Metric, Window},
@@ -42,20 +42,30 @@ pub(super) struct AggregatePlan<'a> {
     pub(super) groups: Vec<Field>,
     /// At least one.
     pub(super) metrics: Vec<Metric>,
+    /// What a row inside the window meets.
+    pub(super) window: Vec<String>,
+    /// What else a row must meet.
     pub(super) conditions: Vec<String>,
     pub(super) params: Params,
 }
 
 impl AggregatePlan<'_> {
-    fn rows(&self, also: Option<String>) -> String {
-        let conditions: Vec<_> = self.conditions.iter().cloned().chain(also).collect();
+    /// The FROM and WHERE for the rows that meet `times` and the plan's other conditions.
+    pub(super) fn rows(&self, times: &[String]) -> String {
+        let conditions = [times, &self.conditions].concat();
         match conditions.is_empty() {
             true => format!("FROM {}", self.table),
             false => format!("FROM {} WHERE {}", self.table, conditions.join(" AND ")),
         }
     }
 
-    pub(super) fn sql(&self, kept: Groups) -> String {
+    pub(super) fn sql(&self, kept: Groups, extent: Option<&Extent>) -> String {
+        let mut conditions = self.window.clone();
+        let numbers = extent.and_then(|extent| extent.numbers.as_ref());
+        if let Some((buckets, numbers)) = self.buckets.as_ref().zip(numbers) {
+            let number = buckets.number(&buckets.of_row());
+            conditions.push(format!("{number} BETWEEN {} AND {}", numbers.start(), numbers.end()));
+        }
         let mut names = Vec::from_iter(self.buckets.as_ref().map(|_| "bucket".to_owned()));
         let wanted = self.groups.iter().map(|it| &it.name);
         for wanted in wanted.chain(self.metrics.iter().map(|it| &it.name)) {
@@ -73,7 +83,7 @@ impl AggregatePlan<'_> {
         let with = kept.count().map_or(String::new(), |top| {
             format!(
                 "WITH (SELECT groupArray(group_hash) FROM (SELECT {id} AS group_hash {} GROUP BY group_hash ORDER BY {} DESC, group_hash LIMIT {top})) AS top_groups ",
-                self.rows(None),
+                self.rows(&conditions),
                 self.metrics[0].sql
             )
         });
@@ -91,7 +101,8 @@ impl AggregatePlan<'_> {
             values.zip(&names).map(|(value, name)| format!("{value} AS {name}")).collect();
         let select = select.join(", ");
         let keys = group_names.join(", ");
-        let rows = self.rows((kept == Groups::Largest).then(|| format!("has(top_groups, {id})")));
+        conditions.extend((kept == Groups::Largest).then(|| format!("has(top_groups, {id})")));
+        let rows = self.rows(&conditions);
 
         let Some(buckets) = &self.buckets else {
             let Some(first) = group_names.first() else { return format!("SELECT {select} {rows}") };
@@ -103,23 +114,15 @@ impl AggregatePlan<'_> {
             );
         };
         let keys = if keys.is_empty() { keys } else { format!(", {keys}") };
+        let fill = match (extent, numbers) {
+            (None, _) => format!(" {}", buckets.fill()),
+            (_, Some(_)) => format!(" {}", buckets.fill_gaps()),
+            (_, None) => String::new(),
+        };
         let sql = format!(
-            "{with}SELECT {} AS bucket, {select} {rows} GROUP BY bucket{keys} ORDER BY bucket {}{keys}",
+            "{with}SELECT {} AS bucket, {select} {rows} GROUP BY bucket{keys} ORDER BY bucket{fill}{keys}",
             buckets.of_row(),
-            buckets.fill(),
         );
         buckets.labelled(sql, &names.join(", "), &keys)
-    }
-
-    /// Counts the buckets of [`Self::sql`], the empty ones included.
-    pub(super) fn bucket_count_sql(&self) -> Option<String> {
-        let buckets = self.buckets.as_ref()?;
-        // Using the column keeps its ordering, and so its filling, from being optimised away.
-        Some(format!(
-            "SELECT count(), max(bucket) FROM (SELECT {} AS bucket {} GROUP BY bucket ORDER BY bucket {})",
-            buckets.of_row(),
-            self.rows(None),
-            buckets.fill()
-        ))
     }
 }

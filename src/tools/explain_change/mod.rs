@@ -63,7 +63,7 @@ arguments! {
     from: Option<String> = "ISO date or time, inclusive.",
     to: Option<String> = "Exclusive. Default: now.",
     last: Option<String> = "A span such as 24h, in place of from.",
-    baseline_from: Option<String> = "Default: the equal span just before.",
+    baseline_from: Option<String> = "Default: the span or month just before.",
     baseline_to: Option<String> = "Exclusive.",
     time_column: Option<String> = "Chosen if left out.",
     dimensions: Vec<String> = "Columns, Map keys or expressions. Chosen if left out.",

@@ -10,7 +10,7 @@ use crate::{
     call::CacheUse,
     error::{Error, Result},
     sql::Request,
-    tools::measure::{Clock, Window, invalid, of_timezone},
+    tools::measure::{Clock, Window, invalid, of_timezone, span},
 };
 
 const MICROS: i64 = 1_000_000;
@@ -113,16 +113,43 @@ fn bounds_query(wanted: &Wanted, clock: &Clock) -> Result<String> {
         }
         false => (micros(&now), micros(&now), &*clock.zone),
     };
+    // `last: "30d"` asks for thirty days, even if they happen to make a month.
+    let unit = wanted.last.and_then(span).map(|(_, unit)| unit);
+    let moved = |time: &str, sign| moved_by_period(time, sign, unit, zone);
     let earlier = match bounds(baseline) {
         [Some(start), Some(end)] => format!("{start}, {end}"),
-        [Some(start), None] => format!("{start}, {start} + (ends - starts)"),
-        [None, Some(end)] => format!("{end} - (ends - starts), {end}"),
-        [None, None] => "starts - (ends - starts), starts".into(),
+        [Some(start), None] => format!("{start}, {}", moved(&start, '+')),
+        [None, Some(end)] => format!("{}, {end}", moved(&end, '-')),
+        [None, None] => format!("{}, starts", moved("starts", '-')),
     };
     Ok(format!(
         "SELECT arrayMap(t -> (t, toString(toDateTime(intDiv(t, {MICROS}){zone}))), [{earlier}, starts, ends]), {now} FROM (SELECT {start} AS starts, {} AS ends)",
         end.unwrap_or(end_of_now)
     ))
+}
+
+/// `time` plus or minus the length of the period from `starts` to `ends`, all in Unix microseconds.
+/// Whole months or days are counted by the calendar of `zone`, but in nothing larger than `unit`.
+fn moved_by_period(time: &str, sign: char, unit: Option<&str>, zone: &str) -> String {
+    let elapsed = format!("{time} {sign} (ends - starts)");
+    if matches!(unit, Some("SECOND" | "MINUTE" | "HOUR")) {
+        return elapsed;
+    }
+    let date = |time: &str| format!("toDate32(toDateTime(intDiv({time}, {MICROS}){zone}))");
+    let midnight = |date: &str| format!("toInt64(toDateTime64({date}, 0{zone})) * {MICROS}");
+    let all = |test: &dyn Fn(&str) -> String| ["starts", "ends", time].map(test).join(" AND ");
+    let by = |unit: &str| {
+        let count =
+            format!("dateDiff('{}', {}, {})", unit.to_lowercase(), date("starts"), date("ends"));
+        midnight(&format!("{} {sign} toInterval{unit}({count})", date(time)))
+    };
+    let are_midnights = all(&|time| format!("{time} = {}", midnight(&date(time))));
+    let are_firsts = all(&|time| format!("toDayOfMonth({}) = 1", date(time)));
+    let by_calendar = match unit {
+        Some("DAY" | "WEEK") => by("Day"),
+        _ => format!("if({are_firsts}, {}, {})", by("Month"), by("Day")),
+    };
+    format!("if({are_midnights}, {by_calendar}, {elapsed})")
 }
 
 fn instant(micros: i64) -> String {
@@ -199,7 +226,7 @@ pub(super) fn unlike_note([baseline, current]: &[Period; 2]) -> Option<String> {
     let (before, after) = (baseline.length(), current.length());
     if (before - after).abs() as f64 > after as f64 * LENGTH_TOLERANCE {
         return Some(format!(
-            "The periods differ in length: {} against the baseline's {}. Counts and sums differ for that reason alone, so compare equal spans.",
+            "The periods differ in length: {} against the baseline's {}. Counts and sums differ for that reason alone.",
             in_words(after),
             in_words(before)
         ));

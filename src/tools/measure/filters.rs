@@ -74,7 +74,7 @@ async fn condition(
     let name = &field.sql;
     let kind = field.class();
     let is_single = |value: &Value| value.is_string() || value.is_number() || value.is_boolean();
-    Ok(match (op, filter.get("value")) {
+    let condition = match (op, filter.get("value")) {
         ("IS NULL" | "IS NOT NULL", None | Some(Value::Null)) => format!("{name} {op}"),
         ("=", Some(Value::Null)) => format!("{name} IS NULL"),
         ("!=", Some(Value::Null)) => format!("{name} IS NOT NULL"),
@@ -105,6 +105,12 @@ async fn condition(
             _ => return Err(malformed("uses `has` on a column that is not an array")),
         },
         _ => return Err(malformed("has an unknown op, or a value that does not suit it")),
+    };
+    // A row with no value is not one of those that the caller asked to leave out.
+    let excludes = matches!(op, "!=" | "NOT IN" | "NOT LIKE" | "NOT ILIKE") && !value.is_null();
+    Ok(match excludes && field.kind.is_nullable() {
+        true => format!("({condition} OR {name} IS NULL)"),
+        false => condition,
     })
 }
 

@@ -26,6 +26,8 @@ pub(in crate::tools) struct Metric {
 const TOTALS: &[&str] = &["count", "sum", "uniq"];
 /// After the point of a quantile's percentage.
 const MAX_DECIMALS: usize = 5;
+/// A Decimal with more digits after its point has no room for those that interpolation adds.
+const MAX_INTERPOLATED_SCALE: usize = 60;
 
 impl Metric {
     pub(in crate::tools) fn is_total(&self) -> bool {
@@ -86,19 +88,24 @@ impl Metric {
             (_, _, "count") => format!("count({value})"),
             (_, _, "uniq") => format!("uniqExact({value})"),
             (_, _, "min" | "max") if kind.is_scalar() => format!("{function}({value})"),
+            // The difference of two wide integers may overflow their own type.
+            (Class::Integer { bits: 32.., .. }, Some(level), _) => {
+                format!("quantileExactInclusive({level})(toFloat64({value}))")
+            }
             (Class::Integer { .. } | Class::Float, Some(level), _) => {
                 format!("quantileExactInclusive({level})({value})")
             }
-            // Interpolating would leave the type.
-            (Class::Decimal | Class::Date { .. } | Class::DateTime { .. }, Some(level), _) => {
-                format!("quantileExact({level})({value})")
+            (Class::Decimal, Some(level), _) => {
+                let (_, scale) = column.kind.precision_and_scale().unwrap_or_default();
+                decimal_quantile(level, value, scale)
             }
-            // A 64-bit sum wraps round silently.
-            (Class::Integer { bits: 64, .. }, None, "sum") => {
-                format!("sum(toInt128({value}))")
+            (Class::Date { .. } | Class::DateTime { .. }, Some(level), _) => {
+                time_quantile(level, &column)
             }
+            // No integer is wider, and an average is a float in any case.
+            (Class::Integer { bits: 256, .. }, None, "avg") => format!("avg(toFloat64({value}))"),
             (_, None, "sum" | "avg") if kind.is_number() || *kind == Class::Bool => {
-                format!("{function}({value})")
+                format!("{function}({})", widened(&column))
             }
             _ => return Err(unfit("Use count or uniq for it, or name a numeric column.".into())),
         };
@@ -114,6 +121,53 @@ impl Metric {
             note,
         })
     }
+}
+
+/// The number in a type that has room for its sum, since a sum wraps round silently.
+fn widened(Field { sql, kind, .. }: &Field) -> String {
+    match (kind.class(), kind.precision_and_scale()) {
+        (Class::Integer { bits: 64, .. }, _) => format!("toInt128({sql})"),
+        (Class::Integer { bits: 128, .. }, _) => format!("toInt256({sql})"),
+        // ClickHouse sums every Decimal of up to 38 digits in 38 digits.
+        (_, Some((19..=38, scale))) => format!("toDecimal256({sql}, {scale})"),
+        _ => sql.clone(),
+    }
+}
+
+/// Interpolates between the two nearest values, which ClickHouse itself does only in floats.
+fn decimal_quantile(level: &str, value: &str, scale: usize) -> String {
+    let digits = level.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+    if scale > MAX_INTERPOLATED_SCALE {
+        return format!("quantileExactInclusive({level})(toFloat64({value}))");
+    }
+    let place = format!("(toDecimal128('{level}', {digits}) * (count({value}) - 1))");
+    let [below, above] = match level {
+        // The median's two values can be had without the cost of sorting an array.
+        "0.50" => ["Low", "High"].map(|side| format!("quantileExact{side}(0.5)({value})")),
+        // With no size given, groupArray fails past 16 million values.
+        _ => [1, 2].map(|next| {
+            format!("arraySort(groupArray({})({value}))[toInt64({place}) + {next}]", u32::MAX)
+        }),
+    };
+    let [below, above] = [below, above].map(|it| format!("toDecimal256({it}, {scale})"));
+    let between = format!("{below} + ({above} - {below}) * ({place} - floor({place}))");
+    format!("if(count({value}) = 0, NULL, {between})")
+}
+
+/// Interpolates between the two nearest dates or times, to the nearest that their type can hold.
+fn time_quantile(level: &str, Field { sql: value, kind, .. }: &Field) -> String {
+    let number = match *kind.class() {
+        Class::DateTime { wide: true, scale, .. } => {
+            let seconds = format!("toDecimal128({value}, {scale})");
+            let between = decimal_quantile(level, &seconds, scale.into());
+            format!("toDecimal128(round({between}, {scale}), {scale})")
+        }
+        _ => {
+            let between = format!("quantileExactInclusive({level})(toInt64({value}))");
+            format!("if(count({value}) = 0, NULL, toInt64(floor(ifNotFinite({between}, 0) + 0.5)))")
+        }
+    };
+    format!("CAST({number} AS Nullable({}))", kind.unwrapped())
 }
 
 /// The function in lower case, and its argument. Only a count of rows has none.
@@ -225,7 +279,7 @@ mod tests {
     fn a_metric_stays_exact_in_its_columns_type() {
         assert_eq!(sql("sum", "Nullable(UInt64)").unwrap(), "sum(toInt128(x))");
         assert!(sql("p95", "Float64").unwrap().contains("quantileExactInclusive(0.95)(x)"));
-        assert!(sql("p95", "Decimal(9, 2)").unwrap().contains("quantileExact(0.95)(x)"));
+        assert!(!sql("p95", "Decimal(9, 2)").unwrap().contains("Float"));
         for (function, kind) in
             [("sum", "String"), ("avg", "Date"), ("p50", "String"), ("min", "Array(UInt8)")]
         {

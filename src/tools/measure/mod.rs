@@ -18,6 +18,6 @@ pub(super) use self::{
     field::Field,
     filters::conditions,
     metrics::Metric,
-    source::{count_note, current_rows, invalid, of_timezone, probe},
+    source::{PROBE_TIME, count_note, current_rows, invalid, of_timezone, probe},
     window::{Window, span},
 };

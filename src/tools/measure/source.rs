@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The longest that a call waits for something that it can do without.
-const PROBE_TIME: Duration = Duration::from_secs(3);
+pub(in crate::tools) const PROBE_TIME: Duration = Duration::from_secs(3);
 /// Columns are always named through this alias of the table, so that no output name can shadow one.
 pub(super) const ALIAS: &str = "src";
 const SMALL_ANSWER: Caps = Caps { rows: 1, bytes: 16 << 10 };

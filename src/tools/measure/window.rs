@@ -11,6 +11,8 @@ use crate::{error::Result, sql::params::instant::WIDE_YEARS};
 
 /// What Date and DateTime can hold in any zone. Outside it they wrap round.
 const NARROW_YEARS: Range<i32> = 1971..2100;
+const DATETIME_YEARS: Range<i32> = 1970..2106;
+const YEAR_SECONDS: i64 = 31_556_952;
 /// Of units in a span. So many years, in months, still fit a `u32`.
 const MAX_COUNT: u32 = 1_000_000;
 
@@ -54,6 +56,8 @@ pub(in crate::tools) struct Window {
     pub(in crate::tools) is_wide: bool,
     /// Whether it starts before [`NARROW_YEARS`], and whether it ends after them.
     is_far: [bool; 2],
+    /// Roughly its length in seconds, where an open end is as far as the column's type reaches.
+    pub(in crate::tools) most_seconds: i64,
 }
 
 impl Window {
@@ -118,6 +122,15 @@ impl Window {
         Self::of(Some(start), Some(end), None, [None; 2], clock)
     }
 
+    /// Between two times in the clock's zone. An end that no column could hold is left open.
+    pub(in crate::tools) fn on_wall_clock(range: &Range<NaiveDateTime>, clock: &Clock) -> Self {
+        let times = [range.start, range.end]
+            .map(|time| Some(time).filter(|time| WIDE_YEARS.contains(&time.year())));
+        let [start, end] =
+            times.map(|time| Some(Moment { time: time?, is_utc: false }.sql(&clock.zone)));
+        Self::of(start, end, None, times, clock)
+    }
+
     /// `times` are roughly the bounds, where they are known.
     fn of(
         start: Option<String>,
@@ -134,6 +147,11 @@ impl Window {
             times[0].is_some_and(|time| time.year() < NARROW_YEARS.start),
             times[1].is_some_and(|time| time.year() >= NARROW_YEARS.end),
         ];
+        let years = if clock.is_wide { WIDE_YEARS } else { DATETIME_YEARS };
+        let seconds = |time: Option<NaiveDateTime>, year: i32| {
+            time.map_or(i64::from(year - 1970) * YEAR_SECONDS, |time| time.and_utc().timestamp())
+        };
+        let most_seconds = seconds(times[1], years.end) - seconds(times[0], years.start);
         let just_before =
             |instant: &String| format!("toDateTime64({instant}, 6{zone}) - INTERVAL 1 MICROSECOND");
         let last = end.as_ref().map(just_before).or(now);
@@ -149,11 +167,11 @@ impl Window {
                 false => format!("toDate32({}{zone}) + 1", just_before(start)),
             });
             let until = last.clone().map(|last| ("<=", last));
-            return Self { first, last, start, end, until, is_wide, is_far };
+            return Self { first, last, start, end, until, is_wide, is_far, most_seconds };
         }
         let until = end.clone().or_else(|| last.as_ref().map(|now| format!("{now} + 1")));
         let until = until.map(|until| ("<", until));
-        Self { first: start.clone(), last, start, end, until, is_wide, is_far }
+        Self { first: start.clone(), last, start, end, until, is_wide, is_far, most_seconds }
     }
 
     pub(in crate::tools) fn is_bounded(&self) -> bool {

@@ -330,7 +330,7 @@ fn merging_engines_are_read_rightly() {
 #[test]
 fn a_time_column_that_prunes_nothing_is_noted() {
     let database = CLICKHOUSE.database_with(
-        "CREATE TABLE t ENGINE = MergeTree ORDER BY keyed AS SELECT toDateTime('2026-01-01') + number AS keyed, toDateTime('2026-01-01') + cityHash64(number) % 300000 AS loose FROM numbers(300000)",
+        "CREATE TABLE t ENGINE = MergeTree ORDER BY keyed AS SELECT toDateTime('2026-01-01') + number AS keyed, toDateTime('2026-01-01') + cityHash64(number) % 345600 AS loose FROM numbers(345600)",
     );
     let client = Setup::new().database(&database).stdio();
     let notes = |column| {

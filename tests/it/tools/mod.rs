@@ -9,6 +9,7 @@ mod current_rows;
 mod defined_tools;
 mod explain_change;
 mod exports;
+mod figures;
 mod long_calls;
 mod real_tables;
 mod results;
