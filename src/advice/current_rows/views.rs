@@ -74,10 +74,9 @@ impl CurrentRows {
         if corrected == tree {
             return Ok(());
         }
-        // Out of its view, a SELECT would lose the rights and the settings that it runs with.
-        let stands_alone = view.parameters().is_empty()
-            && !view.has_own_rights()
-            && tree.setting_names().is_empty();
+        // A caller may not be allowed to send the settings that a view holds.
+        let stands_alone = tree.setting_names().is_empty()
+            && discovery::is_only_its_query(&call.catalogue(), view).await?;
         let is_corrected = match corrected.print().filter(|_| stands_alone) {
             Some(subquery) => self.adopt(call, subquery).await?,
             None => false,

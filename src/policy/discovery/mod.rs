@@ -15,5 +15,5 @@ pub(crate) use self::{
     related::{layout, neighbours},
     schema::{keys, schema},
     search::search,
-    stale_rows::{has_masked_rows, may_pass_on_stale_rows},
+    stale_rows::{has_masked_rows, is_only_its_query, may_pass_on_stale_rows},
 };

@@ -4,7 +4,10 @@ use crate::{
     catalogue::{
         TTL,
         engines::{DELETE_FLAGS, Merging},
-        lookups,
+        lookups::{
+            self,
+            row_policies::{self, Filtering},
+        },
     },
     error::Result,
     policy::{ScopedCatalogue, TableSchema, VisibleTable},
@@ -39,6 +42,23 @@ pub(crate) async fn may_pass_on_stale_rows(
         }
     }
     Ok(false)
+}
+
+/// Whether the view gives the same rows as its SELECT would by itself. It may not if it has
+/// parameters, rights or a row policy of its own.
+pub(crate) async fn is_only_its_query(
+    scoped: &ScopedCatalogue,
+    view: &VisibleTable,
+) -> Result<bool> {
+    let runs_as_reader = view.table.parsed().is_some_and(|definition| !definition.has_own_rights);
+    if !runs_as_reader || !view.table.parameters().is_empty() {
+        return Ok(false);
+    }
+    let filtering = match view.catalogue.filtering(&view.table) {
+        Some(tried) => tried.clone(),
+        None => row_policies::any(&scoped.reader_in(view.database()).await?, &view.table).await?,
+    };
+    Ok(matches!(filtering, Filtering::Missing))
 }
 
 /// Whether the table's size takes in rows that a lightweight DELETE has masked.

@@ -289,11 +289,6 @@ impl VisibleTable {
         self.merging().is_some() && self.reads(|it| it.is_distributed() && !it.is_sharded_by(key))
     }
 
-    /// Whether it is a view that runs with other rights than its reader's.
-    pub(crate) fn has_own_rights(&self) -> bool {
-        self.table.parsed().is_some_and(|definition| definition.has_own_rights)
-    }
-
     /// Whether its rows are in a shard table of which nothing could be learnt.
     pub(crate) fn has_unknown_shards(&self) -> bool {
         self.catalogue.tables.storage(&self.table).is_distributed()

@@ -187,6 +187,37 @@ fn a_view_gives_the_current_rows_of_its_tables() {
 }
 
 #[test]
+fn a_corrected_view_keeps_its_row_policies() {
+    let policy = |table: &str| {
+        format!(
+            "<databases><default><{table}><filter>id = 1</filter></{table}></default></databases>"
+        )
+    };
+    let users =
+        user_xml("on_table", "level1", &policy("t")) + &user_xml("on_view", "level1", &policy("v"));
+    let clickhouse = ClickHouse::with_accounts(*ENGINE, &[], "", &users);
+    clickhouse.run(
+        "CREATE TABLE t (id UInt8, total UInt8) ENGINE = ReplacingMergeTree ORDER BY id
+         SYSTEM STOP MERGES t
+         INSERT INTO t VALUES (1, 10), (2, 100)
+         INSERT INTO t VALUES (1, 10)
+         CREATE VIEW v AS SELECT * FROM t",
+    );
+    let scopes = json!({"open": {}, "named": {"allowedTables": ["t", "v"]}});
+    let as_user = |user: &str| {
+        Setup::at(&clickhouse.url()).user(user).database("default").scopes(scopes.clone()).http()
+    };
+    let on_table = as_user("on_table");
+    let on_view = as_user("on_view");
+    for key in ["open", "named"] {
+        assert_total(&on_table.client_with(key), "v", 10);
+        let reply = measure(&on_view.client_with(key), "v", "sum(total)", json!({}));
+        assert_eq!(reply["rows"], json!([[20]]), "{}", reply.text);
+        reply.says("ok", "may pass on old versions");
+    }
+}
+
+#[test]
 fn a_summing_table_keeps_its_zeros_and_says_what_it_cannot_keep() {
     let server = server();
     for key in KEYS {
