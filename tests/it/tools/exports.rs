@@ -414,3 +414,16 @@ fn parquet_keeps_a_repeated_hour_and_a_repeated_key() {
         assert_eq!(from_parquet("countIf(toUnixTimestamp(t) = n)", &file(&reply)), "200000");
     }
 }
+
+#[test]
+fn parquet_has_instants_for_times_whose_type_names_no_zone() {
+    let folder = Folder::new();
+    let client = folder.on(Setup::new()).stdio();
+    let sql = "SELECT toDateTime(1792891800) AS t, toNullable(toDateTime64(t, 6)) AS fine, map('k', t) AS m
+        SETTINGS session_timezone = 'Europe/Berlin'";
+    let select = "toUnixTimestamp(t), toUnixTimestamp(fine), toUnixTimestamp(m['k'])";
+    assert_eq!(
+        from_parquet(select, &file(&export(&client, "parquet", sql))),
+        "1792891800\t1792891800\t1792891800"
+    );
+}
