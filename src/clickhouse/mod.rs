@@ -26,7 +26,7 @@ pub(crate) use self::{
         row_set::RowSet,
         row_sink::RowSink,
         typed_rows::{Fetch, LookupRow, ROWS_A_BATCH, TypedRows, in_batches, lossy},
-        values::{Nested, is_null, write_cell},
+        values::{Nested, write_cell},
     },
 };
 use crate::config::{ClickHouseConfig, Login};

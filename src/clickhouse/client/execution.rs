@@ -19,7 +19,6 @@ use crate::{
             scope_settings::{Required, ScopeSettings},
         },
         decode::{
-            exact_sink::{Conversions, FirstReply, Outcome, SecondReply},
             reply::{HttpReply, Reading},
             sink::Sink,
             typed_rows::{Fetch, TypedRows},
@@ -94,84 +93,25 @@ impl<'a, T, F> Exchange<'a, T> for F where
 pub(crate) struct Execution<'a> {
     client: &'a LoginClient,
     run: Run<'a>,
-    /// What is sent, which differs from the run's only when the query is sent in a second form.
-    sql: Cow<'a, str>,
-    id: Cow<'a, str>,
     stage: Stage,
     reply: Option<HttpReply>,
 }
 
 impl<'a> Execution<'a> {
     pub(crate) fn new(client: &'a LoginClient, run: Run<'a>) -> Self {
-        Self {
-            client,
-            sql: run.query.sql().into(),
-            id: run.id.into(),
-            run,
-            stage: Stage::Idle,
-            reply: None,
-        }
+        Self { client, run, stage: Stage::Idle, reply: None }
     }
 
     /// Runs the query, and streams its reply into `sink`.
     pub(crate) async fn read<S: Sink>(&mut self, mut sink: S) -> Result<S::Output> {
-        let Run { query, scope_settings, .. } = self.run;
-        if !query.is_select() {
-            return Box::pin(self.read_into(&mut sink)).await;
-        }
-        let needs_instants = sink.needs_instants();
-        let mut first = FirstReply::new(&mut sink);
-        let outcome = self.on_any_replica(async |this: &mut Self, attempt: &Attempt| {
-            first.zone =
-                needs_instants.then(|| attempt.account.timezone_for(query, scope_settings).into());
-            this.read_or_restart(attempt, &mut first).await
-        });
-        match outcome.await? {
-            Outcome::Exact(output) => Ok(output),
-            Outcome::Inexact(conversions) => Box::pin(self.read_converted(sink, conversions)).await,
-        }
-    }
-
-    async fn read_converted<S: Sink>(
-        &mut self,
-        mut sink: S,
-        conversions: Conversions,
-    ) -> Result<S::Output> {
-        // Without a KILL, nothing tells when the first query has ended and its id is free.
-        let may_run_on = matches!(&self.stage, Stage::Sent { account, .. } if !account.can_kill);
-        self.stop().await;
-        if may_run_on {
-            self.id = format!("{}-2", self.run.id).into();
-        }
-        self.sql = self.run.query.selecting(&conversions.select_list)?.into();
-        let mut second = SecondReply::new(&mut sink, conversions);
-        match self.read_into(&mut second).await {
-            // A query that cannot be a subquery is read as it is, and its result has a note.
-            Err(Error { kind: Kind::QueryFailed | Kind::NotFound, .. }) if !second.has_begun => {
-                self.sql = self.run.query.sql().into();
-                self.read_into(&mut sink).await
-            }
-            result => result,
-        }
-    }
-
-    async fn read_into<S: Sink>(&mut self, sink: &mut S) -> Result<S::Output> {
         self.on_any_replica(async |this: &mut Self, attempt: &Attempt| {
-            this.read_or_restart(attempt, sink).await
+            let result = this.read_once(attempt, &mut sink).await;
+            if !matches!(result, Ok(Reading::Certain(_))) {
+                sink.restart();
+            }
+            result
         })
         .await
-    }
-
-    async fn read_or_restart<S: Sink>(
-        &mut self,
-        attempt: &Attempt,
-        sink: &mut S,
-    ) -> Result<Reading<S::Output>, Failure> {
-        let result = self.read_once(attempt, sink).await;
-        if !matches!(result, Ok(Reading::Certain(_))) {
-            sink.restart();
-        }
-        result
     }
 
     /// Runs a look-up, whose rows the clickhouse crate reads.
@@ -205,7 +145,7 @@ impl<'a> Execution<'a> {
 
     /// Why there was no answer in time, which tells the caller whether the query is to blame.
     pub(crate) fn timed_out(&self, limit: Duration) -> Error {
-        let seconds = limit.as_millis() as f64 / 1000.0;
+        let seconds = limit.as_secs_f64();
         if !self.client.replicas.are_located() {
             Kind::Unavailable
                 .because("The demo ClickHouse is still being downloaded or started.")
@@ -323,7 +263,7 @@ impl<'a> Execution<'a> {
         query.set("default_format", sink.format());
         let reply = self.client.send(query, &attempt.replica, attempt.socket).await?;
         let reply = self.reply.insert(reply);
-        check_id(&attempt.account, &self.id, reply.query_id.as_deref())?;
+        check_id(&attempt.account, self.run.id, reply.query_id.as_deref())?;
         if reply.format.as_deref().is_some_and(|format| format != sink.format()) {
             return Err(altered("default_format"));
         }
@@ -344,14 +284,13 @@ impl<'a> Execution<'a> {
     /// The request for `attempt`. From here on, the query is taken to be running.
     fn begin(&mut self, attempt: &Attempt, is_bulk: bool) -> Result<HttpQuery<'a>, Failure> {
         let Attempt { replica, account, required, delivery, .. } = attempt;
-        let Run { query, caller, scope_settings, trace_headers, deadline, timeout, .. } = self.run;
-        let id = &*self.id;
+        let Run { query, id, caller, scope_settings, trace_headers, deadline, timeout } = self.run;
         account.check(query, timeout).map_err(Failure::Answered)?;
         let mut settings = account.settings(query, deadline - Instant::now(), caller, is_bulk);
         scope_settings.add(required, &mut settings);
         let sql = match account.keeps_query_ids {
-            true => self.sql.clone(),
-            false => Cow::from(format!("{}{}", id_comment(id), self.sql)),
+            true => Cow::from(query.sql()),
+            false => Cow::from(format!("{}{}", id_comment(id), query.sql())),
         };
         let mut request = HttpQuery {
             sql,
@@ -391,7 +330,7 @@ impl<'a> Execution<'a> {
     /// Returns once ClickHouse has ended the query, or after two seconds.
     pub(crate) async fn stop(&mut self) {
         let client = self.client;
-        let id = &*self.id;
+        let id = self.run.id;
         let mut reply = self.reply.take();
         let stage = std::mem::take(&mut self.stage);
         if let Stage::Learning(replica) | Stage::Sent { replica, .. } = &stage

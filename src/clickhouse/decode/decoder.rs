@@ -8,7 +8,7 @@ use super::{
     row_mask::RowMask,
     row_set::{Overflow, RowSet},
     sink::Flow,
-    values::{start_of_value, write_cell, write_text},
+    values::{write_cell, write_text},
 };
 use crate::{
     clickhouse::client::failure::{MAX_EXCEPTION, exception, unreadable},
@@ -231,7 +231,7 @@ fn write_row(line: &[u8], clipped: &[usize], kinds: &[Class], out: &mut Vec<u8>)
         let Some(end) = ends.next() else { return false };
         out.push(if index == 0 { b'[' } else { b',' });
         if clipped.contains(&index) && is_cut(&[index], kinds) {
-            let cell = start_of_value(&line[start..end]);
+            let cell = &line[start..end];
             // The cut may have split a character.
             let whole = str::from_utf8(cell)
                 .err()
@@ -252,7 +252,7 @@ fn type_notes(columns: &[String], kinds: &[Class]) -> Vec<String> {
         let name = clip(name, QUOTED_CHARS);
         match kind.find(&|kind| matches!(kind, Class::State(_) | Class::Mixed))? {
             Class::State(function) => Some(format!("`{name}` holds aggregate states, shown as <state>. Read it with {}.", merge_function(function))),
-            _ => Some(format!("`{name}` mixes types, and a value whose type is in doubt is shown as text. Cast it to be sure.")),
+            _ => Some(format!("`{name}` mixes types, so each value's JSON type is inferred from its text. Cast it to be sure.")),
         }
     });
     notes.take(5).collect()

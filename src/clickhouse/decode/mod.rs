@@ -1,7 +1,6 @@
 //! Reads ClickHouse's replies as they stream in.
 
 pub(crate) mod decoder;
-pub(super) mod exact_sink;
 pub(super) mod reply;
 pub(super) mod row_mask;
 pub(crate) mod row_set;

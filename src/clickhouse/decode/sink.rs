@@ -32,11 +32,6 @@ pub(crate) trait Sink {
     /// The output format to ask ClickHouse for.
     fn format(&self) -> &'static str;
 
-    /// Whether it must have every time in UTC.
-    fn needs_instants(&self) -> bool {
-        false
-    }
-
     /// Forgets all that was fed, because the attempt failed and another may follow.
     fn restart(&mut self);
 

@@ -1,46 +1,11 @@
 //! One TSV cell to JSON, with nothing rounded or replaced.
 
-use crate::sql::{
-    quote::unescape,
-    types::{Class, Type},
-};
+use crate::sql::{quote::unescape, types::Class};
 
 /// Integers past this lose digits in a JavaScript client, so they become strings.
 const MAX_SAFE: &[u8] = b"9007199254740991";
 const STATE: &[u8] = b"\"<state>\"";
 const MAX_DEPTH: usize = 100;
-/// A Dynamic or Variant value is selected with its type as `(mark, type, value)`. No string looks
-/// like that, since a string's quotes are escaped.
-pub(super) const TYPED_MARK: &str = "__mcp_typed";
-
-/// The type's name and the rest of the cell, for a value that was selected with its type.
-fn typed(cell: &[u8]) -> Option<(&[u8], &[u8])> {
-    let mut rest =
-        Nested(cell.strip_prefix(b"('")?.strip_prefix(TYPED_MARK.as_bytes())?.strip_prefix(b"',")?);
-    let name = rest.quoted(b'\'')?;
-    rest.eat(b',')?;
-    Some((name, rest.0))
-}
-
-pub(crate) fn is_null(cell: &[u8]) -> bool {
-    cell == b"\\N" || typed(cell).is_some_and(|(_, rest)| rest == b"NULL)")
-}
-
-/// The value's own text, in a cell whose end is missing.
-pub(super) fn start_of_value(cell: &[u8]) -> &[u8] {
-    typed(cell).map_or(cell, |(_, rest)| rest.strip_prefix(b"'").unwrap_or(rest))
-}
-
-/// `None` for a value that does not say its type, which must not be guessed from its text.
-fn write_typed(cell: &[u8], out: &mut Vec<u8>) -> Option<()> {
-    let (name, rest) = typed(cell)?;
-    let value = Nested(rest.strip_suffix(b")")?);
-    match name {
-        // The commonest types need no parsing.
-        b"String" | b"Int64" | b"Bool" | b"None" => value.whole(&Class::Mixed, out),
-        _ => value.whole(Type::of(str::from_utf8(&unescape(name, None)).ok()?).class(), out),
-    }
-}
 
 /// Appends the cell's JSON. Text that does not fit its type is passed on as a string.
 pub(crate) fn write_cell(cell: &[u8], kind: &Class, out: &mut Vec<u8>) {
@@ -51,7 +16,8 @@ pub(crate) fn write_cell(cell: &[u8], kind: &Class, out: &mut Vec<u8>) {
         Class::Integer { .. } | Class::Float | Class::Bool => write_bare(cell, kind, out),
         Class::Json(decimals) => write_json(&unescape(cell, None), decimals, out),
         Class::Array(_) | Class::Tuple(_) | Class::Map(..) => Nested(cell).whole(kind, out),
-        Class::Mixed => write_typed(cell, out),
+        Class::Mixed if cell.starts_with(b"{\"") => write_json(&unescape(cell, None), &[], out),
+        Class::Mixed if !cell.starts_with(b"'") && cell != b"NULL" => Nested(cell).whole(kind, out),
         _ => None,
     };
     if written.is_none() {

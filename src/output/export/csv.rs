@@ -7,7 +7,7 @@ use super::{
     fault::ExportFault,
 };
 use crate::{
-    clickhouse::{is_null, write_cell},
+    clickhouse::write_cell,
     sql::{quote::unescape, types::Class},
 };
 
@@ -49,11 +49,11 @@ impl Encoder for Csv {
             let kind = kind.class();
             match kind {
                 // Readers skip a blank line, and so would lose the row.
-                _ if is_null(cell) && count == 1 => {
+                _ if cell == b"\\N" && count == 1 => {
                     seen.lone_null = matches!(kind, Class::String | Class::Mixed | Class::Other);
                     buffer.extend_from_slice(b"\"\"");
                 }
-                _ if is_null(cell) => {}
+                _ if cell == b"\\N" => {}
                 Class::Integer { .. }
                 | Class::Float
                 | Class::Decimal
@@ -77,10 +77,10 @@ impl Encoder for Csv {
                 Class::Mixed => {
                     json.clear();
                     write_cell(cell, kind, json);
-                    match serde_json::from_slice::<String>(json) {
-                        Ok(text) => write_text(text.as_bytes(), seen, buffer),
-                        Err(_) if is_number(json) => buffer.extend_from_slice(json),
-                        Err(_) => write_text(json, seen, buffer),
+                    match json.first() {
+                        Some(b'[' | b'{') => write_text(json, seen, buffer),
+                        _ if is_number(cell) => buffer.extend_from_slice(cell),
+                        _ => write_text(&unescape(cell, None), seen, buffer),
                     }
                 }
                 _ if is_plain => quote(cell, seen, buffer, |out| out.extend_from_slice(cell)),

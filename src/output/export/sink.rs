@@ -11,7 +11,6 @@ use tokio::{
 use super::{
     conversion::{Conversion, FirstRows, Target, Written},
     fault::ExportFault,
-    format::Format,
 };
 use crate::{
     clickhouse::{
@@ -137,10 +136,6 @@ impl Sink for FileSink<'_> {
 
     fn format(&self) -> &'static str {
         self.query.validated().format()
-    }
-
-    fn needs_instants(&self) -> bool {
-        matches!(self.order.target.format, Format::Parquet)
     }
 
     fn restart(&mut self) {

@@ -34,9 +34,7 @@ pub(super) fn is_exact(kind: &ParameterType, value: &Value) -> bool {
         (Float, Value::String(text)) => {
             text.parse::<f64>().is_ok() && !text.contains(|c: char| c.is_ascii_digit())
         }
-        (Decimal { .. }, Value::String(text)) if text.contains(['e', 'E']) => text
-            .parse::<serde_json::Number>()
-            .is_ok_and(|number| accept(kind, &number.into()).is_some()),
+        (Decimal { .. }, Value::String(text)) => without_exponent(text).is_some_and(accepts),
         (Date { .. } | DateTime { .. }, Value::Number(number)) => {
             binding::digits(number).is_ok_and(|text| is_exact(kind, &text.into()))
         }
@@ -46,11 +44,30 @@ pub(super) fn is_exact(kind: &ParameterType, value: &Value) -> bool {
                 if is_wide { whole.parse::<i64>().is_ok() } else { whole.parse::<u32>().is_ok() };
             fits && fraction.trim_end_matches('0').len() <= scale.into()
         }
+        // West of Greenwich, the first instant of a DateTime is in the last hours of 1969.
+        (DateTime { .. }, Value::String(text))
+            if ("1969-12-31 12".."1969-12-31 24").contains(&text.as_str()) =>
+        {
+            true
+        }
         // Whether ClickHouse reads the name of a month or a zone depends on the account's settings.
         (DateTime { .. }, Value::String(text)) if has_word(text) => true,
         (Date { .. } | DateTime { .. }, Value::String(text)) => accepts(with_dashes(text)),
         _ => false,
     }
+}
+
+/// Moves the point as text, since a float would lose a long Decimal's digits.
+fn without_exponent(text: &str) -> Option<String> {
+    let (number, exponent) = text.split_once(['e', 'E'])?;
+    let exponent = isize::from(exponent.parse::<i8>().ok()?);
+    let (sign, number) = number.strip_prefix('-').map_or(("", number), |rest| ("-", rest));
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let zeros = "0".repeat(exponent.unsigned_abs());
+    let digits = format!("{zeros}{whole}{fraction}{zeros}");
+    let point = (zeros.len() + whole.len()).checked_add_signed(exponent)?;
+    let (whole, fraction) = digits.split_at_checked(point)?;
+    Some(format!("{sign}{whole}.{fraction}"))
 }
 
 fn has_word(text: &str) -> bool {
@@ -88,6 +105,10 @@ fn from_notation(text: &str) -> Option<Value> {
             "" => {}
             word @ ("null" | "true" | "false") => json += word,
             number => json += &Value::from(number).to_string(),
+        }
+        // ClickHouse allows a comma after the last item, and JSON does not.
+        if matches!(sign, "]" | "}") && json.ends_with(',') {
+            json.pop();
         }
         json += sign;
     }

@@ -6,7 +6,6 @@ use super::{
     checked::{CheckedStatement, ReadOnly},
     limit, read_only,
 };
-use crate::sql::tokens::Tokens;
 use crate::{
     error::{Error, Result},
     sql::{
@@ -166,27 +165,6 @@ impl ValidatedQuery {
 
     pub(crate) fn sql(&self) -> &str {
         &self.sql
-    }
-
-    /// Whether it can stand in a FROM clause.
-    pub(crate) fn is_select(&self) -> bool {
-        self.statement.is_select()
-    }
-
-    /// The SQL that selects `list` from this query's result. The closing SETTINGS and FORMAT stay
-    /// outermost, as some have no effect in a subquery.
-    pub(crate) fn selecting(&self, list: &str) -> Result<String> {
-        let tokens = Tokens::new(&self.sql)?;
-        let outermost: Vec<_> = tokens.level(0..tokens.len()).collect();
-        let last_select = outermost.rsplit(|at| tokens.is_any(*at, &["SELECT", "UNION"])).next();
-        let is_closing = |at: &usize| {
-            tokens.is(*at, "FORMAT") && tokens.is(at + 1, FORMAT)
-                || tokens.is(*at, "SETTINGS") && tokens.is(at + 2, "=") && tokens.is_name(at + 1)
-        };
-        let closing = last_select.unwrap_or_default().iter().copied().find(is_closing);
-        let end = closing.map_or(self.sql.len(), |at| tokens.span(at..at + 1).start);
-        let (query, closing) = self.sql.split_at(end);
-        Ok(format!("SELECT {list} FROM ({query}) {closing}"))
     }
 
     pub(crate) fn format(&self) -> &'static str {

@@ -132,7 +132,7 @@ fn values_are_exact_in_each_format_under_an_account_that_can_set_nothing() {
     );
 
     let reply = export(&client, "parquet", VALUES);
-    assert_eq!(from_parquet("toUnixTimestamp(local)", &file(&reply)), "1772323200");
+    reply.says("ok", "local times with no zone, as in `rows`: `local`.");
     let select = "u, i, d, long, nothing, hex(bytes), day, toUnixTimestamp64Milli(utc), lists, t.1";
     assert_eq!(
         from_parquet(select, &file(&reply)),
@@ -189,7 +189,7 @@ fn pyarrow_reads_parquet() {
             "long": "12345678901234567890.1234567890", "f": 0.5, "b": true, "nothing": null,
             "empty": "", "n": "\\N", "text": "a,\"b\"\n\té", "bytes": "b'\\xff\\x00'",
             "@formula": "=1+1", "day": "1969-12-31", "utc": "1969-12-31 23:59:59.250000+00:00",
-            "local": "2026-03-01 00:00:00+00:00", "e": "x", "id": "00000000-0000-4000-8000-000000000001",
+            "local": "2026-03-01 09:00:00", "e": "x", "id": "00000000-0000-4000-8000-000000000001",
             "lists": [[1, null], [], [3]], "m": [["k'", [1]]], "t": {"a": 1, "b c": "z"},
         }])
     );
@@ -391,39 +391,11 @@ fn clean_up_removes_only_our_own_expired_files() {
 }
 
 #[test]
-fn parquet_keeps_a_repeated_hour_and_a_repeated_key() {
-    // Both times are 02:30 in Berlin, on the night that its clocks go back.
-    let sql = "SELECT toDateTime(1792888200 + number * 3600, 'Europe/Berlin') AS t,
-        [(toDateTime64(t, 3, 'Europe/Berlin'), 1)] AS inner, map('k', 1, 'k', 2) AS m
-        FROM numbers(2) ORDER BY number DESC";
-    let select = "toUnixTimestamp(t), toUnixTimestamp(inner[1].1), arrayMap(it -> it.2, m)";
-    for user in ACCOUNTS {
-        let folder = Folder::new();
-        let scopes = json!({"key": {"allowedTables": ["events"], "maxExportRows": 500_000}});
-        let server = folder.on(Setup::new().user(user)).scopes(scopes).http();
-        let client = server.client_with("key");
-        let reply = export(&client, "parquet", sql);
-        reply.says("ok", "lists of keys and values: `m`");
-        assert_eq!(
-            from_parquet(select, &file(&reply)),
-            "1792891800\t1792891800\t[1,2]\n1792888200\t1792888200\t[1,2]"
-        );
-        // The first query is still running when it is given up.
-        let long = "SELECT number AS n, toDateTime(n, 'Asia/Tokyo') AS t FROM numbers(200000)";
-        let reply = export(&client, "parquet", long);
-        assert_eq!(from_parquet("countIf(toUnixTimestamp(t) = n)", &file(&reply)), "200000");
-    }
-}
-
-#[test]
-fn parquet_has_instants_for_times_whose_type_names_no_zone() {
+fn parquet_keeps_a_repeated_key() {
     let folder = Folder::new();
-    let client = folder.on(Setup::new()).stdio();
-    let sql = "SELECT toDateTime(1792891800) AS t, toNullable(toDateTime64(t, 6)) AS fine, map('k', t) AS m
-        SETTINGS session_timezone = 'Europe/Berlin'";
-    let select = "toUnixTimestamp(t), toUnixTimestamp(fine), toUnixTimestamp(m['k'])";
-    assert_eq!(
-        from_parquet(select, &file(&export(&client, "parquet", sql))),
-        "1792891800\t1792891800\t1792891800"
-    );
+    let scopes = json!({"key": {"allowedTables": ["events"], "maxExportRows": 10}});
+    let server = folder.on(Setup::new()).scopes(scopes).http();
+    let reply = export(&server.client_with("key"), "parquet", "SELECT map('k', 1, 'k', 2) AS m");
+    reply.says("ok", "lists of keys and values: `m`");
+    assert_eq!(from_parquet("arrayMap(it -> it.2, m)", &file(&reply)), "[1,2]");
 }

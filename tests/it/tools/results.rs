@@ -325,6 +325,7 @@ fn a_parameter_that_clickhouse_would_change_is_refused() {
             ("UInt8", json!("")),
             ("Array(String)", json!(["a", null])),
             ("Array(Date)", json!("['2026-02-31']")),
+            ("Array(UInt8)", json!("[300,]")),
             ("Map(String, Tuple(UInt8, Int8))", json!("{'a': (1, -129)}")),
         ] {
             for tool in ["run_query", "explain_query"] {
@@ -339,6 +340,8 @@ fn a_parameter_that_clickhouse_would_change_is_refused() {
             ("DateTime64(2, 'UTC')", json!("1700000000.25"), "2023-11-14 22:13:20.25"),
             ("Decimal(5,1)", json!("1.20"), "1.2"),
             ("Decimal(5,1)", json!("1e2"), "100"),
+            ("Decimal(38,20)", json!("1.2345678901234567891e2"), "123.45678901234567891"),
+            ("DateTime('America/New_York')", json!("1969-12-31 19:00:00"), "1969-12-31 19:00:00"),
             ("Float64", json!("-inf"), "-inf"),
             ("UInt8", json!(true), "1"),
             ("Enum8('a' = 1)", json!(1), "a"),
@@ -350,40 +353,5 @@ fn a_parameter_that_clickhouse_would_change_is_refused() {
         }
         let twice = json!({"query": "SELECT {v:String}, {v:Date}", "params": {"v": "2026-02-31"}});
         client.call("run_query", twice).says("invalid_argument", "must be a date");
-    }
-}
-
-#[test]
-fn a_value_of_a_mixed_column_keeps_its_type() {
-    // These types are experimental before then.
-    if !ENGINE.at_least(25, 8) {
-        return;
-    }
-    let database = CLICKHOUSE.database_with(
-        r#"CREATE TABLE t (id UInt8, j JSON, secret String) ENGINE = MergeTree ORDER BY id
-        INSERT INTO t SELECT number, ['{"zip":"10115"}', '{"zip":10115}', '{"zip":"true"}', '{"zip":true}', '{"zip":"[1]"}', '{"zip":[{"a":1.5}]}', '{}'][number + 1], '' FROM numbers(7)"#,
-    );
-    let zips = json!([["10115"], [10115], ["true"], [true], ["[1]"], [[{"a": 1.5}]], [null]]);
-    for user in ACCOUNTS {
-        let scopes = json!({"open": {}, "limited": {"allowedColumns": {"t": ["id", "j"]}}});
-        let server = Setup::new().user(user).database(&database).scopes(scopes).http();
-        for client in ["open", "limited"].map(|key| server.client_with(key)) {
-            for end in ["", "FORMAT JSON;", "SETTINGS max_threads = 1 -- end"] {
-                let reply = client.query(&format!("SELECT j.zip FROM t ORDER BY id {end}"));
-                if user == "readonly1" && end.starts_with("SETTINGS") {
-                    reply.says("not_read_only", "");
-                    continue;
-                }
-                assert_eq!(reply["rows"], zips, "{user}: {}", reply.text);
-                assert!(reply.text.contains(r#""Dynamic""#), "{}", reply.text);
-            }
-            let totals = "SELECT any(j.zip) AS z FROM t WHERE id = 1 GROUP BY id WITH TOTALS";
-            assert_has(&client.query(totals).json, json!({"rows": [[10115]], "totals": [10115]}));
-            let variants = "SELECT CAST(toInt64(7), 'Variant(String, Int64)') AS a, CAST('7', 'Variant(String, Date)') AS b";
-            assert_eq!(client.query(variants)["rows"], json!([[7, "7"]]));
-            // Columns of one name cannot be selected again, so nothing is guessed.
-            let twice = "SELECT j.zip, j.zip FROM t WHERE id = 0";
-            assert_eq!(client.query(twice)["rows"], json!([["10115", "10115"]]));
-        }
     }
 }

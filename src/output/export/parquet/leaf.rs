@@ -11,12 +11,9 @@ use super::{
     scalars::{date, float, integer, parsed, scaled, time},
 };
 use crate::{
-    clickhouse::{is_null, write_cell},
+    clickhouse::write_cell,
     output::export::cells::Cell,
-    sql::{
-        quote::unescape,
-        types::{Type, is_utc},
-    },
+    sql::{quote::unescape, types::Type},
 };
 
 /// The most digits of a Decimal that fit in 64 bits.
@@ -80,7 +77,7 @@ impl Leaf {
     /// For a leaf that is a whole column.
     pub(super) fn push_cell(&mut self, Cell { text, is_plain }: Cell) -> Option<()> {
         if !is_plain || !matches!(self.scalar, Scalar::Text { .. }) {
-            return self.push(Some(text).filter(|text| !is_null(text)), 0);
+            return self.push(Some(text).filter(|text| *text != b"\\N"), 0);
         }
         self.push_levels(0, self.is_optional.into());
         self.page.push_string(text);
@@ -134,6 +131,10 @@ impl Leaf {
     /// The zone whose clocks its times are by, unless they are in UTC.
     pub(super) fn local_zone<'a>(&'a self, usual: &'a str) -> Option<&'a str> {
         let Scalar::Time { zone, .. } = &self.scalar else { return None };
+        let is_utc = |zone: &str| {
+            let name = zone.trim_start_matches("Etc/");
+            ["UTC", "UCT", "GMT", "Universal", "Zulu"].contains(&name)
+        };
         Some(zone.as_deref().unwrap_or(usual)).filter(|zone| !is_utc(zone))
     }
 
