@@ -278,6 +278,11 @@ impl Column {
     pub(crate) fn is_ephemeral(&self) -> bool {
         matches!(self.formula(), Some((FormulaKind::Ephemeral, _)))
     }
+
+    /// Whether `*` leaves it out, although it can be read.
+    pub(crate) fn is_computed(&self) -> bool {
+        matches!(self.formula(), Some((FormulaKind::Alias | FormulaKind::Materialized, _)))
+    }
 }
 
 impl HeapBytes for Column {

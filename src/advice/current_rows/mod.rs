@@ -36,6 +36,8 @@ pub(crate) struct CurrentRows {
     table: String,
     /// Each column that the caller can read, as it goes in SQL.
     columns: Vec<String>,
+    /// The ALIAS and MATERIALIZED columns, which `*` leaves out.
+    computed: Vec<String>,
     /// A SELECT that takes the table's place, where FINAL is not enough.
     subquery: Option<String>,
     is_final: bool,
@@ -95,6 +97,12 @@ impl CurrentRows {
         let mut rows = Self {
             table: table.quoted(),
             columns: readable.map(|column| quote::name(&column.name)).collect(),
+            computed: schema
+                .columns
+                .iter()
+                .filter(|it| it.is_computed())
+                .map(|it| it.name.clone())
+                .collect(),
             subquery: None,
             is_final: table.merging().is_some(),
             conditions: Vec::new(),
@@ -110,6 +118,7 @@ impl CurrentRows {
                 "`{name}` marks cancelled rows in a column outside your scope, so one that has no matching row is counted. An operator opens that column in allowedColumns."
             )),
             (Some(Merging::Summing), _) => rows.conditions.extend(summing::keep_zeros(schema)),
+            (None, _) if table.engine() != "View" => rows.leave_flag_untested(&name),
             _ => {}
         }
         rows.caveats
@@ -117,11 +126,26 @@ impl CurrentRows {
         rows
     }
 
+    /// In a table that keeps every version, a deleted row's earlier versions have no flag. Leaving
+    /// out only the flagged ones would give neither the stored figure nor the current one.
+    fn leave_flag_untested(&mut self, table: &str) {
+        self.caveats.extend(self.flag.take().map(|flag| {
+            format!(
+                "`{table}` marks deleted rows in `{}`, but does not merge a row's versions. So deleted rows and old versions are counted, unless you pick each row's newest version.",
+                flag.name
+            )
+        }));
+    }
+
     /// For a query that calls the table `alias`. One that names the delete flag asks about deleted
     /// rows, and so gets them.
     pub(crate) fn reading(&self, schema: &TableSchema, alias: &str, uses: &Uses) -> Reading {
         let mut rows = self.clone();
         let named = rows.flag.take_if(|flag| uses.all().any(|sql| names(sql, flag)));
+        // Rows of zeros add nothing to a total, and keeping them means reading every summed column.
+        if uses.only_sums && uses.groups.is_empty() {
+            rows.conditions.retain(|condition| !matches!(condition, Condition::Reads(_)));
+        }
         let mut notes = rows.caveats.clone();
         notes.extend(named.map(|flag| {
             format!("Deleted rows are not left out, because the call names `{}`.", flag.name)

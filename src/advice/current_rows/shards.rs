@@ -15,6 +15,8 @@ use crate::{
 
 /// Columns are named through this alias of the table, because each result has its column's name.
 const STORED: &str = "stored";
+/// Picking each key's newest version holds every row in ClickHouse's memory, whatever the filters.
+const MAX_MERGED_ROWS: u64 = 200_000;
 
 impl CurrentRows {
     pub(super) async fn merge_shards(&mut self, call: &Call, schema: &TableSchema) -> Result<()> {
@@ -37,6 +39,7 @@ impl CurrentRows {
             _ => None,
         };
         if let Some(subquery) = subquery
+            && self.is_small(call).await?
             && self.adopt(call, subquery).await?
         {
             if let (Merging::Replacing, [_, Some(deleted)]) = (merging, engine_columns.as_slice()) {
@@ -49,6 +52,13 @@ impl CurrentRows {
             schema.table.short_name()
         ));
         Ok(())
+    }
+
+    async fn is_small(&self, call: &Call) -> Result<bool> {
+        let limit = MAX_MERGED_ROWS + 1;
+        let sql = format!("SELECT count() FROM (SELECT 1 FROM {} LIMIT {limit})", self.table);
+        let count = ask(call, sql).await?.and_then(|rows| rows.first::<[u64; 1]>().ok());
+        Ok(count.is_some_and(|[count]| count < limit))
     }
 
     /// The row of each key that has the highest version. `deleted` is the engine's own flag.

@@ -4,15 +4,20 @@ use super::CurrentRows;
 use crate::{
     advice::{mentions::table_of, unmerged::handles_unmerged},
     call::Call,
-    catalogue::TTL,
+    catalogue::{TTL, engines::Merging},
     error::Result,
     policy::{TableSchema, VisibleTable, discovery},
-    sql::tree::{
-        Expr, Relation, Select, Source, Tree, parse,
-        visit::{Visit, VisitMut},
+    sql::{
+        quote,
+        tree::{
+            Expr, Relation, Select, Source, Tree, parse,
+            visit::{Visit, VisitMut},
+        },
     },
     store::Age,
 };
+
+const MAX_ALIASES: usize = 4;
 
 impl CurrentRows {
     pub(super) async fn look_through_view(
@@ -58,20 +63,25 @@ impl CurrentRows {
 
         // A view that tests the flag has made its own choice of rows.
         self.flag.take_if(|flag| tests_column(&tree, &flag.name, &[]));
+        if tables.is_empty() {
+            self.leave_flag_untested(&view.short_name());
+        }
+        let passes_rows_on = source_count == 1 && only_selects_columns(&tree);
         let mut corrector = Corrector {
             written: &tree,
             database: view.database(),
             tables: &tables,
-            flag_tested_outside: self
-                .flag
-                .as_ref()
-                .filter(|_| source_count == 1)
-                .map(|it| &*it.name),
+            flag_tested_outside: self.flag.as_ref().filter(|_| passes_rows_on).map(|it| &*it.name),
+            has_several_sources: source_count > 1,
+            is_beyond_correction: false,
             caveats: &mut self.caveats,
         };
         let mut corrected = tree.clone();
         corrector.tree(&mut corrected);
-        if corrected == tree {
+        if corrector.is_beyond_correction {
+            self.caveats.push(caveat);
+            return Ok(());
+        } else if corrected == tree {
             return Ok(());
         }
         // A caller may not be allowed to send the settings that a view holds.
@@ -93,6 +103,9 @@ struct Corrector<'a> {
     tables: &'a [(VisibleTable, CurrentRows)],
     /// A delete flag that the view passes on, for its reader to test.
     flag_tested_outside: Option<&'a str>,
+    has_several_sources: bool,
+    /// Set if a correction could itself give wrong figures.
+    is_beyond_correction: bool,
     caveats: &'a mut Vec<String>,
 }
 
@@ -105,10 +118,13 @@ impl Corrector<'_> {
         let mut rows = rows.clone();
         let others: Vec<_> =
             select.sources().filter(|it| *it != source).filter_map(Source::qualifier).collect();
-        rows.flag.take_if(|flag| {
-            self.flag_tested_outside == Some(&flag.name)
-                || tests_column(self.written, &flag.name, &others)
-        });
+        rows.flag.take_if(|flag| self.flag_tested_outside == Some(&flag.name));
+        if let Some(flag) = rows.flag.take_if(|it| tests_column(self.written, &it.name, &others)) {
+            // A test in another SELECT may be of another source, as in another arm of a UNION.
+            let mut counter = Counter { column: &flag.name, other_tables: &others, count: 0 };
+            counter.select(select);
+            self.is_beyond_correction |= self.has_several_sources && counter.count == 0;
+        }
         let is_final = source.is_final || self.written.turns_on("final");
         let is_handled = |merging| handles_unmerged(select, merging, &table.sign_column_test());
         if !is_final && rows.flag.is_none() && table.merging().is_some_and(is_handled) {
@@ -119,9 +135,18 @@ impl Corrector<'_> {
                 self.caveats.push(caveat.clone());
             }
         }
+        // PREWHERE runs before FINAL, and so can bring an old version back. FINAL on a Summing table
+        // mixes up the columns outside its key, which the view's reader may group by.
+        self.is_beyond_correction |= rows.is_final
+            && !is_final
+            && (select.prewhere.is_some() || table.merging() == Some(Merging::Summing));
         if !rows.needs_more_than_final() {
             return (rows.is_final && !is_final)
                 .then(|| Source { is_final: true, ..source.clone() });
+        }
+        // To a `*` over the subquery, a computed column would be one like any other.
+        for unused in rows.computed.iter().filter(|it| mentions(self.written, it, &[]) == 0) {
+            rows.columns.retain(|column| *column != quote::name(unused));
         }
         let query = parse(&rows.select(&rows.columns.join(", "))).select_query()?.clone();
         Some(Source {
@@ -146,16 +171,54 @@ impl VisitMut for Corrector<'_> {
     }
 }
 
-/// Whether the statement does more with a column than select it. One that is qualified by any of
-/// `other_tables` is another table's.
+/// Whether the statement gives its source's rows as they are, less any that it filters out.
+fn only_selects_columns(tree: &Tree) -> bool {
+    let mut is_plain = true;
+    tree.for_each_select(|select| {
+        let is_column = |item: &Expr| match item {
+            Expr::Matcher(matcher) => matcher.transformers.is_empty(),
+            other => matches!(other, Expr::Name(_)),
+        };
+        is_plain &= select.items.iter().all(is_column)
+            && !select.is_distinct
+            && select.qualify.is_none()
+            && select.limit_by.is_none()
+            && select.group == Default::default()
+            && select.limit == Default::default();
+    });
+    is_plain
+}
+
+/// Whether the statement does more with a column than pass it on, as it is or from a row's newest
+/// version. One that is qualified by any of `other_tables` is another table's.
 pub(in crate::advice) fn tests_column(tree: &Tree, column: &str, other_tables: &[&str]) -> bool {
+    let counter = Counter { column, other_tables, count: 0 };
+    let is_value = |expr: &Expr| match expr {
+        Expr::Call(call) if call.name == "argMax" => {
+            call.arguments.first().is_some_and(|it| counter.is_column(it))
+        }
+        other => counter.is_column(other),
+    };
+    // Each alias costs a walk of the tree, so only the first few are followed.
+    let mut aliases_left = MAX_ALIASES;
+    let mut passes_it_on = |item: &Expr| match item {
+        Expr::Alias(value, alias) if is_value(value) && aliases_left > 0 => {
+            aliases_left -= 1;
+            alias == column || mentions(tree, alias, &[]) == 0
+        }
+        other => is_value(other),
+    };
+    let mut passed_on = 0;
+    tree.for_each_select(|select| {
+        passed_on += select.items.iter().filter(|it| passes_it_on(it)).count()
+    });
+    mentions(tree, column, other_tables) > passed_on
+}
+
+fn mentions(tree: &Tree, column: &str, other_tables: &[&str]) -> usize {
     let mut counter = Counter { column, other_tables, count: 0 };
     counter.tree(tree);
-    let mut selected = 0;
-    tree.for_each_select(|select| {
-        selected += select.items.iter().filter(|item| counter.is_column(item)).count();
-    });
-    counter.count > selected
+    counter.count
 }
 
 struct Counter<'a> {

@@ -15,6 +15,16 @@ static DATABASE: LazyLock<String> = LazyLock::new(|| {
          CREATE VIEW nested AS SELECT a.at AS at, b.total AS total FROM narrow AS a JOIN piped AS b ON a.id = b.id
          CREATE VIEW clean AS SELECT * FROM piped FINAL WHERE _peerdb_is_deleted = 0
          CREATE VIEW gone AS SELECT * FROM piped FINAL WHERE _peerdb_is_deleted = 1
+         CREATE VIEW renamed AS SELECT total, _peerdb_is_deleted AS gone FROM piped FINAL
+         CREATE VIEW newest AS SELECT id, argMax(total, _peerdb_version) AS total, argMax(_peerdb_is_deleted, _peerdb_version) AS _peerdb_is_deleted FROM piped GROUP BY id
+         CREATE VIEW windowed AS SELECT _peerdb_is_deleted, toUInt32(count() OVER () / 10) AS total FROM piped
+         CREATE VIEW early AS SELECT total FROM piped PREWHERE _peerdb_is_deleted = 0
+         CREATE VIEW half_tested AS SELECT total FROM piped FINAL WHERE _peerdb_is_deleted = 0 UNION ALL SELECT total FROM piped FINAL
+         CREATE TABLE change_log (id UInt8, total UInt8, __deleted UInt8) ENGINE = MergeTree ORDER BY id
+         INSERT INTO change_log VALUES (1, 10, 0), (2, 90, 0), (2, 90, 1)
+         CREATE TABLE stamped (id UInt8, total UInt8, own UInt8 MATERIALIZED id, __deleted UInt8) ENGINE = ReplacingMergeTree ORDER BY id
+         INSERT INTO stamped VALUES (1, 10, 0), (2, 10, 0), (3, 90, 1)
+         CREATE VIEW distinct_totals AS SELECT DISTINCT * EXCEPT (id, __deleted) FROM stamped FINAL
          CREATE TABLE fivetran (id UInt8, total UInt8, _fivetran_synced DateTime64(9, 'UTC'), _fivetran_deleted Bool) ENGINE = ReplacingMergeTree(_fivetran_synced) ORDER BY id
          INSERT INTO fivetran VALUES (1, 10, '2026-01-01', false), (2, 90, '2026-01-01', true)
          CREATE TABLE airbyte (id UInt8, total UInt8, _ab_cdc_deleted_at Nullable(String)) ENGINE = ReplacingMergeTree ORDER BY id
@@ -30,6 +40,7 @@ static DATABASE: LazyLock<String> = LazyLock::new(|| {
          CREATE TABLE summed (page String, source String, views UInt64, buys UInt64, small UInt8) ENGINE = SummingMergeTree ORDER BY page SETTINGS max_bytes_to_merge_at_max_space_in_pool = 1
          INSERT INTO summed VALUES ('a', 'x', 5, 0, 200), ('b', 'x', 5, 4, 0)
          INSERT INTO summed VALUES ('a', 'y', 5, 0, 200)
+         CREATE VIEW summed_view AS SELECT source, views AS total FROM summed
          CREATE TABLE sales (id UInt8, at DateTime('UTC'), total UInt8) ENGINE = ReplacingMergeTree ORDER BY id SETTINGS max_bytes_to_merge_at_max_space_in_pool = 1
          INSERT INTO sales VALUES (1, '2026-01-01 10:00:00', 10), (2, '2026-01-02 10:00:00', 10)
          INSERT INTO sales VALUES (2, '2026-01-02 10:00:00', 10)
@@ -167,7 +178,16 @@ fn a_view_gives_the_current_rows_of_its_tables() {
     let server = server();
     for key in ["open", "restricted"] {
         let client = server.client_with(key);
-        for view in ["whole", "narrow", "nested", "clean"] {
+        for view in [
+            "whole",
+            "narrow",
+            "nested",
+            "clean",
+            "renamed",
+            "newest",
+            "windowed",
+            "distinct_totals",
+        ] {
             assert_total(&client, view, 10);
         }
         assert_total(&client, "gone", 90);
@@ -183,6 +203,22 @@ fn a_view_gives_the_current_rows_of_its_tables() {
         let reply = explain(&client, view);
         reply.says("ok", "may pass on old versions of rows, or deleted ones");
         assert!(!reply.text.contains("piped") && !reply.text.contains("peerdb"), "{}", reply.text);
+    }
+}
+
+#[test]
+fn rows_that_cannot_be_corrected_safely_are_read_as_stored_with_a_note() {
+    let server = server();
+    let client = server.client_with("open");
+    for (table, total, note) in [
+        ("early", 100, "may pass on old versions"),
+        ("half_tested", 110, "may pass on old versions"),
+        ("summed_view", 15, "may pass on old versions"),
+        ("change_log", 190, "does not merge a row's versions"),
+    ] {
+        let reply = measure(&client, table, "sum(total)", json!({}));
+        assert_eq!(reply["rows"], json!([[total]]), "{table}: {}", reply.text);
+        reply.says("ok", note);
     }
 }
 
@@ -292,4 +328,12 @@ fn the_newest_version_counts_whichever_shard_has_it() {
     let blind = measure(&server.client_with("blind"), "replaced", "sum(total)", json!({}));
     blind.says("ok", "versions on several shards");
     assert!(!blind.text.contains("revision"), "{}", blind.text);
+
+    // The manual gives 200,000 rows as the most that are merged across shards.
+    nodes[0].run(
+        "CREATE TABLE l ENGINE = ReplacingMergeTree(id) ORDER BY id AS SELECT number AS id FROM numbers(200001)
+         CREATE TABLE large AS l ENGINE = Distributed(two, default, l, rand())",
+    );
+    nodes[1].run("CREATE TABLE l (id UInt64) ENGINE = ReplacingMergeTree(id) ORDER BY id");
+    measure(&open, "large", "count", json!({})).says("ok", "versions on several shards");
 }
