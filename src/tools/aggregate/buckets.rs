@@ -104,6 +104,20 @@ impl<'a> Buckets<'a> {
         self.window.most_seconds / self.seconds() <= MAX_FILLED
     }
 
+    /// Where an open end leaves that to the data: a test of the grouped rows, which all of them fail
+    /// if they lie too far apart to fill. It saves a scan to find where they lie.
+    pub(super) fn fill_guard(&self) -> Option<String> {
+        if self.is_safe_to_fill() || (self.window.first.is_some() && self.window.last.is_some()) {
+            return None;
+        }
+        let end = |bound: &Option<String>, function: &str| match bound {
+            Some(time) => self.number(&self.key(time)),
+            None => format!("{function}({}) OVER ()", self.number("bucket")),
+        };
+        let (first, last) = (end(&self.window.first, "min"), end(&self.window.last, "max"));
+        Some(format!("({last}) - ({first}) <= {MAX_FILLED}"))
+    }
+
     /// A number for the bucket with this key, which goes up by one from each bucket to the next.
     pub(super) fn number(&self, key: &str) -> String {
         let whole = format!("toInt64({key})");

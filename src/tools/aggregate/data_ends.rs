@@ -2,6 +2,7 @@
 //!
 //! Data may be sparse, or pause each night or weekend. So the time without rows at the outer side
 //! of such a bucket is judged against the same side of the buckets next to it.
+//! The caller's filters play no part in that: rows that match only during an incident are all there.
 
 use chrono::{NaiveDate, NaiveDateTime};
 use serde_json::Value;
@@ -17,6 +18,9 @@ use crate::{
 /// How many buckets an end is compared with.
 const NEIGHBOURS: i32 = 3;
 const CAPS: Caps = Caps { rows: 32, bytes: 16 << 10 };
+/// Without the filters there may be far more rows than the answer read. The probe gives up at this
+/// many, or at as many as the answer read if that is more.
+const MAX_UNFILTERED_ROWS: u64 = 10_000_000;
 /// A bucket that lacks less than this part of its length is as good as whole.
 const MIN_MISSING_PART: f64 = 0.02;
 /// Rows that arrive at random seldom leave a gap so many rows longer than their neighbours' longest.
@@ -63,13 +67,16 @@ pub(super) async fn find(
     let conditions: Vec<_> = conditions.map(|all| format!("({})", all.join(" AND "))).collect();
     let time = clock.column();
     let zone = if clock.is_date { "" } else { &clock.zone };
+    let limit = (!plan.filters.is_empty())
+        .then(|| rows.shown_rows_read().unwrap_or(0).saturating_add(1).max(MAX_UNFILTERED_ROWS));
     let sql = format!(
-        "SELECT toString({}), toString(first_row{zone}), toString(last_row{zone}), bucket_rows FROM (SELECT {} AS bucket, min({time}) AS first_row, max({time}) AS last_row, count() AS bucket_rows {} GROUP BY bucket) ORDER BY bucket",
+        "SELECT toString({}), toString(first_row{zone}), toString(last_row{zone}), bucket_rows FROM (SELECT bucket, min(row_time) AS first_row, max(row_time) AS last_row, count() AS bucket_rows FROM (SELECT {} AS bucket, {time} AS row_time {}{}) GROUP BY bucket) ORDER BY bucket",
         buckets.label("bucket"),
         buckets.of_row(),
-        plan.rows(&[format!("({})", conditions.join(" OR "))])
+        plan.unfiltered_rows(&[format!("({})", conditions.join(" OR "))]),
+        limit.map_or(String::new(), |limit| format!(" LIMIT {limit}"))
     );
-    let request = Request::new(sql, plan.params.clone()).ok()?;
+    let request = Request::plain(sql).ok()?;
     let options = QueryOptions::plain(CAPS).cache(CacheUse::Reuse);
     let answer = call.with_time_limit(PROBE_TIME).fetch(request, options).await.ok()?;
     let mut found = Vec::new();
@@ -83,6 +90,9 @@ pub(super) async fn find(
             last_row: wall_clock(&last)?,
             rows,
         });
+    }
+    if limit.is_some_and(|limit| found.iter().map(|it| it.rows).sum::<f64>() >= limit as f64) {
+        return None;
     }
 
     let partial = suspects.into_iter().zip(ranges).filter(|((side, label), range)| {

@@ -2,6 +2,7 @@
 
 use super::{
     extent::{Extent, Survey},
+    notes::is_blank,
     plan::{AggregatePlan, Groups, OTHER},
 };
 use crate::{
@@ -45,11 +46,13 @@ pub(super) async fn run(call: &Call, plan: &AggregatePlan<'_>, top: Groups) -> R
     let Some(buckets) = &plan.buckets else { return ask(top, None).await };
     let mut whole = None;
     if buckets.is_safe_to_fill() {
-        let outcome = ask(top, None).await?;
-        if room(&outcome).is_none() {
-            return Ok(outcome);
-        }
-        whole = Some(outcome);
+        whole = Some(ask(top, None).await?);
+    } else if buckets.fill_guard().is_some() {
+        // A blank answer may be the guard's doing.
+        whole = Some(ask(top, None).await?).filter(|it| !is_blank(&it.answer.rows, plan));
+    }
+    if let Some(outcome) = whole.take_if(|outcome| room(outcome).is_none()) {
+        return Ok(outcome);
     }
 
     let survey = Survey::take(call, plan, buckets).await?;

@@ -119,7 +119,8 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
         table: current.from,
         buckets: buckets.transpose()?,
         window,
-        conditions: [current.conditions, filters].concat(),
+        current: current.conditions,
+        filters,
         groups,
         metrics,
         params,
@@ -131,9 +132,6 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
     notes.extend(current.notes);
     notes.extend((kept != top).then(|| fit::note(&plan, kept)));
     notes.extend(extent.as_ref().map(|extent| extent.note.clone()));
-    if plan.buckets.is_some() && answer.rows.is_partial() {
-        notes.push("The newest buckets are cut off. Widen `interval`, or shorten the window.");
-    }
     let mut fields = vec![("sql", sql.into())];
     fields.extend((!plan.params.is_empty()).then(|| ("params", plan.params.clone().into())));
     let mut partial = Vec::new();

@@ -44,15 +44,22 @@ pub(super) struct AggregatePlan<'a> {
     pub(super) metrics: Vec<Metric>,
     /// What a row inside the window meets.
     pub(super) window: Vec<String>,
-    /// What else a row must meet.
-    pub(super) conditions: Vec<String>,
+    /// What a row meets if it counts as part of the table.
+    pub(super) current: Vec<String>,
+    /// The caller's conditions.
+    pub(super) filters: Vec<String>,
     pub(super) params: Params,
 }
 
 impl AggregatePlan<'_> {
     /// The FROM and WHERE for the rows that meet `times` and the plan's other conditions.
     pub(super) fn rows(&self, times: &[String]) -> String {
-        let conditions = [times, &self.conditions].concat();
+        self.unfiltered_rows(&[times, &self.filters].concat())
+    }
+
+    /// As [`Self::rows`], but without the caller's filters.
+    pub(super) fn unfiltered_rows(&self, conditions: &[String]) -> String {
+        let conditions = [conditions, &self.current].concat();
         match conditions.is_empty() {
             true => format!("FROM {}", self.table),
             false => format!("FROM {} WHERE {}", self.table, conditions.join(" AND ")),
@@ -119,10 +126,21 @@ impl AggregatePlan<'_> {
             (_, Some(_)) => format!(" {}", buckets.fill_gaps()),
             (_, None) => String::new(),
         };
-        let sql = format!(
-            "{with}SELECT {} AS bucket, {select} {rows} GROUP BY bucket{keys} ORDER BY bucket{fill}{keys}",
-            buckets.of_row(),
-        );
-        buckets.labelled(sql, &names.join(", "), &keys)
+        let columns = names.join(", ");
+        let select = format!("{with}SELECT {} AS bucket, {select}", buckets.of_row());
+        let grouped = format!("{rows} GROUP BY bucket{keys}");
+        let unordered = match buckets.fill_guard().filter(|_| extent.is_none()) {
+            None => format!("{select} {grouped}"),
+            Some(guard) => {
+                let mut name = "can_fill".to_owned();
+                while columns.contains(&name) {
+                    name.push('_');
+                }
+                format!(
+                    "SELECT bucket, {columns} FROM ({select}, {guard} AS {name} {grouped}) WHERE {name}"
+                )
+            }
+        };
+        buckets.labelled(format!("{unordered} ORDER BY bucket{fill}{keys}"), &columns, &keys)
     }
 }

@@ -158,7 +158,8 @@ async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> R
             None => Some(period.empty_note()),
         });
     }
-    report.notes.extend(periods::unlike_note(&periods));
+    let totals = report.figures.numbers().filter(|_| matches!(method, Method::Count | Method::Sum));
+    report.notes.extend(periods::unlike_note(&periods, totals));
     if let [Some(baseline), Some(current)] = &surveys {
         let analysis = Analysis { scans: &scans, method, candidates: &candidates };
         analysis.add_drivers(&mut queries, [baseline, current], &mut report).await?;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use chrono::{Datelike, NaiveDateTime, TimeDelta, Weekday};
 use serde_json::{Value, json};
 
-use super::queries::Queries;
+use super::{queries::Queries, report::rounded};
 use crate::{
     call::CacheUse,
     error::{Error, Result},
@@ -24,6 +24,8 @@ const MAX_GAP: f64 = 0.1;
 const UNLIKELY_GAPS: f64 = 10.0;
 /// Lengths that differ by less than this part, as by a change of the clocks in a week, are alike.
 const LENGTH_TOLERANCE: f64 = 0.01;
+/// Significant digits of the figures in a note.
+const NOTE_DIGITS: usize = 6;
 
 /// The arguments that set the periods.
 pub(super) struct Wanted<'a> {
@@ -221,12 +223,18 @@ impl Period {
     }
 }
 
-/// How the periods differ in ways that move a metric by themselves.
-pub(super) fn unlike_note([baseline, current]: &[Period; 2]) -> Option<String> {
+/// How the periods differ in ways that move a metric by themselves. `totals` are the baseline's and
+/// the current value, if the metric adds up over time.
+pub(super) fn unlike_note(
+    [baseline, current]: &[Period; 2],
+    totals: Option<[f64; 2]>,
+) -> Option<String> {
     let (before, after) = (baseline.length(), current.length());
     if (before - after).abs() as f64 > after as f64 * LENGTH_TOLERANCE {
+        let effect = totals.map(|totals| effect_of_length([before, after], totals));
+        let effect = effect.as_deref().unwrap_or("Counts and sums differ for that reason alone.");
         return Some(format!(
-            "The periods differ in length: {} against the baseline's {}. Counts and sums differ for that reason alone.",
+            "The periods differ in length: {} against the baseline's {}. {effect}",
             in_words(after),
             in_words(before)
         ));
@@ -241,6 +249,17 @@ pub(super) fn unlike_note([baseline, current]: &[Period; 2]) -> Option<String> {
     Some(format!(
         "The periods cover different {unlike}. To rule out a regular cycle, set baseline_from a week before the start."
     ))
+}
+
+fn effect_of_length([before, after]: [i64; 2], [baseline, current]: [f64; 2]) -> String {
+    let (size, unit) = if before.min(after) >= DAY { (DAY, "day") } else { (HOUR, "hour") };
+    let rate = |total: f64, length: i64| rounded(total * size as f64 / length as f64, NOTE_DIGITS);
+    format!(
+        "Length alone would give a change of {}. Per {unit}, the metric is {} against the baseline's {}.",
+        rounded(baseline * (after - before) as f64 / before as f64, NOTE_DIGITS),
+        rate(current, after),
+        rate(baseline, before)
+    )
 }
 
 #[cfg(test)]
@@ -263,7 +282,7 @@ mod tests {
     fn periods_are_unlike_in_length_weekend_or_time_of_day() {
         // 2 March 2026 is a Monday.
         let note = |baseline, hours, current, current_hours| {
-            unlike_note(&[period(baseline, hours), period(current, current_hours)])
+            unlike_note(&[period(baseline, hours), period(current, current_hours)], None)
                 .unwrap_or_default()
         };
         assert_eq!(note("2026-03-02 00:00:00", 24, "2026-03-03 00:00:00", 24), "");

@@ -139,32 +139,84 @@ fn whole_months_and_days_are_compared_with_those_before_by_the_calendar() {
 
 #[test]
 fn a_bucket_is_partial_where_steady_data_begins_or_ends_in_it() {
-    // Five weeks of hours, from a Monday.
-    let rows = "SELECT toDateTime('2026-01-05', 'UTC') + number * 3600 AS at, toDate(at), number FROM numbers(840)";
-    with_each_key("at DateTime('UTC'), day Date, n UInt32", rows, |call| {
-        for (kept, more, partial) in [
-            ("n < 360", json!({}), json!(["2026-01-19"])),
-            ("n < 360", json!({"metrics": ["sum(n)"]}), json!(["2026-01-19"])),
-            ("n < 360", json!({"from": "2026-01-05", "to": "2026-02-09"}), json!(["2026-01-19"])),
-            ("n < 360 AND n % 24 = 0", json!({"time_column": "day"}), json!(["2026-01-19"])),
-            ("n >= 72", json!({}), json!(["2026-01-05"])),
-            ("n BETWEEN 8 AND 99", json!({"interval": "day"}), json!(["2026-01-05", "2026-01-09"])),
-            ("n >= 0", json!({"metrics": ["sum(n)"]}), json!([])),
-            ("n % 168 < 120", json!({"metrics": ["sum(n)"]}), json!([])),
-            (
-                "n % 24 BETWEEN 9 AND 16",
-                json!({"metrics": ["sum(n)"], "interval": "day"}),
-                json!([]),
-            ),
-            ("n IN (100, 200, 300, 490, 510)", json!({"metrics": ["sum(n)"]}), json!([])),
-            // The data goes on after the window, so this is a true drop.
-            ("n NOT BETWEEN 360 AND 503", json!({"to": "2026-01-26"}), json!([])),
-        ] {
-            let filters = json!([{"column": kept, "op": "=", "value": 1}]);
-            let base = json!({"time_column": "at", "interval": "week", "filters": filters});
-            let reply = call("aggregate", merged(base, more));
+    for (kept, more, partial) in [
+        ("n < 360", json!({}), json!(["2026-01-19"])),
+        ("n < 360", json!({"metrics": ["sum(n)"]}), json!(["2026-01-19"])),
+        ("n < 360", json!({"from": "2026-01-05", "to": "2026-02-09"}), json!(["2026-01-19"])),
+        ("n < 360 AND n % 24 = 0", json!({"time_column": "day"}), json!(["2026-01-19"])),
+        ("n >= 72", json!({}), json!(["2026-01-05"])),
+        ("n BETWEEN 8 AND 99", json!({"interval": "day"}), json!(["2026-01-05", "2026-01-09"])),
+        ("n >= 0", json!({"metrics": ["sum(n)"]}), json!([])),
+        ("n % 168 < 120", json!({"metrics": ["sum(n)"]}), json!([])),
+        ("n % 24 BETWEEN 9 AND 16", json!({"metrics": ["sum(n)"], "interval": "day"}), json!([])),
+        ("n IN (100, 200, 300, 490, 510)", json!({"metrics": ["sum(n)"]}), json!([])),
+        // The data goes on after the window, so this is a true drop.
+        ("n NOT BETWEEN 360 AND 503", json!({"to": "2026-01-26"}), json!([])),
+    ] {
+        // Five weeks of hours, from a Monday.
+        let rows = format!(
+            "SELECT toDateTime('2026-01-05', 'UTC') + number * 3600 AS at, toDate(at), number AS n FROM numbers(840) WHERE {kept}"
+        );
+        with_each_key("at DateTime('UTC'), day Date, n UInt32", &rows, |call| {
+            let base = json!({"time_column": "at", "interval": "week"});
+            let reply = call("aggregate", merged(base, more.clone()));
             assert_eq!(reply["partial"], partial, "{kept}: {}", reply.text);
             assert!(!reply.notes().contains("may be partial"), "{}", reply.text);
+        });
+    }
+}
+
+#[test]
+fn a_filter_makes_no_bucket_partial() {
+    // The data ends at noon on 20 January.
+    let rows = "SELECT toDateTime('2026-01-01', 'UTC') + number * 3600, number FROM numbers(468)";
+    with_each_key("at DateTime('UTC'), n UInt32", rows, |call| {
+        for (kept, partial) in
+            [("n BETWEEN 110 AND 220", json!([])), ("n >= 110", json!(["2026-01-20"]))]
+        {
+            let filters = json!([{"column": kept, "op": "=", "value": 1}]);
+            let reply = call("aggregate", json!({"filters": filters}));
+            assert_eq!(reply["partial"], partial, "{kept}: {}", reply.text);
+            assert!(!reply.notes().contains("may be partial"), "{}", reply.text);
+        }
+    });
+}
+
+#[test]
+fn a_window_with_an_open_end_is_scanned_once() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE scanned_once (at DateTime64(3, 'UTC')) ENGINE = MergeTree ORDER BY ()
+         INSERT INTO scanned_once SELECT toDateTime('2026-01-01', 'UTC') + number FROM numbers(36000)",
+    );
+    let server = Setup::new().database(&database).scopes(json!({"open": {}})).http();
+    let client = server.client_with("open");
+    for (arguments, buckets) in [
+        (json!({"interval": "hour"}), 10),
+        (json!({"interval": "10m", "from": "2026-01-01"}), 60),
+        (json!({"interval": "10m", "to": "2026-01-01T11:00"}), 66),
+    ] {
+        let reply = client.call("aggregate", merged(json!({"table": "scanned_once"}), arguments));
+        assert_eq!(reply["row_count"], buckets, "{}", reply.text);
+    }
+    let scans = CLICKHOUSE.logged("count()", "query LIKE '%scanned_once%GROUP BY%'");
+    assert_eq!(scans, "3");
+}
+
+#[test]
+fn a_shorter_month_comes_with_the_change_that_its_length_makes() {
+    let rows = "SELECT toDateTime('2026-01-01', 'UTC') + number * 600, 2 FROM numbers(9000)";
+    with_each_key("at DateTime('UTC'), n UInt8", rows, |call| {
+        let of = |metric: &str| {
+            call(
+                "explain_change",
+                json!({"metric": metric, "from": "2026-02-01", "to": "2026-03-01"}),
+            )
+        };
+        of("count")
+            .says("ok", "a change of -432. Per day, the metric is 144 against the baseline's 144.");
+        of("sum(n)").says("ok", "a change of -864. Per day, the metric is 288 against");
+        for metric in ["avg(n)", "uniq(n)"] {
+            assert!(!of(metric).notes().contains("Per day"), "{metric}");
         }
     });
 }
@@ -191,7 +243,12 @@ fn stray_times_neither_crowd_out_the_data_nor_fill_the_gap() {
             reply.says("ok", "1 later row, at 229");
             assert!(total(&reply) >= 199, "{}", reply.text);
         }
-        for window in [json!({}), json!({"from": "1900-01-01", "to": "2299-12-31"})] {
+        for window in [
+            json!({}),
+            json!({"from": "1900-01-01"}),
+            json!({"to": "2299-12-31"}),
+            json!({"from": "1900-01-01", "to": "2299-12-31"}),
+        ] {
             let arguments = merged(only("n IN (1, 2, 200, 201)"), json!({"interval": "minute"}));
             let reply = call("aggregate", merged(arguments, window));
             assert_eq!((&reply["row_count"], total(&reply)), (&json!(61), 2), "{}", reply.text);
