@@ -13,6 +13,10 @@ pub(super) enum Condition {
     IsUndeleted(Column),
     /// True of every row, but it makes ClickHouse read these columns.
     Reads(Vec<String>),
+    /// True of every row, but it sets the filter apart from that of any query without FINAL.
+    /// ClickHouse 25.8 remembers the granules in which such a query found no match. It then skips
+    /// them under FINAL too, which loses the deletions that they hold.
+    OnlyUnderFinal,
 }
 
 impl Condition {
@@ -24,6 +28,7 @@ impl Condition {
         match self {
             Self::IsState(sign) => format!("{} = 1", named(sign)),
             Self::IsUndeleted(flag) => is_undeleted(flag, &named(&flag.name)),
+            Self::OnlyUnderFinal => "NOT ignore('FINAL')".into(),
             Self::Reads(columns) => {
                 format!("NOT ignore({})", columns.iter().map(named).collect::<Vec<_>>().join(", "))
             }

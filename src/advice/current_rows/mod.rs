@@ -186,7 +186,10 @@ impl CurrentRows {
 
     fn conditions(&self, alias: Option<&str>) -> Vec<String> {
         let undeleted = self.flag.clone().map(Condition::IsUndeleted);
-        self.conditions.iter().chain(&undeleted).map(|it| it.sql(alias)).collect()
+        let has_test = undeleted.is_some()
+            || self.conditions.iter().any(|it| matches!(it, Condition::IsState(_)));
+        let marker = (self.is_final && has_test).then_some(Condition::OnlyUnderFinal);
+        self.conditions.iter().chain(&undeleted).chain(&marker).map(|it| it.sql(alias)).collect()
     }
 
     fn select(&self, items: &str) -> String {

@@ -10,7 +10,7 @@ use crate::{
     sql::{
         quote,
         tree::{
-            Expr, Relation, Select, Source, Tree, parse,
+            Expr, Reference, Relation, Select, Source, Tree, parse,
             visit::{Visit, VisitMut},
         },
     },
@@ -78,7 +78,13 @@ impl CurrentRows {
         };
         let mut corrected = tree.clone();
         corrector.tree(&mut corrected);
-        if corrector.is_beyond_correction {
+        // What is read by `IN name`, or through a parameterised view, is not in the tree to correct.
+        let is_indirect =
+            |it: &Reference| matches!(it, Reference::Function { .. } | Reference::Set(_));
+        if corrector.is_beyond_correction
+            || tree.references().iter().any(is_indirect)
+                && discovery::may_pass_on_stale_rows(&call.catalogue(), schema).await?
+        {
             self.caveats.push(caveat);
             return Ok(());
         } else if corrected == tree {
@@ -119,15 +125,30 @@ impl Corrector<'_> {
         let others: Vec<_> =
             select.sources().filter(|it| *it != source).filter_map(Source::qualifier).collect();
         rows.flag.take_if(|flag| self.flag_tested_outside == Some(&flag.name));
+        let mut filters_before_merging = false;
         if let Some(flag) = rows.flag.take_if(|it| tests_column(self.written, &it.name, &others)) {
             // A test in another SELECT may be of another source, as in another arm of a UNION.
             let mut counter = Counter { column: &flag.name, other_tables: &others, count: 0 };
             counter.select(select);
             self.is_beyond_correction |= self.has_several_sources && counter.count == 0;
+            let is_in = |clause: &Option<Expr>| {
+                clause.as_ref().is_some_and(|it| it.contains(|expr| counter.is_column(expr)))
+            };
+            let mut is_in_condition = false;
+            self.written.for_each_select(|it| {
+                is_in_condition |= [&it.filter, &it.having, &it.qualify].into_iter().any(is_in);
+            });
+            self.is_beyond_correction |= !is_in_condition || is_in(&select.prewhere);
+            // Without FINAL, this drops the deletion and leaves the version before it as the newest.
+            filters_before_merging = is_in(&select.filter);
         }
         let is_final = source.is_final || self.written.turns_on("final");
         let is_handled = |merging| handles_unmerged(select, merging, &table.sign_column_test());
-        if !is_final && rows.flag.is_none() && table.merging().is_some_and(is_handled) {
+        if !is_final
+            && !filters_before_merging
+            && rows.flag.is_none()
+            && table.merging().is_some_and(is_handled)
+        {
             return None;
         }
         for caveat in &rows.caveats {

@@ -18,7 +18,9 @@ static DATABASE: LazyLock<String> = LazyLock::new(|| {
          CREATE VIEW renamed AS SELECT total, _peerdb_is_deleted AS gone FROM piped FINAL
          CREATE VIEW newest AS SELECT id, argMax(total, _peerdb_version) AS total, argMax(_peerdb_is_deleted, _peerdb_version) AS _peerdb_is_deleted FROM piped GROUP BY id
          CREATE VIEW windowed AS SELECT _peerdb_is_deleted, toUInt32(count() OVER () / 10) AS total FROM piped
-         CREATE VIEW early AS SELECT total FROM piped PREWHERE _peerdb_is_deleted = 0
+         CREATE VIEW tested_first AS SELECT id, argMax(total, _peerdb_version) AS total FROM piped WHERE _peerdb_is_deleted = 0 GROUP BY id
+         CREATE VIEW mentioned AS SELECT total, toBool(_peerdb_is_deleted) AS gone FROM piped FINAL
+         CREATE VIEW early AS SELECT total FROM piped PREWHERE _peerdb_is_deleted < 1
          CREATE VIEW half_tested AS SELECT total FROM piped FINAL WHERE _peerdb_is_deleted = 0 UNION ALL SELECT total FROM piped FINAL
          CREATE TABLE change_log (id UInt8, total UInt8, __deleted UInt8) ENGINE = MergeTree ORDER BY id
          INSERT INTO change_log VALUES (1, 10, 0), (2, 90, 0), (2, 90, 1)
@@ -45,6 +47,8 @@ static DATABASE: LazyLock<String> = LazyLock::new(|| {
          INSERT INTO sales VALUES (1, '2026-01-01 10:00:00', 10), (2, '2026-01-02 10:00:00', 10)
          INSERT INTO sales VALUES (2, '2026-01-02 10:00:00', 10)
          CREATE VIEW sales_view AS SELECT * FROM sales
+         CREATE VIEW sale_ids AS SELECT id FROM sales
+         CREATE VIEW by_set AS SELECT toUInt8(number) AS total FROM numbers(5) WHERE total IN sale_ids
          CREATE TABLE thinned ENGINE = MergeTree ORDER BY id AS SELECT number AS id FROM numbers(10)
          DELETE FROM thinned WHERE id < 6",
     )
@@ -105,6 +109,22 @@ fn deleted_and_cancelled_rows_are_not_counted() {
         assert_has(&change.json, json!({"baseline": 5, "current": 5, "time_column": "at"}));
         assert!(!change.text.contains("_peerdb"), "{}", change.text);
     }
+}
+
+/// ClickHouse 25.8 shares what it learns of a condition between queries with and without FINAL.
+#[test]
+fn an_earlier_query_without_final_does_not_bring_deleted_rows_back() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE t (id UInt8, total UInt8, __deleted UInt8) ENGINE = ReplacingMergeTree ORDER BY id SETTINGS max_bytes_to_merge_at_max_space_in_pool = 1
+         INSERT INTO t VALUES (1, 10, 0), (2, 90, 0)
+         INSERT INTO t VALUES (2, 90, 1)",
+    );
+    let client = Setup::new().user("readonly1").database(&database).stdio();
+    for clause in ["WHERE", "PREWHERE"] {
+        let sql = format!("SELECT count() FROM t {clause} __deleted = 0");
+        assert_eq!(client.query(&sql)["rows"], json!([[2]]));
+    }
+    assert_total(&client, "t", 10);
 }
 
 #[test]
@@ -186,6 +206,7 @@ fn a_view_gives_the_current_rows_of_its_tables() {
             "renamed",
             "newest",
             "windowed",
+            "tested_first",
             "distinct_totals",
         ] {
             assert_total(&client, view, 10);
@@ -212,6 +233,8 @@ fn rows_that_cannot_be_corrected_safely_are_read_as_stored_with_a_note() {
     let client = server.client_with("open");
     for (table, total, note) in [
         ("early", 100, "may pass on old versions"),
+        ("mentioned", 100, "may pass on old versions"),
+        ("by_set", 3, "may pass on old versions"),
         ("half_tested", 110, "may pass on old versions"),
         ("summed_view", 15, "may pass on old versions"),
         ("change_log", 190, "does not merge a row's versions"),
