@@ -98,6 +98,7 @@ impl Kind {
             kind: self,
             message: message.into(),
             hint: None,
+            fix: None,
             code: None,
             name: None,
             cause: Cause::Other,
@@ -138,6 +139,8 @@ pub(crate) struct Error {
     pub(crate) message: String,
     /// Boxed, as every `Result` is at least as large as an error.
     pub(crate) hint: Option<Box<Note>>,
+    /// The statement, with the one plain correction that it needs.
+    pub(crate) fix: Option<Box<str>>,
     /// ClickHouse's error code, when the error is ClickHouse's.
     pub(crate) code: Option<u32>,
     /// The name that closed ClickHouse's message, such as UNKNOWN_IDENTIFIER.
@@ -150,6 +153,11 @@ pub(crate) struct Error {
 impl Error {
     pub(crate) fn hint(self, hint: impl Into<Note>) -> Self {
         Self { hint: Some(Box::new(hint.into())), ..self }
+    }
+
+    #[allow(dead_code)] // TODO(values): remove with the first use.
+    pub(crate) fn with_fix(self, sql: String) -> Self {
+        Self { fix: Some(sql.into()), ..self }
     }
 
     pub(crate) fn caused_by(self, cause: Cause) -> Self {
@@ -189,14 +197,23 @@ impl Error {
             error: &'a str,
             message: &'a str,
             hint: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            fix: Option<Fix<'a>>,
+        }
+        #[derive(Serialize)]
+        struct Fix<'a> {
+            sql: &'a str,
         }
 
         let share = (max_bytes.saturating_sub(FRAME_BYTES) / 2).min(MAX_TEXT_BYTES);
-        crate::text::to_json(&Body {
-            error: self.kind.as_str(),
-            message: &crate::text::clip_json(&self.message, share),
-            hint: &crate::text::clip_json(&self.next_step().to_string(), share),
-        })
+        let message = &crate::text::clip_json(&self.message, share);
+        let hint = self.next_step().to_string();
+        let hint = &crate::text::clip_json(&hint, share);
+        let json =
+            |fix| crate::text::to_json(&Body { error: self.kind.as_str(), message, hint, fix });
+        // Part of a statement would be of no use, so one that does not fit is left out.
+        let with_fix = self.fix.as_deref().map(|sql| json(Some(Fix { sql })));
+        with_fix.filter(|text| text.len() <= max_bytes).unwrap_or_else(|| json(None))
     }
 }
 

@@ -56,6 +56,7 @@ impl Executor {
             deadline,
             timeout,
             time_limit,
+            read_limit,
             mut reply,
             ..
         } = job;
@@ -76,6 +77,7 @@ impl Executor {
             scope_settings: &caller.scope_settings,
             deadline,
             timeout,
+            read_limit,
         };
         let mut execution = Execution::new(&client, run);
         let result = tokio::select! {

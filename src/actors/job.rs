@@ -65,6 +65,8 @@ pub(super) struct Job {
     pub(crate) timeout: Duration,
     /// The shorter time that was given to this part of the call, if any.
     pub(crate) time_limit: Option<Duration>,
+    /// As given to `Call::bounded`.
+    pub(crate) read_limit: Option<u64>,
     pub(crate) reply: Reply<Output>,
 }
 

@@ -56,6 +56,8 @@ pub(crate) struct Requester {
     pub(crate) timeout: Duration,
     /// The shorter time that was given to this part of the call, if any.
     pub(crate) time_limit: Option<Duration>,
+    /// As given to `Call::bounded`.
+    pub(crate) read_limit: Option<u64>,
     pub(crate) state: Arc<CallState>,
     pub(crate) span: tracing::Span,
     pub(crate) observer: Observer,
@@ -96,6 +98,7 @@ impl Requester {
             deadline,
             timeout: self.timeout,
             time_limit: self.time_limit,
+            read_limit: self.read_limit,
             reply,
         };
         let answer =

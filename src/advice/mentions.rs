@@ -4,6 +4,7 @@ use std::{collections::HashSet, time::Duration};
 
 use crate::{
     call::Call,
+    error::{Kind, Result},
     policy::VisibleTable,
     sql::{
         Request, is_allowed_table_function,
@@ -14,7 +15,7 @@ use crate::{
 /// How long advice is worth waiting for.
 pub(super) const PATIENCE: Duration = Duration::from_secs(2);
 /// A query may name thousands of tables; advice covers the first so many.
-const MAX_TABLES: usize = 64;
+pub(super) const MAX_TABLES: usize = 64;
 
 /// The database and name of the table or view that `source` reads, if it reads one.
 pub(super) fn table_of<'a>(
@@ -57,15 +58,23 @@ impl Mentions {
     }
 }
 
-/// Those of `names` that the caller can see, or none if finding out takes too long.
-pub(super) async fn known(call: &Call, names: &[(&str, &str)]) -> Vec<VisibleTable> {
-    let known =
-        tokio::time::timeout(call.time_to_spare(PATIENCE), call.catalogue().known(names)).await;
-    known.unwrap_or_default()
+/// Waits for the catalogue for half of the call's time that is left. What it alone can tell costs
+/// no scan, and is worth more than a quick answer.
+pub(super) async fn patiently<T>(
+    call: &Call,
+    look_up: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let answer = tokio::time::timeout(call.time_to_spare(Duration::MAX), look_up).await;
+    answer.unwrap_or_else(|_| Err(Kind::Timeout.because("The catalogue did not answer in time.")))
+}
+
+/// Those of `names` that the caller can see.
+pub(super) async fn known(call: &Call, names: &[(&str, &str)]) -> Result<Vec<VisibleTable>> {
+    patiently(call, call.catalogue().known(names)).await
 }
 
 /// The statement's tables that the caller can see, each once.
-pub(crate) async fn tables(call: &Call, request: &Request) -> Vec<VisibleTable> {
+pub(crate) async fn all_tables(call: &Call, request: &Request) -> Result<Vec<VisibleTable>> {
     known(call, &Mentions::of(request.tree(), call.default_database()).names()).await
 }
 

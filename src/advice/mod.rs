@@ -4,6 +4,8 @@ mod current_rows;
 mod dialects;
 mod empty;
 mod error_codes;
+mod findings;
+mod fix;
 mod mentions;
 mod on_result;
 mod recover;
@@ -13,7 +15,7 @@ mod unmerged;
 
 pub(super) use self::{
     current_rows::{CurrentRows, Reading, Uses},
-    mentions::tables,
+    mentions::all_tables,
     on_result::on_result,
     recover::{keys_to_filter_on, next_step},
     shortcuts::shortcuts,

@@ -1,11 +1,28 @@
-//! All the notes on a query that ran.
+//! All the advice on a query that ran.
 
-use super::{empty, traps, unmerged::unmerged_rows};
-use crate::{call::Call, clickhouse::RowSet, note::Note, sql::Request};
+use super::{empty, findings::Findings, fix, traps, unmerged};
+use crate::{
+    call::{Advice, Call},
+    clickhouse::{Checks, RowSet},
+    sql::Request,
+};
 
-pub(crate) async fn on_result(call: &Call, request: &Request, rows: &RowSet) -> Vec<Note> {
-    let mut notes = Vec::from_iter(unmerged_rows(call, request).await.into_iter().map(Note::from));
-    notes.extend(traps::notes(call, request).await);
-    notes.extend(empty::notes(call, request, rows).await);
-    notes
+/// Adds notes to `rows`, says whether every check finished, and adds a fix if `advice` asks for one.
+pub(crate) async fn on_result(call: &Call, request: &Request, rows: &mut RowSet, advice: Advice) {
+    let mut findings = Findings::default();
+    let offers_fix = advice == Advice::Fixes;
+    unmerged::check(call, request, offers_fix, &mut findings).await;
+    traps::check(call, request, rows, offers_fix, &mut findings).await;
+    empty::check(call, request, rows, &mut findings).await;
+    if offers_fix && findings.found.iter().any(|finding| !finding.edits.is_empty()) {
+        rows.fix = Box::pin(fix::of_findings(call, request, rows, &mut findings)).await;
+    } else {
+        findings.found.retain(|finding| !finding.needs_proof);
+    }
+    rows.checks = match findings.unchecked.is_empty() {
+        true => Checks::Finished,
+        false if findings.is_provisional => Checks::Interrupted,
+        false => Checks::Impossible,
+    };
+    rows.notes.extend(findings.into_notes());
 }

@@ -98,7 +98,7 @@ async fn likely_columns(
     // The message quotes the name, perhaps with its table in front.
     let unknown = message.split(['`', '\'']).nth(1)?.rsplit('.').next()?;
     let mut columns = Vec::new();
-    for table in catalogue.known(named).await {
+    for table in catalogue.known(named).await.ok()? {
         columns.extend(discovery::schema(catalogue, &table, Age::AtMost(TTL)).await.ok()?.columns);
     }
     let mut seen = std::collections::HashSet::new();
@@ -113,7 +113,7 @@ async fn narrowing(
 ) -> Note {
     let advice = async {
         let mut sentences = Vec::new();
-        for table in catalogue.known(named).await {
+        for table in catalogue.known(named).await.ok()? {
             // A view has no keys of its own, and a filter on it reaches the tables beneath.
             for table in table.beneath_view().iter().take(MAX_TABLES).chain([&table]) {
                 let sentence = keys_to_filter_on(catalogue, table).await;

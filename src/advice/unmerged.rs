@@ -1,8 +1,12 @@
 //! Warns when a query can count rows that a merge would have combined, or that are marked as deleted.
 
+use std::collections::{BTreeMap, HashMap};
+
 use super::{
-    current_rows::{deleted_rows_warning, tests_column},
-    mentions::{Mentions, PATIENCE, known, table_of},
+    current_rows::{CurrentRows, deleted_rows_warning, tests_column},
+    findings::{Finding, Findings},
+    fix::Edit,
+    mentions::{Mentions, PATIENCE, known, patiently, table_of},
 };
 use crate::{
     call::Call,
@@ -11,10 +15,12 @@ use crate::{
         engines::{Merging, UNKNOWN_SHARDS},
         is_system_database,
     },
+    error::Result,
+    note::Note,
     policy::{TableSchema, VisibleTable, discovery},
     sql::{
         Request,
-        tree::{Expr, Select, Source, Tree, visit::Visit},
+        tree::{Expr, Query, Select, Source, Tree, visit::Visit},
         vocabulary::listed,
     },
     store::Age,
@@ -26,61 +32,181 @@ const MAX_JUDGED: usize = 32;
 const STATISTICS: &[&str] =
     &["count", "avg", "median", "quantile", "stddev", "var", "topk", "grouparray"];
 
-pub(crate) async fn unmerged_rows(call: &Call, request: &Request) -> Vec<String> {
+const CHECK: &str = "old versions of rows, or deleted ones";
+
+/// The warnings alone, for a statement that has not run.
+pub(crate) async fn unmerged_rows(call: &Call, request: &Request) -> Vec<Note> {
+    let mut findings = Findings::default();
+    check(call, request, false, &mut findings).await;
+    findings.into_notes()
+}
+
+pub(super) async fn check(
+    call: &Call,
+    request: &Request,
+    offers_fix: bool,
+    findings: &mut Findings,
+) {
+    if let Err(error) = judge_sources(call, request, offers_fix, findings).await {
+        findings.failed(CHECK, &error);
+    }
+}
+
+async fn judge_sources(
+    call: &Call,
+    request: &Request,
+    offers_fix: bool,
+    findings: &mut Findings,
+) -> Result<()> {
     let tree = request.tree();
     let mentions = Mentions::of(tree, call.default_database());
     let mut names = mentions.names();
     names.retain(|(database, _)| !is_system_database(database));
     if names.is_empty() || tree.select_query().is_none() {
-        return Vec::new();
+        return Ok(());
     }
-    let mut tables = known(call, &names).await;
+    let mut tables = known(call, &names).await?;
     tables.retain(|table| {
         table.engine() == "View" || table.merging().is_some() || table.has_unknown_shards()
     });
-    let schemas = schemas(call, &tables).await;
-    let is_all_final = tree.turns_on("final");
-    let mut warnings = Vec::new();
-    let mut judged = 0;
-    tree.for_each_select(|select| {
-        for source in select.sources() {
-            let name = table_of(source, call.default_database());
-            let table = tables.iter().find(|table| name == Some((table.database(), table.name())));
-            if let Some(table) = table.filter(|_| judged < MAX_JUDGED) {
-                judged += 1;
-                let unmerged =
-                    warning(select, source, table, MAX_PROXY_DEPTH).filter(|_| !is_all_final);
-                let others = select.sources().filter(|it| *it != source);
-                let others: Vec<_> = others.filter_map(Source::qualifier).collect();
-                let is_tested = |column: &str| tests_column(tree, column, &others);
-                let deleted = deleted_rows(table, &schemas, &is_tested, MAX_PROXY_DEPTH);
-                for new in unmerged.into_iter().chain(deleted) {
-                    if !warnings.contains(&new) {
-                        warnings.push(new);
-                    }
+    if tables.is_empty() {
+        return Ok(());
+    }
+    let schemas = Box::pin(patiently(call, schemas(call, &tables))).await?;
+    let for_each_read = |visit: &mut dyn FnMut(Read)| {
+        let mut count = 0;
+        tree.for_each_select(|select| {
+            for source in select.sources() {
+                let name = table_of(source, call.default_database());
+                let table = tables.iter().find(|it| name == Some((it.database(), it.name())));
+                count += usize::from(table.is_some());
+                if let Some(table) = table.filter(|_| count <= MAX_JUDGED) {
+                    visit(Read { tree, select, source, table, schemas: &schemas });
                 }
             }
+        });
+        count
+    };
+    let mut to_correct = BTreeMap::new();
+    let count = for_each_read(&mut |read| {
+        if offers_fix && (read.may_outlast_final() || !read.warnings().is_empty()) {
+            to_correct.insert(read.table.quoted(), read.table.clone());
         }
     });
-    warnings
+    if count > MAX_JUDGED {
+        findings.skipped(CHECK);
+    }
+    let mut current = HashMap::new();
+    for (name, table) in to_correct {
+        match Box::pin(current_rows(call, &table)).await {
+            Ok(rows) => current.extend([(name, rows)]),
+            Err(error) => findings.failed(CHECK, &error),
+        }
+    }
+    for_each_read(&mut |read| {
+        findings.found.extend(read.findings(current.get(&read.table.quoted())))
+    });
+    Ok(())
 }
 
-/// Those of the merging tables among `tables` and beneath their views, as far as time allows.
-async fn schemas(call: &Call, tables: &[VisibleTable]) -> Vec<TableSchema> {
+async fn current_rows(call: &Call, table: &VisibleTable) -> Result<(CurrentRows, TableSchema)> {
+    let schema = patiently(call, schema_of(call, table)).await?;
+    Ok((CurrentRows::of(&call.with_time_limit(PATIENCE), &schema).await?, schema))
+}
+
+/// One place where a statement reads a table.
+struct Read<'a> {
+    tree: &'a Tree,
+    select: &'a Select,
+    source: &'a Source,
+    table: &'a VisibleTable,
+    schemas: &'a [TableSchema],
+}
+
+impl Read<'_> {
+    fn findings(&self, current: Option<&(CurrentRows, TableSchema)>) -> Vec<Finding> {
+        let mut notes = self.warnings();
+        match current {
+            Some((rows, schema)) if notes.is_empty() && self.may_outlast_final() => {
+                return Vec::from_iter(self.beyond_final(rows, schema));
+            }
+            Some((rows, schema)) if !notes.is_empty() => {
+                // A fix that left stale rows in would pass for proof that there are none.
+                if rows.caveats().is_empty() {
+                    return vec![Finding::new(notes.join(" ")).fixed_by(self.edits(rows, schema))];
+                }
+                notes.extend_from_slice(rows.caveats());
+            }
+            _ => {}
+        }
+        notes.into_iter().map(Finding::new).collect()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let unmerged = warning(self.select, self.source, self.table, MAX_PROXY_DEPTH);
+        let unmerged = unmerged.filter(|_| !self.tree.turns_on("final"));
+        let deleted = deleted_rows(self.table, self.schemas, &|it| self.tests(it), MAX_PROXY_DEPTH);
+        unmerged.into_iter().chain(deleted).collect()
+    }
+
+    fn tests(&self, column: &str) -> bool {
+        let others = self.select.sources().filter(|it| *it != self.source);
+        tests_column(self.tree, column, &others.filter_map(Source::qualifier).collect::<Vec<_>>())
+    }
+
+    /// Whether it says FINAL, and can get a cancel row or another shard's version all the same.
+    fn may_outlast_final(&self) -> bool {
+        (self.source.is_final || self.tree.turns_on("final"))
+            && (self.table.may_split_keys() || self.table.merging() == Some(Merging::Collapsing))
+    }
+
+    fn beyond_final(&self, rows: &CurrentRows, schema: &TableSchema) -> Option<Finding> {
+        if let Some(caveat) = rows.caveats().first() {
+            return Some(Finding::new(caveat.clone()));
+        }
+        let sign = schema.engine_columns().into_iter().flatten().next();
+        let is_collapsing = self.table.merging() == Some(Merging::Collapsing);
+        if is_collapsing && sign.is_some_and(|sign| self.tests(&sign.name)) {
+            return None;
+        }
+        let edits = self.edits(rows, schema);
+        let name = self.table.short_name();
+        let note = match self.table.may_split_keys() {
+            true => format!(
+                "`{name}` has versions of a row on different shards, and FINAL works on each shard alone."
+            ),
+            false => {
+                format!("`{name}` has cancel rows that match no other row, and FINAL keeps those.")
+            }
+        };
+        let finding = Finding { rule: Some(CHECK), ..Finding::new(note) };
+        (!edits.is_empty()).then(|| finding.fixed_by(edits).if_rows_change())
+    }
+
+    fn edits(&self, rows: &CurrentRows, schema: &TableSchema) -> Vec<Edit> {
+        // A query that tests the flag has made its own choice of rows.
+        let keeps_deleted = deleted_rows_warning(schema, |it| self.tests(it)).is_none();
+        rows.edits(self.tree, (self.select, self.source), keeps_deleted)
+    }
+}
+
+async fn schema_of(call: &Call, table: &VisibleTable) -> Result<TableSchema> {
+    discovery::schema(&call.catalogue(), table, Age::Any).await
+}
+
+/// Those of the merging tables among `tables` and beneath their views.
+async fn schemas(call: &Call, tables: &[VisibleTable]) -> Result<Vec<TableSchema>> {
     let mut schemas = Vec::new();
     let mut pending = tables.to_vec();
-    let load = async {
-        for _ in 0..MAX_JUDGED {
-            let Some(table) = pending.pop() else { break };
-            if table.merging().is_some() {
-                schemas.extend(discovery::schema(&call.catalogue(), &table, Age::Any).await);
-            } else if let Some((_, sources)) = read_by_view(&table) {
-                pending.extend(sources);
-            }
+    for _ in 0..MAX_JUDGED {
+        let Some(table) = pending.pop() else { break };
+        if table.merging().is_some() {
+            schemas.push(schema_of(call, &table).await?);
+        } else if let Some((_, sources)) = read_by_view(&table) {
+            pending.extend(sources);
         }
-    };
-    tokio::time::timeout(call.time_to_spare(PATIENCE), load).await.ok();
-    schemas
+    }
+    Ok(schemas)
 }
 
 /// A view's SELECT and the tables that it reads, if the caller may know them.
@@ -183,18 +309,21 @@ pub(super) fn handles_unmerged(
     }
 }
 
-/// What a SELECT and its subqueries do with their rows.
+/// What a SELECT does with its rows.
 struct Idioms<'a> {
     is_sign: &'a dyn Fn(&str) -> bool,
-    /// The functions that they call, in lower case.
+    /// The functions that it calls, in lower case.
     calls: Vec<String>,
-    /// Whether one has `LIMIT 1 BY`.
+    /// Whether it has `LIMIT 1 BY`.
     keeps_one_each: bool,
     /// Whether a sum leaves out the table's sign column.
     has_unsigned_sum: bool,
 }
 
 impl Visit for Idioms<'_> {
+    /// A subquery's idioms are for its own rows.
+    fn query(&mut self, _: &Query) {}
+
     fn select(&mut self, select: &Select) {
         let count = select.limit_by.as_ref().and_then(|(limit, _)| limit.count.as_ref());
         self.keeps_one_each |= matches!(count, Some(Expr::Number(digits)) if digits == "1");
@@ -223,6 +352,7 @@ mod tests {
             (Merging::Replacing, "SELECT argMax(v, at) FROM t GROUP BY k", true),
             (Merging::Replacing, "SELECT * FROM t ORDER BY at DESC LIMIT 1 BY k", true),
             (Merging::Replacing, "SELECT argMax(v, at), count() FROM t GROUP BY k", false),
+            (Merging::Replacing, "SELECT * FROM t WHERE k IN (SELECT argMax(k, at) FROM u)", false),
             (Merging::Collapsing, "SELECT sum(v * t.sign) FROM t", true),
             (Merging::Collapsing, "SELECT sum(v * sign), sumIf(v, k = 1) FROM t", false),
             (Merging::Summing, "SELECT sumIf(v, k = 1) FROM t", true),

@@ -90,6 +90,7 @@ impl Connection {
             deadline,
             timeout: self.limits.timeout,
             time_limit: None,
+            read_limit: None,
             state,
             span,
             observer: Default::default(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{CacheUse, Call, QueryOptions};
+use super::{Advice, CacheUse, Call, QueryOptions};
 use crate::{
     clickhouse::RowSet,
     error::{Error, Kind, Result},
@@ -35,7 +35,7 @@ impl Call {
         let caps = Caps { rows: target.max_rows, ..Caps::INTERNAL };
         let preview = Caps { rows: shown.min(self.caps().rows), ..self.caps() };
         let order = ExportOrder::new(target, preview);
-        let options = QueryOptions::advised(caps).cache(CacheUse::Bypass);
+        let options = QueryOptions::advised(caps).cache(CacheUse::Bypass).advice(Advice::Fixes);
         let fetched = self.fetch(request, QueryOptions { export: Some(order.clone()), ..options });
         let rows = Arc::into_inner(fetched.await?.rows).ok_or_else(Error::internal)?;
         Ok((rows, order.take()?))

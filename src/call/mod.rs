@@ -47,6 +47,9 @@ use crate::{
 /// How long a look at a query's progress may take.
 const PROGRESS_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// The most rows that any query reads which the server runs for its own purposes.
+pub(crate) const MAX_OWN_ROWS: u64 = 5_000_000;
+
 /// Everything that this offers is within the caller's scope.
 #[derive(Clone)]
 pub(crate) struct Call {
@@ -56,6 +59,8 @@ pub(crate) struct Call {
     timeout: Duration,
     /// The shorter time that was given to this part of the call, if any.
     time_limit: Option<Duration>,
+    /// The most rows that each query of this part of the call may read, if there is such a limit.
+    read_limit: Option<u64>,
     /// The address that the request came to, if it came by HTTP and exports are on.
     pub(crate) origin: Option<Arc<str>>,
     connection: Arc<Connection>,
@@ -78,6 +83,7 @@ impl Call {
             deadline: Instant::now() + backend.limits.timeout,
             timeout: backend.limits.timeout,
             time_limit: None,
+            read_limit: None,
             connection,
             span: tracing::info_span!("call", callId = %format_args!("{id:016x}")),
             observer: Observer::default(),
@@ -150,6 +156,15 @@ impl Call {
         Self { deadline: Instant::now() + limit, time_limit: Some(limit), ..self.clone() }
     }
 
+    /// The same call, for queries that nobody asked for. ClickHouse stops one that takes over 100 MB
+    /// or reads over `rows` rows, and refuses one whose keys leave more to read, whatever its LIMIT.
+    ///
+    /// An account that takes no settings has neither limit, and a query that reads hidden rows has
+    /// only the first. So the SQL should be bounded by its own shape as well.
+    pub(crate) fn bounded(&self, rows: u64) -> Self {
+        Self { read_limit: Some(rows), ..self.clone() }
+    }
+
     pub(crate) fn time_to_spare(&self, at_most: Duration) -> Duration {
         at_most.min((self.deadline - Instant::now()) / 2)
     }
@@ -188,6 +203,7 @@ impl Call {
             observer: self.observer.clone(),
             timeout: self.timeout,
             time_limit: self.time_limit,
+            read_limit: self.read_limit,
             ..requester
         }
     }

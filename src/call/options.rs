@@ -61,4 +61,6 @@ pub(crate) enum Advice {
     /// An error gets its next step, but rows get no notes.
     Hints,
     NotesAndHints,
+    /// Those, and a corrected query where there is one. This is for SQL that the caller wrote.
+    Fixes,
 }

@@ -78,15 +78,18 @@ impl Call {
                 (Err(error), _) => Err(error),
             };
 
-            // 5. Advise, with notes on the rows or a hint on the error.
+            // 5. Advise, with notes on the rows or a hint on the error, and a fix for either.
             let mut rows = match result {
                 Ok(rows) => rows,
                 Err(error) if options.advice == Advice::None => return Err(error),
-                Err(error) => return Err(Box::pin(advice::next_step(&call, &request, error)).await),
+                Err(error) => {
+                    let mut error = Box::pin(advice::next_step(&call, &request, error)).await;
+                    error.fix.take_if(|_| options.advice != Advice::Fixes);
+                    return Err(error);
+                }
             };
-            if options.advice == Advice::NotesAndHints {
-                let notes = Box::pin(advice::on_result(&call, &request, &rows)).await;
-                rows.notes.extend(notes);
+            if matches!(options.advice, Advice::NotesAndHints | Advice::Fixes) {
+                Box::pin(advice::on_result(&call, &request, &mut rows, options.advice)).await;
             }
             rows.origin = call.audited_queries();
             Ok(rows)

@@ -23,7 +23,7 @@ pub(crate) use self::{
     },
     decode::{
         row_mask::RowMask,
-        row_set::RowSet,
+        row_set::{Checks, Fix, RowSet},
         row_sink::RowSink,
         typed_rows::{Fetch, LookupRow, ROWS_A_BATCH, TypedRows, in_batches, lossy},
         values::{Nested, write_cell},

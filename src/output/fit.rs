@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::{Audience, export::Export};
 use crate::{
-    clickhouse::{RowSet, decode::row_set::Overflow},
+    clickhouse::{Checks, Fix, RowSet, decode::row_set::Overflow},
     note::Notes,
     text::{CUT, clip_json, how_many_fit, to_json},
 };
@@ -100,11 +100,38 @@ fn field(name: &str, value: &impl Serialize) -> String {
     format!(",\"{name}\":{}", to_json(value))
 }
 
+impl Fix {
+    /// The fix as a field of an answer, with as many of its rows as fit in `room` more bytes.
+    fn field(&self, room: usize) -> String {
+        let mut fields = format!("\"sql\":{}", to_json(&self.sql));
+        if let Some(set) = self.rows.as_deref().filter(|set| !set.has_cut_cells) {
+            let totals = set.totals.iter().map(|row| format!(",\"totals\":{row}"));
+            let totals: String = totals.collect();
+            let room = room.checked_sub(r#","rows":[],"truncated":true"#.len() + totals.len());
+            let count = room.map(|room| set.ends.partition_point(|end| *end <= room));
+            if let Some(count) = count.filter(|count| *count > 0 || set.len() == 0) {
+                let rows = &set.json[..set.ends[..count].last().map_or(0, |end| *end)];
+                let _ = write!(fields, ",\"rows\":[{rows}]{totals}");
+                if count < set.len() || set.is_partial() {
+                    fields += &field("truncated", &true);
+                }
+            }
+        }
+        format!(",\"fix\":{{{fields}}}")
+    }
+}
+
 impl RowSet {
     /// What an answer of at most `cap` bytes can hold of the result.
     pub(crate) fn fitted(&self, extras: &Extras, audience: Audience, cap: usize) -> FittedRows<'_> {
-        let export = extras.export.as_ref().map(|file| field("export", file)).unwrap_or_default();
-        let max_bytes = cap.saturating_sub(export.len());
+        // These fields stay, whatever else has to go.
+        let mut last = extras.export.as_ref().map(|file| field("export", file)).unwrap_or_default();
+        if self.checks != Checks::Finished {
+            last += &field("unchecked", &true);
+        }
+        // Part of a statement would be of no use, and a very long one would crowd out the rows.
+        let fix = self.fix.as_deref().filter(|fix| fix.field(0).len() <= cap / 4);
+        let max_bytes = cap.saturating_sub(last.len() + fix.map_or(0, |fix| fix.field(0).len()));
         let notes = self.notes.iter().chain(extras.notes.iter());
         let mut notes: Vec<_> = notes.filter_map(|note| audience.words(note)).collect();
         let mut fields =
@@ -163,7 +190,11 @@ impl RowSet {
             notes.insert(0, note + offer);
         }
 
-        fields.push_str(&export);
+        if let Some(fix) = fix {
+            let used = frame(&header, &fields, &notes, &totals) + rows.len();
+            fields += &fix.field(max_bytes.saturating_sub(used));
+        }
+        fields += &last;
         let is_file_cut = extras.export.as_ref().is_some_and(|file| file.truncated);
         let truncated = truncated || extras.is_reduced || is_file_cut;
         FittedRows {

@@ -295,9 +295,9 @@ impl ScopedCatalogue {
     }
 
     /// Those of these that the caller can see, for advice: once known, they are seldom waited for.
-    pub(crate) async fn known(&self, names: &[(&str, &str)]) -> Vec<VisibleTable> {
-        let gathered = self.gather(names.iter().copied(), self.age_for_scope(Age::Any)).await.ok();
-        names.iter().filter_map(|(database, name)| gathered.as_ref()?.get(database, name)).collect()
+    pub(crate) async fn known(&self, names: &[(&str, &str)]) -> Result<Vec<VisibleTable>> {
+        let gathered = self.gather(names.iter().copied(), self.age_for_scope(Age::Any)).await?;
+        Ok(names.iter().filter_map(|(database, name)| gathered.get(database, name)).collect())
     }
 
     /// Whether the caller's rows are only a part of each table, whose size they must not learn.

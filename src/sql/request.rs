@@ -78,6 +78,15 @@ impl Request {
         }))
     }
 
+    /// Other SQL, with the same parameters and for the same use.
+    pub(crate) fn with_sql(&self, sql: String) -> Result<Arc<Self>> {
+        Self::of(sql, self.params.clone(), self.key.origin)
+    }
+
+    pub(crate) fn is_export(&self) -> bool {
+        self.key.origin == Origin::Export
+    }
+
     pub(crate) fn key(&self) -> RequestKey {
         self.key
     }

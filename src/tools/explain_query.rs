@@ -96,7 +96,7 @@ async fn plan(call: &Call, request: &Arc<Request>) -> Result<Plan> {
     let visible = Box::pin(discovery::plan(&catalogue, request)).await?.ok_or_else(not_a_select)?;
 
     let mut plan = Plan::default();
-    let tables = advice::tables(call, request).await;
+    let tables = advice::all_tables(call, request).await.unwrap_or_default();
     if visible.reads_other_nodes || tables.iter().any(VisibleTable::is_sharded) {
         plan.notes.push("The query reads from shards. Any figures here are for the node that answered alone: what other shards would read is not counted.");
     }

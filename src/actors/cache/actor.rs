@@ -13,7 +13,11 @@ use super::{
     CacheKey, Fetched, Slot,
     store::{KeptRows, Store},
 };
-use crate::{actors::reply::Reply, clickhouse::RowSet, error::Result};
+use crate::{
+    actors::reply::Reply,
+    clickhouse::{Checks, RowSet},
+    error::Result,
+};
 
 /// What all results together may take, however many entries are allowed.
 const MAX_BYTES: usize = 256 << 20;
@@ -191,7 +195,7 @@ impl CacheActor {
         let limits = &self.store.limits;
         let is_off = limits.cache_ttl.is_zero() || limits.cache_entries == 0;
         let is_outdated = self.store.entries.get(&key).is_some_and(|entry| entry.run > run);
-        if is_off || is_outdated {
+        if is_off || is_outdated || rows.checks == Checks::Interrupted {
             return;
         }
         self.bytes += rows.bytes();

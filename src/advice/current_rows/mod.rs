@@ -4,6 +4,7 @@
 //! deleted. What cannot be left out within the caller's scope becomes a caveat.
 
 mod condition;
+mod edits;
 mod shards;
 mod summing;
 mod views;
@@ -38,6 +39,8 @@ pub(crate) struct CurrentRows {
     columns: Vec<String>,
     /// The ALIAS and MATERIALIZED columns, which `*` leaves out.
     computed: Vec<String>,
+    /// Whether `*` stands for the columns that the caller can read, less the computed ones.
+    star_gives_stored_columns: bool,
     /// A SELECT that takes the table's place, where FINAL is not enough.
     subquery: Option<String>,
     is_final: bool,
@@ -103,6 +106,7 @@ impl CurrentRows {
                 .filter(|it| it.is_computed())
                 .map(|it| it.name.clone())
                 .collect(),
+            star_gives_stored_columns: !schema.has_hidden_columns(),
             subquery: None,
             is_final: table.merging().is_some(),
             conditions: Vec::new(),
@@ -206,6 +210,7 @@ impl CurrentRows {
         let trial = format!("SELECT {} FROM ({subquery}) LIMIT 0", self.columns.join(", "));
         let works = ask(call, trial).await?.is_some();
         if works {
+            self.star_gives_stored_columns &= self.computed.is_empty();
             self.subquery = Some(subquery);
             self.is_final = false;
         }

@@ -7,12 +7,9 @@ use crate::{
     catalogue::{TTL, engines::Merging},
     error::Result,
     policy::{TableSchema, VisibleTable, discovery},
-    sql::{
-        quote,
-        tree::{
-            Expr, Reference, Relation, Select, Source, Tree, parse,
-            visit::{Visit, VisitMut},
-        },
+    sql::tree::{
+        Expr, Reference, Select, Source, Tree,
+        visit::{Visit, VisitMut},
     },
     store::Age,
 };
@@ -165,13 +162,8 @@ impl Corrector<'_> {
             return (rows.is_final && !is_final)
                 .then(|| Source { is_final: true, ..source.clone() });
         }
-        // To a `*` over the subquery, a computed column would be one like any other.
-        for unused in rows.computed.iter().filter(|it| mentions(self.written, it, &[]) == 0) {
-            rows.columns.retain(|column| *column != quote::name(unused));
-        }
-        let query = parse(&rows.select(&rows.columns.join(", "))).select_query()?.clone();
         Some(Source {
-            relation: Relation::Subquery(query.into()),
+            relation: rows.as_relation(self.written)?,
             alias: source.qualifier().map(Into::into),
             is_final: false,
             ..source.clone()
@@ -236,7 +228,7 @@ pub(in crate::advice) fn tests_column(tree: &Tree, column: &str, other_tables: &
     mentions(tree, column, other_tables) > passed_on
 }
 
-fn mentions(tree: &Tree, column: &str, other_tables: &[&str]) -> usize {
+pub(super) fn mentions(tree: &Tree, column: &str, other_tables: &[&str]) -> usize {
     let mut counter = Counter { column, other_tables, count: 0 };
     counter.tree(tree);
     counter.count

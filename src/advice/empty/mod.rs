@@ -11,7 +11,10 @@ use self::{
     conditions::{Condition, Sought},
     probes::TextPresence,
 };
-use super::mentions::{Mentions, known};
+use super::{
+    findings::{Finding, Findings},
+    mentions::{Mentions, known},
+};
 use crate::{
     call::Call,
     catalogue::{Column, TTL},
@@ -30,7 +33,11 @@ const PATIENCE: Duration = Duration::from_millis(1500);
 const MAX_PROBED: usize = 4;
 const MAX_TABLES: usize = 8;
 
-pub(super) async fn notes(call: &Call, request: &Request, rows: &RowSet) -> Vec<Note> {
+pub(super) async fn check(call: &Call, request: &Request, rows: &RowSet, findings: &mut Findings) {
+    findings.found.extend(notes(call, request, rows).await.into_iter().map(Finding::new));
+}
+
+async fn notes(call: &Call, request: &Request, rows: &RowSet) -> Vec<Note> {
     let may_filter =
         request.sql.contains(['\'', '{', '<', '>', '=']) && request.tree().select_query().is_some();
     let Some(in_first_row) = may_filter.then(|| blank_columns(rows, 1)).flatten() else {
@@ -94,7 +101,7 @@ async fn explain(
     let mut named = mentions.names();
     named.truncate(MAX_TABLES);
     let mut schemas = Vec::new();
-    for table in known(call, &named).await.iter().filter(|table| !table.reads_stream()) {
+    for table in known(call, &named).await.iter().flatten().filter(|table| !table.reads_stream()) {
         schemas.extend(discovery::schema(&call.catalogue(), table, Age::AtMost(TTL)).await);
     }
     let mut probed = Vec::new();

@@ -17,73 +17,119 @@ mod suspect;
 mod testing;
 mod type_class;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use self::{
     blocks::{BlockSource, Blocks},
     probe::SAMPLE_ROWS,
-    resolver::{Resolver, TableColumns},
-    rules::{RULES, TrapRule},
+    resolver::{Context, Resolver, TableColumns},
+    rules::{Find, RULES, Rule},
     suspect::{Evidence, Suspect},
 };
-use super::mentions::{PATIENCE, known};
+use super::{
+    findings::{Finding, Findings},
+    mentions::{PATIENCE, known, patiently},
+};
 use crate::{
-    call::Call, catalogue::is_system_database, note::Note, policy::discovery, sql::Request,
-    store::Age,
+    call::Call, catalogue::is_system_database, clickhouse::RowSet, error::Result,
+    policy::discovery, sql::Request, store::Age,
 };
 
 /// Longer statements are made by programs, and go unjudged.
 const MAX_SQL_BYTES: usize = 32 * 1024;
 const MAX_TABLES: usize = 16;
-/// How many suspects one rule may find, with those that would repeat a probe.
-const MAX_FOUND: usize = 32;
-/// How many suspects of one rule are looked into.
-const MAX_SUSPECTS: usize = 3;
+/// How many suspects one rule may find.
+const MAX_SUSPECTS: usize = 32;
+/// How many different probes one rule may run.
+const MAX_PROBES: usize = 3;
 
-/// At most one note for each rule.
-pub(super) async fn notes(call: &Call, request: &Request) -> Vec<Note> {
+pub(super) async fn check(
+    call: &Call,
+    request: &Request,
+    rows: &RowSet,
+    offers_fix: bool,
+    findings: &mut Findings,
+) {
     let is_short = request.sql.len() <= MAX_SQL_BYTES;
     let Some(blocks) = is_short.then(|| Blocks::of(request.tree())).flatten() else {
-        return Vec::new();
+        if request.tree().select_query().is_some() {
+            findings.skipped("misleading SQL, because it is too large or unusual a statement");
+        }
+        return;
     };
-    let call = &call.with_time_limit(PATIENCE);
-    let (mut found, needs_tables) = apply_rules(request, &blocks, &TableColumns::new());
+    let context = Context {
+        request,
+        blocks: &blocks,
+        result: Some(rows),
+        takes_settings: call.account().is_some_and(|account| account.takes_settings()),
+    };
+    let (mut found, needs_tables) = apply_rules(context, &TableColumns::new());
     if needs_tables {
-        let tables = table_columns(call, &blocks).await;
-        (found, _) = apply_rules(request, &blocks, &tables);
-    }
-    let mut notes = Vec::new();
-    for suspects in found {
-        for Suspect { probe, write_note } in suspects {
-            if let Some(note) = write_note(run_probe(call, request, probe).await) {
-                notes.push(note.into());
-                break;
-            }
+        match patiently(call, table_columns(call, &blocks)).await {
+            Ok(tables) => (found, _) = apply_rules(context, &tables),
+            Err(error) => findings.failed("traps that depend on the columns' types", &error),
         }
     }
-    notes
+    let call = &call.with_time_limit(PATIENCE);
+    for (rule, suspects) in RULES.iter().zip(found) {
+        Box::pin(judge(call, request, rule, suspects, offers_fix, findings)).await;
+    }
 }
 
 /// Each rule's suspects, and whether the columns of more tables could change them.
-fn apply_rules(
-    request: &Request,
-    blocks: &Blocks,
-    tables: &TableColumns,
-) -> (Vec<Vec<Suspect>>, bool) {
-    let resolver = Resolver::new(request, blocks, tables);
-    let found = RULES.iter().map(|rule| suspects(&resolver, *rule)).collect();
+fn apply_rules(context: Context, tables: &TableColumns) -> (Vec<Vec<Suspect>>, bool) {
+    let resolver = Resolver::new(context, tables);
+    let found = RULES.iter().map(|rule| suspects(&resolver, rule.find)).collect();
     (found, resolver.needs_tables())
 }
 
-fn suspects(resolver: &Resolver, rule: TrapRule) -> Vec<Suspect> {
-    let mut probes = HashSet::new();
-    let found = resolver.blocks.sites.iter().filter_map(|site| rule(resolver, site));
-    let distinct = found.take(MAX_FOUND).filter(|suspect| probes.insert(suspect.probe.clone()));
-    distinct.take(MAX_SUSPECTS).collect()
+fn suspects(resolver: &Resolver, find: Find) -> Vec<Suspect> {
+    let found: Box<dyn Iterator<Item = Suspect>> = match find {
+        Find::InExpression(find) => {
+            Box::new(resolver.blocks.sites.iter().filter_map(move |site| find(resolver, site)))
+        }
+        Find::InSelect(find) => {
+            Box::new((0..resolver.blocks.all.len()).flat_map(move |block| find(resolver, block)))
+        }
+    };
+    found.take(MAX_SUSPECTS).collect()
+}
+
+/// One note is enough for a rule, but a fix needs the edits of all its suspects.
+async fn judge(
+    call: &Call,
+    request: &Request,
+    rule: &Rule,
+    suspects: Vec<Suspect>,
+    offers_fix: bool,
+    findings: &mut Findings,
+) {
+    let mut probed = HashMap::new();
+    for Suspect { probe, judge } in suspects {
+        if let Some(sql) = &probe
+            && !probed.contains_key(sql)
+            && probed.len() < MAX_PROBES
+        {
+            probed.insert(sql.clone(), run_probe(call, request, sql.clone()).await);
+        }
+        let outcome = probe.as_ref().map(|sql| probed.get(sql));
+        match (judge(outcome.flatten().and_then(|it| it.as_ref().ok().copied())), outcome) {
+            (Some(finding), _) => {
+                let is_enough = !finding.needs_proof && (finding.edits.is_empty() || !offers_fix);
+                findings.found.push(Finding { rule: Some(rule.looks_for), ..finding });
+                if is_enough {
+                    return;
+                }
+            }
+            (None, Some(Some(Err(error)))) => findings.failed(rule.looks_for, error),
+            (None, Some(None)) => findings.skipped(rule.looks_for),
+            (None, None | Some(Some(Ok(_)))) => {}
+        }
+    }
 }
 
 /// The columns that the caller can see of the statement's tables.
-async fn table_columns(call: &Call, blocks: &Blocks<'_>) -> TableColumns {
+async fn table_columns(call: &Call, blocks: &Blocks<'_>) -> Result<TableColumns> {
     let mut seen = HashSet::new();
     let names = blocks.sources().filter_map(BlockSource::table).filter(|name| seen.insert(*name));
     let names: Vec<_> = names.take(MAX_TABLES).collect();
@@ -91,19 +137,18 @@ async fn table_columns(call: &Call, blocks: &Blocks<'_>) -> TableColumns {
     for written in names {
         if let Some((database, name)) = written.as_table(call.default_database())
             && !is_system_database(database)
-            && let Some(table) = known(call, &[(database, name)]).await.pop()
-            && let Ok(schema) = discovery::schema(&call.catalogue(), &table, Age::Any).await
+            && let Some(table) = known(call, &[(database, name)]).await?.pop()
         {
+            let schema = discovery::schema(&call.catalogue(), &table, Age::Any).await?;
             tables.insert(written.clone(), schema.columns);
         }
     }
-    tables
+    Ok(tables)
 }
 
-async fn run_probe(call: &Call, request: &Request, probe: Option<String>) -> Option<Evidence> {
-    let probe = Request::new(probe?, request.params.clone()).ok()?;
-    let rows = call.query(probe, call.caps()).await.ok()?;
-    let (first, second, sampled): (_, _, u64) = rows.first().ok()?;
+async fn run_probe(call: &Call, request: &Request, probe: String) -> Result<Evidence> {
+    let rows = call.query(Request::new(probe, request.params.clone())?, call.caps()).await?;
+    let (first, second, sampled): (_, _, u64) = rows.first()?;
     // A join can fill the sample from few rows.
-    Some(Evidence { values: (first, second), is_exact: rows.rows_read.max(sampled) < SAMPLE_ROWS })
+    Ok(Evidence { values: (first, second), is_exact: rows.rows_read.max(sampled) < SAMPLE_ROWS })
 }

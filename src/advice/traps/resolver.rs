@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     catalogue::Column,
+    clickhouse::RowSet,
     sql::{
         Request,
         tree::{Expr, Name},
@@ -36,7 +37,21 @@ pub(super) enum Meaning<'a> {
     Column(SourceColumn<'a>),
 }
 
+/// A statement that has run.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub(super) request: &'a Request,
+    pub(super) blocks: &'a Blocks<'a>,
+    pub(super) result: Option<&'a RowSet>,
+    pub(super) takes_settings: bool,
+}
+
 pub(super) struct Resolver<'a> {
+    /// The statement's rows. They can show that a form which is often harmless was so this time.
+    #[allow(dead_code)] // TODO(lead): remove once a rule uses it.
+    pub(super) result: Option<&'a RowSet>,
+    /// Whether a fix may have a SETTINGS clause, which a `readonly=1` account refuses.
+    pub(super) takes_settings: bool,
     pub(super) request: &'a Request,
     pub(super) blocks: &'a Blocks<'a>,
     /// Whether the statement turns on the setting of this name.
@@ -48,12 +63,11 @@ pub(super) struct Resolver<'a> {
 }
 
 impl<'a> Resolver<'a> {
-    pub(super) fn new(
-        request: &'a Request,
-        blocks: &'a Blocks<'a>,
-        tables: &'a TableColumns,
-    ) -> Self {
+    pub(super) fn new(context: Context<'a>, tables: &'a TableColumns) -> Self {
+        let Context { request, blocks, result, takes_settings } = context;
         Self {
+            result,
+            takes_settings,
             request,
             blocks,
             join_use_nulls: request.tree().turns_on("join_use_nulls"),

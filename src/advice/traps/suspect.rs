@@ -1,6 +1,9 @@
 //! A suspected trap, and the look at the data that settles it.
 
+use crate::advice::{findings::Finding, fix::Edit};
+
 /// What a probe found.
+#[derive(Clone, Copy)]
 pub(super) struct Evidence {
     /// The probe's two numbers.
     pub(super) values: (f64, f64),
@@ -8,13 +11,13 @@ pub(super) struct Evidence {
     pub(super) is_exact: bool,
 }
 
-/// Gives the note, if one is due. It gets `None` if there was no probe, or the probe failed.
-type WriteNote = Box<dyn FnOnce(Option<Evidence>) -> Option<String> + Send + Sync>;
+/// Gives the finding, if one is due. It gets `None` if there was no probe, or the probe failed.
+type Judge = Box<dyn FnOnce(Option<Evidence>) -> Option<Finding> + Send + Sync>;
 
 pub(super) struct Suspect {
     /// A query for one row: two numbers, and how many rows they come from.
     pub(super) probe: Option<String>,
-    pub(super) write_note: WriteNote,
+    pub(super) judge: Judge,
 }
 
 impl Suspect {
@@ -27,7 +30,26 @@ impl Suspect {
         probe: Option<String>,
         write_note: impl FnOnce(Option<Evidence>) -> Option<String> + Send + Sync + 'static,
     ) -> Self {
-        Self { probe, write_note: Box::new(write_note) }
+        Self::judged(probe, |evidence| write_note(evidence).map(Finding::new))
+    }
+
+    /// For a rule whose edits depend on what its probe finds.
+    pub(super) fn judged(
+        probe: Option<String>,
+        judge: impl FnOnce(Option<Evidence>) -> Option<Finding> + Send + Sync + 'static,
+    ) -> Self {
+        Self { probe, judge: Box::new(judge) }
+    }
+
+    pub(super) fn fixed_by(self, edits: impl IntoIterator<Item = Edit>) -> Self {
+        let edits = Vec::from_iter(edits);
+        Self::judged(self.probe, |evidence| Some((self.judge)(evidence)?.fixed_by(edits)))
+    }
+
+    /// See [`Finding::needs_proof`].
+    #[allow(dead_code)] // TODO(lead): remove once a rule uses it.
+    pub(super) fn if_rows_change(self) -> Self {
+        Self::judged(self.probe, |evidence| Some((self.judge)(evidence)?.if_rows_change()))
     }
 
     /// A note that stands unless the probe's first number, the rows affected, is exactly 0.

@@ -2,12 +2,13 @@
 
 use super::{
     blocks::Blocks,
-    resolver::{Resolver, TableColumns},
-    rules::TrapRule,
+    resolver::{Context, Resolver, TableColumns},
+    rules::Rule,
     suspect::{Evidence, Suspect},
     suspects,
 };
 use crate::{
+    advice::fix::corrected,
     catalogue::Column,
     sql::{
         Request,
@@ -18,7 +19,7 @@ use crate::{
 
 /// A rule, with the tables that its tests read.
 pub(super) struct RuleTest {
-    pub(super) rule: TrapRule,
+    pub(super) rule: Rule,
     /// Each is written as in `orders(id UInt32, total Decimal(18, 2))`.
     pub(super) tables: &'static [&'static str],
 }
@@ -30,12 +31,26 @@ impl RuleTest {
 
     /// The note if no probe answers.
     pub(super) fn note(&self, sql: &str) -> Option<String> {
-        (self.first_suspect(sql)?.write_note)(None)
+        Some((self.first_suspect(sql)?.judge)(None)?.note.to_string())
     }
 
     /// The note if the probe reads all of the data, and gives these two numbers.
     pub(super) fn note_given(&self, sql: &str, values: (f64, f64)) -> Option<String> {
-        (self.first_suspect(sql)?.write_note)(Some(Evidence { values, is_exact: true }))
+        let evidence = Evidence { values, is_exact: true };
+        Some((self.first_suspect(sql)?.judge)(Some(evidence))?.note.to_string())
+    }
+
+    /// The statement with the edits of all its suspects, if no probe answers.
+    pub(super) fn fix(&self, sql: &str) -> Option<String> {
+        self.fix_given(sql, None)
+    }
+
+    pub(super) fn fix_given(&self, sql: &str, values: Option<(f64, f64)>) -> Option<String> {
+        let request = Request::plain(sql.into()).unwrap();
+        let evidence = values.map(|values| Evidence { values, is_exact: true });
+        let findings =
+            self.all_suspects(&request).into_iter().filter_map(|it| (it.judge)(evidence));
+        corrected(&request, &findings.flat_map(|finding| finding.edits).collect::<Vec<_>>())
     }
 
     /// The probe's SQL, without the quotes round its names.
@@ -46,10 +61,14 @@ impl RuleTest {
     }
 
     fn first_suspect(&self, sql: &str) -> Option<Suspect> {
-        let request = Request::plain(sql.into()).unwrap();
-        let blocks = Blocks::of(request.tree()).expect("The SQL must be one valid SELECT.");
+        self.all_suspects(&Request::plain(sql.into()).unwrap()).into_iter().next()
+    }
+
+    fn all_suspects(&self, request: &Request) -> Vec<Suspect> {
+        let blocks = &Blocks::of(request.tree()).expect("The SQL must be one valid SELECT.");
         let tables: TableColumns = self.tables.iter().map(|text| table(text)).collect();
-        suspects(&Resolver::new(&request, &blocks, &tables), self.rule).into_iter().next()
+        let context = Context { request, blocks, result: None, takes_settings: true };
+        suspects(&Resolver::new(context, &tables), self.rule.find)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What is in force for a ClickHouse account, and so which settings go with each query.
 
+mod bounds;
 mod caveats;
 pub(super) mod facts;
 pub(super) mod path_databases;

@@ -1,8 +1,8 @@
 //! The settings that are tried on an account, to learn which of them can go with each query.
 
 use super::profile::{
-    BYTES_TO_READ, CANCEL_ON_CLOSE, COMMENT, CONDITION_CACHE, FILTER, MAX_FIELD, MAX_TIME,
-    PARALLEL_FORMATTING, Profile, READ_ONLY, SettingRule, TOP_K_BY_INDEX,
+    BYTES_TO_READ, CANCEL_ON_CLOSE, COMMENT, CONDITION_CACHE, FILTER, MAX_FIELD, MAX_TIME, MEMORY,
+    PARALLEL_FORMATTING, Profile, READ_ONLY, ROWS_TO_READ, SettingRule, TOP_K_BY_INDEX,
 };
 
 /// The `max_execution_time` that is tried, if the profile allows it. Any would do.
@@ -20,7 +20,7 @@ pub(in crate::clickhouse) struct WantedSettings {
 
 impl WantedSettings {
     /// What we set, or must know, under any profile.
-    pub(in crate::clickhouse) const OWN: [&str; 9] = [
+    pub(in crate::clickhouse) const OWN: [&str; 11] = [
         READ_ONLY,
         MAX_TIME,
         COMMENT,
@@ -28,6 +28,8 @@ impl WantedSettings {
         PARALLEL_FORMATTING,
         MAX_FIELD,
         BYTES_TO_READ,
+        ROWS_TO_READ,
+        MEMORY,
         CONDITION_CACHE,
         TOP_K_BY_INDEX,
     ];

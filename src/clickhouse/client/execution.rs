@@ -50,6 +50,8 @@ pub(crate) struct Run<'a> {
     pub(crate) deadline: Instant,
     /// The time that its whole call was given.
     pub(crate) timeout: Duration,
+    /// The most rows that it may read, if it is a query that nobody asked for.
+    pub(crate) read_limit: Option<u64>,
 }
 
 #[derive(Default)]
@@ -284,9 +286,15 @@ impl<'a> Execution<'a> {
     /// The request for `attempt`. From here on, the query is taken to be running.
     fn begin(&mut self, attempt: &Attempt, is_bulk: bool) -> Result<HttpQuery<'a>, Failure> {
         let Attempt { replica, account, required, delivery, .. } = attempt;
-        let Run { query, id, caller, scope_settings, trace_headers, deadline, timeout } = self.run;
+        let Run { query, id, caller, scope_settings, trace_headers, deadline, timeout, read_limit } =
+            self.run;
         account.check(query, timeout).map_err(Failure::Answered)?;
         let mut settings = account.settings(query, deadline - Instant::now(), caller, is_bulk);
+        if let Some(rows) = read_limit {
+            // A limit on rows is held against the hidden ones too, and so would tell their number.
+            let counts_hidden_rows = scope_settings.is_tenant() || query.reads_hidden_rows();
+            account.bound((!counts_hidden_rows).then_some(rows), &mut settings);
+        }
         scope_settings.add(required, &mut settings);
         let sql = match account.keeps_query_ids {
             true => Cow::from(query.sql()),

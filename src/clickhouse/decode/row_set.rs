@@ -18,6 +18,24 @@ pub(crate) enum Overflow {
     Bytes,
 }
 
+/// A corrected query.
+#[derive(Debug)]
+pub(crate) struct Fix {
+    pub(crate) sql: String,
+    /// Its result, if that was cheap to get.
+    pub(crate) rows: Option<Arc<RowSet>>,
+}
+
+/// How far the checks for misleading SQL got.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Checks {
+    Finished,
+    /// One was stopped by something that may pass, so the result is not to be cached.
+    Interrupted,
+    /// One cannot be made of this query.
+    Impossible,
+}
+
 #[derive(Debug)]
 pub(crate) struct RowSet {
     pub(crate) columns: Vec<String>,
@@ -26,6 +44,8 @@ pub(crate) struct RowSet {
     /// The same types, parsed.
     pub(crate) kinds: Vec<Type>,
     pub(crate) notes: Vec<Note>,
+    pub(crate) fix: Option<Box<Fix>>,
+    pub(crate) checks: Checks,
     pub(crate) rows_read: u64,
     /// Whether `rows_read` may count rows that a policy hides from the caller, or is far too low.
     pub(crate) hides_rows_read: bool,
@@ -53,6 +73,8 @@ impl RowSet {
             types: Vec::new(),
             kinds: Vec::new(),
             notes: Vec::new(),
+            fix: None,
+            checks: Checks::Finished,
             rows_read: 0,
             hides_rows_read: false,
             bytes_read: 0,
@@ -88,7 +110,12 @@ impl RowSet {
         let origin: usize = self.origin.iter().map(|query| query.bytes()).sum();
         let names: usize = self.columns.iter().map(String::len).sum();
         let types: usize = self.types.iter().map(String::len).sum();
-        origin + self.json.len() + names + types * Type::BYTES_PER_CHAR
+        let fix = |fix: &Fix| fix.sql.len() + fix.rows.as_deref().map_or(0, Self::bytes);
+        self.fix.as_deref().map_or(0, fix)
+            + origin
+            + self.json.len()
+            + names
+            + types * Type::BYTES_PER_CHAR
     }
 
     /// The rows as values of the server's own.

@@ -80,7 +80,11 @@ async fn findings(config: &ToolConfig, call: &Call) -> Result<Vec<ToolFinding>> 
     for params in query.template.examples() {
         let request = Request::defined(query.template.sql.clone(), params, &query.version)?;
         let found = match preview.analyse(&preview.check_scope(request.clone()).await?).await {
-            Ok(()) => advice::unmerged_rows(call, &request).await,
+            Ok(()) => advice::unmerged_rows(call, &request)
+                .await
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
             Err(error)
                 if !made_up.is_empty() && error.code.is_some_and(|it| OF_A_VALUE.contains(&it)) =>
             {

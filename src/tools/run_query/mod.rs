@@ -11,7 +11,7 @@ use super::framework::{
 };
 use crate::{
     actors::Fetched,
-    call::{CacheUse, Call, QueryOptions},
+    call::{Advice, CacheUse, Call, QueryOptions},
     error::Result,
     output::{Answer, ChartOfRows, Extras, chart, export::Format},
     sql::{Request, params::Params},
@@ -52,7 +52,7 @@ async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
     let request = Request::new(arguments.query.0, arguments.params)?;
     call.set_request(&request);
     let options = QueryOptions::advised(call.caps()).cache(CacheUse::unless_fresh(arguments.fresh));
-    let Fetched { rows, age } = call.fetch(request, options).await?;
+    let Fetched { rows, age } = call.fetch(request, options.advice(Advice::Fixes)).await?;
     let extras = Extras { age, may_export: call.may_export(), ..Extras::default() };
     Ok(Answer::Rows { rows, extras, chart })
 }

@@ -1,5 +1,7 @@
 //! Decimal division, which keeps only as many digits as its dividend has.
 
+use super::{Find, Rule};
+use crate::advice::fix::Edit;
 use crate::advice::traps::{
     blocks::Site,
     resolver::{Meaning, Resolver},
@@ -11,7 +13,10 @@ use crate::advice::traps::{
 /// With this many digits, a ratio makes a percentage with two.
 const ENOUGH_DIGITS: f64 = 4.0;
 
-pub(super) fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
+pub(super) const RULE: Rule =
+    Rule { looks_for: "digits lost in Decimal division", find: Find::InExpression(find) };
+
+fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     if site.subexpr.function() != "divide" {
         return None;
     }
@@ -33,6 +38,7 @@ pub(super) fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
             site.subexpr.quoted(),
             dividend.quoted(),
         ))
+        .fixed_by([Edit::wrap(dividend.expr, "toFloat64")])
     })
 }
 
@@ -52,9 +58,17 @@ mod tests {
     use crate::advice::traps::testing::RuleTest;
 
     const RULE: RuleTest = RuleTest {
-        rule: super::find,
+        rule: super::RULE,
         tables: &["orders(total Decimal(18, 2), tax Decimal(18, 2), rate Decimal(9, 6), n UInt8)"],
     };
+
+    #[test]
+    fn the_fix_divides_floats() {
+        assert_eq!(
+            RULE.fix("SELECT tax / total, (tax + 1) / total AS r FROM orders").unwrap(),
+            "SELECT toFloat64(tax) / total, (toFloat64(tax + 1)) / total AS r FROM orders"
+        );
+    }
 
     #[test]
     fn the_note_quotes_the_division_as_it_was_written() {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::{Find, Rule};
 use crate::{
     advice::traps::{
         blocks::{MAX_DEPTH, Site},
@@ -23,7 +24,10 @@ const UNITS: [(&str, f64, &str); 3] =
 const READ_SECONDS: &[&str] =
     &["todatetime", "todatetime64", "todate", "todate32", "fromunixtimestamp", "from_unixtime"];
 
-pub(super) fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
+pub(super) const RULE: Rule =
+    Rule { looks_for: "milliseconds taken for seconds", find: Find::InExpression(find) };
+
+fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     let column = taken_for_seconds(resolver, site.subexpr)?;
     let probe = format!(
         "SELECT toFloat64(ifNull(min(_v), 0)), toFloat64(ifNull(max(_v), 0)), count() FROM (SELECT {} AS _v FROM {} LIMIT {PROBED_ROWS}) WHERE _v > 0",
@@ -105,7 +109,7 @@ mod tests {
     use crate::advice::traps::testing::RuleTest;
 
     const RULE: RuleTest =
-        RuleTest { rule: super::find, tables: &["logs(ms UInt64, secs UInt32)"] };
+        RuleTest { rule: super::RULE, tables: &["logs(ms UInt64, secs UInt32)"] };
     const TRAP: &str = "SELECT count() FROM logs WHERE ms > now() - INTERVAL 1 DAY";
 
     #[test]

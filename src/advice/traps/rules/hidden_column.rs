@@ -1,5 +1,6 @@
 //! An alias that hides the column being filtered.
 
+use super::{Find, Rule};
 use crate::advice::traps::{
     blocks::{Site, SiteClause},
     probe::ProbeWriter,
@@ -8,7 +9,10 @@ use crate::advice::traps::{
     suspect::Suspect,
 };
 
-pub(super) fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
+pub(super) const RULE: Rule =
+    Rule { looks_for: "an alias that hides a column", find: Find::InExpression(find) };
+
+fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     let used = site.subexpr;
     let (_, name) = used.name().filter(|_| site.clause == SiteClause::Filter)?;
     let alias = resolver.alias(used)?;
@@ -45,7 +49,7 @@ fn probe(resolver: &Resolver, used: Subexpr, column: SourceColumn) -> Option<Str
 mod tests {
     use crate::advice::traps::testing::RuleTest;
 
-    const RULE: RuleTest = RuleTest { rule: super::find, tables: &["orders(d Date, n UInt8)"] };
+    const RULE: RuleTest = RuleTest { rule: super::RULE, tables: &["orders(d Date, n UInt8)"] };
     const TRAP: &str = "SELECT toMonday(d) AS d FROM orders WHERE n = 1 AND d >= '2024-02-15'";
 
     #[test]

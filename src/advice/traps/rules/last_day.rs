@@ -2,6 +2,7 @@
 
 use chrono::NaiveDate;
 
+use super::{Find, Rule};
 use crate::{
     advice::traps::{
         blocks::Site,
@@ -33,7 +34,10 @@ const PARTS_OF_DAY: &[&str] = &["tointervalsecond", "tointervalminute", "tointer
 /// How many conversions round a date are looked through.
 const MAX_WRAPPERS: usize = 4;
 
-pub(super) fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
+pub(super) const RULE: Rule =
+    Rule { looks_for: "a range that leaves out its last day", find: Find::InExpression(find) };
+
+fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     let (time, end) = match (&*site.subexpr.function(), &site.subexpr.arguments()[..]) {
         ("between", &[time, _, end])
         | ("lessorequals", &[time, end])
@@ -99,7 +103,7 @@ fn probe(resolver: &Resolver, range: Subexpr, time: Subexpr, end: Subexpr) -> Op
 mod tests {
     use crate::advice::traps::testing::RuleTest;
 
-    const RULE: RuleTest = RuleTest { rule: super::find, tables: &["logs(at DateTime, d Date)"] };
+    const RULE: RuleTest = RuleTest { rule: super::RULE, tables: &["logs(at DateTime, d Date)"] };
 
     fn filtered(condition: &str) -> String {
         format!("SELECT count() FROM logs WHERE {condition}")

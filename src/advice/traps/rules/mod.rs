@@ -7,19 +7,34 @@ mod last_day;
 mod repeated_rows;
 mod unmatched_rows;
 
-use super::{blocks::Site, resolver::Resolver, suspect::Suspect};
+use super::{blocks::Site, resolver::Resolver, subexpr::BlockId, suspect::Suspect};
 
-/// A rule is asked about each expression of a statement. It does no I/O: to see the data, it gives
-/// its suspect a probe. It should test the expression's form before it asks for any type, since a
-/// type may cost a look-up.
-pub(super) type TrapRule = fn(&Resolver, &Site) -> Option<Suspect>;
+pub(super) struct Rule {
+    /// Completes the sentence "This answer was not checked for …".
+    pub(super) looks_for: &'static str,
+    pub(super) find: Find,
+}
+
+/// A rule does no I/O: to see the data, it gives its suspect a probe. It should test the form of
+/// the SQL before it asks for any type, since a type may cost a look-up.
+#[derive(Clone, Copy)]
+pub(super) enum Find {
+    /// It is asked about each expression of a statement.
+    InExpression(fn(&Resolver, &Site) -> Option<Suspect>),
+    #[allow(dead_code)] // TODO(lead): remove once a rule uses it.
+    InSelect(fn(&Resolver, BlockId) -> Vec<Suspect>),
+}
 
 /// In the order of their notes.
-pub(super) const RULES: &[TrapRule] = &[
-    repeated_rows::find,
-    unmatched_rows::find,
-    decimal_division::find,
-    hidden_column::find,
-    last_day::find,
-    epoch_unit::find,
+pub(super) const RULES: &[Rule] = &[
+    // Joins.
+    repeated_rows::RULE,
+    unmatched_rows::RULE,
+    // Names.
+    hidden_column::RULE,
+    // Numbers.
+    decimal_division::RULE,
+    // Times.
+    last_day::RULE,
+    epoch_unit::RULE,
 ];

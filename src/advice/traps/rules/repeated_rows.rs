@@ -1,5 +1,6 @@
 //! A join that repeats the rows being summed, averaged or counted.
 
+use super::{Find, Rule};
 use crate::{
     advice::traps::{
         blocks::Site,
@@ -11,7 +12,10 @@ use crate::{
     text::{QUOTED_CHARS, clip},
 };
 
-pub(super) fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
+pub(super) const RULE: Rule =
+    Rule { looks_for: "a join that repeats rows", find: Find::InExpression(find) };
+
+fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     let name = site.subexpr.function();
     let fix = match name.trim_end_matches("if").trim_end_matches("ornull") {
         _ if site.subexpr.is_window() => return None,
@@ -78,7 +82,7 @@ mod tests {
     use crate::advice::traps::testing::RuleTest;
 
     const RULE: RuleTest = RuleTest {
-        rule: super::find,
+        rule: super::RULE,
         tables: &[
             "orders(oid UInt32, total UInt32)",
             "lines(oid UInt32, qty UInt8, tags Array(String))",

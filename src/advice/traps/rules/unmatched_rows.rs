@@ -1,5 +1,7 @@
 //! An outer join's 0 and '' taken for NULL.
 
+use super::{Find, Rule};
+use crate::advice::fix::Edit;
 use crate::advice::traps::{
     blocks::{BlockSource, Site, SiteClause},
     probe::{ProbeWriter, down_to_joins, row_number},
@@ -12,7 +14,10 @@ use crate::advice::traps::{
 const SKIP_NULLS: &[&str] =
     &["count", "countdistinct", "uniq", "uniqexact", "avg", "min", "median", "quantile"];
 
-pub(super) fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
+pub(super) const RULE: Rule =
+    Rule { looks_for: "an outer join's 0 or '' in place of NULL", find: Find::InExpression(find) };
+
+fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     let name = &*site.subexpr.function();
     let (effect, value, condition) = match (name, &site.subexpr.arguments()[..]) {
         ("isnull", &[value]) => ("is never true", value, None),
@@ -50,7 +55,8 @@ pub(super) fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
         Some(format!(
             "Where the outer join finds no match{measure}, `{value}` is its type's default, such as 0 or '', and not NULL, so `{call}` {effect}. Add SETTINGS join_use_nulls = 1."
         ))
-    }))
+    })
+    .fixed_by(resolver.takes_settings.then_some(Edit::Setting("join_use_nulls"))))
 }
 
 /// The column that `value` stands for, if an outer join can fill it with a default.
@@ -108,7 +114,7 @@ mod tests {
     use crate::advice::traps::testing::RuleTest;
 
     const RULE: RuleTest = RuleTest {
-        rule: super::find,
+        rule: super::RULE,
         tables: &[
             "customers(cid UInt32)",
             "orders(oid UInt32, cid UInt32, coupon Nullable(String))",

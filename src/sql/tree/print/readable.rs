@@ -1,7 +1,51 @@
-//! Writes an expression for a message, much as its author did.
+//! Writes SQL for a person or a model to read, much as its author did.
+
+use std::collections::HashSet;
 
 use super::*;
-use crate::sql::lexer::{Lexer, TokenKind};
+use crate::sql::{
+    lexer::{Lexer, TokenKind},
+    vocabulary::is_keyword,
+};
+
+impl Tree {
+    /// As [`Self::print`], but with no quotes round the names that do not need them. A keyword
+    /// needs them, unless it is a function's name or `written` has it bare.
+    pub(crate) fn print_like(&self, written: &str) -> Option<String> {
+        let quoted = self.print()?;
+        let bare = Lexer::new(written).filter(|token| token.kind == TokenKind::Word);
+        let bare: HashSet<_> = bare.map(|token| token.text).collect();
+        let meant = parse(&quoted);
+        let attempts: [&dyn Fn(&str, bool) -> bool; 2] =
+            [&|name, is_called| is_called || bare.contains(name), &|_, _| false];
+        let mut attempts = attempts.into_iter().map(|may_be_bare| {
+            unquoted(&quoted, |name, is_called| !is_keyword(name) || may_be_bare(name, is_called))
+        });
+        Some(attempts.find(|sql| parse(sql) == meant).unwrap_or_else(|| quoted.clone()))
+    }
+}
+
+/// `sql` with the quotes taken off each plain word that `may_be_bare` accepts. That is also told
+/// whether a bracket follows the word.
+fn unquoted(sql: &str, may_be_bare: impl Fn(&str, bool) -> bool) -> String {
+    let mut text = String::new();
+    let mut tokens = Lexer::new(sql).peekable();
+    while let Some(token) = tokens.next() {
+        let name = quote::unquote(&token);
+        let is_called = tokens.peek().is_some_and(|next| next.text == "(");
+        match token.kind {
+            TokenKind::QuotedName
+                if quote::is_plain_word(&name) && may_be_bare(&name, is_called) =>
+            {
+                text += &name
+            }
+            // A window is printed with a space after its bracket.
+            TokenKind::Space if text.ends_with('(') => {}
+            _ => text += token.text,
+        }
+    }
+    text
+}
 
 impl Expr {
     /// With only its author's brackets, and quotes only round names that are not plain words. It
@@ -11,17 +55,7 @@ impl Expr {
         if write!(sql, "{}", Readable(self)).is_err() {
             return "…".into();
         }
-        let mut text = String::new();
-        for token in Lexer::new(&sql) {
-            let name = quote::unquote(&token);
-            match token.kind {
-                TokenKind::QuotedName if quote::is_plain_word(&name) => text += &name,
-                // A window is printed with a space after its bracket.
-                TokenKind::Space if text.ends_with('(') => {}
-                _ => text += token.text,
-            }
-        }
-        text
+        unquoted(&sql, |_, _| true)
     }
 }
 
@@ -71,6 +105,18 @@ fn is_plain(call: &Call) -> bool {
 #[cfg(test)]
 mod tests {
     use crate::sql::tree::parse;
+
+    #[test]
+    fn a_statement_keeps_only_the_quotes_that_it_needs() {
+        for sql in [
+            "SELECT name, count() FROM shop.users WHERE `unit price` > 1 GROUP BY name",
+            "SELECT `null`, `distinct` FROM t",
+        ] {
+            assert_eq!(parse(sql).print_like(sql).unwrap(), sql);
+        }
+        let sql = "SELECT `NULL`, NULL, x FROM t";
+        assert_eq!(parse(sql).print_like(sql).unwrap(), sql);
+    }
 
     #[test]
     fn an_expression_reads_as_it_was_written() {

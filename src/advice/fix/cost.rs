@@ -1,0 +1,72 @@
+//! Whether a corrected query is cheap enough to run unasked.
+
+use std::time::Duration;
+
+use crate::{
+    advice::mentions,
+    call::{Call, MAX_OWN_ROWS},
+    clickhouse::RowSet,
+    sql::{
+        Caps, Request,
+        tree::{Expr, visit::Visit},
+    },
+};
+
+const MAX_ELAPSED: Duration = Duration::from_secs(2);
+const ESTIMATE_CAPS: Caps = Caps { rows: 100, bytes: 64 << 10 };
+
+/// `rows` are those of the query as it was written. Its correction can read far more than it did:
+/// a count comes from a table's metadata, but a count under FINAL does not.
+pub(super) async fn is_cheap(call: &Call, fixed: &Request, rows: &RowSet) -> bool {
+    if rows.elapsed > MAX_ELAPSED {
+        return false;
+    }
+    // Where some rows are hidden, a limit on the rows read would tell their number.
+    let Some(rows_read) = rows.shown_rows_read() else { return true };
+    rows_read <= MAX_OWN_ROWS
+        && (call.account().is_some_and(|account| account.can_bound_reads())
+            || has_small_tables(call, fixed).await
+            || has_small_estimate(call, fixed).await)
+}
+
+async fn has_small_tables(call: &Call, fixed: &Request) -> bool {
+    let Ok(mut tables) = mentions::all_tables(call, fixed).await else { return false };
+    let mut rows_left = MAX_OWN_ROWS;
+    for _ in 0..mentions::MAX_TABLES {
+        let Some(table) = tables.pop() else { return true };
+        let beneath = table.beneath_view();
+        if beneath.is_empty() {
+            let size = call.catalogue().total_rows(&table).await.ok().flatten();
+            let Some(left) = size.and_then(|size| rows_left.checked_sub(size)) else {
+                return false;
+            };
+            rows_left = left;
+        }
+        tables.extend(beneath);
+    }
+    false
+}
+
+/// ClickHouse runs a statement's scalar subqueries and sets to plan it, and does not estimate what
+/// other shards read.
+async fn has_small_estimate(call: &Call, fixed: &Request) -> bool {
+    struct HasSubquery(bool);
+    impl Visit for HasSubquery {
+        fn expr(&mut self, expr: &Expr) {
+            self.0 |= matches!(expr, Expr::Subquery(_) | Expr::Exists(_) | Expr::Cte(_));
+            self.walk_expr(expr);
+        }
+    }
+    let mut has_subquery = HasSubquery(false);
+    has_subquery.tree(fixed.tree());
+    let tables = mentions::all_tables(call, fixed).await;
+    if has_subquery.0 || !tables.is_ok_and(|tables| tables.iter().all(|it| !it.is_sharded())) {
+        return false;
+    }
+    let estimate = async {
+        let request = Request::new(format!("EXPLAIN ESTIMATE {}", fixed.sql), fixed.params.clone());
+        // The columns are the database, the table, and its parts, rows and marks.
+        call.query(request?, ESTIMATE_CAPS).await?.all::<(String, String, u64, u64, u64)>()
+    };
+    estimate.await.is_ok_and(|reads| reads.iter().map(|read| read.3).sum::<u64>() <= MAX_OWN_ROWS)
+}

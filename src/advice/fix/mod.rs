@@ -1,0 +1,152 @@
+//! Joins the edits of all findings into one corrected query, and tries it if that is cheap.
+//!
+//! A finding whose edits change no row was a false alarm, and is dropped with its note.
+
+mod cost;
+mod edit;
+mod same_rows;
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+pub(super) use self::edit::{Edit, corrected};
+use self::same_rows::same_rows;
+use super::findings::{Finding, Findings, may_pass};
+use crate::{
+    call::{Call, MAX_OWN_ROWS},
+    clickhouse::{Fix, RowSet, code},
+    error::Error,
+    sql::Request,
+};
+
+/// For all the runs of one answer's corrections.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// How many different corrections of one query are run, to learn which of its findings matter.
+const MAX_RUNS: usize = 8;
+
+#[derive(Clone)]
+enum Outcome {
+    Rows(Arc<RowSet>),
+    /// The correction may well be right, but it did not give its rows. An error says why.
+    Untried(Option<Error>),
+    /// The edits do not make a query that this caller can run.
+    Broken,
+}
+
+/// Leaves in `findings` only those that still need saying.
+pub(super) async fn of_findings(
+    call: &Call,
+    request: &Request,
+    rows: &RowSet,
+    findings: &mut Findings,
+) -> Option<Box<Fix>> {
+    let call = &call.with_time_limit(PATIENCE).bounded(MAX_OWN_ROWS);
+    let found = std::mem::take(&mut findings.found);
+    let mut trials = Trials { call, request, found: &found, is_cheap: false, seen: HashMap::new() };
+    let mut chosen: Vec<_> = (0..found.len()).filter(|at| !found[*at].edits.is_empty()).collect();
+    // Only the first rows of an export are at hand, so they could not be compared.
+    if let Some(fixed) = trials.request(&chosen).filter(|_| !request.is_export()) {
+        trials.is_cheap = cost::is_cheap(call, &fixed, rows).await;
+    }
+    let mut outcome = trials.run(&chosen).await;
+    if matches!(outcome, Outcome::Broken) {
+        chosen = trials.that_work_alone(chosen).await;
+        outcome = trials.run(&chosen).await;
+    }
+    let mut harmless = Vec::new();
+    let fixed_rows = match outcome {
+        Outcome::Rows(fixed) if same_rows(&fixed, rows) => {
+            harmless = std::mem::take(&mut chosen);
+            None
+        }
+        Outcome::Rows(fixed) => {
+            harmless = trials.take_needless(&mut chosen, &fixed).await;
+            Some(fixed)
+        }
+        Outcome::Untried(error) => {
+            for finding in chosen.extract_if(.., |at| found[*at].needs_proof).map(|at| &found[at]) {
+                let check = finding.rule.unwrap_or("misleading SQL");
+                match &error {
+                    Some(error) => findings.failed(check, error),
+                    None => findings.skipped(check),
+                }
+            }
+            None
+        }
+        Outcome::Broken => {
+            chosen.clear();
+            None
+        }
+    };
+    let sql = trials.sql(&chosen);
+    let is_due = |(at, finding): &(usize, Finding)| {
+        chosen.contains(at) || !finding.needs_proof && !harmless.contains(at)
+    };
+    findings.found = found.into_iter().enumerate().filter(is_due).map(|(_, it)| it).collect();
+    Some(Box::new(Fix { sql: sql?, rows: fixed_rows }))
+}
+
+/// Runs the query with the edits of some of the findings, which are chosen by their places.
+struct Trials<'a> {
+    call: &'a Call,
+    request: &'a Request,
+    found: &'a [Finding],
+    is_cheap: bool,
+    seen: HashMap<String, Outcome>,
+}
+
+impl Trials<'_> {
+    fn sql(&self, chosen: &[usize]) -> Option<String> {
+        corrected(self.request, chosen.iter().flat_map(|at| &self.found[*at].edits))
+    }
+
+    fn request(&self, chosen: &[usize]) -> Option<Arc<Request>> {
+        self.request.with_sql(self.sql(chosen)?).ok()
+    }
+
+    async fn run(&mut self, chosen: &[usize]) -> Outcome {
+        let Some(fixed) = self.request(chosen) else { return Outcome::Broken };
+        if let Some(outcome) = self.seen.get(&fixed.sql) {
+            return outcome.clone();
+        }
+        let caps = self.call.caps();
+        let result = match self.is_cheap && self.seen.len() < MAX_RUNS {
+            true => self.call.query(fixed.clone(), caps).await.map(Outcome::Rows),
+            false => self.call.prepare(fixed.clone(), caps).await.map(|_| Outcome::Untried(None)),
+        };
+        let outcome = result.unwrap_or_else(|error| match is_too_costly(&error) {
+            true => Outcome::Untried(Some(error)),
+            false => Outcome::Broken,
+        });
+        self.seen.insert(fixed.sql.clone(), outcome.clone());
+        outcome
+    }
+
+    async fn that_work_alone(&mut self, chosen: Vec<usize>) -> Vec<usize> {
+        let mut working = Vec::new();
+        for at in chosen {
+            if !matches!(self.run(&[at]).await, Outcome::Broken) {
+                working.push(at);
+            }
+        }
+        working
+    }
+
+    /// Takes out of `chosen` each finding without which the rows are still `fixed`. The last go
+    /// first, so that of two with the same edit, the earlier keeps its note.
+    async fn take_needless(&mut self, chosen: &mut Vec<usize>, fixed: &RowSet) -> Vec<usize> {
+        let mut needless = Vec::new();
+        for at in chosen.clone().into_iter().rev().take(MAX_RUNS) {
+            let others: Vec<_> = chosen.iter().copied().filter(|other| *other != at).collect();
+            if matches!(self.run(&others).await, Outcome::Rows(rows) if same_rows(&rows, fixed)) {
+                *chosen = others;
+                needless.push(at);
+            }
+        }
+        needless
+    }
+}
+
+fn is_too_costly(error: &Error) -> bool {
+    let is_limit = |code| code == code::MEMORY_LIMIT_EXCEEDED || code::LIMITS.contains(&code);
+    may_pass(error) || error.code.is_some_and(is_limit)
+}
