@@ -3,9 +3,8 @@
 mod decimal_division;
 mod epoch_unit;
 mod hidden_column;
+mod joins;
 mod last_day;
-mod repeated_rows;
-mod unmatched_rows;
 
 use super::{blocks::Site, resolver::Resolver, subexpr::BlockId, suspect::Suspect};
 
@@ -28,8 +27,8 @@ pub(super) enum Find {
 /// In the order of their notes.
 pub(super) const RULES: &[Rule] = &[
     // Joins.
-    repeated_rows::RULE,
-    unmatched_rows::RULE,
+    joins::repeated_rows::RULE,
+    joins::unmatched_rows::RULE,
     // Names.
     hidden_column::RULE,
     // Numbers.

@@ -1,6 +1,6 @@
 //! A join that repeats the rows being summed, averaged or counted.
 
-use super::{Find, Rule};
+use crate::advice::traps::rules::{Find, Rule};
 use crate::{
     advice::traps::{
         blocks::Site,
@@ -12,7 +12,7 @@ use crate::{
     text::{QUOTED_CHARS, clip},
 };
 
-pub(super) const RULE: Rule =
+pub(in crate::advice::traps) const RULE: Rule =
     Rule { looks_for: "a join that repeats rows", find: Find::InExpression(find) };
 
 fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {

@@ -1,7 +1,7 @@
 //! An outer join's 0 and '' taken for NULL.
 
-use super::{Find, Rule};
 use crate::advice::fix::Edit;
+use crate::advice::traps::rules::{Find, Rule};
 use crate::advice::traps::{
     blocks::{BlockSource, Site, SiteClause},
     probe::{ProbeWriter, down_to_joins, row_number},
@@ -14,7 +14,7 @@ use crate::advice::traps::{
 const SKIP_NULLS: &[&str] =
     &["count", "countdistinct", "uniq", "uniqexact", "avg", "min", "median", "quantile"];
 
-pub(super) const RULE: Rule =
+pub(in crate::advice::traps) const RULE: Rule =
     Rule { looks_for: "an outer join's 0 or '' in place of NULL", find: Find::InExpression(find) };
 
 fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
