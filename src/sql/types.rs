@@ -198,6 +198,18 @@ impl Type {
         }
     }
 
+    /// The type whose times are the same instants, shown in UTC.
+    pub(crate) fn with_times_in_utc(&self) -> Self {
+        let utc = TypeArgument::Literal(Expr::Text(b"UTC".to_vec()));
+        match (self.name(), self.arguments()) {
+            ("DateTime", _) => Self::new("DateTime", Some(vec![utc])),
+            ("DateTime64", Some([scale, ..])) => {
+                Self::new("DateTime64", Some(vec![scale.clone(), utc]))
+            }
+            _ => self.with_parts(Self::with_times_in_utc),
+        }
+    }
+
     /// The type with the usual aliases of numbers, times and text, such as `INT`, replaced.
     pub(crate) fn under_own_names(&self) -> Self {
         let name = match self.name.to_ascii_uppercase().as_str() {
@@ -262,6 +274,10 @@ impl fmt::Debug for Type {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         fmt::Display::fmt(self, out)
     }
+}
+
+pub(crate) fn is_utc(zone: &str) -> bool {
+    ["UTC", "UCT", "GMT", "Universal", "Zulu"].contains(&zone.trim_start_matches("Etc/"))
 }
 
 /// The type that a Nullable, LowCardinality or SimpleAggregateFunction holds.

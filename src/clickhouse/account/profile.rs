@@ -104,6 +104,7 @@ const RULES: &[(&str, &str, Treatment)] = &[
     ("output_format_trim_fixed_string", "0", Spelling("FixedString")),
     ("output_format_decimal_trailing_zeros", "0", Spelling("Decimal")),
     ("output_format_always_write_decimal_point_in_float_and_decimal", "0", Spelling("")),
+    ("output_format_values_escape_quote_with_quote", "0", Spelling("Dynamic")),
     ("output_format_json_map_as_array_of_tuples", "0", Spelling("JSON")),
     ("output_format_json_named_tuples_as_objects", "1", Spelling("JSON")),
     ("output_format_json_quote_64bit_floats", "0", Spelling("JSON")),

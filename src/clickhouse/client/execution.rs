@@ -19,7 +19,8 @@ use crate::{
             scope_settings::{Required, ScopeSettings},
         },
         decode::{
-            reply::{HttpReply, Reading},
+            exact::{Transcoder, Watch},
+            reply::{Form, HttpReply, Reading},
             sink::Sink,
             typed_rows::{Fetch, TypedRows},
         },
@@ -80,6 +81,8 @@ struct Attempt {
     required: Required,
     socket: Socket,
     delivery: Delivery,
+    /// `None` for TSV.
+    transcoder: Option<Box<Transcoder>>,
 }
 
 /// Makes one attempt at a query, and reads the reply.
@@ -161,7 +164,7 @@ impl<'a> Execution<'a> {
         }
     }
 
-    /// Sends the query again for each of three reasons, at most once for each.
+    /// Sends the query again for each of four reasons, at most once for each.
     async fn on_replica<T>(
         &mut self,
         replica: &Arc<Replica>,
@@ -177,6 +180,7 @@ impl<'a> Execution<'a> {
             account,
             socket: Socket::Pooled,
             delivery: Delivery::Streamed,
+            transcoder: None,
         };
         let mut has_relearned = false;
         loop {
@@ -192,6 +196,14 @@ impl<'a> Execution<'a> {
                     attempt.delivery = Delivery::Whole
                 }
                 Ok(Reading::Ambiguous) => return Err(Failure::Answered(unreadable())),
+                // The id stays the same, so ClickHouse would refuse to run the two at once.
+                Ok(Reading::Inexact(transcoder)) => {
+                    if let Some(reply) = self.reply.as_mut().filter(|_| !attempt.account.can_kill) {
+                        reply.discard().await;
+                    }
+                    Box::pin(self.stop()).await;
+                    attempt.transcoder = Some(transcoder);
+                }
                 // The account's profile may have changed since we learned it.
                 Err(
                     Failure::Answered(Error {
@@ -261,21 +273,33 @@ impl<'a> Execution<'a> {
         sink: &mut S,
     ) -> Result<Reading<S::Output>, Failure> {
         let sent = Instant::now();
-        let mut query = self.begin(attempt, S::IS_BULK)?;
-        query.set("default_format", sink.format());
-        let reply = self.client.send(query, &attempt.replica, attempt.socket).await?;
+        let Attempt { account, transcoder, .. } = attempt;
+        let Run { query, scope_settings, .. } = self.run;
+        let format = transcoder.as_ref().map_or(query.format(), |it| it.format());
+        let mut request = self.begin(attempt, format, S::IS_BULK)?;
+        request.set("default_format", format);
+        let reply = self.client.send(request, &attempt.replica, attempt.socket).await?;
         let reply = self.reply.insert(reply);
-        check_id(&attempt.account, self.run.id, reply.query_id.as_deref())?;
-        if reply.format.as_deref().is_some_and(|format| format != sink.format()) {
+        check_id(account, self.run.id, reply.query_id.as_deref())?;
+        if reply.format.as_deref().is_some_and(|written| written != format) {
             return Err(altered("default_format"));
         }
-        reply.read_into(sink, &attempt.account, sent).await
+        let zone = sink.needs_instants().then(|| account.timezone_for(query, scope_settings));
+        let form = match transcoder {
+            Some(transcoder) => Form::Transcoded(Transcoder::clone(transcoder)),
+            None => Form::Tsv {
+                watch: Watch::new(zone),
+                // The other formats have no totals, and this run must end before another begins.
+                may_ask_again: (account.can_kill || query.is_bounded()) && !query.may_have_totals(),
+            },
+        };
+        reply.read_into(sink, form, account, sent).await
     }
 
     async fn fetch_once(&mut self, attempt: &Attempt, fetch: Fetch) -> Result<TypedRows, Failure> {
         let Attempt { replica, account, socket, .. } = attempt;
         let sent = Instant::now();
-        let query = self.begin(attempt, false)?;
+        let query = self.begin(attempt, self.run.query.format(), false)?;
         let max_bytes = self.run.query.caps().bytes;
         let mut rows = self.client.fetch(query, replica, *socket, fetch, max_bytes).await?;
         rows.elapsed = sent.elapsed();
@@ -284,7 +308,12 @@ impl<'a> Execution<'a> {
     }
 
     /// The request for `attempt`. From here on, the query is taken to be running.
-    fn begin(&mut self, attempt: &Attempt, is_bulk: bool) -> Result<HttpQuery<'a>, Failure> {
+    fn begin(
+        &mut self,
+        attempt: &Attempt,
+        format: &str,
+        is_bulk: bool,
+    ) -> Result<HttpQuery<'a>, Failure> {
         let Attempt { replica, account, required, delivery, .. } = attempt;
         let Run { query, id, caller, scope_settings, trace_headers, deadline, timeout, read_limit } =
             self.run;
@@ -296,9 +325,10 @@ impl<'a> Execution<'a> {
             account.bound((!counts_hidden_rows).then_some(rows), &mut settings);
         }
         scope_settings.add(required, &mut settings);
+        let sql = query.sql_for(format).map_err(Failure::Answered)?;
         let sql = match account.keeps_query_ids {
-            true => Cow::from(query.sql()),
-            false => Cow::from(format!("{}{}", id_comment(id), query.sql())),
+            true => sql,
+            false => Cow::from(format!("{}{sql}", id_comment(id))),
         };
         let mut request = HttpQuery {
             sql,

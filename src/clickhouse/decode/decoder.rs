@@ -8,7 +8,7 @@ use super::{
     row_mask::RowMask,
     row_set::{Overflow, RowSet},
     sink::Flow,
-    values::{write_cell, write_text},
+    values::{start_of_value, write_cell, write_text},
 };
 use crate::{
     clickhouse::client::failure::{MAX_EXCEPTION, exception, unreadable},
@@ -231,7 +231,7 @@ fn write_row(line: &[u8], clipped: &[usize], kinds: &[Class], out: &mut Vec<u8>)
         let Some(end) = ends.next() else { return false };
         out.push(if index == 0 { b'[' } else { b',' });
         if clipped.contains(&index) && is_cut(&[index], kinds) {
-            let cell = &line[start..end];
+            let cell = start_of_value(&line[start..end]);
             // The cut may have split a character.
             let whole = str::from_utf8(cell)
                 .err()
@@ -249,11 +249,11 @@ fn write_row(line: &[u8], clipped: &[usize], kinds: &[Class], out: &mut Vec<u8>)
 
 fn type_notes(columns: &[String], kinds: &[Class]) -> Vec<String> {
     let notes = columns.iter().zip(kinds).filter_map(|(name, kind)| {
-        let name = clip(name, QUOTED_CHARS);
-        match kind.find(&|kind| matches!(kind, Class::State(_) | Class::Mixed))? {
-            Class::State(function) => Some(format!("`{name}` holds aggregate states, shown as <state>. Read it with {}.", merge_function(function))),
-            _ => Some(format!("`{name}` mixes types, so each value's JSON type is inferred from its text. Cast it to be sure.")),
-        }
+        let Class::State(function) = kind.find(&|kind| matches!(kind, Class::State(_)))? else {
+            return None;
+        };
+        let (name, merge) = (clip(name, QUOTED_CHARS), merge_function(function));
+        Some(format!("`{name}` holds aggregate states, shown as <state>. Read it with {merge}."))
     });
     notes.take(5).collect()
 }

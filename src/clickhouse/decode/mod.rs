@@ -1,6 +1,7 @@
 //! Reads ClickHouse's replies as they stream in.
 
 pub(crate) mod decoder;
+pub(crate) mod exact;
 pub(super) mod reply;
 pub(super) mod row_mask;
 pub(crate) mod row_set;

@@ -11,6 +11,7 @@ use hyper::body::Incoming;
 use tokio::time::{Instant, timeout};
 
 use super::{
+    exact::{Transcoder, Watch},
     sink::{Flow, Sink, Summary},
     unmarked_error::UnmarkedError,
 };
@@ -28,6 +29,14 @@ pub(in crate::clickhouse) enum Reading<T> {
     Certain(T),
     /// The reply ends with what may be either rows or an error.
     Ambiguous,
+    /// TSV has lost something that this other format keeps.
+    Inexact(Box<Transcoder>),
+}
+
+/// What a reply is written in.
+pub(in crate::clickhouse) enum Form<'a> {
+    Tsv { watch: Watch<'a>, may_ask_again: bool },
+    Transcoded(Transcoder),
 }
 
 pub(in crate::clickhouse) struct HttpReply {
@@ -95,10 +104,23 @@ impl HttpReply {
     pub(in crate::clickhouse) async fn read_into<S: Sink>(
         &mut self,
         sink: &mut S,
+        form: Form<'_>,
         account: &Account,
         sent: Instant,
     ) -> Result<Reading<S::Output>, Failure> {
-        let fed = self.feed(sink).await;
+        // Binary rows can hold any bytes, so no marker sets an error apart from them.
+        let is_binary = matches!(form, Form::Transcoded(Transcoder::Binary(_)));
+        if is_binary && self.summary.result_rows.is_none() {
+            self.unmarked.get_or_insert_default();
+        }
+        let fed = match self.feed(sink, form).await {
+            Ok(Some(transcoder)) => return Ok(Reading::Inexact(transcoder.into())),
+            Err(_) if is_binary && self.may_be_in_error() => {
+                self.has_ended = true;
+                return Ok(Reading::Ambiguous);
+            }
+            fed => fed,
+        };
         let output =
             sink.finish(Summary { elapsed: sent.elapsed(), ..self.summary }, account).await;
         let unmarked = self.unmarked.as_ref().filter(|e| self.has_ended && e.may_have_ended());
@@ -117,19 +139,40 @@ impl HttpReply {
         }
     }
 
-    async fn feed(&mut self, sink: &mut impl Sink) -> Result<(), Failure> {
+    /// Stops early, with the way to read the query again, if that would give truer values.
+    async fn feed(
+        &mut self,
+        sink: &mut impl Sink,
+        form: Form<'_>,
+    ) -> Result<Option<Transcoder>, Failure> {
+        let (mut watch, may_ask_again) = match form {
+            Form::Tsv { watch, may_ask_again } => (Some(watch), may_ask_again),
+            Form::Transcoded(transcoder) => {
+                sink.transcode(transcoder);
+                (None, false)
+            }
+        };
         while let Some(chunk) = self.next().await? {
+            match watch.as_mut().and_then(|watch| watch.feed(&chunk)) {
+                Some(transcoder) if may_ask_again => return Ok(Some(transcoder)),
+                Some(Transcoder::Quoted(_)) => self.summary.has_untyped_values = true,
+                _ => {}
+            }
             if sink.feed(chunk).await == Flow::Enough {
-                return self.read_past_possible_error().await;
+                return self.read_past_possible_error().await.map(|()| None);
             }
         }
-        Ok(())
+        Ok(None)
+    }
+
+    fn may_be_in_error(&self) -> bool {
+        self.unmarked.as_ref().is_some_and(UnmarkedError::may_have_begun)
     }
 
     /// The sink may have taken the start of an error for rows. If so, the reply is about to end.
     async fn read_past_possible_error(&mut self) -> Result<(), Failure> {
         let mut read = 0;
-        while self.unmarked.as_ref().is_some_and(UnmarkedError::may_have_begun)
+        while self.may_be_in_error()
             && read < LONGEST_ERROR
             && let Ok(next) = timeout(LONGEST_PAUSE_IN_ERROR, self.next()).await
             && let Some(chunk) = next?
@@ -175,6 +218,6 @@ fn summary(headers: &HeaderMap) -> Option<Summary> {
         bytes_read: figures.read_bytes.parse().ok()?,
         // It is 0 for as long as the query runs.
         result_rows: figures.result_rows.parse().ok().filter(|rows| *rows > 0),
-        elapsed: Duration::ZERO,
+        ..Summary::default()
     })
 }

@@ -4,6 +4,7 @@ use bytes::Bytes;
 
 use super::{
     decoder::Decoder,
+    exact::Transcoder,
     row_mask::RowMask,
     row_set::RowSet,
     sink::{Flow, Sink, Summary},
@@ -14,12 +15,16 @@ use crate::{
     sql::ValidatedQuery,
 };
 
+const UNTYPED: &str = "Dynamic and Variant values are all given as text here, numbers too, as this \
+    query's reply does not show their types. Cast the column to the type that you want.";
+
 pub(crate) struct RowSink<'a> {
     query: &'a ValidatedQuery,
     scope_settings: &'a ScopeSettings,
     /// Gives each attempt its mask.
     mask: &'a (dyn Fn() -> Option<RowMask> + Sync),
     decoder: Decoder,
+    transcoder: Option<Transcoder>,
 }
 
 impl<'a> RowSink<'a> {
@@ -29,15 +34,15 @@ impl<'a> RowSink<'a> {
         mask: &'a (dyn Fn() -> Option<RowMask> + Sync),
     ) -> Self {
         let decoder = Decoder::new(query.caps(), query.may_have_totals()).with_mask(mask());
-        Self { query, scope_settings, mask, decoder }
+        Self { query, scope_settings, mask, decoder, transcoder: None }
     }
 }
 
 impl Sink for RowSink<'_> {
     type Output = RowSet;
 
-    fn format(&self) -> &'static str {
-        self.query.format()
+    fn transcode(&mut self, transcoder: Transcoder) {
+        self.transcoder = Some(transcoder);
     }
 
     fn restart(&mut self) {
@@ -45,12 +50,18 @@ impl Sink for RowSink<'_> {
     }
 
     async fn feed(&mut self, chunk: Bytes) -> Flow {
-        self.decoder.feed(&chunk)
+        match &mut self.transcoder {
+            Some(transcoder) => self.decoder.feed(&transcoder.feed(&chunk)),
+            None => self.decoder.feed(&chunk),
+        }
     }
 
     async fn finish(&mut self, summary: Summary, account: &Account) -> Result<RowSet> {
-        let Self { query, scope_settings, decoder, .. } =
+        let Self { query, scope_settings, mut decoder, transcoder, .. } =
             std::mem::replace(self, Self::new(self.query, self.scope_settings, self.mask));
+        if let Some(transcoder) = transcoder {
+            decoder.feed(&transcoder.finish());
+        }
         let mut rows = decoder.finish(summary.result_rows)?;
         rows.describe(query, scope_settings, summary, account);
         Ok(rows)
@@ -72,6 +83,7 @@ impl RowSet {
         self.elapsed = summary.elapsed;
         self.timezone =
             self.has_zoneless_times.then(|| account.timezone_for(query, scope_settings).into());
+        self.notes.extend(summary.has_untyped_values.then(|| UNTYPED.into()));
         self.notes.extend(account.notes(query, &self.types).into_iter().map(Into::into));
     }
 }

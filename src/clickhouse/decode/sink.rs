@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::exact::Transcoder;
 use crate::{clickhouse::account::Account, error::Result};
 
 #[derive(Debug, PartialEq)]
@@ -21,6 +22,8 @@ pub(crate) struct Summary {
     pub(crate) result_rows: Option<u64>,
     /// Our own measure, up to the last byte read.
     pub(crate) elapsed: Duration,
+    /// Whether a value of a mixed column is given as text, though it may be none.
+    pub(super) has_untyped_values: bool,
 }
 
 pub(crate) trait Sink {
@@ -29,8 +32,13 @@ pub(crate) trait Sink {
     /// Whether it takes so much that speed matters more than an early first byte.
     const IS_BULK: bool = false;
 
-    /// The output format to ask ClickHouse for.
-    fn format(&self) -> &'static str;
+    /// Whether a local time will not do, because it may stand for either of two instants.
+    fn needs_instants(&self) -> bool {
+        false
+    }
+
+    /// Says, before anything is fed, that this attempt's reply is not TSV.
+    fn transcode(&mut self, transcoder: Transcoder);
 
     /// Forgets all that was fed, because the attempt failed and another may follow.
     fn restart(&mut self);

@@ -1,5 +1,6 @@
 //! One TSV cell to JSON, with nothing rounded or replaced.
 
+use super::exact::QUOTED_MARK;
 use crate::sql::{quote::unescape, types::Class};
 
 /// Integers past this lose digits in a JavaScript client, so they become strings.
@@ -16,14 +17,18 @@ pub(crate) fn write_cell(cell: &[u8], kind: &Class, out: &mut Vec<u8>) {
         Class::Integer { .. } | Class::Float | Class::Bool => write_bare(cell, kind, out),
         Class::Json(decimals) => write_json(&unescape(cell, None), decimals, out),
         Class::Array(_) | Class::Tuple(_) | Class::Map(..) => Nested(cell).whole(kind, out),
-        Class::Mixed if cell.starts_with(b"{\"") => write_json(&unescape(cell, None), &[], out),
-        Class::Mixed if !cell.starts_with(b"'") && cell != b"NULL" => Nested(cell).whole(kind, out),
+        Class::Mixed => cell.strip_prefix(QUOTED_MARK).and_then(|it| Nested(it).whole(kind, out)),
         _ => None,
     };
     if written.is_none() {
         out.truncate(start);
-        write_text(cell, out);
+        write_text(start_of_value(cell), out);
     }
+}
+
+/// The cell's text from where its value begins.
+pub(super) fn start_of_value(cell: &[u8]) -> &[u8] {
+    cell.strip_prefix(QUOTED_MARK).map_or(cell, |it| it.strip_prefix(b"'").unwrap_or(it))
 }
 
 /// Escaped text as a JSON string.

@@ -7,7 +7,7 @@ use super::{
     fault::ExportFault,
 };
 use crate::{
-    clickhouse::write_cell,
+    clickhouse::{decode::exact::QUOTED_MARK, write_cell},
     sql::{quote::unescape, types::Class},
 };
 
@@ -79,8 +79,13 @@ impl Encoder for Csv {
                     write_cell(cell, kind, json);
                     match json.first() {
                         Some(b'[' | b'{') => write_text(json, seen, buffer),
-                        _ if is_number(cell) => buffer.extend_from_slice(cell),
-                        _ => write_text(&unescape(cell, None), seen, buffer),
+                        _ => match cell.strip_prefix(QUOTED_MARK) {
+                            Some(bare) if is_bare(bare) => buffer.extend_from_slice(bare),
+                            Some([b'\'', text @ .., b'\''] | text) => {
+                                write_text(&unescape(text, None), seen, buffer)
+                            }
+                            None => write_text(&unescape(cell, None), seen, buffer),
+                        },
                     }
                 }
                 _ if is_plain => quote(cell, seen, buffer, |out| out.extend_from_slice(cell)),
@@ -128,11 +133,6 @@ fn is_bare(cell: &[u8]) -> bool {
         }),
         _ => matches!(cell, b"true" | b"false" | b"nan" | b"inf"),
     }
-}
-
-/// By JSON's rules, under which `+1` and `007` are text.
-fn is_number(cell: &[u8]) -> bool {
-    is_bare(cell) && serde_json::from_slice::<f64>(cell).is_ok() && !cell.ends_with(b" ")
 }
 
 fn write_text(text: &[u8], seen: &mut Seen, out: &mut Vec<u8>) {

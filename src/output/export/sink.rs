@@ -11,12 +11,14 @@ use tokio::{
 use super::{
     conversion::{Conversion, FirstRows, Target, Written},
     fault::ExportFault,
+    format::Format,
 };
 use crate::{
     clickhouse::{
         Account, RowSet, ScopeSettings,
         decode::{
             decoder::Decoder,
+            exact::Transcoder,
             sink::{Flow, Sink, Summary},
         },
     },
@@ -87,6 +89,8 @@ pub(crate) struct FileSink<'a> {
     scope_settings: &'a ScopeSettings,
     /// Each attempt has its own, and so its own file. Dropping it ends the thread and the file.
     writer: Option<Writer>,
+    /// For the next writer.
+    transcoder: Option<Transcoder>,
 }
 
 impl<'a> FileSink<'a> {
@@ -95,19 +99,26 @@ impl<'a> FileSink<'a> {
         query: &'a Arc<ScopedQuery>,
         scope_settings: &'a ScopeSettings,
     ) -> Self {
-        Self { order, query, scope_settings, writer: None }
+        Self { order, query, scope_settings, writer: None, transcoder: None }
     }
 
-    fn start_writer(&self) -> Writer {
+    fn start_writer(&mut self) -> Writer {
         let (chunks, mut waiting) = mpsc::channel::<Bytes>(WAITING_CHUNKS);
         let target = self.order.target.clone();
         let query = self.query.clone();
         let sample = if query.checks_rows() { CHECKED_WHOLE } else { self.order.preview };
+        let mut transcoder = self.transcoder.take();
         let thread = spawn_blocking(move || {
             let mut conversion = Conversion::new(target, Some(query), sample)?;
-            while let Some(chunk) = waiting.blocking_recv()
-                && conversion.feed(&chunk)? == Flow::More
-            {}
+            while let Some(chunk) = waiting.blocking_recv() {
+                let tsv = transcoder.as_mut().map(|transcoder| transcoder.feed(&chunk));
+                if conversion.feed(tsv.as_deref().unwrap_or(&chunk))? == Flow::Enough {
+                    return Ok(conversion);
+                }
+            }
+            if let Some(transcoder) = transcoder {
+                conversion.feed(&transcoder.finish())?;
+            }
             Ok(conversion)
         });
         Writer { chunks, thread }
@@ -134,12 +145,17 @@ impl Sink for FileSink<'_> {
 
     const IS_BULK: bool = true;
 
-    fn format(&self) -> &'static str {
-        self.query.validated().format()
+    fn needs_instants(&self) -> bool {
+        matches!(self.order.target.format, Format::Parquet)
+    }
+
+    fn transcode(&mut self, transcoder: Transcoder) {
+        self.transcoder = Some(transcoder);
     }
 
     fn restart(&mut self) {
         self.writer = None;
+        self.transcoder = None;
     }
 
     async fn feed(&mut self, chunk: Bytes) -> Flow {
@@ -148,7 +164,7 @@ impl Sink for FileSink<'_> {
     }
 
     async fn finish(&mut self, summary: Summary, account: &Account) -> Result<Self::Output> {
-        let Writer { chunks, thread } = self.writer.take().ok_or(ExportFault::Malformed)?;
+        let Writer { chunks, thread } = self.writer.take().unwrap_or_else(|| self.start_writer());
         drop(chunks);
         let Ok(conversion) = thread.await else { return Ok(Err(Error::internal())) };
         if let Some(error) = conversion.as_ref().ok().and_then(Conversion::exception) {

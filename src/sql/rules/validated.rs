@@ -1,6 +1,6 @@
 //! The only way to make a query that an executor will run.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{borrow::Cow, collections::HashSet, sync::Arc};
 
 use super::{
     checked::{CheckedStatement, ReadOnly},
@@ -16,7 +16,7 @@ use crate::{
     store::HeapBytes,
 };
 
-/// Lossless with no settings, which a `readonly=1` account could not send, and it carries totals.
+/// It loses least with no settings, which a `readonly=1` account could not send, and it has totals.
 const FORMAT: &str = "TabSeparatedWithNamesAndTypes";
 
 /// The most that is read of one result.
@@ -165,6 +165,19 @@ impl ValidatedQuery {
 
     pub(crate) fn sql(&self) -> &str {
         &self.sql
+    }
+
+    /// The same SQL, with `format` in its FORMAT clause if it has one.
+    pub(crate) fn sql_for(&self, format: &str) -> Result<Cow<'_, str>> {
+        let Some(keyword) = self.statement.format.filter(|_| format != FORMAT) else {
+            return Ok(self.sql().into());
+        };
+        let mut edits = Edits::default();
+        if self.has_our_limit {
+            limit::apply(self.statement.tree(), self.caps.rows, LargeLimit::Cut, &mut edits)?;
+        }
+        edits.replace(keyword + 1..keyword + 2, format);
+        Ok(edits.apply(&self.statement.parsed().tokens()).into())
     }
 
     pub(crate) fn format(&self) -> &'static str {

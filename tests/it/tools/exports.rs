@@ -132,7 +132,7 @@ fn values_are_exact_in_each_format_under_an_account_that_can_set_nothing() {
     );
 
     let reply = export(&client, "parquet", VALUES);
-    reply.says("ok", "local times with no zone, as in `rows`: `local`.");
+    assert_eq!(from_parquet("toUnixTimestamp(local)", &file(&reply)), "1772323200");
     let select = "u, i, d, long, nothing, hex(bytes), day, toUnixTimestamp64Milli(utc), lists, t.1";
     assert_eq!(
         from_parquet(select, &file(&reply)),
@@ -189,7 +189,7 @@ fn pyarrow_reads_parquet() {
             "long": "12345678901234567890.1234567890", "f": 0.5, "b": true, "nothing": null,
             "empty": "", "n": "\\N", "text": "a,\"b\"\n\té", "bytes": "b'\\xff\\x00'",
             "@formula": "=1+1", "day": "1969-12-31", "utc": "1969-12-31 23:59:59.250000+00:00",
-            "local": "2026-03-01 09:00:00", "e": "x", "id": "00000000-0000-4000-8000-000000000001",
+            "local": "2026-03-01 00:00:00+00:00", "e": "x", "id": "00000000-0000-4000-8000-000000000001",
             "lists": [[1, null], [], [3]], "m": [["k'", [1]]], "t": {"a": 1, "b c": "z"},
         }])
     );
@@ -398,4 +398,89 @@ fn parquet_keeps_a_repeated_key() {
     let reply = export(&server.client_with("key"), "parquet", "SELECT map('k', 1, 'k', 2) AS m");
     reply.says("ok", "lists of keys and values: `m`");
     assert_eq!(from_parquet("arrayMap(it -> it.2, m)", &file(&reply)), "[1,2]");
+}
+
+#[test]
+fn parquet_keeps_a_repeated_hour() {
+    // Both times are 02:30 in Berlin, on the night that its clocks go back.
+    let sql = "SELECT toDateTime(1792888200 + number * 3600, 'Europe/Berlin') AS t,
+        [(toDateTime64(t, 3, 'Europe/Berlin'), 1)] AS inner, toString([t]) AS text
+        FROM numbers(2) ORDER BY number DESC FORMAT JSON";
+    let select = "toUnixTimestamp(t), toUnixTimestamp(inner[1].1), substring(text, 14, 5)";
+    let folder = Folder::new();
+    let scopes = json!({"key": {"allowedTables": ["events"], "maxExportRows": 100_000}});
+    let server = folder.on(Setup::new().user("readonly1")).scopes(scopes).http();
+    let client = server.client_with("key");
+    assert_eq!(
+        from_parquet(select, &file(&export(&client, "parquet", sql))),
+        "1792891800\t1792891800\t02:30\n1792888200\t1792888200\t02:30"
+    );
+    // The first run is still going when it is given up, and the second is cut.
+    let long = "SELECT number AS n, toDateTime(n, 'Asia/Tokyo') AS t FROM numbers(1e9)";
+    let reply = export(&client, "parquet", &format!("{long} UNION ALL {long}"));
+    assert_eq!(from_parquet("countIf(toUnixTimestamp(t) = n)", &file(&reply)), "100000");
+    let wide = "SELECT toInt256(1), toDateTime(0, 'Asia/Tokyo') AS t";
+    export(&client, "parquet", wide).says("ok", "local times with no zone, as in `rows`: `t`.");
+}
+
+#[test]
+fn a_parquet_file_is_the_same_in_whichever_zone_its_times_are_shown() {
+    let folder = Folder::new();
+    let client = folder.on(Setup::new()).stdio();
+    let values = VALUES.replace("'Asia/Tokyo'", "'UTC'");
+    let more = "toDateTime(1792891800) AS zoneless, toNullable(toDateTime64(zoneless, 6)) AS fine,
+        toIPv4('1.2.3.4'), toIPv6('::ffff:1.2.3.4'), [toIPv6('2001:db8::1')], toUInt128(-1), NULL, [],
+        [nan, -inf, 1e300, 0.1, -0., 1e-7, 3], toDecimal32(10, 0), toDecimal32(10, 2), INTERVAL -1 DAY,
+        [toFixedString('\\r''', 3)], toLowCardinality(toNullable('x')), [toDate('2149-06-06')],
+        [CAST(-300 AS Enum16('it''s' = -300))], CAST((1, 2) AS Point), repeat('long', 100)";
+    let [utc, berlin] = ["UTC", "Europe/Berlin"].map(|zone| {
+        export(
+            &client,
+            "parquet",
+            &format!("{values}, {more} SETTINGS session_timezone = '{zone}'"),
+        )
+    });
+    assert_eq!(utc["rows"], berlin["rows"]);
+    assert!(file(&utc) == file(&berlin));
+
+    // The text of an error is as good as any other bytes for a row of one time.
+    let failing = "SELECT toDateTime(number + throwIf(number = 900000, 'boom'), 'Asia/Tokyo') FROM numbers(999999)";
+    export(&client, "parquet", failing).says("query_failed", "boom");
+}
+
+#[test]
+fn a_value_of_a_mixed_column_keeps_its_type() {
+    // These types are experimental before then.
+    if !ENGINE.at_least(25, 8) {
+        return;
+    }
+    let zips =
+        json!(["10115", 10115, "true", true, "[1]", [1], "null", null, "2026-01-01", "", "'\t"]);
+    let zips = zips.as_array().unwrap();
+    let rows =
+        zips.iter().zip(0..).map(|(zip, id)| json!({"id": id, "j": {"zip": zip}}).to_string());
+    let database = CLICKHOUSE.database_with(&format!(
+        "CREATE TABLE t (id UInt8, j JSON, secret String) ENGINE = MergeTree ORDER BY id
+        INSERT INTO t FORMAT JSONEachRow {}",
+        rows.collect::<String>()
+    ));
+    let folder = Folder::new();
+    let limited = json!({"allowedColumns": {"t": ["id", "j"]}, "maxExportRows": 100});
+    for user in ["default", "readonly1"] {
+        let scopes = json!({"open": {"maxExportRows": 100}, "limited": limited});
+        let server = folder.on(Setup::new().user(user)).database(&database).scopes(scopes).http();
+        for client in ["open", "limited"].map(|key| server.client_with(key)) {
+            let sql = "SELECT j.zip AS z, j.zip, 'a,b' AS s FROM t ORDER BY id FORMAT JSON;";
+            let expected: Vec<_> = zips.iter().map(|zip| json!([zip, zip, "a,b"])).collect();
+            assert_eq!(client.query(sql)["rows"], json!(expected));
+            let lines = json_rows(&file(&export(&client, "jsonl", sql)));
+            assert_eq!(Vec::from_iter(lines.iter().map(|line| line["z"].clone())), *zips);
+            let totals = "SELECT any(j.zip) FROM t WHERE id = 1 GROUP BY id WITH TOTALS";
+            let reply = client.query(totals);
+            reply.says("ok", "all given as text");
+            assert_has(&reply.json, json!({"rows": [["10115"]], "totals": ["10115"]}));
+            let variants = "SELECT CAST(toInt64(7), 'Variant(String, Int64)'), CAST('7', 'Variant(String, Date)')";
+            assert_eq!(client.query(variants)["rows"], json!([[7, "7"]]));
+        }
+    }
 }

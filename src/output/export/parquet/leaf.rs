@@ -13,7 +13,10 @@ use super::{
 use crate::{
     clickhouse::write_cell,
     output::export::cells::Cell,
-    sql::{quote::unescape, types::Type},
+    sql::{
+        quote::unescape,
+        types::{Type, is_utc},
+    },
 };
 
 /// The most digits of a Decimal that fit in 64 bits.
@@ -131,10 +134,6 @@ impl Leaf {
     /// The zone whose clocks its times are by, unless they are in UTC.
     pub(super) fn local_zone<'a>(&'a self, usual: &'a str) -> Option<&'a str> {
         let Scalar::Time { zone, .. } = &self.scalar else { return None };
-        let is_utc = |zone: &str| {
-            let name = zone.trim_start_matches("Etc/");
-            ["UTC", "UCT", "GMT", "Universal", "Zulu"].contains(&name)
-        };
         Some(zone.as_deref().unwrap_or(usual)).filter(|zone| !is_utc(zone))
     }
 
