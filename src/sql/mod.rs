@@ -15,6 +15,7 @@ pub(crate) mod quote;
 mod request;
 pub(crate) mod row_expression;
 pub(crate) mod rules;
+pub(crate) mod select_item;
 mod spelling;
 mod statement;
 pub(crate) mod targets;

@@ -84,12 +84,7 @@ fn enclose(
     } else if tokens.level(all.clone()).any(|at| tokens.is(at, ",") || is_clause(at)) {
         return Err("it holds a list, an alias or a clause");
     }
-    // A placeholder would read a filter's value, and a `$tag$` could be closed by another argument.
-    let is_open_ended = |at| {
-        tokens.is(at, "{")
-            || tokens.text(at).starts_with('$') && tokens.kind(at) != Some(TokenKind::Text)
-    };
-    if all.clone().any(is_open_ended) {
+    if has_placeholder(tokens) {
         return Err("it holds a placeholder or an unclosed `$`");
     }
 
@@ -132,6 +127,14 @@ fn enclose(
         sql.push_str(tokens.text(at));
     }
     Ok(sql + ")")
+}
+
+/// A placeholder would read a filter's value, and a `$tag$` could be closed by another argument.
+pub(super) fn has_placeholder(tokens: &Tokens) -> bool {
+    (0..tokens.len()).any(|at| {
+        tokens.is(at, "{")
+            || tokens.text(at).starts_with('$') && tokens.kind(at) != Some(TokenKind::Text)
+    })
 }
 
 /// Whether a name is a value here, as `day` is not in `INTERVAL 1 day` or `EXTRACT(day FROM t)`.

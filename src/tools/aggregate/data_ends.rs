@@ -110,7 +110,7 @@ pub(super) async fn find(
 
 /// The first and last bucket with data, unless the result's own counts show them to be full.
 fn suspects(plan: &AggregatePlan, rows: &RowSet) -> Vec<(Side, Value)> {
-    let count_at = plan.metrics.iter().position(|metric| metric.name == "count");
+    let count_at = plan.metrics.iter().position(|metric| metric.is_row_count());
     let rows = rows.rows::<Vec<Value>>().flatten().filter(|row| !is_blank_row(row, plan));
     let rows: Vec<_> = rows.collect();
     let buckets = rows.chunk_by(|one, next| one.first() == next.first()).filter_map(|rows| {

@@ -60,7 +60,7 @@ arguments! {
     database: Option<String> = DATABASE,
     time_column: Option<String> = "Default: the table's own time. May hold Unix time or ISO text.",
     interval: Option<String> = "minute, hour, day (default), week, month, quarter, year, a multiple such as \"15 minutes\", or none.",
-    metrics: Vec<String> = "Such as [\"count\", \"p95(latency)\", \"avg(status = 'Error')\"], from count, sum, avg, min, max, uniq, median and pNN. Default [\"count\"].",
+    metrics: Vec<String> = "Any aggregate expressions, such as [\"p95(latency)\", \"countIf(status = 'Error') / count() AS rate\"]. Default [\"count\"].",
     group_by: Vec<String> = "Columns or expressions, such as attrs['http.route'].",
     top: Option<usize> = "Keep this many groups, by the first metric; the rest become \"(other)\".",
     filters: Vec<Value> = "Joined by AND. column may be an expression.",
@@ -112,7 +112,7 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
         groups: groups.iter().map(|it| &*it.sql).chain(time_sql.as_deref()).collect(),
         filters: filters.iter().map(String::as_str).collect(),
         metrics: metrics.iter().map(|it| &*it.sql).collect(),
-        only_sums: metrics.iter().all(|it| it.function == "sum"),
+        only_sums: metrics.iter().all(|it| it.only_sums),
     };
     let current = current_rows(call, &subject, &uses).await?;
     let plan = AggregatePlan {
@@ -173,6 +173,7 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
             title: table.name().into(),
             groups: plan.groups.len(),
             has_buckets: plan.buckets.is_some(),
+            totals: plan.metrics.iter().map(Metric::is_total).collect(),
             partial,
             rest: kept.count().map(|_| OTHER),
         };
@@ -212,6 +213,7 @@ async fn read(
     for text in &arguments.group_by {
         groups.push(Field::new(call, subject, text).await?);
     }
+    plan::check_names(has_buckets, &groups, &metrics)?;
     let filters = conditions(call, subject, &arguments.filters, zone, &mut params).await?;
     Ok(Parts { time, groups, metrics, filters, params })
 }

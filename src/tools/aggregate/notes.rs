@@ -10,7 +10,7 @@ use crate::{
     clickhouse::RowSet,
     policy::TableSchema,
     text::{find_word, list_some},
-    tools::measure::{Metric, count_note},
+    tools::measure::count_note,
 };
 
 /// Below this many rows, a full scan is not worth a note.
@@ -25,13 +25,20 @@ pub(super) fn is_blank(rows: &RowSet, plan: &AggregatePlan) -> bool {
 
 /// Whether the row looks like that of an empty bucket.
 pub(super) fn is_blank_row(row: &[Value], plan: &AggregatePlan) -> bool {
-    let is_zero = |cell: &Value| {
-        cell.is_null() || cell == 0.0 || cell.as_str().is_some_and(|it| it.parse() == Ok(0.0))
-    };
     let mut metrics = row.iter().rev().zip(plan.metrics.iter().rev());
-    match plan.metrics.iter().any(Metric::is_total) {
-        true => metrics.all(|(cell, metric)| is_zero(cell) || !metric.is_total()),
-        false => row.last().is_none_or(Value::is_null),
+    metrics.all(|(cell, metric)| match cell {
+        // These cannot be null.
+        Value::Array(_) | Value::Object(_) => is_default(cell),
+        _ => cell.is_null() || metric.is_total() && is_default(cell),
+    })
+}
+
+fn is_default(cell: &Value) -> bool {
+    match cell {
+        Value::Array(items) => items.iter().all(is_default),
+        Value::Object(fields) => fields.values().all(is_default),
+        Value::String(text) => text.is_empty() || text.parse() == Ok(0.0),
+        _ => cell.is_null() || cell == 0.0,
     }
 }
 
@@ -57,9 +64,9 @@ pub(super) fn on_reading(subject: &TableSchema, plan: &AggregatePlan) -> Vec<Str
         ),
     ];
     let mut notes: Vec<_> = notes.into_iter().filter(|it| it.0).map(|it| it.1.to_owned()).collect();
-    let counts = plan.metrics.iter().any(|metric| metric.name == "count");
+    let counts = plan.metrics.iter().any(|metric| metric.counts_rows);
     notes.extend(count_note(subject).filter(|_| counts));
-    notes.extend(plan.metrics.iter().filter_map(|metric| metric.note.clone()));
+    notes.extend(plan.metrics.iter().flat_map(|metric| metric.notes.clone()));
     notes.dedup();
     notes
 }

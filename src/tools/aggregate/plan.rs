@@ -2,8 +2,10 @@
 
 use super::{buckets::Buckets, extent::Extent};
 use crate::{
+    error::Result,
     sql::{params::Params, quote, types::Class},
-    tools::measure::{Clock, Field, Metric, Window},
+    text::{QUOTED_CHARS, clip},
+    tools::measure::{ALIAS, Clock, Field, Metric, Window, invalid},
 };
 
 /// Stands for every group outside the top ones.
@@ -49,6 +51,24 @@ pub(super) struct AggregatePlan<'a> {
     /// The caller's conditions.
     pub(super) filters: Vec<String>,
     pub(super) params: Params,
+}
+
+/// A name that the caller chose must be its column's alone. Any other is lengthened until it is.
+pub(super) fn check_names(has_buckets: bool, groups: &[Field], metrics: &[Metric]) -> Result<()> {
+    let names = groups.iter().map(|it| &*it.name).chain(metrics.iter().map(|it| &*it.name));
+    let names: Vec<_> = names.chain(has_buckets.then_some("bucket")).collect();
+    for Metric { name, .. } in metrics.iter().filter(|metric| metric.is_named) {
+        let fault = if names.iter().filter(|it| *it == name).count() > 1 {
+            "would be the name of two columns"
+        } else if name == "top_groups" || name.split('.').next() == Some(ALIAS) {
+            "is a name that the SQL needs for itself"
+        } else {
+            continue;
+        };
+        let message = format!("`{}` {fault}.", clip(name, QUOTED_CHARS));
+        return Err(invalid(message, "Give the metric another name after AS."));
+    }
+    Ok(())
 }
 
 impl AggregatePlan<'_> {

@@ -39,9 +39,15 @@ impl Analysis<'_> {
         report: &mut Report,
     ) -> Result<()> {
         let Some(whole) = report.figures.numbers() else {
-            report.notes.push(
-                "The metric is not a finite number. Filter out nan and inf, as with isFinite(x) = 1.",
-            );
+            report.notes.push(match report.figures.values().contains(&Value::Null) {
+                true => "The metric has no value in one of the periods, so there is no change to split.",
+                false => "The metric is not a finite number. Filter out nan and inf, as with isFinite(x) = 1.",
+            });
+            return Ok(());
+        };
+        let unscaled = whole.map(|it| it / self.scans.metric.factor);
+        let Some(value) = self.method.row_value(unscaled, [baseline, current]) else {
+            report.notes.push("The change was not split among segments, because some rows take away from the divisor. Ask about each part of the ratio by itself.");
             return Ok(());
         };
         let mut dimensions = self
@@ -62,7 +68,6 @@ impl Analysis<'_> {
                 format!("Not examined, unless named in `dimensions`: {names}.")
             }));
         }
-        let value = self.method.row_value(whole);
         let growth = current.rows as f64 / baseline.rows as f64;
         let mut segments = self.scans.segments(queries, &dimensions, value, growth).await?;
         self.drop_misleading(&mut segments, &dimensions, report);
@@ -136,8 +141,9 @@ impl Analysis<'_> {
         dimensions: &[Dimension],
     ) -> DriverReport {
         let effect = driver.effect;
+        let has_units = matches!(self.method, Method::Average | Method::Ratio);
         let in_units =
-            |part: f64| (self.method == Method::Average).then(|| rounded(part, EFFECT_DIGITS));
+            |part: f64| has_units.then(|| rounded(part * self.scans.metric.factor, EFFECT_DIGITS));
         let cause = if effect.mix.abs() > effect.within.abs() { "mix" } else { "within" };
         DriverReport {
             terms: terms(&driver.segment, dimensions),

@@ -17,7 +17,7 @@ use serde_json::Value;
 use self::{
     analysis::Analysis,
     dimensions::Candidates,
-    method::Method,
+    method::{Method, NOT_SPLIT},
     periods::Wanted,
     picture::ChartTitle,
     queries::Queries,
@@ -59,7 +59,7 @@ arguments! {
     table: String = TABLE,
     database: Option<String> = DATABASE,
     metric: Option<String> = Note::pointer_or(&["aggregate"], "As in aggregate, such", "Such")
-        .then(" as p95(latency) or avg(status = 'Error'). Default count."),
+        .then(" as p95(latency) or sum(a) / sum(b). Default count."),
     from: Option<String> = "ISO date or time, inclusive.",
     to: Option<String> = "Exclusive. Default: now.",
     last: Option<String> = "A span such as 24h, in place of from.",
@@ -101,15 +101,17 @@ async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> R
     let mut params = Params::new();
     let mut conditions =
         conditions(call, subject, &arguments.filters, timezone, &mut params).await?;
-    let taken = metric.argument.iter().map(|it| it.name.clone()).chain([clock.name.clone()]);
-    let candidates = Candidates::new(call, subject, &arguments.dimensions, taken.collect()).await?;
+    let taken = metric.reads.iter().cloned().chain([clock.name.clone()]);
+    let mut candidates =
+        Candidates::new(call, subject, &arguments.dimensions, taken.collect()).await?;
+    candidates.list.retain(|_| method.is_some());
     let time_sql = clock.value();
     let given = candidates.list.iter().filter(|_| candidates.are_given);
     let uses = Uses {
         groups: given.map(|it| &*it.sql).chain([&*time_sql]).collect(),
         filters: conditions.iter().map(String::as_str).collect(),
         metrics: vec![&metric.sql],
-        only_sums: metric.function == "sum",
+        only_sums: metric.only_sums,
     };
     let rows = current_rows(call, subject, &uses).await?;
     conditions.extend(rows.conditions);
@@ -158,17 +160,19 @@ async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> R
             None => Some(period.empty_note()),
         });
     }
-    let totals = report.figures.numbers().filter(|_| matches!(method, Method::Count | Method::Sum));
+    let totals =
+        report.figures.numbers().filter(|_| matches!(method, Some(Method::Count | Method::Sum)));
     report.notes.extend(periods::unlike_note(&periods, totals));
-    if let [Some(baseline), Some(current)] = &surveys {
+    report.notes.extend(method.is_none().then_some(NOT_SPLIT));
+    if let (Some(method), [Some(baseline), Some(current)]) = (method, &surveys) {
         let analysis = Analysis { scans: &scans, method, candidates: &candidates };
         analysis.add_drivers(&mut queries, [baseline, current], &mut report).await?;
     } else if let Some(at) = surveys.iter().rposition(Option::is_none) {
         let window = [periods[at].condition.clone()];
         report.notes.extend(clock.range_note(call, subject, &window).await);
     }
-    report.notes.extend(count_note(subject).filter(|_| method == Method::Count));
-    report.notes.extend(clock.note().into_iter().chain(metric.note.clone()));
+    report.notes.extend(count_note(subject).filter(|_| metric.counts_rows));
+    report.notes.extend(clock.note().into_iter().chain(metric.notes.clone()));
     report.notes.extend(queries.notes);
     Ok(Report { cached: queries.are_all_cached, rows_read: queries.rows_read, ..report })
 }

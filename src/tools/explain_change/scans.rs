@@ -33,6 +33,18 @@ pub(super) enum RowValue {
     Above(f64),
     /// 1 for each distinct value of the argument, shared equally among its rows.
     Shared,
+    /// The argument, in a row that counts as its weight over `unit` rows. With that unit, the
+    /// weights add up to as many equal rows as would give the same evidence. `ratio` is about the
+    /// metric's value.
+    Weighted { unit: f64, ratio: f64 },
+}
+
+/// Of what the rows add to a ratio's divisor. All are 0 for any other metric, and -1 if not finite.
+#[derive(Deserialize, Clone, Copy)]
+pub(super) struct Weights {
+    pub(super) sum: f64,
+    pub(super) squares: f64,
+    pub(super) least: f64,
 }
 
 /// The rows of both periods.
@@ -49,6 +61,7 @@ pub(super) struct PeriodSurvey {
     is_current: u8,
     pub(super) rows: u64,
     pub(super) value: Value,
+    pub(super) weights: Weights,
     /// The first and last row's time, in Unix seconds.
     pub(super) times: [i64; 2],
     pub(super) counts: ValueCounts,
@@ -72,8 +85,11 @@ impl Scans<'_> {
         candidates: &Candidates,
     ) -> Result<[Option<PeriodSurvey>; 2]> {
         let counts: Vec<_> = candidates.list.iter().map(value_counts).collect();
+        let weights = self.metric.weight.as_ref().map_or("[0, 0, 0]".into(), |it| {
+            format!("arrayMap(_w -> ifNotFinite(_w, -1), [sum({it}), sum({it} * {it}), min({it})])")
+        });
         let list = format!(
-            "count(), {}, [toUnixTimestamp(toDateTime(min({time}), 'UTC')), toUnixTimestamp(toDateTime(max({time}), 'UTC'))], [{}]",
+            "count(), {}, {weights}, [toUnixTimestamp(toDateTime(min({time}), 'UTC')), toUnixTimestamp(toDateTime(max({time}), 'UTC'))], [{}]",
             self.metric.sql,
             counts.join(", ")
         );
@@ -96,7 +112,18 @@ impl Scans<'_> {
         growth: f64,
     ) -> Result<Segments> {
         let argument = self.metric.argument.as_ref().map_or("1", |field| &field.sql);
+        let (weight, weighted_square) = match (value, &self.metric.weight) {
+            // A row with no weight has no ratio of its own, so it is measured from the whole's.
+            (RowValue::Weighted { unit, ratio }, Some(weight)) => (
+                format!("{weight} / {unit:e}"),
+                format!("if(_w > 0, _y * _y / _w, _y * _y + 2 * {ratio:e} * _y)"),
+            ),
+            _ => ("1".into(), String::new()),
+        };
         let (value, square) = match value {
+            RowValue::Weighted { unit, .. } => {
+                (format!("{argument} / {unit:e}"), &*weighted_square)
+            }
             RowValue::One => ("1".into(), "_y"),
             RowValue::Itself => (format!("toFloat64(assumeNotNull({argument}))"), "_y * _y"),
             RowValue::Above(limit) => {
@@ -111,10 +138,10 @@ impl Scans<'_> {
             (0..dimensions.len()).map(item).collect::<Vec<_>>().join(", ")
         };
         let named = each(&|at| format!("{} AS _d{at}", dimensions[at].sql));
-        let rows = self.select(&format!("{value} AS _y, {named}"));
+        let rows = self.select(&format!("{value} AS _y, {weight} AS _w, {named}"));
         let moments = [0, 1].map(|period| {
             format!(
-                "countIf(_current = {period}) AS _n{period}, sumIf(_y, _current = {period}) AS _s{period}, sumIf({square}, _current = {period}) AS _q{period}"
+                "sumIf(_w, _current = {period}) AS _n{period}, sumIf(_y, _current = {period}) AS _s{period}, sumIf({square}, _current = {period}) AS _q{period}"
             )
         });
         let cells = format!(

@@ -3,7 +3,10 @@
 use crate::{
     call::Call,
     error::{Kind, Result},
-    sql::tree::{visit::Visit, *},
+    sql::{
+        is_revealing_function,
+        tree::{visit::Visit, *},
+    },
 };
 
 /// `tree` is the caller's statement, or a SELECT of their expression.
@@ -18,8 +21,12 @@ pub(in crate::tools) fn check_subqueries(call: &Call, tree: impl FnOnce() -> Tre
         return Ok(());
     }
     Err(Kind::Forbidden
-        .because("A subquery, a name after IN, or syntax that this server does not know needs `run_query` in your scope's allowedTools.")
+        .because("A subquery, a name after IN, a function that reads a dictionary, a table or the server, or syntax that this server does not know needs `run_query` in your scope's allowedTools.")
         .hint("Use only columns, constants and functions of them."))
+}
+
+fn reads_table(function: &str) -> bool {
+    reads_dictionary(function) || is_revealing_function(function)
 }
 
 struct Subqueries(bool);
@@ -34,6 +41,7 @@ impl Visit for Subqueries {
     fn expr(&mut self, expr: &Expr) {
         // After IN, a name may be a table's.
         self.0 |= matches!(expr, Expr::Subquery(_) | Expr::Exists(_) | Expr::Cte(_))
+            || matches!(expr, Expr::Call(call) if reads_table(&call.name))
             || expr.sets().iter().any(|set| matches!(set.core(), Expr::Name(_)));
         self.walk_expr(expr);
     }

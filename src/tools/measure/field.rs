@@ -15,7 +15,6 @@ use crate::{
         tree::parse,
         types::{Class, Type},
     },
-    text::{QUOTED_CHARS, clip},
     tools::framework::raw_sql::check_subqueries,
 };
 
@@ -85,21 +84,8 @@ impl Field {
             _ => {}
         }
 
-        let question = format!("SELECT {sql} FROM {} LIMIT 0", unmerged(subject));
-        let answer = match ask(call, question.clone()).await {
-            Ok(answer) => answer,
-            Err(error) => {
-                let request = Request::plain(question)?;
-                return Err(Box::pin(advice::next_step(call, &request, error)).await);
-            }
-        };
-        let [kind] = &answer.rows.kinds[..] else {
-            return Err(invalid(
-                format!("`{}` is not one value.", clip(text, QUOTED_CHARS)),
-                "Give each column or expression by itself.",
-            ));
-        };
-        let mut field = Self::typed(text, sql, kind.clone());
+        let kind = type_of(call, subject, &sql).await?;
+        let mut field = Self::typed(text, sql, kind);
         field.repeats_rows = repeats_rows;
         if let Form::Key { map, key } = &form
             && subject.column(map).is_ok_and(|it| matches!(it.class(), Class::Map(..)))
@@ -145,6 +131,12 @@ impl Field {
         self
     }
 
+    /// With NULL in the rows that fail `condition`.
+    pub(super) fn only_where(&self, condition: Option<&Self>) -> Self {
+        let sql = condition.map(|it| format!("if({}, {}, NULL)", it.sql, self.sql));
+        Self { sql: sql.unwrap_or_else(|| self.sql.clone()), ..self.clone() }
+    }
+
     /// Untyped text as a number, or NULL where it is none. Anything else stays as it is.
     pub(super) fn as_number(&self) -> Self {
         match self.is_untyped {
@@ -154,6 +146,25 @@ impl Field {
             }
             false => self.clone(),
         }
+    }
+}
+
+/// Asks ClickHouse, which reads no rows.
+pub(super) async fn type_of(call: &Call, subject: &TableSchema, sql: &str) -> Result<Type> {
+    let question = format!("SELECT {sql} FROM {} LIMIT 0", unmerged(subject));
+    let answer = match ask(call, question.clone()).await {
+        Ok(answer) => answer,
+        Err(error) => {
+            let request = Request::plain(question)?;
+            return Err(Box::pin(advice::next_step(call, &request, error)).await);
+        }
+    };
+    match &answer.rows.kinds[..] {
+        [kind] => Ok(kind.clone()),
+        _ => Err(invalid(
+            "An expression is not one value.",
+            "Give each column or expression by itself.",
+        )),
     }
 }
 

@@ -17,7 +17,7 @@ pub(super) use self::{
     clock::Clock,
     field::Field,
     filters::conditions,
-    metrics::Metric,
-    source::{PROBE_TIME, count_note, current_rows, invalid, of_timezone, probe},
+    metrics::{Metric, Shape},
+    source::{ALIAS, PROBE_TIME, count_note, current_rows, invalid, of_timezone, probe},
     window::{Window, span},
 };

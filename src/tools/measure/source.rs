@@ -16,7 +16,7 @@ use crate::{
 /// The longest that a call waits for something that it can do without.
 pub(in crate::tools) const PROBE_TIME: Duration = Duration::from_secs(3);
 /// Columns are always named through this alias of the table, so that no output name can shadow one.
-pub(super) const ALIAS: &str = "src";
+pub(in crate::tools) const ALIAS: &str = "src";
 const SMALL_ANSWER: Caps = Caps { rows: 1, bytes: 16 << 10 };
 
 pub(in crate::tools) fn invalid(message: impl Into<String>, hint: impl Into<Note>) -> Error {

@@ -348,7 +348,7 @@ fn bad_arguments_name_the_cause() {
         (json!({"table": "users"}), "invalid_argument", "no Date or DateTime"),
         (json!({"time_column": "id"}), "invalid_argument", "not a date"),
         (json!({"interval": "0 days"}), "invalid_argument", "interval"),
-        (json!({"metrics": ["sum(amount) FROM billing --)"]}), "not_found", "no column"),
+        (json!({"metrics": ["sum(amount) FROM billing --)"]}), "invalid_argument", "not a metric"),
         (json!({"metrics": ["sleep(amount)"]}), "invalid_argument", "not a metric"),
         (json!({"metrics": ["sum(note)"]}), "invalid_argument", "String"),
         (json!({"group_by": ["Kind"]}), "not_found", "Did you mean: kind"),

@@ -11,6 +11,7 @@ mod explain_change;
 mod exports;
 mod figures;
 mod long_calls;
+mod metrics;
 mod real_tables;
 mod results;
 mod tables;

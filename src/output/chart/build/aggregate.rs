@@ -26,6 +26,8 @@ pub(crate) struct Layout {
     pub(crate) has_buckets: bool,
     /// How many columns of groups come next. The metrics follow them.
     pub(crate) groups: usize,
+    /// For each metric, whether it is 0 where there are no rows.
+    pub(crate) totals: Vec<bool>,
     /// The buckets that are cut short.
     pub(crate) partial: Vec<Value>,
     /// The value that stands for all the smaller groups together.
@@ -80,7 +82,8 @@ pub(crate) fn of_aggregate(layout: &Layout, result: &RowSet, shown: usize) -> Ch
     chart.only.extend(only.into_iter().flatten());
     keep_series(&mut chart, &kept[..count.min(most)]);
     if layout.has_buckets {
-        fill_absent(&mut chart);
+        let is_total = |at: &usize| layout.totals.get(at - groups.end) == Some(&true);
+        fill_absent(&mut chart, metrics.iter().map(is_total));
     } else {
         groups_as_bars(&mut chart);
     }
@@ -129,10 +132,9 @@ fn add_keys<'a>(
 }
 
 /// With no rows a total is zero, but an average has no value and leaves a gap.
-fn fill_absent(chart: &mut Chart) {
+fn fill_absent(chart: &mut Chart, totals: impl Iterator<Item = bool>) {
     let width = chart.series.len();
-    for panel in &mut chart.panels {
-        let is_total = ["count", "sum", "uniq"].iter().any(|total| panel.name.starts_with(total));
+    for (panel, is_total) in chart.panels.iter_mut().zip(totals) {
         let value = is_total.then_some(0.0);
         let absent = |index| Point { place: index / width, series: index % width, value };
         let mut points: Vec<_> = (0..chart.x.places.len() * width).map(absent).collect();
