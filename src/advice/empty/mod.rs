@@ -1,203 +1,255 @@
-//! Says why a result is empty or all zeros: a near value, a near key, or the data's range.
+//! Says why a result, or a part of one, is empty or zero: a misspelt text, or the data's range.
+//!
+//! The result's [`blanks`] say which of the statement's [`conditions`] may have matched nothing.
+//! Each is followed to one of the stored [`columns`], whose [`texts`] the [`probes`] fetch from
+//! bounded [`samples`]. The [`verdict`] then goes by their [`likeness`] to what was sought.
 
+mod blanks;
+mod columns;
 mod conditions;
+mod likeness;
 mod probes;
-
-use std::time::Duration;
-
-use serde_json::value::RawValue;
+mod samples;
+mod texts;
+mod times;
+mod verdict;
 
 use self::{
-    conditions::{Condition, Sought},
-    probes::TextPresence,
+    blanks::Blank,
+    columns::Stored,
+    conditions::{Condition, Form, Role},
+    probes::{Search, Seen},
+    texts::{Texts, of_column},
 };
 use super::{
     findings::{Finding, Findings},
-    mentions::{Mentions, known},
+    mentions::PATIENCE,
+    traps::Lineage,
 };
 use crate::{
     call::Call,
-    catalogue::{Column, TTL},
     clickhouse::RowSet,
+    error::Result,
     note::{Note, NoteKind},
-    policy::{TableSchema, discovery},
     sql::{
-        Request, quote,
-        types::{Class, Type},
+        Request,
+        tree::{Expr, Query, Select, visit::Visit},
     },
-    store::Age,
 };
 
-/// For all the probes of one result.
-const PATIENCE: Duration = Duration::from_millis(1500);
-const MAX_PROBED: usize = 4;
-const MAX_TABLES: usize = 8;
+const CHECK: &str = "filters that match nothing";
+const MAX_CONDITIONS: usize = 32;
+/// Of those that may be times, and of those that may be keys.
+const MAX_NAMES: usize = 16;
 
 pub(super) async fn check(call: &Call, request: &Request, rows: &RowSet, findings: &mut Findings) {
-    findings.found.extend(notes(call, request, rows).await.into_iter().map(Finding::new));
-}
-
-async fn notes(call: &Call, request: &Request, rows: &RowSet) -> Vec<Note> {
-    let may_filter =
-        request.sql.contains(['\'', '{', '<', '>', '=']) && request.tree().select_query().is_some();
-    let Some(in_first_row) = may_filter.then(|| blank_columns(rows, 1)).flatten() else {
-        return Vec::new();
-    };
-    let mut conditions = conditions::of(request);
-    // Where some rows passed the filter, only what is selected can be at fault.
-    let is_selected = |it: &Condition| !it.is_filter && it.sought != Sought::Range;
-    if in_first_row == Blank::Some && !conditions.iter().any(is_selected) {
-        return Vec::new();
+    let may_filter = request.sql.contains(['\'', '{', '<', '>', '=']);
+    let Some(lineage) = may_filter.then(|| Lineage::of(request)).flatten() else { return };
+    let blank = Blank::of(rows);
+    let mut conditions = suspects(request, &lineage, rows, blank);
+    if conditions.len() > MAX_CONDITIONS {
+        conditions.truncate(MAX_CONDITIONS);
+        findings.skipped(CHECK);
     }
-    match blank_columns(rows, usize::MAX) {
-        None => return Vec::new(),
-        Some(Blank::Some) => conditions.retain(is_selected),
-        Some(Blank::AllNumbers) => {}
-    }
-    let mut notes = Vec::new();
-    let limit = call.time_to_spare(PATIENCE);
-    let call = call.with_time_limit(PATIENCE);
-    let explained = Box::pin(explain(&call, request, conditions, &mut notes));
-    let _ = tokio::time::timeout(limit, explained).await;
-    notes
-}
-
-#[derive(PartialEq)]
-enum Blank {
-    Some,
-    /// Or there are no rows.
-    AllNumbers,
-}
-
-/// Which columns hold only zeros, empty texts and NULLs in the first `count` rows.
-fn blank_columns(rows: &RowSet, count: usize) -> Option<Blank> {
-    let is_blank = |cell: &RawValue| match cell.get().trim_matches('"') {
-        "null" | "nan" => true,
-        text => text.bytes().all(|byte| matches!(byte, b'0' | b'.')),
-    };
-    let mut blank = vec![true; rows.columns.len()];
-    for row in rows.rows::<Vec<&RawValue>>().take(count) {
-        blank.iter_mut().zip(row.ok()?).for_each(|(blank, cell)| *blank &= is_blank(cell));
-        if !blank.contains(&true) {
-            return None;
-        }
-    }
-    let is_number = |kind: &Type| kind.class().is_number();
-    let mut numbers = rows.kinds.iter().zip(&blank).filter(|(kind, _)| is_number(kind)).peekable();
-    let are_all = numbers.peek().is_some() && numbers.all(|(_, blank)| *blank);
-    Some(if are_all || !blank.contains(&false) { Blank::AllNumbers } else { Blank::Some })
-}
-
-async fn explain(
-    call: &Call,
-    request: &Request,
-    conditions: Vec<Condition>,
-    notes: &mut Vec<Note>,
-) {
-    if conditions.is_empty() {
+    let mut ranges = if blank == Blank::All { conditions::on_ranges(&lineage) } else { Vec::new() };
+    ranges.truncate(MAX_NAMES);
+    if conditions.is_empty() && ranges.is_empty() {
         return;
     }
-    let mentions = Mentions::of(request.tree(), call.default_database());
-    let mut named = mentions.names();
-    named.truncate(MAX_TABLES);
-    let mut schemas = Vec::new();
-    for table in known(call, &named).await.iter().flatten().filter(|table| !table.reads_stream()) {
-        schemas.extend(discovery::schema(&call.catalogue(), table, Age::AtMost(TTL)).await);
+    let mut inquiry = Inquiry { request, blank, findings, found: Vec::new(), is_open: false };
+    let outcome = Box::pin(inquiry.run(call, &lineage, rows, &conditions, &ranges)).await;
+    let Inquiry { mut found, is_open, .. } = inquiry;
+    if is_open {
+        // The result would stay as it is, and the findings would be taken for false alarms.
+        found.iter_mut().for_each(|finding| finding.edits.clear());
     }
-    let mut probed = Vec::new();
-    let mut time = None;
-    for condition in &conditions {
-        let Some((schema, column)) = column_of(call, condition, &schemas) else {
-            continue;
-        };
-        let is_text = *column.class() == Class::String
-            || column.kind().has("Enum8")
-            || column.kind().has("Enum16");
-        let subject = (schema.table.short_name(), &column.name, &condition.sought);
-        if column.class().is_time() && condition.is_filter {
-            time.get_or_insert((schema, column));
-        } else if probed.len() < MAX_PROBED && !probed.contains(&subject) {
-            let note = match (&condition.sought, column.class()) {
-                (Sought::Value(value), _) if is_text => {
-                    near_value(call, schema, column, value).await
-                }
-                (Sought::Key(key, value), Class::Map(keys, values))
-                    if *keys.class() == Class::String =>
-                {
-                    let value = value.as_deref().filter(|_| *values.class() == Class::String);
-                    near_key(call, schema, column, key, value).await
-                }
-                _ => continue,
-            };
-            notes.extend(note.map(|text| on_values(column, text)));
-            probed.push(subject);
+    findings.found.extend(found);
+    if let Err(error) = outcome {
+        findings.failed(CHECK, &error);
+    }
+}
+
+/// The conditions that the result does not show to have matched.
+fn suspects<'a>(
+    request: &Request,
+    lineage: &Lineage<'a>,
+    rows: &RowSet,
+    blank: Blank,
+) -> Vec<Condition<'a>> {
+    #[derive(Default)]
+    struct Outline {
+        selects: usize,
+        has_union: bool,
+    }
+    impl Visit for Outline {
+        fn query(&mut self, query: &Query) {
+            self.has_union |= !query.rest.is_empty();
+            self.walk_query(query);
+        }
+
+        fn select(&mut self, select: &Select) {
+            self.selects += 1;
+            self.walk_select(select);
         }
     }
-    if let Some((schema, column)) = time.filter(|_| notes.is_empty()) {
-        let range = probes::time_range(call, schema, &column.name).await;
-        notes.extend(range.map(|text| on_values(column, text)));
+    let mut conditions = conditions::on_texts(lineage, &request.params);
+    if conditions.is_empty() || blank == Blank::All {
+        return conditions;
+    }
+    let mut outline = Outline::default();
+    outline.tree(request.tree());
+    let has_blank_arm = outline.has_union && blanks::has_blank_cell(rows);
+    conditions.retain(|condition| match (condition.role, condition.subject) {
+        (Role::OneOfSeveral, Expr::Name(name)) => {
+            !blanks::shows(rows, name.last(), &condition.text)
+        }
+        (Role::OneOfSeveral, _) => true,
+        (Role::Selected, _) => has_blank_arm || blank == Blank::Column,
+        // A column may come from a SELECT that has a filter of its own.
+        _ => has_blank_arm || blank == Blank::Column && outline.selects > 1,
+    });
+    conditions
+}
+
+struct Inquiry<'a> {
+    request: &'a Request,
+    blank: Blank,
+    findings: &'a mut Findings,
+    found: Vec<Finding>,
+    /// Whether a filter that leaves the whole result blank has no correction.
+    is_open: bool,
+}
+
+impl Inquiry<'_> {
+    async fn run(
+        &mut self,
+        call: &Call,
+        lineage: &Lineage<'_>,
+        rows: &RowSet,
+        conditions: &[Condition<'_>],
+        ranges: &[&Expr],
+    ) -> Result<()> {
+        let mut filters = conditions::on_one_name(lineage);
+        filters.truncate(MAX_NAMES);
+        let names = conditions.iter().map(|it| it.column).chain(ranges.iter().copied());
+        let names: Vec<_> = names.chain(filters.iter().map(|it| it.0)).collect();
+        let located = columns::locate(call, self.request, lineage, &names).await?;
+        let (of_conditions, others) = located.split_at(conditions.len());
+        let (of_ranges, of_filters) = others.split_at(ranges.len());
+        let filters = of_filters.iter().zip(filters);
+        let filters: Vec<_> = filters.filter_map(|(at, it)| Some((at.as_ref()?, it.1))).collect();
+
+        // A limit on rows would refuse a sample for what its keys leave, whatever its LIMIT.
+        let call = &call.with_time_limit(PATIENCE).bounded(u64::MAX);
+        let located = conditions.iter().zip(of_conditions);
+        let mut left: Vec<_> = located.filter_map(|(it, at)| Some((it, at.as_ref()?))).collect();
+        let mut corrections = Vec::new();
+        while let Some(&(first, stored)) = left.first() {
+            let subject = |it: &Condition, at: &Stored| of_column(it.subject, &at.column.name);
+            let is_alike = |(it, at): &mut (&Condition, &Stored)| {
+                at.is_in_table_of(stored) && subject(it, at) == subject(first, stored)
+            };
+            let alike: Vec<_> = left.extract_if(.., is_alike).map(|it| it.0).collect();
+            let subject = with_corrected_key(first.subject, &corrections);
+            if let Some(texts) = Texts::new(stored.clone(), &subject)
+                && let Some((texts, seen)) = self.search(call, texts, &alike, &filters).await?
+            {
+                corrections.extend(self.judge(&stored.column.name, &texts, &alike, &seen));
+            }
+        }
+
+        // Where the keys left nothing to read, a correction of the texts may not be enough.
+        let was_pruned = rows.shown_rows_read() == Some(0);
+        let times = of_ranges.iter().flatten().filter(|it| it.column.class().is_time());
+        if let Some(time) = times.min_by_key(|it| !it.is_key())
+            && (self.found.is_empty() || was_pruned && time.is_key())
+            && let Some(note) =
+                times::range_note(call, &time.clone().beneath_views(call).await?).await?
+        {
+            self.found.push(Finding::new(on_values(&time.column.name, note)));
+        }
+        Ok(())
+    }
+
+    /// What the column holds, with the texts in which that was seen: a view's may be its table's.
+    async fn search(
+        &mut self,
+        call: &Call,
+        texts: Texts,
+        conditions: &[&Condition<'_>],
+        filters: &[(&Stored, &Expr)],
+    ) -> Result<Option<(Texts, Seen)>> {
+        let params = &self.request.params;
+        if let Some(seen) = (Search { call, params, texts: &texts, conditions }).by_type() {
+            return Ok(Some((texts, seen)));
+        }
+        let stored = texts.stored.clone().beneath_views(call).await?;
+        let mut on_keys = Vec::new();
+        for (column, filter) in filters.iter().filter(|it| it.0.is_in_table_of(&texts.stored)) {
+            let key = (*column).clone().beneath_views(call).await?;
+            if key.is_in_table_of(&stored) && key.is_key() && key.column.name != stored.column.name
+            {
+                on_keys.push(format!("({})", of_column(filter, &key.column.name)));
+            }
+        }
+        let texts = Texts::new(stored, &texts.subject);
+        let Some(texts) = texts.filter(|it| it.stored.schema.table.stops_at_limit()) else {
+            if self.blank > Blank::Nothing {
+                self.findings.skipped(CHECK);
+            }
+            return Ok(None);
+        };
+        let size = samples::size(call, &texts.stored.schema.table).await?;
+        let search = Search { call, params, texts: &texts, conditions };
+        let seen = search.by_samples(size, &on_keys).await?;
+        Ok(Some((texts, seen)))
+    }
+
+    /// Adds the findings on `conditions`, and gives each node that has a correction, with that.
+    fn judge<'a>(
+        &mut self,
+        column: &str,
+        texts: &Texts,
+        conditions: &[&Condition<'a>],
+        seen: &Seen,
+    ) -> Vec<(&'a Expr, String)> {
+        let mut corrections = Vec::new();
+        for (condition, matches) in conditions.iter().zip(&seen.matches) {
+            let Some(verdict) = verdict::of(texts, condition, seen, matches) else { continue };
+            // The result gives no sign of a fault, and the text may be in the rows that were not seen.
+            let is_doubtful = self.blank == Blank::Nothing && !seen.is_whole;
+            let is_covered = |it: &&Condition| {
+                condition.role == Role::OneOfSeveral && verdict.value.as_ref() == Some(&it.text)
+            };
+            if is_doubtful && !verdict.has_suggestion || conditions.iter().any(is_covered) {
+                continue;
+            }
+            if let (Form::Value(Some(node)), Some(value)) = (condition.form, verdict.value) {
+                corrections.push((node, value));
+            }
+            let edit = verdict.edit.filter(|_| !is_doubtful);
+            self.is_open |=
+                edit.is_none() && condition.role == Role::Filter && self.blank == Blank::All;
+            let note = on_values(column, verdict.note);
+            match self.found.iter_mut().find(|finding| finding.note == note) {
+                Some(finding) => finding.edits.extend(edit),
+                None => self.found.push(Finding::new(note).fixed_by(edit)),
+            }
+        }
+        corrections
     }
 }
 
-fn on_values(column: &Column, text: String) -> Note {
-    Note::from(text).of_kind(NoteKind::ValuesOf(column.name.as_str().into()))
-}
-
-/// The one table's column that a condition names, through any CTE or subquery that passes it on.
-fn column_of<'a>(
-    call: &Call,
-    condition: &Condition,
-    schemas: &'a [TableSchema],
-) -> Option<(&'a TableSchema, &'a Column)> {
-    let with_column = |schema: &'a TableSchema| {
-        Some((schema, schema.columns.iter().find(|it| it.name == condition.column.last())?))
-    };
-    let is_likely = |(schema, _): &&(&TableSchema, &Column)| {
-        let own = Some((schema.table.database(), schema.table.name()));
-        condition.likely_tables.iter().any(|name| name.as_table(call.default_database()) == own)
-    };
-    let all: Vec<_> = schemas.iter().filter_map(with_column).collect();
-    let likely: Vec<_> = all.iter().filter(is_likely).copied().collect();
-    match (&likely[..], &all[..]) {
-        ([only], _) | ([], [only]) => Some(*only),
-        _ => None,
-    }
-}
-
-async fn near_value(
-    call: &Call,
-    schema: &TableSchema,
-    column: &Column,
-    value: &str,
-) -> Option<String> {
-    let texts = format!("[ifNull(toString({}), '')]", quote::name(&column.name));
-    match probes::search(call, schema, &texts, value, [&format!("`{}`", column.name), "value"])
-        .await?
+/// Under a misspelt key, a Map has no value at all to compare with.
+fn with_corrected_key(subject: &Expr, corrections: &[(&Expr, String)]) -> Expr {
+    if let Expr::Index(map, key) = subject
+        && let Some((_, right)) = corrections.iter().find(|it| std::ptr::eq(it.0, key.core()))
     {
-        TextPresence::Found => None,
-        TextPresence::Missing(note) => note,
+        return Expr::Index(map.clone(), Expr::text(right).into());
     }
+    subject.clone()
 }
 
-async fn near_key(
-    call: &Call,
-    schema: &TableSchema,
-    column: &Column,
-    key: &str,
-    value: Option<&str>,
-) -> Option<String> {
-    let name = quote::name(&column.name);
-    let place = format!("`{}`", column.name);
-    let keys = format!("CAST(mapKeys({name}), 'Array(String)')");
-    let mut found = probes::search(call, schema, &keys, key, [&place, "key"]).await?;
-    if let (TextPresence::Found, Some(value)) = (&found, value) {
-        let key = quote::literal(key);
-        let texts = format!("[ifNull(toString({name}[{key}]), '')]");
-        let place = format!("`{}[{key}]`", column.name);
-        found = probes::search(call, schema, &texts, value, [&place, "value"]).await?;
-    }
-    match found {
-        TextPresence::Found => None,
-        TextPresence::Missing(note) => note,
-    }
+fn on_values(column: &str, text: String) -> Note {
+    Note::from(text).of_kind(NoteKind::ValuesOf(column.into()))
 }

@@ -8,6 +8,7 @@
 //! which a [`probe`] may then confirm.
 
 mod blocks;
+mod lineage;
 mod probe;
 mod resolver;
 mod rules;
@@ -19,6 +20,7 @@ mod type_class;
 
 use std::collections::{HashMap, HashSet};
 
+pub(super) use self::lineage::{Lineage, Written};
 use self::{
     blocks::{BlockSource, Blocks},
     probe::SAMPLE_ROWS,

@@ -6,6 +6,7 @@ mod dotted_columns;
 pub(super) mod hidden_rows;
 mod near_misses;
 mod other_names;
+mod row_for_row;
 mod unseen_shards;
 pub(super) mod visible;
 

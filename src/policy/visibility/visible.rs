@@ -294,7 +294,7 @@ impl VisibleTable {
         self.catalogue.tables.storage(&self.table).is_distributed()
     }
 
-    fn reads(&self, is_sought: impl Fn(&Table) -> bool) -> bool {
+    pub(super) fn reads(&self, is_sought: impl Fn(&Table) -> bool) -> bool {
         let mut level = vec![&self.table];
         for _ in 0..=MAX_PROXY_DEPTH {
             if level.iter().any(|table| is_sought(table)) {

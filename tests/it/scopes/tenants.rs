@@ -61,6 +61,25 @@ fn assert_own(reply: &Reply) {
 }
 
 #[test]
+fn an_empty_result_is_explained_by_the_tenants_own_rows() {
+    let server = setup(&SHOP.url(), "reader", json!({})).http();
+    let client = tenant(&server, "acme");
+    for table in ["orders", "recent"] {
+        for (filter, part) in [
+            ("kind = 'planted'", "has no value 'planted'. It has: 'anvil'."),
+            ("kind LIKE 'plant%'", "has no value LIKE 'plant%'. It has: 'anvil'."),
+            ("at < '2020-01-01'", "runs from 2026-03-01 00:00:00 to 2026-03-05 15:06:30"),
+        ] {
+            let reply = client.query(&format!("SELECT count() FROM {table} WHERE {filter}"));
+            reply.says("ok", part);
+            assert_own(&reply);
+        }
+    }
+    let reply = client.query("SELECT count() FROM orders WHERE kind = 'Anvil'");
+    assert_eq!(reply["fix"]["rows"], json!([[40000]]));
+}
+
+#[test]
 fn two_tenants_who_send_the_same_queries_at_once_get_their_own_rows() {
     for user in ["writer", "reader"] {
         let server = setup(&SHOP.url(), user, json!({})).http();
