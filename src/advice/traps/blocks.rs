@@ -6,7 +6,7 @@ use super::subexpr::{BlockId, Subexpr};
 use crate::sql::{
     tree::{
         Arm, Cte, Expr, FromItem, Join, JoinKind, Matched, Name, Query, Relation, Select, Source,
-        Strictness, Transformer, Tree, WithItem,
+        Strictness, Transformer, Tree, Window, WithItem,
     },
     vocabulary::is_aggregate,
 };
@@ -47,6 +47,7 @@ pub(super) struct Block<'a> {
     /// WHERE and PREWHERE, split at AND.
     pub(super) filters: Vec<Subexpr<'a>>,
     pub(super) groups: Vec<Subexpr<'a>>,
+    pub(super) windows: &'a [(String, Window)],
     /// Whether its rows may differ from those that pass its filters, as under GROUP BY or LIMIT.
     pub(super) is_reduced: bool,
 }
@@ -180,9 +181,11 @@ impl<'a> BlockWalk<'a> {
             let subexpr = self.root(key, id, SiteClause::Other)?;
             self.blocks.all[id].add_group(subexpr);
         }
-        if let Some(having) = &select.having {
-            self.root(having, id, SiteClause::Other)?;
+        let order = select.order.iter().map(|order| &order.key);
+        for expr in select.having.iter().chain(&select.qualify).chain(order) {
+            self.root(expr, id, SiteClause::Other)?;
         }
+        self.blocks.all[id].windows = &select.windows;
         self.blocks.all[id].is_reduced = select.is_distinct
             || !select.group.keys.is_empty()
             || !select.group.sets.is_empty()

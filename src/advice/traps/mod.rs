@@ -11,6 +11,7 @@ mod blocks;
 mod lineage;
 mod probe;
 mod resolver;
+mod result;
 mod rules;
 mod subexpr;
 mod suspect;

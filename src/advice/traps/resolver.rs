@@ -1,9 +1,14 @@
 //! What each name in a statement stands for.
 
-use std::{cell::Cell, collections::HashMap, iter::successors};
+use std::{
+    cell::{Cell, OnceCell},
+    collections::HashMap,
+    iter::successors,
+};
 
 use super::{
     blocks::{Block, BlockSource, Blocks, MAX_DEPTH},
+    result::Seen,
     subexpr::{BlockId, Subexpr},
 };
 use crate::{
@@ -48,7 +53,6 @@ pub(super) struct Context<'a> {
 
 pub(super) struct Resolver<'a> {
     /// The statement's rows. They can show that a form which is often harmless was so this time.
-    #[allow(dead_code)] // TODO(lead): remove once a rule uses it.
     pub(super) result: Option<&'a RowSet>,
     /// Whether a fix may have a SETTINGS clause, which a `readonly=1` account refuses.
     pub(super) takes_settings: bool,
@@ -60,6 +64,7 @@ pub(super) struct Resolver<'a> {
     tables: &'a TableColumns,
     needs_tables: Cell<bool>,
     steps: Cell<usize>,
+    seen: OnceCell<Vec<Seen>>,
 }
 
 impl<'a> Resolver<'a> {
@@ -75,6 +80,7 @@ impl<'a> Resolver<'a> {
             tables,
             needs_tables: Cell::new(false),
             steps: Cell::new(0),
+            seen: OnceCell::new(),
         }
     }
 }
@@ -106,6 +112,17 @@ impl Resolver<'_> {
             return None;
         };
         columns.iter().find(|stored| stored.name == column.name).map(Column::kind)
+    }
+
+    /// The type of the table's column that `subexpr` stands for, if it stands for one.
+    pub(super) fn type_of<'a>(&'a self, subexpr: Subexpr<'a>) -> Option<&'a Type> {
+        let Meaning::Column(column) = self.origin(subexpr) else { return None };
+        self.stored_type(column)
+    }
+
+    /// What is in each column of the result.
+    pub(super) fn seen(&self) -> &[Seen] {
+        self.seen.get_or_init(|| self.result.map(Seen::in_each_column).unwrap_or_default())
     }
 
     /// The expression, then what it stands for, and so on through aliases, CTEs and subqueries.

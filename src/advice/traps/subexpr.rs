@@ -62,6 +62,10 @@ impl<'a> Subexpr<'a> {
                 Operator::LessOrEqual => "lessorequals",
                 Operator::Greater => "greater",
                 Operator::GreaterOrEqual => "greaterorequals",
+                Operator::In { is_negated: false, .. } => "in",
+                Operator::In { is_negated: true, .. } => "notin",
+                Operator::Like { is_negated: false, ignores_case: false } => "like",
+                Operator::Like { is_negated: true, ignores_case: false } => "notlike",
                 Operator::Plus => "plus",
                 Operator::Minus => "minus",
                 Operator::Multiply => "multiply",
@@ -111,6 +115,14 @@ impl<'a> Subexpr<'a> {
             _ => Vec::new(),
         };
         arguments.into_iter().map(|argument| self.part(argument)).collect()
+    }
+
+    /// What it lists, as the right side of an IN.
+    pub(super) fn members(self) -> Vec<Self> {
+        match self.expr {
+            Expr::Tuple(_) | Expr::Array(_) => self.arguments(),
+            _ => vec![self],
+        }
     }
 
     /// Whether it is a call with OVER.

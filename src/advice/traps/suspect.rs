@@ -47,9 +47,18 @@ impl Suspect {
     }
 
     /// See [`Finding::needs_proof`].
-    #[allow(dead_code)] // TODO(lead): remove once a rule uses it.
     pub(super) fn if_rows_change(self) -> Self {
         Self::judged(self.probe, |evidence| Some((self.judge)(evidence)?.if_rows_change()))
+    }
+
+    /// Whether a probe whose first number counts the rows affected has found any.
+    pub(super) fn has_rows(evidence: Evidence) -> bool {
+        evidence.values.0 > 0.0
+    }
+
+    /// A note that stands unless the probe answers, and finds no such row even in a sample.
+    pub(super) fn if_any_row(probe: Option<String>, note: String) -> Self {
+        Self::new(probe, |evidence| evidence.is_none_or(Self::has_rows).then_some(note))
     }
 
     /// A note that stands unless the probe's first number, the rows affected, is exactly 0.

@@ -8,6 +8,10 @@ use crate::advice::traps::{
     subexpr::Subexpr,
     suspect::Suspect,
 };
+use crate::{
+    advice::fix::Edit,
+    sql::tree::{Expr, Name},
+};
 
 pub(super) const RULE: Rule =
     Rule { looks_for: "an alias that hides a column", find: Find::InExpression(find) };
@@ -24,16 +28,31 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     {
         return None;
     }
-    Some(Suspect::unless_harmless(
-        probe(resolver, used, column),
-        format!(
-            "In the filter, `{}` means the alias of `{}`, which hides the column of that name.",
-            used.quoted(),
-            alias.quoted(),
-        ),
-        "that the column would filter differently",
-        "To filter on the column, give the alias another name.".into(),
-    ))
+    Some(
+        Suspect::unless_harmless(
+            probe(resolver, used, column),
+            format!(
+                "In the filter, `{}` means the alias of `{}`, which hides the column of that name.",
+                used.quoted(),
+                alias.quoted(),
+            ),
+            "that the column would filter differently",
+            "To filter on the column, give the alias another name.".into(),
+        )
+        .fixed_by(qualify(resolver, used, column)),
+    )
+}
+
+/// An alias never hides a name that has its table's in front.
+fn qualify(resolver: &Resolver, used: Subexpr, column: SourceColumn) -> Vec<Edit> {
+    let source = resolver.source(column).written;
+    let table = source.qualifier().map_or(format!("source{}", column.source + 1), String::from);
+    let name = Name::of([&table, column.name]);
+    let mut edits = vec![Edit::expr(used.expr, move |expr| *expr = Expr::Name(name.clone()))];
+    if source.qualifier().is_none() {
+        edits.push(Edit::source(source, move |source| source.alias = Some(table.clone())));
+    }
+    edits
 }
 
 fn probe(resolver: &Resolver, used: Subexpr, column: SourceColumn) -> Option<String> {

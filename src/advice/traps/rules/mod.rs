@@ -1,10 +1,11 @@
 //! The trap rules, one to a file.
 
-mod decimal_division;
-mod epoch_unit;
+mod ascii_only;
 mod hidden_column;
 mod joins;
-mod last_day;
+mod nulls;
+mod numbers;
+mod times;
 
 use super::{blocks::Site, resolver::Resolver, subexpr::BlockId, suspect::Suspect};
 
@@ -31,9 +32,21 @@ pub(super) const RULES: &[Rule] = &[
     joins::unmatched_rows::RULE,
     // Names.
     hidden_column::RULE,
+    // NULLs.
+    nulls::never_null::RULE,
+    nulls::no_rows::RULE,
+    nulls::frame_edge::SHORT_FRAME,
+    nulls::frame_edge::AT_EDGE,
     // Numbers.
-    decimal_division::RULE,
+    numbers::decimal_division::RULE,
+    numbers::wrapped_sum::RULE,
+    numbers::float32::RULE,
+    numbers::estimated_count::RULE,
     // Times.
-    last_day::RULE,
-    epoch_unit::RULE,
+    times::last_day::RULE,
+    times::last_day::ONE_DAY,
+    times::epoch_unit::RULE,
+    times::day_of_week::RULE,
+    // Text.
+    ascii_only::RULE,
 ];

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Find, Rule};
+use crate::advice::traps::rules::{Find, Rule};
 use crate::{
     advice::traps::{
         blocks::{MAX_DEPTH, Site},
@@ -11,7 +11,12 @@ use crate::{
         suspect::Suspect,
         type_class::{PICKS, TypeClass, type_class},
     },
-    sql::{quote, types::Class},
+    advice::{findings::Finding, fix::Edit},
+    sql::{
+        quote,
+        tree::{Expr, Operator},
+        types::Class,
+    },
 };
 
 /// A column has one unit throughout, so a few rows show it.
@@ -21,14 +26,15 @@ const PLAUSIBLE_SECONDS: Range<f64> = 6.3e8..4.1e9;
 /// Each unit, how many make a second, and the ending of ClickHouse's functions for it.
 const UNITS: [(&str, f64, &str); 3] =
     [("milliseconds", 1e3, "Milli"), ("microseconds", 1e6, "Micro"), ("nanoseconds", 1e9, "Nano")];
+const TAKE_WHOLE_SECONDS: &[&str] = &["fromunixtimestamp", "from_unixtime", "minus"];
 const READ_SECONDS: &[&str] =
     &["todatetime", "todatetime64", "todate", "todate32", "fromunixtimestamp", "from_unixtime"];
 
-pub(super) const RULE: Rule =
+pub(in crate::advice::traps) const RULE: Rule =
     Rule { looks_for: "milliseconds taken for seconds", find: Find::InExpression(find) };
 
 fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
-    let column = taken_for_seconds(resolver, site.subexpr)?;
+    let (value, column) = taken_for_seconds(resolver, site.subexpr)?;
     let probe = format!(
         "SELECT toFloat64(ifNull(min(_v), 0)), toFloat64(ifNull(max(_v), 0)), count() FROM (SELECT {} AS _v FROM {} LIMIT {PROBED_ROWS}) WHERE _v > 0",
         quote::name(column.name),
@@ -36,22 +42,37 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     );
     let name = column.name.to_owned();
     let call = site.subexpr.quoted();
-    Some(Suspect::new(Some(probe), move |evidence| {
+    let keeps_fraction = !TAKE_WHOLE_SECONDS.contains(&&*site.subexpr.function());
+    let edits = UNITS.map(|(_, per_second, _)| {
+        Edit::expr(value.expr, move |expr| {
+            let operands = [std::mem::take(expr), Expr::number(per_second)];
+            *expr = match (keeps_fraction, operands) {
+                (true, [value, by]) => Expr::Binary(value.into(), Operator::Divide, by.into()),
+                (false, operands) => Expr::call("intDiv", operands.into()),
+            }
+        })
+    });
+    Some(Suspect::judged(Some(probe), move |evidence| {
         let (least, most) = evidence?.values;
         let fits = |per_second: f64| {
             [least, most].iter().all(|value| PLAUSIBLE_SECONDS.contains(&(value / per_second)))
         };
-        let (unit, _, ending) = UNITS.iter().find(|(_, per_second, _)| fits(*per_second))?;
-        Some(format!(
+        let mut units = UNITS.iter().zip(edits);
+        let ((unit, _, ending), edit) = units.find(|((_, per_second, _), _)| fits(*per_second))?;
+        Some(Finding::new(format!(
             "`{name}` holds epoch {unit} (about {most:.2e}), but `{call}` takes it for seconds. Convert it with fromUnixTimestamp64{ending}(toInt64({name}))."
-        ))
+        )).fixed_by([edit]))
     }))
 }
 
-/// The wide column that `subexpr` compares with seconds, or converts as if it held them.
-fn taken_for_seconds<'a>(resolver: &'a Resolver, subexpr: Subexpr<'a>) -> Option<SourceColumn<'a>> {
+/// What `subexpr` compares with seconds, or converts as if it held them, and the wide column behind it.
+fn taken_for_seconds<'a>(
+    resolver: &'a Resolver,
+    subexpr: Subexpr<'a>,
+) -> Option<(Subexpr<'a>, SourceColumn<'a>)> {
+    let wide = |value| Some((value, wide_integer(resolver, value)?));
     let against = |value: Subexpr<'a>, bound: Subexpr| {
-        is_seconds(resolver, bound, MAX_DEPTH).then(|| wide_integer(resolver, value)).flatten()
+        is_seconds(resolver, bound, MAX_DEPTH).then(|| wide(value)).flatten()
     };
     let gives_time = || matches!(type_class(resolver, subexpr), TypeClass::Time | TypeClass::Day);
     match (&*subexpr.function(), &subexpr.arguments()[..]) {
@@ -59,8 +80,8 @@ fn taken_for_seconds<'a>(resolver: &'a Resolver, subexpr: Subexpr<'a>) -> Option
             against(left, right).or_else(|| against(right, left))
         }
         ("between", &[value, start, end]) => against(value, start).or_else(|| against(value, end)),
-        ("cast", &[value, ..]) if gives_time() => wide_integer(resolver, value),
-        (name, &[value, ..]) if READ_SECONDS.contains(&name) => wide_integer(resolver, value),
+        ("cast", &[value, ..]) if gives_time() => wide(value),
+        (name, &[value, ..]) if READ_SECONDS.contains(&name) => wide(value),
         _ => None,
     }
 }

@@ -1,9 +1,12 @@
-//! A range of times that ends at its last day's midnight.
+//! A day taken for all its hours, where ClickHouse takes it for its first moment.
+
+use std::mem::take;
 
 use chrono::NaiveDate;
 
-use super::{Find, Rule};
+use crate::advice::traps::rules::{Find, Rule};
 use crate::{
+    advice::fix::Edit,
     advice::traps::{
         blocks::Site,
         probe::{Fragment, ProbeWriter},
@@ -12,7 +15,10 @@ use crate::{
         suspect::Suspect,
         type_class::{TypeClass, type_class},
     },
-    sql::{tree::Expr, vocabulary::listed},
+    sql::{
+        tree::{Between, Chain, Expr, Operator},
+        vocabulary::listed,
+    },
 };
 
 /// Functions whose result is a day that a range is meant to include.
@@ -34,8 +40,11 @@ const PARTS_OF_DAY: &[&str] = &["tointervalsecond", "tointervalminute", "tointer
 /// How many conversions round a date are looked through.
 const MAX_WRAPPERS: usize = 4;
 
-pub(super) const RULE: Rule =
+pub(in crate::advice::traps) const RULE: Rule =
     Rule { looks_for: "a range that leaves out its last day", find: Find::InExpression(find) };
+
+pub(in crate::advice::traps) const ONE_DAY: Rule =
+    Rule { looks_for: "a time compared with a day", find: Find::InExpression(one_day) };
 
 fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     let (time, end) = match (&*site.subexpr.function(), &site.subexpr.arguments()[..]) {
@@ -59,7 +68,57 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
         ),
         "left out",
         format!("To include the day, end with `{shown_time} < toDate({shown_end}) + 1`."),
-    ))
+    ).fixed_by([Edit::expr(site.subexpr.expr, include_last_day)]))
+}
+
+fn include_last_day(range: &mut Expr) {
+    let before_next = |time: Expr, end: Expr| {
+        // A text is read in the time's own zone, and a Date may not be.
+        let next = match &end {
+            Expr::Text(day) => str::from_utf8(day).ok().and_then(date).and_then(|it| it.succ_opt()),
+            _ => None,
+        };
+        let day = Expr::call("toDate", vec![end]);
+        let computed = Expr::Binary(day.into(), Operator::Plus, Expr::number(1).into());
+        let next = next.map_or(computed, |day| Expr::text(&day.to_string()));
+        Expr::Binary(time.into(), Operator::Less, next.into())
+    };
+    *range = match take(range) {
+        Expr::Between(between) => {
+            let Between { value, is_negated, low, high } = *between;
+            let from = Expr::Binary(value.clone().into(), Operator::GreaterOrEqual, low.into());
+            let within = Expr::Chain(Chain::And, vec![from, before_next(value, high)]);
+            if is_negated { Expr::Not(within.into()) } else { within }
+        }
+        Expr::Binary(time, Operator::LessOrEqual, end)
+        | Expr::Binary(end, Operator::GreaterOrEqual, time) => before_next(*time, *end),
+        other => other,
+    };
+}
+
+fn one_day(resolver: &Resolver, site: &Site) -> Option<Suspect> {
+    let is_a_day = |it: &Subexpr| is_day(resolver, *it, MAX_WRAPPERS);
+    let (time, day) = match (&*site.subexpr.function(), &site.subexpr.arguments()[..]) {
+        ("equals" | "notequals", &[day, time]) if is_a_day(&day) => (time, day),
+        ("equals" | "notequals" | "in" | "notin", &[time, days]) => {
+            let days = days.members();
+            (time, *days.first().filter(|_| days.iter().all(is_a_day))?)
+        }
+        _ => return None,
+    };
+    if type_class(resolver, time) != TypeClass::Time || is_constant(time) {
+        return None;
+    }
+    let shown = time.quoted();
+    let note = format!(
+        "`{shown}` has a time of day, so it equals {} only at 00:00:00. For the whole day, compare toDate({shown}).",
+        day.quoted()
+    );
+    Some(Suspect::certain(note).fixed_by([Edit::wrap(time.expr, "toDate")]))
+}
+
+fn date(text: &str) -> Option<NaiveDate> {
+    NaiveDate::parse_from_str(text, "%Y-%m-%d").ok()
 }
 
 /// As in `today() >= now() - INTERVAL 1 DAY`, or in `day >= now()` read from the right.
@@ -75,7 +134,7 @@ fn is_day(resolver: &Resolver, subexpr: Subexpr, wrappers: usize) -> bool {
         _ => subexpr.text(),
     };
     if let Some(text) = text {
-        return NaiveDate::parse_from_str(text, "%Y-%m-%d").is_ok();
+        return date(text).is_some();
     }
     match (&*subexpr.function(), &subexpr.arguments()[..]) {
         // A plain number that is taken from a time counts seconds.
@@ -107,6 +166,23 @@ mod tests {
 
     fn filtered(condition: &str) -> String {
         format!("SELECT count() FROM logs WHERE {condition}")
+    }
+
+    #[test]
+    fn the_fix_ends_before_the_next_day() {
+        for (written, fixed) in [
+            (
+                "at BETWEEN '2024-02-01' AND '2024-02-29'",
+                "(at >= '2024-02-01') AND (at < '2024-03-01')",
+            ),
+            ("today() >= at", "at < (toDate(today()) + 1)"),
+        ] {
+            assert_eq!(RULE.fix(&filtered(written)).unwrap(), filtered(fixed));
+        }
+        let one_day = RuleTest { rule: super::ONE_DAY, ..RULE };
+        let fixed = one_day.fix(&filtered("at IN ('2024-02-01', today())"));
+        assert_eq!(fixed.unwrap(), filtered("toDate(at) IN ('2024-02-01', today())"));
+        assert!(!one_day.suspects(&filtered("d = '2024-02-01' AND at = '2024-02-01 10:00:00'")));
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Decimal division, which keeps only as many digits as its dividend has.
 
-use super::{Find, Rule};
 use crate::advice::fix::Edit;
+use crate::advice::traps::rules::{Find, Rule};
 use crate::advice::traps::{
     blocks::Site,
     resolver::{Meaning, Resolver},
@@ -13,7 +13,7 @@ use crate::advice::traps::{
 /// With this many digits, a ratio makes a percentage with two.
 const ENOUGH_DIGITS: f64 = 4.0;
 
-pub(super) const RULE: Rule =
+pub(in crate::advice::traps) const RULE: Rule =
     Rule { looks_for: "digits lost in Decimal division", find: Find::InExpression(find) };
 
 fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {

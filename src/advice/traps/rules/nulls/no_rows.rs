@@ -1,0 +1,86 @@
+//! An aggregate of no rows, which gives 0, 1970 or NaN as if that were a value.
+
+use crate::{
+    advice::{
+        fix::Edit,
+        traps::{
+            blocks::Site,
+            resolver::Resolver,
+            result,
+            rules::{Find, Rule},
+            subexpr::Subexpr,
+            suspect::Suspect,
+            type_class::{TypeClass, type_class},
+        },
+    },
+    sql::tree::Expr,
+};
+
+pub(in crate::advice::traps) const RULE: Rule =
+    Rule { looks_for: "an aggregate of no rows", find: Find::InExpression(find) };
+
+#[rustfmt::skip]
+const AGGREGATES: &[&str] = &[
+    "min", "max", "sum", "avg", "any", "anylast", "argmin", "argmax", "median", "medianexact", "quantile",
+    "quantileexact", "stddevpop", "stddevsamp", "stddev_pop", "stddev_samp", "varpop", "varsamp",
+];
+/// A query that has read no more than this is run again on less evidence.
+const FEW_ROWS: u64 = 100_000;
+
+fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
+    let call = site.subexpr;
+    let Expr::Call(written) = call.expr else { return None };
+    let name = written.name.to_ascii_lowercase();
+    let stem = name.strip_suffix("if").unwrap_or(&name);
+    // Whoever writes sumIf expects a 0 where no row meets the condition.
+    if !AGGREGATES.contains(&stem) || name == "sumif" || call.is_window() {
+        return None;
+    }
+    let has_condition = stem != name || written.filter.is_some();
+    if !has_condition && (!resolver.block(call.block).groups.is_empty() || has_rows(resolver, call))
+    {
+        return None;
+    }
+    let value = *call.arguments().first()?;
+    let is_time = || matches!(type_class(resolver, value), TypeClass::Time | TypeClass::Day);
+    let is_small = result::rows_read(resolver).is_none_or(|rows| rows <= FEW_ROWS);
+    let is_suspect = match result::own_column(resolver, call) {
+        Some(seen) => seen.has_default,
+        // Arithmetic on a time in 1970 leaves no trace of it.
+        None if (has_condition || is_small) && stem != "sum" && is_time() => true,
+        None => is_small && result::all_columns(resolver).has_default,
+    };
+    if !is_suspect || resolver.type_of(value).is_some_and(|kind| kind.is_nullable()) {
+        return None;
+    }
+    let default = match stem {
+        "sum" => "0",
+        "min" | "max" | "any" | "anylast" | "argmin" | "argmax" if is_time() => "1970-01-01",
+        "min" | "max" | "any" | "anylast" | "argmin" | "argmax" => "0 or ''",
+        _ => "NaN",
+    };
+    let or_null = match written.name.split_at_checked(stem.len())? {
+        (stem, "") => format!("{stem}OrNull"),
+        (stem, _) => format!("{stem}OrNullIf"),
+    };
+    let note = format!(
+        "Where `{}` has no rows to take, it gives {default}, which is no value in the data. {or_null} gives NULL.",
+        call.quoted()
+    );
+    let suspect = Suspect::certain(note).fixed_by([Edit::expr(call.expr, move |expr| {
+        if let Expr::Call(call) = expr {
+            call.name.clone_from(&or_null);
+        }
+    })]);
+    // A 0 is often real, but a time in 1970 is not.
+    Some(if default == "1970-01-01" { suspect } else { suspect.if_rows_change() })
+}
+
+/// Whether another column of the result shows that the SELECT had rows.
+fn has_rows(resolver: &Resolver, call: Subexpr) -> bool {
+    resolver.block(call.block).items.iter().any(|item| {
+        let function = item.function();
+        (function == "count" || AGGREGATES.contains(&&*function))
+            && result::own_column(resolver, *item).is_some_and(|seen| seen.largest > 0.0)
+    })
+}

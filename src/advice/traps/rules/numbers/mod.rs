@@ -1,0 +1,6 @@
+//! Traps in arithmetic and counting.
+
+pub(super) mod decimal_division;
+pub(super) mod estimated_count;
+pub(super) mod float32;
+pub(super) mod wrapped_sum;

@@ -1,0 +1,57 @@
+//! A sum or average of 64-bit integers, whose total wraps round with no error.
+
+use crate::advice::{
+    fix::Edit,
+    traps::{
+        blocks::Site,
+        resolver::Resolver,
+        result,
+        rules::{Find, Rule},
+        suspect::Suspect,
+        type_class::{TypeClass, type_class},
+    },
+};
+use crate::sql::types::Class;
+
+pub(in crate::advice::traps) const RULE: Rule =
+    Rule { looks_for: "a sum that overflows 64 bits", find: Find::InExpression(find) };
+
+/// A total that has wrapped may land anywhere in 64 bits, and so all but 1 in 1,000 are larger.
+const LARGE: f64 = 1e16;
+/// Stands in for the rows read, where the caller may not know them.
+const MANY_ROWS: u64 = 10_000;
+
+fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
+    let call = site.subexpr;
+    let function = call.function();
+    let stem = function.trim_end_matches("if").trim_end_matches("ornull");
+    if !["sum", "avg"].contains(&stem) {
+        return None;
+    }
+    let own = result::own_column(resolver, call);
+    let largest = own.unwrap_or_else(|| result::all_columns(resolver)).largest;
+    // What is not the sum itself may be the sum divided by the number of rows.
+    let rows = match own {
+        Some(_) if stem == "sum" => 1,
+        _ => result::rows_read(resolver).unwrap_or(MANY_ROWS).max(1),
+    };
+    if largest * (rows as f64) < LARGE {
+        return None;
+    }
+    let value = *call.arguments().first()?;
+    let is_wide = match resolver.type_of(value) {
+        Some(kind) => matches!(kind.class(), Class::Integer { bits: 64, .. }),
+        None => {
+            !["toint128", "touint128"].contains(&&*value.function())
+                && type_class(resolver, value) == TypeClass::Integer
+        }
+    };
+    let note = format!(
+        "`{}` adds up in 64 bits, and its total has wrapped round. Give it toInt128({}).",
+        call.quoted(),
+        value.quoted()
+    );
+    is_wide.then(|| {
+        Suspect::certain(note).fixed_by([Edit::wrap(value.expr, "toInt128")]).if_rows_change()
+    })
+}
