@@ -55,7 +55,6 @@ impl Edit {
         Self::Select(address(select), Arc::new(change))
     }
 
-    #[allow(dead_code)] // TODO(lead): remove once a rule uses it.
     pub(in crate::advice) fn query(
         query: &Query,
         change: impl Fn(&mut Query) + Send + Sync + 'static,

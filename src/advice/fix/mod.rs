@@ -9,7 +9,7 @@ mod same_rows;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 pub(super) use self::edit::{Edit, corrected};
-use self::same_rows::same_rows;
+use self::same_rows::{Given, same_rows};
 use super::findings::{Finding, Findings, may_pass};
 use crate::{
     call::{Call, MAX_OWN_ROWS},
@@ -25,7 +25,7 @@ const MAX_RUNS: usize = 8;
 
 #[derive(Clone)]
 enum Outcome {
-    Rows(Arc<RowSet>),
+    Rows(Arc<Request>, Arc<RowSet>),
     /// The correction may well be right, but it did not give its rows. An error says why.
     Untried(Option<Error>),
     /// The edits do not make a query that this caller can run.
@@ -54,12 +54,12 @@ pub(super) async fn of_findings(
     }
     let mut harmless = Vec::new();
     let fixed_rows = match outcome {
-        Outcome::Rows(fixed) if same_rows(&fixed, rows) => {
+        Outcome::Rows(sql, fixed) if same_rows((&sql, &fixed), (request, rows)) => {
             harmless = std::mem::take(&mut chosen);
             None
         }
-        Outcome::Rows(fixed) => {
-            harmless = trials.take_needless(&mut chosen, &fixed).await;
+        Outcome::Rows(sql, fixed) => {
+            harmless = trials.take_needless(&mut chosen, (&sql, &fixed)).await;
             Some(fixed)
         }
         Outcome::Untried(error) => {
@@ -110,7 +110,11 @@ impl Trials<'_> {
         }
         let caps = self.call.caps();
         let result = match self.is_cheap && self.seen.len() < MAX_RUNS {
-            true => self.call.query(fixed.clone(), caps).await.map(Outcome::Rows),
+            true => self
+                .call
+                .query(fixed.clone(), caps)
+                .await
+                .map(|rows| Outcome::Rows(fixed.clone(), rows)),
             false => self.call.prepare(fixed.clone(), caps).await.map(|_| Outcome::Untried(None)),
         };
         let outcome = result.unwrap_or_else(|error| match is_too_costly(&error) {
@@ -133,11 +137,13 @@ impl Trials<'_> {
 
     /// Takes out of `chosen` each finding without which the rows are still `fixed`. The last go
     /// first, so that of two with the same edit, the earlier keeps its note.
-    async fn take_needless(&mut self, chosen: &mut Vec<usize>, fixed: &RowSet) -> Vec<usize> {
+    async fn take_needless(&mut self, chosen: &mut Vec<usize>, fixed: Given<'_>) -> Vec<usize> {
         let mut needless = Vec::new();
         for at in chosen.clone().into_iter().rev().take(MAX_RUNS) {
             let others: Vec<_> = chosen.iter().copied().filter(|other| *other != at).collect();
-            if matches!(self.run(&others).await, Outcome::Rows(rows) if same_rows(&rows, fixed)) {
+            if let Outcome::Rows(sql, rows) = self.run(&others).await
+                && same_rows((&sql, &rows), fixed)
+            {
                 *chosen = others;
                 needless.push(at);
             }

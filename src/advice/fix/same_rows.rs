@@ -2,13 +2,25 @@
 
 use serde_json::value::RawValue;
 
-use crate::{clickhouse::RowSet, sql::types::Class};
+use crate::{
+    clickhouse::RowSet,
+    sql::{Request, tree::Query, types::Class},
+};
 
 /// Floats are summed in no fixed order, so their last digits differ from one run to the next.
 const FLOAT_DIGITS: usize = 10;
 
-/// Rows that tie in an ORDER BY come in any order, so order does not count.
-pub(super) fn same_rows(first: &RowSet, second: &RowSet) -> bool {
+/// A result, with the statement that gave it.
+pub(super) type Given<'a> = (&'a Request, &'a RowSet);
+
+/// Rows that tie in an ORDER BY come in any order. So order counts only if just one of the
+/// statements orders all of its rows.
+pub(super) fn same_rows((first_sql, first): Given, (second_sql, second): Given) -> bool {
+    let is_ordered = |request: &Request| {
+        let select = request.tree().select_query().and_then(Query::only_select);
+        select.is_some_and(|select| !select.order.is_empty())
+    };
+    let order_counts = is_ordered(first_sql) != is_ordered(second_sql);
     let is_float = |rows: &RowSet, at: usize| {
         rows.kinds.get(at).is_some_and(|kind| *kind.class() == Class::Float)
     };
@@ -18,7 +30,9 @@ pub(super) fn same_rows(first: &RowSet, second: &RowSet) -> bool {
         let totals = rows.totals.iter().filter_map(|row| serde_json::from_str(row).ok());
         let all = rows.rows::<Vec<&RawValue>>().flatten().chain(totals);
         let mut all: Vec<_> = all.map(|row| comparable_row(&row, &floats)).collect();
-        all.sort_unstable();
+        if !order_counts {
+            all.sort_unstable();
+        }
         all
     };
     first.kinds.len() == second.kinds.len() && comparable(first) == comparable(second)

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use super::subexpr::{BlockId, Subexpr};
 use crate::sql::{
     tree::{
-        Arm, Cte, Expr, FromItem, Join, JoinKind, Matched, Name, Query, Relation, Select, Source,
-        Strictness, Transformer, Tree, Window, WithItem,
+        Arm, Cte, Expr, FromItem, Group, Join, JoinKind, Matched, Name, Query, Relation, Select,
+        Source, Strictness, Transformer, Tree, Window, WithItem,
     },
     vocabulary::is_aggregate,
 };
@@ -47,6 +47,10 @@ pub(super) struct Block<'a> {
     /// WHERE and PREWHERE, split at AND.
     pub(super) filters: Vec<Subexpr<'a>>,
     pub(super) groups: Vec<Subexpr<'a>>,
+    /// Whether it has ROLLUP, CUBE or GROUPING SETS.
+    pub(super) has_subtotals: bool,
+    /// The queries whose first SELECT it is.
+    pub(super) queries: Vec<&'a Query>,
     pub(super) windows: &'a [(String, Window)],
     /// Whether its rows may differ from those that pass its filters, as under GROUP BY or LIMIT.
     pub(super) is_reduced: bool,
@@ -129,6 +133,7 @@ impl<'a> BlockWalk<'a> {
         let ctes_before = self.ctes.len();
         let aliases_before = self.aliases.len();
         let first = self.arm(&query.first)?;
+        self.blocks.all[first].queries.push(query);
         for (_, arm) in &query.rest {
             self.blocks.all[first].is_reduced = true;
             self.arm(arm)?;
@@ -185,6 +190,8 @@ impl<'a> BlockWalk<'a> {
         for expr in select.having.iter().chain(&select.qualify).chain(order) {
             self.root(expr, id, SiteClause::Other)?;
         }
+        let Group { has_rollup, has_cube, sets, .. } = &select.group;
+        self.blocks.all[id].has_subtotals = *has_rollup || *has_cube || sets.len() > 1;
         self.blocks.all[id].windows = &select.windows;
         self.blocks.all[id].is_reduced = select.is_distinct
             || !select.group.keys.is_empty()

@@ -5,6 +5,9 @@ use serde_json::value::RawValue;
 use super::{resolver::Resolver, subexpr::Subexpr};
 use crate::clickhouse::RowSet;
 
+/// See [`is_small`].
+const FEW_ROWS: u64 = 100_000;
+
 /// What is in one column of the result, or in all of them.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Seen {
@@ -63,4 +66,9 @@ pub(super) fn all_columns(resolver: &Resolver) -> Seen {
 /// `None` where the caller may not know.
 pub(super) fn rows_read(resolver: &Resolver) -> Option<u64> {
     resolver.result?.shown_rows_read()
+}
+
+/// Whether the statement read so little that it is worth running again on slight evidence.
+pub(super) fn is_small(resolver: &Resolver) -> bool {
+    !resolver.request.is_export() && rows_read(resolver).is_none_or(|rows| rows <= FEW_ROWS)
 }

@@ -47,6 +47,14 @@ const TRAPS: &[(&str, &str, &str)] = &[
     ("SELECT count() FROM sales WHERE rate = 0.1", "Float32", "[[1]]"),
     ("SELECT count() FROM sales WHERE lower(city) = 'århus'", "A to Z", "[[1]]"),
     ("SELECT max(length(city)) FROM sales", "counts bytes", "[[5]]"),
+    ("SELECT round(100 * sum(tax)::numeric / sum(paid)::numeric, 1) FROM sales", "Decimal(10, 0)", r#"[["12.5"]]"#),
+    ("SELECT CAST(id / 3 AS numeric(5, 2)) FROM sales WHERE id = 2", "does not round", r#"[["0.67"]]"#),
+    ("SELECT round(avg(id) + 1) FROM sales", "half down", "[[3]]"),
+    ("SELECT (id + 10) / 10 * 10 FROM sales WHERE id = 2", "intDiv", "[[10]]"),
+    ("SELECT toYear(DATE '1950-06-01')", "1970 to 2149", "[[1950]]"),
+    ("SELECT id + 10 AS id, id * 2 FROM sales WHERE paid = 3", "other items", "[[11,2]]"),
+    ("SELECT 1 FROM sales EXCEPT SELECT 2", "duplicate rows", "[[1]]"),
+    ("SELECT id FROM sales UNION ALL SELECT 0 AS id ORDER BY id DESC LIMIT 1", "last SELECT", "[[2]]"),
     ("SELECT count() - uniq(number) FROM numbers(100000)", "estimate", "[[0]]"),
 ];
 
@@ -64,9 +72,23 @@ fn a_trap_comes_with_a_fix_that_gives_the_rows_that_were_meant() {
         assert_ne!(reply["rows"], meant, "{sql}");
         assert_eq!(reply["fix"]["rows"], meant, "{sql}: {}", reply.text);
         let fixed = client.query(reply["fix"]["sql"].as_str().unwrap());
-        assert_has(&fixed, json!({"rows": meant}));
-        assert!(fixed["fix"].is_null() && fixed["unchecked"].is_null(), "{sql}: {}", fixed.text);
+        assert_has(&fixed.json, json!({"rows": meant}));
+        assert!(
+            fixed.json["fix"].is_null() && fixed.json["unchecked"].is_null(),
+            "{sql}: {}",
+            fixed.text
+        );
     }
+}
+
+#[test]
+fn a_fix_has_a_setting_only_if_the_account_takes_one() {
+    let sql = "SELECT id, count() AS n FROM sales GROUP BY ROLLUP(id) ORDER BY n DESC LIMIT 1";
+    let reply = setup().database(&DATABASE).stdio().query(sql);
+    assert_eq!(reply["fix"]["rows"], json!([[null, 2]]));
+    let reply = setup().database(&DATABASE).user("readonly1").stdio().query(sql);
+    reply.says("ok", "grouping()");
+    assert!(reply.json["fix"].is_null());
 }
 
 #[test]
@@ -78,7 +100,7 @@ fn several_traps_get_one_fix_and_only_those_that_matter_get_a_note() {
     });
     for is_cached in [false, true] {
         let reply = client.call("run_query", call.clone());
-        assert_has(&reply, json!({"rows": [["23.5", 3]], "cached": is_cached}));
+        assert_has(&reply.json, json!({"rows": [["23.5", 3]], "cached": is_cached}));
         assert_eq!(reply["fix"]["rows"], json!([[0.125, 3]]));
         let notes = reply.notes();
         assert!(notes.contains("`synced`") && notes.contains("Decimal"), "{notes}");
@@ -96,7 +118,7 @@ fn a_fix_that_changes_no_row_is_not_mentioned() {
         "SELECT count() FROM synced FINAL WHERE _peerdb_is_deleted = 1",
     ] {
         let reply = client.query(sql);
-        assert!(reply.notes().is_empty() && reply["fix"].is_null(), "{}", reply.text);
+        assert!(reply.notes().is_empty() && reply.json["fix"].is_null(), "{}", reply.text);
     }
 }
 
@@ -121,7 +143,7 @@ fn a_costly_fix_is_offered_but_not_run() {
 fn a_fixs_rows_take_only_the_room_that_the_answer_leaves() {
     let client = setup().database(&DATABASE).env("CLICKHOUSE_MCP_MAX_RESULT_BYTES", 4000).stdio();
     let reply = client.query("SELECT toDecimal64(number, 2) / toDecimal64(3, 2) FROM numbers(200)");
-    assert_has(&reply, json!({"row_count": 200, "truncated": false}));
+    assert_has(&reply.json, json!({"row_count": 200, "truncated": false}));
     assert_has(&reply["fix"], json!({"truncated": true}));
     assert_eq!(reply["fix"]["rows"][3], json!([1]));
     assert!(reply.text.len() <= 4000);
@@ -136,11 +158,11 @@ fn a_check_that_does_not_finish_is_named_and_the_answer_is_not_kept() {
     let client = setup().database(&database).stdio();
     for _ in 0..2 {
         let reply = client.query("SELECT toDate(ms) FROM stalled WHERE 0");
-        assert_has(&reply, json!({"unchecked": true, "cached": false}));
+        assert_has(&reply.json, json!({"unchecked": true, "cached": false}));
         reply.says("ok", "not checked for milliseconds");
     }
     let recursive = "WITH RECURSIVE r AS (SELECT 1 AS n UNION ALL SELECT n + 1 FROM r WHERE n < 3) SELECT n FROM r";
     for is_cached in [false, true] {
-        assert_has(&client.query(recursive), json!({"unchecked": true, "cached": is_cached}));
+        assert_has(&client.query(recursive).json, json!({"unchecked": true, "cached": is_cached}));
     }
 }

@@ -1,7 +1,7 @@
 //! The trap rules, one to a file.
 
 mod ascii_only;
-mod hidden_column;
+mod clauses;
 mod joins;
 mod nulls;
 mod numbers;
@@ -21,7 +21,7 @@ pub(super) struct Rule {
 pub(super) enum Find {
     /// It is asked about each expression of a statement.
     InExpression(fn(&Resolver, &Site) -> Option<Suspect>),
-    #[allow(dead_code)] // TODO(lead): remove once a rule uses it.
+    /// It is asked about each SELECT.
     InSelect(fn(&Resolver, BlockId) -> Vec<Suspect>),
 }
 
@@ -30,19 +30,27 @@ pub(super) const RULES: &[Rule] = &[
     // Joins.
     joins::repeated_rows::RULE,
     joins::unmatched_rows::RULE,
-    // Names.
-    hidden_column::RULE,
+    // Clauses.
+    clauses::hidden_column::RULE,
+    clauses::set_operations::DUPLICATES,
+    clauses::set_operations::LAST_ARM,
     // NULLs.
     nulls::never_null::RULE,
     nulls::no_rows::RULE,
     nulls::frame_edge::SHORT_FRAME,
     nulls::frame_edge::AT_EDGE,
+    nulls::subtotals::RULE,
     // Numbers.
+    numbers::casts::NARROW_TYPE,
+    numbers::casts::NO_ROUNDING,
     numbers::decimal_division::RULE,
     numbers::wrapped_sum::RULE,
     numbers::float32::RULE,
     numbers::estimated_count::RULE,
+    numbers::rounding::WHOLE_DIVISION,
+    numbers::rounding::HALF_TO_EVEN,
     // Times.
+    times::out_of_range::RULE,
     times::last_day::RULE,
     times::last_day::ONE_DAY,
     times::epoch_unit::RULE,

@@ -38,7 +38,8 @@ fn at_edge(resolver: &Resolver, site: &Site) -> Option<Suspect> {
         call.quoted(),
         value.quoted()
     );
-    Some(Suspect::certain(note).fixed_by([Edit::wrap(value.expr, "toNullable")]))
+    let suspect = Suspect::certain(note).fixed_by([Edit::wrap(value.expr, "toNullable")]);
+    Some(suspect.fixed_by(super::let_casts_pass(resolver)))
 }
 
 fn short_frame(resolver: &Resolver, site: &Site) -> Option<Suspect> {

@@ -24,8 +24,6 @@ const AGGREGATES: &[&str] = &[
     "min", "max", "sum", "avg", "any", "anylast", "argmin", "argmax", "median", "medianexact", "quantile",
     "quantileexact", "stddevpop", "stddevsamp", "stddev_pop", "stddev_samp", "varpop", "varsamp",
 ];
-/// A query that has read no more than this is run again on less evidence.
-const FEW_ROWS: u64 = 100_000;
 
 fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     let call = site.subexpr;
@@ -43,7 +41,7 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     }
     let value = *call.arguments().first()?;
     let is_time = || matches!(type_class(resolver, value), TypeClass::Time | TypeClass::Day);
-    let is_small = result::rows_read(resolver).is_none_or(|rows| rows <= FEW_ROWS);
+    let is_small = result::is_small(resolver);
     let is_suspect = match result::own_column(resolver, call) {
         Some(seen) => seen.has_default,
         // Arithmetic on a time in 1970 leaves no trace of it.
@@ -72,6 +70,7 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
             call.name.clone_from(&or_null);
         }
     })]);
+    let suspect = suspect.fixed_by(super::let_casts_pass(resolver));
     // A 0 is often real, but a time in 1970 is not.
     Some(if default == "1970-01-01" { suspect } else { suspect.if_rows_change() })
 }

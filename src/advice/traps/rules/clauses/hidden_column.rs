@@ -1,6 +1,5 @@
-//! An alias that hides the column being filtered.
+//! An alias that hides a column from the rest of its SELECT.
 
-use super::{Find, Rule};
 use crate::advice::traps::{
     blocks::{Site, SiteClause},
     probe::ProbeWriter,
@@ -8,18 +7,27 @@ use crate::advice::traps::{
     subexpr::Subexpr,
     suspect::Suspect,
 };
+use crate::advice::traps::{
+    result,
+    rules::{Find, Rule},
+};
 use crate::{
     advice::fix::Edit,
     sql::tree::{Expr, Name},
 };
 
-pub(super) const RULE: Rule =
+pub(in crate::advice::traps) const RULE: Rule =
     Rule { looks_for: "an alias that hides a column", find: Find::InExpression(find) };
 
 fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     let used = site.subexpr;
-    let (_, name) = used.name().filter(|_| site.clause == SiteClause::Filter)?;
+    let (_, name) = used.name()?;
     let alias = resolver.alias(used)?;
+    // After the items, an alias is what is meant, and what other databases take too.
+    let is_item = || resolver.block(used.block).items.iter().any(|item| item.contains(used));
+    if site.clause != SiteClause::Filter && !(result::is_small(resolver) && is_item()) {
+        return None;
+    }
     if alias.name().is_some_and(|(_, aliased)| aliased == name) {
         return None;
     }
@@ -27,6 +35,15 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     if matches!(resolver.follow(Meaning::Subexpr(alias)), Some(Meaning::Column(it)) if it == column)
     {
         return None;
+    }
+    if site.clause != SiteClause::Filter {
+        let note = format!(
+            "`{}` means the alias of `{}` in the other items too, and not the column of that name. For the column, put its table's name in front.",
+            used.quoted(),
+            alias.quoted(),
+        );
+        let suspect = Suspect::certain(note).fixed_by(qualify(resolver, used, column));
+        return Some(suspect.if_rows_change());
     }
     Some(
         Suspect::unless_harmless(
