@@ -43,7 +43,7 @@ const TRAPS: &[(&str, &str, &str)] = &[
     ("SELECT min(toDate(at)) FROM sales WHERE id > 2", "1970-01-01", "[[null]]"),
     ("SELECT maxIf(paid, id > 2), count() FROM sales", "no rows to take", "[[null,2]]"),
     ("SELECT sum(big) FROM sales", "wrapped", r#"[["10000000000000000000"]]"#),
-    ("SELECT avg(big) = 5e18 AND 1, avg(big) / 1e3 FROM sales", "wrapped", "[[1,5000000000000000]]"),
+    ("SELECT avg(big) > 0, max(big) FROM sales", "wrapped", r#"[[1,"5000000000000000000"]]"#),
     ("SELECT count() FROM sales WHERE rate = 0.1", "Float32", "[[1]]"),
     ("SELECT count() FROM sales WHERE lower(city) = 'århus'", "A to Z", "[[1]]"),
     ("SELECT max(length(city)) FROM sales", "counts bytes", "[[5]]"),

@@ -36,18 +36,20 @@ fn a_read_that_can_count_unmerged_rows_gets_a_note() {
         ("SELECT count() FROM merged", true),
         ("SELECT count() FROM raw", true),
         ("SELECT count() FROM clean", false),
-        ("DESCRIBE shop.orders", false),
     ] {
-        assert_eq!(client.query(sql).notes().contains("FINAL"), is_noted, "{sql}");
+        // A plan is judged by its form alone, with no run to show that FINAL changes nothing.
+        let plan = client.call("explain_query", json!({"query": sql}));
+        assert_eq!(plan.notes().contains("FINAL"), is_noted, "{sql}");
     }
+    assert_eq!(client.query("DESCRIBE shop.orders").notes(), "");
     QUIET.run(&format!(
         "CREATE TABLE {database}.late (k UInt8) ENGINE = ReplacingMergeTree ORDER BY k"
     ));
-    client.query("SELECT count() FROM late").says("ok", "FINAL");
+    client.call("explain_query", json!({"query": "SELECT count() FROM late"})).says("ok", "FINAL");
 }
 
 #[test]
-fn the_note_costs_no_round_trip() {
+fn the_note_costs_only_the_run_of_its_fix() {
     let server = setup().scopes(json!({"open": {}, "k": {"deniedTables": []}})).http();
     // The last of the look-ups at start-up.
     server.wait_for_log("scope_enforcement");
@@ -55,7 +57,7 @@ fn the_note_costs_no_round_trip() {
     client.query("SELECT count() FROM orders");
     let before = server.metric("queries_total{outcome=\"ok\"}");
     client.query("SELECT sum(total) FROM orders").says("ok", "FINAL");
-    assert_eq!(server.metric("queries_total{outcome=\"ok\"}"), before + 1.0);
+    assert_eq!(server.metric("queries_total{outcome=\"ok\"}"), before + 2.0);
 }
 
 #[test]
