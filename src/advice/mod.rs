@@ -5,6 +5,7 @@ mod dialects;
 mod empty;
 mod error_codes;
 mod findings;
+mod first_rows;
 mod fix;
 mod mentions;
 mod on_result;
@@ -15,6 +16,7 @@ mod unmerged;
 
 pub(super) use self::{
     current_rows::{CurrentRows, Reading, Uses},
+    first_rows::{FirstRows, ROWS_BENEATH_VIEW, is_large},
     mentions::all_tables,
     on_result::on_result,
     recover::{keys_to_filter_on, next_step},

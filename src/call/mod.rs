@@ -165,6 +165,12 @@ impl Call {
         Self { read_limit: Some(rows), ..self.clone() }
     }
 
+    /// As [`Self::bounded`], for a query whose LIMIT bounds its rows. It gets only the limit on memory,
+    /// as ClickHouse would refuse it for the rows that it could read without the LIMIT.
+    pub(crate) fn sampling(&self) -> Self {
+        self.bounded(i64::MAX as u64)
+    }
+
     pub(crate) fn time_to_spare(&self, at_most: Duration) -> Duration {
         at_most.min((self.deadline - Instant::now()) / 2)
     }

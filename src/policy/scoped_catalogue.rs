@@ -34,6 +34,7 @@ use crate::{
 
 const HIDDEN_NAMES_BYTES: usize = 32 << 20;
 const RULES_BYTES: usize = 64 << 20;
+const SIZES_BYTES: usize = 4 << 20;
 const FILTERINGS_BYTES: usize = 32 << 20;
 /// How long a list waits to judge a view over a remote database, before it leaves the view out.
 pub(super) const REMOTE_PATIENCE: Duration = Duration::from_secs(2);
@@ -46,6 +47,8 @@ pub(crate) struct ScopeMemory {
     pub(super) full_rules: RefreshedMap<u64, TableRules>,
     /// What row policies do to each table, by the rules' id and the table's name.
     pub(super) filterings: RefreshedMap<String, Filtering>,
+    /// The rows beneath each table, by the same key.
+    pub(super) sizes: RefreshedMap<String, Option<u64>>,
 }
 
 impl Default for ScopeMemory {
@@ -54,6 +57,7 @@ impl Default for ScopeMemory {
             hidden_tables: RefreshedMap::new(HIDDEN_NAMES_BYTES),
             full_rules: RefreshedMap::new(RULES_BYTES),
             filterings: RefreshedMap::new(FILTERINGS_BYTES),
+            sizes: RefreshedMap::new(SIZES_BYTES),
         }
     }
 }

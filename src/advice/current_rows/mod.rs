@@ -205,10 +205,14 @@ impl CurrentRows {
     }
 
     /// Reads `subquery` in the table's place, if the caller's scope and grants let it give every
-    /// column. Says whether they do.
-    async fn adopt(&mut self, call: &Call, subquery: String) -> Result<bool> {
-        let trial = format!("SELECT {} FROM ({subquery}) LIMIT 0", self.columns.join(", "));
-        let works = ask(call, trial).await?.is_some();
+    /// column. Says whether they do, going by `trial`, which is the same query or a cheaper one like it.
+    async fn adopt(&mut self, call: &Call, subquery: String, trial: Option<&str>) -> Result<bool> {
+        let trial =
+            trial.map(|it| format!("SELECT {} FROM ({it}) LIMIT 0", self.columns.join(", ")));
+        let works = match trial {
+            Some(trial) => ask(call, trial).await?.is_some(),
+            None => true,
+        };
         if works {
             self.star_gives_stored_columns &= self.computed.is_empty();
             self.subquery = Some(subquery);
@@ -221,7 +225,7 @@ impl CurrentRows {
 /// `None` if the query is refused.
 async fn ask(call: &Call, sql: String) -> Result<Option<Arc<RowSet>>> {
     let options = QueryOptions::plain(SMALL_ANSWER).cache(CacheUse::Reuse);
-    match async { call.fetch(Request::plain(sql)?, options).await }.await {
+    match async { call.sampling().fetch(Request::plain(sql)?, options).await }.await {
         Ok(answer) => Ok(Some(answer.rows)),
         Err(error) if matches!(error.kind, Kind::Timeout | Kind::Unavailable) => Err(error),
         Err(_) => Ok(None),

@@ -40,7 +40,7 @@ impl CurrentRows {
         };
         if let Some(subquery) = subquery
             && self.is_small(call).await?
-            && self.adopt(call, subquery).await?
+            && self.adopt(call, subquery.clone(), Some(&subquery)).await?
         {
             if let (Merging::Replacing, [_, Some(deleted)]) = (merging, engine_columns.as_slice()) {
                 self.conditions.push(Condition::IsUndeleted((*deleted).clone()));

@@ -2,7 +2,7 @@
 
 use super::CurrentRows;
 use crate::{
-    advice::{mentions::table_of, unmerged::handles_unmerged},
+    advice::{FirstRows, mentions::table_of, unmerged::handles_unmerged},
     call::Call,
     catalogue::{TTL, engines::Merging},
     error::Result,
@@ -91,7 +91,10 @@ impl CurrentRows {
         let stands_alone = tree.setting_names().is_empty()
             && discovery::is_only_its_query(&call.catalogue(), view).await?;
         let is_corrected = match corrected.print().filter(|_| stands_alone) {
-            Some(subquery) => self.adopt(call, subquery).await?,
+            Some(subquery) => {
+                let trial = FirstRows::trial(call, view, corrected).await;
+                self.adopt(call, subquery, trial.as_deref()).await?
+            }
             None => false,
         };
         self.caveats.extend((!is_corrected).then_some(caveat));

@@ -9,6 +9,7 @@ pub(crate) mod grants;
 pub(crate) mod layout;
 pub(super) mod remote;
 pub(crate) mod row_policies;
+pub(crate) mod size;
 pub(super) mod ungranted;
 
 use std::{

@@ -104,6 +104,16 @@ impl Declared {
     }
 }
 
+/// Whether any account has a policy on the table. That takes a grant on `system.row_policies`.
+pub(crate) async fn is_declared(reader: &Reader, table: &Table) -> Result<bool> {
+    let sql = format!(
+        "SELECT name FROM system.row_policies WHERE database = {} AND table IN ({}, '')",
+        literal(&table.database),
+        literal(&table.name)
+    );
+    Ok(!reader.rows::<super::NameRow>(&sql).await?.is_empty())
+}
+
 /// Whether any policy applies, as [`Filtering::Missing`] or [`Filtering::NotByTenant`].
 pub(crate) async fn any(reader: &Reader, table: &Table) -> Result<Filtering> {
     match may_have_policy(reader, table).await {

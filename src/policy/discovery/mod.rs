@@ -6,6 +6,7 @@ mod plans;
 pub(super) mod related;
 pub(super) mod schema;
 pub(super) mod search;
+mod size;
 mod stale_rows;
 
 pub(super) use self::{listings::unmatched_rules, schema::all_columns};
@@ -15,5 +16,6 @@ pub(crate) use self::{
     related::{layout, neighbours},
     schema::{keys, schema},
     search::search,
+    size::{rows_to_read, runs_subqueries, stored_rows},
     stale_rows::{has_masked_rows, is_only_its_query, may_pass_on_stale_rows},
 };

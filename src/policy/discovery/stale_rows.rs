@@ -1,6 +1,8 @@
 //! Whether a table's figures may take in rows that do not count, told without naming anything hidden.
 
+use super::{runs_subqueries, stored_rows};
 use crate::{
+    call::MAX_OWN_ROWS,
     catalogue::{
         TTL,
         engines::{DELETE_FLAGS, Merging},
@@ -56,6 +58,11 @@ pub(crate) async fn is_only_its_query(
     }
     let filtering = match view.catalogue.filtering(&view.table) {
         Some(tried) => tried.clone(),
+        // A plan of the view would show its policy, but would also run its subqueries.
+        None if runs_subqueries(view) && stored_rows(scoped, view).await > Some(MAX_OWN_ROWS) => {
+            let declared = row_policies::is_declared(&scoped.reader, &view.table).await;
+            return Ok(matches!(declared, Ok(false)));
+        }
         None => row_policies::any(&scoped.reader_in(view.database()).await?, &view.table).await?,
     };
     Ok(matches!(filtering, Filtering::Missing))

@@ -32,6 +32,22 @@ impl Tree {
         EachSelect(visit).tree(self);
     }
 
+    /// Whether an expression holds a subquery, which ClickHouse may run while it plans the statement.
+    pub(crate) fn has_value_subquery(&self) -> bool {
+        struct Search(bool);
+        impl Visit for Search {
+            fn expr(&mut self, expr: &Expr) {
+                let is_set = |set: &Expr| matches!(set.core(), Expr::Name(_) | Expr::Cte(_));
+                self.0 |= matches!(expr, Expr::Subquery(_) | Expr::Exists(_))
+                    || expr.sets().iter().any(is_set);
+                self.walk_expr(expr);
+            }
+        }
+        let mut search = Search(false);
+        search.tree(self);
+        search.0
+    }
+
     /// Whether the outermost or last SETTINGS clause that names this switch turns it on.
     pub(crate) fn turns_on(&self, name: &str) -> bool {
         let value_in = |settings: &[Setting]| {

@@ -4,23 +4,22 @@
 //! of such a bucket is judged against the same side of the buckets next to it.
 //! The caller's filters play no part in that: rows that match only during an incident are all there.
 
-use chrono::{NaiveDate, NaiveDateTime};
+use chrono::{NaiveDate, NaiveDateTime, TimeDelta};
 use serde_json::Value;
 
 use super::{buckets::Buckets, notes::is_blank_row, plan::AggregatePlan};
 use crate::{
-    call::{CacheUse, Call, QueryOptions},
+    advice::is_large,
+    call::{CacheUse, Call, MAX_OWN_ROWS, QueryOptions},
     clickhouse::RowSet,
+    policy::TableSchema,
     sql::{Caps, Request},
-    tools::measure::{Clock, PROBE_TIME, Window},
+    tools::measure::{Clock, MAX_SCANNED, PROBE_TIME, Window, affords, coverage},
 };
 
 /// How many buckets an end is compared with.
 const NEIGHBOURS: i32 = 3;
 const CAPS: Caps = Caps { rows: 32, bytes: 16 << 10 };
-/// Without the filters there may be far more rows than the answer read. The probe gives up at this
-/// many, or at as many as the answer read if that is more.
-const MAX_UNFILTERED_ROWS: u64 = 10_000_000;
 /// A bucket that lacks less than this part of its length is as good as whole.
 const MIN_MISSING_PART: f64 = 0.02;
 /// Rows that arrive at random seldom leave a gap so many rows longer than their neighbours' longest.
@@ -44,6 +43,7 @@ struct Bucket {
 /// The labels of such buckets, other than those `known` to be partial. `None` if it cannot be learnt.
 pub(super) async fn find(
     call: &Call,
+    subject: &TableSchema,
     (plan, buckets, clock): (&AggregatePlan<'_>, &Buckets<'_>, &Clock),
     rows: &RowSet,
     known: &[Value],
@@ -62,23 +62,30 @@ pub(super) async fn find(
         return Some(Vec::new());
     }
 
+    let call = &call.with_time_limit(PROBE_TIME * 2);
+    if is_large(call, &subject.table).await
+        && let Some(partial) = by_span(call, subject, (buckets, clock), &suspects).await
+    {
+        return Some(partial);
+    }
+
     let conditions =
         ranges.iter().map(|range| Window::on_wall_clock(range, clock).conditions(clock));
     let conditions: Vec<_> = conditions.map(|all| format!("({})", all.join(" AND "))).collect();
     let time = clock.column();
     let zone = if clock.is_date { "" } else { &clock.zone };
-    let limit = (!plan.filters.is_empty())
-        .then(|| rows.shown_rows_read().unwrap_or(0).saturating_add(1).max(MAX_UNFILTERED_ROWS));
+    let rows = plan.unfiltered_rows(&[format!("({})", conditions.join(" OR "))]);
     let sql = format!(
-        "SELECT toString({}), toString(first_row{zone}), toString(last_row{zone}), bucket_rows FROM (SELECT bucket, min(row_time) AS first_row, max(row_time) AS last_row, count() AS bucket_rows FROM (SELECT {} AS bucket, {time} AS row_time {}{}) GROUP BY bucket) ORDER BY bucket",
+        "SELECT toString({}), toString(first_row{zone}), toString(last_row{zone}), bucket_rows FROM (SELECT bucket, min(row_time) AS first_row, max(row_time) AS last_row, count() AS bucket_rows FROM (SELECT {} AS bucket, {time} AS row_time {rows} LIMIT {MAX_SCANNED}) GROUP BY bucket) ORDER BY bucket",
         buckets.label("bucket"),
         buckets.of_row(),
-        plan.unfiltered_rows(&[format!("({})", conditions.join(" OR "))]),
-        limit.map_or(String::new(), |limit| format!(" LIMIT {limit}"))
     );
+    if !affords(call, &subject.table, &sql).await {
+        return None;
+    }
     let request = Request::plain(sql).ok()?;
     let options = QueryOptions::plain(CAPS).cache(CacheUse::Reuse);
-    let answer = call.with_time_limit(PROBE_TIME).fetch(request, options).await.ok()?;
+    let answer = call.bounded(MAX_OWN_ROWS).fetch(request, options).await.ok()?;
     let mut found = Vec::new();
     for (label, first, last, rows) in answer.rows.all::<(String, String, String, f64)>().ok()? {
         let start = wall_clock(&label)?;
@@ -91,7 +98,7 @@ pub(super) async fn find(
             rows,
         });
     }
-    if limit.is_some_and(|limit| found.iter().map(|it| it.rows).sum::<f64>() >= limit as f64) {
+    if found.iter().map(|it| it.rows).sum::<f64>() >= MAX_SCANNED as f64 {
         return None;
     }
 
@@ -106,6 +113,33 @@ pub(super) async fn find(
         })
     });
     Some(partial.map(|((_, label), _)| label).collect())
+}
+
+/// Goes by where the whole table begins and ends, which its statistics tell without a scan.
+async fn by_span(
+    call: &Call,
+    subject: &TableSchema,
+    (buckets, clock): (&Buckets<'_>, &Clock),
+    suspects: &[(Side, Value)],
+) -> Option<Vec<Value>> {
+    let span = coverage::local(call, subject, clock).await?;
+    let (first, last) = span.ends?;
+    let step = if span.clock.is_date { TimeDelta::days(1) } else { TimeDelta::seconds(1) };
+    let data = wall_clock(&first)?..wall_clock(&last)? + step;
+    // The key's Date, which may be in another zone, tells only whether the data goes far beyond.
+    let is_rough = span.clock.name != clock.name;
+    let mut partial = Vec::new();
+    for (side, label) in suspects {
+        let start = wall_clock(label.as_str()?)?;
+        let end = buckets.after(start, 1)?;
+        let missing = if *side == Side::Start { data.start - start } else { end - data.end };
+        if is_rough && missing > -step * 2 {
+            return None;
+        } else if missing.as_seconds_f64() > (end - start).as_seconds_f64() * MIN_MISSING_PART {
+            partial.push(label.clone());
+        }
+    }
+    Some(partial)
 }
 
 /// The first and last bucket with data, unless the result's own counts show them to be full.

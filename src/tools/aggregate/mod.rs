@@ -24,8 +24,8 @@ use super::{
         tool::Spec,
     },
     measure::{
-        Field, Metric, Window, choose_clock, conditions, current_rows, invalid, load_time_note,
-        of_timezone,
+        Field, Metric, Question, Window, are_dates, choose_clock, conditions, current_rows,
+        invalid, load_time_note, of_timezone, span,
     },
 };
 use crate::{
@@ -151,12 +151,13 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
             let cut = partial::find(call, (time, buckets), &labels, reaches, age).await;
             let known = cut.as_deref().unwrap_or_default();
             let short =
-                data_ends::find(call, (&plan, buckets, &time.clock), &answer.rows, known).await;
+                data_ends::find(call, &subject, (&plan, buckets, &time.clock), &answer.rows, known)
+                    .await;
             partial = labels;
             partial.retain(|label| cut.iter().chain(&short).any(|found| found.contains(label)));
             notes.extend(notes::on_partial(&partial));
             if cut.is_none() || short.is_none() {
-                notes.push("The first and last buckets may be partial.");
+                notes.push("Whether the first and last buckets are partial could not be checked.");
             }
             fields.extend(cut.map(|_| ("partial", partial.clone().into())));
         }
@@ -194,11 +195,15 @@ async fn read(
     let [from, to, last] = [&arguments.from, &arguments.to, &arguments.last].map(Option::as_deref);
     let mut time = None;
     if has_buckets || from.or(to).or(last).is_some() {
-        let mut clock = choose_clock(call, subject, arguments.time_column.as_deref(), zone).await?;
+        let clock = choose_clock(call, subject, arguments.time_column.as_deref(), zone).await?;
+        let is_timed = |(_, unit)| ["SECOND", "MINUTE", "HOUR"].contains(&unit);
+        let is_about_days = arguments.time_column.as_deref().or(zone).or(last).is_none()
+            && are_dates(&[from, to])
+            && !arguments.interval.as_deref().and_then(span).is_some_and(is_timed);
+        let window = &Window::new(from, to, last, &clock)?;
+        let question = Question { window, filters: &arguments.filters, is_about_days };
+        let clock = clock.narrowed(call, subject, question).await;
         let window = Window::new(from, to, last, &clock)?;
-        if window.is_bounded() {
-            clock.prune_by_date(call, subject).await;
-        }
         time = Some(Time { clock, window });
     }
     let mut metrics = Vec::new();

@@ -8,12 +8,12 @@ use serde_json::value::RawValue;
 use super::{
     profile::{self, TableProfile},
     related::Related,
-    spread::SampledRows,
+    spread::{SampledRows, Source},
     time_range::{self, TimeRange},
 };
 use crate::{
-    advice::{self, CurrentRows},
-    call::Call,
+    advice::{self, CurrentRows, FirstRows, ROWS_BENEATH_VIEW},
+    call::{Call, MAX_OWN_ROWS},
     catalogue::Column,
     error::{Error, Result},
     note::Notes,
@@ -21,6 +21,7 @@ use crate::{
     policy::{TableSchema, VisibleTable, discovery},
     sql::{Caps, Request, quote, types::Class},
     text::clip,
+    tools::measure::MAX_SCANNED,
 };
 
 const SAMPLE_ROWS: usize = 3;
@@ -29,8 +30,6 @@ const SAMPLE_BYTES: usize = 1 << 20;
 const TEXT_CHARS: usize = 1000;
 /// Of the error in a note on what could not be read.
 const ERROR_CHARS: usize = 200;
-/// A count of a table with a lightweight DELETE reads a byte for each row, so no more are counted.
-const MOST_ROWS_COUNTED: u64 = 10_000_000;
 /// For each part that a description can do without.
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -162,9 +161,17 @@ impl Description {
     }
 
     /// For a table whose rows are on shards, or partly another tenant's: the system tables cannot tell.
-    pub(super) async fn count_rows(&mut self, call: &Call) {
-        let sql = format!("SELECT count() FROM {}", quote::table(&self.database, &self.table));
-        match call.one_row(sql, SAMPLE_BYTES).await {
+    pub(super) async fn count_rows(&mut self, call: &Call, is_tenants: bool) {
+        let table = quote::table(&self.database, &self.table);
+        // Each shard knows its size, but a tenant's rows must be read to be counted.
+        let sql = match is_tenants {
+            true => format!("SELECT count() FROM (SELECT 1 FROM {table} LIMIT {MAX_SCANNED})"),
+            false => format!("SELECT count() FROM {table}"),
+        };
+        match call.bounded(MAX_OWN_ROWS).one_row(sql, SAMPLE_BYTES).await {
+            Ok((MAX_SCANNED,)) if is_tenants => self.notes.push(format!(
+                "`total_rows` is left out, as there are {MAX_SCANNED} or more. SELECT count() gives the number."
+            )),
             Ok((rows,)) => self.total_rows = Some(rows),
             Err(error) => {
                 self.total_rows = None;
@@ -182,8 +189,8 @@ impl Description {
             return;
         }
         let sql = format!("SELECT count() FROM {}", table.quoted());
-        if stored <= MOST_ROWS_COUNTED
-            && let Ok((rows,)) = call.one_row(sql, SAMPLE_BYTES).await
+        if stored <= MAX_OWN_ROWS
+            && let Ok((rows,)) = call.bounded(MAX_OWN_ROWS).one_row(sql, SAMPLE_BYTES).await
         {
             self.total_rows = Some(rows);
         } else if has_masked == Some(true) {
@@ -196,13 +203,25 @@ impl Description {
     }
 
     pub(super) async fn add_time_range(&mut self, call: &Call, schema: &TableSchema) {
-        match time_range::of(call, schema, self.total_rows, &mut self.notes).await {
+        match time_range::of(call, schema, &mut self.notes).await {
             Ok(range) => self.time_range = range,
             Err(error) => self.note_failure("No time range could be taken", &error),
         }
     }
 
-    pub(super) async fn add_profiles(&mut self, call: &Call, table: &VisibleTable) {
+    /// Where the sample and the profile are taken from, unless that would mean running a large view.
+    pub(super) fn source(&mut self, table: &VisibleTable, first_rows: FirstRows) -> Option<Source> {
+        match first_rows {
+            FirstRows::Table => Some(Source { sql: table.quoted(), is_start: false }),
+            FirstRows::Subquery { sql, are_real: true } => Some(Source { sql, is_start: true }),
+            _ => {
+                self.notes.push("No sample or profile was taken: the view may read all of a large table to give one row.");
+                None
+            }
+        }
+    }
+
+    pub(super) async fn add_profiles(&mut self, call: &Call, table: &VisibleTable, from: Source) {
         let (columns, limit) = profile::choose(self.columns.iter().map(|it| &it.column));
         if columns.is_empty() {
             self.notes.push("No profile was taken: it covers numbers, times, strings, Maps and JSON, and there are none.");
@@ -210,7 +229,8 @@ impl Description {
         }
         let names: Vec<_> = columns.iter().map(|column| quote::name(&column.name)).collect();
         let source = SampledRows {
-            table: quote::table(&self.database, &self.table),
+            table: from.sql,
+            is_start: from.is_start,
             columns: names.join(", "),
             // A tenant's count says nothing of where in the parts their rows lie.
             total_rows: self.total_rows.filter(|_| !call.catalogue().is_for_tenant()),
@@ -221,7 +241,7 @@ impl Description {
             is_distributed: table.engine() == "Distributed",
             limit,
         };
-        match profile::measure(call, &columns, &source).await {
+        match profile::measure(call, table, &columns, &source).await {
             Ok(measured) => {
                 let mut profiles: HashMap<_, _> = measured.profiles.into_iter().collect();
                 for described in &mut self.columns {
@@ -241,7 +261,7 @@ impl Description {
         }
     }
 
-    pub(super) async fn add_sample(&mut self, call: &Call) {
+    pub(super) async fn add_sample(&mut self, call: &Call, source: &Source) {
         // An EPHEMERAL column cannot be read, so a null keeps its place in the row.
         let cell = |it: &Described| match it.column.is_ephemeral() {
             true => "NULL".into(),
@@ -249,15 +269,14 @@ impl Description {
         };
         let names: Vec<_> = self.columns.iter().map(cell).collect();
         let caps = Caps { rows: SAMPLE_ROWS.min(call.caps().rows), bytes: SAMPLE_BYTES };
-        let sql = format!(
-            "SELECT {} FROM {} LIMIT {}",
-            names.join(", "),
-            quote::table(&self.database, &self.table),
-            caps.rows
-        );
+        let sql = format!("SELECT {} FROM {} LIMIT {}", names.join(", "), source.sql, caps.rows);
+        let call = call.sampling();
         let sample =
             async { call.query(Request::plain(sql)?, caps).await?.rows().collect::<Result<_>>() };
         match sample.await {
+            Ok(rows) if Vec::is_empty(&rows) && source.is_start => self.notes.push(format!(
+                "The sample is empty, as only the first {ROWS_BENEATH_VIEW} rows of the view's table were tried."
+            )),
             Ok(rows) => self.sample = rows,
             Err(error) => self.note_failure("No sample could be taken", &error),
         }

@@ -15,7 +15,8 @@ use super::framework::{
     tool::Spec,
 };
 use crate::{
-    call::Call, catalogue::TTL, error::Result, output::Answer, policy::discovery, store::Age,
+    advice::FirstRows, call::Call, catalogue::TTL, error::Result, output::Answer,
+    policy::discovery, store::Age,
 };
 
 pub(super) const SPEC: Spec<Arguments> = Spec {
@@ -46,15 +47,21 @@ async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
     } else {
         let is_tenants = call.catalogue().is_for_tenant() && is_cheap_to_scan(table.engine());
         if (table.is_sharded() || is_tenants) && table.engine() != "View" {
-            description.count_rows(&call.with_time_limit(PATIENCE)).await;
+            description.count_rows(&call.with_time_limit(PATIENCE), is_tenants).await;
         }
-        description.add_sample(&call.with_time_limit(PATIENCE)).await;
+        let first_rows = FirstRows::of(&call.with_time_limit(PATIENCE), &table).await;
+        let source = description.source(&table, first_rows);
+        if let Some(source) = &source {
+            description.add_sample(&call.with_time_limit(PATIENCE), source).await;
+        }
         let is_wanted = arguments.profile || is_cheap_to_scan(table.storage().engine());
-        if is_wanted && !description.sample.is_empty() {
+        let may_have_rows =
+            !description.sample.is_empty() || source.as_ref().is_none_or(|source| source.is_start);
+        if is_wanted && may_have_rows {
             description.add_time_range(&call.with_time_limit(PATIENCE), &schema).await;
         }
-        if arguments.profile {
-            description.add_profiles(&call.with_time_limit(Duration::MAX), &table).await;
+        if let Some(source) = source.filter(|_| arguments.profile) {
+            description.add_profiles(&call.with_time_limit(Duration::MAX), &table, source).await;
         }
         // This comes last, as a profile is spread over the rows that are stored.
         if !table.is_sharded() && !is_tenants && table.storage().engine().ends_with("MergeTree") {

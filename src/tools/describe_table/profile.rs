@@ -5,10 +5,12 @@ use serde_json::value::RawValue;
 
 use super::spread::{Coverage, SampledRows, Selection};
 use crate::{
-    call::Call,
+    advice::ROWS_BENEATH_VIEW,
+    call::{Call, MAX_OWN_ROWS},
     catalogue::Column,
     error::Result,
     output::cut_cell,
+    policy::VisibleTable,
     sql::{quote, types::Class},
 };
 
@@ -74,15 +76,17 @@ pub(super) fn choose<'a>(columns: impl Iterator<Item = &'a Column>) -> (Vec<&'a 
 
 pub(super) async fn measure(
     call: &Call,
+    table: &VisibleTable,
     columns: &[&Column],
     source: &SampledRows,
 ) -> Result<Measured> {
-    if let Some(runs) = source.runs_of_rows(call).await {
+    if let Some(runs) = source.runs_of_rows(call, table).await {
         // A scope or a grant may close the virtual columns, or a policy hide those rows.
-        if let Ok((1.., measured)) = measure_in(call, columns, runs).await {
+        if let Ok((1.., measured)) = measure_in(&call.bounded(MAX_OWN_ROWS), columns, runs).await {
             return Ok(measured);
         }
     }
+    let call = &call.sampling();
     Ok(measure_in(call, columns, source.random_rows(call).await?).await?.1)
 }
 
@@ -102,6 +106,9 @@ async fn measure_in(call: &Call, columns: &[&Column], from: Selection) -> Result
         Coverage::Whole => format!("The profile covers all {rows} rows."),
         Coverage::Spread => format!(
             "The profile is from a sample of {rows} rows from all over the table, so rare values may be missing. {OF_SAMPLE}"
+        ),
+        Coverage::StartBeneath => format!(
+            "The profile is from a sample: {rows} rows that the view makes of the first {ROWS_BENEATH_VIEW} in its table, which may not be typical of the rest. {OF_SAMPLE}"
         ),
         Coverage::Start(read) => format!(
             "The profile is from a sample: {rows} of the first {read} rows read, which may not be typical of the rest. {OF_SAMPLE}"

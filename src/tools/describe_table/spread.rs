@@ -2,18 +2,24 @@
 
 use std::time::Duration;
 
-use crate::{call::Call, error::Result, sql::quote::literal};
+use crate::{
+    call::{Call, MAX_OWN_ROWS},
+    error::Result,
+    policy::VisibleTable,
+    sql::quote::literal,
+    tools::measure::affords,
+};
 
 /// How many rows may be read for each that is profiled.
 const READ_FACTOR: u64 = 10;
 /// The same for a MergeTree whose rows cannot be picked by position, where reading more is the only
 /// way to reach past the first values of its key.
-const UNPRUNED_READ_FACTOR: u64 = 50;
+const UNPRUNED_READ_FACTOR: u64 = 40;
 /// ClickHouse's default `index_granularity`: the least that it reads at one place.
 const GRANULE: u64 = 8192;
 const FEWEST_RUNS: u64 = 32;
 /// Past this many parts, a run in each costs too much.
-const MOST_PARTS_READ: u64 = 500;
+const MOST_PARTS_READ: u64 = 400;
 const MOST_SELECTS: usize = 32;
 /// For the lists of columns, which leaves room under ClickHouse's `max_query_size`.
 const MOST_SQL_BYTES: usize = 100_000;
@@ -26,10 +32,19 @@ const UNFILTERED_TENTHS: u64 = 9;
 /// Its name and its rows.
 type Part = (String, u64);
 
+/// What follows FROM to sample a table.
+pub(super) struct Source {
+    pub(super) sql: String,
+    /// Whether it has only the rows that a view makes of the start of its table.
+    pub(super) is_start: bool,
+}
+
 pub(super) struct SampledRows {
     /// Quoted, as are `columns`.
     pub(super) table: String,
     pub(super) columns: String,
+    /// As in [`Source`].
+    pub(super) is_start: bool,
     pub(super) total_rows: Option<u64>,
     pub(super) parts: Option<u64>,
     /// Whether the rows are in a MergeTree.
@@ -44,6 +59,8 @@ pub(super) enum Coverage {
     Spread,
     /// Of only so many rows at the start.
     Start(u64),
+    /// Of only the start of the table beneath a view.
+    StartBeneath,
 }
 
 pub(super) struct Selection {
@@ -73,9 +90,14 @@ impl SampledRows {
 
     /// Short runs of rows at even steps through a MergeTree too large to read. ClickHouse prunes by
     /// `_part` and `_part_offset`, so the cost does not grow with the table.
-    pub(super) async fn runs_of_rows(&self, call: &Call) -> Option<Selection> {
+    pub(super) async fn runs_of_rows(
+        &self,
+        call: &Call,
+        table: &VisibleTable,
+    ) -> Option<Selection> {
         let total = self.total_rows.filter(|rows| self.has_parts && *rows > self.most_read())?;
-        let parts = self.part_sizes(&call.with_time_limit(PATIENCE)).await.unwrap_or_default();
+        let parts =
+            self.part_sizes(&call.with_time_limit(PATIENCE), table).await.unwrap_or_default();
         let rows: u64 = parts.iter().map(|(_, rows)| rows).sum();
         // Under a row policy, the counts are not the parts' lengths.
         if rows < self.runs() || !self.is_distributed && rows < total / 10 * UNFILTERED_TENTHS {
@@ -111,20 +133,27 @@ impl SampledRows {
         Some(self.select(&at(starts, (self.wanted() / (self.runs() + parts)).max(1))))
     }
 
-    /// ClickHouse answers this from metadata, and it takes no grant on `system.parts`.
-    async fn part_sizes(&self, call: &Call) -> Result<Vec<Part>> {
+    /// This takes no grant on `system.parts`. ClickHouse answers it from metadata, unless a policy or
+    /// a lightweight DELETE masks some rows.
+    async fn part_sizes(&self, call: &Call, table: &VisibleTable) -> Option<Vec<Part>> {
         let shard = if self.is_distributed { ", _shard_num" } else { "" };
         let sql = format!(
             "SELECT arraySort(groupArray((part, most))) FROM (SELECT part, max(n) AS most FROM \
              (SELECT _part AS part, count() AS n FROM {} GROUP BY _part{shard}) GROUP BY part)",
             self.table
         );
-        call.one_row(sql, REPLY_BYTES).await.map(|(parts,)| parts)
+        if !self.is_distributed && !affords(call, table, &sql).await {
+            return None;
+        }
+        call.bounded(MAX_OWN_ROWS).one_row(sql, REPLY_BYTES).await.map(|(parts,)| parts).ok()
     }
 
     /// Rows at random, from as many as may be read.
     pub(super) async fn random_rows(&self, call: &Call) -> Result<Selection> {
         let Self { table, columns, limit, .. } = self;
+        if self.is_start {
+            return Ok(Selection { coverage: Coverage::StartBeneath, ..self.select("1") });
+        }
         let most = if self.has_parts { limit * UNPRUNED_READ_FACTOR } else { self.most_read() };
         let rows = match self.total_rows.filter(|rows| rows <= limit) {
             Some(rows) => rows,

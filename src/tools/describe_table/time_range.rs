@@ -4,19 +4,15 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    call::Call,
+    call::{CacheUse, Call},
     error::{Kind, Result},
     note::Notes,
     policy::TableSchema,
-    text::find_word,
     tools::measure::{
         choose_clock,
-        time_span::{self, TimeSpan},
+        coverage::{self, Coverage},
     },
 };
-
-/// Past this many rows, only a range that the partition key's metadata holds is worth asking for.
-const MOST_ROWS_SCANNED: u64 = 500_000_000;
 
 #[derive(Serialize)]
 pub(super) struct TimeRange {
@@ -29,7 +25,6 @@ pub(super) struct TimeRange {
 pub(super) async fn of(
     call: &Call,
     schema: &TableSchema,
-    total_rows: Option<u64>,
     notes: &mut Notes,
 ) -> Result<Option<TimeRange>> {
     let clock = match choose_clock(call, schema, None, None).await {
@@ -43,14 +38,11 @@ pub(super) async fn of(
         }
         chosen => chosen?,
     };
-    if total_rows > Some(MOST_ROWS_SCANNED)
-        && find_word(&schema.partition_key, &clock.name).is_none()
-    {
+    let span = coverage::of(call, schema, &clock, false, CacheUse::Bypass).await?;
+    if span.as_ref().is_none_or(|span| span.clock.name != clock.name) {
         notes.push(format!("The range of `{}` is left out, as it takes a full scan.", clock.name));
-        return Ok(None);
     }
-    let sql = time_span::sql(&schema.table, &clock.value(), "");
-    let span: TimeSpan<_> = call.one_row(sql, time_span::REPLY_BYTES).await?;
+    let Some(Coverage { clock, ends }) = span else { return Ok(None) };
     notes.extend(clock.note());
-    Ok(span.ends().map(|(min, max)| TimeRange { column: clock.name, min, max }))
+    Ok(ends.map(|(min, max)| TimeRange { column: clock.name, min, max }))
 }

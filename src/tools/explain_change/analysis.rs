@@ -4,10 +4,11 @@ use serde_json::{Map, Value};
 
 use super::{
     dimensions::{Candidates, Dimension, MAX_DIMENSIONS},
+    grids::{Grids, MAX_PAIRED},
     method::Method,
     queries::Queries,
     report::{DriverReport, Figures, Report, rounded},
-    scans::{MAX_PAIRED, PeriodSurvey, Scans},
+    scans::{PeriodSurvey, Scans},
     search::{Driver, Model, search},
     segments::{Segment, Segments},
 };
@@ -68,8 +69,9 @@ impl Analysis<'_> {
                 format!("Not examined, unless named in `dimensions`: {names}.")
             }));
         }
-        let growth = current.rows as f64 / baseline.rows as f64;
-        let mut segments = self.scans.segments(queries, &dimensions, value, growth).await?;
+        let rows = [baseline.rows, current.rows];
+        let grids = Grids { scans: self.scans, dimensions: &dimensions, value, rows };
+        let mut segments = grids.sum(queries).await?;
         self.drop_misleading(&mut segments, &dimensions, report);
 
         let model = self.method.model();

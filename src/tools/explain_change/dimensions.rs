@@ -30,11 +30,13 @@ pub(super) struct Dimension {
     pub(super) name: String,
     pub(super) sql: String,
     pub(super) kind: Class,
+    /// About how many values it has in a period. It is 0 until the dimension has been chosen.
+    pub(super) values: u64,
 }
 
 impl Dimension {
     fn of(field: Field) -> Self {
-        Self { kind: field.class().clone(), name: field.name, sql: field.sql }
+        Self { kind: field.class().clone(), name: field.name, sql: field.sql, values: 0 }
     }
 
     fn is_map(&self) -> bool {
@@ -47,6 +49,7 @@ impl Dimension {
             name: format!("{}[{}]", self.name, literal(key)),
             sql: format!("{}[{}]", self.sql, literal(key)),
             kind: kind.clone(),
+            values: 0,
         }
     }
 
@@ -165,6 +168,6 @@ impl Candidates {
                 || dimension.is_worth_trying(*values, rows)
         });
         chosen.sort_by_key(|(values, _)| *values);
-        chosen.into_iter().map(|(_, dimension)| dimension).collect()
+        chosen.into_iter().map(|(values, dimension)| Dimension { values, ..dimension }).collect()
     }
 }

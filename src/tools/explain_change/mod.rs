@@ -2,6 +2,7 @@
 
 mod analysis;
 mod dimensions;
+mod grids;
 mod method;
 mod periods;
 mod picture;
@@ -11,6 +12,7 @@ mod scans;
 mod search;
 mod segments;
 mod statistics;
+mod unlike;
 
 use serde_json::Value;
 
@@ -29,7 +31,10 @@ use super::{
         arguments::{DATABASE, TABLE, arguments},
         tool::Spec,
     },
-    measure::{Metric, choose_clock, conditions, count_note, current_rows, load_time_note},
+    measure::{
+        Metric, Question, Window, choose_clock, conditions, count_note, current_rows,
+        load_time_note,
+    },
 };
 use crate::{
     advice::Uses,
@@ -97,7 +102,20 @@ async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> R
     let metric = Metric::new(call, subject, arguments.metric.as_deref().unwrap_or("count")).await?;
     let method = Method::of(&metric)?;
     let timezone = arguments.timezone.as_deref();
-    let mut clock = choose_clock(call, subject, arguments.time_column.as_deref(), timezone).await?;
+    let wanted = Wanted {
+        from: arguments.from.as_deref(),
+        to: arguments.to.as_deref(),
+        last: arguments.last.as_deref(),
+        baseline_from: arguments.baseline_from.as_deref(),
+        baseline_to: arguments.baseline_to.as_deref(),
+    };
+    let clock = choose_clock(call, subject, arguments.time_column.as_deref(), timezone).await?;
+    let question = Question {
+        window: &Window::new(wanted.from, wanted.to, wanted.last, &clock)?,
+        filters: &arguments.filters,
+        is_about_days: arguments.time_column.as_deref().or(timezone).is_none() && wanted.are_days(),
+    };
+    let clock = clock.narrowed(call, subject, question).await;
     let mut params = Params::new();
     let mut conditions =
         conditions(call, subject, &arguments.filters, timezone, &mut params).await?;
@@ -115,15 +133,7 @@ async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> R
     };
     let rows = current_rows(call, subject, &uses).await?;
     conditions.extend(rows.conditions);
-    clock.prune_by_date(call, subject).await;
 
-    let wanted = Wanted {
-        from: arguments.from.as_deref(),
-        to: arguments.to.as_deref(),
-        last: arguments.last.as_deref(),
-        baseline_from: arguments.baseline_from.as_deref(),
-        baseline_to: arguments.baseline_to.as_deref(),
-    };
     let mut queries = Queries::new(call);
     let periods = periods::resolve(&mut queries, &wanted, &clock).await?;
     let in_either = format!("({} OR {})", periods[0].condition, periods[1].condition);
@@ -162,7 +172,7 @@ async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> R
     }
     let totals =
         report.figures.numbers().filter(|_| matches!(method, Some(Method::Count | Method::Sum)));
-    report.notes.extend(periods::unlike_note(&periods, totals));
+    report.notes.extend(unlike::note(call, subject, &clock, &periods, totals).await);
     report.notes.extend(method.is_none().then_some(NOT_SPLIT));
     if let (Some(method), [Some(baseline), Some(current)]) = (method, &surveys) {
         let analysis = Analysis { scans: &scans, method, candidates: &candidates };

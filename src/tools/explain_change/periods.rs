@@ -1,31 +1,27 @@
-//! The two periods, fixed once so that every scan sees the same ones, and what makes them unlike.
+//! The two periods, fixed once so that every scan sees the same ones.
 
 use std::ops::Range;
 
-use chrono::{Datelike, NaiveDateTime, TimeDelta, Weekday};
+use chrono::NaiveDateTime;
 use serde_json::{Value, json};
 
-use super::{queries::Queries, report::rounded};
+use super::queries::Queries;
 use crate::{
     call::CacheUse,
     error::{Error, Result},
     sql::Request,
-    tools::measure::{Clock, Window, invalid, of_timezone, span},
+    tools::measure::{Clock, Window, are_dates, invalid, of_timezone, span},
 };
 
 const MICROS: i64 = 1_000_000;
-const HOUR: i64 = 3600 * MICROS;
-const DAY: i64 = 24 * HOUR;
+pub(super) const HOUR: i64 = 3600 * MICROS;
+pub(super) const DAY: i64 = 24 * HOUR;
 /// 1971 to 2099, which every time type can hold.
 const SUPPORTED: Range<i64> = 365 * DAY..47_482 * DAY;
 /// The part of a period that may lack rows at either end before that is worth a note.
 const MAX_GAP: f64 = 0.1;
 /// Rows that arrive at random leave a gap of this many average ones once in 20,000 times.
 const UNLIKELY_GAPS: f64 = 10.0;
-/// Lengths that differ by less than this part, as by a change of the clocks in a week, are alike.
-const LENGTH_TOLERANCE: f64 = 0.01;
-/// Significant digits of the figures in a note.
-const NOTE_DIGITS: usize = 6;
 
 /// The arguments that set the periods.
 pub(super) struct Wanted<'a> {
@@ -34,6 +30,13 @@ pub(super) struct Wanted<'a> {
     pub(super) last: Option<&'a str>,
     pub(super) baseline_from: Option<&'a str>,
     pub(super) baseline_to: Option<&'a str>,
+}
+
+impl Wanted<'_> {
+    pub(super) fn are_days(&self) -> bool {
+        self.from.and(self.to).is_some()
+            && are_dates(&[self.from, self.to, self.baseline_from, self.baseline_to])
+    }
 }
 
 pub(super) struct Period {
@@ -61,8 +64,6 @@ pub(super) async fn resolve(
     let rows = rows.map_err(of_timezone)?;
     let ([first, second, third, fourth], now) =
         rows.into_iter().next().ok_or_else(Error::internal)?;
-    let mut in_utc = clock.clone();
-    in_utc.zone = ", 'UTC'".into();
     let period = |name, start: (i64, String), end: (i64, String)| {
         if start.0 >= end.0 || !SUPPORTED.contains(&start.0) || !SUPPORTED.contains(&end.0) {
             return Err(invalid(
@@ -70,12 +71,11 @@ pub(super) async fn resolve(
                 "Give a start before the end, which is exclusive. For a Date column, cover a midnight.",
             ));
         }
-        let window = Window::between(instant(start.0), instant(end.0), &in_utc);
         Ok(Period {
             name,
             span: start.0..end.0,
             labels: [start.1, end.1],
-            condition: format!("({})", window.conditions(&in_utc).join(" AND ")),
+            condition: format!("({})", conditions(start.0..end.0, clock).join(" AND ")),
             is_dates: clock.is_date,
             now,
         })
@@ -89,6 +89,13 @@ pub(super) async fn resolve(
         ));
     }
     Ok([baseline, current])
+}
+
+/// What the rows meet whose time lies in `span`, of Unix microseconds.
+fn conditions(span: Range<i64>, clock: &Clock) -> Vec<String> {
+    let mut in_utc = clock.clone();
+    in_utc.zone = ", 'UTC'".into();
+    Window::between(instant(span.start), instant(span.end), &in_utc).conditions(&in_utc)
 }
 
 fn bounds_query(wanted: &Wanted, clock: &Clock) -> Result<String> {
@@ -161,7 +168,7 @@ fn instant(micros: i64) -> String {
     }
 }
 
-fn in_words(micros: i64) -> String {
+pub(super) fn in_words(micros: i64) -> String {
     let units = [(DAY, "days"), (HOUR, "hours"), (60 * MICROS, "minutes")];
     let (size, unit) =
         units.into_iter().find(|(size, _)| micros >= 2 * size).unwrap_or((MICROS, "seconds"));
@@ -169,7 +176,7 @@ fn in_words(micros: i64) -> String {
 }
 
 impl Period {
-    fn length(&self) -> i64 {
+    pub(super) fn length(&self) -> i64 {
         self.span.end - self.span.start
     }
 
@@ -206,101 +213,39 @@ impl Period {
         })
     }
 
-    fn local_start(&self) -> Option<NaiveDateTime> {
+    pub(super) fn local_start(&self) -> Option<NaiveDateTime> {
         NaiveDateTime::parse_from_str(&self.labels[0], "%Y-%m-%d %H:%M:%S").ok()
     }
 
-    /// The part of it that falls on a Saturday or Sunday, to the hour.
-    fn weekend(&self) -> Option<f64> {
-        let start = self.local_start()?;
-        let hours = (self.length() / HOUR).max(1);
-        let is_weekend = |hour: &i64| {
-            matches!((start + TimeDelta::hours(*hour)).weekday(), Weekday::Sat | Weekday::Sun)
-        };
-        let weeks = hours / (7 * 24);
-        let rest = hours % (7 * 24);
-        Some((weeks * 48 + (0..rest).filter(is_weekend).count() as i64) as f64 / hours as f64)
+    /// What the rows meet that lie so many days before it.
+    pub(super) fn days_earlier(&self, days: i64, clock: &Clock) -> Option<Vec<String>> {
+        let [start, end] = [self.span.start, self.span.end].map(|time| time - days * DAY);
+        SUPPORTED.contains(&start).then(|| conditions(start..end, clock))
     }
-}
-
-/// How the periods differ in ways that move a metric by themselves. `totals` are the baseline's and
-/// the current value, if the metric adds up over time.
-pub(super) fn unlike_note(
-    [baseline, current]: &[Period; 2],
-    totals: Option<[f64; 2]>,
-) -> Option<String> {
-    let (before, after) = (baseline.length(), current.length());
-    if (before - after).abs() as f64 > after as f64 * LENGTH_TOLERANCE {
-        let effect = totals.map(|totals| effect_of_length([before, after], totals));
-        let effect = effect.as_deref().unwrap_or("Counts and sums differ for that reason alone.");
-        return Some(format!(
-            "The periods differ in length: {} against the baseline's {}. {effect}",
-            in_words(after),
-            in_words(before)
-        ));
-    }
-    let unlike = if (baseline.weekend()? - current.weekend()?).abs() > MAX_GAP {
-        "days of the week, one with more weekend"
-    } else if after < DAY && baseline.local_start()?.time() != current.local_start()?.time() {
-        "times of day"
-    } else {
-        return None;
-    };
-    Some(format!(
-        "The periods cover different {unlike}. To rule out a regular cycle, set baseline_from a week before the start."
-    ))
-}
-
-fn effect_of_length([before, after]: [i64; 2], [baseline, current]: [f64; 2]) -> String {
-    let (size, unit) = if before.min(after) >= DAY { (DAY, "day") } else { (HOUR, "hour") };
-    let rate = |total: f64, length: i64| rounded(total * size as f64 / length as f64, NOTE_DIGITS);
-    format!(
-        "Length alone would give a change of {}. Per {unit}, the metric is {} against the baseline's {}.",
-        rounded(baseline * (after - before) as f64 / before as f64, NOTE_DIGITS),
-        rate(current, after),
-        rate(baseline, before)
-    )
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
+impl Period {
     /// A period in the past, which starts at `label` and at the Unix time 0.
-    fn period(label: &str, hours: i64) -> Period {
-        Period {
+    pub(super) fn example(label: &str, minutes: i64) -> Self {
+        Self {
             name: "current",
-            span: 0..hours * HOUR,
+            span: 0..minutes * 60 * MICROS,
             labels: [label.into(), String::new()],
             condition: String::new(),
             is_dates: false,
             now: 1000 * DAY,
         }
     }
+}
 
-    #[test]
-    fn periods_are_unlike_in_length_weekend_or_time_of_day() {
-        // 2 March 2026 is a Monday.
-        let note = |baseline, hours, current, current_hours| {
-            unlike_note(&[period(baseline, hours), period(current, current_hours)], None)
-                .unwrap_or_default()
-        };
-        assert_eq!(note("2026-03-02 00:00:00", 24, "2026-03-03 00:00:00", 24), "");
-        // A week in which the clocks go forward is an hour short.
-        assert_eq!(note("2026-03-16 00:00:00", 168, "2026-03-23 00:00:00", 167), "");
-        assert!(
-            note("2026-03-02 00:00:00", 24, "2026-03-03 00:00:00", 72)
-                .contains("3 days against the baseline's 24 hours")
-        );
-        assert!(
-            note("2026-03-01 00:00:00", 24, "2026-03-02 00:00:00", 24).contains("more weekend")
-        );
-        assert!(note("2026-03-02 06:00:00", 6, "2026-03-02 12:00:00", 6).contains("times of day"));
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
     #[test]
     fn a_period_is_partial_if_it_runs_on_or_has_an_unlikely_gap() {
-        let day = period("2026-03-02 00:00:00", 24);
+        let day = Period::example("2026-03-02 00:00:00", 24 * 60);
         assert_eq!(day.partial_note(1000.0, [0, 86_399]), None);
         assert!(
             day.partial_note(1000.0, [6 * 3600, 86_399])

@@ -1,4 +1,4 @@
-//! The three scans: a survey of both periods, the tallies of all segments, and the drivers' figures.
+//! The rows of both periods, a survey of them, and the drivers' figures.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -6,8 +6,7 @@ use serde_json::Value;
 use super::{
     dimensions::{Candidates, Dimension, MAX_VALUES, ValueCounts, as_text},
     queries::Queries,
-    segments::{MAX_PER_GRID, Segment, Segments},
-    statistics::{Moments, Tally},
+    segments::Segment,
 };
 use crate::{
     error::Result,
@@ -15,8 +14,6 @@ use crate::{
     tools::measure::Metric,
 };
 
-/// Pairs grow with the square, so only this many dimensions, those with the fewest values, are paired.
-pub(super) const MAX_PAIRED: usize = 12;
 /// The most common keys of a Map that are considered.
 const MAX_KEYS: usize = 50;
 /// Longer keys are data rather than names.
@@ -68,7 +65,7 @@ pub(super) struct PeriodSurvey {
 }
 
 impl Scans<'_> {
-    fn select(&self, list: &str) -> String {
+    pub(super) fn select(&self, list: &str) -> String {
         format!(
             "SELECT toUInt8(ifNull({}, 0)) AS _current, {list} FROM {} WHERE {}",
             self.is_current,
@@ -100,84 +97,6 @@ impl Scans<'_> {
             periods[at] = Some(survey);
         }
         Ok(periods)
-    }
-
-    /// Rows are first grouped by all dimensions at once, so that only those groups are repeated
-    /// for each dimension and pair. `growth` is the current period's rows over the baseline's.
-    pub(super) async fn segments(
-        &self,
-        queries: &mut Queries<'_>,
-        dimensions: &[Dimension],
-        value: RowValue,
-        growth: f64,
-    ) -> Result<Segments> {
-        let argument = self.metric.argument.as_ref().map_or("1", |field| &field.sql);
-        let (weight, weighted_square) = match (value, &self.metric.weight) {
-            // A row with no weight has no ratio of its own, so it is measured from the whole's.
-            (RowValue::Weighted { unit, ratio }, Some(weight)) => (
-                format!("{weight} / {unit:e}"),
-                format!("if(_w > 0, _y * _y / _w, _y * _y + 2 * {ratio:e} * _y)"),
-            ),
-            _ => ("1".into(), String::new()),
-        };
-        let (value, square) = match value {
-            RowValue::Weighted { unit, .. } => {
-                (format!("{argument} / {unit:e}"), &*weighted_square)
-            }
-            RowValue::One => ("1".into(), "_y"),
-            RowValue::Itself => (format!("toFloat64(assumeNotNull({argument}))"), "_y * _y"),
-            RowValue::Above(limit) => {
-                (format!("toFloat64(assumeNotNull({argument})) > {limit:e}"), "_y")
-            }
-            // A value's rows come and go together, so its parts vary as the whole 1 would.
-            RowValue::Shared => {
-                (format!("1 / count() OVER (PARTITION BY _current, {argument})"), "_y")
-            }
-        };
-        let each = |item: &dyn Fn(usize) -> String| {
-            (0..dimensions.len()).map(item).collect::<Vec<_>>().join(", ")
-        };
-        let named = each(&|at| format!("{} AS _d{at}", dimensions[at].sql));
-        let rows = self.select(&format!("{value} AS _y, {weight} AS _w, {named}"));
-        let moments = [0, 1].map(|period| {
-            format!(
-                "sumIf(_w, _current = {period}) AS _n{period}, sumIf(_y, _current = {period}) AS _s{period}, sumIf({square}, _current = {period}) AS _q{period}"
-            )
-        });
-        let cells = format!(
-            "SELECT [{}] AS _values, {} FROM ({rows}) GROUP BY {}",
-            each(&|at| as_text(&format!("_d{at}"))),
-            moments.join(", "),
-            each(&|at| format!("_d{at}"))
-        );
-        // Positions in `_values`, where 0 is none: the whole, each dimension, then each pair.
-        let mut grids: Vec<_> = (0..=dimensions.len()).map(|at| format!("[{at}, 0]")).collect();
-        for second in 1..=dimensions.len().min(MAX_PAIRED) {
-            grids.extend((1..second).map(|first| format!("[{first}, {second}]")));
-        }
-        let sums =
-            ["n0", "s0", "q0", "n1", "s1", "q1"].map(|it| format!("toFloat64(sum(_{it})) AS {it}"));
-        let sql = format!(
-            "SELECT _grid[1] AS _a, _grid[2] AS _b, _values[_a] AS _first, _values[_b] AS _second, {} \
-             FROM (SELECT *, arrayJoin([{}]) AS _grid FROM ({cells})) GROUP BY _a, _b, _first, _second \
-             ORDER BY pow(n1 - {growth:e} * n0, 2) / (n0 + n1) + if(q0 + q1 > 0, pow(s1 - {growth:e} * s0, 2) / (q0 + q1), 0) DESC, _first, _second \
-             LIMIT {MAX_PER_GRID} BY _a, _b",
-            sums.join(", "),
-            grids.join(", ")
-        );
-        type Row = (usize, usize, Option<String>, Option<String>, f64, f64, f64, f64, f64, f64);
-        let mut segments = Segments::default();
-        for row in queries.rows::<Row>(Request::new(sql, self.params.clone())?).await? {
-            let terms = [(row.0, row.2), (row.1, row.3)].into_iter();
-            segments.insert(
-                terms.filter_map(|(at, value)| Some((at.checked_sub(1)?, value))).collect(),
-                Tally {
-                    baseline: Moments { rows: row.4, sum: row.5, squares: row.6 },
-                    current: Moments { rows: row.7, sum: row.8, squares: row.9 },
-                },
-            );
-        }
-        Ok(segments)
     }
 
     /// The metric itself in both periods, for each segment and then for the rows in none of them.

@@ -1,6 +1,6 @@
 //! The tallies of every segment of one or two dimensions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::statistics::Tally;
 
@@ -19,10 +19,8 @@ pub(super) struct Segments {
     pub(super) all: Tally,
     /// By their dimensions.
     pub(super) grids: BTreeMap<Vec<usize>, Grid>,
-}
-
-pub(super) fn is_complete(grid: &Grid) -> bool {
-    grid.len() < MAX_PER_GRID
+    /// The pairs of which only some values were summed.
+    cut: BTreeSet<Vec<usize>>,
 }
 
 fn dimensions(segment: &[Term]) -> Vec<usize> {
@@ -38,6 +36,25 @@ impl Segments {
         }
     }
 
+    pub(super) fn mark_cut(&mut self, dimensions: &[usize]) {
+        self.grids.entry(dimensions.to_vec()).or_default();
+        self.cut.insert(dimensions.to_vec());
+    }
+
+    /// How many segments of these dimensions compete. A cut pair counts as full, since its values
+    /// were picked for having moved.
+    pub(super) fn tried(&self, dimensions: &[usize]) -> usize {
+        match self.cut.contains(dimensions) {
+            true => MAX_PER_GRID,
+            false => self.grids.get(dimensions).map_or(0, Grid::len),
+        }
+    }
+
+    /// Whether a segment that is not in the grid of these dimensions has no rows.
+    pub(super) fn is_complete(&self, dimensions: &[usize]) -> bool {
+        self.tried(dimensions) < MAX_PER_GRID
+    }
+
     pub(super) fn remove(&mut self, dimension: usize) {
         self.grids.retain(|dimensions, _| !dimensions.contains(&dimension));
     }
@@ -49,7 +66,7 @@ impl Segments {
     /// `None` where it was not measured.
     pub(super) fn get(&self, segment: &[Term]) -> Option<Tally> {
         let grid = self.grid_of(segment)?;
-        grid.get(segment).copied().or(is_complete(grid).then(Tally::default))
+        grid.get(segment).copied().or(self.is_complete(&dimensions(segment)).then(Tally::default))
     }
 
     /// The fewest measured rows of `segment` that include all it shares with `other`.
@@ -69,12 +86,14 @@ impl Segments {
 
     /// Whether both periods have most of their rows in values that the other lacks, as with a date.
     pub(super) fn turns_over(&self, dimension: usize) -> bool {
-        self.grids.get(&vec![dimension]).filter(|grid| is_complete(grid)).is_some_and(|grid| {
-            let lasting = grid.values().filter(|tally| tally.is_in_both());
-            let lasting = lasting.fold(Tally::default(), |all, tally| all + *tally);
-            lasting.baseline.rows < self.all.baseline.rows / 2.0
-                && lasting.current.rows < self.all.current.rows / 2.0
-        })
+        self.grids.get(&vec![dimension]).filter(|_| self.is_complete(&[dimension])).is_some_and(
+            |grid| {
+                let lasting = grid.values().filter(|tally| tally.is_in_both());
+                let lasting = lasting.fold(Tally::default(), |all, tally| all + *tally);
+                lasting.baseline.rows < self.all.baseline.rows / 2.0
+                    && lasting.current.rows < self.all.current.rows / 2.0
+            },
+        )
     }
 
     /// Whether the dimension only repeats a yes-or-no value, as a status code does for an error rate.
@@ -82,7 +101,7 @@ impl Segments {
         /// The part of the rate's variance that such a dimension may leave unexplained.
         const LEFT_OVER: f64 = 0.05;
         let all = self.all.both();
-        let grid = self.grids.get(&vec![dimension]).filter(|grid| is_complete(grid));
+        let grid = self.grids.get(&vec![dimension]).filter(|_| self.is_complete(&[dimension]));
         all.sum == all.squares
             && grid.is_some_and(|grid| {
                 grid.values().map(|it| it.both().scatter()).sum::<f64>() < LEFT_OVER * all.scatter()

@@ -178,8 +178,10 @@ async fn time_of_date<'a>(
         return Some(&time.1);
     }
     let times: Vec<_> = times.into_iter().filter(|it| !is_filled_in(it.0)).collect();
-    let gaps: Vec<_> =
-        times.iter().map(|it| format!("ifNull({}, 2)", it.1.days_from(date))).collect();
+    let gaps: Vec<_> = times
+        .iter()
+        .map(|it| format!("ifNull(abs({}), 2)", it.1.days_to(date, ", 'UTC'")))
+        .collect();
     times.first()?;
     // Whatever the Date's zone, most times fall on the same date in UTC, and none further than a day.
     let sql = format!(
@@ -187,7 +189,7 @@ async fn time_of_date<'a>(
         gaps.join(", "),
         unmerged(subject)
     );
-    let [agrees]: [Vec<u8>; 1] = probe(call, sql).await?;
+    let [agrees]: [Vec<u8>; 1] = probe(&call.sampling(), sql).await?;
     let mut agreeing = times.into_iter().zip(agrees).filter(|(_, agrees)| *agrees == 1);
     agreeing.next().filter(|_| agreeing.next().is_none()).map(|(time, _)| &time.1)
 }

@@ -1,9 +1,10 @@
 //! How a column is read as time, and the conditions that hold it to a range.
 
 use super::{
+    allowance::likeness,
+    date_key::DateKey,
     field::Field,
-    source::{ask, invalid, probe, qualified, unmerged},
-    time_span::{self, TimeSpan},
+    source::{ask, invalid, qualified},
 };
 use crate::{
     call::Call,
@@ -11,11 +12,12 @@ use crate::{
     error::Result,
     policy::TableSchema,
     sql::{quote::literal, types::Class},
-    text::find_word,
 };
 
 /// How many values are looked at to learn what a column holds.
 pub(super) const SAMPLE_ROWS: usize = 1000;
+/// How many rows are searched for those values, as the first ones may have none.
+const SEARCHED_ROWS: u64 = 2_000_000;
 /// Unix seconds from 1973 to 2286. No two units share a number within it.
 const EPOCH_SECONDS: std::ops::Range<f64> = 1e8..1e10;
 const ISO_DATE: &str = "'^[0-9]{4}-[0-9]{2}-[0-9]{2}'";
@@ -32,7 +34,7 @@ enum Encoding {
 #[derive(Clone)]
 pub(in crate::tools) struct Clock {
     pub(crate) name: String,
-    source: String,
+    pub(super) source: String,
     encoding: Encoding,
     is_nullable: bool,
     pub(crate) is_date: bool,
@@ -40,8 +42,9 @@ pub(in crate::tools) struct Clock {
     pub(super) is_wide: bool,
     /// A further argument for ClickHouse's time functions, such as `, 'UTC'`; empty for the server's zone.
     pub(crate) zone: String,
-    /// A Date in the table's keys that is within a day of this time in every row.
-    pub(in crate::tools) date_key: Option<String>,
+    pub(in crate::tools) date_key: Option<DateKey>,
+    /// The time for which this Date stands.
+    in_place_of: Option<String>,
 }
 
 impl Clock {
@@ -62,11 +65,20 @@ impl Clock {
                 "Name a Date or DateTime, Unix time in one unit, ISO text, or an expression that gives a time.",
             )
         };
-        let sample = |select: &str, is_set: &str| {
+        let sample = async |select: &str, is_set: &str| {
+            let source = likeness(call, subject).await.ok_or_else(|| {
+                invalid(
+                    format!("How `{}` holds a time cannot be learnt without running this large view.", field.name),
+                    "Set time_column to an expression that gives a time, such as toDateTime(column).",
+                )
+            })?;
             let value = &field.sql;
-            let table = unmerged(subject);
-            let values = format!("SELECT {value} AS v FROM {table} WHERE {value} {is_set}");
-            ask(call, format!("SELECT {select} FROM ({values} LIMIT {SAMPLE_ROWS})"))
+            // Rows with no time sort first, and the index passes over any number of them.
+            let leads = subject.sorting_key.split(',').next() == Some(&field.name);
+            let skip = if leads { format!(" WHERE {value} {is_set}") } else { String::new() };
+            let rows = format!("SELECT {value} AS v FROM {source}{skip} LIMIT {SEARCHED_ROWS}");
+            let values = format!("SELECT v FROM ({rows}) WHERE v {is_set} LIMIT {SAMPLE_ROWS}");
+            ask(&call.sampling(), format!("SELECT {select} FROM ({values})")).await
         };
         let (encoding, is_date, is_wide, own_zone) = match field.class().clone() {
             Class::Date { wide } => (Encoding::Native, true, wide, None),
@@ -104,6 +116,41 @@ impl Clock {
             is_wide,
             zone: zone.unwrap_or_default(),
             date_key: None,
+            in_place_of: None,
+        })
+    }
+
+    pub(super) fn with_date_key(self, date_key: Option<DateKey>) -> Self {
+        Self { date_key, ..self }
+    }
+
+    pub(super) fn in_place_of(self, time: &Self) -> Self {
+        Self { in_place_of: Some(time.name.clone()), ..self }
+    }
+
+    /// The same clock, on other SQL for its stored value.
+    pub(super) fn reading(&self, source: &str) -> Self {
+        Self { source: source.into(), ..self.clone() }
+    }
+
+    /// Whether a greater stored value is always a later time. Text may have any offset.
+    pub(super) fn keeps_order(&self) -> bool {
+        self.encoding != Encoding::IsoText
+    }
+
+    /// For Unix time, its units in a second.
+    pub(super) fn per_second(&self) -> Option<i64> {
+        match self.encoding {
+            Encoding::Epoch { per_second } => Some(per_second),
+            _ => None,
+        }
+    }
+
+    /// The first and the last time. ClickHouse's statistics hold only those of a column as stored.
+    pub(super) fn extremes(&self) -> [String; 2] {
+        ["min", "max"].map(|function| match self.keeps_order() {
+            true => self.reading(&format!("{function}({})", self.source)).value(),
+            false => format!("{function}({})", self.value()),
         })
     }
 
@@ -131,8 +178,14 @@ impl Clock {
         self.is_nullable.then(|| format!("{} IS NOT NULL", self.value()))
     }
 
-    /// How a column that is not of a time type was understood.
+    /// How a column that is not of a time type was understood, or why a Date is used.
     pub(crate) fn note(&self) -> Option<String> {
+        if let Some(time) = &self.in_place_of {
+            return Some(format!(
+                "Rows are counted on their `{0}`, since a window on `{time}` would read the whole table. In a sample, `{0}` was always the day of `{time}`. To go by `{time}`, set time_column to it, and filter on `{0}` as well.",
+                self.name
+            ));
+        }
         let reading = match self.encoding {
             Encoding::Native => return None,
             Encoding::Epoch { per_second: 1 } => "Unix seconds",
@@ -165,74 +218,13 @@ impl Clock {
         if self.encoding == Encoding::IsoText {
             conditions.push(format!("{} {outer_op} toString({day})", self.source));
         }
-        conditions.extend(
-            self.date_key.iter().map(|date| format!("{} {outer_op} {day}", qualified(date))),
-        );
+        conditions.extend(self.date_key.iter().map(|key| key.compare(op, bound)));
         conditions
     }
 
-    /// How many days `date` is from this time's date in UTC.
-    pub(super) fn days_from(&self, date: &Column) -> String {
-        let own = format!("toInt32(toDate32({}, 'UTC'))", self.value());
-        format!("abs(toInt32({}) - {own})", qualified(&date.name))
-    }
-
-    /// Where the table is keyed by a Date and not by this time, lets a window prune by that Date,
-    /// provided that it cannot drop rows. Worth calling only if there is a window.
-    pub(in crate::tools) async fn prune_by_date(&mut self, call: &Call, subject: &TableSchema) {
-        let in_partition = |name: &str| find_word(&subject.partition_key, name).is_some();
-        let in_sorting = |name: &str| find_word(&subject.sorting_key, name);
-        let comes_first = |date: &&Column| match (in_sorting(&date.name), in_sorting(&self.name)) {
-            (Some(date), Some(time)) if date < time => true,
-            (place, time) => in_partition(&date.name) || place.is_some() && time.is_none(),
-        };
-        let dates = subject.columns.iter().filter(|it| matches!(it.class(), Class::Date { .. }));
-        let date = dates.filter(comes_first).min_by_key(|date| !in_partition(&date.name));
-        let Some(date) = date.filter(|_| !self.is_date && !in_partition(&self.name)) else {
-            return;
-        };
-        let is_derived =
-            date.default.replace('`', "") == format!("MATERIALIZED toDate({})", self.name);
-        let is_system_log = subject.table.storage().database() == "system"
-            && date.name == "event_date"
-            && ["event_time", "event_time_microseconds"].contains(&&*self.name);
-        // An INSERT can put anything in any other Date, so the rows are checked. That reads two
-        // columns, and is then kept by our cache and, from 25.4, part by part by ClickHouse's.
-        let strays = format!(
-            "SELECT count() FROM (SELECT 1 FROM {} WHERE ifNull({} > 1, {} IS NOT NULL) LIMIT 1)",
-            unmerged(subject),
-            self.days_from(date),
-            self.value()
-        );
-        if is_derived || is_system_log || probe(call, strays).await == Some([0u8]) {
-            self.date_key = Some(date.name.clone());
-        }
-    }
-
-    /// What the table does cover, if it has no row that meets `window` and that is quick to learn.
-    pub(in crate::tools) async fn range_note(
-        &self,
-        call: &Call,
-        subject: &TableSchema,
-        window: &[String],
-    ) -> Option<String> {
-        let table = unmerged(subject);
-        let window = window.join(" AND ");
-        let inside = format!("SELECT count() FROM (SELECT 1 FROM {table} WHERE {window} LIMIT 1)");
-        probe::<[u8; 1]>(call, inside).await.filter(|found| *found == [0])?;
-        let sql = time_span::sql(
-            &subject.table,
-            &self.value(),
-            if self.is_date { "" } else { &self.zone },
-        );
-        Some(match probe::<TimeSpan<String>>(call, sql).await.map(TimeSpan::ends) {
-            Some(Some((first, last))) => format!(
-                "No row is in this window: `{}` runs from {first} to {last}. Set `from` and `to` by that.",
-                self.name
-            ),
-            Some(None) => format!("The table has no row with a value in `{}`.", self.name),
-            None => "No row is in this window. Try a wider one.".into(),
-        })
+    /// How many days `date` comes after this time's day in `zone`.
+    pub(super) fn days_to(&self, date: &Column, zone: &str) -> String {
+        format!("toInt32({}) - toInt32(toDate32({}{zone}))", qualified(&date.name), self.value())
     }
 }
 
@@ -260,6 +252,7 @@ impl Clock {
             is_wide: false,
             zone: ", 'UTC'".into(),
             date_key: None,
+            in_place_of: None,
         }
     }
 }

@@ -1,6 +1,9 @@
 //! One value of each row: a column, a Map key, a JSON path, a tuple's field or an expression.
 
-use super::source::{ALIAS, ask, invalid, qualified, unmerged};
+use super::{
+    allowance::outline,
+    source::{ALIAS, ask, invalid, qualified},
+};
 use crate::{
     advice,
     call::Call,
@@ -151,7 +154,7 @@ impl Field {
 
 /// Asks ClickHouse, which reads no rows.
 pub(super) async fn type_of(call: &Call, subject: &TableSchema, sql: &str) -> Result<Type> {
-    let question = format!("SELECT {sql} FROM {} LIMIT 0", unmerged(subject));
+    let question = format!("SELECT {sql} FROM {} LIMIT 0", outline(call, subject).await);
     let answer = match ask(call, question.clone()).await {
         Ok(answer) => answer,
         Err(error) => {

@@ -2,8 +2,11 @@
 //!
 //! All SQL made here reads one table, named as [`current_rows`] names it.
 
+mod allowance;
 mod choice;
 mod clock;
+pub(super) mod coverage;
+mod date_key;
 mod field;
 mod filters;
 mod metrics;
@@ -13,8 +16,10 @@ pub(crate) mod time_span;
 mod window;
 
 pub(super) use self::{
+    allowance::{MAX_SCANNED, affords},
     choice::{choose_clock, load_time_note},
     clock::Clock,
+    date_key::{Question, are_dates},
     field::Field,
     filters::conditions,
     metrics::{Metric, Shape},

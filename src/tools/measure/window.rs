@@ -178,6 +178,10 @@ impl Window {
         self.first.is_some() || self.last.is_some()
     }
 
+    pub(super) fn may_reach_before_1971(&self) -> bool {
+        self.first.is_none() || self.is_far[0]
+    }
+
     /// What a row inside the window meets, to be joined by AND.
     pub(crate) fn conditions(&self, clock: &Clock) -> Vec<String> {
         let since = self.first.iter().flat_map(|first| clock.compare(">=", first, self.is_far[0]));

@@ -10,6 +10,7 @@ mod defined_tools;
 mod explain_change;
 mod exports;
 mod figures;
+mod large_tables;
 mod long_calls;
 mod metrics;
 mod real_tables;

@@ -1,7 +1,7 @@
 //! Picks the segments that account for a change, one at a time, each from the rows still unexplained.
 
 use super::{
-    segments::{Segment, Segments, Term, is_complete},
+    segments::{Segment, Segments, Term},
     statistics::{NOTICEABLE, Tally, Test, gap},
 };
 
@@ -159,7 +159,7 @@ impl DriverSearch<'_> {
                 .iter()
                 .filter_map(|(segment, tally)| Some((segment, self.unclaimed(segment, *tally)?)))
                 .collect();
-            let peers = if is_complete(grid) { &open[..] } else { &[] };
+            let peers = if self.segments.is_complete(dimensions) { &open[..] } else { &[] };
             for (segment, tally) in &open {
                 drivers.extend(self.judge(
                     segment,
@@ -175,8 +175,9 @@ impl DriverSearch<'_> {
 
     /// The more segments are tried, the higher the best of them scores by chance.
     fn threshold(&self, width: usize) -> f64 {
-        let grids = self.segments.grids.iter().filter(|(dimensions, _)| dimensions.len() <= width);
-        let tried = grids.map(|(_, grid)| grid.len()).sum::<usize>() * self.model.tests().len();
+        let grids = self.segments.grids.keys().filter(|dimensions| dimensions.len() <= width);
+        let tried =
+            grids.map(|it| self.segments.tried(it)).sum::<usize>() * self.model.tests().len();
         let penalty = if self.model.has_moved(self.unexplained) { 0.0 } else { QUIET_PENALTY };
         (2.0 * (tried.max(1) as f64 / FALSE_ALARMS).ln()).sqrt() + penalty
     }

@@ -1,0 +1,231 @@
+//! Sums the segments of every dimension and pair, in memory that does not grow with the rows.
+//!
+//! Two dimensions of 1,500 values make over two million segments. So where the pairs have too many,
+//! the dimensions are summed first, and the largest pairs only over the values that moved most.
+
+use super::{
+    dimensions::{Dimension, as_text},
+    queries::Queries,
+    scans::{RowValue, Scans},
+    segments::{MAX_PER_GRID, Segments, Term},
+    statistics::{Moments, Tally},
+};
+use crate::{
+    error::{Error, Result},
+    sql::Request,
+};
+
+/// Pairs grow with the square, so only this many dimensions, those with the fewest values, are paired.
+pub(super) const MAX_PAIRED: usize = 12;
+/// How many segments of pairs are summed in full. The pairs that are cut add about as many again.
+const MAX_PAIR_SEGMENTS: u64 = 60_000;
+/// How many values of each dimension go into a pair that is cut.
+const CUT_VALUES: usize = 30;
+/// Up to this many, rows are first grouped by all dimensions at once, which is much quicker.
+const MAX_COMBINATIONS: u64 = 20_000;
+const MOMENTS: [&str; 6] = ["n0", "s0", "q0", "n1", "s1", "q1"];
+/// A key begins with this letter plus its dimension's position, then `v` and a value or `n` for NULL.
+const FIRST_LETTER: u8 = b'A';
+
+/// A segment's keys, the hash of the first, and its moments.
+type Row = (Vec<String>, String, [f64; 6]);
+
+pub(super) struct Grids<'a> {
+    pub(super) scans: &'a Scans<'a>,
+    pub(super) dimensions: &'a [Dimension],
+    pub(super) value: RowValue,
+    /// Of the baseline and the current period.
+    pub(super) rows: [u64; 2],
+}
+
+impl Grids<'_> {
+    pub(super) async fn sum(&self, queries: &mut Queries<'_>) -> Result<Segments> {
+        let combinations = self.combinations(queries).await?;
+        let cells = self.cells(combinations <= MAX_COMBINATIONS);
+        let values: Vec<_> = self.dimensions.iter().map(|it| it.values).collect();
+        let (whole, cut) = pairs(&values, combinations);
+        let mut keys: Vec<_> = (0..values.len()).map(key).collect();
+        let mut sets = vec![Vec::new()];
+        sets.extend((0..values.len()).map(|at| vec![at]));
+        let whole = whole.iter().map(|pair| pair.to_vec());
+        let mut segments = Segments::default();
+        if cut.is_empty() {
+            sets.extend(whole);
+            self.fetch(queries, &cells, &keys, &sets)
+                .await?
+                .iter()
+                .for_each(|row| add(&mut segments, row));
+            return Ok(segments);
+        }
+
+        let singles = self.fetch(queries, &cells, &keys, &sets).await?;
+        singles.iter().for_each(|row| add(&mut segments, row));
+        keys.truncate(MAX_PAIRED);
+        let paired = keys.len();
+        for at in 0..paired {
+            let own = singles
+                .iter()
+                .filter(|row| row.0.first().and_then(|it| term(it)).is_some_and(|it| it.0 == at));
+            let hashes = own.take(CUT_VALUES).filter_map(|row| row.1.parse::<u64>().ok());
+            let hashes: Vec<_> = hashes.chain([0]).map(|hash| hash.to_string()).collect();
+            keys.push(format!(
+                "if(cityHash64({0}) IN ({1}), {0}, '')",
+                keys[at],
+                hashes.join(", ")
+            ));
+        }
+        let sets: Vec<_> =
+            whole.chain(cut.iter().map(|pair| pair.map(|at| paired + at).to_vec())).collect();
+        let rows = self.fetch(queries, &cells, &keys, &sets).await?;
+        // A row with fewer keys holds values that were cut.
+        rows.iter().filter(|row| row.0.len() == 2).for_each(|row| add(&mut segments, row));
+        cut.iter().for_each(|pair| segments.mark_cut(pair));
+        Ok(segments)
+    }
+
+    /// About how many combinations of values the rows have. It takes a scan unless they are plainly few.
+    async fn combinations(&self, queries: &mut Queries<'_>) -> Result<u64> {
+        let product = self.dimensions.iter().map(|it| it.values).fold(1, u64::saturating_mul);
+        let most = product.min(self.rows[0] + self.rows[1]);
+        if most <= MAX_COMBINATIONS {
+            return Ok(most);
+        }
+        let keys: Vec<_> = (0..self.dimensions.len()).map(key).collect();
+        let rows = self.scans.select(&self.named());
+        let sql = format!("SELECT uniq(cityHash64({})) FROM ({rows})", keys.join(", "));
+        let counts =
+            queries.rows::<[u64; 1]>(Request::new(sql, self.scans.params.clone())?).await?;
+        counts.first().map(|[count]| *count).ok_or_else(Error::internal)
+    }
+
+    fn named(&self) -> String {
+        let named =
+            self.dimensions.iter().enumerate().map(|(at, it)| format!("{} AS _d{at}", it.sql));
+        named.collect::<Vec<_>>().join(", ")
+    }
+
+    /// A SELECT of the dimensions and the moments, for each row or else for each combination.
+    fn cells(&self, is_grouped: bool) -> String {
+        let argument = self.scans.metric.argument.as_ref().map_or("1", |field| &field.sql);
+        let (weight, weighted_square) = match (self.value, &self.scans.metric.weight) {
+            // A row with no weight has no ratio of its own, so it is measured from the whole's.
+            (RowValue::Weighted { unit, ratio }, Some(weight)) => (
+                format!("{weight} / {unit:e}"),
+                format!("if(_w > 0, _y * _y / _w, _y * _y + 2 * {ratio:e} * _y)"),
+            ),
+            _ => ("1".into(), String::new()),
+        };
+        let (value, square) = match self.value {
+            RowValue::Weighted { unit, .. } => {
+                (format!("{argument} / {unit:e}"), &*weighted_square)
+            }
+            RowValue::One => ("1".into(), "_y"),
+            RowValue::Itself => (format!("toFloat64(assumeNotNull({argument}))"), "_y * _y"),
+            RowValue::Above(limit) => {
+                (format!("toFloat64(assumeNotNull({argument})) > {limit:e}"), "_y")
+            }
+            // A value's rows come and go together, so its parts vary as the whole 1 would.
+            RowValue::Shared => {
+                (format!("1 / count() OVER (PARTITION BY _current, {argument})"), "_y")
+            }
+        };
+        let rows = self.scans.select(&format!("{value} AS _y, {weight} AS _w, {}", self.named()));
+        let names: Vec<_> = (0..self.dimensions.len()).map(|at| format!("_d{at}")).collect();
+        let names = names.join(", ");
+        let (sum, grouping) =
+            if is_grouped { ("sum", format!(" GROUP BY {names}")) } else { ("", String::new()) };
+        let moments = [0, 1].map(|period| {
+            let of = |part: &str| format!("{sum}(if(_current = {period}, {part}, 0))");
+            format!(
+                "{} AS _n{period}, {} AS _s{period}, {} AS _q{period}",
+                of("_w"),
+                of("_y"),
+                of(square)
+            )
+        });
+        format!("SELECT {names}, {} FROM ({rows}){grouping}", moments.join(", "))
+    }
+
+    /// For each of `sets`, which are positions in `keys`, the segments that moved most, in that order.
+    async fn fetch(
+        &self,
+        queries: &mut Queries<'_>,
+        cells: &str,
+        keys: &[String],
+        sets: &[Vec<usize>],
+    ) -> Result<Vec<Row>> {
+        let used: Vec<_> =
+            (0..keys.len()).filter(|at| sets.iter().any(|set| set.contains(at))).collect();
+        let list = |positions: &[usize], item: &dyn Fn(usize) -> String| {
+            positions.iter().map(|at| item(*at)).collect::<Vec<_>>().join(", ")
+        };
+        let sets = sets.iter().map(|set| format!("({})", list(set, &|at| format!("_k{at}"))));
+        // A key that is not in the set is empty, or NULL under `group_by_use_nulls`.
+        let grouped = format!(
+            "SELECT arrayFilter(_key -> _key != '', [{}]) AS _terms, {} FROM (SELECT {}, {} FROM ({cells})) GROUP BY GROUPING SETS ({})",
+            list(&used, &|at| format!("ifNull(_k{at}, '')")),
+            MOMENTS.map(|it| format!("toFloat64(sum(_{it})) AS {it}")).join(", "),
+            list(&used, &|at| format!("{} AS _k{at}", keys[at])),
+            MOMENTS.map(|it| format!("_{it}")).join(", "),
+            sets.collect::<Vec<_>>().join(", ")
+        );
+        let growth = self.rows[1] as f64 / self.rows[0] as f64;
+        let sql = format!(
+            "SELECT _terms, toString(cityHash64(_terms[1])), [{}] FROM ({grouped}) \
+             ORDER BY pow(n1 - {growth:e} * n0, 2) / (n0 + n1) + if(q0 + q1 > 0, pow(s1 - {growth:e} * s0, 2) / (q0 + q1), 0) DESC, _terms \
+             LIMIT {MAX_PER_GRID} BY arrayMap(_key -> substring(_key, 1, 1), _terms)",
+            MOMENTS.join(", ")
+        );
+        queries.rows(Request::new(sql, self.scans.params.clone())?).await
+    }
+}
+
+/// The pairs of positions that are summed in full, and those that are cut: the largest ones.
+fn pairs(values: &[u64], combinations: u64) -> (Vec<[usize; 2]>, Vec<[usize; 2]>) {
+    let size = |[first, second]: &[usize; 2]| {
+        values[*first].saturating_mul(values[*second]).min(combinations)
+    };
+    let seconds = 0..values.len().min(MAX_PAIRED);
+    let mut all: Vec<_> =
+        seconds.flat_map(|second| (0..second).map(move |it| [it, second])).collect();
+    all.sort_by_key(size);
+    let mut total = 0_u64;
+    all.into_iter().partition(|pair| {
+        total = total.saturating_add(size(pair));
+        total <= MAX_PAIR_SEGMENTS
+    })
+}
+
+/// The SQL for the key of the dimension at this position, which is never empty.
+fn key(at: usize) -> String {
+    let letter = char::from(FIRST_LETTER + at as u8);
+    let text = as_text(&format!("_d{at}"));
+    format!("materialize(ifNull(concat('{letter}v', {text}), '{letter}n'))")
+}
+
+fn term(key: &str) -> Option<Term> {
+    let at = key.bytes().next()?.checked_sub(FIRST_LETTER)?;
+    Some((at.into(), key.get(1..)?.strip_prefix('v').map(Into::into)))
+}
+
+fn add(segments: &mut Segments, (keys, _, [n0, s0, q0, n1, s1, q1]): &Row) {
+    let tally = Tally {
+        baseline: Moments { rows: *n0, sum: *s0, squares: *q0 },
+        current: Moments { rows: *n1, sum: *s1, squares: *q1 },
+    };
+    segments.insert(keys.iter().filter_map(|key| term(key)).collect(), tally);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_largest_pairs_are_cut() {
+        assert_eq!(pairs(&[2, 20, 2000], 80_000), (vec![[0, 1], [0, 2], [1, 2]], vec![]));
+        assert_eq!(pairs(&[2, 50, 2000], 200_000), (vec![[0, 1], [0, 2]], vec![[1, 2]]));
+        // No pair has more segments than the rows have combinations.
+        assert!(pairs(&[2000; 3], 5000).1.is_empty());
+        assert_eq!(pairs(&[1500; 24], 100_000).1.len(), 12 * 11 / 2);
+    }
+}

@@ -1,0 +1,49 @@
+//! What the server may read of a table unasked, whatever its size.
+
+use super::source::{ALIAS, unmerged};
+use crate::{
+    advice::{FirstRows, is_large},
+    call::{Call, MAX_OWN_ROWS},
+    policy::{TableSchema, VisibleTable, discovery},
+    sql::quote::{self, literal},
+};
+
+/// The LIMIT of a read that nothing else bounds. Each thread reads on to the end of its block.
+pub(in crate::tools) const MAX_SCANNED: u64 = MAX_OWN_ROWS / 5 * 4;
+
+/// Whether `sql`, which reads `table`, may be run unasked. Where the table's size is hidden or not
+/// known it may, and so it should have a LIMIT as well.
+pub(in crate::tools) async fn affords(call: &Call, table: &VisibleTable, sql: &str) -> bool {
+    !is_large(call, table).await
+        || rows_to_read(call, table, sql).await.is_some_and(|rows| rows <= MAX_OWN_ROWS)
+}
+
+/// `None` if that cannot be told without reading any.
+pub(super) async fn rows_to_read(call: &Call, table: &VisibleTable, sql: &str) -> Option<u64> {
+    if discovery::runs_subqueries(table) {
+        return None;
+    }
+    discovery::rows_to_read(&call.sampling().catalogue(), table, sql).await
+}
+
+/// What follows FROM to learn how the values look. `None` if no LIMIT would bound that.
+pub(super) async fn likeness(call: &Call, subject: &TableSchema) -> Option<String> {
+    match FirstRows::of(call, &subject.table).await {
+        FirstRows::Table => Some(unmerged(subject)),
+        FirstRows::Subquery { sql, .. } => Some(format!("{sql} AS {ALIAS}")),
+        FirstRows::Unbounded => None,
+    }
+}
+
+/// What follows FROM to learn the type of an expression. Even under `LIMIT 0` a view runs its
+/// subqueries, so for a large one this is a SELECT of no rows with the same columns.
+pub(super) async fn outline(call: &Call, subject: &TableSchema) -> String {
+    if subject.table.engine() != "View" || !is_large(call, &subject.table).await {
+        return unmerged(subject);
+    }
+    let columns = subject.columns.iter().map(|it| {
+        let blank = format!("materialize(defaultValueOfTypeName({}))", literal(&it.type_name));
+        format!("{blank} AS {}", quote::name(&it.name))
+    });
+    format!("(SELECT {} WHERE 0) AS {ALIAS}", columns.collect::<Vec<_>>().join(", "))
+}
