@@ -21,5 +21,5 @@ pub(super) use self::{
     on_result::on_result,
     recover::{keys_to_filter_on, next_step},
     shortcuts::shortcuts,
-    unmerged::{unmerged_rows, unmerged_view},
+    unmerged::{on_current_rows, unmerged_rows, unmerged_view},
 };

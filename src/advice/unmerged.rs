@@ -41,6 +41,13 @@ pub(crate) async fn unmerged_rows(call: &Call, request: &Request) -> Vec<Note> {
     findings.into_notes()
 }
 
+/// The statement's SQL on only the current rows of its tables, if that differs and can be written.
+pub(crate) async fn on_current_rows(call: &Call, request: &Request) -> Option<String> {
+    let mut findings = Findings::default();
+    check(call, request, true, &mut findings).await;
+    super::fix::corrected(request, findings.found.iter().flat_map(|finding| &finding.edits))
+}
+
 pub(super) async fn check(
     call: &Call,
     request: &Request,

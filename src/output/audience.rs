@@ -26,6 +26,10 @@ impl<'a> Audience<'a> {
         Self { tools: caller.allowed_tools() }
     }
 
+    pub(crate) fn has_raw_sql(self) -> bool {
+        self.tools.is_none_or(|tools| tools.contains("run_query"))
+    }
+
     /// `None` if all of the note points to tools that the caller lacks.
     pub(crate) fn words(self, note: &Note) -> Option<String> {
         note.worded(|tool| self.tools.is_none_or(|tools| tools.contains(tool))).map(Into::into)

@@ -14,7 +14,7 @@ use crate::{
     clickhouse::RowSet,
     policy::TableSchema,
     sql::{Caps, Request},
-    tools::measure::{Clock, MAX_SCANNED, PROBE_TIME, Window, affords, coverage},
+    tools::measure::{Clock, MAX_SCANNED, PROBE_TIME, Subject, Window, affords, coverage},
 };
 
 /// How many buckets an end is compared with.
@@ -43,7 +43,7 @@ struct Bucket {
 /// The labels of such buckets, other than those `known` to be partial. `None` if it cannot be learnt.
 pub(super) async fn find(
     call: &Call,
-    subject: &TableSchema,
+    subject: Subject<'_>,
     (plan, buckets, clock): (&AggregatePlan<'_>, &Buckets<'_>, &Clock),
     rows: &RowSet,
     known: &[Value],
@@ -61,6 +61,7 @@ pub(super) async fn find(
     if ranges.is_empty() {
         return Some(Vec::new());
     }
+    let subject = subject.table()?;
 
     let call = &call.with_time_limit(PROBE_TIME * 2);
     if is_large(call, &subject.table).await

@@ -19,26 +19,23 @@ use self::{
 };
 use super::{
     framework::{
-        arguments::{DATABASE, TABLE, arguments},
+        arguments::{DATABASE, QUERY, Sql, TABLE, arguments},
         timeout_argument::{TIMEOUT, run_within},
         tool::Spec,
     },
     measure::{
-        Field, Metric, Question, Window, are_dates, choose_clock, conditions, current_rows,
+        Field, Metric, Origin, Question, Subject, Window, are_dates, choose_clock, conditions,
         invalid, load_time_note, of_timezone, span,
     },
 };
 use crate::{
     advice::Uses,
     call::Call,
-    catalogue::TTL,
     clickhouse::RowSet,
-    error::{Kind, Result},
+    error::Result,
     note::{NoteKind, Notes},
     output::{Answer, ChartOfRows, Extras, chart},
-    policy::{TableSchema, discovery},
     sql::params::Params,
-    store::Age,
 };
 
 pub(super) const SPEC: Spec<Arguments> = Spec {
@@ -56,8 +53,9 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
 };
 
 arguments! {
-    table: String = TABLE,
+    table: Option<String> = TABLE,
     database: Option<String> = DATABASE,
+    query: Option<Sql> = QUERY,
     time_column: Option<String> = "Default: the table's own time. May hold Unix time or ISO text.",
     interval: Option<String> = "minute, hour, day (default), week, month, quarter, year, a multiple such as \"15 minutes\", or none.",
     metrics: Vec<String> = "Any aggregate expressions, such as [\"p95(latency)\", \"countIf(status = 'Error') / count() AS rate\"]. Default [\"count\"].",
@@ -91,18 +89,17 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
     if arguments.top.is_some_and(|top| top > MAX_TOP) {
         return Err(invalid(format!("`top` is over {MAX_TOP}."), "Lower it, or leave it out."));
     }
-    let catalogue = call.catalogue();
-    let table =
-        catalogue.find(&arguments.table, arguments.database.as_deref(), Age::AtMost(TTL)).await?;
+    let (table, database) = (arguments.table.as_deref(), arguments.database.as_deref());
+    let mut origin = Origin::find(call, table, database, arguments.query.as_ref()).await?;
     let interval = Some(arguments.interval.as_deref().unwrap_or("day"))
         .filter(|interval| !interval.trim().eq_ignore_ascii_case("none"));
-    let mut subject = discovery::schema(&catalogue, &table, Age::AtMost(TTL)).await?;
-    let mut parts = read(call, arguments, &subject, interval.is_some()).await;
-    if parts.as_ref().is_err_and(|error| matches!(error.kind, Kind::NotFound | Kind::Forbidden)) {
-        // The column may have been added a moment ago.
-        subject = discovery::schema(&catalogue, &table, Age::FRESH).await?;
-        parts = read(call, arguments, &subject, interval.is_some()).await;
+    let mut parts = read(call, arguments, origin.subject(), interval.is_some()).await;
+    if let Err(error) = &parts
+        && origin.refresh_after(call, error).await?
+    {
+        parts = read(call, arguments, origin.subject(), interval.is_some()).await;
     }
+    let subject = origin.subject();
     let Parts { time, groups, metrics, filters, params } = parts?;
     let window = time.as_ref().map_or(Vec::new(), |time| time.window.conditions(&time.clock));
     let buckets = interval.zip(time.as_ref());
@@ -114,7 +111,7 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
         metrics: metrics.iter().map(|it| &*it.sql).collect(),
         only_sums: metrics.iter().all(|it| it.only_sums),
     };
-    let current = current_rows(call, &subject, &uses).await?;
+    let current = subject.current_rows(call, &uses).await?;
     let plan = AggregatePlan {
         table: current.from,
         buckets: buckets.transpose()?,
@@ -140,8 +137,12 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
         // The advice on empty results covers plain columns in tables that are quick to read.
         let about_time = NoteKind::ValuesOf(time.clock.name.as_str().into());
         let has_range = answer.rows.notes.iter().any(|note| note.kind == about_time);
-        if time.window.is_bounded() && !has_range && notes::is_blank(&answer.rows, &plan) {
-            notes.extend(time.clock.range_note(call, &subject, &plan.window).await);
+        if let Some(table) = subject.table()
+            && time.window.is_bounded()
+            && !has_range
+            && notes::is_blank(&answer.rows, &plan)
+        {
+            notes.extend(time.clock.range_note(call, table, &plan.window).await);
         }
         if let Some(buckets) = &plan.buckets {
             let labels = labels(&answer.rows);
@@ -151,7 +152,7 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
             let cut = partial::find(call, (time, buckets), &labels, reaches, age).await;
             let known = cut.as_deref().unwrap_or_default();
             let short =
-                data_ends::find(call, &subject, (&plan, buckets, &time.clock), &answer.rows, known)
+                data_ends::find(call, subject, (&plan, buckets, &time.clock), &answer.rows, known)
                     .await;
             partial = labels;
             partial.retain(|label| cut.iter().chain(&short).any(|found| found.contains(label)));
@@ -163,15 +164,15 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
         }
         notes.extend(time.clock.note());
         notes.extend(
-            load_time_note(&subject, &time.clock).filter(|_| arguments.time_column.is_none()),
+            load_time_note(subject, &time.clock).filter(|_| arguments.time_column.is_none()),
         );
-        notes.extend(notes::on_pruning(call, &subject, time, &answer).await);
+        notes.extend(notes::on_pruning(call, subject, time, &answer).await);
     }
-    notes.extend(notes::on_reading(&subject, &plan));
+    notes.extend(notes::on_reading(subject, &plan));
 
     let chart = arguments.chart.then(|| -> ChartOfRows {
         let layout = chart::Layout {
-            title: table.name().into(),
+            title: subject.title().into(),
             groups: plan.groups.len(),
             has_buckets: plan.buckets.is_some(),
             totals: plan.metrics.iter().map(Metric::is_total).collect(),
@@ -188,7 +189,7 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
 async fn read(
     call: &Call,
     arguments: &Arguments,
-    subject: &TableSchema,
+    subject: Subject<'_>,
     has_buckets: bool,
 ) -> Result<Parts> {
     let zone = arguments.timezone.as_deref();
@@ -202,7 +203,10 @@ async fn read(
             && !arguments.interval.as_deref().and_then(span).is_some_and(is_timed);
         let window = &Window::new(from, to, last, &clock)?;
         let question = Question { window, filters: &arguments.filters, is_about_days };
-        let clock = clock.narrowed(call, subject, question).await;
+        let clock = match subject.table() {
+            Some(table) => clock.narrowed(call, table, question).await,
+            None => clock,
+        };
         let window = Window::new(from, to, last, &clock)?;
         time = Some(Time { clock, window });
     }

@@ -8,9 +8,8 @@ use crate::{
     advice,
     call::Call,
     clickhouse::RowSet,
-    policy::TableSchema,
     text::{find_word, list_some},
-    tools::measure::count_note,
+    tools::measure::{Subject, count_note},
 };
 
 /// Below this many rows, a full scan is not worth a note.
@@ -52,7 +51,7 @@ pub(super) fn on_partial(partial: &[Value]) -> Option<String> {
 }
 
 /// What must be known to read the rows rightly.
-pub(super) fn on_reading(subject: &TableSchema, plan: &AggregatePlan) -> Vec<String> {
+pub(super) fn on_reading(subject: Subject<'_>, plan: &AggregatePlan) -> Vec<String> {
     let notes = [
         (
             !plan.groups.is_empty() && plan.buckets.is_some(),
@@ -65,7 +64,7 @@ pub(super) fn on_reading(subject: &TableSchema, plan: &AggregatePlan) -> Vec<Str
     ];
     let mut notes: Vec<_> = notes.into_iter().filter(|it| it.0).map(|it| it.1.to_owned()).collect();
     let counts = plan.metrics.iter().any(|metric| metric.counts_rows);
-    notes.extend(count_note(subject).filter(|_| counts));
+    notes.extend(subject.table().and_then(count_note).filter(|_| counts));
     notes.extend(plan.metrics.iter().flat_map(|metric| metric.notes.clone()));
     notes.dedup();
     notes
@@ -73,10 +72,11 @@ pub(super) fn on_reading(subject: &TableSchema, plan: &AggregatePlan) -> Vec<Str
 
 pub(super) async fn on_pruning(
     call: &Call,
-    subject: &TableSchema,
+    subject: Subject<'_>,
     time: &Time,
     answer: &Fetched,
 ) -> Option<String> {
+    let subject = subject.table()?;
     let rows_read = answer.rows.shown_rows_read()?;
     let storage = subject.table.storage();
     let name = &time.clock.name;

@@ -7,10 +7,9 @@ use crate::{
     call::Call,
     catalogue::Column,
     error::Result,
-    policy::TableSchema,
     sql::{params::binding::MAX_SAFE_INTEGER, quote::literal, types::Class},
     text::{QUOTED_CHARS, clip, find_word},
-    tools::measure::{Field, invalid},
+    tools::measure::{Field, Subject, invalid},
 };
 
 pub(super) const MAX_DIMENSIONS: usize = 24;
@@ -100,7 +99,7 @@ pub(super) type ValueCounts = Vec<Vec<(Value, u64)>>;
 impl Candidates {
     pub(super) async fn new(
         call: &Call,
-        subject: &TableSchema,
+        subject: Subject<'_>,
         given: &[String],
         taken: Vec<String>,
     ) -> Result<Self> {
@@ -129,11 +128,11 @@ impl Candidates {
             }
         }
         if given.is_empty() {
-            let unfit = CurrentRows::unfit_to_group_by(subject);
+            let unfit = subject.table().map(CurrentRows::unfit_to_group_by).unwrap_or_default();
             let usable = |column: &&Column| {
                 !column.is_ephemeral() && !column.is_alias() && !unfit.contains(&column.name)
             };
-            let columns = subject.columns.iter().filter(usable).filter_map(|column| {
+            let columns = subject.columns().iter().filter(usable).filter_map(|column| {
                 let dimension = Dimension::of(Field::column(column));
                 let is_coded = column.kind().is_enum() || column.kind().is_address();
                 let is_free = !taken.iter().any(|text| find_word(text, &column.name).is_some());

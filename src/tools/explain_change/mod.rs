@@ -28,24 +28,21 @@ use self::{
 };
 use super::{
     framework::{
-        arguments::{DATABASE, TABLE, arguments},
+        arguments::{DATABASE, QUERY, Sql, TABLE, arguments},
         tool::Spec,
     },
     measure::{
-        Metric, Question, Window, choose_clock, conditions, count_note, current_rows,
+        Metric, Origin, Question, Subject, Window, choose_clock, conditions, count_note,
         load_time_note,
     },
 };
 use crate::{
     advice::Uses,
-    call::Call,
-    catalogue::TTL,
-    error::{Kind, Result},
+    call::{Advice, Call},
+    error::Result,
     note::{Note, Notes},
     output::Answer,
-    policy::{TableSchema, discovery},
     sql::params::Params,
-    store::Age,
 };
 
 pub(super) const SPEC: Spec<Arguments> = Spec {
@@ -61,8 +58,9 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
 };
 
 arguments! {
-    table: String = TABLE,
+    table: Option<String> = TABLE,
     database: Option<String> = DATABASE,
+    query: Option<Sql> = QUERY,
     metric: Option<String> = Note::pointer_or(&["aggregate"], "As in aggregate, such", "Such")
         .then(" as p95(latency) or sum(a) / sum(b). Default count."),
     from: Option<String> = "ISO date or time, inclusive.",
@@ -78,27 +76,24 @@ arguments! {
 }
 
 async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
-    let catalogue = call.catalogue();
-    let table =
-        catalogue.find(&arguments.table, arguments.database.as_deref(), Age::AtMost(TTL)).await?;
-    let subject = discovery::schema(&catalogue, &table, Age::AtMost(TTL)).await?;
-    let mut report = match Box::pin(explain(&call, &arguments, &subject)).await {
-        // A column may have been added or dropped a moment ago.
-        Err(error) if matches!(error.kind, Kind::NotFound | Kind::Forbidden) => {
-            let subject = discovery::schema(&catalogue, &table, Age::FRESH).await?;
-            Box::pin(explain(&call, &arguments, &subject)).await?
-        }
-        report => report?,
-    };
+    let (table, database) = (arguments.table.as_deref(), arguments.database.as_deref());
+    let mut origin = Origin::find(&call, table, database, arguments.query.as_ref()).await?;
+    let mut report = Box::pin(explain(&call, &arguments, origin.subject())).await;
+    if let Err(error) = &report
+        && origin.refresh_after(&call, error).await?
+    {
+        report = Box::pin(explain(&call, &arguments, origin.subject())).await;
+    }
+    let mut report = report?;
     if arguments.chart {
         let metric = arguments.metric.as_deref().unwrap_or("count").into();
-        report.chart = Some(ChartTitle { table: table.name().into(), metric });
+        report.chart = Some(ChartTitle { table: origin.subject().title().into(), metric });
     }
     let notes = std::mem::take(&mut report.notes);
     Ok(Answer::object(report, notes))
 }
 
-async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> Result<Report> {
+async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Result<Report> {
     let metric = Metric::new(call, subject, arguments.metric.as_deref().unwrap_or("count")).await?;
     let method = Method::of(&metric)?;
     let timezone = arguments.timezone.as_deref();
@@ -115,7 +110,10 @@ async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> R
         filters: &arguments.filters,
         is_about_days: arguments.time_column.as_deref().or(timezone).is_none() && wanted.are_days(),
     };
-    let clock = clock.narrowed(call, subject, question).await;
+    let clock = match subject.table() {
+        Some(table) => clock.narrowed(call, table, question).await,
+        None => clock,
+    };
     let mut params = Params::new();
     let mut conditions =
         conditions(call, subject, &arguments.filters, timezone, &mut params).await?;
@@ -131,7 +129,7 @@ async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> R
         metrics: vec![&metric.sql],
         only_sums: metric.only_sums,
     };
-    let rows = current_rows(call, subject, &uses).await?;
+    let rows = subject.current_rows(call, &uses).await?;
     conditions.extend(rows.conditions);
 
     let mut queries = Queries::new(call);
@@ -143,7 +141,10 @@ async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> R
     let is_current = &*periods[1].condition;
     let scans = Scans { metric: &metric, table, conditions, params, is_current };
     queries.rows_read = Some(0);
+    // A caller's SELECT gets the notes that it would get by itself, once.
+    queries.advice = subject.table().map_or(Advice::NotesAndHints, |_| Advice::Hints);
     let surveys = scans.survey(&mut queries, &clock.column(), &candidates).await?;
+    queries.advice = Advice::Hints;
 
     let values = surveys.each_ref().map(|survey| survey.as_ref().map(|it| it.value.clone()));
     let mut report = Report {
@@ -177,11 +178,12 @@ async fn explain(call: &Call, arguments: &Arguments, subject: &TableSchema) -> R
     if let (Some(method), [Some(baseline), Some(current)]) = (method, &surveys) {
         let analysis = Analysis { scans: &scans, method, candidates: &candidates };
         analysis.add_drivers(&mut queries, [baseline, current], &mut report).await?;
-    } else if let Some(at) = surveys.iter().rposition(Option::is_none) {
+    } else if let Some((at, table)) = surveys.iter().rposition(Option::is_none).zip(subject.table())
+    {
         let window = [periods[at].condition.clone()];
-        report.notes.extend(clock.range_note(call, subject, &window).await);
+        report.notes.extend(clock.range_note(call, table, &window).await);
     }
-    report.notes.extend(count_note(subject).filter(|_| metric.counts_rows));
+    report.notes.extend(subject.table().and_then(count_note).filter(|_| metric.counts_rows));
     report.notes.extend(clock.note().into_iter().chain(metric.notes.clone()));
     report.notes.extend(queries.notes);
     Ok(Report { cached: queries.are_all_cached, rows_read: queries.rows_read, ..report })

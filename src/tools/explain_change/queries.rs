@@ -19,12 +19,19 @@ pub(super) struct Queries<'a> {
     /// `None` if the caller may not know it.
     pub(super) rows_read: Option<u64>,
     pub(super) are_all_cached: bool,
+    pub(super) advice: Advice,
     pub(super) notes: Vec<Note>,
 }
 
 impl<'a> Queries<'a> {
     pub(super) fn new(call: &'a Call) -> Self {
-        Self { call, rows_read: Some(0), are_all_cached: true, notes: Vec::new() }
+        Self {
+            call,
+            rows_read: Some(0),
+            are_all_cached: true,
+            advice: Advice::Hints,
+            notes: Vec::new(),
+        }
     }
 
     pub(super) async fn rows<T: DeserializeOwned>(
@@ -39,7 +46,7 @@ impl<'a> Queries<'a> {
         request: Arc<Request>,
         cache: CacheUse,
     ) -> Result<Vec<T>> {
-        let options = QueryOptions::plain(CAPS).cache(cache).advice(Advice::Hints);
+        let options = QueryOptions::plain(CAPS).cache(cache).advice(self.advice);
         let answer = self.call.fetch(request, options).await?;
         self.rows_read =
             self.rows_read.zip(answer.rows.shown_rows_read()).map(|(sum, rows)| sum + rows);

@@ -8,8 +8,7 @@ use super::{
 };
 use crate::{
     call::Call,
-    policy::TableSchema,
-    tools::measure::{Clock, coverage::has_rows},
+    tools::measure::{Clock, Subject, coverage::has_rows},
 };
 
 /// Lengths that differ by less than this part, as by a change of the clocks in a week, are alike.
@@ -31,7 +30,7 @@ enum Difference {
 /// `totals` are the baseline's and the current value, if the metric adds up over time.
 pub(super) async fn note(
     call: &Call,
-    subject: &TableSchema,
+    subject: Subject<'_>,
     clock: &Clock,
     periods: &[Period; 2],
     totals: Option<[f64; 2]>,
@@ -42,6 +41,7 @@ pub(super) async fn note(
         Difference::TimeOfDay => ("times of day", &[(7, "week"), (1, "day")]),
     };
     let note = format!("The periods cover different {unlike}.");
+    let Some(subject) = subject.table() else { return Some(note) };
     for (days, cycle) in cycles {
         // A better baseline is suggested only if the table is known to have rows there.
         let Some(earlier) = periods[1].days_earlier(*days, clock) else { continue };

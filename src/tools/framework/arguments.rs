@@ -41,6 +41,7 @@ pub(crate) struct Parameter {
 
 pub(in crate::tools) const DATABASE: &str = "Default: the current one.";
 pub(in crate::tools) const TABLE: &str = "name or database.name.";
+pub(in crate::tools) const QUERY: &str = "A SELECT, in place of table.";
 pub(in crate::tools) const PARAMS: &str = "Values for {name:Type} placeholders.";
 
 /// A tool's arguments as a struct, which [`arguments!`] declares.
@@ -95,6 +96,11 @@ pub(in crate::tools) struct Sql(pub(crate) String);
 impl Argument for Sql {
     const SHAPE: Shape = Shape::Sql;
     const IS_REQUIRED: bool = true;
+}
+
+/// A tool that can do without its SQL does not offer it to a key that has no raw SQL.
+impl Argument for Option<Sql> {
+    const SHAPE: Shape = Shape::Sql;
 }
 
 impl Argument for String {
@@ -169,7 +175,9 @@ pub(crate) fn schema(parameters: &[Parameter], audience: Audience) -> JsonObject
         (parameter.name.to_owned(), property)
     };
     let required: Vec<_> = parameters.iter().filter(|p| p.is_required).map(|p| p.name).collect();
-    object_schema(parameters.iter().map(property).collect(), required)
+    let is_offered =
+        |it: &&Parameter| it.shape != Shape::Sql || it.is_required || audience.has_raw_sql();
+    object_schema(parameters.iter().filter(is_offered).map(property).collect(), required)
 }
 
 pub(in crate::tools) fn object_schema(properties: JsonObject, required: Vec<&str>) -> JsonObject {

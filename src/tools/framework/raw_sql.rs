@@ -9,6 +9,16 @@ use crate::{
     },
 };
 
+/// For a whole SELECT that is given as a tool's source.
+pub(in crate::tools) fn check_query(call: &Call) -> Result<()> {
+    match call.caller().has_raw_sql() {
+        true => Ok(()),
+        false => Err(Kind::Forbidden
+            .because("`query` needs `run_query` in your scope's allowedTools.")
+            .hint("Name a table with `table`.")),
+    }
+}
+
 /// `tree` is the caller's statement, or a SELECT of their expression.
 pub(in crate::tools) fn check_subqueries(call: &Call, tree: impl FnOnce() -> Tree) -> Result<()> {
     if call.caller().has_raw_sql() {

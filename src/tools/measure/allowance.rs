@@ -1,10 +1,13 @@
 //! What the server may read of a table unasked, whatever its size.
 
-use super::source::{ALIAS, unmerged};
+use super::{
+    source::{ALIAS, unmerged},
+    subject::Subject,
+};
 use crate::{
     advice::{FirstRows, is_large},
     call::{Call, MAX_OWN_ROWS},
-    policy::{TableSchema, VisibleTable, discovery},
+    policy::{VisibleTable, discovery},
     sql::quote::{self, literal},
 };
 
@@ -27,7 +30,11 @@ pub(super) async fn rows_to_read(call: &Call, table: &VisibleTable, sql: &str) -
 }
 
 /// What follows FROM to learn how the values look. `None` if no LIMIT would bound that.
-pub(super) async fn likeness(call: &Call, subject: &TableSchema) -> Option<String> {
+pub(super) async fn likeness(call: &Call, subject: Subject<'_>) -> Option<String> {
+    let subject = match subject {
+        Subject::Table(schema) => schema,
+        Subject::Select(selection) => return Some(selection.relation()),
+    };
     match FirstRows::of(call, &subject.table).await {
         FirstRows::Table => Some(unmerged(subject)),
         FirstRows::Subquery { sql, .. } => Some(format!("{sql} AS {ALIAS}")),
@@ -36,12 +43,14 @@ pub(super) async fn likeness(call: &Call, subject: &TableSchema) -> Option<Strin
 }
 
 /// What follows FROM to learn the type of an expression. Even under `LIMIT 0` a view runs its
-/// subqueries, so for a large one this is a SELECT of no rows with the same columns.
-pub(super) async fn outline(call: &Call, subject: &TableSchema) -> String {
-    if subject.table.engine() != "View" || !is_large(call, &subject.table).await {
-        return unmerged(subject);
+/// subqueries, so for a large one, or a caller's SELECT, this is no rows with the same columns.
+pub(super) async fn outline(call: &Call, subject: Subject<'_>) -> String {
+    if let Some(schema) = subject.table()
+        && (schema.table.engine() != "View" || !is_large(call, &schema.table).await)
+    {
+        return unmerged(schema);
     }
-    let columns = subject.columns.iter().map(|it| {
+    let columns = subject.columns().iter().map(|it| {
         let blank = format!("materialize(defaultValueOfTypeName({}))", literal(&it.type_name));
         format!("{blank} AS {}", quote::name(&it.name))
     });

@@ -4,6 +4,7 @@ use super::{
     clock::{Clock, SAMPLE_ROWS},
     field::Field,
     source::{invalid, probe, unmerged},
+    subject::Subject,
 };
 use crate::{
     call::Call,
@@ -32,14 +33,19 @@ const LOAD_WORDS: &[&str] = &[
 /// The column or expression in `name`, or else the table's own time.
 pub(in crate::tools) async fn choose_clock(
     call: &Call,
-    subject: &TableSchema,
+    subject: impl Into<Subject<'_>>,
     name: Option<&str>,
     timezone: Option<&str>,
 ) -> Result<Clock> {
+    let subject = subject.into();
     if let Some(name) = name {
         return Clock::new(call, subject, Field::single(call, subject, name).await?, timezone)
             .await;
     }
+    let Some(subject) = subject.table() else {
+        return Clock::new(call, subject, Field::column(only_time(subject.columns())?), timezone)
+            .await;
+    };
     let mut times = Vec::new();
     for column in candidates(subject) {
         match Clock::new(call, subject, Field::column(column), timezone).await {
@@ -93,8 +99,34 @@ pub(in crate::tools) async fn choose_clock(
     Err(question(&all))
 }
 
+/// A SELECT has no keys to go by, and its columns are not sampled, as each sample would run it.
+fn only_time(columns: &[Column]) -> Result<&Column> {
+    let is_named_as_time = |column: &Column| {
+        matches!(column.class(), Class::Integer { bits: 32.., .. } | Class::String)
+            && words(&column.name).iter().any(|word| TIME_WORDS.contains(&&**word))
+    };
+    let rank = |column: &Column| (is_load_time(column), !column.class().is_time());
+    let mut times: Vec<_> =
+        columns.iter().filter(|it| it.class().is_time() || is_named_as_time(it)).collect();
+    let best = times.iter().map(|it| rank(it)).min();
+    times.retain(|it| Some(rank(it)) == best);
+    match times[..] {
+        [only] => Ok(only),
+        [] => Err(invalid(
+            "`query` gives no Date or DateTime column.",
+            Note::from("Select one, or set time_column")
+                .then_pointer(&["aggregate"], ", or use aggregate with interval \"none\"")
+                .then("."),
+        )),
+        _ => Err(invalid(
+            "`query` gives several time columns.",
+            format!("Set time_column to one of: {}.", list_some(times.iter().map(|it| &it.name))),
+        )),
+    }
+}
+
 /// What must be said of a time that was chosen for the caller, if it tells when rows were copied.
-pub(in crate::tools) fn load_time_note(subject: &TableSchema, clock: &Clock) -> Option<String> {
+pub(in crate::tools) fn load_time_note(subject: Subject<'_>, clock: &Clock) -> Option<String> {
     subject.column(&clock.name).is_ok_and(is_load_time).then(|| {
         format!(
             "`{}` was taken as the time, but it seems to say when a row was loaded or last synced, not when its event happened. If another column says that, set time_column to it.",

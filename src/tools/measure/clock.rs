@@ -5,12 +5,12 @@ use super::{
     date_key::DateKey,
     field::Field,
     source::{ask, invalid, qualified},
+    subject::Subject,
 };
 use crate::{
     call::Call,
     catalogue::Column,
     error::Result,
-    policy::TableSchema,
     sql::{quote::literal, types::Class},
 };
 
@@ -51,10 +51,11 @@ impl Clock {
     /// Integers and text are sampled, to learn their unit or form.
     pub(super) async fn new(
         call: &Call,
-        subject: &TableSchema,
+        subject: impl Into<Subject<'_>>,
         field: Field,
         timezone: Option<&str>,
     ) -> Result<Self> {
+        let subject = subject.into();
         let unfit = || {
             invalid(
                 format!(
@@ -74,11 +75,14 @@ impl Clock {
             })?;
             let value = &field.sql;
             // Rows with no time sort first, and the index passes over any number of them.
-            let leads = subject.sorting_key.split(',').next() == Some(&field.name);
+            let leads = subject.table().and_then(|it| it.sorting_key.split(',').next())
+                == Some(&field.name);
             let skip = if leads { format!(" WHERE {value} {is_set}") } else { String::new() };
             let rows = format!("SELECT {value} AS v FROM {source}{skip} LIMIT {SEARCHED_ROWS}");
             let values = format!("SELECT v FROM ({rows}) WHERE v {is_set} LIMIT {SAMPLE_ROWS}");
-            ask(&call.sampling(), format!("SELECT {select} FROM ({values})")).await
+            // A caller's SELECT may need more memory than the server allows its own queries.
+            let call = subject.table().map_or(call.clone(), |_| call.sampling());
+            ask(&call, format!("SELECT {select} FROM ({values})")).await
         };
         let (encoding, is_date, is_wide, own_zone) = match field.class().clone() {
             Class::Date { wide } => (Encoding::Native, true, wide, None),

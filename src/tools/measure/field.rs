@@ -3,6 +3,7 @@
 use super::{
     allowance::outline,
     source::{ALIAS, ask, invalid, qualified},
+    subject::Subject,
 };
 use crate::{
     advice,
@@ -10,7 +11,6 @@ use crate::{
     catalogue::Column,
     error::Result,
     note::Note,
-    policy::TableSchema,
     sql::{
         Request,
         quote::literal,
@@ -58,7 +58,7 @@ impl Field {
     }
 
     /// For anything but a column, this asks ClickHouse for the type, which reads no rows.
-    pub(crate) async fn new(call: &Call, subject: &TableSchema, text: &str) -> Result<Self> {
+    pub(crate) async fn new(call: &Call, subject: Subject<'_>, text: &str) -> Result<Self> {
         let no_column = match subject.column(text) {
             Ok(column) => return Ok(Self::column(column)),
             Err(error) => error,
@@ -66,7 +66,7 @@ impl Field {
         let text = text.trim();
         let is_column = |name: &str| {
             let is_root = |rest: &str| rest.is_empty() || rest.starts_with('.');
-            subject.columns.iter().any(|it| it.name.strip_prefix(name).is_some_and(is_root))
+            subject.columns().iter().any(|it| it.name.strip_prefix(name).is_some_and(is_root))
         };
         let RowExpression { sql, form, repeats_rows } =
             match RowExpression::parse(text, ALIAS, is_column) {
@@ -111,7 +111,7 @@ impl Field {
     }
 
     /// As [`Self::new`], for a place where repeating rows would change every other figure.
-    pub(super) async fn single(call: &Call, subject: &TableSchema, text: &str) -> Result<Self> {
+    pub(super) async fn single(call: &Call, subject: Subject<'_>, text: &str) -> Result<Self> {
         let field = Self::new(call, subject, text).await?;
         match field.repeats_rows {
             false => Ok(field),
@@ -153,7 +153,7 @@ impl Field {
 }
 
 /// Asks ClickHouse, which reads no rows.
-pub(super) async fn type_of(call: &Call, subject: &TableSchema, sql: &str) -> Result<Type> {
+pub(super) async fn type_of(call: &Call, subject: Subject<'_>, sql: &str) -> Result<Type> {
     let question = format!("SELECT {sql} FROM {} LIMIT 0", outline(call, subject).await);
     let answer = match ask(call, question.clone()).await {
         Ok(answer) => answer,

@@ -2,18 +2,17 @@
 
 use serde_json::Value;
 
-use super::{field::Field, operand::Operand, source::invalid};
+use super::{field::Field, operand::Operand, source::invalid, subject::Subject};
 use crate::{
     call::Call,
     error::Result,
-    policy::TableSchema,
     sql::{params::Params, types::Class},
 };
 
 /// One condition for each filter. A time with no offset is in `timezone`, or else its column's zone.
 pub(crate) async fn conditions(
     call: &Call,
-    subject: &TableSchema,
+    subject: Subject<'_>,
     filters: &[Value],
     timezone: Option<&str>,
     params: &mut Params,
@@ -27,7 +26,7 @@ pub(crate) async fn conditions(
 
 async fn condition(
     call: &Call,
-    subject: &TableSchema,
+    subject: Subject<'_>,
     filter: &Value,
     timezone: Option<&str>,
     params: &mut Params,

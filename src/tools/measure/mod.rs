@@ -1,6 +1,6 @@
 //! The parts of a query that a tool writes from arguments: fields, metrics, filters and time.
 //!
-//! All SQL made here reads one table, named as [`current_rows`] names it.
+//! All SQL made here reads one [`Subject`], under the name [`ALIAS`].
 
 mod allowance;
 mod choice;
@@ -11,7 +11,9 @@ mod field;
 mod filters;
 mod metrics;
 mod operand;
+mod selection;
 mod source;
+mod subject;
 pub(crate) mod time_span;
 mod window;
 
@@ -23,6 +25,7 @@ pub(super) use self::{
     field::Field,
     filters::conditions,
     metrics::{Metric, Shape},
-    source::{ALIAS, PROBE_TIME, count_note, current_rows, invalid, of_timezone, probe},
+    source::{ALIAS, PROBE_TIME, count_note, invalid, of_timezone, probe},
+    subject::{Origin, Subject},
     window::{Window, span},
 };

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use crate::{
     actors::Fetched,
-    advice::{CurrentRows, Reading, Uses},
     call::{CacheUse, Call, QueryOptions},
     catalogue::engines::Merging,
     error::{Cause, Error, Kind, Result},
@@ -49,15 +48,6 @@ pub(super) fn qualified(column: &str) -> String {
 /// The table as it is stored, which is enough to learn what its values look like.
 pub(super) fn unmerged(subject: &TableSchema) -> String {
     format!("{} AS {ALIAS}", subject.table.quoted())
-}
-
-/// How a query with these parts reads the rows that count.
-pub(in crate::tools) async fn current_rows(
-    call: &Call,
-    subject: &TableSchema,
-    uses: &Uses<'_>,
-) -> Result<Reading> {
-    Ok(CurrentRows::of(call, subject).await?.reading(subject, ALIAS, uses))
 }
 
 /// Runs a query with a small answer, under the caller's scope and through their cache.

@@ -284,6 +284,8 @@ fn each_tool_shows_a_tenant_their_own_rows_and_no_figure_of_the_whole() {
     let grouped = json!({"table": "orders", "interval": "none", "group_by": ["kind"]});
     let grouped = call("aggregate", grouped);
     assert_eq!(grouped["rows"], json!([["anvil", 40_000]]));
+    let selected = json!({"query": "SELECT kind FROM orders", "interval": "none", "metrics": ["countIf(kind = 'anvil') / count()"]});
+    assert_eq!(call("aggregate", selected)["rows"], json!([[1]]));
     let change = json!({"table": "orders", "from": "2026-03-03", "to": "2026-03-04"});
     for reply in [near, grouped, call("explain_change", change)] {
         assert_eq!(reply["rows_read"], Value::Null);

@@ -165,6 +165,20 @@ fn a_line_says_who_read_what_and_by_which_query() {
 }
 
 #[test]
+fn a_select_that_is_a_tools_source_is_recorded_as_sent() {
+    let log = Log::new();
+    let scopes = json!({"open": {}, "tools": {"allowedTools": ["aggregate"]}});
+    let server = log.setup().scopes(scopes).http();
+    let sql = "SELECT id FROM events /* mine */";
+    for (key, outcome) in [("open", "ok"), ("tools", "forbidden")] {
+        server.client_with(key).call("aggregate", json!({"query": sql, "interval": "none"}));
+        assert_has(&log.last(), json!({"sql": sql, "tables": ["shop.events"], "outcome": outcome}));
+    }
+    let logged = server.wait_for_log("tool_call");
+    assert!(logged["query"].as_str().unwrap().contains("FROM events"), "{logged}");
+}
+
+#[test]
 fn every_refusal_has_a_line_without_its_secrets() {
     let log = Log::new();
     let scopes = log.folder.path().join("scopes.json");

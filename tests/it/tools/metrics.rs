@@ -66,15 +66,15 @@ fn named_metrics_are_filled_ranked_and_drawn() {
     let client = Setup::new().database(&TABLES).stdio();
     let filled = client.call("aggregate", json!({
         "table": "t", "chart": true, "filters": [{"column": "total", "op": "<", "value": 50}, {"column": "total", "op": ">", "value": 1}],
-        "metrics": ["sum(total) AS total", "sum(total) / 10 AS tens", "countIf(ok) / count() AS ok", "count() - uniq(u) AS again"],
+        "metrics": ["sum(total) AS total", "sum(total) / 2 AS half", "countIf(ok) / count() AS ok", "count() - uniq(u) AS again"],
     }));
-    assert_eq!(filled["columns"], json!(["bucket", "total", "tens", "ok", "again"]));
+    assert_eq!(filled["columns"], json!(["bucket", "total", "half", "ok", "again"]));
     assert_eq!(
         filled["rows"],
         json!([
-            ["2026-01-01", "30", 3, 0.5, 1],
+            ["2026-01-01", "30", 15, 0.5, 1],
             ["2026-01-02", "0", 0, null, 0],
-            ["2026-01-03", "49.99", 4.999, 0, 0]
+            ["2026-01-03", "49.99", 24.995, 0, 0]
         ])
     );
     assert_eq!(filled.image["mimeType"], "image/png");

@@ -15,5 +15,6 @@ mod long_calls;
 mod metrics;
 mod real_tables;
 mod results;
+mod select_source;
 mod tables;
 mod view;

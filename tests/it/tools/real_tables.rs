@@ -156,14 +156,17 @@ fn keys_paths_and_expressions_serve_anywhere_and_stay_in_their_place() {
             "SELECT 1",
             "sum(day) OVER ()",
         ] {
-            for more in [
-                json!({"group_by": [text]}),
-                json!({"metrics": [format!("uniq({text})")]}),
-                filter(text, "=", json!(1)),
-            ] {
+            for more in [json!({"group_by": [text]}), filter(text, "=", json!(1))] {
                 client
                     .call("aggregate", merged(base.clone(), more))
                     .says(refusal, "one expression");
+            }
+            // These two make a whole expression of aggregates.
+            if !["1) OR (1", "count, day"].contains(&text) {
+                let metric = json!({"metrics": [format!("uniq({text})")]});
+                client
+                    .call("aggregate", merged(base.clone(), metric))
+                    .says("invalid_argument", "one expression");
             }
         }
         let repeating =

@@ -74,11 +74,16 @@ impl Generator {
         )
     }
 
-    /// The arguments that `aggregate` and `explain_change` share, and the table that they name.
+    /// The arguments that `aggregate` and `explain_change` share, and the table that they read.
     fn measured(&mut self) -> (Value, [Source; 1]) {
         let name = self.table_name();
         let sources = [self.stored(&name)];
         let mut arguments = json!({"table": name});
+        if self.chance(25) {
+            let (sql, _) = self.term(&sources, None);
+            let query = format!("SELECT * FROM {} WHERE isNotNull({sql})", sources[0].sql);
+            arguments = json!({"query": self.with_definitions(query)});
+        }
         if self.chance(40) {
             arguments["filters"] = self.several(2, |this| this.filter(&sources)).into();
         }
@@ -109,7 +114,21 @@ impl Generator {
             return "count".into();
         }
         let (sql, kind) = self.term(sources, Some(Kind::Number));
-        format!("{}({})", self.pick(names), convert(sql, kind, Kind::Number))
+        let value = convert(sql, kind, Kind::Number);
+        let short = format!("{}({value})", self.pick(names));
+        if self.chance(55) {
+            return short;
+        }
+        let (sql, kind) = self.term(sources, None);
+        let test = format!("{} > 1", convert(format!("({sql})"), kind, Kind::Number));
+        match self.random.u8(..6) {
+            0 => format!("countIf({test}) / count() AS rate_{}", self.random.u16(..)),
+            1 => format!("{short} FILTER (WHERE {test})"),
+            2 => format!("round(100 * sumIf({value}, {test}) / sum({value}), 1)"),
+            3 => format!("count(DISTINCT {sql})"),
+            4 => format!("uniq({value}, {sql}) * 2"),
+            _ => format!("{short} / 100"),
+        }
     }
 
     fn aggregate_call(&mut self) -> Case {

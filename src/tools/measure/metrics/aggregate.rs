@@ -9,13 +9,12 @@ use crate::{
     call::Call,
     error::{Error, Result},
     note::Note,
-    policy::TableSchema,
     sql::{
         quote,
         tree::{self, Expr},
         types::{Class, Type, merge_function},
     },
-    tools::measure::{Field, field::type_of, invalid},
+    tools::measure::{Field, Subject, field::type_of, invalid},
 };
 
 /// How the names begin of ClickHouse's other functions that give 0 for no rows.
@@ -41,7 +40,7 @@ pub(super) struct Aggregate {
 impl Aggregate {
     pub(super) async fn new(
         call: &Call,
-        subject: &TableSchema,
+        subject: Subject<'_>,
         written: &tree::Call,
     ) -> Result<Self> {
         let Some(known) = KnownCall::of(written) else {
@@ -81,7 +80,7 @@ impl Aggregate {
     }
 
     /// Any other of ClickHouse's functions, which runs much as it was written.
-    async fn other(call: &Call, subject: &TableSchema, written: &tree::Call) -> Result<Self> {
+    async fn other(call: &Call, subject: Subject<'_>, written: &tree::Call) -> Result<Self> {
         let lower = written.name.to_ascii_lowercase();
         let begins = |starts: &[&str]| starts.iter().any(|start| lower.starts_with(start));
         let mut given: Vec<_> = written.arguments.iter().collect();
@@ -146,7 +145,7 @@ fn plain_name(lower: &str) -> &str {
     suffixes.iter().fold(lower, |name, suffix| name.strip_suffix(suffix).unwrap_or(name))
 }
 
-async fn field(call: &Call, subject: &TableSchema, expr: &Expr) -> Result<Field> {
+async fn field(call: &Call, subject: Subject<'_>, expr: &Expr) -> Result<Field> {
     let sql = match expr {
         _ if divides_decimal(expr, subject) => in_floats(expr).to_string(),
         // The error for an unknown column then has its name without quotes.
@@ -162,7 +161,7 @@ async fn field(call: &Call, subject: &TableSchema, expr: &Expr) -> Result<Field>
     Ok(field)
 }
 
-async fn condition(call: &Call, subject: &TableSchema, all: Vec<&Expr>) -> Result<Option<Field>> {
+async fn condition(call: &Call, subject: Subject<'_>, all: Vec<&Expr>) -> Result<Option<Field>> {
     match Expr::all_of(all.into_iter().cloned().collect()) {
         Some(expr) => field(call, subject, &expr).await.map(Some),
         None => Ok(None),

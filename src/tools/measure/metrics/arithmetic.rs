@@ -2,11 +2,11 @@
 
 use super::{aggregate::Aggregate, function::is_aggregate};
 use crate::{
-    policy::TableSchema,
     sql::{
         tree::{self, Expr, Operator, Query, visit::VisitMut},
         types::Class,
     },
+    tools::measure::Subject,
 };
 
 /// Each different call in a metric, and what was made of it.
@@ -133,10 +133,10 @@ fn division(expr: &mut Expr) -> Option<[&mut Expr; 2]> {
 }
 
 /// Whether an expression of a row has a division and a Decimal, which may then lose digits.
-pub(super) fn divides_decimal(expr: &Expr, subject: &TableSchema) -> bool {
+pub(super) fn divides_decimal(expr: &Expr, subject: Subject<'_>) -> bool {
     let is_decimal = |class: &Class| class.any(&|it| *it == Class::Decimal);
     let gives_decimal = |expr: &Expr| match expr {
-        Expr::Name(name) => subject.columns.iter().any(|column| {
+        Expr::Name(name) => subject.columns().iter().any(|column| {
             let is_named = column.name == name.0.join(".") || name.0.first() == Some(&column.name);
             is_named && is_decimal(column.class())
         }),

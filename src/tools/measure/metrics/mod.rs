@@ -23,11 +23,11 @@ use self::{
 use super::{
     field::{Field, type_of},
     source::ALIAS,
+    subject::Subject,
 };
 use crate::{
     call::Call,
     error::{Kind, Result},
-    policy::TableSchema,
     sql::{
         row_expression::{Form, RowExpression},
         tree::{Expr, parse},
@@ -71,7 +71,7 @@ impl Metric {
         self.sql == "count()"
     }
 
-    pub(crate) async fn new(call: &Call, subject: &TableSchema, text: &str) -> Result<Self> {
+    pub(crate) async fn new(call: &Call, subject: Subject<'_>, text: &str) -> Result<Self> {
         let item = reading::parse(text);
         let written = item.clone().and_then(|item| Written::of(item, text));
         let short = ShortForm::of(text);
@@ -123,7 +123,7 @@ impl Metric {
         sql: String,
         parts: Parts,
         all: &[&Aggregate],
-        subject: &TableSchema,
+        subject: Subject<'_>,
     ) -> Self {
         let fields = all.iter().flat_map(|it| it.arguments.iter().chain(&it.condition));
         let sums_column = |it: &&Aggregate| {
@@ -153,7 +153,7 @@ impl Metric {
 /// The SQL of an expression of aggregates, in a form that ClickHouse takes, and its class.
 async fn checked_sql(
     call: &Call,
-    subject: &TableSchema,
+    subject: Subject<'_>,
     expr: &Expr,
     aggregates: &Aggregates,
 ) -> Result<(String, Class)> {
@@ -170,7 +170,7 @@ async fn checked_sql(
 }
 
 /// A metric goes by its text, but a short form has one spelling.
-fn own_name(text: &str, expr: &Expr, short: Option<ShortForm>, subject: &TableSchema) -> String {
+fn own_name(text: &str, expr: &Expr, short: Option<ShortForm>, subject: Subject<'_>) -> String {
     let known = match expr {
         Expr::Call(call) if !call.is_distinct => KnownCall::of(call),
         _ => None,

@@ -87,7 +87,7 @@ impl Finder {
             Expr::Alias(..) => "only the whole of it may have a name".into(),
             Expr::Matcher(_) => "only count takes `*`".into(),
             Expr::Call(call)
-                if !self.is_in_aggregate && ["arrayJoin", "untuple"].contains(&&*call.name) =>
+                if call.name == "untuple" || call.name == "arrayJoin" && !self.is_in_aggregate =>
             {
                 format!("{} makes several values of it", call.name)
             }

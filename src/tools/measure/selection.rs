@@ -1,0 +1,125 @@
+//! The `query` argument: a caller's SELECT in the place of a table.
+
+use super::source::{ALIAS, invalid};
+use crate::{
+    advice::{self, Reading},
+    call::{Advice, CacheUse, Call, QueryOptions},
+    catalogue::Column,
+    error::{Kind, Result},
+    note::Note,
+    policy::TableSchema,
+    sql::{
+        Caps, Request,
+        tree::{Body, Expr, Query, Relation, Select, Tree, parse},
+    },
+    text::{NAME_CHARS, clip},
+    tools::framework::raw_sql,
+};
+
+/// Room for the names and types of a very wide result.
+const CAPS: Caps = Caps { rows: 1, bytes: 1 << 20 };
+
+pub(in crate::tools) struct Selection {
+    /// Printed from a tree, so it can stand in brackets.
+    sql: String,
+    pub(super) columns: Vec<Column>,
+    /// Whether it was changed to read only current rows.
+    is_corrected: bool,
+}
+
+impl Selection {
+    /// This reads no rows, but for those of any subquery that gives one value.
+    pub(super) async fn new(call: &Call, text: &str) -> Result<Self> {
+        raw_sql::check_query(call)?;
+        let request = Request::plain(text.into())?;
+        call.set_request(&request);
+        let is_select = request.checked()?.is_select();
+        let tree = request.tree();
+        let Some(written) = subquery(tree, text).filter(|_| is_select) else {
+            return Err(match is_select {
+                true => invalid(
+                    "`query` has a mistake, or syntax that this server does not know.",
+                    Note::from("Reword it")
+                        .then_pointer(&["run_query"], ", or try it by itself with run_query")
+                        .then("."),
+                ),
+                false => invalid("`query` is not a SELECT.", "Give a SELECT, or use `table`."),
+            });
+        };
+        // A caller who sets `final` has made their own choice of rows.
+        let corrected = match tree.setting_names().iter().any(|name| name == "final") {
+            true => None,
+            false => Box::pin(advice::on_current_rows(call, &request)).await,
+        };
+        // A correction may need more than the caller's scope or grants allow. Notes then say so.
+        if let Some(sql) = corrected.and_then(|sql| subquery(&parse(&sql), &sql)) {
+            match columns(call, &sql, Advice::None).await {
+                Ok(columns) => return Ok(Self { sql, columns, is_corrected: true }),
+                Err(error) if matches!(error.kind, Kind::Timeout | Kind::Unavailable) => {
+                    return Err(error);
+                }
+                Err(_) => {}
+            }
+        }
+        let columns = columns(call, &written, Advice::Hints).await?;
+        Ok(Self { sql: written, columns, is_corrected: false })
+    }
+
+    pub(super) fn column(&self, name: &str) -> Result<&Column> {
+        self.columns.iter().find(|column| column.name == name).ok_or_else(|| {
+            Kind::NotFound
+                .because(format!("`query` gives no column `{}`.", clip(name, NAME_CHARS)))
+                .hint(TableSchema::suggest_columns(name, &self.columns))
+        })
+    }
+
+    /// What follows FROM.
+    pub(super) fn relation(&self) -> String {
+        format!("({}) AS {ALIAS}", self.sql)
+    }
+
+    pub(super) fn reading(&self) -> Reading {
+        let note = "`query` was changed to read only current rows, with FINAL and without deleted ones. To read the rows as stored, end it with SETTINGS final = 0.";
+        let notes = Vec::from_iter(self.is_corrected.then(|| note.into()));
+        Reading { from: self.relation(), conditions: Vec::new(), notes }
+    }
+}
+
+async fn columns(call: &Call, sql: &str, advice: Advice) -> Result<Vec<Column>> {
+    let request = Request::plain(format!("SELECT * FROM ({sql}) AS {ALIAS} LIMIT 0"))?;
+    let options = QueryOptions::plain(CAPS).cache(CacheUse::Reuse).advice(advice);
+    let rows = call.fetch(request, options).await?.rows;
+    Ok(rows.columns.iter().zip(&rows.types).map(|(name, it)| Column::derived(name, it)).collect())
+}
+
+/// The statement as SQL that means the same inside brackets. `None` if it cannot be printed.
+fn subquery(tree: &Tree, written: &str) -> Option<String> {
+    let mut query = tree.select_query()?.clone();
+    // In a subquery, the settings at the end of a UNION would hold only for its last arm.
+    let closing = tree.closing_settings();
+    if !tree.settings.is_empty() || !closing.is_empty() && !query.rest.is_empty() {
+        let all = Select::of(vec![Expr::star(Vec::new())], Relation::Subquery(query.into()).into());
+        query = Query::from(Select { settings: closing.to_vec(), ..all });
+    }
+    Tree { body: Body::Query(query), settings: Vec::new(), unknown: tree.unknown }
+        .print_like(written)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_of_a_statement_reaches_past_its_brackets() {
+        let printed = |sql| subquery(&parse(sql), sql);
+        assert_eq!(printed("SELECT a FROM t -- )").unwrap(), "SELECT a FROM t");
+        assert_eq!(printed("SELECT a FROM t FORMAT JSON;").unwrap(), "SELECT a FROM t");
+        assert_eq!(
+            printed("SELECT 1 UNION ALL SELECT 2 SETTINGS s = 1").unwrap(),
+            "SELECT * FROM (SELECT 1 UNION ALL SELECT 2 SETTINGS s = 1) SETTINGS s = 1"
+        );
+        for sql in ["SELECT 1) AS a, (SELECT 2", "SELECT 1; SELECT 2", "EXPLAIN SELECT 1"] {
+            assert_eq!(printed(sql), None, "{sql}");
+        }
+    }
+}
