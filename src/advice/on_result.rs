@@ -13,9 +13,10 @@ pub(crate) async fn on_result(call: &Call, request: &Request, rows: &mut RowSet,
     let offers_fix = advice == Advice::Fixes;
     unmerged::check(call, request, offers_fix, &mut findings).await;
     traps::check(call, request, rows, offers_fix, &mut findings).await;
+    let traps = findings.found.len();
     empty::check(call, request, rows, &mut findings).await;
     if offers_fix && findings.found.iter().any(|finding| !finding.edits.is_empty()) {
-        rows.fix = Box::pin(fix::of_findings(call, request, rows, &mut findings)).await;
+        rows.fix = Box::pin(fix::of_findings(call, request, rows, &mut findings, traps)).await;
     } else {
         findings.found.retain(|finding| !finding.needs_proof);
     }

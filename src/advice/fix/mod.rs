@@ -32,12 +32,14 @@ enum Outcome {
     Broken,
 }
 
-/// Leaves in `findings` only those that still need saying.
+/// Leaves in `findings` only those that still need saying. The first `traps` of them are about the
+/// SQL, and the rest about the values that it looks for.
 pub(super) async fn of_findings(
     call: &Call,
     request: &Request,
     rows: &RowSet,
     findings: &mut Findings,
+    traps: usize,
 ) -> Option<Box<Fix>> {
     let call = &call.with_time_limit(PATIENCE).bounded(MAX_OWN_ROWS);
     let found = std::mem::take(&mut findings.found);
@@ -52,14 +54,20 @@ pub(super) async fn of_findings(
         chosen = trials.that_work_alone(chosen).await;
         outcome = trials.run(&chosen).await;
     }
+    let changes_nothing = |outcome: &Outcome| matches!(outcome, Outcome::Rows(sql, fixed) if same_rows((sql, fixed), (request, rows)));
     let mut harmless = Vec::new();
+    // Two corrections of one comparison can undo each other, as in `lower(city) = 'århus'`.
+    if changes_nothing(&outcome) && chosen.first().is_some_and(|at| *at < traps) {
+        harmless.extend(chosen.extract_if(.., |at| *at >= traps));
+        outcome = trials.run(&chosen).await;
+    }
     let fixed_rows = match outcome {
-        Outcome::Rows(sql, fixed) if same_rows((&sql, &fixed), (request, rows)) => {
-            harmless = std::mem::take(&mut chosen);
+        _ if changes_nothing(&outcome) => {
+            harmless.append(&mut chosen);
             None
         }
         Outcome::Rows(sql, fixed) => {
-            harmless = trials.take_needless(&mut chosen, (&sql, &fixed)).await;
+            harmless.extend(trials.take_needless(&mut chosen, (&sql, &fixed)).await);
             Some(fixed)
         }
         Outcome::Untried(error) => {

@@ -16,7 +16,7 @@ const STEP_BY_TOOL: [(&str, &str); 7] = [
     ("explain_query", "Check heavy SQL with explain_query."),
 ];
 const PREFER_DEFINED: &str = "Where a tool is named for a metric or a report, it holds the agreed definition: prefer it to a query of your own.";
-const USE_SQL: &str = "Results are capped, so aggregate in SQL rather than fetching rows. ";
+const USE_SQL: &str = "Results are capped, so aggregate in SQL rather than fetching rows. A `fix` is your query corrected: prefer its rows, or run its SQL. ";
 const CLOSING: &str = "Always read `notes` and `truncated`; an error's `hint` is the next step. Decimals and integers past 2^53 arrive as exact strings.";
 
 /// `None` stands for a caller with every tool.
