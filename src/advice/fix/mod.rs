@@ -9,7 +9,7 @@ mod same_rows;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 pub(super) use self::edit::{Edit, corrected};
-use self::same_rows::{Given, same_rows};
+use self::same_rows::same_rows;
 use super::findings::{Finding, Findings, may_pass};
 use crate::{
     call::{Call, MAX_OWN_ROWS},
@@ -51,7 +51,7 @@ pub(super) async fn of_findings(
     }
     let mut outcome = trials.run(&chosen).await;
     if matches!(outcome, Outcome::Broken) {
-        chosen = trials.that_work_alone(chosen).await;
+        chosen = trials.that_work_alone(&chosen).await;
         outcome = trials.run(&chosen).await;
     }
     let changes_nothing = |outcome: &Outcome| matches!(outcome, Outcome::Rows(sql, fixed) if same_rows((sql, fixed), (request, rows)));
@@ -67,8 +67,9 @@ pub(super) async fn of_findings(
             None
         }
         Outcome::Rows(sql, fixed) => {
-            harmless.extend(trials.take_needless(&mut chosen, (&sql, &fixed)).await);
-            Some(fixed)
+            // Those that stay chosen are due all the same.
+            harmless.extend(&chosen);
+            Some(trials.drop_needless(&mut chosen, (sql, fixed)).await)
         }
         Outcome::Untried(error) => {
             for finding in chosen.extract_if(.., |at| found[*at].needs_proof).map(|at| &found[at]) {
@@ -133,30 +134,41 @@ impl Trials<'_> {
         outcome
     }
 
-    async fn that_work_alone(&mut self, chosen: Vec<usize>) -> Vec<usize> {
+    /// The findings of one rule stand or fall together, so that no twin of a trap is left in a fix.
+    fn by_rule(&self, chosen: &[usize]) -> Vec<Vec<usize>> {
+        let rule = |at: &usize| self.found[*at].rule;
+        let groups = chosen.chunk_by(|one, other| rule(one).is_some() && rule(one) == rule(other));
+        groups.map(Vec::from).collect()
+    }
+
+    async fn that_work_alone(&mut self, chosen: &[usize]) -> Vec<usize> {
         let mut working = Vec::new();
-        for at in chosen {
-            if !matches!(self.run(&[at]).await, Outcome::Broken) {
-                working.push(at);
+        for group in self.by_rule(chosen) {
+            if !matches!(self.run(&group).await, Outcome::Broken) {
+                working.extend(group);
             }
         }
         working
     }
 
-    /// Takes out of `chosen` each finding without which the rows are still `fixed`. The last go
-    /// first, so that of two with the same edit, the earlier keeps its note.
-    async fn take_needless(&mut self, chosen: &mut Vec<usize>, fixed: Given<'_>) -> Vec<usize> {
-        let mut needless = Vec::new();
-        for at in chosen.clone().into_iter().rev().take(MAX_RUNS) {
-            let others: Vec<_> = chosen.iter().copied().filter(|other| *other != at).collect();
-            if let Outcome::Rows(sql, rows) = self.run(&others).await
-                && same_rows((&sql, &rows), fixed)
+    /// Takes out of `chosen` each rule without which the rows are still `fixed`, and gives the
+    /// rows of what is left. The last go first, since an earlier note is the more particular.
+    async fn drop_needless(
+        &mut self,
+        chosen: &mut Vec<usize>,
+        (sql, fixed): (Arc<Request>, Arc<RowSet>),
+    ) -> Arc<RowSet> {
+        let mut last = fixed.clone();
+        for group in self.by_rule(chosen).into_iter().rev() {
+            let others: Vec<_> = chosen.iter().copied().filter(|at| !group.contains(at)).collect();
+            if let Outcome::Rows(other_sql, rows) = self.run(&others).await
+                && same_rows((&other_sql, &rows), (&sql, &fixed))
             {
                 *chosen = others;
-                needless.push(at);
+                last = rows;
             }
         }
-        needless
+        last
     }
 }
 

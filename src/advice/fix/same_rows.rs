@@ -11,7 +11,7 @@ use crate::{
 const FLOAT_DIGITS: usize = 10;
 
 /// A result, with the statement that gave it.
-pub(super) type Given<'a> = (&'a Request, &'a RowSet);
+type Given<'a> = (&'a Request, &'a RowSet);
 
 /// Rows that tie in an ORDER BY come in any order. So order counts only if just one of the
 /// statements orders all of its rows.

@@ -47,7 +47,7 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
         }
     };
     let note = format!(
-        "`{}` adds up in 64 bits, and its total has wrapped round. Give it toInt128({}).",
+        "`{}` adds up in 64 bits, and a larger total is wrapped round with no error. Give it toInt128({}).",
         call.quoted(),
         value.quoted()
     );
