@@ -1,4 +1,4 @@
-//! Per-column statistics, from one bounded read.
+//! Per-column statistics, from a bounded sample of the rows.
 
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -8,6 +8,7 @@ use crate::{
     advice::ROWS_BENEATH_VIEW,
     call::{Call, MAX_OWN_ROWS},
     catalogue::Column,
+    clickhouse::client::failure::code,
     error::Result,
     output::cut_cell,
     policy::VisibleTable,
@@ -18,6 +19,8 @@ const MAX_ROWS: usize = 100_000;
 /// A wide table gets fewer rows, so that the work stays about the same.
 const MAX_CELLS: usize = 3_000_000;
 const MAX_COLUMNS: usize = 500;
+/// Each column's values take several megabytes, so one query has only so many.
+const COLUMNS_AT_ONCE: usize = 12;
 const MAX_KEYS: usize = 30;
 const VALUE_BYTES: usize = 80;
 /// Values are cut only once they have arrived.
@@ -92,16 +95,21 @@ pub(super) async fn measure(
 
 /// Also gives the number of rows.
 async fn measure_in(call: &Call, columns: &[&Column], from: Selection) -> Result<(u64, Measured)> {
-    let list: Vec<_> = columns.iter().filter_map(|column| figures(column)).collect();
-    let sql = format!("SELECT count(), {} FROM ({})", list.join(", "), from.sql);
-    let cells: Vec<Cell> = call.one_row(sql, REPLY_BYTES).await?;
-    let rows: u64 = cells.first().and_then(|cell| cell.get().parse().ok()).unwrap_or_default();
-    let sample_rows = (!matches!(from.coverage, Coverage::Whole)).then_some(rows);
-    let each = columns.iter().zip(cells.get(1..).unwrap_or_default().chunks_exact(FIGURES));
-    let profiles = each.filter_map(|(column, figures)| {
-        let read = if column.class().is_scalar() { read_values } else { read_keys };
-        Some((column.name.clone(), read(figures, rows, sample_rows)?))
-    });
+    let mut pending: Vec<_> = columns.chunks(COLUMNS_AT_ONCE).collect();
+    let (mut rows, mut profiles) = (0, Vec::new());
+    while let Some(some) = pending.pop() {
+        match profiles_of(call, some, &from).await {
+            Ok((count, more)) => {
+                rows = count;
+                profiles.extend(more);
+            }
+            // Long values take more.
+            Err(error) if error.code == Some(code::MEMORY_LIMIT_EXCEEDED) && some.len() > 1 => {
+                pending.extend(some.chunks(some.len().div_ceil(3)));
+            }
+            Err(error) => return Err(error),
+        }
+    }
     let note = match from.coverage {
         Coverage::Whole => format!("The profile covers all {rows} rows."),
         Coverage::Spread => format!(
@@ -114,7 +122,26 @@ async fn measure_in(call: &Call, columns: &[&Column], from: Selection) -> Result
             "The profile is from a sample: {rows} of the first {read} rows read, which may not be typical of the rest. {OF_SAMPLE}"
         ),
     };
-    Ok((rows, Measured { profiles: profiles.collect(), note }))
+    Ok((rows, Measured { profiles, note }))
+}
+
+/// With the number of rows. ClickHouse reads none of the other columns that `from` names.
+async fn profiles_of(
+    call: &Call,
+    columns: &[&Column],
+    from: &Selection,
+) -> Result<(u64, Vec<(String, TableProfile)>)> {
+    let list: Vec<_> = columns.iter().filter_map(|column| figures(column)).collect();
+    let sql = format!("SELECT count(), {} FROM ({})", list.join(", "), from.sql);
+    let cells: Vec<Cell> = call.one_row(sql, REPLY_BYTES).await?;
+    let rows: u64 = cells.first().and_then(|cell| cell.get().parse().ok()).unwrap_or_default();
+    let sample_rows = (!matches!(from.coverage, Coverage::Whole)).then_some(rows);
+    let each = columns.iter().zip(cells.get(1..).unwrap_or_default().chunks_exact(FIGURES));
+    let profiles = each.filter_map(|(column, figures)| {
+        let read = if column.class().is_scalar() { read_values } else { read_keys };
+        Some((column.name.clone(), read(figures, rows, sample_rows)?))
+    });
+    Ok((rows, profiles.collect()))
 }
 
 /// The cells that [`figures`] selects for a column: counts, a range, common things and their counts.

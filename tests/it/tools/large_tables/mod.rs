@@ -113,3 +113,19 @@ fn a_better_baseline_is_suggested_only_where_the_table_has_rows() {
     assert!(short.contains("times of day") && !short.contains("baseline_from"), "{short}");
     assert!(!notes("nine", "10m").contains("times of day"));
 }
+
+#[test]
+fn a_table_too_wide_for_one_query_is_profiled_in_several() {
+    let columns: Vec<_> = (1..=150).map(|at| format!("number * {at} AS c{at}")).collect();
+    let database = CLICKHOUSE.database_with(&format!(
+        "CREATE TABLE t ENGINE = MergeTree ORDER BY () AS SELECT {} FROM numbers(17000)",
+        columns.join(", ")
+    ));
+    let client =
+        Setup::new().database(&database).env("CLICKHOUSE_MCP_MAX_RESULT_BYTES", 200_000).stdio();
+    let reply = client.call("describe_table", json!({"table": "t", "profile": true}));
+    reply.says("ok", "covers all 17000 rows");
+    let greatest: Vec<_> =
+        reply.each("columns", "profile").iter().map(|it| it["max"].clone()).collect();
+    assert_eq!(greatest, (1..=150).map(|at| json!(16_999 * at)).collect::<Vec<_>>());
+}
