@@ -196,12 +196,8 @@ impl<'a> Execution<'a> {
                     attempt.delivery = Delivery::Whole
                 }
                 Ok(Reading::Ambiguous) => return Err(Failure::Answered(unreadable())),
-                // The id stays the same, so ClickHouse would refuse to run the two at once.
                 Ok(Reading::Inexact(transcoder)) => {
-                    if let Some(reply) = self.reply.as_mut().filter(|_| !attempt.account.can_kill) {
-                        reply.discard().await;
-                    }
-                    Box::pin(self.stop()).await;
+                    Box::pin(self.end_run(&attempt)).await.map_err(Failure::Answered)?;
                     attempt.transcoder = Some(transcoder);
                 }
                 // The account's profile may have changed since we learned it.
@@ -363,6 +359,22 @@ impl<'a> Execution<'a> {
                 self.reply = None;
             }
         }
+    }
+
+    /// Ends the query before it is sent again under the same id. Unlike [`Self::stop`], this never
+    /// gives up on a KILL, which could then arrive late and end the second run.
+    async fn end_run(&mut self, Attempt { replica, account, .. }: &Attempt) -> Result<()> {
+        while let Some(reply) = &mut self.reply
+            && timeout(GRACE, reply.discard()).await.is_err()
+        {
+            if account.can_kill {
+                let target = Target::Id(reply.query_id.as_deref().unwrap_or(self.run.id));
+                self.client.kill(replica, account, target).await.map_err(Failure::into_error)?;
+            }
+        }
+        self.stage = Stage::Idle;
+        self.reply = None;
+        Ok(())
     }
 
     /// Returns once ClickHouse has ended the query, or after two seconds.
