@@ -155,7 +155,6 @@ impl Error {
         Self { hint: Some(Box::new(hint.into())), ..self }
     }
 
-    #[allow(dead_code)] // TODO(values): remove with the first use.
     pub(crate) fn with_fix(self, sql: String) -> Self {
         Self { fix: Some(sql.into()), ..self }
     }

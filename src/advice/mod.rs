@@ -1,25 +1,23 @@
 //! What to tell a model beyond the rows or the error. Advice never fails a call.
 
 mod current_rows;
-mod dialects;
 mod empty;
-mod error_codes;
+mod errors;
 mod findings;
 mod first_rows;
 mod fix;
 mod mentions;
 mod on_result;
-mod recover;
 mod shortcuts;
 mod traps;
 mod unmerged;
 
 pub(super) use self::{
     current_rows::{CurrentRows, Reading, Uses},
+    errors::{keys_to_filter_on, next_step, with_correction},
     first_rows::{FirstRows, ROWS_BENEATH_VIEW, is_large},
     mentions::all_tables,
     on_result::on_result,
-    recover::{keys_to_filter_on, next_step},
     shortcuts::shortcuts,
     unmerged::{on_current_rows, unmerged_rows, unmerged_view},
 };

@@ -82,11 +82,10 @@ impl Call {
             let mut rows = match result {
                 Ok(rows) => rows,
                 Err(error) if options.advice == Advice::None => return Err(error),
-                Err(error) => {
-                    let mut error = Box::pin(advice::next_step(&call, &request, error)).await;
-                    error.fix.take_if(|_| options.advice != Advice::Fixes);
-                    return Err(error);
+                Err(error) if options.advice == Advice::Fixes => {
+                    return Err(Box::pin(advice::with_correction(&call, &request, error)).await);
                 }
+                Err(error) => return Err(Box::pin(advice::next_step(&call, &request, error)).await),
             };
             if matches!(options.advice, Advice::NotesAndHints | Advice::Fixes) {
                 Box::pin(advice::on_result(&call, &request, &mut rows, options.advice)).await;

@@ -13,7 +13,7 @@ pub(crate) fn name(name: &str) -> String {
 }
 
 /// Whether `name` is ASCII letters, digits and underscores, and does not start with a digit.
-pub(super) fn is_plain_word(name: &str) -> bool {
+pub(crate) fn is_plain_word(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

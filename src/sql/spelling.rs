@@ -1,6 +1,14 @@
 //! How a statement is spelt, for the hints on SQL that has no whole tree.
 
-use super::{rules::calls::function_calls, tokens::Tokens, vocabulary::is_keyword};
+use std::collections::HashSet;
+
+use super::{
+    lexer::{Lexer, TokenKind},
+    quote::unquote,
+    rules::calls::function_calls,
+    tokens::Tokens,
+    vocabulary::is_keyword,
+};
 
 /// A statement's words and symbols, outside its strings and comments.
 pub(crate) struct Spelling<'a>(Tokens<'a>);
@@ -9,6 +17,12 @@ impl<'a> Spelling<'a> {
     /// `None` if its quotes or brackets do not match.
     pub(crate) fn of(sql: &'a str) -> Option<Self> {
         Tokens::within_limit(sql).ok().map(Self)
+    }
+
+    /// The names that `sql` has in double quotes, even if it is malformed.
+    pub(crate) fn double_quoted_names(sql: &str) -> HashSet<String> {
+        let quoted = Lexer::new(sql).filter(|it| it.kind == TokenKind::QuotedName);
+        quoted.filter(|it| it.text.starts_with('"')).map(|it| unquote(&it).into()).collect()
     }
 
     /// Each name that is used as a function, in the order written.

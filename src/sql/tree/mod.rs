@@ -22,7 +22,7 @@ use super::types::{Type, TypeArgument};
 pub(super) use self::parse::parse_tokens;
 pub(crate) use self::{
     expr::*,
-    parse::{MAX_DEPTH, parse},
+    parse::{MAX_DEPTH, ORDERINGS, parse, parse_foreign},
     query::*,
     references::Reference,
 };

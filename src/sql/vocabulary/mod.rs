@@ -84,6 +84,23 @@ pub(crate) fn is_function(name: &str) -> bool {
     FUNCTIONS.is_aggregate(name).is_some() || is_aggregate(name)
 }
 
+/// The one function, with any combinators, whose name differs from `name` only in case.
+pub(crate) fn function_in_any_case(name: &str) -> Option<String> {
+    let mut stem = Some(name).filter(|name| name.len() <= MAX_NAME_BYTES && name.is_ascii())?;
+    let mut suffixes = String::new();
+    loop {
+        let mut alike = FUNCTIONS.exact.keys().filter(|it| it.eq_ignore_ascii_case(stem));
+        if let Some(found) = alike.next() {
+            let found = format!("{found}{suffixes}");
+            return (alike.next().is_none() && is_function(&found)).then_some(found);
+        }
+        let lower = stem.to_ascii_lowercase();
+        let suffix = COMBINATORS.iter().find(|it| lower.ends_with(&it.to_ascii_lowercase()))?;
+        stem = &stem[..stem.len() - suffix.len()];
+        suffixes.insert_str(0, suffix);
+    }
+}
+
 /// Whether `name` before a bracket is built in.
 pub(crate) fn is_callable(name: &str) -> bool {
     is_function(name) || name == "untuple" || listed(SYNTAX_FUNCTIONS, name)

@@ -10,7 +10,7 @@ const ROW: &str = "(SELECT 'a,b,c' AS s, toDateTime('2026-03-04 05:06:07') AS t,
 fn each_translation_runs_and_gives_what_the_other_dialect_would() {
     let client = setup().stdio();
     let select = |expression: &str| client.query(&format!("SELECT {expression} FROM {ROW}"));
-    let lines = include_str!("../../../src/advice/translations.txt").lines();
+    let lines = include_str!("../../../src/advice/errors/translations.txt").lines();
     let mut untried: Vec<_> = lines.map(|line| line.split_once(" | ").unwrap()).collect();
     let mut faults = Vec::new();
     for line in include_str!("../../data/dialects.txt").lines() {

@@ -1,5 +1,6 @@
 //! What the server adds to an answer or an error to guide the caller.
 
+mod corrections;
 mod empty_results;
 mod fixes;
 mod hints;

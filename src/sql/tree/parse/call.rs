@@ -54,7 +54,13 @@ impl Parser<'_> {
                 () if listed(&["overlay", "overlayUTF8"], &call.name) => {
                     this.separated(&["PLACING", "FROM", "FOR"])
                 }
-                () => this.lambda_and_arguments(),
+                () => {
+                    let mut arguments = this.lambda_and_arguments()?;
+                    if this.take_foreign("ORDER BY") {
+                        arguments.push(this.ordering()?);
+                    }
+                    Some(arguments)
+                }
             }
         })?;
         call.arguments = arguments.unwrap_or(vec![Expr::Unknown]);
@@ -62,6 +68,10 @@ impl Parser<'_> {
     }
 
     fn call_suffixes(&mut self, call: &mut Call) -> Option<()> {
+        if self.take_foreign("WITHIN GROUP ( ORDER BY") {
+            call.arguments.push(self.ordering()?);
+            self.expect(")")?;
+        }
         if self.take("FILTER ( WHERE") {
             call.filter = Some(self.aliased()?);
             self.expect(")")?;

@@ -29,7 +29,9 @@ impl Parser<'_> {
             if let Some(is_left) = self.choose(&array_joins) {
                 items.push(FromItem::ArrayJoin { is_left, arrays: self.aliased_list()? });
             } else if self.take(",") {
-                items.push(self.source(precedes_select)?.into());
+                let is_lateral = self.opens_query(self.at + 1) && self.take_foreign("LATERAL");
+                let join = Join { is_lateral, ..Join::default() };
+                items.push(FromItem::Source(join, self.source(precedes_select)?));
             } else if let Some(mut join) = self.attempt(Self::join_words) {
                 let source = self.source(precedes_select)?;
                 self.join_condition(&mut join)?;
@@ -91,6 +93,9 @@ impl Parser<'_> {
             source.columns = self.bracketed(Self::identifiers)?;
         }
         source.is_final = self.take("FINAL");
+        if self.reads_foreign && source.is_final && source.alias.is_none() {
+            source.alias = self.alias(true)?;
+        }
         if self.take("SAMPLE") {
             let size = self.ratio()?;
             source.sample = Some(Sample { size, offset: self.after("OFFSET", Self::ratio)? });

@@ -5,6 +5,7 @@
 
 mod call;
 mod data_type;
+mod foreign;
 mod from;
 mod matcher;
 mod operand;
@@ -15,6 +16,7 @@ mod select;
 mod statement;
 mod words;
 
+pub(crate) use self::foreign::{ORDERINGS, parse_foreign};
 use super::*;
 use crate::sql::{
     lexer::TokenKind,
@@ -58,6 +60,8 @@ struct Parser<'t> {
     is_too_complex: bool,
     /// The token at the first part that was passed over.
     skipped: Option<usize>,
+    /// Whether it takes the syntax in [`foreign`] too.
+    reads_foreign: bool,
 }
 
 impl<'t> Parser<'t> {
@@ -72,6 +76,7 @@ impl<'t> Parser<'t> {
             copy_allowance: MAX_SQL_BYTES,
             is_too_complex: false,
             skipped: None,
+            reads_foreign: false,
         }
     }
 

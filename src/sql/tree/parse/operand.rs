@@ -34,6 +34,8 @@ impl Parser<'_> {
     fn word(&mut self) -> Option<Expr> {
         if self.take("NOT") {
             return Some(Expr::Not(self.binding(Binding::Test)?.into()));
+        } else if self.is("ARRAY [") && self.take_foreign("ARRAY") {
+            return self.array();
         } else if let Some(expr) = self.attempt(Self::keyword_operand) {
             return Some(expr);
         }

@@ -1,13 +1,18 @@
-//! Adds the next step to an error from ClickHouse.
+//! Adds the next step to an error from ClickHouse, and the corrected statement if there is just one.
+
+mod correction;
+mod dialects;
+mod error_codes;
+mod fault;
+mod mend;
+mod tables;
 
 use std::time::Duration;
 
 use tokio::time::timeout;
 
-use super::{
-    dialects, error_codes,
-    mentions::{Mentions, PATIENCE},
-};
+pub(crate) use self::correction::with_correction;
+use super::mentions::{Mentions, PATIENCE};
 use crate::{
     call::Call,
     catalogue::TTL,
@@ -25,7 +30,7 @@ const MAX_TABLES: usize = 8;
 const OVERTIME: Duration = Duration::from_millis(150);
 
 pub(crate) async fn next_step(call: &Call, request: &Request, error: Error) -> Error {
-    if let Some(hint) = dialects::hint(&request.sql, &error) {
+    if let Some(hint) = dialects::hint(request, &error) {
         return without_guess(error).hint(hint);
     } else if error.hint.is_some() {
         return error;

@@ -3,7 +3,11 @@
 use crate::{
     clickhouse::code,
     error::{Cause, Error, Kind},
-    sql::{Spelling, vocabulary},
+    sql::{
+        Request, Spelling,
+        tree::{Expr, visit::Visit},
+        vocabulary,
+    },
     text::{NAME_CHARS, clip, find_word},
 };
 
@@ -22,22 +26,27 @@ const SYNTAX: [(&[&str], &str); 9] = [
     (&["~"], "For a regular expression, write `match(s, '^a.b')`."),
     (&["RLIKE"], "For a regular expression, write `match(s, '^a.b')`."),
     (&["->", ">"], "For ->>, write `JSONExtractString(j, 'a', 'b')`."),
-    (&["LATERAL"], "There is no LATERAL. Unroll an array with `arrayJoin(xs)` or ARRAY JOIN."),
+    (
+        &["LATERAL"],
+        "For LATERAL, join a subquery on its GROUP BY, or unroll an array with `arrayJoin(xs)`.",
+    ),
     (&["WITHIN", "GROUP"], "There is no WITHIN GROUP. Sort with `arraySort(groupArray(x))`."),
     (&["PIVOT", "("], "There is no PIVOT. Give each column a condition: `sumIf(x, y = 4)`."),
     (&["ARRAY", "["], "An array needs no keyword: `[x, y]`."),
 ];
 
-pub(super) fn hint(sql: &str, error: &Error) -> Option<String> {
-    let spelling = Spelling::of(sql)?;
-    let is_syntax = error.code == Some(code::SYNTAX_ERROR);
+pub(super) fn hint(request: &Request, error: &Error) -> Option<String> {
+    let spelling = Spelling::of(&request.sql)?;
+    let has_bare_unit = error.code == Some(code::UNKNOWN_IDENTIFIER) && has_bare_unit(request);
+    let is_syntax = error.code == Some(code::SYNTAX_ERROR)
+        || error.kind == Kind::NotReadOnly && spelling.has(&[",", "LATERAL", "("]);
     let mut sentences = Vec::from_iter(is_syntax.then(|| syntax(&spelling)).flatten());
     let mut seen = Vec::new();
     for name in spelling.called_names().take(MOST_CALLS) {
         let Some((synonyms, translation)) = translation(&name) else { continue };
         if seen.len() < MOST_TRANSLATED
             && !seen.contains(&translation)
-            && is_at_fault(&name, synonyms, error)
+            && (is_at_fault(&name, synonyms, error) || has_bare_unit && takes_unit(&name))
         {
             seen.push(translation);
             sentences.push(format!("For {name}(), write `{translation}`."));
@@ -63,20 +72,51 @@ fn is_at_fault(name: &str, synonyms: &str, error: &Error) -> bool {
     let cause = said.split("in scope").next().unwrap_or_default();
     let is_named = error.code != Some(code::SYNTAX_ERROR)
         && synonyms.split(' ').any(|name| find_word(cause, &name.replace('_', "")).is_some());
-    // BigQuery writes the unit last and bare, which ClickHouse takes for a column.
-    let takes_unit = ["trunc", "diff"].iter().any(|end| name.to_ascii_lowercase().ends_with(end));
-    let is_unit = |unit: &&str| find_word(cause, unit).is_some();
-    let has_bare_unit =
-        takes_unit && error.code == Some(code::UNKNOWN_IDENTIFIER) && UNITS.iter().any(is_unit);
-    is_named || has_bare_unit || !vocabulary::is_function(name)
+    is_named || !vocabulary::is_function(name)
+}
+
+fn takes_unit(function: &str) -> bool {
+    ["trunc", "diff"].iter().any(|end| function.to_ascii_lowercase().ends_with(end))
+}
+
+/// BigQuery writes the unit last and bare, which ClickHouse takes for a column.
+fn has_bare_unit(request: &Request) -> bool {
+    struct Search(bool);
+    impl Visit for Search {
+        fn expr(&mut self, expr: &Expr) {
+            if let Expr::Call(call) = expr
+                && let [first, .., Expr::Name(last)] = call.arguments.as_slice()
+                && !matches!(first, Expr::Text(_))
+            {
+                self.0 |= takes_unit(&call.name) && vocabulary::listed(&UNITS, last.last());
+            }
+            self.walk_expr(expr);
+        }
+    }
+    let mut search = Search(false);
+    search.tree(request.tree());
+    search.0
 }
 
 const UNITS: [&str; 8] = ["second", "minute", "hour", "day", "week", "month", "quarter", "year"];
 
+/// What is wrong with the way that `sql` is written, of the things that printing its tree mends.
+pub(super) fn respellings(sql: &str) -> Vec<String> {
+    let Some(spelling) = Spelling::of(sql) else {
+        return vec!["A name with letters outside ASCII goes in `backticks`.".into()];
+    };
+    let mended = SYNTAX.iter().filter(|(run, _)| ["AT", "ARRAY"].contains(&run[0]));
+    let found = mended.filter(|(run, _)| spelling.has(run)).map(|(_, hint)| (*hint).to_owned());
+    alias_after_final(&spelling).into_iter().chain(found).collect()
+}
+
+fn alias_after_final(spelling: &Spelling) -> Option<String> {
+    let (table, alias) = spelling.alias_after_final()?;
+    let [table, alias] = [table, alias].map(|name| clip(name, NAME_CHARS));
+    Some(format!("The alias goes before FINAL: `{table} AS {alias} FINAL`."))
+}
+
 fn syntax(spelling: &Spelling) -> Option<String> {
-    if let Some((table, alias)) = spelling.alias_after_final() {
-        let [table, alias] = [table, alias].map(|name| clip(name, NAME_CHARS));
-        return Some(format!("The alias goes before FINAL: `{table} AS {alias} FINAL`."));
-    }
-    SYNTAX.iter().find(|(run, _)| spelling.has(run)).map(|(_, hint)| (*hint).to_owned())
+    let listed = || SYNTAX.iter().find(|(run, _)| spelling.has(run)).map(|it| it.1.to_owned());
+    alias_after_final(spelling).or_else(listed)
 }
