@@ -177,6 +177,9 @@ pub(crate) async fn sources_of(
             let _ = tokio::time::timeout_at(deadline, remote).await;
         }
         listings(tables, catalogue, whole.into_iter().collect(), age).await;
+        if age != Age::FRESH {
+            listings(tables, catalogue, outdated_listings(tables, &level), Age::FRESH).await;
+        }
         look_up(tables, catalogue, expected, age, true).await;
         look_up(tables, catalogue, possible, age, false).await;
         shard_tables(tables, catalogue, &level, age).await;
@@ -187,6 +190,23 @@ pub(crate) async fn sources_of(
         }
     }
     Ok(())
+}
+
+/// The databases whose listing may be older than a Merge table of `level`, and so lack its tables.
+fn outdated_listings(tables: &Tables, level: &[Arc<Table>]) -> Vec<String> {
+    let mut outdated = BTreeSet::new();
+    for table in level {
+        for source in table.sources().into_iter().flat_map(|sources| &sources.tables) {
+            if let Dependency::Matching { database, .. } = source
+                && let Some(listing) = tables.listings.get(database)
+                && (*database == table.database && !listing.0.contains_key(&table.name)
+                    || tables.sources(table).is_some_and(|found| found.is_empty()))
+            {
+                outdated.insert(database.clone());
+            }
+        }
+    }
+    outdated.into_iter().collect()
 }
 
 /// Asks the shards about those of `level` that are Distributed over a table which this node lacks.

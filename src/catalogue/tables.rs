@@ -183,7 +183,11 @@ impl Tables {
                 matches!(table.engine.as_str(), "Distributed" | "Buffer" | "Alias" | "Merge")
                     || table.engine == "MaterializedView" && table.inner_engine().is_none();
             match is_proxy.then(|| self.sources(table)).flatten().as_deref() {
-                Some([first, ..]) => table = first,
+                // A Merge table takes FINAL if any of its tables does.
+                Some(all @ [first, ..]) => {
+                    table =
+                        all.iter().find(|it| Merging::of(&it.engine).is_some()).unwrap_or(first);
+                }
                 _ => break,
             }
         }
