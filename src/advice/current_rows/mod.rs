@@ -47,6 +47,8 @@ pub(crate) struct CurrentRows {
     conditions: Vec<Condition>,
     /// The column in which change capture marks a row as deleted.
     flag: Option<Column>,
+    /// Whether the rows that a merge would add up may be on different shards.
+    has_split_totals: bool,
     /// Why rows that do not count may be read all the same.
     caveats: Vec<String>,
 }
@@ -111,6 +113,7 @@ impl CurrentRows {
             is_final: table.merging().is_some(),
             conditions: Vec::new(),
             flag: delete_flag(schema).cloned(),
+            has_split_totals: false,
             caveats: Vec::from_iter(hidden_flag_caveat(schema)),
         };
         match (table.merging(), schema.engine_columns().as_slice()) {
@@ -155,6 +158,9 @@ impl CurrentRows {
             format!("Deleted rows are not left out, because the call names `{}`.", flag.name)
         }));
         notes.extend(summing::notes(schema, uses));
+        if self.has_split_totals && !summing::takes_split_totals(schema, uses) {
+            notes.push(summing::SPLIT_TOTALS.into());
+        }
         Reading { from: rows.from(Some(alias)), conditions: rows.conditions(Some(alias)), notes }
     }
 

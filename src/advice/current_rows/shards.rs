@@ -21,8 +21,12 @@ const MAX_MERGED_ROWS: u64 = 200_000;
 impl CurrentRows {
     pub(super) async fn merge_shards(&mut self, call: &Call, schema: &TableSchema) -> Result<()> {
         let merging = match schema.table.merging() {
+            None => return Ok(()),
             // Partial totals add up to the same, wherever they are.
-            None | Some(Merging::Summing | Merging::Aggregating) => return Ok(()),
+            Some(Merging::Summing | Merging::Aggregating) => {
+                self.has_split_totals = true;
+                return Ok(());
+            }
             Some(merging) => merging,
         };
         let shards = ask(call, format!("SELECT shardCount() FROM {} LIMIT 1", self.table)).await?;

@@ -40,6 +40,19 @@ fn summed(schema: &TableSchema) -> Vec<&Column> {
     stored(schema).filter(is_summed).collect()
 }
 
+pub(super) const SPLIT_TOTALS: &str = "A key of this table may have a partial row on each shard. That changes no sum or merged state, but can change other metrics, and groups or filters by a column outside the sorting key.";
+
+/// Whether a query gives the same however the rows of a key are split.
+pub(super) fn takes_split_totals(schema: &TableSchema, uses: &Uses) -> bool {
+    let is_in = |sql: &&str| outside_key(schema).iter().any(|column| names(sql, column));
+    let merges_state = |sql: &&str| {
+        stored(schema).any(|column| matches!(column.class(), Class::State(_)) && names(sql, column))
+    };
+    let sums = uses.only_sums && schema.table.merging() == Some(Merging::Summing);
+    (sums || uses.metrics.iter().all(merges_state))
+        && !uses.groups.iter().chain(&uses.filters).any(is_in)
+}
+
 pub(super) fn notes(schema: &TableSchema, uses: &Uses) -> Vec<String> {
     if schema.table.merging() != Some(Merging::Summing) {
         return Vec::new();
@@ -73,9 +86,6 @@ pub(super) fn notes(schema: &TableSchema, uses: &Uses) -> Vec<String> {
     }
     if !uses.only_sums && schema.has_hidden_columns() {
         notes.push("A row of this table is left out if all its summed columns in your scope are zero. That changes no sum, but can change other metrics.".into());
-    }
-    if !uses.only_sums && schema.table.may_split_keys() {
-        notes.push("A key of this table may have a row on each shard. That changes no sum, but can change other metrics.".into());
     }
     notes
 }
