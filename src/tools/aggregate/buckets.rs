@@ -215,6 +215,11 @@ impl<'a> Buckets<'a> {
     /// Where the key is an ordinal, wraps `sql` to show each bucket's start in its place.
     pub(super) fn labelled(&self, sql: String, columns: &str, groups: &str) -> String {
         let (Width::Hour | Width::Hours(_)) = self.width else { return sql };
+        self.select_from(&sql, columns, groups)
+    }
+
+    /// Each bucket's start and `columns`, from the rows of `sql`, which they call `filled`.
+    pub(super) fn select_from(&self, sql: &str, columns: &str, groups: &str) -> String {
         let start = self.label("filled.bucket");
         format!(
             "SELECT {start} AS bucket, {columns} FROM ({sql}) AS filled ORDER BY filled.bucket{groups}"

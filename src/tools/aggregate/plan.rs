@@ -146,21 +146,45 @@ impl AggregatePlan<'_> {
             (_, Some(_)) => format!(" {}", buckets.fill_gaps()),
             (_, None) => String::new(),
         };
-        let columns = names.join(", ");
-        let select = format!("{with}SELECT {} AS bucket, {select}", buckets.of_row());
+        let mut columns = names.join(", ");
+        let mut select = format!("{with}SELECT {} AS bucket, {select}", buckets.of_row());
+        // WITH FILL gives a Nullable sum NULL, so a count tells the empty buckets, where it is 0.
+        let mut shown = None;
+        if self.metrics.iter().any(Metric::is_nullable_total) {
+            let count = unused_name("row_count", &columns);
+            let metrics = self.metrics.iter().zip(metric_names).map(|(metric, name)| {
+                let zero = format!("defaultValueOfArgumentType(assumeNotNull(filled.{name}))");
+                match metric.is_nullable_total() {
+                    true => format!("if(filled.{count} = 0, {zero}, filled.{name}) AS {name}"),
+                    false => name.clone(),
+                }
+            });
+            shown = Some(group_names.iter().cloned().chain(metrics).collect::<Vec<_>>().join(", "));
+            select += &format!(", count() AS {count}");
+            columns += &format!(", {count}");
+        }
         let grouped = format!("{rows} GROUP BY bucket{keys}");
         let unordered = match buckets.fill_guard().filter(|_| extent.is_none()) {
             None => format!("{select} {grouped}"),
             Some(guard) => {
-                let mut name = "can_fill".to_owned();
-                while columns.contains(&name) {
-                    name.push('_');
-                }
+                let name = unused_name("can_fill", &columns);
                 format!(
                     "SELECT bucket, {columns} FROM ({select}, {guard} AS {name} {grouped}) WHERE {name}"
                 )
             }
         };
-        buckets.labelled(format!("{unordered} ORDER BY bucket{fill}{keys}"), &columns, &keys)
+        let filled = format!("{unordered} ORDER BY bucket{fill}{keys}");
+        match shown {
+            Some(shown) => buckets.select_from(&filled, &shown, &keys),
+            None => buckets.labelled(filled, &columns, &keys),
+        }
     }
+}
+
+fn unused_name(wanted: &str, columns: &str) -> String {
+    let mut name = wanted.to_owned();
+    while columns.contains(&name) {
+        name.push('_');
+    }
+    name
 }

@@ -55,16 +55,32 @@ fn difference(before: &Value, after: &Value) -> Option<Value> {
     let texts = [before, after].map(|it| it.as_str().map_or_else(|| it.to_string(), String::from));
     let parts = texts.each_ref().map(|text| text.split_once('.').unwrap_or((text, "")));
     let scale = parts[0].1.len().max(parts[1].1.len());
-    let [before, after] =
-        parts.map(|(whole, fraction)| format!("{whole}{fraction:0<scale$}").parse::<i128>().ok());
-    let Some(units) = before.zip(after).and_then(|(before, after)| after.checked_sub(before))
-    else {
-        return inexact();
-    };
-    let digits = format!("{:0>width$}", units.unsigned_abs(), width = scale + 1);
+    let [before, after] = parts.map(|(whole, fraction)| format!("{whole}{fraction:0<scale$}"));
+    let Some((sign, units)) = subtract(&after, &before) else { return inexact() };
+    let digits = format!("{units:0>width$}", width = scale + 1);
     let (whole, fraction) = digits.split_at(digits.len() - scale);
-    let sign = if units < 0 { "-" } else { "" };
     Some(format!("{sign}{whole}.{}", fraction.trim_end_matches('0')).trim_end_matches('.').into())
+}
+
+/// The sign and digits of the difference of two whole numbers, which may be too long for an `i128`.
+fn subtract(from: &str, other: &str) -> Option<(&'static str, String)> {
+    // The sum of the signed digits in each place, starting from the units.
+    let mut places = vec![0; from.len().max(other.len()) + 1];
+    for (text, sign) in [(from, 1), (other, -1)] {
+        let (digits, sign) = text.strip_prefix('-').map_or((text, sign), |rest| (rest, -sign));
+        for (place, digit) in places.iter_mut().zip(digits.chars().rev()) {
+            *place += sign * i64::from(digit.to_digit(10)?);
+        }
+    }
+    // The highest place that is not zero outweighs all those below it.
+    let sign = places.iter().rfind(|place| **place != 0).map_or(1, |place| place.signum());
+    let mut carry = 0;
+    for place in &mut places {
+        let sum = sign * *place + carry;
+        (*place, carry) = (sum.rem_euclid(10), sum.div_euclid(10));
+    }
+    let digits = places.iter().rev().skip_while(|digit| **digit == 0).map(i64::to_string);
+    Some((if sign < 0 { "-" } else { "" }, digits.collect()))
 }
 
 /// Beyond this many digits, a difference of floats is mostly their rounding.
@@ -159,6 +175,9 @@ mod tests {
             (json!("10.25"), json!("10.2"), json!("-0.05")),
             (json!("-0.5"), json!("99.5"), json!("100")),
             (json!(0), json!("18446744073709551617"), json!("18446744073709551617")),
+            (json!("9".repeat(60)), json!(format!("1{}.5", "0".repeat(60))), json!("1.5")),
+            (json!("9".repeat(60)), json!(-1), json!(format!("-1{}", "0".repeat(60)))),
+            (json!("2.5"), json!("2.5"), json!("0")),
         ] {
             assert_eq!(difference(&before, &after), Some(change));
         }

@@ -2,7 +2,12 @@
 
 use serde_json::Value;
 
-use super::{field::Field, operand::Operand, source::invalid, subject::Subject};
+use super::{
+    field::Field,
+    operand::{Operand, PlainNumber},
+    source::invalid,
+    subject::Subject,
+};
 use crate::{
     call::Call,
     error::Result,
@@ -78,7 +83,7 @@ async fn condition(
         ("=", Some(Value::Null)) => format!("{name} IS NULL"),
         ("!=", Some(Value::Null)) => format!("{name} IS NOT NULL"),
         ("IN" | "NOT IN", Some(value)) => {
-            let values = match value {
+            let mut values = match value {
                 Value::Array(values) => values.clone(),
                 Value::String(text) => {
                     serde_json::from_str(text).unwrap_or_else(|_| vec![value.clone()])
@@ -88,9 +93,24 @@ async fn condition(
             if !values.iter().all(is_single) {
                 return Err(malformed("lists something other than strings and numbers"));
             }
+            values.retain(|it| {
+                !PlainNumber::of(it, &field.kind).is_some_and(|it| it.equals_no_row())
+            });
             Operand::new(&values, kind, timezone)?.bind_list(name, op, params)
         }
         ("=" | "!=" | "<" | "<=" | ">" | ">=", Some(value)) if is_single(value) => {
+            // Beside a finer number, a wide one would be rounded to a float, or overflow.
+            let finer =
+                PlainNumber::of(value, &field.kind).and_then(|it| Some((it.cut?, it.is_negative)));
+            let (op, value) = match (op, &finer) {
+                (_, None) => (op, value),
+                ("=", _) => return Ok("0".into()),
+                ("!=", _) => return Ok("1".into()),
+                ("<" | "<=", Some((cut, is_negative))) => {
+                    (if *is_negative { "<" } else { "<=" }, cut)
+                }
+                (_, Some((cut, is_negative))) => (if *is_negative { ">=" } else { ">" }, cut),
+            };
             format!("{name} {op} {}", Operand::new([value], kind, timezone)?.bind_one(params))
         }
         ("LIKE" | "NOT LIKE" | "ILIKE" | "NOT ILIKE", Some(value)) if is_single(value) => {

@@ -13,7 +13,7 @@ use crate::{
     sql::{
         params::{Params, binding::digits, instant},
         quote::literal,
-        types::Class,
+        types::{Class, Type},
     },
 };
 
@@ -21,7 +21,7 @@ pub(super) struct Operand {
     texts: Vec<String>,
     type_name: String,
     /// For times with a fraction of a second, an offset or a zone: the arguments to parse them with.
-    precision: Option<String>,
+    precision: Option<(usize, String)>,
 }
 
 impl Operand {
@@ -53,17 +53,20 @@ impl Operand {
             }
             Class::Integer { .. } if all(|text| text.parse::<i128>().is_ok()) => "Int128".into(),
             Class::Integer { .. } if all(|text| text.parse::<bool>().is_ok()) => "Bool".into(),
+            Class::Integer { .. } if all(|text| !text.contains('.') && text.len() <= 76) => {
+                "Int256".into()
+            }
             Class::Integer { .. } if all(|text| !text.contains('.')) => "String".into(),
             Class::Integer { .. } => "Float64".into(),
             Class::Decimal => decimal_for(&texts)?,
-            Class::DateTime { zone, .. }
+            Class::DateTime { zone, scale, .. }
                 if timezone.is_some() || !all(|text| !text.contains(['.', 'Z'])) =>
             {
-                precision = Some(
-                    timezone
-                        .or(zone.as_deref())
-                        .map_or("9".into(), |zone| format!("9, {}", literal(zone))),
-                );
+                // With all nine digits, a time after 2262 would overflow.
+                let digits = texts.iter().map(|text| fraction_digits(text));
+                let digits = digits.fold(usize::from(*scale), usize::max).min(9);
+                let zone = timezone.or(zone.as_deref()).map(|zone| format!(", {}", literal(zone)));
+                precision = Some((digits, zone.unwrap_or_default()));
                 "String".into()
             }
             _ => "String".into(),
@@ -80,9 +83,9 @@ impl Operand {
         let list = bind(self.texts.clone().into(), &format!("Array({})", self.type_name), params);
         match self.precision {
             // Up to 25.8, a computed list must be a subquery, and is cut to the column's precision.
-            Some(_) => {
+            Some((digits, _)) => {
                 let times = self.parsed(&format!("arrayJoin({list})"));
-                format!("toDateTime64({column}, 9) {op} (SELECT {times})")
+                format!("toDateTime64({column}, {digits}) {op} (SELECT {times})")
             }
             None => format!("{column} {op} {list}"),
         }
@@ -90,9 +93,58 @@ impl Operand {
 
     fn parsed(&self, text: &str) -> String {
         match &self.precision {
-            Some(precision) => format!("parseDateTime64BestEffort({text}, {precision})"),
+            Some((digits, zone)) => format!("parseDateTime64BestEffort({text}, {digits}{zone})"),
             None => text.into(),
         }
+    }
+}
+
+fn fraction_digits(time: &str) -> usize {
+    let fraction = time.rsplit_once('.').map_or("", |(_, fraction)| fraction);
+    fraction.bytes().take_while(u8::is_ascii_digit).count()
+}
+
+/// A number in plain digits, beside a column of integers or Decimals.
+pub(super) struct PlainNumber {
+    pub(super) is_negative: bool,
+    /// The number without the digits that are too fine for the column, if it has any.
+    pub(super) cut: Option<Value>,
+    is_out_of_range: bool,
+}
+
+impl PlainNumber {
+    pub(super) fn of(value: &Value, column: &Type) -> Option<Self> {
+        let text = match value {
+            Value::Number(number) => digits(number).ok()?,
+            other => other.as_str()?.to_owned(),
+        };
+        let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+        let size = whole.strip_prefix('-').unwrap_or(whole);
+        if size.is_empty() || !size.bytes().chain(fraction.bytes()).all(|it| it.is_ascii_digit()) {
+            return None;
+        }
+        let (is_negative, length) = (size != whole, size.trim_start_matches('0').len());
+        let (scale, is_out_of_range) = match column.class() {
+            Class::Integer { is_signed, .. } => (0, is_negative && length > 0 && !is_signed),
+            Class::Decimal => {
+                let (precision, scale) = column.precision_and_scale()?;
+                let room = [9, 18, 38, 76].into_iter().find(|room| *room >= precision)?;
+                (scale, length + scale > room)
+            }
+            _ => return None,
+        };
+        let cut = (fraction.trim_end_matches('0').len() > scale).then(|| {
+            match fraction[..scale].trim_end_matches('0') {
+                "" if length == 0 => "0".into(),
+                "" => whole.into(),
+                kept => format!("{whole}.{kept}").into(),
+            }
+        });
+        Some(Self { is_negative, cut, is_out_of_range })
+    }
+
+    pub(super) fn equals_no_row(&self) -> bool {
+        self.cut.is_some() || self.is_out_of_range
     }
 }
 

@@ -93,6 +93,8 @@ impl Window {
         let now = format!("now({})", zone.trim_start_matches(", "));
         let (mut start, end) =
             (from.as_ref().map(|from| from.sql(zone)), to.as_ref().map(|to| to.sql(zone)));
+        let ends_a_day =
+            to.as_ref().is_some_and(|to| !to.is_utc && to.time.time() == NaiveTime::MIN);
         let mut times = [from.as_ref().map(|from| from.time), to.map(|to| to.time)];
         if let Some(text) = last {
             let (count, unit) = span(text).ok_or_else(|| {
@@ -112,7 +114,11 @@ impl Window {
             } else {
                 end.clone()
             };
-            start = Some(format!("{end} - INTERVAL {count} {unit}"));
+            // Either day may begin after midnight, where the clocks skip that.
+            start = Some(match ends_a_day && !["SECOND", "MINUTE", "HOUR"].contains(&unit) {
+                true => Moment { time: since, is_utc: false }.sql(zone),
+                false => format!("{end} - INTERVAL {count} {unit}"),
+            });
         }
         Ok(Self::of(start, end, last.map(|_| now), times, clock))
     }
@@ -238,6 +244,10 @@ impl Moment {
         let written_in = if self.is_utc { ", 'UTC'" } else { zone };
         let instant = match self.time.nanosecond() == 0 && NARROW_YEARS.contains(&self.time.year())
         {
+            // ClickHouse reads a midnight that the clocks skipped as a time in the day before.
+            true if self.time.time() == NaiveTime::MIN && written_in != ", 'UTC'" => {
+                format!("toDateTime(toDate('{}'){written_in})", self.time.date())
+            }
             true => format!("toDateTime('{}'{written_in})", self.time),
             false => format!("toDateTime64('{}', 6{written_in})", self.time),
         };
@@ -303,10 +313,7 @@ mod tests {
     #[test]
     fn last_counts_back_from_the_end_or_from_now() {
         let until = window(None, Some("2026-03-08"), Some("7d")).unwrap();
-        assert_eq!(
-            until.start.unwrap(),
-            "toDateTime('2026-03-08 00:00:00', 'UTC') - INTERVAL 7 DAY"
-        );
+        assert_eq!(until.start.unwrap(), "toDateTime('2026-03-01 00:00:00', 'UTC')");
         let running = window(None, None, Some("24h")).unwrap();
         assert_eq!(
             running.conditions(&Clock::example(false)),

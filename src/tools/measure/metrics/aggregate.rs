@@ -2,7 +2,7 @@
 
 use super::{
     arithmetic::{divides_decimal, in_floats},
-    exact::{finish_state, quantile, widened},
+    exact::{finish_state, is_widest, quantile, unwrapped_sum, widened},
     function::{Function, KnownCall},
 };
 use crate::{
@@ -202,8 +202,8 @@ fn sql(function: &Function, field: &Field, condition: Option<&Field>) -> Result<
         (Function::Quantile(level), _) => {
             quantile(level, &field.only_where(condition)).map(|sql| (sql, Class::Float))
         }
-        // No integer is wider, and an average is a float in any case.
-        (Function::Average, Class::Integer { bits: 256, .. }) => {
+        // No number is wider, and an average is a float in any case.
+        (Function::Average, _) if is_widest(field) => {
             Some((taken(name, &format!("toFloat64({})", field.sql)), Class::Float))
         }
         (Function::Average, _) => is_number.then(|| (taken(name, &widened(field)), Class::Float)),
@@ -213,7 +213,7 @@ fn sql(function: &Function, field: &Field, condition: Option<&Field>) -> Result<
                 Class::Bool => integer(64),
                 other => other.clone(),
             };
-            (taken(name, &widened(field)), class)
+            (unwrapped_sum(field, |value| taken(name, value)), class)
         }),
     };
     found.ok_or_else(|| {

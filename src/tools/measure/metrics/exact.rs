@@ -7,6 +7,9 @@ use crate::{
 
 /// A Decimal with more digits after its point has no room for those that interpolation adds.
 const MAX_INTERPOLATED_SCALE: usize = 60;
+/// Of the widest Decimal.
+const MAX_DIGITS: usize = 76;
+const TOO_LARGE: &str = "A metric does not fit in 256 bits. Take it of toFloat64() of the column.";
 
 /// The number in a type that has room for its sum, since a sum wraps round silently.
 pub(super) fn widened(Field { sql, kind, .. }: &Field) -> String {
@@ -19,6 +22,25 @@ pub(super) fn widened(Field { sql, kind, .. }: &Field) -> String {
     }
 }
 
+/// Whether the number has 256 bits, so that no type has more room for its sum.
+pub(super) fn is_widest(Field { kind, .. }: &Field) -> bool {
+    matches!(kind.class(), Class::Integer { bits: 256, .. })
+        || *kind.class() == Class::Decimal && matches!(kind.precision_and_scale(), Some((39.., _)))
+}
+
+/// The field's `sum`, which fails if it wraps round. That would put it about 1e77 units from the
+/// sum of the same values as floats.
+pub(super) fn unwrapped_sum(field: &Field, sum: impl Fn(&str) -> String) -> String {
+    let exact = sum(&widened(field));
+    if !is_widest(field) {
+        return exact;
+    }
+    let (_, scale) = field.kind.precision_and_scale().unwrap_or_default();
+    let rough = sum(&format!("toFloat64({})", field.sql));
+    let gap = format!("ifNull(abs(toFloat64({exact}) - {rough}), 0)");
+    format!("({exact} + throwIf({gap} > 1e{}, '{TOO_LARGE}'))", MAX_DIGITS.saturating_sub(scale))
+}
+
 /// Interpolates between the two nearest values. `None` if they are neither numbers nor times.
 pub(super) fn quantile(level: &str, field: &Field) -> Option<String> {
     let value = &field.sql;
@@ -29,8 +51,7 @@ pub(super) fn quantile(level: &str, field: &Field) -> Option<String> {
         }
         Class::Integer { .. } | Class::Float => format!("quantileExactInclusive({level})({value})"),
         Class::Decimal => {
-            let (_, scale) = field.kind.precision_and_scale().unwrap_or_default();
-            decimal_quantile(level, value, scale)
+            decimal_quantile(level, value, field.kind.precision_and_scale().unwrap_or_default())
         }
         Class::Date { .. } | Class::DateTime { .. } => time_quantile(level, field),
         _ => return None,
@@ -38,7 +59,7 @@ pub(super) fn quantile(level: &str, field: &Field) -> Option<String> {
 }
 
 /// ClickHouse itself interpolates only in floats.
-fn decimal_quantile(level: &str, value: &str, scale: usize) -> String {
+fn decimal_quantile(level: &str, value: &str, (precision, scale): (usize, usize)) -> String {
     let digits = level.split_once('.').map_or(0, |(_, fraction)| fraction.len());
     if scale > MAX_INTERPOLATED_SCALE {
         return format!("quantileExactInclusive({level})(toFloat64({value}))");
@@ -53,7 +74,13 @@ fn decimal_quantile(level: &str, value: &str, scale: usize) -> String {
         }),
     };
     let [below, above] = [below, above].map(|it| format!("toDecimal256({it}, {scale})"));
-    let between = format!("{below} + ({above} - {below}) * ({place} - floor({place}))");
+    let mut between = format!("{below} + ({above} - {below}) * ({place} - floor({place}))");
+    // The level's digits come after the value's own, and 256 bits wrap round silently.
+    if precision + digits > MAX_DIGITS {
+        let size = format!("ifNull(abs(toFloat64({below})) + abs(toFloat64({above})), 0)");
+        let most = MAX_DIGITS - scale - digits;
+        between += &format!(" + throwIf({size} > 2e{most}, '{TOO_LARGE}')");
+    }
     format!("if(count({value}) = 0, NULL, {between})")
 }
 
@@ -62,7 +89,7 @@ fn time_quantile(level: &str, Field { sql: value, kind, .. }: &Field) -> String 
     let number = match *kind.class() {
         Class::DateTime { wide: true, scale, .. } => {
             let seconds = format!("toDecimal128({value}, {scale})");
-            let between = decimal_quantile(level, &seconds, scale.into());
+            let between = decimal_quantile(level, &seconds, (38, scale.into()));
             format!("toDecimal128(round({between}, {scale}), {scale})")
         }
         _ => {

@@ -44,6 +44,7 @@ pub(in crate::tools) struct Metric {
     pub(crate) sql: String,
     /// Whether it is 0 for no rows. Any other metric is then null.
     is_total: bool,
+    sums_nullable: bool,
     pub(in crate::tools) shape: Shape,
     /// The value of each row that the shape's function is taken of. `None` for a count of rows,
     /// and for a metric that cannot be split among rows.
@@ -65,6 +66,11 @@ pub(in crate::tools) struct Metric {
 impl Metric {
     pub(in crate::tools) fn is_total(&self) -> bool {
         self.is_total
+    }
+
+    /// Whether it should be 0 for no rows, but has a type whose default is NULL.
+    pub(in crate::tools) fn is_nullable_total(&self) -> bool {
+        self.is_total && self.sums_nullable
     }
 
     pub(in crate::tools) fn is_row_count(&self) -> bool {
@@ -136,6 +142,10 @@ impl Metric {
             is_named: false,
             sql,
             is_total: all.iter().all(|it| it.is_total),
+            sums_nullable: all.iter().any(|it| {
+                !matches!(it.function, Some(Function::Count | Function::Distinct))
+                    && it.arguments.iter().any(|field| field.kind.is_nullable())
+            }),
             shape: parts.shape,
             argument: parts.value,
             weight: parts.weight,
