@@ -6,6 +6,7 @@ mod app;
 mod clickhouse;
 mod corpora;
 mod differential;
+mod oracle;
 mod scopes;
 mod serving;
 mod sql;

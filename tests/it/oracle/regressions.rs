@@ -1,0 +1,117 @@
+//! The faults that the generated cases have found, each in its smallest form.
+
+use std::sync::LazyLock;
+
+use crate::support::*;
+
+static DATABASE: LazyLock<String> = LazyLock::new(|| {
+    CLICKHOUSE.database_with(
+        "CREATE TABLE t (day Date, n Nullable(UInt8), long UInt64, wide UInt128, widest Int256, money Decimal(9, 2), vast Decimal(76, 0), far DateTime64(3, 'UTC')) ENGINE = Memory
+         INSERT INTO t SELECT '2026-01-01', 5, 9007199254740993, 299, toInt256(repeat('9', 76)), 1.5, toDecimal256(repeat('9', 76), 0), '2299-01-01 00:00:00' FROM numbers(6)
+         INSERT INTO t (day, n, far) VALUES ('2026-01-03', NULL, '2026-01-01 00:00:00.5')
+         CREATE TABLE hours ENGINE = Memory AS SELECT toDateTime('2017-10-13 00:00:00', 'America/Sao_Paulo') + number * 3600 AS at FROM numbers(120)",
+    )
+});
+
+fn client() -> StdioClient {
+    Setup::new().user("readonly1").database(&DATABASE).stdio()
+}
+
+fn whole(client: &impl Mcp, table: &str, more: Value) -> Reply {
+    client.call("aggregate", merged(json!({"table": table, "interval": "none"}), more))
+}
+
+#[test]
+fn a_nullable_sum_is_zero_in_an_empty_bucket() {
+    let arguments = json!({"table": "t", "time_column": "day", "metrics": ["sum(n)"]});
+    assert_eq!(
+        client().call("aggregate", arguments)["rows"],
+        json!([["2026-01-01", 30], ["2026-01-02", 0], ["2026-01-03", null]])
+    );
+}
+
+#[test]
+fn a_figure_of_256_bits_fails_rather_than_wrap_round() {
+    let client = client();
+    for column in ["widest", "vast"] {
+        let of = |function: &str| {
+            whole(&client, "t", json!({"metrics": [format!("{function}({column})")]}))
+        };
+        of("sum").says("query_failed", "does not fit in 256 bits");
+        if column == "vast" {
+            of("median").says("query_failed", "does not fit in 256 bits");
+        }
+        let average = of("avg")["rows"][0][0].as_f64().unwrap();
+        assert!((average / (6e76 / 7.0) - 1.0).abs() < 1e-14, "{column}: {average}");
+    }
+}
+
+#[test]
+fn a_filter_is_exact_at_the_ends_of_its_columns_range() {
+    let client = client();
+    for (column, op, value, count) in [
+        ("long", ">", json!("9007199254740992.5"), 6),
+        ("long", "=", json!("9007199254740992.5"), 0),
+        ("long", ">", json!(-0.5), 7),
+        ("wide", "=", json!("340282366920938463463374607431768211755"), 0),
+        ("vast", ">", json!(2.5), 6),
+        ("money", "in", json!([1.5, 99_999_999_999.5]), 6),
+        ("money", "not in", json!([1.505]), 7),
+        ("far", ">", json!("2026-01-01T00:00:00.5Z"), 6),
+        ("far", "in", json!(["2299-01-01T00:00:00Z"]), 6),
+    ] {
+        let filters = json!([{"column": column, "op": op, "value": value}]);
+        let reply = whole(&client, "t", json!({"filters": filters}));
+        assert_eq!(reply["rows"], json!([[count]]), "{filters}");
+    }
+}
+
+/// On 15 October 2017, the clocks of São Paulo went from 23:59 to 01:00.
+#[test]
+fn a_day_with_no_midnight_begins_at_its_first_instant() {
+    let client = client();
+    for (window, hours) in [
+        (json!({"from": "2017-10-14", "to": "2017-10-15"}), 24),
+        (json!({"from": "2017-10-15", "to": "2017-10-16"}), 23),
+        (json!({"last": "1d", "to": "2017-10-15"}), 24),
+        (json!({"last": "1d", "to": "2017-10-16"}), 23),
+    ] {
+        assert_eq!(whole(&client, "hours", window.clone())["rows"], json!([[hours]]), "{window}");
+    }
+}
+
+#[test]
+fn a_merge_table_takes_final_if_it_is_new_or_only_some_of_its_tables_do() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE a_old ENGINE = MergeTree ORDER BY id AS SELECT 0 AS id
+         CREATE TABLE first AS a_old ENGINE = Merge(currentDatabase(), '^a_')",
+    );
+    let client = Setup::new().user("readonly1").database(&database).stdio();
+    assert_eq!(whole(&client, "first", json!({}))["rows"], json!([[1]]));
+    CLICKHOUSE.run(&format!(
+        "CREATE TABLE {database}.b_new (id UInt8) ENGINE = ReplacingMergeTree ORDER BY id
+         INSERT INTO {database}.b_new SETTINGS optimize_on_insert = 0 VALUES (1), (1)
+         CREATE TABLE {database}.second (id UInt8) ENGINE = Merge({database}, '^[ab]_')"
+    ));
+    assert_eq!(whole(&client, "second", json!({}))["rows"], json!([[2]]));
+}
+
+#[test]
+fn totals_that_may_be_split_among_shards_are_noted_unless_they_are_merged() {
+    let clickhouse = ClickHouse::empty(*ENGINE, &[&own_cluster(2)]);
+    clickhouse.run(
+        "CREATE TABLE l (id UInt8, most SimpleAggregateFunction(max, UInt8), users AggregateFunction(uniq, UInt8)) ENGINE = AggregatingMergeTree ORDER BY id
+         CREATE TABLE t AS l ENGINE = Distributed(own, default, l, rand())
+         CREATE VIEW v AS SELECT * FROM t",
+    );
+    let client = Setup::at(&clickhouse.url()).database("default").stdio();
+    for (table, metric, is_noted) in [
+        ("t", "count", true),
+        ("t", "sum(most)", true),
+        ("t", "uniq(users)", false),
+        ("v", "count", true),
+    ] {
+        let reply = whole(&client, table, json!({"metrics": [metric]}));
+        assert_eq!(reply.notes().contains("on each shard"), is_noted, "{}", reply.text);
+    }
+}
