@@ -160,11 +160,14 @@ impl Grids<'_> {
             positions.iter().map(|at| item(*at)).collect::<Vec<_>>().join(", ")
         };
         let sets = sets.iter().map(|set| format!("({})", list(set, &|at| format!("_k{at}"))));
-        // A key that is not in the set is empty, or NULL under `group_by_use_nulls`.
+        // A key that is not in the set is empty, or NULL under `group_by_use_nulls`. The squares of
+        // very large floats are infinite, which is no number in JSON.
         let grouped = format!(
             "SELECT arrayFilter(_key -> _key != '', [{}]) AS _terms, {} FROM (SELECT {}, {} FROM ({cells})) GROUP BY GROUPING SETS ({})",
             list(&used, &|at| format!("ifNull(_k{at}, '')")),
-            MOMENTS.map(|it| format!("toFloat64(sum(_{it})) AS {it}")).join(", "),
+            MOMENTS
+                .map(|it| format!("ifNotFinite(toFloat64(sum(_{it})), 1e308) AS {it}"))
+                .join(", "),
             list(&used, &|at| format!("{} AS _k{at}", keys[at])),
             MOMENTS.map(|it| format!("_{it}")).join(", "),
             sets.collect::<Vec<_>>().join(", ")

@@ -92,10 +92,17 @@ impl Operand {
     }
 
     fn parsed(&self, text: &str) -> String {
-        match &self.precision {
-            Some((digits, zone)) => format!("parseDateTime64BestEffort({text}, {digits}{zone})"),
-            None => text.into(),
+        let Some((digits, zone)) = &self.precision else { return text.into() };
+        let parsed = |text: &str| format!("parseDateTime64BestEffort({text}, {digits}{zone})");
+        if !self.texts.iter().any(|it| it.as_str() < "1971" && fraction_digits(it) > 0) {
+            return parsed(text);
         }
+        // Before 1970, ClickHouse 25.8 takes the fraction away from the second, so it is added here.
+        let second = parsed(&format!("replaceRegexpOne({text}, '[.][0-9]+', '')"));
+        let fraction = format!("concat('0', extract({text}, '[.][0-9]+'))");
+        format!(
+            "CAST(toDecimal128({second}, {digits}) + toDecimal128({fraction}, {digits}) AS DateTime64({digits}))"
+        )
     }
 }
 

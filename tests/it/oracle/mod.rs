@@ -62,6 +62,7 @@ impl World {
         let servers = ["default", "readonly1"].map(|user| {
             let scopes = json!({"open": {}, "restricted": {"deniedTables": ["system.one"]}});
             let setup = Setup::at(&nodes[0].url()).user(user).database("default").scopes(scopes);
+            let setup = setup.env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 110);
             setup.env("CLICKHOUSE_MCP_MAX_RESULT_BYTES", 2_000_000).http()
         });
         Self { nodes, servers }

@@ -9,6 +9,8 @@ static DATABASE: LazyLock<String> = LazyLock::new(|| {
         "CREATE TABLE t (day Date, n Nullable(UInt8), long UInt64, wide UInt128, widest Int256, money Decimal(9, 2), vast Decimal(76, 0), far DateTime64(3, 'UTC')) ENGINE = Memory
          INSERT INTO t SELECT '2026-01-01', 5, 9007199254740993, 299, toInt256(repeat('9', 76)), 1.5, toDecimal256(repeat('9', 76), 0), '2299-01-01 00:00:00' FROM numbers(6)
          INSERT INTO t (day, n, far) VALUES ('2026-01-03', NULL, '2026-01-01 00:00:00.5')
+         CREATE TABLE old ENGINE = Memory AS SELECT toDateTime64('1965-01-01 00:00:00.25', 3, 'UTC') AS at
+         CREATE TABLE huge ENGINE = Memory AS SELECT toDate('2026-01-01') + number % 2 AS day, number % 3 AS team, (1 + number % 2) * 1e300 AS x FROM numbers(60)
          CREATE TABLE hours ENGINE = Memory AS SELECT toDateTime('2017-10-13 00:00:00', 'America/Sao_Paulo') + number * 3600 AS at FROM numbers(120)",
     )
 });
@@ -64,6 +66,22 @@ fn a_filter_is_exact_at_the_ends_of_its_columns_range() {
         let reply = whole(&client, "t", json!({"filters": filters}));
         assert_eq!(reply["rows"], json!([[count]]), "{filters}");
     }
+}
+
+#[test]
+fn a_filter_keeps_the_fraction_of_a_second_before_1970() {
+    let client = client();
+    for op in ["=", "in"] {
+        let filters = json!([{"column": "at", "op": op, "value": "1965-01-01T00:00:00.25Z"}]);
+        assert_eq!(whole(&client, "old", json!({"filters": filters}))["rows"], json!([[1]]));
+    }
+}
+
+#[test]
+fn floats_too_large_to_square_are_still_compared() {
+    let arguments =
+        json!({"table": "huge", "metric": "avg(x)", "from": "2026-01-02", "to": "2026-01-03"});
+    assert_eq!(client().call("explain_change", arguments)["change"], 1e300);
 }
 
 /// On 15 October 2017, the clocks of São Paulo went from 23:59 to 01:00.
