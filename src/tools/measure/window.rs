@@ -242,8 +242,8 @@ impl Moment {
     /// Made from the parsed value, so none of the caller's text is in it.
     fn sql(&self, zone: &str) -> String {
         let written_in = if self.is_utc { ", 'UTC'" } else { zone };
-        let instant = match self.time.nanosecond() == 0 && NARROW_YEARS.contains(&self.time.year())
-        {
+        let is_narrow = self.time.nanosecond() == 0 && NARROW_YEARS.contains(&self.time.year());
+        let instant = match is_narrow {
             // ClickHouse reads a midnight that the clocks skipped as a time in the day before.
             true if self.time.time() == NaiveTime::MIN && written_in != ", 'UTC'" => {
                 format!("toDateTime(toDate('{}'){written_in})", self.time.date())
@@ -253,7 +253,9 @@ impl Moment {
         };
         match zone {
             _ if written_in == zone => instant,
-            "" => format!("toTimeZone({instant}, timezone())"),
+            // A number is read in the server's zone. On a Distributed table, `timezone()` is no constant.
+            "" if is_narrow => format!("toDateTime(toUnixTimestamp({instant}))"),
+            "" => format!("toDateTime64(toDecimal64({instant}, 6), 6)"),
             _ => format!("toTimeZone({instant}{zone})"),
         }
     }

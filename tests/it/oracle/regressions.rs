@@ -115,6 +115,18 @@ fn a_merge_table_takes_final_if_it_is_new_or_only_some_of_its_tables_do() {
 }
 
 #[test]
+fn a_distributed_table_with_no_zone_takes_a_window_with_an_offset() {
+    let clickhouse = ClickHouse::empty(*ENGINE, &[&own_cluster(2)]);
+    clickhouse.run(
+        "CREATE TABLE l ENGINE = Memory AS SELECT toDateTime('2026-01-01 10:00:00') AS at
+         CREATE TABLE t AS l ENGINE = Distributed(own, default, l)",
+    );
+    let client = Setup::at(&clickhouse.url()).database("default").stdio();
+    let window = json!({"from": "2026-01-01T11:00:00+01:00", "to": "2026-01-01T10:00:00.5Z"});
+    assert_eq!(whole(&client, "t", window)["rows"], json!([[2]]));
+}
+
+#[test]
 fn totals_that_may_be_split_among_shards_are_noted_unless_they_are_merged() {
     let clickhouse = ClickHouse::empty(*ENGINE, &[&own_cluster(2)]);
     clickhouse.run(

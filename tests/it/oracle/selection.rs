@@ -34,7 +34,7 @@ impl<'a> Selection<'a> {
         let kind = table.columns[AT].kind;
         let mut arguments = json!({"table": table.name});
         let mut rows: Vec<_> = table.rows.iter().collect();
-        if dice.percent(15) && std::env::var("ORACLE_QUERY").is_ok() {
+        if dice.percent(15) {
             let source = &table.source;
             arguments = json!({"query": format!("SELECT * FROM {source} WHERE id % 4 != 2")});
             rows.retain(|row| tables::id(row) % 4 != 2);
