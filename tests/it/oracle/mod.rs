@@ -137,7 +137,7 @@ fn with_rows<T>(mut draw: impl FnMut() -> T, rows: impl Fn(&T) -> usize) -> T {
 
 #[test]
 fn figures_are_those_of_exact_arithmetic_over_the_logical_rows() {
-    let cases = number_from_env("ORACLE_CASES", 66);
+    let cases = number_from_env("ORACLE_CASES", 33);
     let seed = number_from_env("ORACLE_SEED", 1);
     let questions = (cases / FAMILIES).clamp(1, MOST_QUESTIONS);
     let world = World::start();

@@ -15,6 +15,19 @@ static DATABASE: LazyLock<String> = LazyLock::new(|| {
     )
 });
 
+/// It is both of its own shards.
+static SHARDED: LazyLock<ClickHouse> = LazyLock::new(|| {
+    let clickhouse = ClickHouse::empty(*ENGINE, &[&own_cluster(2)]);
+    clickhouse.run(
+        "CREATE TABLE own_times ENGINE = Memory AS SELECT toDateTime('2026-01-01 10:00:00') AS at
+         CREATE TABLE times AS own_times ENGINE = Distributed(own, default, own_times)
+         CREATE TABLE l (id UInt8, most SimpleAggregateFunction(max, UInt8), users AggregateFunction(uniq, UInt8)) ENGINE = AggregatingMergeTree ORDER BY id
+         CREATE TABLE t AS l ENGINE = Distributed(own, default, l, rand())
+         CREATE VIEW v AS SELECT * FROM t",
+    );
+    clickhouse
+});
+
 fn client() -> StdioClient {
     Setup::new().user("readonly1").database(&DATABASE).stdio()
 }
@@ -116,25 +129,14 @@ fn a_merge_table_takes_final_if_it_is_new_or_only_some_of_its_tables_do() {
 
 #[test]
 fn a_distributed_table_with_no_zone_takes_a_window_with_an_offset() {
-    let clickhouse = ClickHouse::empty(*ENGINE, &[&own_cluster(2)]);
-    clickhouse.run(
-        "CREATE TABLE l ENGINE = Memory AS SELECT toDateTime('2026-01-01 10:00:00') AS at
-         CREATE TABLE t AS l ENGINE = Distributed(own, default, l)",
-    );
-    let client = Setup::at(&clickhouse.url()).database("default").stdio();
+    let client = Setup::at(&SHARDED.url()).database("default").stdio();
     let window = json!({"from": "2026-01-01T11:00:00+01:00", "to": "2026-01-01T10:00:00.5Z"});
-    assert_eq!(whole(&client, "t", window)["rows"], json!([[2]]));
+    assert_eq!(whole(&client, "times", window)["rows"], json!([[2]]));
 }
 
 #[test]
 fn totals_that_may_be_split_among_shards_are_noted_unless_they_are_merged() {
-    let clickhouse = ClickHouse::empty(*ENGINE, &[&own_cluster(2)]);
-    clickhouse.run(
-        "CREATE TABLE l (id UInt8, most SimpleAggregateFunction(max, UInt8), users AggregateFunction(uniq, UInt8)) ENGINE = AggregatingMergeTree ORDER BY id
-         CREATE TABLE t AS l ENGINE = Distributed(own, default, l, rand())
-         CREATE VIEW v AS SELECT * FROM t",
-    );
-    let client = Setup::at(&clickhouse.url()).database("default").stdio();
+    let client = Setup::at(&SHARDED.url()).database("default").stdio();
     for (table, metric, is_noted) in [
         ("t", "count", true),
         ("t", "sum(most)", true),
