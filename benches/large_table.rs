@@ -42,7 +42,10 @@ fn other_cases() -> Vec<Case> {
     ];
     let case = |tool, arguments| Case { tool, arguments, days: None };
     let mut cases = Vec::from(queries.map(|sql| case("run_query", json!({"query": sql}))));
+    let hours = json!({"table": "loaded", "metrics": ["sum(amount)"], "interval": "hour", "from": "2026-01-05", "to": "2026-01-06"});
     cases.extend([
+        // Its Date is trusted to within a day, on each side.
+        Case { tool: "aggregate", arguments: hours, days: Some(3) },
         case("explain_query", json!({"query": "SELECT sum(amount) FROM loaded WHERE id = 5"})),
         case("list_databases", json!({})),
         case("list_tables", json!({})),

@@ -190,8 +190,9 @@ impl Clock {
                 self.name
             ));
         }
+        let of_key = self.date_key.as_ref().and_then(|key| key.note(&self.name));
         let reading = match self.encoding {
-            Encoding::Native => return None,
+            Encoding::Native => return of_key,
             Encoding::Epoch { per_second: 1 } => "Unix seconds",
             Encoding::Epoch { per_second: 1000 } => "Unix milliseconds",
             Encoding::Epoch { per_second: MICROS } => "Unix microseconds",
@@ -200,7 +201,8 @@ impl Clock {
                 "ISO text, in the server's zone where it has no offset. Rows with other text are left out"
             }
         };
-        Some(format!("`{}` was read as {reading}.", self.name))
+        let of_key = of_key.map(|note| format!(" {note}")).unwrap_or_default();
+        Some(format!("`{}` was read as {reading}.{of_key}", self.name))
     }
 
     /// That the time is `op` (`>=`, `<` or `<=`) `bound`, said of the stored columns so that their

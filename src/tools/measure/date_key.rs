@@ -2,7 +2,7 @@
 //!
 //! An INSERT can put anything in a Date that is not MATERIALIZED, and ClickHouse keeps no range of
 //! a column outside the keys. So only the Date's definition, or a look at every row, proves that a
-//! condition on it drops none.
+//! condition on it drops none. Only where a scan is out of reach does a sample have to do.
 
 use serde_json::Value;
 
@@ -30,11 +30,13 @@ use crate::{
 const MAX_CHECKED: u64 = 1_000_000;
 /// How many rows are looked at to learn whether the Date is meant to be the time's day.
 const SAMPLED: u64 = 100_000;
+/// Past this many rows, a scan of the time would take much of a call's time, or all of it.
+const MAX_SCANNED: u64 = 200_000_000;
 /// Rows that are further from their Date than this leave little to skip.
 const MAX_DAYS_APART: i32 = 366;
 const UTC: &str = ", 'UTC'";
 
-/// A Date that is known, in every row, to lie near the day of the row's time.
+/// A Date that lies near the day of the row's time.
 #[derive(Clone, Debug, PartialEq)]
 pub(in crate::tools) struct DateKey {
     column: String,
@@ -42,6 +44,8 @@ pub(in crate::tools) struct DateKey {
     zone: String,
     /// The least and the most days by which the Date comes after that day.
     days_after: [i32; 2],
+    /// Whether that is known of every row, and not just of a sample.
+    is_proved: bool,
 }
 
 /// What a call asks, as far as that bears on the Date.
@@ -55,7 +59,15 @@ pub(in crate::tools) struct Question<'a> {
 impl DateKey {
     /// In any zone, an instant's date is within a day of its date in UTC.
     fn in_any_zone(date: &Column) -> Self {
-        Self { column: date.name.clone(), zone: UTC.into(), days_after: [-1, 1] }
+        Self { column: date.name.clone(), zone: UTC.into(), days_after: [-1, 1], is_proved: true }
+    }
+
+    /// What a reader must know if the condition may drop rows of the time `time`.
+    pub(super) fn note(&self, time: &str) -> Option<String> {
+        (!self.is_proved).then(|| format!(
+            "A window on `{time}` alone would read the whole table, so a row counts only if its `{0}` is within a day of the window, as in every sampled row. To take in others, filter on a range of `{0}` yourself.",
+            self.column
+        ))
     }
 
     /// What the Date meets in each row whose time is `op` (`>=` or `<`) `bound`.
@@ -126,6 +138,7 @@ impl DateKey {
                 column: date.name.clone(),
                 zone: format!(", {}", literal(&zone)),
                 days_after: [0, 0],
+                is_proved: true,
             },
             None => Self::in_any_zone(date),
         })
@@ -143,7 +156,7 @@ impl DateKey {
         let size = size.filter(|rows| *rows <= MAX_CHECKED && !subject.table.is_sharded())?;
         let (rows, days_after) = gaps(call, subject, date, clock, UTC, size + 1).await?;
         let is_near = days_after.iter().all(|days| days.abs() <= MAX_DAYS_APART);
-        let key = Self { column: date.name.clone(), zone: UTC.into(), days_after };
+        let key = Self { column: date.name.clone(), zone: UTC.into(), days_after, is_proved: true };
         (rows <= size && is_near).then_some(key)
     }
 }
@@ -191,7 +204,8 @@ pub(super) fn keyed_date<'a>(subject: &'a TableSchema, clock: &Clock) -> Option<
 
 impl Clock {
     /// The clock that reads least for the question: this one, with a condition on the Date where
-    /// that drops no row. In a large table where it might, a question about days gets the Date itself.
+    /// that drops no row. In a large table where it might, a question about days gets the Date itself,
+    /// and in a very large one any other question gets the condition all the same.
     pub(in crate::tools) async fn narrowed(
         self,
         call: &Call,
@@ -217,33 +231,38 @@ impl Clock {
         if stored_rows.is_some_and(|rows| rows <= MAX_CHECKED) {
             let key = DateKey::checked(call, subject, date, &self).await;
             return self.with_date_key(key);
-        } else if stored_rows > Some(MAX_OWN_ROWS) && question.is_about_days {
-            return self.as_date(call, subject, date, question.window).await.unwrap_or(self);
         }
-        self
+        let most_scanned = if question.is_about_days { MAX_OWN_ROWS } else { MAX_SCANNED };
+        let Some(all) = stored_rows.filter(|rows| *rows > most_scanned) else { return self };
+        if !self.needs_date(call, subject, date, &question, all).await {
+            self
+        } else if question.is_about_days {
+            let clock = Self::new(call, subject, Field::column(date), None).await;
+            clock.map(|clock| clock.in_place_of(&self)).unwrap_or(self)
+        } else {
+            self.with_date_key(Some(DateKey { is_proved: false, ..DateKey::in_any_zone(date) }))
+        }
     }
 
-    /// `date` in this time's place, if it seems to be its day and the time would take a full scan.
-    async fn as_date(
+    /// Whether `date` seems to be this time's day, and the time alone would read much of `all` rows.
+    async fn needs_date(
         &self,
         call: &Call,
         subject: &TableSchema,
         date: &Column,
-        window: &Window,
-    ) -> Option<Self> {
-        let (_, days_after) = gaps(call, subject, date, self, &self.zone, SAMPLED).await?;
-        if days_after != [0, 0] {
-            return None;
+        question: &Question<'_>,
+        all: u64,
+    ) -> bool {
+        // To stand in for the time, it must be the very day.
+        let (zone, most) = if question.is_about_days { (&*self.zone, 0) } else { (UTC, 1) };
+        let sample = gaps(call, subject, date, self, zone, SAMPLED).await;
+        if sample.is_none_or(|(_, days_after)| days_after.iter().any(|days| days.abs() > most)) {
+            return false;
         }
         // Later in the sorting key, or with a skip index, the time may prune by itself.
-        let conditions = window.conditions(self).join(" AND ");
+        let conditions = question.window.conditions(self).join(" AND ");
         let inside = format!("SELECT 1 FROM {} WHERE {conditions}", unmerged(subject));
-        let all = discovery::stored_rows(&call.catalogue(), &subject.table).await?;
-        if rows_to_read(call, &subject.table, &inside).await.is_some_and(|rows| rows < all / 20) {
-            return None;
-        }
-        let clock = Self::new(call, subject, Field::column(date), None).await.ok()?;
-        Some(clock.in_place_of(self))
+        rows_to_read(call, &subject.table, &inside).await.is_none_or(|rows| rows >= all / 20)
     }
 }
 

@@ -154,7 +154,7 @@ fn a_query_that_does_not_test_the_flag_gets_a_note() {
             ("SELECT id, _peerdb_is_deleted FROM piped FINAL", true),
             ("SELECT count() FROM piped FINAL WHERE NOT _peerdb_is_deleted", false),
             (
-                "SELECT count() FROM piped AS a FINAL JOIN piped AS b FINAL USING id WHERE a._peerdb_is_deleted = 0",
+                "SELECT count() FROM piped AS a FINAL, piped AS b FINAL WHERE a._peerdb_is_deleted = 0",
                 true,
             ),
             ("SELECT count() FROM narrow", true),

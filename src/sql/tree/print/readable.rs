@@ -16,12 +16,11 @@ impl Tree {
         let bare = Lexer::new(written).filter(|token| token.kind == TokenKind::Word);
         let bare: HashSet<_> = bare.map(|token| token.text).collect();
         let meant = parse(&quoted);
-        let attempts: [&dyn Fn(&str, bool) -> bool; 2] =
-            [&|name, is_called| is_called || bare.contains(name), &|_, _| false];
-        let mut attempts = attempts.into_iter().map(|may_be_bare| {
-            unquoted(&quoted, |name, is_called| !is_keyword(name) || may_be_bare(name, is_called))
+        let plainest = unquoted(&quoted, |name, is_called| {
+            !is_keyword(name) || is_called || bare.contains(name)
         });
-        Some(attempts.find(|sql| parse(sql) == meant).unwrap_or_else(|| quoted.clone()))
+        let careful = unquoted(&quoted, |name, _| !is_keyword(name));
+        Some([plainest, careful].into_iter().find(|sql| parse(sql) == meant).unwrap_or(quoted))
     }
 }
 
