@@ -72,7 +72,7 @@ impl DateKey {
 
     /// What the Date meets in each row whose time is `op` (`>=` or `<`) `bound`.
     pub(super) fn compare(&self, op: &str, bound: &str) -> String {
-        let Self { column, zone, days_after: [least, most] } = self;
+        let Self { column, zone, days_after: [least, most], .. } = self;
         let (op, instant, days) = match op {
             ">=" => (">=", bound.to_owned(), least),
             _ => ("<=", format!("toDateTime64({bound}, 6) - INTERVAL 1 MICROSECOND"), most),
