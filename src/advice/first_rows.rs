@@ -40,8 +40,13 @@ impl FirstRows {
         if table.engine() != "View" || !is_large(call, table).await {
             return Self::Table;
         }
+        Self::of_any(call, table).await
+    }
+
+    /// The same for a view of any size.
+    pub(super) async fn of_any(call: &Call, view: &VisibleTable) -> Self {
         let mut reads_left = MAX_READS;
-        Self::of_view(call, table, &mut reads_left).await.unwrap_or(Self::Unbounded)
+        Self::of_view(call, view, &mut reads_left).await.unwrap_or(Self::Unbounded)
     }
 
     /// `select`, which stands for `view`, in a form that reads little under `LIMIT 0`, where

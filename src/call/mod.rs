@@ -201,6 +201,14 @@ impl Call {
         self.connection.logged_in(&self.caller).account()
     }
 
+    /// Whether the scope, or else the account's profile, turns on a setting that is off by default.
+    pub(crate) fn is_on(&self, setting: &str) -> bool {
+        match self.caller.scope_settings.fixed.iter().find(|(name, _)| name == setting) {
+            Some((_, value)) => value == "1",
+            None => self.account().is_some_and(|account| account.is_on(setting)),
+        }
+    }
+
     fn requester(&self, deadline: Deadline) -> Requester {
         let caller = self.caller.clone();
         let state = self.state.clone();

@@ -6,6 +6,7 @@ use crate::{
     advice::mentions,
     call::{Call, MAX_OWN_ROWS},
     clickhouse::RowSet,
+    policy::discovery,
     sql::{
         Caps, Request,
         tree::{Expr, visit::Visit},
@@ -14,6 +15,11 @@ use crate::{
 
 const MAX_ELAPSED: Duration = Duration::from_secs(2);
 const ESTIMATE_CAPS: Caps = Caps { rows: 100, bytes: 64 << 10 };
+
+/// Whether a correction of the query that gave `rows` is likely to be run.
+pub(in crate::advice) fn may_be_cheap(rows: &RowSet) -> bool {
+    rows.elapsed <= MAX_ELAPSED && rows.shown_rows_read().is_none_or(|read| read <= MAX_OWN_ROWS)
+}
 
 /// `rows` are those of the query as it was written. Its correction can read far more than it did:
 /// a count comes from a table's metadata, but a count under FINAL does not.
@@ -30,21 +36,14 @@ pub(super) async fn is_cheap(call: &Call, fixed: &Request, rows: &RowSet) -> boo
 }
 
 async fn has_small_tables(call: &Call, fixed: &Request) -> bool {
-    let Ok(mut tables) = mentions::all_tables(call, fixed).await else { return false };
+    let Ok(tables) = mentions::all_tables(call, fixed).await else { return false };
     let mut rows_left = MAX_OWN_ROWS;
-    for _ in 0..mentions::MAX_TABLES {
-        let Some(table) = tables.pop() else { return true };
-        let beneath = table.beneath_view();
-        if beneath.is_empty() {
-            let size = call.catalogue().total_rows(&table).await.ok().flatten();
-            let Some(left) = size.and_then(|size| rows_left.checked_sub(size)) else {
-                return false;
-            };
-            rows_left = left;
-        }
-        tables.extend(beneath);
+    for table in tables {
+        let size = discovery::stored_rows(&call.catalogue(), &table).await;
+        let Some(left) = size.and_then(|size| rows_left.checked_sub(size)) else { return false };
+        rows_left = left;
     }
-    false
+    true
 }
 
 /// ClickHouse runs a statement's scalar subqueries and sets to plan it, and does not estimate what

@@ -8,8 +8,11 @@ mod same_rows;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-pub(super) use self::edit::{Edit, corrected};
 use self::same_rows::same_rows;
+pub(super) use self::{
+    cost::may_be_cheap,
+    edit::{Edit, corrected},
+};
 use super::findings::{Finding, Findings, may_pass};
 use crate::{
     call::{Call, MAX_OWN_ROWS},

@@ -30,6 +30,7 @@ pub(super) struct Blocks<'a> {
 /// One SELECT.
 #[derive(Default)]
 pub(super) struct Block<'a> {
+    pub(super) written: Option<&'a Select>,
     /// The CTEs that it can read, outermost first.
     pub(super) ctes: Vec<&'a Cte>,
     /// The aliases that the WITH clauses around it have given so far.
@@ -157,7 +158,7 @@ impl<'a> BlockWalk<'a> {
             return None;
         }
         let outer_aliases = self.aliases.iter().copied().collect();
-        self.blocks.all.push(Block { outer_aliases, ..Block::default() });
+        self.blocks.all.push(Block { written: Some(select), outer_aliases, ..Block::default() });
         for item in &select.with.items {
             match item {
                 WithItem::Cte(cte) => {
@@ -271,14 +272,20 @@ impl<'a> BlockWalk<'a> {
 impl<'a> Block<'a> {
     fn add_item(&mut self, item: Subexpr<'a>) {
         if let Expr::Matcher(matcher) = item.expr {
-            // After REPLACE or APPLY, a name no longer stands for the column that had it.
-            let only_omits = |transformer: &Transformer| {
-                matches!(transformer, Transformer::Except { .. } | Transformer::ExceptPattern(_))
-            };
-            if !matches!(matcher.columns, Matched::FieldsOf(_))
-                && matcher.transformers.iter().all(only_omits)
+            // After APPLY, a name no longer stands for the column that had it.
+            let is_applied = |it: &Transformer| matches!(it, Transformer::Apply { .. });
+            if matches!(matcher.columns, Matched::FieldsOf(_))
+                || matcher.transformers.iter().any(is_applied)
             {
-                self.stars.push(matcher.qualifier.as_ref().map(Name::last));
+                return;
+            }
+            self.stars.push(matcher.qualifier.as_ref().map(Name::last));
+            for transformer in &matcher.transformers {
+                let Transformer::Replace { replacements, .. } = transformer else { continue };
+                for (expr, name) in replacements {
+                    let value = Subexpr { alias: Some(name), ..Subexpr::root(expr, item.block) };
+                    self.outputs.insert(name, value);
+                }
             }
             return;
         }

@@ -56,7 +56,8 @@ impl<'a> Lineage<'a> {
         let tables: TableColumns =
             tables.filter_map(|name| Some((name.clone(), columns_of(name)?))).collect();
         let Self { request, blocks } = self;
-        let context = Context { request, blocks, result: None, takes_settings: false };
+        let context =
+            Context { request, blocks, result: None, takes_settings: false, uses_nulls: false };
         let resolver = Resolver::new(context, &tables);
         let address = |expr: &Expr| std::ptr::from_ref(expr).addr();
         let sites = self.blocks.sites.iter().filter(|site| site.subexpr.name().is_some());

@@ -19,18 +19,18 @@ mod suspect;
 mod testing;
 mod type_class;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 pub(super) use self::lineage::{Lineage, Written};
 use self::{
     blocks::{BlockSource, Blocks},
-    probe::SAMPLE_ROWS,
     resolver::{Context, Resolver, TableColumns},
-    rules::{Find, RULES, Rule},
-    suspect::{Evidence, Suspect},
+    rules::{Find, RULES, Rule, joins::local_tables},
+    suspect::{Evidence, Suspect, Verdict},
 };
 use super::{
     findings::{Finding, Findings},
+    fix::{Edit, corrected},
     mentions::{PATIENCE, known, patiently},
 };
 use crate::{
@@ -44,7 +44,7 @@ const MAX_TABLES: usize = 16;
 /// How many suspects one rule may find.
 const MAX_SUSPECTS: usize = 32;
 /// How many different probes one rule may run.
-const MAX_PROBES: usize = 3;
+const MAX_PROBES: usize = 8;
 
 pub(super) async fn check(
     call: &Call,
@@ -64,7 +64,8 @@ pub(super) async fn check(
         request,
         blocks: &blocks,
         result: Some(rows),
-        takes_settings: call.account().is_some_and(|account| account.takes_settings()),
+        takes_settings: takes_settings(call, request, &blocks).await,
+        uses_nulls: call.is_on("join_use_nulls"),
     };
     let (mut found, needs_tables) = apply_rules(context, &TableColumns::new());
     if needs_tables {
@@ -73,9 +74,23 @@ pub(super) async fn check(
             Err(error) => findings.failed("traps that depend on the columns' types", &error),
         }
     }
+    Box::pin(local_tables::check(call, request, &blocks, findings)).await;
     let call = &call.with_time_limit(PATIENCE);
     for (rule, suspects) in RULES.iter().zip(found) {
-        Box::pin(judge(call, request, rule, suspects, offers_fix, findings)).await;
+        Box::pin(judge(call, (request, rows), rule, suspects, offers_fix, findings)).await;
+    }
+}
+
+/// A scope too may refuse a setting, if it could change what a hidden view or formula gives.
+async fn takes_settings(call: &Call, request: &Request, blocks: &Blocks<'_>) -> bool {
+    if !call.account().is_some_and(|account| account.takes_settings()) {
+        return false;
+    }
+    let has_outer_join = blocks.sources().any(|source| source.is_optional);
+    let fixed = has_outer_join.then(|| corrected(request, [&Edit::Setting("join_use_nulls")]));
+    match fixed.flatten().and_then(|sql| request.with_sql(sql).ok()) {
+        Some(fixed) => call.prepare(fixed, call.caps()).await.is_ok(),
+        None => true,
     }
 }
 
@@ -94,6 +109,7 @@ fn suspects(resolver: &Resolver, find: Find) -> Vec<Suspect> {
         Find::InSelect(find) => {
             Box::new((0..resolver.blocks.all.len()).flat_map(move |block| find(resolver, block)))
         }
+        Find::InStatement(find) => Box::new(find(resolver).into_iter()),
     };
     found.take(MAX_SUSPECTS).collect()
 }
@@ -101,34 +117,40 @@ fn suspects(resolver: &Resolver, find: Find) -> Vec<Suspect> {
 /// One note is enough for a rule, but a fix needs the edits of all its suspects.
 async fn judge(
     call: &Call,
-    request: &Request,
+    (request, rows): (&Request, &RowSet),
     rule: &Rule,
     suspects: Vec<Suspect>,
     offers_fix: bool,
     findings: &mut Findings,
 ) {
-    let mut probed = HashMap::new();
-    for Suspect { probe, judge } in suspects {
+    let mut probed: HashMap<String, Result<Option<Evidence>>> = HashMap::new();
+    let mut suspects = VecDeque::from(suspects);
+    let mut unchecked = Findings::default();
+    while let Some(Suspect { probe, judge }) = suspects.pop_front() {
         if let Some(sql) = &probe
             && !probed.contains_key(sql)
             && probed.len() < MAX_PROBES
         {
-            probed.insert(sql.clone(), run_probe(call, request, sql.clone()).await);
+            probed.insert(sql.clone(), probe::sampling::run(call, request, rows, sql).await);
         }
-        let outcome = probe.as_ref().map(|sql| probed.get(sql));
-        match (judge(outcome.flatten().and_then(|it| it.as_ref().ok().copied())), outcome) {
-            (Some(finding), _) => {
+        let outcome = probe.as_ref().and_then(|sql| probed.get(sql));
+        let evidence = outcome.and_then(|outcome| *outcome.as_ref().ok()?);
+        match (judge(evidence), outcome) {
+            (Verdict::Found(finding), _) => {
                 let is_enough = !finding.needs_proof && (finding.edits.is_empty() || !offers_fix);
                 findings.found.push(Finding { rule: Some(rule.looks_for), ..finding });
                 if is_enough {
                     return;
                 }
             }
-            (None, Some(Some(Err(error)))) => findings.failed(rule.looks_for, error),
-            (None, Some(None)) => findings.skipped(rule.looks_for),
-            (None, None | Some(Some(Ok(_)))) => {}
+            (Verdict::Further(suspect), _) => suspects.push_front(suspect),
+            (Verdict::Clear, _) if probe.is_none() || evidence.is_some() => {}
+            (_, Some(Err(error))) => unchecked.failed(rule.looks_for, error),
+            _ => unchecked.skipped(rule.looks_for),
         }
     }
+    findings.is_provisional |= unchecked.is_provisional;
+    unchecked.unchecked.into_iter().for_each(|check| findings.skipped(check));
 }
 
 /// The columns that the caller can see of the statement's tables.
@@ -136,10 +158,12 @@ async fn table_columns(call: &Call, blocks: &Blocks<'_>) -> Result<TableColumns>
     let mut seen = HashSet::new();
     let names = blocks.sources().filter_map(BlockSource::table).filter(|name| seen.insert(*name));
     let names: Vec<_> = names.take(MAX_TABLES).collect();
+    // Only in a join are the columns of a system table needed, to tell whose a name is.
+    let has_join = blocks.sources().any(|source| source.can_repeat);
     let mut tables = TableColumns::new();
     for written in names {
         if let Some((database, name)) = written.as_table(call.default_database())
-            && !is_system_database(database)
+            && (has_join || !is_system_database(database))
             && let Some(table) = known(call, &[(database, name)]).await?.pop()
         {
             let schema = discovery::schema(&call.catalogue(), &table, Age::Any).await?;
@@ -147,11 +171,4 @@ async fn table_columns(call: &Call, blocks: &Blocks<'_>) -> Result<TableColumns>
         }
     }
     Ok(tables)
-}
-
-async fn run_probe(call: &Call, request: &Request, probe: String) -> Result<Evidence> {
-    let rows = call.query(Request::new(probe, request.params.clone())?, call.caps()).await?;
-    let (first, second, sampled): (_, _, u64) = rows.first()?;
-    // A join can fill the sample from few rows.
-    Ok(Evidence { values: (first, second), is_exact: rows.rows_read.max(sampled) < SAMPLE_ROWS })
 }

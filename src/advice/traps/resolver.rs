@@ -49,6 +49,8 @@ pub(super) struct Context<'a> {
     pub(super) blocks: &'a Blocks<'a>,
     pub(super) result: Option<&'a RowSet>,
     pub(super) takes_settings: bool,
+    /// Whether the account's profile or the scope turns on `join_use_nulls`.
+    pub(super) uses_nulls: bool,
 }
 
 pub(super) struct Resolver<'a> {
@@ -58,7 +60,7 @@ pub(super) struct Resolver<'a> {
     pub(super) takes_settings: bool,
     pub(super) request: &'a Request,
     pub(super) blocks: &'a Blocks<'a>,
-    /// Whether the statement turns on the setting of this name.
+    /// Whether the setting of this name is on.
     pub(super) join_use_nulls: bool,
     prefers_columns: bool,
     tables: &'a TableColumns,
@@ -69,13 +71,13 @@ pub(super) struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     pub(super) fn new(context: Context<'a>, tables: &'a TableColumns) -> Self {
-        let Context { request, blocks, result, takes_settings } = context;
+        let Context { request, blocks, result, takes_settings, uses_nulls } = context;
         Self {
             result,
             takes_settings,
             request,
             blocks,
-            join_use_nulls: request.tree().turns_on("join_use_nulls"),
+            join_use_nulls: uses_nulls || request.tree().turns_on("join_use_nulls"),
             prefers_columns: request.tree().turns_on("prefer_column_name_to_alias"),
             tables,
             needs_tables: Cell::new(false),
@@ -105,12 +107,16 @@ impl Resolver<'_> {
         &self.block(column.block).sources[column.source]
     }
 
+    /// The source's columns, if it is a table.
+    pub(super) fn stored_columns(&self, source: &BlockSource) -> Option<&[Column]> {
+        let columns = self.tables.get(source.table()?);
+        self.needs_tables.set(self.needs_tables.get() || columns.is_none());
+        columns.map(Vec::as_slice)
+    }
+
     /// The column's type, if it belongs to a table.
     pub(super) fn stored_type(&self, column: SourceColumn) -> Option<&Type> {
-        let Some(columns) = self.tables.get(self.source(column).table()?) else {
-            self.needs_tables.set(true);
-            return None;
-        };
+        let columns = self.stored_columns(self.source(column))?;
         columns.iter().find(|stored| stored.name == column.name).map(Column::kind)
     }
 

@@ -7,12 +7,37 @@ use crate::advice::{findings::Finding, fix::Edit};
 pub(super) struct Evidence {
     /// The probe's two numbers.
     pub(super) values: (f64, f64),
-    /// Whether it had too few rows for a sample to have been cut short.
+    /// How many rows they come from.
+    pub(super) rows: f64,
+    /// Whether no row was left out to keep it cheap.
     pub(super) is_exact: bool,
 }
 
-/// Gives the finding, if one is due. It gets `None` if there was no probe, or the probe failed.
-type Judge = Box<dyn FnOnce(Option<Evidence>) -> Option<Finding> + Send + Sync>;
+impl Evidence {
+    /// That of a sample with no rows.
+    pub(super) const NONE: Self = Self { values: (0.0, 0.0), rows: 0.0, is_exact: false };
+}
+
+pub(super) enum Verdict {
+    Clear,
+    Found(Finding),
+    /// There may be a trap, and no cheap probe can tell.
+    Unchecked,
+    /// Another probe may tell.
+    Further(Suspect),
+}
+
+impl Verdict {
+    fn map(self, change: impl FnOnce(Finding) -> Finding) -> Self {
+        match self {
+            Self::Found(finding) => Self::Found(change(finding)),
+            other => other,
+        }
+    }
+}
+
+/// It gets `None` if there was no probe, or the probe failed.
+type Judge = Box<dyn FnOnce(Option<Evidence>) -> Verdict + Send + Sync>;
 
 pub(super) struct Suspect {
     /// A query for one row: two numbers, and how many rows they come from.
@@ -38,17 +63,25 @@ impl Suspect {
         probe: Option<String>,
         judge: impl FnOnce(Option<Evidence>) -> Option<Finding> + Send + Sync + 'static,
     ) -> Self {
+        Self::staged(probe, |evidence| judge(evidence).map_or(Verdict::Clear, Verdict::Found))
+    }
+
+    /// For a rule that may need more than one probe.
+    pub(super) fn staged(
+        probe: Option<String>,
+        judge: impl FnOnce(Option<Evidence>) -> Verdict + Send + Sync + 'static,
+    ) -> Self {
         Self { probe, judge: Box::new(judge) }
     }
 
     pub(super) fn fixed_by(self, edits: impl IntoIterator<Item = Edit>) -> Self {
         let edits = Vec::from_iter(edits);
-        Self::judged(self.probe, |evidence| Some((self.judge)(evidence)?.fixed_by(edits)))
+        Self::staged(self.probe, |evidence| (self.judge)(evidence).map(|it| it.fixed_by(edits)))
     }
 
     /// See [`Finding::needs_proof`].
     pub(super) fn if_rows_change(self) -> Self {
-        Self::judged(self.probe, |evidence| Some((self.judge)(evidence)?.if_rows_change()))
+        Self::staged(self.probe, |evidence| (self.judge)(evidence).map(Finding::if_rows_change))
     }
 
     /// Whether a probe whose first number counts the rows affected has found any.

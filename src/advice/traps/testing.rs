@@ -4,11 +4,11 @@ use super::{
     blocks::Blocks,
     resolver::{Context, Resolver, TableColumns},
     rules::Rule,
-    suspect::{Evidence, Suspect},
+    suspect::{Evidence, Suspect, Verdict},
     suspects,
 };
 use crate::{
-    advice::fix::corrected,
+    advice::{findings::Finding, fix::corrected},
     catalogue::Column,
     sql::{
         Request,
@@ -31,13 +31,21 @@ impl RuleTest {
 
     /// The note if no probe answers.
     pub(super) fn note(&self, sql: &str) -> Option<String> {
-        Some((self.first_suspect(sql)?.judge)(None)?.note.to_string())
+        Some(finding(self.first_suspect(sql)?, None)?.note.to_string())
     }
 
     /// The note if the probe reads all of the data, and gives these two numbers.
     pub(super) fn note_given(&self, sql: &str, values: (f64, f64)) -> Option<String> {
-        let evidence = Evidence { values, is_exact: true };
-        Some((self.first_suspect(sql)?.judge)(Some(evidence))?.note.to_string())
+        Some(finding(self.first_suspect(sql)?, Some(values))?.note.to_string())
+    }
+
+    /// What is left to say or do once the probes have given `answers`, in turn.
+    pub(super) fn verdict(&self, sql: &str, answers: &[Evidence]) -> Verdict {
+        let first = self.first_suspect(sql).map_or(Verdict::Clear, Verdict::Further);
+        answers.iter().fold(first, |verdict, answer| match verdict {
+            Verdict::Further(suspect) => (suspect.judge)(suspect.probe.and(Some(*answer))),
+            _ => panic!("No probe is left for an answer: {sql}"),
+        })
     }
 
     /// The statement with the edits of all its suspects, if no probe answers.
@@ -47,9 +55,7 @@ impl RuleTest {
 
     pub(super) fn fix_given(&self, sql: &str, values: Option<(f64, f64)>) -> Option<String> {
         let request = Request::plain(sql.into()).unwrap();
-        let evidence = values.map(|values| Evidence { values, is_exact: true });
-        let findings =
-            self.all_suspects(&request).into_iter().filter_map(|it| (it.judge)(evidence));
+        let findings = self.all_suspects(&request).into_iter().filter_map(|it| finding(it, values));
         corrected(&request, &findings.flat_map(|finding| finding.edits).collect::<Vec<_>>())
     }
 
@@ -67,8 +73,17 @@ impl RuleTest {
     fn all_suspects(&self, request: &Request) -> Vec<Suspect> {
         let blocks = &Blocks::of(request.tree()).expect("The SQL must be one valid SELECT.");
         let tables: TableColumns = self.tables.iter().map(|text| table(text)).collect();
-        let context = Context { request, blocks, result: None, takes_settings: true };
+        let context =
+            Context { request, blocks, result: None, takes_settings: true, uses_nulls: false };
         suspects(&Resolver::new(context, &tables), self.rule.find)
+    }
+}
+
+fn finding(suspect: Suspect, values: Option<(f64, f64)>) -> Option<Finding> {
+    let evidence = values.map(|values| Evidence { values, rows: values.1, is_exact: true });
+    match (suspect.judge)(evidence) {
+        Verdict::Found(finding) => Some(finding),
+        _ => None,
     }
 }
 

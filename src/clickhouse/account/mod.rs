@@ -175,6 +175,10 @@ impl Account {
         self.can_kill || self.cancels_on_close
     }
 
+    pub(crate) fn is_on(&self, setting: &str) -> bool {
+        self.profile.value(setting) == Some("1")
+    }
+
     pub(crate) fn can_limit_time(&self) -> bool {
         self.time_range.is_some()
     }

@@ -4,6 +4,7 @@ mod corrections;
 mod empty_results;
 mod fixes;
 mod hints;
+mod joins;
 mod notes;
 mod traps;
 

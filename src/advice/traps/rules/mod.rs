@@ -2,7 +2,7 @@
 
 mod ascii_only;
 mod clauses;
-mod joins;
+pub(super) mod joins;
 mod nulls;
 mod numbers;
 mod times;
@@ -23,12 +23,15 @@ pub(super) enum Find {
     InExpression(fn(&Resolver, &Site) -> Option<Suspect>),
     /// It is asked about each SELECT.
     InSelect(fn(&Resolver, BlockId) -> Vec<Suspect>),
+    InStatement(fn(&Resolver) -> Option<Suspect>),
 }
 
 /// In the order of their notes.
 pub(super) const RULES: &[Rule] = &[
     // Joins.
     joins::repeated_rows::RULE,
+    joins::dropped_rows::RULE,
+    joins::any_join::RULE,
     joins::unmatched_rows::RULE,
     // Clauses.
     clauses::hidden_column::RULE,

@@ -1,123 +1,209 @@
-//! An outer join's 0 and '' taken for NULL.
+//! An outer join's 0, '' or 1970 in place of NULL.
+//!
+//! A probe shows whether any row lacks a match, and a run of the fix whether that changes the
+//! result. Where the fix is too dear to run, only a use that is plainly wrong is noted.
 
-use crate::advice::fix::Edit;
-use crate::advice::traps::rules::{Find, Rule};
-use crate::advice::traps::{
-    blocks::{BlockSource, Site, SiteClause},
-    probe::{ProbeWriter, down_to_joins, row_number},
-    resolver::{Meaning, Resolver, SourceColumn},
-    subexpr::Subexpr,
-    suspect::{Evidence, Suspect},
+use super::{
+    made_up::{self, Role, Use},
+    nullable_sides, shown,
+};
+use crate::{
+    advice::{
+        findings::Finding,
+        fix::{Edit, may_be_cheap},
+        traps::{
+            probe::{ProbeWriter, down_to_joins, row_number},
+            resolver::Resolver,
+            rules::{Find, Rule},
+            subexpr::Subexpr,
+            suspect::{Evidence, Suspect, Verdict},
+        },
+    },
+    clickhouse::RowSet,
+    sql::{
+        tree::{Expr, Operator},
+        vocabulary::listed,
+    },
 };
 
-/// Aggregates that skip a NULL, and whose result a 0 changes.
-const SKIP_NULLS: &[&str] =
-    &["count", "countdistinct", "uniq", "uniqexact", "avg", "min", "median", "quantile"];
+const SETTING: &str = "join_use_nulls";
+/// Functions that can be true of NULL.
+const SEE_NULLS: &[&str] = &["isNull", "coalesce", "ifNull", "isZeroOrNull", "isNotDistinctFrom"];
+/// After this many probes, only the fix's run is left to tell.
+const MAX_PROBED: usize = 6;
 
 pub(in crate::advice::traps) const RULE: Rule =
-    Rule { looks_for: "an outer join's 0 or '' in place of NULL", find: Find::InExpression(find) };
+    Rule { looks_for: "an outer join's 0 or '' in place of NULL", find: Find::InStatement(find) };
 
-fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
-    let name = &*site.subexpr.function();
-    let (effect, value, condition) = match (name, &site.subexpr.arguments()[..]) {
-        ("isnull", &[value]) => ("is never true", value, None),
-        ("isnotnull", &[value]) => ("is always true", value, None),
-        ("coalesce" | "ifnull", &[value, fallback, ..]) if !is_default(fallback) => {
-            ("never falls back", value, None)
-        }
-        (_, &[value]) if SKIP_NULLS.contains(&name) => ("includes those rows", value, None),
-        (_, &[value, condition]) if SKIP_NULLS.contains(&name.strip_suffix("if")?) => {
-            ("includes those rows", value, Some(condition))
-        }
-        _ => return None,
-    };
-    if site.clause == SiteClause::On
-        || resolver.join_use_nulls
+/// One fix serves every use, so they are tried in turn until one shows the need for it.
+fn find(resolver: &Resolver) -> Option<Suspect> {
+    // A statement that turns the setting off knows what it gets.
+    if resolver.join_use_nulls
         || !resolver.blocks.sources().any(|source| source.is_optional)
-        || name == "isnull" && is_beside_test_for_default(resolver, site, value)?
+        || resolver.request.tree().setting_names().iter().any(|name| name == SETTING)
     {
         return None;
     }
-    let column = made_up_column(resolver, value)?;
-    let probe = probe(resolver, site.subexpr, column, condition);
-    let call = site.subexpr.quoted();
-    let value = value.quoted();
-    Some(Suspect::new(probe, move |evidence| {
-        let measure = match evidence {
-            Some(Evidence { values: (0.0, joined), is_exact }) if is_exact || joined > 0.0 => {
-                return None;
-            }
-            Some(Evidence { values: (unmatched, joined), is_exact: true }) => {
-                format!(" ({unmatched} of {joined} rows)")
-            }
-            _ => String::new(),
-        };
-        Some(format!(
-            "Where the outer join finds no match{measure}, `{value}` is its type's default, such as 0 or '', and not NULL, so `{call}` {effect}. Add SETTINGS join_use_nulls = 1."
-        ))
-    })
-    .fixed_by(resolver.takes_settings.then_some(Edit::Setting("join_use_nulls"))))
-}
-
-/// The column that `value` stands for, if an outer join can fill it with a default.
-fn made_up_column<'a>(resolver: &'a Resolver, value: Subexpr<'a>) -> Option<SourceColumn<'a>> {
-    let column = resolver.meanings(value).find_map(|meaning| match meaning {
-        Meaning::Column(column) if resolver.source(column).is_optional => Some(column),
-        _ => None,
-    })?;
-    let is_nullable = match resolver.origin(value) {
-        Meaning::Column(it) => resolver.stored_type(it).is_some_and(|kind| kind.has("Nullable")),
-        Meaning::Subexpr(_) => false,
+    let mut uses = made_up::uses(resolver);
+    // NULLs would break a test for the default, so its author's intent is open.
+    let counts_on_defaults = uses.iter().any(|it| it.role == Role::TestForDefault);
+    let (advice, edits) = match resolver.takes_settings {
+        true => ("add SETTINGS join_use_nulls = 1", vec![Edit::Setting(SETTING)]),
+        false => (
+            "read that side through a subquery that wraps its columns in toNullable()",
+            nullable_sides::edits(resolver, &uses),
+        ),
     };
-    // An unqualified USING column takes its value from whichever side has one.
-    let mut using = resolver.block(column.block).sources.iter().flat_map(BlockSource::using);
-    let is_shared = matches!(value.name(), Some((None, _))) && using.any(|it| it == column.name);
-    (!is_nullable && !is_shared).then_some(column)
-}
-
-/// Counts the made-up rows in which the column is not NULL, so a profile's `join_use_nulls` shows.
-fn probe(
-    resolver: &Resolver,
-    call: Subexpr,
-    column: SourceColumn,
-    condition: Option<Subexpr>,
-) -> Option<String> {
-    let blocks = down_to_joins(resolver, call.block);
-    let is_direct = blocks.last() == Some(&column.block);
-    let blocks = if is_direct { blocks } else { vec![column.block] };
-    let mut writer = ProbeWriter::new(resolver, &blocks, call)?;
-    if let Some(condition) = condition.filter(|_| is_direct) {
-        writer.keep_where(condition)?;
+    let edits = if counts_on_defaults { Vec::new() } else { edits };
+    let can_try =
+        !edits.is_empty() && resolver.result.is_none_or(may_be_cheap) && !gives_any_rows(resolver);
+    uses.retain(|it| match it.role {
+        Role::Misread(_) | Role::TestForDefault => true,
+        Role::Shown | Role::Computed => !counts_on_defaults,
+        Role::Faint => can_try,
+    });
+    uses.sort_by_key(|it| it.role);
+    let mut cases: Vec<(Option<String>, Case)> = Vec::new();
+    for used in uses {
+        let probe = (cases.len() < MAX_PROBED).then(|| probe(resolver, &used)).flatten();
+        if cases.iter().all(|(other, _)| *other != probe) {
+            let case = Case {
+                role: used.role,
+                value: match used.value {
+                    Some((value, _)) => format!("`{}`", value.quoted()),
+                    None => format!(
+                        "each column of {}",
+                        shown(&resolver.block(used.side.0).sources[used.side.1])
+                    ),
+                },
+                call: used.call.map(Subexpr::quoted),
+                advice,
+                edits: edits.clone(),
+                can_try,
+            };
+            cases.push((probe, case));
+        }
     }
-    let is_made_up =
-        format!("{} = 0 AND isNotNull({})", row_number(column.source), writer.column(column));
-    writer.finish(&[is_made_up], ["countIf(_v0)", "count()"])
+    cases.into_iter().rev().fold(None, |next, (probe, case)| {
+        Some(Suspect::staged(probe, move |evidence| match (case.finding(evidence), next) {
+            (Some(finding), _) => Verdict::Found(finding),
+            (None, next) => next.map_or(Verdict::Clear, Verdict::Further),
+        }))
+    })
 }
 
-fn is_default(subexpr: Subexpr) -> bool {
-    subexpr.number() == Some(0.0) || subexpr.text() == Some("")
+/// Whether it gives only whichever rows come first, so that two runs may differ for no reason.
+fn gives_any_rows(resolver: &Resolver) -> bool {
+    resolver.block(0).written.is_some_and(|select| {
+        let is_cut =
+            select.limit.count.is_some() || resolver.result.is_some_and(RowSet::is_partial);
+        is_cut && select.order.is_empty()
+    })
 }
 
-/// As in `x IS NULL OR x = 0`, which is right either way.
-fn is_beside_test_for_default(resolver: &Resolver, site: &Site, value: Subexpr) -> Option<bool> {
-    let either = site.parent.filter(|parent| parent.function() == "or");
-    let sides = either.map(Subexpr::arguments).unwrap_or_default();
-    resolver.spend(sides.len())?;
-    Some(sides.iter().any(|side| match (&*side.function(), &side.arguments()[..]) {
-        ("equals", &[left, right]) => left.expr == value.expr && is_default(right),
+struct Case {
+    role: Role,
+    value: String,
+    call: Option<String>,
+    advice: &'static str,
+    edits: Vec<Edit>,
+    /// Whether the fix is likely to be run, and to show what it changes.
+    can_try: bool,
+}
+
+impl Case {
+    fn finding(self, evidence: Option<Evidence>) -> Option<Finding> {
+        let exact = evidence.filter(|it| it.is_exact);
+        let has_unmatched = evidence.map(|it| it.values.0 > 0.0);
+        if exact.is_some() && has_unmatched == Some(false) {
+            return None;
+        }
+        let is_sample_empty = evidence.is_some_and(|it| it.rows == 0.0);
+        let needs_proof = match (self.role, has_unmatched) {
+            // The test finds only rows with no match, unless a stored value is the default too.
+            (Role::TestForDefault, _) => exact.filter(|it| it.values.1 > 0.0).map(|_| false)?,
+            (Role::Misread(_), Some(true) | None) | (Role::Shown, Some(true)) => false,
+            (Role::Misread(_), _) if is_sample_empty => false,
+            (Role::Misread(_) | Role::Computed, Some(false)) if !self.can_try => return None,
+            _ => true,
+        };
+        Some(Finding { needs_proof, ..Finding::new(self.note(exact)).fixed_by(self.edits) })
+    }
+
+    fn note(&self, exact: Option<Evidence>) -> String {
+        let Self { value, advice, .. } = self;
+        let measure = exact.map(|it| format!(" ({} of {} rows)", it.values.0, it.rows));
+        let fact = format!(
+            "Where the outer join finds no match{}, {value} is its type's default, such as 0 or '', and not NULL",
+            measure.unwrap_or_default()
+        );
+        match (self.role, &self.call) {
+            (Role::Misread(effect), Some(call)) => {
+                format!("{fact}, so `{call}` {effect}. For NULL, {advice}.")
+            }
+            (Role::TestForDefault, Some(call)) => format!(
+                "{fact}, so `{call}` is true both of those rows and of some that have a match. To tell them apart, {advice}."
+            ),
+            (Role::Shown, Some(call)) => format!(
+                "{fact}. So for a group with no match, `{call}` gives that where most other databases give NULL. If NULL is wanted, {advice}."
+            ),
+            _ => format!("{fact} as in most other databases. If NULL is wanted, {advice}."),
+        }
+    }
+}
+
+/// Counts the rows with no match, and for a test, the others that pass it.
+fn probe(resolver: &Resolver, used: &Use) -> Option<String> {
+    let (block, source) = used.side;
+    let blocks = down_to_joins(resolver, used.block);
+    let is_direct = blocks.last() == Some(&block);
+    let blocks = if is_direct { blocks } else { vec![block] };
+    // A row matters if the filters pass it as it is, or if they would with NULLs in it.
+    let mut writer =
+        ProbeWriter::under(resolver, &blocks, |filter| !filter.expr.contains(sees_nulls))?;
+    let mut is_made_up = format!("{} = 0", row_number(source));
+    let mut passes = "0".into();
+    match (used.role, used.call, used.value) {
+        (Role::Misread(_), Some(call), Some((_, column))) => {
+            if let [_, condition] = call.arguments()[..]
+                && call.function().ends_with("if")
+                && is_direct
+                && !condition.expr.contains(sees_nulls)
+            {
+                writer.keep_where(condition)?;
+            }
+            // A subquery's column may be Nullable already.
+            if resolver.source(column).table().is_none() {
+                is_made_up += &format!(" AND isNotNull({})", writer.column(column));
+            }
+        }
+        (Role::TestForDefault, Some(test), _) => passes = writer.write(test)?.sql,
+        _ => {}
+    }
+    writer.finish(&[is_made_up, passes], ["countIf(_v0)", "countIf(_v1 AND NOT _v0)"])
+}
+
+fn sees_nulls(expr: &Expr) -> bool {
+    match expr {
+        Expr::Test(_, test) => test.is_negated == test.truth.is_some(),
+        Expr::Binary(_, operator, _) => matches!(operator, Operator::Same | Operator::Distinct),
+        Expr::Call(call) => listed(SEE_NULLS, &call.name),
         _ => false,
-    }))
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::advice::traps::testing::RuleTest;
+    use crate::advice::traps::{
+        suspect::{Evidence, Verdict},
+        testing::RuleTest,
+    };
 
     const RULE: RuleTest = RuleTest {
         rule: super::RULE,
         tables: &[
             "customers(cid UInt32)",
-            "orders(oid UInt32, cid UInt32, coupon Nullable(String))",
+            "orders(oid UInt32, cid UInt32, coupon Nullable(String), tags Array(String))",
         ],
     };
 
@@ -130,38 +216,60 @@ mod tests {
         let sql = joined("count()", "WHERE o.oid IS NULL");
         assert_eq!(
             RULE.note_given(&sql, (20.0, 420.0)).unwrap(),
-            "Where the outer join finds no match (20 of 420 rows), `o.oid` is its type's default, such as 0 or '', and not NULL, so `o.oid IS NULL` is never true. Add SETTINGS join_use_nulls = 1."
+            "Where the outer join finds no match (20 of 420 rows), `o.oid` is its type's default, such as 0 or '', and not NULL, so `o.oid IS NULL` is never true. For NULL, add SETTINGS join_use_nulls = 1."
         );
         assert_eq!(RULE.note_given(&sql, (0.0, 420.0)), None);
         assert!(RULE.note(&sql).unwrap().contains("finds no match, `o.oid`"));
     }
 
     #[test]
-    fn the_probe_filters_the_optional_side_only_after_the_join() {
-        let probe = RULE.probe(&joined("avg(oid)", "WHERE oid < 9"));
-        assert!(
-            probe.contains("AS _s0 LEFT JOIN (SELECT _s1.cid AS cid, _s1.oid AS oid,"),
-            "{probe}"
-        );
+    fn the_probe_filters_the_optional_side_after_the_join_and_never_for_null() {
+        let probe = RULE.probe(&joined("avg(oid)", "WHERE oid < 9 AND o.cid IS NULL"));
         assert!(probe.contains("FROM orders AS _s1 LIMIT"), "{probe}");
         assert!(probe.contains("AS _s1 USING (cid) WHERE (_s1.oid < 9) LIMIT"), "{probe}");
     }
 
     #[test]
-    fn only_a_default_that_is_taken_for_null_is_a_trap() {
+    fn any_use_of_a_made_up_value_is_a_suspect() {
         for (item, rest, is_trap) in [
             ("count(DISTINCT oid)", "", true),
             ("coalesce(oid, -1)", "", true),
             ("avg(oid) FILTER (WHERE c.cid > 1)", "", true),
+            ("oid", "", true),
+            ("o.*", "", true),
+            ("count()", "GROUP BY oid", true),
+            ("cid", "WHERE oid < 5", true),
+            ("cid", "ORDER BY oid LIMIT 1", true),
+            ("c.*", "", false),
             ("coalesce(oid, 0)", "", false),
-            ("count(coupon)", "", false),
+            ("countIf(oid != 0)", "", false),
+            ("coupon, tags", "", false),
             ("count(cid)", "", false),
             ("count()", "WHERE oid IS NULL OR oid = 0", false),
             ("count(oid)", "SETTINGS join_use_nulls = 1", false),
+            ("count(oid)", "SETTINGS join_use_nulls = 0", false),
         ] {
             assert_eq!(RULE.suspects(&joined(item, rest)), is_trap, "{item} {rest}");
         }
         assert!(RULE.suspects("SELECT min(oid) FROM orders RIGHT JOIN customers USING cid"));
         assert!(!RULE.suspects("SELECT min(oid) FROM customers JOIN orders USING cid"));
+        assert!(
+            !RULE.suspects("SELECT c.cid FROM customers c LEFT JOIN orders o ON o.cid = c.cid")
+        );
+    }
+
+    #[test]
+    fn a_test_for_the_default_is_never_broken_by_a_fix() {
+        let sql = joined("oid", "WHERE oid = 0");
+        assert_eq!(RULE.note_given(&sql, (20.0, 0.0)), None);
+        assert!(RULE.note_given(&sql, (20.0, 3.0)).unwrap().contains("true both of those rows"));
+        assert_eq!(RULE.fix_given(&sql, Some((20.0, 3.0))), None);
+    }
+
+    #[test]
+    fn a_sample_in_which_all_rows_match_leaves_it_to_the_fix() {
+        let sample = Evidence { rows: 900.0, ..Evidence::NONE };
+        let verdict = RULE.verdict(&joined("count(oid)", ""), &[sample]);
+        assert!(matches!(verdict, Verdict::Found(finding) if finding.needs_proof));
     }
 }

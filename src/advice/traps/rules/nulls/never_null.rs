@@ -36,6 +36,7 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     // A 0 is often a real number, so whether it means "missing" is for the author to say.
     let (shown, default, is_mechanical) = match kind.class() {
         Class::String => ("''", Expr::text(""), true),
+        Class::Date { .. } => ("1970-01-01", Expr::text("1970-01-01"), true),
         class if class.is_time() => ("1970-01-01", Expr::number(0), true),
         class if class.is_number() && operator == Operator::Equal => ("0", Expr::number(0), false),
         _ => return None,
