@@ -115,7 +115,7 @@ fn where_the_intent_is_open_there_is_a_fact_and_no_fix() {
     let any = client.query("SELECT sum(spent) FROM visits ANY INNER JOIN people USING (id)");
     assert_eq!(any["fix"]["rows"], json!([[21]]));
     // The join cannot be run again for either, but only one of them could repeat a row.
-    let joins = "JOIN visits v ON v.id = p.id AND spent > p.id LEFT ARRAY JOIN tags AS tag";
+    let joins = "JOIN visits v ON v.id = p.id LEFT ARRAY JOIN tags AS tag WHERE spent > p.id";
     let notes = |item| client.query(&format!("SELECT {item} FROM people p {joins}")).notes();
     assert!(notes("sum(p.id)").contains("not checked for a join that repeats rows"));
     assert_eq!(notes("sum(spent)"), "");
