@@ -226,15 +226,15 @@ mod tests {
     #[test]
     fn a_setting_reaches_every_arm() {
         let fixed = |sql: &str| {
-            corrected(&Request::plain(sql.into()).unwrap(), [&Edit::Setting("s")]).unwrap()
+            corrected(&Request::plain(sql.into()).unwrap(), [&Edit::Setting("x_y")]).unwrap()
         };
         assert_eq!(
             fixed("SELECT 1 UNION ALL SELECT 2"),
-            "SELECT 1 UNION ALL SELECT 2 SETTINGS s = 1"
+            "SELECT 1 UNION ALL SELECT 2 SETTINGS x_y = 1"
         );
         assert_eq!(
             fixed("SELECT 1 UNION ALL (SELECT 2)"),
-            "SELECT 1 SETTINGS s = 1 UNION ALL (SELECT 2 SETTINGS s = 1)"
+            "SELECT 1 SETTINGS x_y = 1 UNION ALL (SELECT 2 SETTINGS x_y = 1)"
         );
     }
 }
