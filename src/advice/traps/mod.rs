@@ -109,7 +109,7 @@ fn suspects(resolver: &Resolver, find: Find) -> Vec<Suspect> {
         Find::InSelect(find) => {
             Box::new((0..resolver.blocks.all.len()).flat_map(move |block| find(resolver, block)))
         }
-        Find::InStatement(find) => Box::new(find(resolver).into_iter()),
+        Find::Once(find) => Box::new(find(resolver).into_iter()),
     };
     found.take(MAX_SUSPECTS).collect()
 }

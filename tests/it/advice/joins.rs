@@ -155,7 +155,7 @@ fn probes_of_large_tables_are_bounded_by_their_shape() {
     }
     let most = CLICKHOUSE.run(
         "SYSTEM FLUSH LOGS
-         SELECT max(read_rows) <= 5000000, max(memory_usage) < 100000000, max(read_rows), max(memory_usage) FROM system.query_log WHERE user = 'readonly1' AND query LIKE '%toFloat64(ifNull(%'",
+         SELECT max(read_rows) BETWEEN 65000 AND 5000000, max(memory_usage) < 100000000, max(read_rows), max(memory_usage) FROM system.query_log WHERE user = 'readonly1' AND query LIKE '%toFloat64%ifNull%'",
     );
     assert!(most.starts_with("1\t1\t"), "{most}");
 }

@@ -23,7 +23,8 @@ pub(super) enum Find {
     InExpression(fn(&Resolver, &Site) -> Option<Suspect>),
     /// It is asked about each SELECT.
     InSelect(fn(&Resolver, BlockId) -> Vec<Suspect>),
-    InStatement(fn(&Resolver) -> Option<Suspect>),
+    /// It is asked about the statement as a whole.
+    Once(fn(&Resolver) -> Option<Suspect>),
 }
 
 /// In the order of their notes.

@@ -33,7 +33,7 @@ const SEE_NULLS: &[&str] = &["isNull", "coalesce", "ifNull", "isZeroOrNull", "is
 const MAX_PROBED: usize = 6;
 
 pub(in crate::advice::traps) const RULE: Rule =
-    Rule { looks_for: "an outer join's 0 or '' in place of NULL", find: Find::InStatement(find) };
+    Rule { looks_for: "an outer join's 0 or '' in place of NULL", find: Find::Once(find) };
 
 /// One fix serves every use, so they are tried in turn until one shows the need for it.
 fn find(resolver: &Resolver) -> Option<Suspect> {
