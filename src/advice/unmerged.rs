@@ -34,6 +34,14 @@ const STATISTICS: &[&str] =
 
 const CHECK: &str = "old versions of rows, or deleted ones";
 
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Warnings,
+    Fix,
+    /// The server's own figures rest on the correction, so it may take the call's whole time.
+    Figures,
+}
+
 /// The warnings alone, for a statement that has not run.
 pub(crate) async fn unmerged_rows(call: &Call, request: &Request) -> Vec<Note> {
     let mut findings = Findings::default();
@@ -44,7 +52,7 @@ pub(crate) async fn unmerged_rows(call: &Call, request: &Request) -> Vec<Note> {
 /// The statement's SQL on only the current rows of its tables, if that differs and can be written.
 pub(crate) async fn on_current_rows(call: &Call, request: &Request) -> Option<String> {
     let mut findings = Findings::default();
-    check(call, request, true, &mut findings).await;
+    judge_sources(call, request, Purpose::Figures, &mut findings).await.ok()?;
     super::fix::corrected(request, findings.found.iter().flat_map(|finding| &finding.edits))
 }
 
@@ -54,7 +62,8 @@ pub(super) async fn check(
     offers_fix: bool,
     findings: &mut Findings,
 ) {
-    if let Err(error) = judge_sources(call, request, offers_fix, findings).await {
+    let purpose = if offers_fix { Purpose::Fix } else { Purpose::Warnings };
+    if let Err(error) = judge_sources(call, request, purpose, findings).await {
         findings.failed(CHECK, &error);
     }
 }
@@ -62,7 +71,7 @@ pub(super) async fn check(
 async fn judge_sources(
     call: &Call,
     request: &Request,
-    offers_fix: bool,
+    purpose: Purpose,
     findings: &mut Findings,
 ) -> Result<()> {
     let tree = request.tree();
@@ -88,7 +97,7 @@ async fn judge_sources(
                 let table = tables.iter().find(|it| name == Some((it.database(), it.name())));
                 count += usize::from(table.is_some());
                 if let Some(table) = table.filter(|_| count <= MAX_JUDGED) {
-                    visit(Read { tree, select, source, table, schemas: &schemas });
+                    visit(Read { tree, select, source, table, schemas: &schemas, purpose });
                 }
             }
         });
@@ -96,7 +105,8 @@ async fn judge_sources(
     };
     let mut to_correct = BTreeMap::new();
     let count = for_each_read(&mut |read| {
-        if offers_fix && (read.may_outlast_final() || !read.warnings().is_empty()) {
+        if purpose != Purpose::Warnings && (read.may_outlast_final() || !read.warnings().is_empty())
+        {
             to_correct.insert(read.table.quoted(), read.table.clone());
         }
     });
@@ -105,7 +115,7 @@ async fn judge_sources(
     }
     let mut current = HashMap::new();
     for (name, table) in to_correct {
-        match Box::pin(current_rows(call, &table)).await {
+        match Box::pin(current_rows(call, purpose, &table)).await {
             Ok(rows) => current.extend([(name, rows)]),
             Err(error) => findings.failed(CHECK, &error),
         }
@@ -116,9 +126,14 @@ async fn judge_sources(
     Ok(())
 }
 
-async fn current_rows(call: &Call, table: &VisibleTable) -> Result<(CurrentRows, TableSchema)> {
+async fn current_rows(
+    call: &Call,
+    purpose: Purpose,
+    table: &VisibleTable,
+) -> Result<(CurrentRows, TableSchema)> {
     let schema = patiently(call, schema_of(call, table)).await?;
-    Ok((CurrentRows::of(&call.with_time_limit(PATIENCE), &schema).await?, schema))
+    let brief = (purpose != Purpose::Figures).then(|| call.with_time_limit(PATIENCE));
+    Ok((CurrentRows::of(brief.as_ref().unwrap_or(call), &schema).await?, schema))
 }
 
 /// One place where a statement reads a table.
@@ -128,6 +143,7 @@ struct Read<'a> {
     source: &'a Source,
     table: &'a VisibleTable,
     schemas: &'a [TableSchema],
+    purpose: Purpose,
 }
 
 impl Read<'_> {
@@ -163,8 +179,14 @@ impl Read<'_> {
 
     /// Whether it says FINAL, and can get a cancel row or another shard's version all the same.
     fn may_outlast_final(&self) -> bool {
-        (self.source.is_final || self.tree.turns_on("final"))
-            && (self.table.may_split_keys() || self.table.merging() == Some(Merging::Collapsing))
+        let is_final = self.source.is_final || self.tree.turns_on("final");
+        let is_summing = self.table.merging() == Some(Merging::Summing);
+        // A view may say FINAL itself, and FINAL drops a Summing table's rows that look like zeros.
+        self.purpose == Purpose::Figures
+            && (self.table.engine() == "View" || is_final && is_summing)
+            || is_final
+                && (self.table.may_split_keys()
+                    || self.table.merging() == Some(Merging::Collapsing))
     }
 
     fn beyond_final(&self, rows: &CurrentRows, schema: &TableSchema) -> Option<Finding> {

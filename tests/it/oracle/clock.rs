@@ -113,7 +113,7 @@ impl Interval {
 }
 
 /// A bucket begins when the clock comes into a new step. A repeated hour is a bucket of its own,
-/// unless buckets are longer than that.
+/// unless buckets are longer than that, but a repeated part of an hour joins the bucket before.
 fn start_by_clock(zone: Tz, step: i64, at: i64) -> i64 {
     let read = |at: i64| at + offset(zone, at);
     let mut start = at - read(at).rem_euclid(step);
@@ -121,7 +121,9 @@ fn start_by_clock(zone: Tz, step: i64, at: i64) -> i64 {
         start += 60 - start.rem_euclid(60);
     }
     let is_same_step = read(start - 1).div_euclid(step) == read(start).div_euclid(step);
-    match is_same_step && (step > HOUR || read(start).rem_euclid(step) != 0) {
+    let is_on_step = read(start).rem_euclid(step) == 0;
+    let went_back = read(start) < read(start - 1);
+    match if step > HOUR { is_same_step } else { !is_on_step && (is_same_step || went_back) } {
         true => start_by_clock(zone, step, start - 1),
         false => start,
     }

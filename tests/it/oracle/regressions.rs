@@ -23,7 +23,11 @@ static SHARDED: LazyLock<ClickHouse> = LazyLock::new(|| {
          CREATE TABLE times AS own_times ENGINE = Distributed(own, default, own_times)
          CREATE TABLE l (id UInt8, most SimpleAggregateFunction(max, UInt8), users AggregateFunction(uniq, UInt8)) ENGINE = AggregatingMergeTree ORDER BY id
          CREATE TABLE t AS l ENGINE = Distributed(own, default, l, rand())
-         CREATE VIEW v AS SELECT * FROM t",
+         CREATE VIEW v AS SELECT * FROM t
+         CREATE TABLE own_rows ENGINE = ReplacingMergeTree(id) ORDER BY id AS SELECT 1 AS id
+         CREATE TABLE doubled AS own_rows ENGINE = Distributed(own, default, own_rows, rand())
+         CREATE VIEW with_final AS SELECT * FROM doubled FINAL
+         CREATE TABLE summed ENGINE = SummingMergeTree ORDER BY id AS SELECT 1 AS id, 5 AS views, 0 AS buys",
     );
     clickhouse
 });
@@ -132,6 +136,16 @@ fn a_distributed_table_with_no_zone_takes_a_window_with_an_offset() {
     let client = Setup::at(&SHARDED.url()).database("default").stdio();
     let window = json!({"from": "2026-01-01T11:00:00+01:00", "to": "2026-01-01T10:00:00.5Z"});
     assert_eq!(whole(&client, "times", window)["rows"], json!([[2]]));
+}
+
+#[test]
+fn a_select_gets_the_current_rows_where_final_is_not_enough() {
+    let client = Setup::at(&SHARDED.url()).database("default").stdio();
+    for (source, metric, figure) in [("with_final", "count", 1), ("summed FINAL", "avg(buys)", 0)] {
+        let query = format!("SELECT * FROM {source}");
+        let arguments = json!({"query": query, "metrics": [metric], "interval": "none"});
+        assert_eq!(client.call("aggregate", arguments)["rows"], json!([[figure]]), "{source}");
+    }
 }
 
 #[test]
