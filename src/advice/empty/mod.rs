@@ -45,7 +45,7 @@ const MAX_NAMES: usize = 16;
 pub(super) async fn check(call: &Call, request: &Request, rows: &RowSet, findings: &mut Findings) {
     let may_filter = request.sql.contains(['\'', '{', '<', '>', '=']);
     let Some(lineage) = may_filter.then(|| Lineage::of(request)).flatten() else { return };
-    let blank = Blank::of(rows);
+    let blank = Blank::of(rows, request.tree());
     let mut conditions = suspects(request, &lineage, rows, blank);
     if conditions.len() > MAX_CONDITIONS {
         conditions.truncate(MAX_CONDITIONS);
@@ -139,8 +139,7 @@ impl Inquiry<'_> {
         let filters = of_filters.iter().zip(filters);
         let filters: Vec<_> = filters.filter_map(|(at, it)| Some((at.as_ref()?, it.1))).collect();
 
-        // A limit on rows would refuse a sample for what its keys leave, whatever its LIMIT.
-        let call = &call.with_time_limit(PATIENCE).bounded(u64::MAX);
+        let call = &call.with_time_limit(PATIENCE).sampling();
         let located = conditions.iter().zip(of_conditions);
         let mut left: Vec<_> = located.filter_map(|(it, at)| Some((it, at.as_ref()?))).collect();
         let mut corrections = Vec::new();
@@ -227,7 +226,8 @@ impl Inquiry<'_> {
             if let (Form::Value(Some(node)), Some(value)) = (condition.form, verdict.value) {
                 corrections.push((node, value));
             }
-            let edit = verdict.edit.filter(|_| !is_doubtful);
+            // An answer that is not all blank may be right, whatever a sample lacks.
+            let edit = verdict.edit.filter(|_| seen.is_whole || self.blank == Blank::All);
             self.is_open |=
                 edit.is_none() && condition.role == Role::Filter && self.blank == Blank::All;
             let note = on_values(column, verdict.note);

@@ -21,7 +21,6 @@ pub(super) async fn range_note(call: &Call, time: &Stored) -> Result<Option<Stri
     }
     let call = match samples::size(call, table).await? {
         ..=MAX_ROWS => call,
-        // The plan does not cover other nodes.
         _ if is_in_statistics(call, time, &sql).await? => &call.bounded(MAX_OWN_ROWS),
         _ => return Ok(None),
     };
@@ -38,7 +37,10 @@ pub(super) async fn range_note(call: &Call, time: &Stored) -> Result<Option<Stri
 /// lightweight DELETE stops it, so its plan is asked.
 async fn is_in_statistics(call: &Call, time: &Stored, sql: &str) -> Result<bool> {
     let table = &time.schema.table;
-    let has_parts = table.storage().engine().ends_with("MergeTree");
+    // Only a limit stops a scan on other nodes, which the plan does not cover.
+    let is_bounded = call.account().is_some_and(|account| account.can_bound_reads());
+    let storage = if is_bounded { table.storage() } else { table.clone() };
+    let has_parts = storage.engine().ends_with("MergeTree");
     if !time.is_key() || !has_parts || call.catalogue().hides_size_of(table) {
         return Ok(false);
     }

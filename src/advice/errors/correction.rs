@@ -9,16 +9,14 @@ use super::{
     next_step, tables, without_guess,
 };
 use crate::{
-    advice::mentions,
+    advice::{findings::may_pass, mentions},
     call::{Call, MAX_OWN_ROWS},
     clickhouse::code,
     error::{Error, Result},
     note::Note,
     sql::{
         Caps, Request, Spelling,
-        tree::{
-            Arm, Body, Explain, Expr, Relation, Source, Tree, parse, parse_foreign, visit::Visit,
-        },
+        tree::{Arm, Body, Explain, Relation, Source, Tree, parse, parse_foreign},
     },
     text::clip,
 };
@@ -116,6 +114,10 @@ async fn correct(
                 false => Outcome::Fixed(fixed.sql.clone()),
             };
         };
+        // A check that did not finish has shown no fault.
+        if may_pass(&next) {
+            return Outcome::Stuck;
+        }
         // Only an error of another kind shows that the corrections mended something.
         if next.code.is_some() && next.code != error.code && next.kind == error.kind
             || Fault::of(&next).is_some_and(|next| next != fault)
@@ -167,19 +169,9 @@ async fn check(call: &Call, fixed: &Arc<Request>) -> Result<()> {
 
 /// EXPLAIN finds more faults than DESCRIBE, but it runs scalar subqueries and sets, a view's too.
 async fn may_plan(call: &Call, fixed: &Request) -> Result<bool> {
-    struct HasSubquery(bool);
-    impl Visit for HasSubquery {
-        fn expr(&mut self, expr: &Expr) {
-            let names_set = expr.sets().iter().any(|set| matches!(set.core(), Expr::Name(_)));
-            self.0 |=
-                names_set || matches!(expr, Expr::Subquery(_) | Expr::Exists(_) | Expr::Cte(_));
-            self.walk_expr(expr);
-        }
-    }
-    let mut has_subquery = HasSubquery(false);
-    has_subquery.tree(fixed.tree());
     let tables = mentions::all_tables(call, fixed).await?;
-    let may_read = has_subquery.0 || tables.iter().any(|table| table.query().is_some());
+    let may_read =
+        fixed.tree().has_value_subquery() || tables.iter().any(|table| table.query().is_some());
     let is_bounded = call.account().is_some_and(|account| account.can_bound_reads());
     let catalogue = call.catalogue();
     Ok((is_bounded || !may_read) && !tables.iter().any(|table| catalogue.hides_size_of(table)))

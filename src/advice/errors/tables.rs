@@ -8,8 +8,11 @@ use crate::{
     call::Call,
     catalogue::TTL,
     error::Result,
-    policy::discovery,
-    sql::tree::{Name, Relation, Source, Tree, WithItem, visit::VisitMut},
+    policy::{TableSchema, discovery},
+    sql::{
+        definition::expression,
+        tree::{Expr, Name, Relation, Source, Tree, WithItem, visit::VisitMut},
+    },
     store::Age,
 };
 
@@ -39,12 +42,31 @@ pub(super) async fn of(call: &Call, tree: &Tree) -> Result<Tables> {
         let place = name.as_table(call.default_database());
         if let Some(table) = visible.iter().find(|it| Some((it.database(), it.name())) == place) {
             let schema = discovery::schema(&catalogue, table, Age::AtMost(TTL));
-            let columns = patiently(call, schema).await?.columns;
+            let schema = patiently(call, schema).await?;
+            let id = id_of(&schema);
             let may_be_final = table.merging().is_some() || table.query().is_some();
-            tables.insert(name, Table { columns, may_be_final });
+            tables.insert(name, Table { columns: schema.columns, may_be_final, id });
         }
     }
     Ok(tables)
+}
+
+/// ClickHouse has no unique keys, so this goes by the name: `id`, or `member_id` in `members`. It is
+/// no id in a view, which may repeat it, or if the rows that share it are sorted by something more.
+fn id_of(schema: &TableSchema) -> Option<usize> {
+    let letters = |name: &str| name.to_lowercase().replace('_', "");
+    let table = letters(schema.table.name());
+    let is_own = |stem: &str| {
+        let ending = table.strip_prefix(stem);
+        matches!(ending, Some("" | "s" | "es"))
+            || stem.strip_suffix('y').is_some_and(|stem| table == format!("{stem}ies"))
+    };
+    let is_id =
+        |name: &str| letters(name).strip_suffix("id").is_some_and(|it| it.is_empty() || is_own(it));
+    let at = schema.columns.iter().position(|column| is_id(&column.name))?;
+    let id = Expr::Name(Name::of([&schema.columns[at].name]));
+    let is_shared = matches!(expression(&schema.sorting_key), Some(Expr::Tuple(keys)) if keys.iter().rev().skip(1).any(|key| *key == id));
+    (!is_shared && schema.table.engine() != "View").then_some(at)
 }
 
 /// Respells each name that is no table's, if it can mean only one table or CTE.

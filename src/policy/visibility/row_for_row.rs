@@ -25,13 +25,13 @@ fn is_row_for_row(view: &Table) -> bool {
             call.over.is_some() || is_aggregate(&call.name) || call.name == "arrayJoin"
         }
         Expr::Matcher(matcher) => !matcher.transformers.is_empty(),
-        Expr::Subquery(_) | Expr::Exists(_) => true,
-        other => other.sets().iter().any(|set| matches!(set.core(), Expr::Name(_))),
+        _ => false,
     };
     let bare = Select { end: select.end, ..Select::of(select.items.clone(), source.clone()) };
     *select == bare
         && matches!(source.relation, Relation::Table(_))
         && !source.is_final
+        && !tree.has_value_subquery()
         && source.sample.is_none()
         && !select.items.iter().any(|item| item.contains(needs_other_rows))
 }

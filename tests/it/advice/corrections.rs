@@ -11,6 +11,9 @@ static DATABASE: LazyLock<String> = LazyLock::new(|| {
         INSERT INTO people VALUES (1, 'Ann', '1990-01-01', '2026-01-01 10:05:00', 170), (2, 'Bob', '1990-01-20', '2026-01-02 00:00:00', 180), (3, 'Cy', '2000-03-04', '2026-01-03 10:05:00.5', 160)
         CREATE TABLE sales (id UInt8, person_id UInt8, price Decimal(9, 2), rate Float64, code Nullable(String)) ENGINE = MergeTree ORDER BY id
         INSERT INTO sales VALUES (1, 1, 1.5, 0.5, '5'), (2, 1, 2, 0.5, '7'), (3, 2, 3, 0.5, NULL)
+        CREATE TABLE sale_items ENGINE = MergeTree ORDER BY () AS SELECT 1 AS sale_id, 'a' AS item
+        CREATE TABLE cities ENGINE = MergeTree ORDER BY () AS SELECT 1 AS city_id, 'Rome' AS name
+        CREATE TABLE readings ENGINE = MergeTree ORDER BY (id, at) AS SELECT 1 AS id, 2 AS at
         CREATE TABLE states ENGINE = AggregatingMergeTree ORDER BY k AS SELECT number % 2 AS k, sumState(number) AS total, maxState(number) AS top, uniqState(number) AS buyers FROM numbers(5) GROUP BY k",
     )
 });
@@ -40,7 +43,7 @@ fn a_fix_gives_the_rows_that_were_meant() {
 
 #[test]
 fn a_scope_and_an_account_that_can_set_nothing_get_the_same_fixes() {
-    let scopes = json!({"key": {"allowedTables": ["people", "sales", "states"]}});
+    let scopes = json!({"key": {"allowedTables": ["people", "sales", "states", "cities"]}});
     let server = setup().user("readonly1").database(&DATABASE).scopes(scopes).http();
     check_cases(&server.client_with("key"), 3);
 }

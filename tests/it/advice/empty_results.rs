@@ -63,6 +63,7 @@ fn other_results_get_no_note_and_no_probe() {
     for sql in [
         "SELECT count() FROM spans WHERE status = 'Error'",
         "SELECT status, 0 AS zero, count() FROM spans WHERE status = 'Error' GROUP BY status",
+        "SELECT status, 0 AS zero FROM spans WHERE status = 'Error' AND ts > '2020-01-01'",
         "SELECT count() FROM spans WHERE length(status) = 9",
         "SELECT status, count() FROM spans WHERE status IN ('Ok', 'Error') GROUP BY status",
         "SELECT count() FROM (SELECT status FROM spans UNION ALL SELECT 'x') WHERE status = 'y'",
@@ -191,6 +192,11 @@ fn a_large_table_is_sampled_where_its_keys_point() {
         }
         assert_eq!(client.query("SELECT count() FROM rare WHERE seen > '2027-01-01'").notes(), "");
     }
+    // A sample cannot show that an answer which is not blank is wrong.
+    let sql = "SELECT count(), 0 FROM big WHERE app IN ('shop', 'Mail')";
+    let reply = setup().database(&database).stdio().query(sql);
+    reply.says("ok", "Did you mean 'mail'?");
+    assert!(reply.json["fix"].is_null(), "{}", reply.text);
     let most = QUIET.run(&format!(
         "SYSTEM FLUSH LOGS\nSELECT max(read_rows), max(memory_usage) FROM system.query_log WHERE startsWith(query_id, 'mcp-') AND has(databases, '{database}')"
     ));

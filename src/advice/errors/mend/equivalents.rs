@@ -102,6 +102,11 @@ impl Mender<'_> {
             (pattern, _) => self.bind(pattern, expr, &mut bound)?,
         }
         let mut own = equivalent.own.clone();
+        // The equivalent's frame cannot be put in a named window, which other calls may share.
+        let has_frame = matches!(&own, Expr::Call(call) if call.over.is_some());
+        if has_frame && suffixes.is_some_and(|call| matches!(call.over, Some(Over::Named(_)))) {
+            return None;
+        }
         let mut filler = Filler { bound, suffixes, has_aggregate: false };
         filler.expr(&mut own);
         (suffixes.is_none() || filler.has_aggregate).then_some(own)

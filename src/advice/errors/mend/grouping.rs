@@ -1,10 +1,6 @@
 //! Columns that GROUP BY lacks, and conditions that belong in HAVING.
 
-use super::{
-    Fault, Mender, aggregates,
-    changes::shown,
-    scope::{Scope, ScopeSource},
-};
+use super::{Fault, Mender, aggregates, changes::shown, scope::Scope};
 use crate::sql::tree::{Chain, Expr, JoinKind, Name, Operator, Query, Select, visit::Visit};
 
 /// The places of a source and of its column.
@@ -82,8 +78,10 @@ impl Mender<'_> {
         }
         if !added.is_empty() {
             let list: Vec<_> = added.iter().map(shown).collect();
-            self.changes
-                .add(format!("Add `{}` to GROUP BY, though it has the id.", list.join(", ")));
+            self.changes.add(format!(
+                "Add `{}` to GROUP BY, which splits no group if the id is unique.",
+                list.join(", ")
+            ));
             select.group.keys.extend(added);
         }
     }
@@ -143,15 +141,7 @@ fn identified_sources(keys: &[Place], select: &Select, scope: &Scope) -> Vec<usi
             known.extend([left, right]);
         }
     }
-    let ids = known.into_iter().filter(|(source, column)| is_id(&scope.sources[*source], *column));
+    let ids =
+        known.into_iter().filter(|(source, column)| scope.sources[*source].id == Some(*column));
     ids.map(|(source, _)| source).collect()
-}
-
-/// ClickHouse has no unique keys, so this goes by the name: `id`, or `member_id` in `members`.
-fn is_id(source: &ScopeSource, column: usize) -> bool {
-    let letters = |name: &String| name.to_lowercase().replace('_', "");
-    let table = source.qualifiers.last().map(letters).unwrap_or_default();
-    letters(&source.fields.list[column].0).strip_suffix("id").is_some_and(|stem| {
-        stem.is_empty() || column == 0 && table.starts_with(stem.trim_end_matches('y'))
-    })
 }

@@ -18,6 +18,8 @@ const MAX_DEPTH: usize = 48;
 pub(in crate::advice::errors) struct Table {
     pub(in crate::advice::errors) columns: Vec<Column>,
     pub(in crate::advice::errors) may_be_final: bool,
+    /// The place of the column that seems to tell its rows apart.
+    pub(in crate::advice::errors) id: Option<usize>,
 }
 
 /// By their names as the statement writes them.
@@ -46,6 +48,8 @@ pub(super) struct ScopeSource {
     /// Its alias, and then its own name, as far as it has them.
     pub(super) qualifiers: Vec<String>,
     pub(super) fields: Fields,
+    /// As [`Table::id`]. A subquery has none.
+    pub(super) id: Option<usize>,
 }
 
 pub(super) struct Alias {
@@ -180,6 +184,10 @@ impl<'a> Schema<'a> {
                 .map(Into::into)
                 .collect(),
             fields: renamed(self.fields(source).unwrap_or_default(), &source.columns),
+            id: match &source.relation {
+                Relation::Table(name) => self.tables.get(name).and_then(|table| table.id),
+                _ => None,
+            },
         };
         let scope = Scope { sources: select.sources().map(source).collect(), ..Scope::default() };
         let mut aliases = Aliases { schema: self, scope };

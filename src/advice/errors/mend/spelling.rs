@@ -1,9 +1,13 @@
 //! Which of the known names a name that is none of them was meant to be.
 
+use crate::text::words;
+
 /// Shorter words are often one letter apart, as `date` and `rate` are.
 const SHORTEST_SLIP: usize = 5;
 /// No other name may be this near, for one to be the only candidate.
 const RIVAL_DISTANCE: usize = 2;
+/// A word that is no longer than this may be a unit, as in `duration_ms`.
+const LONGEST_UNIT: usize = 2;
 const LONGEST_NAME: usize = 100;
 
 pub(super) fn is_same(left: &str, right: &str) -> bool {
@@ -24,12 +28,14 @@ pub(in crate::advice::errors) fn in_any_case<'a>(
     only(alike.iter().copied().filter(|it| *it == name)).or_else(|| only(alike.into_iter()))
 }
 
-/// The only name that is near, if it is one letter or some underscores away.
+/// The only name that is near, if it differs in underscores, or by a letter that was added, left out
+/// or swapped with the next. Another letter makes another word, as in `payer` and `payee`.
 pub(in crate::advice::errors) fn but_for_a_slip<'a>(
     name: &str,
     known: impl IntoIterator<Item = &'a String>,
 ) -> Option<&'a str> {
     let letters = |name: &str| name.to_lowercase().replace('_', "");
+    let written = name;
     let name = Some(letters(name)).filter(|name| name.len() <= LONGEST_NAME)?;
     let is_near = |known: &&String| {
         let known = letters(known);
@@ -42,7 +48,10 @@ pub(in crate::advice::errors) fn but_for_a_slip<'a>(
     let marks = |name: &str| {
         String::from_iter(name.chars().take(1).chain(name.chars().filter(char::is_ascii_digit)))
     };
+    let units = |name: &str| words(name).into_iter().filter(|it| it.len() <= LONGEST_UNIT);
     let is_slip = strsim::osa_distance(&meant, &name) == 1
+        && strsim::hamming(&meant, &name) != Ok(1)
+        && units(near).eq(units(written))
         && meant.len().max(name.len()) >= SHORTEST_SLIP
         && marks(&meant) == marks(&name);
     (meant == name || is_slip).then_some(near)
@@ -63,6 +72,11 @@ mod tests {
         assert_eq!(but_for_a_slip("amuont", &known), Some("amount"));
         assert_eq!(but_for_a_slip("userId", &known), Some("user_id"));
         for name in ["date", "q4_total", "prise", "mount", "amnt"] {
+            assert_eq!(but_for_a_slip(name, &known), None, "{name}");
+        }
+        let known = ["duration_ms", "payer"].map(String::from);
+        assert_eq!(but_for_a_slip("duraton_ms", &known), Some("duration_ms"));
+        for name in ["duration_ns", "duration_s", "durationS", "payee"] {
             assert_eq!(but_for_a_slip(name, &known), None, "{name}");
         }
     }

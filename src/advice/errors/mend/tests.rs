@@ -19,7 +19,7 @@ fn mended(fault: Fault, complaint: &str, sql: &str) -> (Option<String>, Changes)
     let table = |(name, columns): (&str, &str)| {
         let columns = columns.split(", ").map(|it| it.split_once(' ').unwrap());
         let columns = columns.map(|(name, kind)| Column::derived(name, kind)).collect();
-        (Name::of([name]), Table { columns, may_be_final: false })
+        (Name::of([name]), Table { columns, may_be_final: false, id: Some(0) })
     };
     let (mut tree, mut changes) = (parse_foreign(sql), Changes::default());
     let quoted = Spelling::double_quoted_names(sql);
@@ -59,6 +59,10 @@ fn open_intent_gets_no_correction() {
         (Fault::Name, "SELECT ID FROM numbers(1) AS n WHERE Id IN (SELECT 1 FROM users)"),
         (Fault::NotGrouped, "SELECT rate, max(total) FROM orders GROUP BY user_id"),
         (Fault::NotGrouped, "SELECT Name, count() FROM users GROUP BY id WITH ROLLUP"),
+        (
+            Fault::NotGrouped,
+            "SELECT rate FROM (SELECT user_id AS id, rate FROM orders) GROUP BY id",
+        ),
         (Fault::MisplacedAggregate, "SELECT id FROM orders WHERE total > avg(total)"),
         (Fault::BareUnion, "SELECT id FROM users UNION SELECT id FROM orders ORDER BY total + 1"),
         (Fault::Function, "SELECT generate_series(1, 2), generate_series(3, 4)"),
@@ -71,6 +75,8 @@ fn open_intent_gets_no_correction() {
     ] {
         assert_eq!(mended(fault, "", sql).0, None, "{sql}");
     }
+    let named_window = "SELECT lead(id) OVER w FROM users WINDOW w AS (ORDER BY id)";
+    assert_eq!(mended(Fault::Function, "lead", named_window).0, None);
     let (sql, changes) = mended(Fault::Type, "", "SELECT sum(n) FROM orders");
     assert!(sql.is_none() && changes.remark.unwrap().contains("`uniqMerge(n)`"));
 }
