@@ -157,7 +157,7 @@ fn where_the_intent_is_open_there_is_a_note_and_no_fix() {
             "mean 'cart'?",
         ),
         // No LIMIT would bound a probe of what the view works out.
-        ("sum(n) FROM by_plat WHERE place = 'us'", "not checked for filters that match nothing"),
+        ("count() FROM by_plat WHERE place = 'us'", "not checked for filters that match nothing"),
     ] {
         let reply = client.query(&format!("SELECT {sql}"));
         reply.says("ok", part);
