@@ -7,10 +7,7 @@ use crate::{
     call::{Call, MAX_OWN_ROWS},
     clickhouse::RowSet,
     policy::discovery,
-    sql::{
-        Caps, Request,
-        tree::{Expr, visit::Visit},
-    },
+    sql::{Caps, Request},
 };
 
 const MAX_ELAPSED: Duration = Duration::from_secs(2);
@@ -49,23 +46,21 @@ async fn has_small_tables(call: &Call, fixed: &Request) -> bool {
 /// ClickHouse runs a statement's scalar subqueries and sets to plan it, and does not estimate what
 /// other shards read.
 async fn has_small_estimate(call: &Call, fixed: &Request) -> bool {
-    struct HasSubquery(bool);
-    impl Visit for HasSubquery {
-        fn expr(&mut self, expr: &Expr) {
-            self.0 |= matches!(expr, Expr::Subquery(_) | Expr::Exists(_) | Expr::Cte(_));
-            self.walk_expr(expr);
-        }
-    }
-    let mut has_subquery = HasSubquery(false);
-    has_subquery.tree(fixed.tree());
     let tables = mentions::all_tables(call, fixed).await;
-    if has_subquery.0 || !tables.is_ok_and(|tables| tables.iter().all(|it| !it.is_sharded())) {
-        return false;
-    }
-    let estimate = async {
-        let request = Request::new(format!("EXPLAIN ESTIMATE {}", fixed.sql), fixed.params.clone());
-        // The columns are the database, the table, and its parts, rows and marks.
-        call.query(request?, ESTIMATE_CAPS).await?.all::<(String, String, u64, u64, u64)>()
-    };
-    estimate.await.is_ok_and(|reads| reads.iter().map(|read| read.3).sum::<u64>() <= MAX_OWN_ROWS)
+    !fixed.tree().has_value_subquery()
+        && tables.is_ok_and(|tables| tables.iter().all(|it| !it.is_sharded()))
+        && estimated_rows(call, &fixed.sql, fixed).await.is_some_and(|rows| rows <= MAX_OWN_ROWS)
+}
+
+/// The rows that the tables' indexes leave for `sql` to read, with the parameters of `request`.
+pub(in crate::advice) async fn estimated_rows(
+    call: &Call,
+    sql: &str,
+    request: &Request,
+) -> Option<u64> {
+    let request = Request::new(format!("EXPLAIN ESTIMATE {sql}"), request.params.clone()).ok()?;
+    let reply = call.query(request, ESTIMATE_CAPS).await.ok()?;
+    // The columns are the database, the table, and its parts, rows and marks.
+    let reads = reply.all::<(String, String, u64, u64, u64)>().ok()?;
+    Some(reads.iter().map(|read| read.3).sum())
 }

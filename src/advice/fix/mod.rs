@@ -10,7 +10,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use self::same_rows::same_rows;
 pub(super) use self::{
-    cost::may_be_cheap,
+    cost::{estimated_rows, may_be_cheap},
     edit::{Edit, corrected},
 };
 use super::findings::{Finding, Findings, may_pass};
@@ -64,6 +64,17 @@ pub(super) async fn of_findings(
         harmless.extend(chosen.extract_if(.., |at| *at >= traps));
         outcome = trials.run(&chosen).await;
     }
+    // Other rows prove nothing if the query itself gives others each time, as with now() in it.
+    if matches!(outcome, Outcome::Rows(..))
+        && !changes_nothing(&outcome)
+        && chosen.iter().any(|at| found[*at].needs_proof)
+    {
+        let again = trials.run_sql(request.with_sql(request.sql.clone()).ok()).await;
+        if !changes_nothing(&again) {
+            leave_unproven(&mut chosen, &found, &again, findings);
+            outcome = trials.run(&chosen).await;
+        }
+    }
     let fixed_rows = match outcome {
         _ if changes_nothing(&outcome) => {
             harmless.append(&mut chosen);
@@ -74,14 +85,8 @@ pub(super) async fn of_findings(
             harmless.extend(&chosen);
             Some(trials.drop_needless(&mut chosen, (sql, fixed)).await)
         }
-        Outcome::Untried(error) => {
-            for finding in chosen.extract_if(.., |at| found[*at].needs_proof).map(|at| &found[at]) {
-                let check = finding.rule.unwrap_or("misleading SQL");
-                match &error {
-                    Some(error) => findings.failed(check, error),
-                    None => findings.skipped(check),
-                }
-            }
+        Outcome::Untried(_) => {
+            leave_unproven(&mut chosen, &found, &outcome, findings);
             None
         }
         Outcome::Broken => {
@@ -95,6 +100,22 @@ pub(super) async fn of_findings(
     };
     findings.found = found.into_iter().enumerate().filter(is_due).map(|(_, it)| it).collect();
     Some(Box::new(Fix { sql: sql?, rows: fixed_rows }))
+}
+
+/// Takes out of `chosen` the findings that need a proof which `outcome` does not give.
+fn leave_unproven(
+    chosen: &mut Vec<usize>,
+    found: &[Finding],
+    outcome: &Outcome,
+    findings: &mut Findings,
+) {
+    for at in chosen.extract_if(.., |at| found[*at].needs_proof) {
+        let check = found[at].rule.unwrap_or("misleading SQL");
+        match outcome {
+            Outcome::Untried(Some(error)) => findings.failed(check, error),
+            _ => findings.skipped(check),
+        }
+    }
 }
 
 /// Runs the query with the edits of some of the findings, which are chosen by their places.
@@ -116,7 +137,11 @@ impl Trials<'_> {
     }
 
     async fn run(&mut self, chosen: &[usize]) -> Outcome {
-        let Some(fixed) = self.request(chosen) else { return Outcome::Broken };
+        self.run_sql(self.request(chosen)).await
+    }
+
+    async fn run_sql(&mut self, fixed: Option<Arc<Request>>) -> Outcome {
+        let Some(fixed) = fixed else { return Outcome::Broken };
         if let Some(outcome) = self.seen.get(&fixed.sql) {
             return outcome.clone();
         }

@@ -13,14 +13,14 @@ const FLOAT_DIGITS: usize = 10;
 /// A result, with the statement that gave it.
 type Given<'a> = (&'a Request, &'a RowSet);
 
-/// Rows that tie in an ORDER BY come in any order. So order counts only if just one of the
-/// statements orders all of its rows.
+/// Rows that tie in an ORDER BY come in any order. So order counts only if the statements differ
+/// in how they order their rows.
 pub(super) fn same_rows((first_sql, first): Given, (second_sql, second): Given) -> bool {
-    let is_ordered = |request: &Request| {
+    let [first_order, second_order] = [first_sql, second_sql].map(|request| {
         let select = request.tree().select_query().and_then(Query::only_select);
-        select.is_some_and(|select| !select.order.is_empty())
-    };
-    let order_counts = is_ordered(first_sql) != is_ordered(second_sql);
+        select.map_or(&[][..], |select| &select.order)
+    });
+    let order_counts = first_order != second_order;
     let is_float = |rows: &RowSet, at: usize| {
         rows.kinds.get(at).is_some_and(|kind| *kind.class() == Class::Float)
     };

@@ -45,6 +45,7 @@ const MAX_TABLES: usize = 16;
 const MAX_SUSPECTS: usize = 32;
 /// How many different probes one rule may run.
 const MAX_PROBES: usize = 8;
+const TOO_LARGE: &str = "misleading SQL, because it is too large or unusual a statement";
 
 pub(super) async fn check(
     call: &Call,
@@ -56,7 +57,7 @@ pub(super) async fn check(
     let is_short = request.sql.len() <= MAX_SQL_BYTES;
     let Some(blocks) = is_short.then(|| Blocks::of(request.tree())).flatten() else {
         if request.tree().select_query().is_some() {
-            findings.skipped("misleading SQL, because it is too large or unusual a statement");
+            findings.skipped(TOO_LARGE);
         }
         return;
     };
@@ -67,16 +68,19 @@ pub(super) async fn check(
         takes_settings: takes_settings(call, request, &blocks).await,
         uses_nulls: call.is_on("join_use_nulls"),
     };
-    let (mut found, needs_tables) = apply_rules(context, &TableColumns::new());
-    if needs_tables {
+    let mut found = Suspects::of(context, &TableColumns::new());
+    if found.needs_tables {
         match patiently(call, table_columns(call, &blocks)).await {
-            Ok(tables) => (found, _) = apply_rules(context, &tables),
+            Ok(tables) => found = Suspects::of(context, &tables),
             Err(error) => findings.failed("traps that depend on the columns' types", &error),
         }
     }
+    if !found.is_complete {
+        findings.skipped(TOO_LARGE);
+    }
     Box::pin(local_tables::check(call, request, &blocks, findings)).await;
     let call = &call.with_time_limit(PATIENCE);
-    for (rule, suspects) in RULES.iter().zip(found) {
+    for (rule, suspects) in RULES.iter().zip(found.by_rule) {
         Box::pin(judge(call, (request, rows), rule, suspects, offers_fix, findings)).await;
     }
 }
@@ -94,11 +98,21 @@ async fn takes_settings(call: &Call, request: &Request, blocks: &Blocks<'_>) -> 
     }
 }
 
-/// Each rule's suspects, and whether the columns of more tables could change them.
-fn apply_rules(context: Context, tables: &TableColumns) -> (Vec<Vec<Suspect>>, bool) {
-    let resolver = Resolver::new(context, tables);
-    let found = RULES.iter().map(|rule| suspects(&resolver, rule.find)).collect();
-    (found, resolver.needs_tables())
+struct Suspects {
+    by_rule: Vec<Vec<Suspect>>,
+    /// Whether the columns of more tables could change them.
+    needs_tables: bool,
+    /// Whether no limit on the work stopped a rule.
+    is_complete: bool,
+}
+
+impl Suspects {
+    fn of(context: Context, tables: &TableColumns) -> Self {
+        let resolver = Resolver::new(context, tables);
+        let by_rule = Vec::from_iter(RULES.iter().map(|rule| suspects(&resolver, rule.find)));
+        let is_complete = !resolver.is_spent() && by_rule.iter().all(|it| it.len() < MAX_SUSPECTS);
+        Self { by_rule, needs_tables: resolver.needs_tables(), is_complete }
+    }
 }
 
 fn suspects(resolver: &Resolver, find: Find) -> Vec<Suspect> {

@@ -96,7 +96,11 @@ impl Resolver<'_> {
     /// Counts steps of work. `None` once there have been too many.
     pub(super) fn spend(&self, steps: usize) -> Option<()> {
         self.steps.set(self.steps.get() + steps);
-        (self.steps.get() <= MAX_STEPS).then_some(())
+        (!self.is_spent()).then_some(())
+    }
+
+    pub(super) fn is_spent(&self) -> bool {
+        self.steps.get() > MAX_STEPS
     }
 
     pub(super) fn block(&self, id: BlockId) -> &Block<'_> {

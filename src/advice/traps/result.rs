@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::{resolver::Resolver, subexpr::Subexpr};
-use crate::clickhouse::RowSet;
+use crate::{advice::fix::may_be_cheap, clickhouse::RowSet};
 
 /// See [`is_small`].
 const FEW_ROWS: u64 = 100_000;
@@ -53,8 +53,17 @@ impl Seen {
 
 /// What is in the column of the result that is `subexpr` itself, if there is one.
 pub(super) fn own_column(resolver: &Resolver, subexpr: Subexpr) -> Option<Seen> {
+    column_of(resolver, |item| std::ptr::eq(item.expr, subexpr.expr))
+}
+
+/// The same for a column that `subexpr` is a part of.
+pub(super) fn column_around(resolver: &Resolver, subexpr: Subexpr) -> Option<Seen> {
+    column_of(resolver, |item| item.contains(subexpr))
+}
+
+fn column_of(resolver: &Resolver, is_item: impl Fn(&Subexpr) -> bool) -> Option<Seen> {
     let items = &resolver.block(0).items;
-    let place = items.iter().position(|item| std::ptr::eq(item.expr, subexpr.expr))?;
+    let place = items.iter().position(is_item)?;
     let columns = resolver.seen();
     columns.get(place).filter(|_| columns.len() == items.len()).copied()
 }
@@ -68,7 +77,12 @@ pub(super) fn rows_read(resolver: &Resolver) -> Option<u64> {
     resolver.result?.shown_rows_read()
 }
 
-/// Whether the statement read so little that it is worth running again on slight evidence.
+/// Whether the statement read so little that it is worth running again on slight evidence. Where
+/// the rows read are hidden, only its time can tell.
 pub(super) fn is_small(resolver: &Resolver) -> bool {
-    !resolver.request.is_export() && rows_read(resolver).is_none_or(|rows| rows <= FEW_ROWS)
+    !resolver.request.is_export()
+        && match rows_read(resolver) {
+            Some(rows) => rows <= FEW_ROWS,
+            None => resolver.result.is_none_or(may_be_cheap),
+        }
 }

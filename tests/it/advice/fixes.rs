@@ -31,6 +31,8 @@ const TRAPS: &[(&str, &str, &str)] = &[
     ("SELECT paid FROM synced WHERE id IN (SELECT argMin(id, at) FROM sales)", "FINAL", r#"[["1"]]"#),
     ("SELECT count() FROM sales JOIN synced ON synced.id = sales.id", "FINAL", "[[1]]"),
     ("SELECT sum(tax) / sum(paid) FROM sales", "Decimal", "[[0.125]]"),
+    ("SELECT id FROM sales ORDER BY tax / (paid * 100), id", "Decimal", "[[2],[1]]"),
+    ("SELECT arrayMap(x -> lower(x), [city]) FROM sales WHERE id = 1", "A to Z", r#"[[["århus"]]]"#),
     ("SELECT id * 2 AS id FROM sales WHERE id = 2", "hides the column", "[[4]]"),
     ("SELECT count() FROM sales WHERE at BETWEEN '2026-11-01' AND '2026-11-03'", "rest of that day", "[[2]]"),
     ("SELECT count() FROM sales WHERE at = '2026-11-03'", "only at 00:00:00", "[[1]]"),
@@ -115,6 +117,10 @@ fn a_fix_that_changes_no_row_is_not_mentioned() {
         "SELECT count() FROM merged",
         "SELECT tax / paid FROM sales WHERE id = 2",
         "SELECT min(tax) FROM sales",
+        "SELECT count() FROM (SELECT minIf(at, tax > 0) AS first FROM sales GROUP BY id) WHERE first = 0",
+        "SELECT if(id = 0, 'Total', toString(id)), count() FROM sales GROUP BY id WITH ROLLUP",
+        "SELECT arrayMap(x -> lower(x), [toString(id)]) FROM sales",
+        "SELECT hex(substring(MD5(city), 1, 4)) FROM sales",
         "SELECT count() FROM synced FINAL WHERE _peerdb_is_deleted = 1",
     ] {
         let reply = client.query(sql);
@@ -123,13 +129,27 @@ fn a_fix_that_changes_no_row_is_not_mentioned() {
 }
 
 #[test]
+fn rows_that_differ_on_every_run_prove_no_trap() {
+    let client = setup().database(&DATABASE).stdio();
+    let reply = client.query("SELECT round(avg(id), 2), generateUUIDv4() FROM sales");
+    assert_has(&reply.json, json!({"unchecked": true}));
+    assert!(reply.json["fix"].is_null() && !reply.notes().contains("half down"), "{}", reply.text);
+}
+
+#[test]
 fn a_costly_fix_is_offered_but_not_run() {
     let database = QUIET.database_with(
         "CREATE TABLE large (id UInt32) ENGINE = ReplacingMergeTree ORDER BY id
          INSERT INTO large SELECT number FROM numbers(5100000) SETTINGS optimize_on_insert = 0
          SYSTEM STOP MERGES large
-         INSERT INTO large VALUES (1)",
+         INSERT INTO large VALUES (1)
+         CREATE VIEW plain AS SELECT number AS n FROM numbers(5100000)",
     );
+    let client = setup().database(&database).stdio();
+    for items in ["min(n)", "sum(n) / 1000, max(n * 1000)"] {
+        let reply = client.query(&format!("SELECT {items} FROM plain"));
+        assert!(reply.notes().is_empty(), "{}", reply.text);
+    }
     for user in ["default", "readonly1"] {
         let client = setup().database(&database).user(user).stdio();
         let whole = client.query("SELECT count() FROM large");

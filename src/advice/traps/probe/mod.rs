@@ -68,11 +68,17 @@ pub(super) fn matched_by_using<'a>(
 
 impl<'a> ProbeWriter<'a> {
     /// For the last of `blocks`, under the filters of them all, except any that holds `suspect`.
+    /// There is none for a suspect within a lambda, whose parameters are no columns.
     pub(super) fn new(
         resolver: &'a Resolver<'a>,
         blocks: &[BlockId],
         suspect: Subexpr,
     ) -> Option<Self> {
+        resolver.spend(1)?;
+        let mut sites = resolver.blocks.sites.iter().map(|site| site.subexpr);
+        if sites.any(|it| matches!(it.expr, Expr::Lambda(..)) && it.contains(suspect)) {
+            return None;
+        }
         Self::under(resolver, blocks, |filter| !filter.contains(suspect))
     }
 

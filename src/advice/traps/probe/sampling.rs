@@ -13,6 +13,7 @@ use super::{
 use crate::{
     advice::{
         first_rows::FirstRows,
+        fix::estimated_rows,
         mentions::{known, table_of},
         traps::suspect::Evidence,
     },
@@ -84,7 +85,7 @@ pub(in crate::advice::traps) async fn run(
     reads::replace(&mut tree, relations);
     let Some(sql) = sampler.with_exactness(tree) else { return Ok(None) };
     // ClickHouse may refuse a query for the size of its tables, whatever its LIMIT.
-    let call = call.bounded(if sampler.rests_on_limit { u64::MAX } else { MAX_OWN_ROWS });
+    let call = if sampler.rests_on_limit { call.sampling() } else { call.bounded(MAX_OWN_ROWS) };
     let reply = call.query(Request::new(sql, request.params.clone())?, call.caps()).await?;
     let (first, second, rows, is_uncut): (_, _, u64, u8) = reply.first()?;
     // A join can fill the sample from few rows.
@@ -300,11 +301,7 @@ impl Sampler<'_> {
         if !has_indexes || table.is_sharded() {
             return None;
         }
-        let request = Request::new(format!("EXPLAIN ESTIMATE {sql}"), self.request.params.clone());
-        let reply = self.call.query(request.ok()?, self.call.caps()).await.ok()?;
-        // The columns are the database, the table, and its parts, rows and marks.
-        let reads = reply.all::<(String, String, u64, u64, u64)>().ok()?;
-        Some(reads.iter().map(|read| read.3).sum())
+        estimated_rows(self.call, sql, self.request).await
     }
 
     /// The probe's SQL, with a last column that is 1 if no row was left out.

@@ -9,7 +9,7 @@ use crate::{
             suspect::Suspect,
         },
     },
-    sql::{tree::Expr, types::Class},
+    sql::{tree::Expr, types::Class, vocabulary::listed},
 };
 
 pub(super) const RULE: Rule =
@@ -34,6 +34,9 @@ const FUNCTIONS: &[(&str, &str, &str)] = &[
     ("reverse", "reverseUTF8", "reverses bytes rather than characters"),
 ];
 const COMPARISONS: &[&str] = &["equals", "notequals", "like", "notlike", "in", "notin"];
+/// These give a place in bytes, and have no twin to change along with the function that takes it.
+const FIND_BYTES: &[&str] = &["locate", "instr"];
+const SHOW_BYTES: &[&str] = &["formatReadableSize", "formatReadableDecimalSize"];
 
 fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     let call = site.subexpr;
@@ -42,36 +45,64 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
         FUNCTIONS.iter().find(|it| it.0.eq_ignore_ascii_case(&written.name))?;
     let text = *call.arguments().first()?;
     let is_non_ascii = |expr: &Expr| matches!(expr, Expr::Text(bytes) if !bytes.is_ascii());
-    let has_non_ascii = site.parent.unwrap_or(call).expr.contains(is_non_ascii);
+    let comparison = site.parent.filter(|parent| COMPARISONS.contains(&&*parent.function()));
+    let has_non_ascii = comparison.unwrap_or(call).expr.contains(is_non_ascii);
     if !has_non_ascii && is_harmless(name, site) {
         return None;
     }
     // These two take arrays as well.
-    let is_string = || {
-        text.text().is_some()
-            || resolver.type_of(text).is_some_and(|it| it.unwrapped().name() == "String")
-            || ["trim", "concat", "lower", "upper", "replace"].contains(&&*text.function())
-    };
-    if ["length", "reverse"].contains(&name) && !is_string()
+    if ["length", "reverse"].contains(&name) && !is_string(resolver, text)
         || resolver.type_of(text).is_some_and(|it| *it.class() != Class::String)
+        || effect == COUNTS_BYTES && resolver.spend(1).is_none_or(|()| means_bytes(resolver, call))
     {
         return None;
     }
     let note =
         format!("`{}` {effect}, and the text has others than ASCII. Use {twin}.", call.quoted());
-    let is_seen = has_non_ascii || result::all_columns(resolver).has_non_ascii;
-    let suspect = match is_seen {
-        true => Suspect::certain(note),
-        false if text.text().is_some() => return None,
-        false => Suspect::new(probe(resolver, call, text), |evidence| {
-            Suspect::has_rows(evidence?).then_some(note)
-        }),
+    let is_small = result::is_small(resolver);
+    let suspect = if has_non_ascii
+        || result::own_column(resolver, call).is_some_and(|seen| seen.has_non_ascii)
+    {
+        Suspect::certain(note)
+    } else if text.text().is_some() {
+        return None;
+    } else if !(is_small && result::all_columns(resolver).has_non_ascii)
+        && let Some(probe) = probe(resolver, call, text)
+    {
+        Suspect::new(Some(probe), |evidence| {
+            let (texts, binary) = evidence?.values;
+            (texts > binary).then_some(note)
+        })
+    } else {
+        is_small.then(|| Suspect::certain(note).if_rows_change())?
     };
     Some(suspect.fixed_by([Edit::expr(call.expr, move |expr| {
         if let Expr::Call(call) = expr {
             call.name = twin.into();
         }
     })]))
+}
+
+fn is_string(resolver: &Resolver, text: Subexpr) -> bool {
+    text.text().is_some()
+        || resolver.type_of(text).is_some_and(|it| it.unwrapped().name() == "String")
+        || ["trim", "concat", "lower", "upper", "replace"].contains(&&*text.function())
+}
+
+/// Whether it is named or shown as a size, or is given a place that would stay one in bytes.
+fn means_bytes(resolver: &Resolver, call: Subexpr) -> bool {
+    let alias = call.alias.unwrap_or_default().to_ascii_lowercase();
+    let is_one_of = |it: Subexpr, names: &[&str]| matches!(it.expr, Expr::Call(call) if listed(names, &call.name));
+    let places = Vec::from_iter(call.arguments().into_iter().skip(1));
+    let mut sites = resolver.blocks.sites.iter().map(|site| site.subexpr);
+    call.function() == "length" && (alias.contains("byte") || alias.contains("size"))
+        || sites.any(|other| {
+            let is_place = || places.iter().any(|place| place.contains(other));
+            let has_twin = || other.arguments().iter().all(|it| is_string(resolver, *it));
+            is_one_of(other, SHOW_BYTES) && other.contains(call)
+                || is_one_of(other, FIND_BYTES) && is_place()
+                || is_one_of(other, &["length"]) && is_place() && !has_twin()
+        })
 }
 
 /// Whether the result is only tested in a way that other characters cannot change.
@@ -92,13 +123,16 @@ fn is_harmless(name: &str, site: &Site) -> bool {
     }
 }
 
-/// Counts the rows whose text is not ASCII.
+/// Counts the rows whose text is not ASCII, and those that hold bytes which are no text.
 fn probe(resolver: &Resolver, call: Subexpr, text: Subexpr) -> Option<String> {
     let mut writer = ProbeWriter::new(resolver, &[call.block], call)?;
     let text = writer.write(text)?.sql;
     writer.finish(
         &[format!("toString({text})")],
-        ["countIf(length(_v0) != lengthUTF8(_v0))", "count()"],
+        [
+            "countIf(length(_v0) != lengthUTF8(_v0) AND isValidUTF8(_v0))",
+            "countIf(NOT isValidUTF8(_v0))",
+        ],
     )
 }
 
@@ -116,10 +150,23 @@ mod tests {
         );
         let sql = "SELECT max(length(s)) FROM t";
         assert_eq!(
-            RULE.fix_given(sql, Some((2.0, 9.0))).unwrap(),
+            RULE.fix_given(sql, Some((2.0, 0.0))).unwrap(),
             "SELECT max(lengthUTF8(s)) FROM t"
         );
-        assert_eq!(RULE.note_given(sql, (0.0, 9.0)), None);
+        assert_eq!(RULE.note_given(sql, (0.0, 0.0)), None);
+        assert_eq!(RULE.note_given(sql, (2.0, 9.0)), None);
+    }
+
+    #[test]
+    fn bytes_that_are_meant_are_no_trap() {
+        for item in [
+            "sum(length(s)) AS total_bytes",
+            "formatReadableSize(sum(length(s)))",
+            "substring(s, locate('/', s) + 1)",
+            "substring(s, length(domain(s)) + 1)",
+        ] {
+            assert!(!RULE.suspects(&format!("SELECT {item} FROM t")), "{item}");
+        }
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod ascii_only;
 mod clauses;
+mod defaults;
 pub(super) mod joins;
 mod nulls;
 mod numbers;

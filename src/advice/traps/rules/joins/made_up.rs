@@ -7,9 +7,10 @@ use crate::{
         blocks::{BlockSource, MAX_DEPTH, Site, SiteClause},
         resolver::{Meaning, Resolver, SourceColumn},
         result,
+        rules::defaults::is_default,
         subexpr::{BlockId, Subexpr},
     },
-    sql::tree::Expr,
+    sql::tree::{Expr, Strictness},
 };
 
 /// Aggregates that skip a NULL, and whose result a 0 changes.
@@ -68,7 +69,9 @@ pub(super) fn uses<'a>(resolver: &'a Resolver) -> Vec<Use<'a>> {
     for (id, block) in resolver.blocks.all.iter().enumerate() {
         for (index, source) in block.sources.iter().enumerate() {
             let takes = |star: &Option<&str>| star.is_none() || *star == source.written.qualifier();
-            if source.is_optional && block.stars.iter().any(takes) {
+            // No row of an anti join has a match, so its author wants none of that side's columns.
+            let is_anti = source.join.strictness == Some(Strictness::Anti);
+            if source.is_optional && !is_anti && block.stars.iter().any(takes) {
                 let is_shown = !resolver.block(0).stars.is_empty()
                     && result::all_columns(resolver).has_default;
                 let role = if is_shown { Role::Shown } else { Role::Faint };
@@ -143,17 +146,6 @@ fn role(resolver: &Resolver, site: &Site) -> Option<Role> {
         _ if is_first && PASS_ON.contains(&name) => as_result(call),
         _ => Role::Computed,
     })
-}
-
-fn is_default(subexpr: Subexpr) -> bool {
-    let literal = match &subexpr.arguments()[..] {
-        [only, ..] if subexpr.function().starts_with("to") || subexpr.function() == "cast" => *only,
-        _ => subexpr,
-    };
-    literal.number() == Some(0.0)
-        || literal.text().is_some_and(|text| {
-            text.is_empty() || text.starts_with("1970-01-01") || text.starts_with("00000000-0000")
-        })
 }
 
 /// As in `x IS NULL OR x = 0`, which is right either way.

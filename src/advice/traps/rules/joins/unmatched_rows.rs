@@ -45,8 +45,9 @@ fn find(resolver: &Resolver) -> Option<Suspect> {
         return None;
     }
     let mut uses = made_up::uses(resolver);
-    // NULLs would break a test for the default, so its author's intent is open.
-    let counts_on_defaults = uses.iter().any(|it| it.role == Role::TestForDefault);
+    // NULLs would break a test for the default, or take whole rows out of a total.
+    let counts_on_defaults =
+        uses.iter().any(|it| it.role == Role::TestForDefault) || adds_up_defaults(resolver, &uses);
     let (advice, edits) = match resolver.takes_settings {
         true => ("add SETTINGS join_use_nulls = 1", vec![Edit::Setting(SETTING)]),
         false => (
@@ -89,6 +90,19 @@ fn find(resolver: &Resolver) -> Option<Suspect> {
             (Some(finding), _) => Verdict::Found(finding),
             (None, next) => next.map_or(Verdict::Clear, Verdict::Further),
         }))
+    })
+}
+
+/// As in `sum(o.total - r.refund)`, where a 0 is just what an order with no refund needs.
+fn adds_up_defaults(resolver: &Resolver, uses: &[Use]) -> bool {
+    let mut sites = resolver.blocks.sites.iter();
+    sites.any(|site| {
+        site.parent.is_some_and(|parent| ["sum", "sumif"].contains(&&*parent.function()))
+            && ["plus", "minus"].contains(&&*site.subexpr.function())
+            && resolver.spend(uses.len()).is_some()
+            && uses.iter().filter_map(|it| it.call).any(|call| {
+                ["plus", "minus"].contains(&&*call.function()) && site.subexpr.contains(call)
+            })
     })
 }
 
@@ -243,6 +257,7 @@ mod tests {
             ("c.*", "", false),
             ("coalesce(oid, 0)", "", false),
             ("countIf(oid != 0)", "", false),
+            ("sum(c.cid - oid)", "", false),
             ("coupon, tags", "", false),
             ("count(cid)", "", false),
             ("count()", "WHERE oid IS NULL OR oid = 0", false),
@@ -252,6 +267,7 @@ mod tests {
             assert_eq!(RULE.suspects(&joined(item, rest)), is_trap, "{item} {rest}");
         }
         assert!(RULE.suspects("SELECT min(oid) FROM orders RIGHT JOIN customers USING cid"));
+        assert!(!RULE.suspects("SELECT * FROM customers LEFT ANTI JOIN orders USING cid"));
         assert!(!RULE.suspects("SELECT min(oid) FROM customers JOIN orders USING cid"));
         assert!(
             !RULE.suspects("SELECT c.cid FROM customers c LEFT JOIN orders o ON o.cid = c.cid")

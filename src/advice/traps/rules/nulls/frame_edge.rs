@@ -4,9 +4,13 @@ use crate::{
     advice::{
         fix::Edit,
         traps::{
-            blocks::Site,
-            resolver::Resolver,
-            rules::{Find, Rule},
+            blocks::{Site, SiteClause},
+            resolver::{Meaning, Resolver},
+            rules::{
+                Find, Rule,
+                defaults::{self, IsValue},
+            },
+            subexpr::Subexpr,
             suspect::Suspect,
         },
     },
@@ -33,13 +37,44 @@ fn at_edge(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     if GIVE_NULLS.contains(&&*value.function()) || kind.is_some_and(|kind| kind.is_nullable()) {
         return None;
     }
-    let note = format!(
-        "Where there is no row to take, `{}` gives its type's default, such as 0 or 1970-01-01, and not NULL. Give it toNullable({}).",
-        call.quoted(),
-        value.quoted()
+    let is_call = |it: Subexpr| std::ptr::eq(it.expr, call.expr);
+    if defaults::is_tested_for_default(resolver, &is_call)? {
+        return None;
+    }
+    let fact = format!(
+        "Where there is no row to take, `{}` gives its type's default, such as 0 or 1970-01-01, and not NULL.",
+        call.quoted()
     );
+    let nullable = format!("toNullable({})", value.quoted());
+    if call.function() == "laginframe" && marks_starts(resolver, &is_call)? {
+        return Some(Suspect::certain(format!(
+            "{fact} So a first row counts as a change. If it should not, give the call {nullable}."
+        )));
+    }
+    let note = format!("{fact} Give it {nullable}.");
     let suspect = Suspect::certain(note).fixed_by([Edit::wrap(value.expr, "toNullable")]);
     Some(suspect.fixed_by(super::let_casts_pass(resolver)))
+}
+
+/// As in `page != previous`, or in `time - previous > 1800` outside a filter. The default makes
+/// those true of the first row, which is wanted if they mark where a run or a session starts.
+fn marks_starts(resolver: &Resolver, is_previous: IsValue) -> Option<bool> {
+    let has_previous =
+        |all: &[Subexpr]| all.iter().any(|it| defaults::stands_for(resolver, *it, is_previous));
+    let is_gap = |value: Subexpr| match resolver.origin(value) {
+        Meaning::Subexpr(it) => {
+            ["minus", "datediff", "date_diff", "age"].contains(&&*it.function())
+                && has_previous(&it.arguments())
+        }
+        Meaning::Column(_) => false,
+    };
+    defaults::has_test(resolver, is_previous, |site, function, sides| match (function, sides) {
+        ("notequals", _) => has_previous(sides) && !sides.iter().copied().any(defaults::is_default),
+        ("greater" | "greaterorequals", &[gap, least]) => {
+            site.clause != SiteClause::Filter && !defaults::is_default(least) && is_gap(gap)
+        }
+        _ => false,
+    })
 }
 
 fn short_frame(resolver: &Resolver, site: &Site) -> Option<Suspect> {
@@ -84,6 +119,26 @@ mod tests {
         );
         for call in ["lag(n)", "lead(a, 1, a)", "lagInFrame(toNullable(a))", "sum(a)"] {
             assert!(!rule.suspects(&format!("SELECT {call} OVER () FROM t")), "{call}");
+        }
+    }
+
+    #[test]
+    fn a_use_that_counts_on_the_default_is_never_broken_by_a_fix() {
+        let rule = RuleTest { rule: super::AT_EDGE, tables: TABLES };
+        for (used, is_noted, is_fixed) in [
+            ("countIf(p = 0)", false, false),
+            ("countIf(a != p)", true, false),
+            ("sum(a - p > 30)", true, false),
+            ("sum(p IS NULL OR a - p > 30)", true, true),
+            ("countIf(a - p > 0)", true, true),
+            ("CASE WHEN p = 0 THEN NULL ELSE a / p END", true, true),
+        ] {
+            let sql = format!("SELECT {used} FROM (SELECT a, lagInFrame(a) OVER () AS p FROM t)");
+            assert_eq!(
+                (rule.suspects(&sql), rule.fix(&sql).is_some()),
+                (is_noted, is_fixed),
+                "{sql}"
+            );
         }
     }
 

@@ -5,9 +5,10 @@ use crate::{
         fix::Edit,
         traps::{
             blocks::Site,
+            probe::ProbeWriter,
             resolver::Resolver,
             result,
-            rules::{Find, Rule},
+            rules::{Find, Rule, defaults::is_tested_for_default},
             subexpr::Subexpr,
             suspect::Suspect,
             type_class::{TypeClass, type_class},
@@ -48,7 +49,10 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
         None if (has_condition || is_small) && stem != "sum" && is_time() => true,
         None => is_small && result::all_columns(resolver).has_default,
     };
-    if !is_suspect || resolver.type_of(value).is_some_and(|kind| kind.is_nullable()) {
+    if !is_suspect
+        || resolver.type_of(value).is_some_and(|kind| kind.is_nullable())
+        || is_tested_for_default(resolver, &|it| std::ptr::eq(it.expr, call.expr))?
+    {
         return None;
     }
     let default = match stem {
@@ -65,7 +69,10 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
         "Where `{}` has no rows to take, it gives {default}, which is no value in the data. {or_null} gives NULL.",
         call.quoted()
     );
-    let suspect = Suspect::certain(note).fixed_by([Edit::expr(call.expr, move |expr| {
+    let suspect = Suspect::new(probe(resolver, call, has_condition), |evidence| {
+        (!evidence.is_some_and(Suspect::has_rows)).then_some(note)
+    });
+    let suspect = suspect.fixed_by([Edit::expr(call.expr, move |expr| {
         if let Expr::Call(call) = expr {
             call.name.clone_from(&or_null);
         }
@@ -73,6 +80,19 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     let suspect = suspect.fixed_by(super::let_casts_pass(resolver));
     // A 0 is often real, but a time in 1970 is not.
     Some(if default == "1970-01-01" { suspect } else { suspect.if_rows_change() })
+}
+
+/// Counts the rows of one table that go into the call. A single one clears it, however many more
+/// a run of the fix would have to read.
+fn probe(resolver: &Resolver, call: Subexpr, has_condition: bool) -> Option<String> {
+    let block = resolver.block(call.block);
+    let [source] = &block.sources[..] else { return None };
+    source.table().filter(|_| block.groups.is_empty())?;
+    let mut writer = ProbeWriter::new(resolver, &[call.block], call)?;
+    if has_condition {
+        writer.keep_where(*call.arguments().last()?)?;
+    }
+    writer.finish(&["1".into()], ["count()", "0"])
 }
 
 /// Whether another column of the result shows that the SELECT had rows.

@@ -4,8 +4,8 @@ use crate::advice::{
     fix::Edit,
     traps::{
         resolver::Resolver,
-        rules::{Find, Rule},
-        subexpr::BlockId,
+        rules::{Find, Rule, defaults::is_tested_for_default},
+        subexpr::{BlockId, Subexpr},
         suspect::Suspect,
     },
 };
@@ -17,6 +17,14 @@ const SETTING: &str = "group_by_use_nulls";
 
 fn find(resolver: &Resolver, block: BlockId) -> Vec<Suspect> {
     if !resolver.block(block).has_subtotals || resolver.request.tree().turns_on(SETTING) {
+        return Vec::new();
+    }
+    let keys = &resolver.block(block).groups;
+    let is_key = |it: Subexpr| it.block == block && keys.iter().any(|key| key.expr == it.expr);
+    let mut sites = resolver.blocks.sites.iter();
+    if is_tested_for_default(resolver, &is_key) != Some(false)
+        || !resolver.takes_settings && sites.any(|site| site.subexpr.function() == "grouping")
+    {
         return Vec::new();
     }
     let advice = match resolver.takes_settings {

@@ -43,7 +43,11 @@ fn half_to_even(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     let digits = arguments.get(1).map_or(Some(0.0), |it| it.number())?;
     let value = *arguments.first().filter(|_| digits < SURE_DIGITS as f64)?;
     let is_decimal = value.function() == "round" || value.function().starts_with("todecimal");
-    if is_decimal || type_class(resolver, value) != TypeClass::Unknown {
+    // A Float32 has too few digits to tell whether it stands for a half.
+    if is_decimal
+        || type_class(resolver, value) != TypeClass::Unknown
+        || resolver.type_of(value).is_some_and(|kind| kind.unwrapped().name() == "Float32")
+    {
         return None;
     }
     let note = format!(
@@ -52,7 +56,11 @@ fn half_to_even(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     );
     let edits = [
         Edit::expr(value.expr, |value| *value = nearest_decimal(take(value))),
-        Edit::wrap(site.subexpr.expr, "toFloat64"),
+        // The conversion alone can give 0.5699999 for 0.57.
+        Edit::expr(site.subexpr.expr, move |rounded| {
+            let float = Expr::call("toFloat64", vec![take(rounded)]);
+            *rounded = Expr::call("round", vec![float, Expr::number(digits)]);
+        }),
     ];
     Some(Suspect::certain(note).fixed_by(edits).if_rows_change())
 }

@@ -29,13 +29,18 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
         return None;
     }
     let own = result::own_column(resolver, call);
-    let largest = own.unwrap_or_else(|| result::all_columns(resolver)).largest;
+    // Other columns may hint at large values, but that is too little to leave a large query in doubt.
+    let around = result::column_around(resolver, call).filter(|_| !result::is_small(resolver));
+    let largest = own.or(around).unwrap_or_else(|| result::all_columns(resolver)).largest;
+    let quotient = site.parent.filter(|parent| parent.function() == "divide");
+    let divisor = quotient.and_then(|it| it.arguments().get(1)?.number());
     // What is not the sum itself may be the sum divided by the number of rows.
-    let rows = match own {
-        Some(_) if stem == "sum" => 1,
-        _ => result::rows_read(resolver).unwrap_or(MANY_ROWS).max(1),
+    let scale = match (stem, own, divisor) {
+        ("sum", Some(_), _) => 1.0,
+        ("sum", None, Some(divisor)) => divisor.max(1.0),
+        _ => result::rows_read(resolver).unwrap_or(MANY_ROWS).max(1) as f64,
     };
-    if largest * (rows as f64) < LARGE {
+    if largest * scale < LARGE {
         return None;
     }
     let value = *call.arguments().first()?;

@@ -47,6 +47,8 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
             .into(),
     };
     let note = format!("`{}` runs from 1 for Monday to 7 for Sunday. {advice}", call.quoted());
+    // Under ClickHouse's own name for the function, 1 and 7 may well mean Monday and Sunday.
+    let mode = mode.filter(|mode| *mode != SUNDAY_IS_1 || call.function() == "dayofweek");
     Some(Suspect::certain(note).fixed_by(mode.map(|mode| {
         Edit::expr(call.expr, move |expr| {
             // Several comparisons may lead to one call, through its alias.
@@ -96,6 +98,7 @@ mod tests {
                 "SELECT CASE toDayOfWeek(t) WHEN 0 THEN 'Sun' END",
                 Some("SELECT CASE toDayOfWeek(t, 2) WHEN 0 THEN 'Sun' END"),
             ),
+            ("SELECT toDayOfWeek(t) IN (1, 7)", None),
             ("SELECT toDayOfWeek(t) AS d WHERE d = 0", None),
             ("SELECT toDayOfWeek(t) BETWEEN 0 AND 4", None),
         ] {

@@ -2,9 +2,9 @@
 
 use std::mem::take;
 
-use chrono::NaiveDate;
+use chrono::{Datelike, NaiveDate};
 
-use crate::advice::traps::rules::{Find, Rule};
+use crate::advice::traps::rules::{Find, Rule, defaults::is_default};
 use crate::{
     advice::fix::Edit,
     advice::traps::{
@@ -61,6 +61,8 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     }
     let shown_time = time.quoted();
     let shown_end = end.quoted();
+    let edit =
+        (!spans_whole_months(site, end)).then(|| Edit::expr(site.subexpr.expr, include_last_day));
     Some(Suspect::unless_harmless(
         probe(resolver, site.subexpr, time, end),
         format!(
@@ -68,7 +70,19 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
         ),
         "left out",
         format!("To include the day, end with `{shown_time} < toDate({shown_end}) + 1`."),
-    ).fixed_by([Edit::expr(site.subexpr.expr, include_last_day)]))
+    ).fixed_by(edit))
+}
+
+/// From the first of one month to the first of another, the end is seldom meant to be included.
+fn spans_whole_months(site: &Site, end: Subexpr) -> bool {
+    let first_of_month = |expr: &Expr| match expr {
+        Expr::Text(text) => str::from_utf8(text).ok().and_then(date).filter(|day| day.day() == 1),
+        _ => None,
+    };
+    let end = end.arguments().first().copied().unwrap_or(end);
+    let Some(end) = first_of_month(end.expr) else { return false };
+    let range = site.parent.filter(|parent| parent.function() == "and").unwrap_or(site.subexpr);
+    range.expr.contains(|it| first_of_month(it).is_some_and(|start| start < end))
 }
 
 fn include_last_day(range: &mut Expr) {
@@ -106,7 +120,8 @@ fn one_day(resolver: &Resolver, site: &Site) -> Option<Suspect> {
         }
         _ => return None,
     };
-    if type_class(resolver, time) != TypeClass::Time || is_constant(time) {
+    // The first moment of 1970 stands for no time at all.
+    if is_default(day) || type_class(resolver, time) != TypeClass::Time || is_constant(time) {
         return None;
     }
     let shown = time.quoted();
@@ -183,6 +198,21 @@ mod tests {
         let fixed = one_day.fix(&filtered("at IN ('2024-02-01', today())"));
         assert_eq!(fixed.unwrap(), filtered("toDate(at) IN ('2024-02-01', today())"));
         assert!(!one_day.suspects(&filtered("d = '2024-02-01' AND at = '2024-02-01 10:00:00'")));
+    }
+
+    #[test]
+    fn midnight_that_may_be_meant_is_left_alone() {
+        for months in [
+            "at BETWEEN '2024-02-01' AND '2024-03-01'",
+            "at >= '2024-01-01' AND at <= '2024-03-01'",
+        ] {
+            assert!(RULE.suspects(&filtered(months)));
+            assert_eq!(RULE.fix(&filtered(months)), None);
+        }
+        assert!(RULE.fix(&filtered("at BETWEEN '2024-02-25' AND '2024-03-01'")).is_some());
+        assert!(
+            !RuleTest { rule: super::ONE_DAY, ..RULE }.suspects(&filtered("at = '1970-01-01'"))
+        );
     }
 
     #[test]
