@@ -49,11 +49,19 @@ pub(crate) async fn unmerged_rows(call: &Call, request: &Request) -> Vec<Note> {
     findings.into_notes()
 }
 
-/// The statement's SQL on only the current rows of its tables, if that differs and can be written.
-pub(crate) async fn on_current_rows(call: &Call, request: &Request) -> Option<String> {
+/// The statement's SQL on only the current rows of its tables, if that differs and can be written,
+/// and why other rows may be read all the same.
+pub(crate) async fn on_current_rows(
+    call: &Call,
+    request: &Request,
+) -> (Option<String>, Vec<String>) {
     let mut findings = Findings::default();
-    judge_sources(call, request, Purpose::Figures, &mut findings).await.ok()?;
-    super::fix::corrected(request, findings.found.iter().flat_map(|finding| &finding.edits))
+    if let Err(error) = judge_sources(call, request, Purpose::Figures, &mut findings).await {
+        findings.failed(CHECK, &error);
+    }
+    let sql = super::fix::corrected(request, findings.found.iter().flat_map(|it| &it.edits));
+    findings.found.retain(|finding| finding.edits.is_empty());
+    (sql, findings.into_notes().iter().map(Note::to_string).collect())
 }
 
 pub(super) async fn check(
@@ -150,6 +158,14 @@ impl Read<'_> {
     fn findings(&self, current: Option<&(CurrentRows, TableSchema)>) -> Vec<Finding> {
         let mut notes = self.warnings();
         match current {
+            // The server's own figures take what correction there is, with its caveats.
+            Some((rows, schema))
+                if self.purpose == Purpose::Figures && !rows.caveats().is_empty() =>
+            {
+                let edits = self.edits(rows, schema);
+                let corrected = (!edits.is_empty()).then(|| Finding::new("").fixed_by(edits));
+                return rows.caveats().iter().cloned().map(Finding::new).chain(corrected).collect();
+            }
             Some((rows, schema)) if notes.is_empty() && self.may_outlast_final() => {
                 return Vec::from_iter(self.beyond_final(rows, schema));
             }

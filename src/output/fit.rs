@@ -1,6 +1,6 @@
 //! Fits a row set into the byte cap, as a tool's answer.
 
-use std::{borrow::Cow, fmt::Write, time::Duration};
+use std::{borrow::Cow, collections::HashSet, fmt::Write, time::Duration};
 
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -134,6 +134,9 @@ impl RowSet {
         let max_bytes = cap.saturating_sub(last.len() + fix.map_or(0, |fix| fix.field(0).len()));
         let notes = self.notes.iter().chain(extras.notes.iter());
         let mut notes: Vec<_> = notes.filter_map(|note| audience.words(note)).collect();
+        // A tool and the checks on its query may have found the same thing.
+        let mut seen = HashSet::new();
+        notes.retain(|note| seen.insert(note.clone()));
         let mut fields =
             self.timezone.iter().map(|zone| field("timezone", zone)).collect::<String>();
         fields.extend(extras.fields.iter().map(|(name, value)| field(name, value)));

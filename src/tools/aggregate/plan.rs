@@ -105,7 +105,13 @@ impl AggregatePlan<'_> {
         let (group_names, metric_names) = names.split_at(self.groups.len());
 
         // One number for any mix of types and NULLs. As a scalar, the list is made once for all shards.
-        let values: Vec<_> = self.groups.iter().map(|group| &*group.sql).collect();
+        // When the clocks go back, two times have one text, unless that is in UTC.
+        let is_time = |group: &Field| matches!(group.class(), Class::DateTime { .. });
+        let identity = |group: &Field| match is_time(group) {
+            true => format!("toTimeZone({}, 'UTC')", group.sql),
+            false => group.sql.clone(),
+        };
+        let values: Vec<_> = self.groups.iter().map(identity).collect();
         let id = format!("cityHash64(toString(tuple({})))", values.join(", "));
         let with = kept.count().map_or(String::new(), |top| {
             format!(

@@ -25,6 +25,8 @@ pub(in crate::tools) struct Selection {
     pub(super) columns: Vec<Column>,
     /// Whether it was changed to read only current rows.
     is_corrected: bool,
+    /// Why it may read other rows all the same.
+    caveats: Vec<String>,
 }
 
 impl Selection {
@@ -47,14 +49,14 @@ impl Selection {
             });
         };
         // A caller who sets `final` has made their own choice of rows.
-        let corrected = match tree.setting_names().iter().any(|name| name == "final") {
-            true => None,
+        let (corrected, caveats) = match tree.setting_names().iter().any(|name| name == "final") {
+            true => (None, Vec::new()),
             false => Box::pin(advice::on_current_rows(call, &request)).await,
         };
         // A correction may need more than the caller's scope or grants allow. Notes then say so.
         if let Some(sql) = corrected.and_then(|sql| subquery(&parse(&sql), &sql)) {
             match columns(call, &sql, Advice::None).await {
-                Ok(columns) => return Ok(Self { sql, columns, is_corrected: true }),
+                Ok(columns) => return Ok(Self { sql, columns, is_corrected: true, caveats }),
                 Err(error) if matches!(error.kind, Kind::Timeout | Kind::Unavailable) => {
                     return Err(error);
                 }
@@ -62,7 +64,7 @@ impl Selection {
             }
         }
         let columns = columns(call, &written, Advice::Hints).await?;
-        Ok(Self { sql: written, columns, is_corrected: false })
+        Ok(Self { sql: written, columns, is_corrected: false, caveats })
     }
 
     pub(super) fn column(&self, name: &str) -> Result<&Column> {
@@ -80,7 +82,12 @@ impl Selection {
 
     pub(super) fn reading(&self) -> Reading {
         let note = "`query` was changed to read only current rows, with FINAL and without deleted ones. To read the rows as stored, end it with SETTINGS final = 0.";
-        let notes = Vec::from_iter(self.is_corrected.then(|| note.into()));
+        let notes = self
+            .is_corrected
+            .then(|| note.into())
+            .into_iter()
+            .chain(self.caveats.clone())
+            .collect();
         Reading { from: self.relation(), conditions: Vec::new(), notes }
     }
 }
@@ -115,8 +122,8 @@ mod tests {
         assert_eq!(printed("SELECT a FROM t -- )").unwrap(), "SELECT a FROM t");
         assert_eq!(printed("SELECT a FROM t FORMAT JSON;").unwrap(), "SELECT a FROM t");
         assert_eq!(
-            printed("SELECT 1 UNION ALL SELECT 2 SETTINGS s = 1").unwrap(),
-            "SELECT * FROM (SELECT 1 UNION ALL SELECT 2 SETTINGS s = 1) SETTINGS s = 1"
+            printed("SELECT 1 UNION ALL SELECT 2 SETTINGS x_y = 1").unwrap(),
+            "SELECT * FROM (SELECT 1 UNION ALL SELECT 2 SETTINGS x_y = 1) SETTINGS x_y = 1"
         );
         for sql in ["SELECT 1) AS a, (SELECT 2", "SELECT 1; SELECT 2", "EXPLAIN SELECT 1"] {
             assert_eq!(printed(sql), None, "{sql}");

@@ -52,6 +52,8 @@ fn a_nullable_sum_is_zero_in_an_empty_bucket() {
 #[test]
 fn a_figure_of_256_bits_fails_rather_than_wrap_round() {
     let client = client();
+    let product = whole(&client, "t", json!({"metrics": ["max(widest) * 7"]}));
+    product.says("query_failed", "does not fit in 256 bits");
     for column in ["widest", "vast"] {
         let of = |function: &str| {
             whole(&client, "t", json!({"metrics": [format!("{function}({column})")]}))

@@ -1,6 +1,6 @@
 //! What a metric does with its aggregates, written so that it neither overflows nor drops digits.
 
-use super::{aggregate::Aggregate, function::is_aggregate};
+use super::{aggregate::Aggregate, exact::unwrapped, function::is_aggregate};
 use crate::{
     sql::{
         tree::{self, Expr, Operator, Query, visit::VisitMut},
@@ -62,6 +62,21 @@ impl Writer<'_> {
             _ => None,
         }
     }
+
+    /// Whether it adds, subtracts or multiplies an integer for which there is no wider type.
+    fn may_pass_256_bits(&self, expr: &Expr) -> bool {
+        let Expr::Binary(left, Operator::Plus | Operator::Minus | Operator::Multiply, right) = expr
+        else {
+            return false;
+        };
+        let classes = [left, right].map(|it| self.aggregates.find(it).map(|it| &it.class));
+        // The check repeats its operands, so it is not made of operations within operations.
+        let is_plain = |it: &Expr| self.aggregates.find(it).is_some() || constant(it).is_some();
+        self.wide == Wide::Integers
+            && is_plain(left)
+            && is_plain(right)
+            && classes.iter().any(|it| matches!(it, Some(Class::Integer { bits: 256, .. })))
+    }
 }
 
 impl VisitMut for Writer<'_> {
@@ -82,10 +97,15 @@ impl VisitMut for Writer<'_> {
             ) => [self.conversion(left, *operator, right), self.conversion(right, *operator, left)],
             _ => [None; 2],
         };
+        let needs_check = self.may_pass_256_bits(expr);
         self.walk_expr(expr);
-        if let Expr::Binary(left, _, right) = expr {
+        if let Expr::Binary(left, operator, right) = expr {
             convert(left, conversions[0]);
             convert(right, conversions[1]);
+            if needs_check {
+                let rough = format!("(toFloat64({left}) {operator} toFloat64({right}))");
+                *expr = verbatim(unwrapped(&format!("({expr})"), &rough, 0));
+            }
         }
         if let Some([dividend, divisor]) = division(expr) {
             to_float(dividend);

@@ -37,6 +37,11 @@ pub(super) fn unwrapped_sum(field: &Field, sum: impl Fn(&str) -> String) -> Stri
     }
     let (_, scale) = field.kind.precision_and_scale().unwrap_or_default();
     let rough = sum(&format!("toFloat64({})", field.sql));
+    unwrapped(&exact, &rough, scale)
+}
+
+/// `exact`, a number of 256 bits, unless it is far from `rough`, which is the same in floats.
+pub(super) fn unwrapped(exact: &str, rough: &str, scale: usize) -> String {
     let gap = format!("ifNull(abs(toFloat64({exact}) - {rough}), 0)");
     format!("({exact} + throwIf({gap} > 1e{}, '{TOO_LARGE}'))", MAX_DIGITS.saturating_sub(scale))
 }
