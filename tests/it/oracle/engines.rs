@@ -138,7 +138,7 @@ impl Family {
         });
         versions.push(row.clone());
         let (count, is_deleted) = (versions.len(), dice.percent(20));
-        let numbered = versions.into_iter().enumerate();
+        let numbered = (0..).zip(versions);
         let flagged = |dice: &mut Dice, (index, row): (usize, Row), [live, gone]: [&str; 2]| {
             // A row may have been deleted and then inserted again.
             let is_gone = if index + 1 == count { is_deleted } else { dice.percent(20) };
