@@ -44,7 +44,7 @@ impl FirstRows {
     }
 
     /// The same for a view of any size.
-    pub(super) async fn of_any(call: &Call, view: &VisibleTable) -> Self {
+    pub(crate) async fn of_any(call: &Call, view: &VisibleTable) -> Self {
         let mut reads_left = MAX_READS;
         Self::of_view(call, view, &mut reads_left).await.unwrap_or(Self::Unbounded)
     }

@@ -31,7 +31,7 @@ pub(crate) enum Form {
         map: String,
         key: String,
     },
-    /// Nothing but words, as in `NOT done` or in a name that lacks its quotes.
+    /// Nothing but words, as in `done IS NULL` or in a name that lacks its quotes.
     Words {
         first: String,
     },
@@ -61,7 +61,10 @@ fn form(tokens: &Tokens) -> Form {
     let first = tokens.value(0).into_owned();
     let has_key =
         tokens.is(1, "[") && matches!(tokens.kind(2), Some(TokenKind::Text | TokenKind::Number));
-    if tokens.dotted_name(0) == Some(0..tokens.len()) {
+    let is_case = tokens.is(0, "CASE") && tokens.follows(tokens.len(), &["END"]);
+    if is_case || tokens.is(0, "NOT") && tokens.len() > 1 {
+        Form::Other
+    } else if tokens.dotted_name(0) == Some(0..tokens.len()) {
         Form::Path { root: first, rest: tokens.names().skip(1).map(Into::into).collect() }
     } else if tokens.len() == 4 && tokens.is_name(0) && has_key {
         Form::Key { map: first, key: tokens.text(2).into() }
@@ -183,7 +186,10 @@ mod tests {
         assert_eq!(form("a.`b c`"), Form::Path { root: "a".into(), rest: vec!["b c".into()] });
         assert_eq!(form("a['k']"), Form::Key { map: "a".into(), key: "'k'".into() });
         assert_eq!(form("order total"), Form::Words { first: "order".into() });
-        assert_eq!(form("a[day]"), Form::Other);
+        assert_eq!(form("case number"), Form::Words { first: "case".into() });
+        for text in ["a[day]", "not a", "CASE WHEN a THEN day END"] {
+            assert_eq!(form(text), Form::Other, "{text}");
+        }
     }
 
     #[test]

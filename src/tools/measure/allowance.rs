@@ -7,7 +7,7 @@ use super::{
 use crate::{
     advice::{FirstRows, is_large},
     call::{Call, MAX_OWN_ROWS},
-    policy::{VisibleTable, discovery},
+    policy::{TableSchema, VisibleTable, discovery},
     sql::quote::{self, literal},
 };
 
@@ -35,7 +35,16 @@ pub(super) async fn likeness(call: &Call, subject: Subject<'_>) -> Option<String
         Subject::Table(schema) => schema,
         Subject::Select(selection) => return Some(selection.relation()),
     };
-    match FirstRows::of(call, &subject.table).await {
+    relation(subject, FirstRows::of(call, &subject.table).await)
+}
+
+/// The same for a view of any size, as one with few rows may still need much memory.
+pub(super) async fn likeness_of_view(call: &Call, view: &TableSchema) -> Option<String> {
+    relation(view, FirstRows::of_any(call, &view.table).await)
+}
+
+fn relation(subject: &TableSchema, first_rows: FirstRows) -> Option<String> {
+    match first_rows {
         FirstRows::Table => Some(unmerged(subject)),
         FirstRows::Subquery { sql, .. } => Some(format!("{sql} AS {ALIAS}")),
         FirstRows::Unbounded => None,

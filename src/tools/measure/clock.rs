@@ -1,7 +1,7 @@
 //! How a column is read as time, and the conditions that hold it to a range.
 
 use super::{
-    allowance::likeness,
+    allowance::{likeness, likeness_of_view},
     date_key::DateKey,
     field::Field,
     source::{ask, invalid, qualified},
@@ -10,7 +10,8 @@ use super::{
 use crate::{
     call::Call,
     catalogue::Column,
-    error::Result,
+    clickhouse::code,
+    error::{Error, Result},
     sql::{quote::literal, types::Class},
 };
 
@@ -66,8 +67,8 @@ impl Clock {
                 "Name a Date or DateTime, Unix time in one unit, ISO text, or an expression that gives a time.",
             )
         };
-        let sample = async |select: &str, is_set: &str| {
-            let source = likeness(call, subject).await.ok_or_else(|| {
+        let sample_of = async |source: Option<String>, select: &str, is_set: &str| {
+            let source = source.ok_or_else(|| {
                 invalid(
                     format!("How `{}` holds a time cannot be learnt without running this large view.", field.name),
                     "Set time_column to an expression that gives a time, such as toDateTime(column).",
@@ -83,6 +84,16 @@ impl Clock {
             // A caller's SELECT may need more memory than the server allows its own queries.
             let call = subject.table().map_or(call.clone(), |_| call.sampling());
             ask(&call, format!("SELECT {select} FROM ({values})")).await
+        };
+        let sample = async |select: &str, is_set: &str| {
+            let found = sample_of(likeness(call, subject).await, select, is_set).await;
+            let lacks_memory = |it: &Error| it.code == Some(code::MEMORY_LIMIT_EXCEEDED);
+            match subject.table().filter(|it| it.table.engine() == "View") {
+                Some(view) if found.as_ref().is_err_and(lacks_memory) => {
+                    sample_of(Box::pin(likeness_of_view(call, view)).await, select, is_set).await
+                }
+                _ => found,
+            }
         };
         let (encoding, is_date, is_wide, own_zone) = match field.class().clone() {
             Class::Date { wide } => (Encoding::Native, true, wide, None),

@@ -31,7 +31,7 @@ const MAX_CHECKED: u64 = 1_000_000;
 /// How many rows are looked at to learn whether the Date is meant to be the time's day.
 const SAMPLED: u64 = 100_000;
 /// Past this many rows, a scan of the time would take much of a call's time, or all of it.
-const MAX_SCANNED: u64 = 200_000_000;
+const MAX_TIMES_READ: u64 = 200_000_000;
 /// Rows that are further from their Date than this leave little to skip.
 const MAX_DAYS_APART: i32 = 366;
 const UTC: &str = ", 'UTC'";
@@ -232,7 +232,7 @@ impl Clock {
             let key = DateKey::checked(call, subject, date, &self).await;
             return self.with_date_key(key);
         }
-        let most_scanned = if question.is_about_days { MAX_OWN_ROWS } else { MAX_SCANNED };
+        let most_scanned = if question.is_about_days { MAX_OWN_ROWS } else { MAX_TIMES_READ };
         let Some(all) = stored_rows.filter(|rows| *rows > most_scanned) else { return self };
         if !self.needs_date(call, subject, date, &question, all).await {
             self

@@ -130,6 +130,7 @@ impl Field {
     pub(super) fn where_present(mut self) -> Self {
         if let Some(presence) = self.presence.take() {
             self.sql = format!("if({presence}, {}, NULL)", self.sql);
+            self.kind = Type::of(&format!("Nullable({})", self.kind.unwrapped()));
         }
         self
     }

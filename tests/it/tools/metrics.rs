@@ -38,6 +38,15 @@ fn an_expression_is_as_exact_as_a_short_form() {
         ("max(big) - min(big)", json!("18446744073709551615")),
         ("sum(u) * sum(u) * 2", json!("32000000064000000032")),
         ("sumIf(big, u > 1) * 0.5 + sqrt(sumIf(big, u > 1) + 2)", json!(3)),
+        ("(sum(u) + sum(u)) * (sum(u) + 1)", json!("32000000072000000040")),
+        ("abs(sum(u)) * 10000000000", json!("40000000040000000000")),
+        ("max(big) * max(big)", json!("340282366920938463426481119284349108225")),
+        ("-max(big)", json!("-18446744073709551615")),
+        ("ifNull(max(big), 0) + 1", json!("18446744073709551616")),
+        ("countIf(NOT ok)", json!(3)),
+        ("count(DISTINCT CASE WHEN ok THEN u END)", json!(1)),
+        ("min(CASE WHEN ok THEN total / 8000 ELSE total END)", json!(0.00125)),
+        ("min(least(tax / 800, total))", json!(0.00125)),
         ("quantile(0.5)(total)", json!("15")),
         ("p12.5(u) * 2", json!(2)),
         ("quantileIf(0.5)(day, u > 1)", json!("2026-01-02")),
@@ -52,7 +61,8 @@ fn an_expression_is_as_exact_as_a_short_form() {
         assert_eq!(reply["rows"][0][at], *expected, "{metric}: {}", reply.text);
     }
     assert_eq!(reply["columns"].as_array().unwrap()[..3], ["rate", "count(distinct u)", "count"]);
-    assert!(!reply.notes().contains("Decimal"), "{}", reply.text);
+    assert_eq!(reply.notes().matches("read as a number").count(), 1, "{}", reply.text);
+    assert!(!["Decimal", "1970"].iter().any(|it| reply.notes().contains(it)), "{}", reply.text);
 
     let short = whole(&client, "t", json!(["UNIQ( paid by )", "uniq(`paid by`)", "P99.9(u * 1)"]));
     assert_eq!(short["columns"], json!(["uniq(paid by)", "uniq(paid by)_", "p99.9(u * 1)"]));
@@ -78,6 +88,9 @@ fn named_metrics_are_filled_ranked_and_drawn() {
         ])
     );
     assert_eq!(filled.image["mimeType"], "image/png");
+    let of_key =
+        json!({"query": "SELECT day, map('n', u) AS m FROM t", "metrics": ["sum(m['n'])"]});
+    assert_eq!(client.call("aggregate", of_key)["rows"][1], json!(["2026-01-02", 0]));
     let ranked = client.call("aggregate", json!({
         "table": "t", "interval": "none", "group_by": ["paid by"], "top": 1, "metrics": ["countIf(u = 2) / count() AS u", "sum(u) / count() AS mean"],
     }));

@@ -1,7 +1,7 @@
 //! One aggregate function of a metric, checked against the columns that it reads.
 
 use super::{
-    arithmetic::{divides_decimal, in_floats},
+    division::{divides_decimal, in_floats},
     exact::{finish_state, is_widest, quantile, unwrapped_sum, widened},
     function::{Function, KnownCall},
 };

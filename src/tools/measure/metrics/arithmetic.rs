@@ -1,13 +1,21 @@
 //! What a metric does with its aggregates, written so that it neither overflows nor drops digits.
 
-use super::{aggregate::Aggregate, exact::unwrapped, function::is_aggregate};
-use crate::{
-    sql::{
-        tree::{self, Expr, Operator, Query, visit::VisitMut},
-        types::Class,
-    },
-    tools::measure::Subject,
+use super::{
+    aggregate::Aggregate,
+    division::{division, to_float},
+    exact::unwrapped,
+    function::is_aggregate,
 };
+use crate::sql::{
+    tree::{self, Expr, Operator, Query, visit::VisitMut},
+    types::Class,
+    vocabulary::listed,
+};
+
+/// No table has so many rows that their count needs more bits.
+const COUNT_BITS: u16 = 43;
+/// These give one of their arguments.
+pub(super) const CHOICES: &[&str] = &["coalesce", "greatest", "ifNull", "least", "nullIf"];
 
 /// Each different call in a metric, and what was made of it.
 pub(super) struct Aggregates(pub(super) Vec<(tree::Call, Aggregate)>);
@@ -30,10 +38,45 @@ impl Aggregates {
         self.0.iter().map(|(_, aggregate)| aggregate)
     }
 
+    /// The most bits that its size may need. `None` unless it is known to be an integer.
+    fn bits(&self, expr: &Expr) -> Option<u16> {
+        if let Some(aggregate) = self.find(expr) {
+            let Class::Integer { bits, .. } = aggregate.class else { return None };
+            return Some(match aggregate.is_total {
+                true if aggregate.arguments.is_empty() => COUNT_BITS,
+                // A sum has had room made for it already.
+                true => bits - 2,
+                false => bits,
+            });
+        }
+        match expr.without_brackets() {
+            Expr::Number(digits) => {
+                let size: u64 = digits.trim_start_matches('-').parse().ok()?;
+                (u64::BITS - size.leading_zeros()).try_into().ok()
+            }
+            Expr::Negate(inner) => self.bits(inner),
+            Expr::Binary(left, operator, right) => {
+                result_bits(self.bits(left)?, *operator, self.bits(right)?)
+            }
+            Expr::Call(call) if listed(CHOICES, &call.name) || listed(&["abs"], &call.name) => {
+                call.arguments.iter().try_fold(0, |most, it| Some(self.bits(it)?.max(most)))
+            }
+            _ => None,
+        }
+    }
+
     pub(super) fn sql(&self, expr: &Expr, wide: Wide) -> String {
         let mut expr = expr.clone();
         Writer { aggregates: self, wide }.expr(&mut expr);
         expr.to_string()
+    }
+}
+
+fn result_bits(left: u16, operator: Operator, right: u16) -> Option<u16> {
+    match operator {
+        Operator::Plus | Operator::Minus => Some(left.max(right).saturating_add(1)),
+        Operator::Multiply => Some(left.saturating_add(right)),
+        _ => None,
     }
 }
 
@@ -45,21 +88,25 @@ struct Writer<'a> {
 impl Writer<'_> {
     /// The conversion that an operand needs, so that the operation cannot wrap round.
     fn conversion(&self, operand: &Expr, operator: Operator, other: &Expr) -> Option<&'static str> {
-        let aggregate = self.aggregates.find(operand)?;
-        let Class::Integer { bits, .. } = aggregate.class else { return None };
-        let is_fraction = matches!(other, Expr::Number(digits) if digits.contains('.'));
-        let is_count = aggregate.is_total && aggregate.arguments.is_empty();
-        let may_overflow = match operator {
-            Operator::Multiply => !(is_count && is_small(other)),
-            // A sum has had room made for it already.
-            _ => bits >= 64 && !aggregate.is_total,
-        };
-        match bits {
-            _ if !may_overflow && !is_fraction => None,
-            _ if is_fraction || self.wide == Wide::Floats => Some("toFloat64"),
-            ..=64 => Some("toInt128"),
-            128 => Some("toInt256"),
-            _ => None,
+        let own = self.aggregates.bits(operand).filter(|_| constant(operand).is_none())?;
+        if matches!(other, Expr::Number(digits) if digits.contains('.')) {
+            return Some("toFloat64");
+        }
+        // What is added may be a time, which takes no wide integer.
+        let if_unknown = if operator == Operator::Multiply { 64 } else { 0 };
+        self.widening(
+            own,
+            result_bits(own, operator, self.aggregates.bits(other).unwrap_or(if_unknown))?,
+        )
+    }
+
+    /// For an integer of `own` bits, so that its type holds `needed` bits and a sign.
+    fn widening(&self, own: u16, needed: u16) -> Option<&'static str> {
+        match needed {
+            ..64 => None,
+            _ if self.wide == Wide::Floats => Some("toFloat64"),
+            64..128 => (own <= 64).then_some("toInt128"),
+            _ => (own <= 128).then_some("toInt256"),
         }
     }
 
@@ -95,11 +142,16 @@ impl VisitMut for Writer<'_> {
                 operator @ (Operator::Plus | Operator::Minus | Operator::Multiply),
                 right,
             ) => [self.conversion(left, *operator, right), self.conversion(right, *operator, left)],
+            Expr::Negate(inner) => {
+                [self.aggregates.bits(inner).and_then(|bits| self.widening(bits, bits)), None]
+            }
             _ => [None; 2],
         };
         let needs_check = self.may_pass_256_bits(expr);
         self.walk_expr(expr);
-        if let Expr::Binary(left, operator, right) = expr {
+        if let Expr::Negate(inner) = expr {
+            convert(inner, conversions[0]);
+        } else if let Expr::Binary(left, operator, right) = expr {
             convert(left, conversions[0]);
             convert(right, conversions[1]);
             if needs_check {
@@ -124,67 +176,15 @@ pub(super) fn constant(expr: &Expr) -> Option<f64> {
     digits.parse().ok().filter(|it: &f64| it.is_finite())
 }
 
-/// Whether no count of rows could overflow if multiplied by this.
-fn is_small(expr: &Expr) -> bool {
-    constant(expr).is_some_and(|it| it.abs() <= 1e6)
-}
-
 /// Our own SQL as a node, which works because a number is printed as it was spelt.
 fn verbatim(sql: String) -> Expr {
     Expr::Number(sql)
 }
 
-fn convert(expr: &mut Expr, function: Option<&str>) {
+pub(super) fn convert(expr: &mut Expr, function: Option<&str>) {
     if let Some(function) = function {
         *expr = verbatim(format!("{function}({expr})"));
     }
-}
-
-fn to_float(expr: &mut Expr) {
-    convert(expr, constant(expr).is_none().then_some("toFloat64"));
-}
-
-fn division(expr: &mut Expr) -> Option<[&mut Expr; 2]> {
-    match expr {
-        Expr::Binary(dividend, Operator::Divide, divisor) => Some([dividend, divisor]),
-        Expr::Call(call) if call.name == "divide" => call.arguments.get_disjoint_mut([0, 1]).ok(),
-        _ => None,
-    }
-}
-
-/// Whether an expression of a row has a division and a Decimal, which may then lose digits.
-pub(super) fn divides_decimal(expr: &Expr, subject: Subject<'_>) -> bool {
-    let is_decimal = |class: &Class| class.any(&|it| *it == Class::Decimal);
-    let gives_decimal = |expr: &Expr| match expr {
-        Expr::Name(name) => subject.columns().iter().any(|column| {
-            let is_named = column.name == name.0.join(".") || name.0.first() == Some(&column.name);
-            is_named && is_decimal(column.class())
-        }),
-        Expr::Call(call) => call.name.starts_with("toDecimal"),
-        Expr::Cast(_, kind) | Expr::TextCast(_, kind) => is_decimal(kind.under_own_names().class()),
-        _ => false,
-    };
-    let divides = |expr: &Expr| match expr {
-        Expr::Call(call) => call.name == "divide",
-        other => matches!(other, Expr::Binary(_, Operator::Divide, _)),
-    };
-    expr.contains(divides) && expr.contains(gives_decimal)
-}
-
-/// The expression of a row, with each division made in floats.
-pub(super) fn in_floats(expr: &Expr) -> Expr {
-    struct Divisions;
-    impl VisitMut for Divisions {
-        fn query(&mut self, _: &mut Query) {}
-
-        fn expr(&mut self, expr: &mut Expr) {
-            self.walk_expr(expr);
-            division(expr).into_iter().flatten().for_each(to_float);
-        }
-    }
-    let mut expr = expr.clone();
-    Divisions.expr(&mut expr);
-    expr
 }
 
 pub(super) fn is_aggregate_call(expr: &Expr) -> bool {

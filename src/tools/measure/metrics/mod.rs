@@ -6,6 +6,7 @@
 
 mod aggregate;
 mod arithmetic;
+mod division;
 mod exact;
 mod function;
 mod reading;
@@ -144,7 +145,7 @@ impl Metric {
             is_total: all.iter().all(|it| it.is_total),
             sums_nullable: all.iter().any(|it| {
                 !matches!(it.function, Some(Function::Count | Function::Distinct))
-                    && it.arguments.iter().any(|field| field.kind.is_nullable())
+                    && it.arguments.iter().any(|field| field.kind.has("Nullable"))
             }),
             shape: parts.shape,
             argument: parts.value,

@@ -11,6 +11,9 @@ use crate::{
     tools::measure::invalid,
 };
 
+/// Each may cost a query, and is compared with all the others.
+const MAX_AGGREGATES: usize = 100;
+
 /// `function(argument)`, whose argument may be a column's name with no quotes, whatever is in it.
 pub(super) struct ShortForm<'a> {
     /// In lower case.
@@ -80,6 +83,9 @@ impl Finder {
 
     fn fault_of(&self, expr: &Expr) -> Option<String> {
         Some(match expr {
+            _ if self.calls.len() > MAX_AGGREGATES => {
+                format!("it has over {MAX_AGGREGATES} different aggregates")
+            }
             Expr::Call(call) if call.over.is_some() => "it holds a window function".into(),
             _ if self.is_in_aggregate && is_aggregate_call(expr) => {
                 "it has one aggregate inside another".into()
@@ -115,7 +121,7 @@ impl VisitMut for Finder {
             Expr::Lambda(names, _) => self.lambda_parameters.extend(names.clone()),
             Expr::Call(call) if is_aggregate_call(expr) => {
                 self.is_in_aggregate = true;
-                if !self.calls.contains(call) {
+                if self.fault.is_none() && !self.calls.contains(call) {
                     self.calls.push((**call).clone());
                 }
             }
@@ -149,7 +155,9 @@ mod tests {
 
     #[test]
     fn the_error_says_why_a_text_is_no_metric() {
+        let many: Vec<_> = (0..=MAX_AGGREGATES).map(|at| format!("sum(a{at})")).collect();
         for (text, fault) in [
+            (&*many.join(" + "), "over 100"),
             ("total", "`total` is in no aggregate"),
             ("sum(a) + b.c", "`b.c` is in no aggregate"),
             ("1 + 1", "no aggregate"),

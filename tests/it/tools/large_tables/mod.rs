@@ -94,6 +94,17 @@ fn a_row_that_arrives_late_is_not_lost_to_an_earlier_check_of_the_date() {
 }
 
 #[test]
+fn the_unit_of_a_time_is_learnt_in_a_view_that_needs_more_memory_than_a_sample_may() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE t ENGINE = MergeTree ORDER BY () AS SELECT toUInt32(number) AS id, toUInt32(1767225600) AS at FROM numbers(2500000)
+         CREATE VIEW v AS SELECT id, max(toUInt64(at)) AS ts FROM t GROUP BY id",
+    );
+    let arguments = json!({"table": "v", "interval": "year", "timezone": "UTC"});
+    let reply = Setup::new().database(&database).stdio().call("aggregate", arguments);
+    assert_eq!(reply["rows"], json!([["2026-01-01", 2_500_000]]), "{}", reply.text);
+}
+
+#[test]
 fn a_better_baseline_is_suggested_only_where_the_table_has_rows() {
     let table = |name: &str, days: u32| {
         format!(

@@ -14,7 +14,7 @@ use crate::{
             type_class::{TypeClass, type_class},
         },
     },
-    sql::tree::Expr,
+    sql::{tree::Expr, vocabulary::listed},
 };
 
 pub(in crate::advice::traps) const RULE: Rule =
@@ -32,7 +32,7 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     let name = written.name.to_ascii_lowercase();
     let stem = name.strip_suffix("if").unwrap_or(&name);
     // Whoever writes sumIf expects a 0 where no row meets the condition.
-    if !AGGREGATES.contains(&stem) || name == "sumif" || call.is_window() {
+    if !AGGREGATES.contains(&stem) || name == "sumif" || call.is_window() || is_guarded(site) {
         return None;
     }
     let has_condition = stem != name || written.filter.is_some();
@@ -93,6 +93,14 @@ fn probe(resolver: &Resolver, call: Subexpr, has_condition: bool) -> Option<Stri
         writer.keep_where(*call.arguments().last()?)?;
     }
     writer.finish(&["1".into()], ["count()", "0"])
+}
+
+/// Whether a count decides if it is used, as in `if(count() = 0, NULL, min(day))`.
+fn is_guarded(site: &Site) -> bool {
+    let counts =
+        |it: &Expr| matches!(it, Expr::Call(call) if listed(&["count", "countIf"], &call.name));
+    let choice = site.parent.filter(|parent| parent.function() == "if");
+    choice.is_some_and(|it| it.arguments().first().is_some_and(|test| test.expr.contains(counts)))
 }
 
 /// Whether another column of the result shows that the SELECT had rows.
