@@ -13,6 +13,7 @@ use crate::{
     output::cut_cell,
     policy::VisibleTable,
     sql::{quote, types::Class},
+    text::list_some,
 };
 
 const MAX_ROWS: usize = 100_000;
@@ -96,21 +97,25 @@ pub(super) async fn measure(
 /// Also gives the number of rows.
 async fn measure_in(call: &Call, columns: &[&Column], from: Selection) -> Result<(u64, Measured)> {
     let mut pending: Vec<_> = columns.chunks(COLUMNS_AT_ONCE).collect();
-    let (mut rows, mut profiles) = (0, Vec::new());
+    let (mut rows, mut profiles, mut too_large) = (0, Vec::new(), Vec::new());
     while let Some(some) = pending.pop() {
         match profiles_of(call, some, &from).await {
             Ok((count, more)) => {
                 rows = count;
                 profiles.extend(more);
             }
+            Err(error) if error.code != Some(code::MEMORY_LIMIT_EXCEEDED) => return Err(error),
             // Long values take more.
-            Err(error) if error.code == Some(code::MEMORY_LIMIT_EXCEEDED) && some.len() > 1 => {
-                pending.extend(some.chunks(some.len().div_ceil(3)));
+            Err(_) if some.len() > 1 => pending.extend(some.chunks(some.len().div_ceil(3))),
+            Err(error) => {
+                too_large.extend(some.iter().map(|column| &column.name));
+                if too_large.len() == columns.len() {
+                    return Err(error);
+                }
             }
-            Err(error) => return Err(error),
         }
     }
-    let note = match from.coverage {
+    let mut note = match from.coverage {
         Coverage::Whole => format!("The profile covers all {rows} rows."),
         Coverage::Spread => format!(
             "The profile is from a sample of {rows} rows from all over the table, so rare values may be missing. {OF_SAMPLE}"
@@ -122,6 +127,10 @@ async fn measure_in(call: &Call, columns: &[&Column], from: Selection) -> Result
             "The profile is from a sample: {rows} of the first {read} rows read, which may not be typical of the rest. {OF_SAMPLE}"
         ),
     };
+    if !too_large.is_empty() {
+        note +=
+            &format!(" These columns take too much memory to profile: {}.", list_some(too_large));
+    }
     Ok((rows, Measured { profiles, note }))
 }
 

@@ -5,9 +5,9 @@ use super::{
     subject::Subject,
 };
 use crate::{
-    advice::{FirstRows, is_large},
+    advice::is_large,
     call::{Call, MAX_OWN_ROWS},
-    policy::{TableSchema, VisibleTable, discovery},
+    policy::{VisibleTable, discovery},
     sql::quote::{self, literal},
 };
 
@@ -27,28 +27,6 @@ pub(super) async fn rows_to_read(call: &Call, table: &VisibleTable, sql: &str) -
         return None;
     }
     discovery::rows_to_read(&call.sampling().catalogue(), table, sql).await
-}
-
-/// What follows FROM to learn how the values look. `None` if no LIMIT would bound that.
-pub(super) async fn likeness(call: &Call, subject: Subject<'_>) -> Option<String> {
-    let subject = match subject {
-        Subject::Table(schema) => schema,
-        Subject::Select(selection) => return Some(selection.relation()),
-    };
-    relation(subject, FirstRows::of(call, &subject.table).await)
-}
-
-/// The same for a view of any size, as one with few rows may still need much memory.
-pub(super) async fn likeness_of_view(call: &Call, view: &TableSchema) -> Option<String> {
-    relation(view, FirstRows::of_any(call, &view.table).await)
-}
-
-fn relation(subject: &TableSchema, first_rows: FirstRows) -> Option<String> {
-    match first_rows {
-        FirstRows::Table => Some(unmerged(subject)),
-        FirstRows::Subquery { sql, .. } => Some(format!("{sql} AS {ALIAS}")),
-        FirstRows::Unbounded => None,
-    }
 }
 
 /// What follows FROM to learn the type of an expression. Even under `LIMIT 0` a view runs its

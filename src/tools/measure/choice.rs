@@ -1,8 +1,9 @@
 //! Picks the time column that a person would, or asks.
 
 use super::{
-    clock::{Clock, SAMPLE_ROWS},
+    clock::Clock,
     field::Field,
+    sample::SAMPLE_ROWS,
     source::{invalid, probe, unmerged},
     subject::Subject,
 };

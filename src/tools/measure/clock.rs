@@ -1,24 +1,19 @@
 //! How a column is read as time, and the conditions that hold it to a range.
 
 use super::{
-    allowance::{likeness, likeness_of_view},
     date_key::DateKey,
     field::Field,
-    source::{ask, invalid, qualified},
+    sample::sample,
+    source::{invalid, qualified},
     subject::Subject,
 };
 use crate::{
     call::Call,
     catalogue::Column,
-    clickhouse::code,
-    error::{Error, Result},
+    error::Result,
     sql::{quote::literal, types::Class},
 };
 
-/// How many values are looked at to learn what a column holds.
-pub(super) const SAMPLE_ROWS: usize = 1000;
-/// How many rows are searched for those values, as the first ones may have none.
-const SEARCHED_ROWS: u64 = 2_000_000;
 /// Unix seconds from 1973 to 2286. No two units share a number within it.
 const EPOCH_SECONDS: std::ops::Range<f64> = 1e8..1e10;
 const ISO_DATE: &str = "'^[0-9]{4}-[0-9]{2}-[0-9]{2}'";
@@ -67,34 +62,6 @@ impl Clock {
                 "Name a Date or DateTime, Unix time in one unit, ISO text, or an expression that gives a time.",
             )
         };
-        let sample_of = async |source: Option<String>, select: &str, is_set: &str| {
-            let source = source.ok_or_else(|| {
-                invalid(
-                    format!("How `{}` holds a time cannot be learnt without running this large view.", field.name),
-                    "Set time_column to an expression that gives a time, such as toDateTime(column).",
-                )
-            })?;
-            let value = &field.sql;
-            // Rows with no time sort first, and the index passes over any number of them.
-            let leads = subject.table().and_then(|it| it.sorting_key.split(',').next())
-                == Some(&field.name);
-            let skip = if leads { format!(" WHERE {value} {is_set}") } else { String::new() };
-            let rows = format!("SELECT {value} AS v FROM {source}{skip} LIMIT {SEARCHED_ROWS}");
-            let values = format!("SELECT v FROM ({rows}) WHERE v {is_set} LIMIT {SAMPLE_ROWS}");
-            // A caller's SELECT may need more memory than the server allows its own queries.
-            let call = subject.table().map_or(call.clone(), |_| call.sampling());
-            ask(&call, format!("SELECT {select} FROM ({values})")).await
-        };
-        let sample = async |select: &str, is_set: &str| {
-            let found = sample_of(likeness(call, subject).await, select, is_set).await;
-            let lacks_memory = |it: &Error| it.code == Some(code::MEMORY_LIMIT_EXCEEDED);
-            match subject.table().filter(|it| it.table.engine() == "View") {
-                Some(view) if found.as_ref().is_err_and(lacks_memory) => {
-                    sample_of(Box::pin(likeness_of_view(call, view)).await, select, is_set).await
-                }
-                _ => found,
-            }
-        };
         let (encoding, is_date, is_wide, own_zone) = match field.class().clone() {
             Class::Date { wide } => (Encoding::Native, true, wide, None),
             Class::DateTime { wide, zone, .. } => (Encoding::Native, false, wide, zone),
@@ -102,7 +69,7 @@ impl Clock {
                 // Up to a twentieth of stray values, such as 1 for "unknown", do not decide the unit.
                 let ends =
                     "ifNull(toFloat64(quantileExact(0.05)(v)), 0), ifNull(toFloat64(max(v)), 0)";
-                let ends: [f64; 2] = sample(ends, "> 0").await?.rows.first()?;
+                let [_, ends @ ..] = sample(call, subject, &field, "> 0", ends).await?;
                 let fits = |unit: &i64| {
                     ends.iter().all(|end| EPOCH_SECONDS.contains(&(end / *unit as f64)))
                 };
@@ -111,13 +78,13 @@ impl Clock {
             }
             Class::String => {
                 let counts = format!(
-                    "count(), countIf(match(v, {ISO_DATE})), countIf(length(v) > length('2026-01-01'))"
+                    "countIf(match(v, {ISO_DATE})), countIf(length(v) > length('2026-01-01'))"
                 );
-                let [all, iso, timed]: [u64; 3] = sample(&counts, "!= ''").await?.rows.first()?;
-                if iso * 2 <= all {
+                let [all, iso, timed] = sample(call, subject, &field, "!= ''", &counts).await?;
+                if iso * 2.0 <= all {
                     return Err(unfit());
                 }
-                (Encoding::IsoText, timed == 0, true, None)
+                (Encoding::IsoText, timed == 0.0, true, None)
             }
             _ => return Err(unfit()),
         };

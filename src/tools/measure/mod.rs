@@ -11,6 +11,7 @@ mod field;
 mod filters;
 mod metrics;
 mod operand;
+mod sample;
 mod selection;
 mod source;
 mod subject;

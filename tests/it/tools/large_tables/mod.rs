@@ -69,6 +69,12 @@ fn a_large_table_is_never_scanned_unasked_even_by_an_account_that_takes_no_limit
         let reply = limited.call("aggregate", merged(day.clone(), json!({"table": table})));
         assert_eq!(reply["rows"], json!([["2026-01-05", rows]]), "{}", reply.text);
     }
+    // This view has no row from the start of its table.
+    clickhouse.run(&format!(
+        "CREATE VIEW {database}.recent AS SELECT ts FROM {database}.epoch WHERE ts >= 1768003200000"
+    ));
+    let reply = limited.call("aggregate", json!({"table": "recent", "timezone": "UTC"}));
+    assert_eq!(reply["rows"], json!([["2026-01-10", DAY_ROWS]]), "{}", reply.text);
     // The data ends on a Saturday.
     let weeks =
         json!({"table": "timed", "interval": "week", "from": "2025-12-29", "to": "2026-01-19"});
@@ -139,4 +145,16 @@ fn a_table_too_wide_for_one_query_is_profiled_in_several() {
     let greatest: Vec<_> =
         reply.each("columns", "profile").iter().map(|it| it["max"].clone()).collect();
     assert_eq!(greatest, (1..=150).map(|at| json!(16_999 * at)).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_column_that_takes_too_much_memory_leaves_the_others_their_profile() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE t (id UInt32, body String ALIAS repeat(toString(id % 10), 100000)) ENGINE = MergeTree ORDER BY id
+         INSERT INTO t SELECT number FROM numbers(2000)",
+    );
+    let client = Setup::new().database(&database).stdio();
+    let reply = client.call("describe_table", json!({"table": "t", "profile": true}));
+    reply.says("ok", "too much memory to profile: body");
+    assert_eq!(reply["columns"][0]["profile"]["max"], 1999, "{}", reply.text);
 }
