@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use super::subexpr::{BlockId, Subexpr};
 use crate::sql::{
     tree::{
-        Arm, Cte, Expr, FromItem, Group, Join, JoinKind, Matched, Name, Query, Relation, Select,
-        Source, Strictness, Transformer, Tree, Window, WithItem,
+        Arm, Cte, Expr, FromItem, Group, Join, JoinKind, Matched, Name, Over, Query, Relation,
+        Select, Source, Strictness, Transformer, Tree, Window, WithItem,
     },
     vocabulary::is_aggregate,
 };
@@ -188,7 +188,8 @@ impl<'a> BlockWalk<'a> {
             self.blocks.all[id].add_group(subexpr);
         }
         let order = select.order.iter().map(|order| &order.key);
-        for expr in select.having.iter().chain(&select.qualify).chain(order) {
+        let windows = select.windows.iter().flat_map(|(_, window)| window_keys(window));
+        for expr in select.having.iter().chain(&select.qualify).chain(order).chain(windows) {
             self.root(expr, id, SiteClause::Other)?;
         }
         let Group { has_rollup, has_cube, sets, .. } = &select.group;
@@ -264,9 +265,23 @@ impl<'a> BlockWalk<'a> {
         for argument in subexpr.arguments() {
             self.site(Site { subexpr: argument, parent: Some(subexpr), clause }, depth)?;
         }
+        if let Expr::Call(call) = subexpr.expr
+            && let Some(Over::Window(window)) = &call.over
+        {
+            for key in window_keys(window) {
+                self.site(
+                    Site { subexpr: subexpr.part(key), parent: Some(subexpr), clause },
+                    depth,
+                )?;
+            }
+        }
         self.blocks.sites.push(site);
         Some(())
     }
+}
+
+fn window_keys(window: &Window) -> impl Iterator<Item = &Expr> {
+    window.partition.iter().chain(window.order.iter().map(|order| &order.key))
 }
 
 impl<'a> Block<'a> {

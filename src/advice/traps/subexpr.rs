@@ -34,7 +34,7 @@ impl<'a> Subexpr<'a> {
         Self { expr, block, alias: None }.part(expr)
     }
 
-    fn part(self, expr: &'a Expr) -> Self {
+    pub(super) fn part(self, expr: &'a Expr) -> Self {
         match expr {
             Expr::Brackets(inner) => self.part(inner),
             Expr::Alias(inner, alias) => Self { alias: Some(alias), ..self }.part(inner),

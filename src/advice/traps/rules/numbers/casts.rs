@@ -25,6 +25,10 @@ pub(in crate::advice::traps) const NO_ROUNDING: Rule =
 
 fn narrow_type(_: &Resolver, site: &Site) -> Option<Suspect> {
     let (Expr::Cast(_, kind) | Expr::TextCast(_, kind)) = site.subexpr.expr else { return None };
+    // A cast that is compared for equality converts a key, and keys are whole.
+    if site.parent.is_some_and(|parent| parent.function() == "equals") {
+        return None;
+    }
     let (means, wider) = match kind.arguments() {
         None if kind.under_own_names().name() == "Decimal" => {
             ("Decimal(10, 0), which has no digits after the point", "Decimal(38, 10)")
@@ -88,7 +92,11 @@ mod tests {
             rule.fix("SELECT CAST(n AS numeric), CAST(n AS FLOAT) FROM t").unwrap(),
             "SELECT CAST(n AS Decimal(38, 10)), CAST(n AS Float64) FROM t"
         );
-        assert!(!rule.suspects("SELECT n::Float32, n::numeric(9, 0) FROM t"));
+        assert_eq!(
+            rule.fix("SELECT rank() OVER (ORDER BY f::numeric) FROM t").unwrap(),
+            "SELECT rank() OVER (ORDER BY CAST(f AS Decimal(38, 10))) FROM t"
+        );
+        assert!(!rule.suspects("SELECT s::numeric = n, n::Float32, n::numeric(9, 0) FROM t"));
     }
 
     #[test]

@@ -42,7 +42,9 @@ fn half_to_even(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     let arguments = site.subexpr.arguments();
     let digits = arguments.get(1).map_or(Some(0.0), |it| it.number())?;
     let value = *arguments.first().filter(|_| digits < SURE_DIGITS as f64)?;
-    let is_decimal = value.function() == "round" || value.function().starts_with("todecimal");
+    let is_decimal = value.function() == "round"
+        || value.function().starts_with("todecimal")
+        || value.cast_type().is_some_and(|kind| kind.under_own_names().name() == "Decimal");
     // A Float32 has too few digits to tell whether it stands for a half.
     if is_decimal
         || type_class(resolver, value) != TypeClass::Unknown
