@@ -368,8 +368,9 @@ impl<'a> Execution<'a> {
             && timeout(GRACE, reply.discard()).await.is_err()
         {
             if account.can_kill {
-                let target = Target::Id(reply.query_id.as_deref().unwrap_or(self.run.id));
-                self.client.kill(replica, account, target).await.map_err(Failure::into_error)?;
+                let id = reply.query_id.clone().unwrap_or(self.run.id.into());
+                let kill = self.client.kill(replica, account, Target::Id(&id));
+                while_discarding(Some(reply), kill).await.map_err(Failure::into_error)?;
             }
         }
         self.stage = Stage::Idle;
@@ -405,7 +406,8 @@ impl<'a> Execution<'a> {
         let killing = async {
             let mut kills = 0;
             while !ends_soon(&mut reply).await && account.can_kill {
-                let Ok(is_found) = client.kill(&replica, &account, target).await else { break };
+                let kill = client.kill(&replica, &account, target);
+                let Ok(is_found) = while_discarding(reply.as_mut(), kill).await else { break };
                 kills += 1;
                 // With no reply to watch, the connection is closed already.
                 if reply.is_none() && (is_found || account.cancels_on_close || kills == MOST_KILLS)
@@ -415,6 +417,21 @@ impl<'a> Execution<'a> {
             }
         };
         let _ = timeout(STOP_TIMEOUT, killing).await;
+    }
+}
+
+/// ClickHouse holds a KILL back while its query waits on a full socket, so the reply is read meanwhile.
+async fn while_discarding<T>(reply: Option<&mut HttpReply>, kill: impl Future<Output = T>) -> T {
+    let discard = async {
+        if let Some(reply) = reply {
+            reply.discard().await;
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        answer = kill => answer,
+        never = discard => never,
     }
 }
 
