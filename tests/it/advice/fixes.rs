@@ -117,6 +117,7 @@ fn a_fix_that_changes_no_row_is_not_mentioned() {
         "SELECT count() FROM merged",
         "SELECT tax / paid FROM sales WHERE id = 2",
         "SELECT min(tax) FROM sales",
+        "SELECT count(), uniq(number % 70000) FROM numbers(200000)",
         "SELECT count() FROM (SELECT minIf(at, tax > 0) AS first FROM sales GROUP BY id) WHERE first = 0",
         "SELECT if(id = 0, 'Total', toString(id)), count() FROM sales GROUP BY id WITH ROLLUP",
         "SELECT arrayMap(x -> lower(x), [toString(id)]) FROM sales",

@@ -163,6 +163,6 @@ fn figures_are_those_of_exact_arithmetic_over_the_logical_rows() {
     println!("seed {seed} on {}, {:.0?}: {tally:?}", *ENGINE, started.elapsed());
     let count = |outcome| tally.get(&outcome).copied().unwrap_or(0);
     assert_eq!(count(Outcome::Differs), 0);
-    assert!(count(Outcome::Refused) <= 1 + cases / 100, "too many were refused");
+    assert!(count(Outcome::Refused) <= cases.div_ceil(100), "too many were refused");
     assert!(count(Outcome::Same) >= cases * 2 / 3, "too few compared any rows");
 }

@@ -41,6 +41,8 @@ fn an_expression_is_as_exact_as_a_short_form() {
         ("(sum(u) + sum(u)) * (sum(u) + 1)", json!("32000000072000000040")),
         ("abs(sum(u)) * 10000000000", json!("40000000040000000000")),
         ("max(big) * max(big)", json!("340282366920938463426481119284349108225")),
+        ("multiply(plus(max(big), 1), 2)", json!("36893488147419103232")),
+        ("countIf(false)", json!(0)),
         ("-max(big)", json!("-18446744073709551615")),
         ("ifNull(max(big), 0) + 1", json!("18446744073709551616")),
         ("countIf(NOT ok)", json!(3)),

@@ -152,6 +152,8 @@ async fn field(call: &Call, subject: Subject<'_>, expr: &Expr) -> Result<Field> 
         Expr::Name(name) if name.single().is_some_and(|it| subject.column(it).is_err()) => {
             expr.readable()
         }
+        // A bare word would be taken for a column.
+        Expr::Bool(truth) => format!("toBool({truth})"),
         _ => expr.to_string(),
     };
     let mut field = Field::single(call, subject, &sql).await?;

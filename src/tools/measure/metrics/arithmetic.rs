@@ -1,5 +1,7 @@
 //! What a metric does with its aggregates, written so that it neither overflows nor drops digits.
 
+use std::mem::take;
+
 use super::{
     aggregate::Aggregate,
     division::{division, to_float},
@@ -67,6 +69,7 @@ impl Aggregates {
 
     pub(super) fn sql(&self, expr: &Expr, wide: Wide) -> String {
         let mut expr = expr.clone();
+        AsOperators(self).expr(&mut expr);
         Writer { aggregates: self, wide }.expr(&mut expr);
         expr.to_string()
     }
@@ -77,6 +80,34 @@ fn result_bits(left: u16, operator: Operator, right: u16) -> Option<u16> {
         Operator::Plus | Operator::Minus => Some(left.max(right).saturating_add(1)),
         Operator::Multiply => Some(left.saturating_add(right)),
         _ => None,
+    }
+}
+
+/// Turns `multiply(a, b)` into `a * b`, and so on, outside the aggregates.
+struct AsOperators<'a>(&'a Aggregates);
+
+impl VisitMut for AsOperators<'_> {
+    fn query(&mut self, _: &mut Query) {}
+
+    fn expr(&mut self, expr: &mut Expr) {
+        if self.0.find(expr).is_some() {
+            return;
+        }
+        self.walk_expr(expr);
+        let Expr::Call(call) = expr else { return };
+        let mut binary = |operator| match &mut call.arguments[..] {
+            [left, right] => Some(Expr::Binary(take(left).into(), operator, take(right).into())),
+            _ => None,
+        };
+        let operation = match &*call.name {
+            "plus" => binary(Operator::Plus),
+            "minus" => binary(Operator::Minus),
+            "multiply" => binary(Operator::Multiply),
+            _ => None,
+        };
+        if let Some(operation) = operation {
+            *expr = operation;
+        }
     }
 }
 

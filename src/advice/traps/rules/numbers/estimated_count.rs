@@ -26,11 +26,15 @@ const ESTIMATES: [(&str, f64); 5] = [
     ("uniqhll12", 16.0),
 ];
 
+/// Well over the error of any of them.
+const NEAR: f64 = 0.1;
+
 fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     let call = site.subexpr;
     let function = call.function();
     let (_, exact_below) = ESTIMATES.iter().find(|it| it.0 == function.trim_end_matches("if"))?;
-    let most = match result::own_column(resolver, call) {
+    let own = result::own_column(resolver, call);
+    let most = match own {
         Some(seen) => Some(seen.largest),
         None => result::rows_read(resolver).map(|rows| rows as f64),
     };
@@ -38,6 +42,10 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     let is_count = |other: &Site| {
         other.subexpr.block == call.block
             && ["count", "countif"].contains(&&*other.subexpr.function())
+            // Two figures that are far apart are not taken to be about duplicates.
+            && own.zip(result::own_column(resolver, other.subexpr)).is_none_or(|(estimate, count)| {
+                (estimate.largest - count.largest).abs() < count.largest * NEAR
+            })
     };
     if most.is_some_and(|most| most < *exact_below) || !resolver.blocks.sites.iter().any(is_count) {
         return None;
