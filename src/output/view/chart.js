@@ -37,6 +37,7 @@ export function chartSection(source) {
   /** @type {Set<string>} */
   const hidden = new Set();
   const plot = plotWithCursor();
+  let drawnWidth = 0;
   const legend = html("div", { class: "legend", role: "group", "aria-label": "Series" });
   const [caption, notes] = [html("span", { class: "soft" }), html("p", { class: "soft" })];
 
@@ -55,6 +56,7 @@ export function chartSection(source) {
   /** Leaves the series' toggles in place, since one may have the focus. */
   const draw = () => {
     if (!type || !plot.element.clientWidth) return;
+    drawnWidth = plot.element.clientWidth;
     const data = plotted(source, { ...roles, measures }, type);
     const hasToggles = type !== "heatmap" && data.series.length > 1;
     const series = data.series.filter(({ name }) => !hasToggles || !hidden.has(name));
@@ -103,13 +105,12 @@ export function chartSection(source) {
   );
   const body = html("section", {}, plot.element, legend, notes);
 
-  let drawnWidth = 0;
-  new ResizeObserver(() => {
-    if (drawnWidth === plot.element.clientWidth) return;
-    drawnWidth = plot.element.clientWidth;
-    // Drawing changes the height that is being observed, which has to wait for the callback's end.
-    setTimeout(draw);
-  }).observe(plot.element);
+  // A drawing closes the tip, so none is made at the width that it has already.
+  const refit = () => {
+    if (drawnWidth !== plot.element.clientWidth) draw();
+  };
+  // Drawing changes the height that is being observed, which has to wait for the callback's end.
+  new ResizeObserver(() => setTimeout(refit)).observe(plot.element);
   choose();
   const element = html("section", { "aria-label": "Chart" }, !source.isComparison && controls, body);
   return { element, draw };
