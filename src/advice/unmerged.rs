@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{
     current_rows::{CurrentRows, deleted_rows_warning, tests_column},
-    findings::{Finding, Findings},
+    findings::{Finding, Findings, may_pass},
     fix::Edit,
     mentions::{Mentions, PATIENCE, known, patiently, table_of},
 };
@@ -54,14 +54,17 @@ pub(crate) async fn unmerged_rows(call: &Call, request: &Request) -> Vec<Note> {
 pub(crate) async fn on_current_rows(
     call: &Call,
     request: &Request,
-) -> (Option<String>, Vec<String>) {
+) -> Result<(Option<String>, Vec<String>)> {
     let mut findings = Findings::default();
-    if let Err(error) = judge_sources(call, request, Purpose::Figures, &mut findings).await {
-        findings.failed(CHECK, &error);
+    match judge_sources(call, request, Purpose::Figures, &mut findings).await {
+        Ok(()) => {}
+        // A slow moment must not turn the figures into those of stale rows.
+        Err(error) if may_pass(&error) => return Err(error),
+        Err(error) => findings.failed(CHECK, &error),
     }
     let sql = super::fix::corrected(request, findings.found.iter().flat_map(|it| &it.edits));
     findings.found.retain(|finding| finding.edits.is_empty());
-    (sql, findings.into_notes().iter().map(Note::to_string).collect())
+    Ok((sql, findings.into_notes().iter().map(Note::to_string).collect()))
 }
 
 pub(super) async fn check(
@@ -125,6 +128,7 @@ async fn judge_sources(
     for (name, table) in to_correct {
         match Box::pin(current_rows(call, purpose, &table)).await {
             Ok(rows) => current.extend([(name, rows)]),
+            Err(error) if purpose == Purpose::Figures && may_pass(&error) => return Err(error),
             Err(error) => findings.failed(CHECK, &error),
         }
     }

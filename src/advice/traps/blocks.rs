@@ -98,6 +98,16 @@ impl<'a> Blocks<'a> {
         self.all.get(*block)
     }
 
+    /// The calls and operations that `site` is within, from the inside out.
+    pub(super) fn around(&self, site: &Site<'a>) -> impl Iterator<Item = Subexpr<'a>> {
+        let mut next = site.parent;
+        self.sites.iter().filter_map(move |outer| {
+            let found = next.filter(|it| std::ptr::eq(it.expr, outer.subexpr.expr))?;
+            next = outer.parent;
+            Some(found)
+        })
+    }
+
     pub(super) fn sources(&self) -> impl Iterator<Item = &BlockSource<'a>> {
         self.all.iter().flat_map(|block| &block.sources)
     }

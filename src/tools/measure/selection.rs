@@ -51,7 +51,7 @@ impl Selection {
         // A caller who sets `final` has made their own choice of rows.
         let (corrected, caveats) = match tree.setting_names().iter().any(|name| name == "final") {
             true => (None, Vec::new()),
-            false => Box::pin(advice::on_current_rows(call, &request)).await,
+            false => Box::pin(advice::on_current_rows(call, &request)).await?,
         };
         // A correction may need more than the caller's scope or grants allow. Notes then say so.
         if let Some(sql) = corrected.and_then(|sql| subquery(&parse(&sql), &sql)) {

@@ -74,7 +74,7 @@ impl<'a> ProbeWriter<'a> {
         blocks: &[BlockId],
         suspect: Subexpr,
     ) -> Option<Self> {
-        resolver.spend(1)?;
+        resolver.spend(resolver.blocks.sites.len())?;
         let mut sites = resolver.blocks.sites.iter().map(|site| site.subexpr);
         if sites.any(|it| matches!(it.expr, Expr::Lambda(..)) && it.contains(suspect)) {
             return None;

@@ -53,7 +53,10 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     // These two take arrays as well.
     if ["length", "reverse"].contains(&name) && !is_string(resolver, text)
         || resolver.type_of(text).is_some_and(|it| *it.class() != Class::String)
-        || effect == COUNTS_BYTES && resolver.spend(1).is_none_or(|()| means_bytes(resolver, call))
+        || effect == COUNTS_BYTES
+            && resolver
+                .spend(resolver.blocks.sites.len())
+                .is_none_or(|()| means_bytes(resolver, call))
     {
         return None;
     }

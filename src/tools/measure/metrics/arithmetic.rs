@@ -17,7 +17,10 @@ use crate::sql::{
 /// No table has so many rows that their count needs more bits.
 const COUNT_BITS: u16 = 43;
 /// These give one of their arguments.
-pub(super) const CHOICES: &[&str] = &["coalesce", "greatest", "ifNull", "least", "nullIf"];
+const CHOICES: &[&str] = &["coalesce", "greatest", "ifNull", "least", "nullIf"];
+/// Of an integer, these give one of the same width.
+const KEEP_SIZE: &[&str] =
+    &["abs", "ceil", "ceiling", "floor", "intDiv", "intDivOrZero", "round", "trunc", "truncate"];
 
 /// Each different call in a metric, and what was made of it.
 pub(super) struct Aggregates(pub(super) Vec<(tree::Call, Aggregate)>);
@@ -56,15 +59,28 @@ impl Aggregates {
                 let size: u64 = digits.trim_start_matches('-').parse().ok()?;
                 (u64::BITS - size.leading_zeros()).try_into().ok()
             }
-            Expr::Negate(inner) => self.bits(inner),
+            Expr::Null => Some(0),
+            Expr::Negate(inner) | Expr::Binary(inner, Operator::IntegerDivide, _) => {
+                self.bits(inner)
+            }
             Expr::Binary(left, operator, right) => {
                 result_bits(self.bits(left)?, *operator, self.bits(right)?)
             }
-            Expr::Call(call) if listed(CHOICES, &call.name) || listed(&["abs"], &call.name) => {
-                call.arguments.iter().try_fold(0, |most, it| Some(self.bits(it)?.max(most)))
+            Expr::Case(case) => {
+                self.most_bits(case.branches.iter().map(|it| &it.1).chain(&case.otherwise))
+            }
+            Expr::Call(call) if listed(KEEP_SIZE, &call.name) => self.bits(call.arguments.first()?),
+            Expr::Call(call) => {
+                let is_value = choices(call);
+                let all = call.arguments.iter().enumerate();
+                self.most_bits(all.filter(|(at, _)| is_value(*at)).map(|(_, value)| value))
             }
             _ => None,
         }
+    }
+
+    fn most_bits<'a>(&self, values: impl Iterator<Item = &'a Expr>) -> Option<u16> {
+        values.map(|it| self.bits(it)).collect::<Option<Vec<_>>>()?.into_iter().max()
     }
 
     pub(super) fn sql(&self, expr: &Expr, wide: Wide) -> String {
@@ -73,6 +89,14 @@ impl Aggregates {
         Writer { aggregates: self, wide }.expr(&mut expr);
         expr.to_string()
     }
+}
+
+/// Tells by its place whether an argument is one of the values among which `call` chooses.
+pub(super) fn choices(call: &tree::Call) -> impl Fn(usize) -> bool + use<> {
+    let takes_any = listed(CHOICES, &call.name);
+    let has_conditions = listed(&["if", "multiIf"], &call.name);
+    let count = call.arguments.len();
+    move |at| takes_any || has_conditions && (at % 2 == 1 || at + 1 == count)
 }
 
 fn result_bits(left: u16, operator: Operator, right: u16) -> Option<u16> {
@@ -103,6 +127,9 @@ impl VisitMut for AsOperators<'_> {
             "plus" => binary(Operator::Plus),
             "minus" => binary(Operator::Minus),
             "multiply" => binary(Operator::Multiply),
+            "negate" if call.arguments.len() == 1 => {
+                call.arguments.pop().map(|inner| Expr::Negate(inner.into()))
+            }
             _ => None,
         };
         if let Some(operation) = operation {

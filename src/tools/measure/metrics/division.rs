@@ -1,6 +1,6 @@
 //! Division in floats, since ClickHouse cuts a Decimal's quotient to the Decimal's own scale.
 
-use super::arithmetic::{CHOICES, constant, convert};
+use super::arithmetic::{choices, constant, convert};
 use crate::{
     sql::{
         tree::{Expr, Operator, Query, visit::VisitMut},
@@ -62,11 +62,13 @@ pub(super) fn in_floats(expr: &Expr) -> Expr {
     expr
 }
 
-/// Whether its value may be a quotient, or a multiple of one.
+/// Whether its value may be a quotient, or computed from one.
 fn is_quotient(expr: &mut Expr) -> bool {
     match expr {
         Expr::Brackets(inner) | Expr::Negate(inner) => is_quotient(inner),
-        Expr::Binary(left, Operator::Multiply, right) => is_quotient(left) || is_quotient(right),
+        Expr::Binary(left, Operator::Plus | Operator::Minus | Operator::Multiply, right) => {
+            is_quotient(left) || is_quotient(right)
+        }
         Expr::Call(call) if listed(&["abs", "round"], &call.name) => {
             call.arguments.first_mut().is_some_and(is_quotient)
         }
@@ -81,10 +83,7 @@ fn branches(expr: &mut Expr) -> Vec<&mut Expr> {
             case.branches.iter_mut().map(|it| &mut it.1).chain(&mut case.otherwise).collect()
         }
         Expr::Call(call) => {
-            let takes_any = listed(CHOICES, &call.name);
-            let has_conditions = listed(&["if", "multiIf"], &call.name);
-            let count = call.arguments.len();
-            let is_value = |at| takes_any || has_conditions && (at % 2 == 1 || at + 1 == count);
+            let is_value = choices(call);
             let all = call.arguments.iter_mut().enumerate();
             all.filter(|(at, _)| is_value(*at)).map(|(_, value)| value).collect()
         }

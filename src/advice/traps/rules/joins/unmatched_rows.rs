@@ -46,8 +46,8 @@ fn find(resolver: &Resolver) -> Option<Suspect> {
     }
     let mut uses = made_up::uses(resolver);
     // NULLs would break a test for the default, or take whole rows out of a total.
-    let counts_on_defaults =
-        uses.iter().any(|it| it.role == Role::TestForDefault) || adds_up_defaults(resolver, &uses);
+    let tests_default = uses.iter().any(|it| it.role == Role::TestForDefault);
+    let counts_on_defaults = tests_default || adds_up_defaults(resolver, &uses);
     let (advice, edits) = match resolver.takes_settings {
         true => ("add SETTINGS join_use_nulls = 1", vec![Edit::Setting(SETTING)]),
         false => (
@@ -60,7 +60,8 @@ fn find(resolver: &Resolver) -> Option<Suspect> {
         !edits.is_empty() && resolver.result.is_none_or(may_be_cheap) && !gives_any_rows(resolver);
     uses.retain(|it| match it.role {
         Role::Misread(_) | Role::TestForDefault => true,
-        Role::Shown | Role::Computed => !counts_on_defaults,
+        Role::Shown => !tests_default,
+        Role::Computed => !counts_on_defaults,
         Role::Faint => can_try,
     });
     uses.sort_by_key(|it| it.role);
@@ -95,14 +96,22 @@ fn find(resolver: &Resolver) -> Option<Suspect> {
 
 /// As in `sum(o.total - r.refund)`, where a 0 is just what an order with no refund needs.
 fn adds_up_defaults(resolver: &Resolver, uses: &[Use]) -> bool {
-    let mut sites = resolver.blocks.sites.iter();
-    sites.any(|site| {
-        site.parent.is_some_and(|parent| ["sum", "sumif"].contains(&&*parent.function()))
-            && ["plus", "minus"].contains(&&*site.subexpr.function())
-            && resolver.spend(uses.len()).is_some()
-            && uses.iter().filter_map(|it| it.call).any(|call| {
-                ["plus", "minus"].contains(&&*call.function()) && site.subexpr.contains(call)
-            })
+    let is_sum = |it: &Subexpr| ["sum", "sumif"].contains(&&*it.function());
+    let sums = resolver.blocks.sites.iter().map(|site| site.subexpr).filter(is_sum);
+    sums.filter_map(|sum| sum.arguments().first().copied()).any(|term| {
+        uses.iter().any(|used| {
+            let is_added = |call: Subexpr| ["plus", "minus"].contains(&&*call.function());
+            // If the whole term is of that side, a row with no match has nothing to add.
+            let is_of_other_side = |expr: &Expr| {
+                let same_side = uses.iter().filter(|it| it.side == used.side);
+                matches!(expr, Expr::Name(_))
+                    && resolver.spend(uses.len()).is_some()
+                    && !same_side.filter_map(|it| it.value).any(|it| std::ptr::eq(it.0.expr, expr))
+            };
+            resolver.spend(1).is_some()
+                && used.call.is_some_and(|call| is_added(call) && term.contains(call))
+                && term.expr.contains(is_of_other_side)
+        })
     })
 }
 
@@ -258,6 +267,8 @@ mod tests {
             ("coalesce(oid, 0)", "", false),
             ("countIf(oid != 0)", "", false),
             ("sum(c.cid - oid)", "", false),
+            ("sum(c.cid * (1 - oid))", "", false),
+            ("sum(o.cid * (1 - oid))", "", true),
             ("coupon, tags", "", false),
             ("count(cid)", "", false),
             ("count()", "WHERE oid IS NULL OR oid = 0", false),

@@ -32,7 +32,7 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     let name = written.name.to_ascii_lowercase();
     let stem = name.strip_suffix("if").unwrap_or(&name);
     // Whoever writes sumIf expects a 0 where no row meets the condition.
-    if !AGGREGATES.contains(&stem) || name == "sumif" || call.is_window() || is_guarded(site) {
+    if !AGGREGATES.contains(&stem) || name == "sumif" || call.is_window() {
         return None;
     }
     let has_condition = stem != name || written.filter.is_some();
@@ -40,7 +40,7 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     {
         return None;
     }
-    let value = *call.arguments().first()?;
+    let value = *call.arguments().first().filter(|_| !is_guarded(site, has_condition))?;
     let is_time = || matches!(type_class(resolver, value), TypeClass::Time | TypeClass::Day);
     let is_small = result::is_small(resolver);
     let is_suspect = match result::own_column(resolver, call) {
@@ -96,9 +96,15 @@ fn probe(resolver: &Resolver, call: Subexpr, has_condition: bool) -> Option<Stri
 }
 
 /// Whether a count decides if it is used, as in `if(count() = 0, NULL, min(day))`.
-fn is_guarded(site: &Site) -> bool {
-    let counts =
-        |it: &Expr| matches!(it, Expr::Call(call) if listed(&["count", "countIf"], &call.name));
+fn is_guarded(site: &Site, has_condition: bool) -> bool {
+    // A count of all the rows does not tell whether any meets a condition.
+    let counts = |it: &Expr| match it {
+        Expr::Call(call) if listed(&["count"], &call.name) => {
+            !has_condition || call.filter.is_some()
+        }
+        Expr::Call(call) => listed(&["countIf"], &call.name),
+        _ => false,
+    };
     let choice = site.parent.filter(|parent| parent.function() == "if");
     choice.is_some_and(|it| it.arguments().first().is_some_and(|test| test.expr.contains(counts)))
 }

@@ -25,10 +25,6 @@ pub(in crate::advice::traps) const NO_ROUNDING: Rule =
 
 fn narrow_type(_: &Resolver, site: &Site) -> Option<Suspect> {
     let (Expr::Cast(_, kind) | Expr::TextCast(_, kind)) = site.subexpr.expr else { return None };
-    // A cast that is compared for equality converts a key, and keys are whole.
-    if site.parent.is_some_and(|parent| parent.function() == "equals") {
-        return None;
-    }
     let (means, wider) = match kind.arguments() {
         None if kind.under_own_names().name() == "Decimal" => {
             ("Decimal(10, 0), which has no digits after the point", "Decimal(38, 10)")
@@ -39,11 +35,14 @@ fn narrow_type(_: &Resolver, site: &Site) -> Option<Suspect> {
         _ => return None,
     };
     let note = format!("In `{}`, the type means {means}. Cast to {wider}.", site.subexpr.quoted());
-    Some(Suspect::certain(note).fixed_by([Edit::expr(site.subexpr.expr, move |expr| {
+    let suspect = Suspect::certain(note).fixed_by([Edit::expr(site.subexpr.expr, move |expr| {
         if let Expr::Cast(_, kind) | Expr::TextCast(_, kind) = expr {
             **kind = Type::of(wider);
         }
-    })]))
+    })]);
+    // A cast that is compared for equality often converts a key, and keys are whole.
+    let is_compared = site.parent.is_some_and(|parent| parent.function() == "equals");
+    Some(if is_compared { suspect.if_rows_change() } else { suspect })
 }
 
 fn no_rounding(resolver: &Resolver, site: &Site) -> Option<Suspect> {
@@ -96,7 +95,7 @@ mod tests {
             rule.fix("SELECT rank() OVER (ORDER BY f::numeric) FROM t").unwrap(),
             "SELECT rank() OVER (ORDER BY CAST(f AS Decimal(38, 10))) FROM t"
         );
-        assert!(!rule.suspects("SELECT s::numeric = n, n::Float32, n::numeric(9, 0) FROM t"));
+        assert!(!rule.suspects("SELECT n::Float32, n::numeric(9, 0) FROM t"));
     }
 
     #[test]

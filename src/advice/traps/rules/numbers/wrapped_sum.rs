@@ -3,10 +3,11 @@
 use crate::advice::{
     fix::Edit,
     traps::{
-        blocks::Site,
+        blocks::{MAX_DEPTH, Site},
         resolver::Resolver,
         result,
         rules::{Find, Rule},
+        subexpr::Subexpr,
         suspect::Suspect,
         type_class::{TypeClass, type_class},
     },
@@ -32,14 +33,14 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     // Other columns may hint at large values, but that is too little to leave a large query in doubt.
     let around = result::column_around(resolver, call).filter(|_| !result::is_small(resolver));
     let largest = own.or(around).unwrap_or_else(|| result::all_columns(resolver)).largest;
-    let quotient = site.parent.filter(|parent| parent.function() == "divide");
-    let divisor = quotient.and_then(|it| it.arguments().get(1)?.number());
-    // What is not the sum itself may be the sum divided by the number of rows.
-    let scale = match (stem, own, divisor) {
-        ("sum", Some(_), _) => 1.0,
-        ("sum", None, Some(divisor)) => divisor.max(1.0),
-        _ => result::rows_read(resolver).unwrap_or(MANY_ROWS).max(1) as f64,
-    };
+    let quotients = resolver.blocks.around(site).filter(|it| it.function() == "divide");
+    let divisors = Vec::from_iter(quotients.map(|it| constant(*it.arguments().get(1)?, MAX_DEPTH)));
+    let mut scale: f64 = divisors.iter().flatten().map(|it| it.max(1.0)).product();
+    // What is not the sum itself, nor that in other units, may be divided by the number of rows.
+    let is_in_units = !divisors.is_empty() && divisors.iter().all(Option::is_some);
+    if stem == "avg" || own.is_none() && !is_in_units {
+        scale *= result::rows_read(resolver).unwrap_or(MANY_ROWS).max(1) as f64;
+    }
     if largest * scale < LARGE {
         return None;
     }
@@ -59,4 +60,14 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     is_wide.then(|| {
         Suspect::certain(note).fixed_by([Edit::wrap(value.expr, "toInt128")]).if_rows_change()
     })
+}
+
+/// A number as units are written, such as `1024 * 1024` or `pow(10, 9)`.
+fn constant(subexpr: Subexpr, depth: usize) -> Option<f64> {
+    let depth = depth.checked_sub(1)?;
+    match (&*subexpr.function(), &subexpr.arguments()[..]) {
+        ("multiply", &[left, right]) => Some(constant(left, depth)? * constant(right, depth)?),
+        ("pow" | "power", &[base, exponent]) => Some(base.number()?.powf(exponent.number()?)),
+        _ => subexpr.number(),
+    }
 }
