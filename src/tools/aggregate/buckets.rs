@@ -139,7 +139,12 @@ impl<'a> Buckets<'a> {
     }
 
     pub(super) fn of_row(&self) -> String {
-        self.key(&self.clock.column())
+        match self.width {
+            Width::Elapsed(..) | Width::Hour if self.window.is_wide => {
+                self.key(&self.clock.whole_seconds())
+            }
+            _ => self.key(&self.clock.column()),
+        }
     }
 
     /// The bucket of `time`. Most are worked out by arithmetic, since `toStartOf*` stops at 1970.
@@ -197,18 +202,13 @@ impl<'a> Buckets<'a> {
 
     /// Fills the whole window.
     pub(super) fn fill(&self) -> String {
-        let from = self
-            .window
-            .first
-            .as_ref()
-            .map(|first| format!(" FROM {}", self.key(first)))
-            .unwrap_or_default();
-        let to = self
-            .window
-            .last
-            .as_ref()
-            .map(|last| format!(" TO {} + 1", self.key(last)))
-            .unwrap_or_default();
+        let key = |time: &String| match self.width {
+            Width::Elapsed(..) => self.clock.for_shards(&self.key(time)),
+            _ => self.key(time),
+        };
+        let Window { first, last, .. } = self.window;
+        let from = first.as_ref().map(|it| format!(" FROM {}", key(it))).unwrap_or_default();
+        let to = last.as_ref().map(|it| format!(" TO {} + 1", key(it))).unwrap_or_default();
         format!("WITH FILL{from}{to} STEP {}", self.step())
     }
 

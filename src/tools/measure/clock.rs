@@ -189,7 +189,10 @@ impl Clock {
     pub(super) fn compare(&self, op: &str, bound: &str, is_far: bool) -> Vec<String> {
         let (left, right) = match self.encoding {
             Encoding::Epoch { per_second } => (self.source.clone(), in_units(bound, per_second)),
-            _ => (self.value(), bound.to_owned()),
+            _ if self.is_date => (self.value(), bound.to_owned()),
+            // Given a DateTime, the index of ClickHouse 26.7 drops a DateTime64's last second.
+            _ if self.is_wide => (self.value(), format!("toDateTime64({bound}, 6, 'UTC')")),
+            _ => (self.value(), self.for_shards(bound)),
         };
         if is_far {
             return vec![format!("identity({left}) {op} {right}")];
@@ -204,6 +207,23 @@ impl Clock {
         }
         conditions.extend(self.date_key.iter().map(|key| key.compare(op, bound)));
         conditions
+    }
+
+    /// A constant instant, in UTC. A shard is sent a constant as its wall-clock time, and reads that
+    /// as the first of a repeated hour.
+    pub(in crate::tools) fn for_shards(&self, instant: &str) -> String {
+        match &*self.zone {
+            ", 'UTC'" => instant.into(),
+            _ => format!("toTimeZone({instant}, 'UTC')"),
+        }
+    }
+
+    /// Like [`Self::column`], without the fraction of a second. A cast would round that up before 1970.
+    pub(in crate::tools) fn whole_seconds(&self) -> String {
+        match self.is_wide && !self.is_date && self.encoding == Encoding::Native {
+            true => format!("toStartOfSecond({})", self.column()),
+            false => self.column(),
+        }
     }
 
     /// How many days `date` comes after this time's day in `zone`.

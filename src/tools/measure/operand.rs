@@ -93,7 +93,10 @@ impl Operand {
 
     fn parsed(&self, text: &str) -> String {
         let Some((digits, zone)) = &self.precision else { return text.into() };
-        let parsed = |text: &str| format!("parseDateTime64BestEffort({text}, {digits}{zone})");
+        // A shard would read a constant of another zone as the first of a repeated hour.
+        let parsed = |text: &str| {
+            format!("toTimeZone(parseDateTime64BestEffort({text}, {digits}{zone}), 'UTC')")
+        };
         if !self.texts.iter().any(|it| it.as_str() < "1971" && fraction_digits(it) > 0) {
             return parsed(text);
         }
@@ -101,7 +104,7 @@ impl Operand {
         let second = parsed(&format!("replaceRegexpOne({text}, '[.][0-9]+', '')"));
         let fraction = format!("concat('0', extract({text}, '[.][0-9]+'))");
         format!(
-            "CAST(toDecimal128({second}, {digits}) + toDecimal128({fraction}, {digits}) AS DateTime64({digits}))"
+            "CAST(toDecimal128({second}, {digits}) + toDecimal128({fraction}, {digits}) AS DateTime64({digits}, 'UTC'))"
         )
     }
 }

@@ -10,6 +10,7 @@ static DATABASE: LazyLock<String> = LazyLock::new(|| {
          INSERT INTO t SELECT '2026-01-01', 5, 9007199254740993, 299, toInt256(repeat('9', 76)), 1.5, toDecimal256(repeat('9', 76), 0), '2299-01-01 00:00:00' FROM numbers(6)
          INSERT INTO t (day, n, far) VALUES ('2026-01-03', NULL, '2026-01-01 00:00:00.5')
          CREATE TABLE old ENGINE = Memory AS SELECT toDateTime64('1965-01-01 00:00:00.25', 3, 'UTC') AS at
+         CREATE TABLE old_ticks ENGINE = Memory AS SELECT toDateTime64('1965-01-01 00:00:00', 9, 'UTC') - toIntervalNanosecond(1) AS at
          CREATE TABLE huge ENGINE = Memory AS SELECT toDate('2026-01-01') + number % 2 AS day, number % 3 AS team, (1 + number % 2) * 1e300 AS x FROM numbers(60)
          CREATE TABLE hours ENGINE = Memory AS SELECT toDateTime('2017-10-13 00:00:00', 'America/Sao_Paulo') + number * 3600 AS at FROM numbers(120)",
     )
@@ -21,6 +22,8 @@ static SHARDED: LazyLock<ClickHouse> = LazyLock::new(|| {
     clickhouse.run(
         "CREATE TABLE own_times ENGINE = Memory AS SELECT toDateTime('2026-01-01 10:00:00') AS at
          CREATE TABLE times AS own_times ENGINE = Distributed(own, default, own_times)
+         CREATE TABLE own_autumn ENGINE = Memory AS SELECT toDateTime(1729987200 + number * 600, 'Europe/Berlin') AS at, toDateTime64(at, 3) AS fine FROM numbers(18)
+         CREATE TABLE autumn AS own_autumn ENGINE = Distributed(own, default, own_autumn)
          CREATE TABLE l (id UInt8, most SimpleAggregateFunction(max, UInt8), users AggregateFunction(uniq, UInt8)) ENGINE = AggregatingMergeTree ORDER BY id
          CREATE TABLE t AS l ENGINE = Distributed(own, default, l, rand())
          CREATE VIEW v AS SELECT * FROM t
@@ -93,6 +96,47 @@ fn a_filter_keeps_the_fraction_of_a_second_before_1970() {
     for op in ["=", "in"] {
         let filters = json!([{"column": "at", "op": op, "value": "1965-01-01T00:00:00.25Z"}]);
         assert_eq!(whole(&client, "old", json!({"filters": filters}))["rows"], json!([[1]]));
+    }
+}
+
+#[test]
+fn the_last_nanosecond_of_a_bucket_before_1970_stays_in_it() {
+    for (interval, start) in [("hour", "1964-12-31 23:00:00"), ("15m", "1964-12-31 23:45:00")] {
+        let reply = client().call("aggregate", json!({"table": "old_ticks", "interval": interval}));
+        assert_eq!(reply["rows"], json!([[start, 1]]));
+    }
+}
+
+#[test]
+fn a_window_on_a_datetime64_keeps_its_last_second_and_uses_the_index() {
+    for key in ["at", "(toDate(at), at)", "toStartOfHour(at)", "toDateTime(at)"] {
+        // There are 10 rows a second, and the last 100 of the 1,000 are on 2 January.
+        let database = CLICKHOUSE.database_with(&format!(
+            "CREATE TABLE t ENGINE = MergeTree ORDER BY {key} SETTINGS index_granularity = 4 AS SELECT toDateTime64('2026-01-01 23:58:30', 3, 'UTC') + toIntervalMillisecond(number * 100) AS at, number AS n FROM numbers(1000)"
+        ));
+        let client = Setup::new().user("readonly1").database(&database).stdio();
+        let reply = whole(&client, "t", json!({"to": "2026-01-02", "metrics": ["uniq(n)"]}));
+        assert_eq!(reply["rows"], json!([[900]]), "{key}");
+        let reply = whole(&client, "t", json!({"to": "2026-01-01", "metrics": ["uniq(n)"]}));
+        assert!(reply["rows_read"].as_u64().unwrap() < 100, "{key}: {}", reply.text);
+    }
+}
+
+/// On 27 October 2024, Berlin had the hour from 02:00 twice. The rows begin with the first, and come
+/// every 10 minutes on each of two shards.
+#[test]
+fn a_time_in_a_repeated_hour_reaches_the_shards_unchanged() {
+    let client = Setup::at(&SHARDED.url()).database("default").stdio();
+    let end = "2024-10-27T02:30:00+01:00";
+    for column in ["at", "fine"] {
+        let filters = json!([{"column": column, "op": "<", "value": end}]);
+        for cut in [json!({"to": end, "time_column": column}), json!({"filters": filters})] {
+            assert_eq!(whole(&client, "autumn", cut.clone())["rows"], json!([[18]]), "{cut}");
+        }
+        let window = json!({"from": "2024-10-27T02:00:00+01:00", "to": end, "time_column": column});
+        let reply =
+            client.call("aggregate", merged(window, json!({"table": "autumn", "interval": "15m"})));
+        assert_eq!(reply["rows"], json!([["2024-10-27 02:00:00", 4], ["2024-10-27 02:15:00", 2]]));
     }
 }
 
