@@ -145,7 +145,11 @@ async fn current_rows(
 ) -> Result<(CurrentRows, TableSchema)> {
     let schema = patiently(call, schema_of(call, table)).await?;
     let brief = (purpose != Purpose::Figures).then(|| call.with_time_limit(PATIENCE));
-    Ok((CurrentRows::of(brief.as_ref().unwrap_or(call), &schema).await?, schema))
+    let mut rows = CurrentRows::of(brief.as_ref().unwrap_or(call), &schema).await?;
+    if purpose == Purpose::Figures {
+        rows.expect_any_use();
+    }
+    Ok((rows, schema))
 }
 
 /// One place where a statement reads a table.

@@ -170,6 +170,11 @@ impl CurrentRows {
         (self.is_final || self.needs_more_than_final()).then(|| self.select(&items))
     }
 
+    /// Adds the caveats that depend on what is done with the rows, for when that is not known.
+    pub(super) fn expect_any_use(&mut self) {
+        self.caveats.extend(self.has_split_totals.then(|| summing::SPLIT_TOTALS.into()));
+    }
+
     pub(crate) fn caveats(&self) -> &[String] {
         &self.caveats
     }

@@ -1,6 +1,6 @@
 //! FINAL on a view does not reach its tables, so the view's own SELECT is corrected and read instead.
 
-use super::{CurrentRows, summing::SPLIT_TOTALS};
+use super::CurrentRows;
 use crate::{
     advice::{FirstRows, mentions::table_of, unmerged::handles_unmerged},
     call::Call,
@@ -151,7 +151,7 @@ impl Corrector<'_> {
         {
             return None;
         }
-        rows.caveats.extend(rows.has_split_totals.then(|| SPLIT_TOTALS.into()));
+        rows.expect_any_use();
         for caveat in &rows.caveats {
             if !self.caveats.contains(caveat) {
                 self.caveats.push(caveat.clone());

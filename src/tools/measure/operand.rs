@@ -22,6 +22,8 @@ pub(super) struct Operand {
     type_name: String,
     /// For times with a fraction of a second, an offset or a zone: the arguments to parse them with.
     precision: Option<(usize, String)>,
+    /// Whether they are Unix seconds beside a DateTime64.
+    are_seconds: bool,
 }
 
 impl Operand {
@@ -59,23 +61,29 @@ impl Operand {
             Class::Integer { .. } if all(|text| !text.contains('.')) => "String".into(),
             Class::Integer { .. } => "Float64".into(),
             Class::Decimal => decimal_for(&texts)?,
-            Class::DateTime { zone, scale, .. }
+            Class::DateTime { zone, scale, wide }
                 if timezone.is_some() || !all(|text| !text.contains(['.', 'Z'])) =>
             {
-                // With all nine digits, a time after 2262 would overflow.
+                // With all nine digits, a time after 2262 would overflow. With none, ClickHouse
+                // gives a DateTime, which has too few years for a DateTime64.
+                let fewest = usize::from(*scale).max(usize::from(*wide));
                 let digits = texts.iter().map(|text| fraction_digits(text));
-                let digits = digits.fold(usize::from(*scale), usize::max).min(9);
+                let digits = digits.fold(fewest, usize::max).min(9);
                 let zone = timezone.or(zone.as_deref()).map(|zone| format!(", {}", literal(zone)));
                 precision = Some((digits, zone.unwrap_or_default()));
                 "String".into()
             }
             _ => "String".into(),
         };
-        Ok(Self { texts, type_name, precision })
+        let are_seconds =
+            type_name == "Int64" && matches!(column, Class::DateTime { wide: true, .. });
+        Ok(Self { texts, type_name, precision, are_seconds })
     }
 
     pub(super) fn bind_one(self, params: &mut Params) -> String {
-        self.parsed(&bind(self.texts.concat().into(), &self.type_name, params))
+        let value = self.parsed(&bind(self.texts.concat().into(), &self.type_name, params));
+        // Given an integer, the index of ClickHouse 26.7 drops the second next to it.
+        if self.are_seconds { format!("toDateTime64({value}, 1, 'UTC')") } else { value }
     }
 
     /// `column op list`, where `op` is IN or NOT IN.

@@ -11,6 +11,8 @@ static DATABASE: LazyLock<String> = LazyLock::new(|| {
          INSERT INTO t (day, n, far) VALUES ('2026-01-03', NULL, '2026-01-01 00:00:00.5')
          CREATE TABLE old ENGINE = Memory AS SELECT toDateTime64('1965-01-01 00:00:00.25', 3, 'UTC') AS at
          CREATE TABLE old_ticks ENGINE = Memory AS SELECT toDateTime64('1965-01-01 00:00:00', 9, 'UTC') - toIntervalNanosecond(1) AS at
+         CREATE TABLE ends (at DateTime64(0, 'UTC'), most Decimal(38, 0), ratio Float32) ENGINE = Memory
+         INSERT INTO ends VALUES ('1965-01-01 00:00:00', '-99999999999999999999999999999999999999', 1), ('2299-01-01 00:00:00', '99999999999999999999999999999999999999', 1073741824)
          CREATE TABLE huge ENGINE = Memory AS SELECT toDate('2026-01-01') + number % 2 AS day, number % 3 AS team, (1 + number % 2) * 1e300 AS x FROM numbers(60)
          CREATE TABLE hours ENGINE = Memory AS SELECT toDateTime('2017-10-13 00:00:00', 'America/Sao_Paulo') + number * 3600 AS at FROM numbers(120)",
     )
@@ -100,6 +102,25 @@ fn a_filter_keeps_the_fraction_of_a_second_before_1970() {
 }
 
 #[test]
+fn a_datetime64_of_whole_seconds_is_filtered_in_all_its_years() {
+    for (op, value) in [
+        ("=", "1965-01-01T00:00:00Z"),
+        (">", "2200-01-01T00:00:00Z"),
+        ("<", "2299-01-01T00:00:00Z"),
+    ] {
+        let filters = json!([{"column": "at", "op": op, "value": value}]);
+        assert_eq!(whole(&client(), "ends", json!({"filters": filters}))["rows"], json!([[1]]));
+    }
+}
+
+#[test]
+fn the_difference_of_two_values_is_taken_in_a_wider_type() {
+    let reply =
+        whole(&client(), "ends", json!({"metrics": ["max(most) - min(most)", "p25(ratio)"]}));
+    assert_eq!(reply["rows"], json!([["199999999999999999999999999999999999998", 268_435_456.75]]));
+}
+
+#[test]
 fn the_last_nanosecond_of_a_bucket_before_1970_stays_in_it() {
     for (interval, start) in [("hour", "1964-12-31 23:00:00"), ("15m", "1964-12-31 23:45:00")] {
         let reply = client().call("aggregate", json!({"table": "old_ticks", "interval": interval}));
@@ -117,6 +138,9 @@ fn a_window_on_a_datetime64_keeps_its_last_second_and_uses_the_index() {
         let client = Setup::new().user("readonly1").database(&database).stdio();
         let reply = whole(&client, "t", json!({"to": "2026-01-02", "metrics": ["uniq(n)"]}));
         assert_eq!(reply["rows"], json!([[900]]), "{key}");
+        let filters = json!([{"column": "at", "op": ">", "value": 1_767_312_000}]);
+        let reply = whole(&client, "t", json!({"filters": filters, "metrics": ["uniq(n)"]}));
+        assert_eq!(reply["rows"], json!([[99]]), "{key}");
         let reply = whole(&client, "t", json!({"to": "2026-01-01", "metrics": ["uniq(n)"]}));
         assert!(reply["rows_read"].as_u64().unwrap() < 100, "{key}: {}", reply.text);
     }
@@ -206,4 +230,6 @@ fn totals_that_may_be_split_among_shards_are_noted_unless_they_are_merged() {
         let reply = whole(&client, table, json!({"metrics": [metric]}));
         assert_eq!(reply.notes().contains("on each shard"), is_noted, "{}", reply.text);
     }
+    let arguments = json!({"query": "SELECT * FROM t", "interval": "none"});
+    client.call("aggregate", arguments).says("ok", "on each shard");
 }

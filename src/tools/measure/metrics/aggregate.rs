@@ -266,7 +266,7 @@ mod tests {
     #[test]
     fn a_metric_stays_exact_in_its_columns_type() {
         assert_eq!(sql("sum", "Nullable(UInt64)").unwrap(), "sum(toInt128(x))");
-        assert!(sql("p95", "Float64").unwrap().contains("quantileExactInclusive(0.95)(x)"));
+        assert!(sql("p95", "Float32").unwrap().contains("Inclusive(0.95)(toFloat64(x))"));
         assert!(!sql("p95", "Decimal(9, 2)").unwrap().contains("Float"));
         for (function, kind) in
             [("sum", "String"), ("avg", "Date"), ("p50", "String"), ("min", "Array(UInt8)")]

@@ -6,7 +6,7 @@ use super::{
     aggregate::Aggregate,
     division::{division, to_float},
     exact::unwrapped,
-    function::is_aggregate,
+    function::{Function, is_aggregate},
 };
 use crate::sql::{
     tree::{self, Expr, Operator, Query, visit::VisitMut},
@@ -168,6 +168,15 @@ impl Writer<'_> {
         }
     }
 
+    /// The scale of the left operand, if the sum or difference may not fit its Decimal's 128 bits.
+    fn full_decimal(&self, expr: &Expr) -> Option<usize> {
+        let Expr::Binary(left, Operator::Plus | Operator::Minus, _) = expr else { return None };
+        let left = self.aggregates.find(left).filter(|it| it.class == Class::Decimal)?;
+        let is_extreme = matches!(left.function, Some(Function::Min | Function::Max));
+        let (precision, scale) = left.arguments.first()?.kind.precision_and_scale()?;
+        (is_extreme && precision == 38).then_some(scale)
+    }
+
     /// Whether it adds, subtracts or multiplies an integer for which there is no wider type.
     fn may_pass_256_bits(&self, expr: &Expr) -> bool {
         let Expr::Binary(left, Operator::Plus | Operator::Minus | Operator::Multiply, right) = expr
@@ -206,12 +215,16 @@ impl VisitMut for Writer<'_> {
             _ => [None; 2],
         };
         let needs_check = self.may_pass_256_bits(expr);
+        let full_decimal = self.full_decimal(expr);
         self.walk_expr(expr);
         if let Expr::Negate(inner) = expr {
             convert(inner, conversions[0]);
         } else if let Expr::Binary(left, operator, right) = expr {
             convert(left, conversions[0]);
             convert(right, conversions[1]);
+            if let Some(scale) = full_decimal {
+                **left = verbatim(format!("toDecimal256({left}, {scale})"));
+            }
             if needs_check {
                 let rough = format!("(toFloat64({left}) {operator} toFloat64({right}))");
                 *expr = verbatim(unwrapped(&format!("({expr})"), &rough, 0));

@@ -50,11 +50,11 @@ pub(super) fn unwrapped(exact: &str, rough: &str, scale: usize) -> String {
 pub(super) fn quantile(level: &str, field: &Field) -> Option<String> {
     let value = &field.sql;
     Some(match field.class() {
-        // The difference of two wide integers may overflow their own type.
-        Class::Integer { bits: 32.., .. } => {
+        // In their own type, the difference of two values may overflow, or lose a Float32's digits.
+        Class::Integer { bits: 32.., .. } | Class::Float => {
             format!("quantileExactInclusive({level})(toFloat64({value}))")
         }
-        Class::Integer { .. } | Class::Float => format!("quantileExactInclusive({level})({value})"),
+        Class::Integer { .. } => format!("quantileExactInclusive({level})({value})"),
         Class::Decimal => {
             decimal_quantile(level, value, field.kind.precision_and_scale().unwrap_or_default())
         }
