@@ -155,6 +155,11 @@ impl Error {
         Self { hint: Some(Box::new(hint.into())), ..self }
     }
 
+    /// Whether it comes from the moment, rather than from the query.
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(self.kind, Kind::Timeout | Kind::Busy | Kind::RateLimited | Kind::Unavailable)
+    }
+
     pub(crate) fn with_fix(self, sql: String) -> Self {
         Self { fix: Some(sql.into()), ..self }
     }

@@ -1,10 +1,7 @@
 //! What the checks of one result have found, and which of them did not finish.
 
 use super::fix::Edit;
-use crate::{
-    error::{Error, Kind},
-    note::Note,
-};
+use crate::{error::Error, note::Note};
 
 /// Why the rows may not be the ones that were meant.
 pub(super) struct Finding {
@@ -44,7 +41,7 @@ pub(super) struct Findings {
 impl Findings {
     /// Records a check that `error` stopped.
     pub(super) fn failed(&mut self, check: &'static str, error: &Error) {
-        self.is_provisional |= may_pass(error);
+        self.is_provisional |= error.may_pass();
         self.skipped(check);
     }
 
@@ -74,9 +71,4 @@ impl Findings {
         }
         notes
     }
-}
-
-/// Whether `error` comes from the moment, rather than from the query.
-pub(super) fn may_pass(error: &Error) -> bool {
-    matches!(error.kind, Kind::Timeout | Kind::Busy | Kind::RateLimited | Kind::Unavailable)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{
     current_rows::{CurrentRows, deleted_rows_warning, tests_column},
-    findings::{Finding, Findings, may_pass},
+    findings::{Finding, Findings},
     fix::Edit,
     mentions::{Mentions, PATIENCE, known, patiently, table_of},
 };
@@ -59,7 +59,7 @@ pub(crate) async fn on_current_rows(
     match judge_sources(call, request, Purpose::Figures, &mut findings).await {
         Ok(()) => {}
         // A slow moment must not turn the figures into those of stale rows.
-        Err(error) if may_pass(&error) => return Err(error),
+        Err(error) if error.may_pass() => return Err(error),
         Err(error) => findings.failed(CHECK, &error),
     }
     let sql = super::fix::corrected(request, findings.found.iter().flat_map(|it| &it.edits));
@@ -128,7 +128,7 @@ async fn judge_sources(
     for (name, table) in to_correct {
         match Box::pin(current_rows(call, purpose, &table)).await {
             Ok(rows) => current.extend([(name, rows)]),
-            Err(error) if purpose == Purpose::Figures && may_pass(&error) => return Err(error),
+            Err(error) if purpose == Purpose::Figures && error.may_pass() => return Err(error),
             Err(error) => findings.failed(CHECK, &error),
         }
     }

@@ -21,7 +21,7 @@ use crate::{
         engines::{DELETE_FLAGS, Merging, UNKNOWN_SHARDS},
     },
     clickhouse::RowSet,
-    error::{Kind, Result},
+    error::Result,
     policy::TableSchema,
     sql::{Caps, Request, quote},
     text::find_word,
@@ -238,7 +238,7 @@ async fn ask(call: &Call, sql: String) -> Result<Option<Arc<RowSet>>> {
     let options = QueryOptions::plain(SMALL_ANSWER).cache(CacheUse::Reuse);
     match async { call.sampling().fetch(Request::plain(sql)?, options).await }.await {
         Ok(answer) => Ok(Some(answer.rows)),
-        Err(error) if matches!(error.kind, Kind::Timeout | Kind::Unavailable) => Err(error),
+        Err(error) if error.may_pass() => Err(error),
         Err(_) => Ok(None),
     }
 }

@@ -9,7 +9,7 @@ use super::{
     next_step, tables, without_guess,
 };
 use crate::{
-    advice::{findings::may_pass, mentions},
+    advice::mentions,
     call::{Call, MAX_OWN_ROWS},
     clickhouse::code,
     error::{Error, Result},
@@ -115,7 +115,7 @@ async fn correct(
             };
         };
         // A check that did not finish has shown no fault.
-        if may_pass(&next) {
+        if next.may_pass() {
             return Outcome::Stuck;
         }
         // Only an error of another kind shows that the corrections mended something.

@@ -13,7 +13,7 @@ pub(super) use self::{
     cost::{estimated_rows, may_be_cheap},
     edit::{Edit, corrected},
 };
-use super::findings::{Finding, Findings, may_pass};
+use super::findings::{Finding, Findings};
 use crate::{
     call::{Call, MAX_OWN_ROWS},
     clickhouse::{Fix, RowSet, code},
@@ -202,5 +202,5 @@ impl Trials<'_> {
 
 fn is_too_costly(error: &Error) -> bool {
     let is_limit = |code| code == code::MEMORY_LIMIT_EXCEEDED || code::LIMITS.contains(&code);
-    may_pass(error) || error.code.is_some_and(is_limit)
+    error.may_pass() || error.code.is_some_and(is_limit)
 }

@@ -57,9 +57,7 @@ impl Selection {
         if let Some(sql) = corrected.and_then(|sql| subquery(&parse(&sql), &sql)) {
             match columns(call, &sql, Advice::None).await {
                 Ok(columns) => return Ok(Self { sql, columns, is_corrected: true, caveats }),
-                Err(error) if matches!(error.kind, Kind::Timeout | Kind::Unavailable) => {
-                    return Err(error);
-                }
+                Err(error) if error.may_pass() => return Err(error),
                 Err(_) => {}
             }
         }

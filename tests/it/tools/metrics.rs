@@ -47,6 +47,7 @@ fn an_expression_is_as_exact_as_a_short_form() {
         ("round(intDiv(sum(u), 2)) * 10000000000", json!("20000000020000000000")),
         ("negate(max(big))", json!("-18446744073709551615")),
         ("max(CASE WHEN ok THEN total / 8 + 100 ELSE total END)", json!(101.25)),
+        ("min(day) + intDiv(min(big), 2) + 1", json!("2026-01-02")),
         ("countIf(false)", json!(0)),
         ("-max(big)", json!("-18446744073709551615")),
         ("ifNull(max(big), 0) + 1", json!("18446744073709551616")),

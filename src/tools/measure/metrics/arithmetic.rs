@@ -150,6 +150,10 @@ impl Writer<'_> {
         if matches!(other, Expr::Number(digits) if digits.contains('.')) {
             return Some("toFloat64");
         }
+        let other_class = self.aggregates.find(other).map(|it| &it.class);
+        if matches!(other_class, Some(Class::Date { .. } | Class::DateTime { .. })) {
+            return None;
+        }
         // What is added may be a time, which takes no wide integer.
         let if_unknown = if operator == Operator::Multiply { 64 } else { 0 };
         self.widening(

@@ -28,7 +28,7 @@ use super::{
 };
 use crate::{
     call::Call,
-    error::{Kind, Result},
+    error::Result,
     sql::{
         row_expression::{Form, RowExpression},
         tree::{Expr, parse},
@@ -170,9 +170,7 @@ async fn checked_sql(
 ) -> Result<(String, Class)> {
     let [exact, inexact] = [Wide::Integers, Wide::Floats].map(|wide| aggregates.sql(expr, wide));
     let (kind, sql) = match type_of(call, subject, &exact).await {
-        Err(error)
-            if inexact != exact && !matches!(error.kind, Kind::Timeout | Kind::Unavailable) =>
-        {
+        Err(error) if inexact != exact && !error.may_pass() => {
             (type_of(call, subject, &inexact).await?, inexact)
         }
         kind => (kind?, exact),

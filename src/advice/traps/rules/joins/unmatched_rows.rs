@@ -98,18 +98,19 @@ fn find(resolver: &Resolver) -> Option<Suspect> {
 fn adds_up_defaults(resolver: &Resolver, uses: &[Use]) -> bool {
     let is_sum = |it: &Subexpr| ["sum", "sumif"].contains(&&*it.function());
     let sums = resolver.blocks.sites.iter().map(|site| site.subexpr).filter(is_sum);
+    let adds = |call: &Subexpr| ["plus", "minus"].contains(&&*call.function());
+    let added = Vec::from_iter(uses.iter().filter_map(|it| Some((it.side, it.call.filter(adds)?))));
     sums.filter_map(|sum| sum.arguments().first().copied()).any(|term| {
-        uses.iter().any(|used| {
-            let is_added = |call: Subexpr| ["plus", "minus"].contains(&&*call.function());
+        added.iter().any(|(side, call)| {
             // If the whole term is of that side, a row with no match has nothing to add.
             let is_of_other_side = |expr: &Expr| {
-                let same_side = uses.iter().filter(|it| it.side == used.side);
+                let same_side = uses.iter().filter(|it| it.side == *side);
                 matches!(expr, Expr::Name(_))
                     && resolver.spend(uses.len()).is_some()
                     && !same_side.filter_map(|it| it.value).any(|it| std::ptr::eq(it.0.expr, expr))
             };
             resolver.spend(1).is_some()
-                && used.call.is_some_and(|call| is_added(call) && term.contains(call))
+                && term.contains(*call)
                 && term.expr.contains(is_of_other_side)
         })
     })

@@ -100,7 +100,8 @@ fn is_guarded(site: &Site, has_condition: bool) -> bool {
     // A count of all the rows does not tell whether any meets a condition.
     let counts = |it: &Expr| match it {
         Expr::Call(call) if listed(&["count"], &call.name) => {
-            !has_condition || call.filter.is_some()
+            let picks_rows = matches!(call.arguments[..], [Expr::Case(_) | Expr::Call(_)]);
+            !has_condition || picks_rows || call.filter.is_some()
         }
         Expr::Call(call) => listed(&["countIf"], &call.name),
         _ => false,
