@@ -11,7 +11,6 @@ use crate::{
     sql::{
         quote,
         tree::{Expr, JoinKind, Reference, Relation, Select, Source, Tree, parse, visit::VisitMut},
-        vocabulary::is_aggregate,
     },
     store::Age,
     text::find_word,
@@ -161,20 +160,18 @@ impl VisitMut for Cutter<'_> {
         self.walk_select(select);
         for source in select.sources_mut() {
             let Some(relation) = self.start_of(source).cloned() else { continue };
-            let alias = source.qualifier().map(Into::into);
-            *source = Source { alias, columns: source.columns.clone(), ..relation.into() };
+            source.replace_with(relation);
             self.cuts += 1;
         }
         // A subquery takes no PREWHERE.
-        let conditions = select.prewhere.take().into_iter().chain(select.filter.take());
-        select.filter = Expr::all_of(conditions.collect());
+        select.move_prewhere_to_where();
     }
 }
 
 /// The statement's one SELECT, if each row that it gives comes from one row of its first source.
 fn row_wise(tree: &Tree) -> Option<&Select> {
     let select = tree.select_query()?.only_select()?;
-    let takes_many_rows = |expr: &Expr| matches!(expr, Expr::Call(call) if call.over.is_some() || is_aggregate(&call.name));
+    let takes_many_rows = |expr: &Expr| expr.is_window() || expr.is_aggregate();
     let is_row_wise = select.group == Default::default()
         && select.limit == Default::default()
         && select.limit_by.is_none()

@@ -1,6 +1,12 @@
 //! All the advice on a query that ran.
 
-use super::{empty, findings::Findings, fix, traps, unmerged};
+use super::{
+    empty,
+    findings::Findings,
+    fix,
+    traps::{self, Lineage},
+    unmerged,
+};
 use crate::{
     call::{Advice, Call},
     clickhouse::{Checks, RowSet},
@@ -12,9 +18,12 @@ pub(crate) async fn on_result(call: &Call, request: &Request, rows: &mut RowSet,
     let mut findings = Findings::default();
     let offers_fix = advice == Advice::Fixes;
     unmerged::check(call, request, offers_fix, &mut findings).await;
-    traps::check(call, request, rows, offers_fix, &mut findings).await;
+    let lineage = Lineage::of(request);
+    traps::check(call, request, lineage.as_ref(), rows, offers_fix, &mut findings).await;
     let traps = findings.found.len();
-    empty::check(call, request, rows, &mut findings).await;
+    if let Some(lineage) = &lineage {
+        empty::check(call, request, lineage, rows, &mut findings).await;
+    }
     if offers_fix && findings.found.iter().any(|finding| !finding.edits.is_empty()) {
         rows.fix = Box::pin(fix::of_findings(call, request, rows, &mut findings, traps)).await;
     } else {

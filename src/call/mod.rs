@@ -165,6 +165,11 @@ impl Call {
         Self { read_limit: Some(rows), ..self.clone() }
     }
 
+    /// Whether the account takes the limit on rows that [`Self::bounded`] sends.
+    pub(crate) fn can_bound_reads(&self) -> bool {
+        self.account().is_some_and(|account| account.can_bound_reads())
+    }
+
     /// As [`Self::bounded`], for a query whose LIMIT bounds its rows. It gets only the limit on memory,
     /// as ClickHouse would refuse it for the rows that it could read without the LIMIT.
     pub(crate) fn sampling(&self) -> Self {

@@ -111,10 +111,7 @@ pub(crate) async fn shown_error(
     } else if let Some(text) = thrown_text(query, &error) {
         return Error { message: format!("{text}: while executing throwIf()."), ..error };
     }
-    let is_of_data = error.cause == Cause::ShardDown
-        || error
-            .code
-            .is_some_and(|it| code::LIMITS.contains(&it) || it == code::MEMORY_LIMIT_EXCEEDED);
+    let is_of_data = error.cause == Cause::ShardDown || error.code.is_some_and(code::is_any_limit);
     let before_reading = match error.kind {
         Kind::QueryFailed | Kind::NotFound if !is_of_data => {
             error_of_empty_tables(scoped, &query.request).await

@@ -42,22 +42,30 @@ const MAX_CONDITIONS: usize = 32;
 /// Of those that may be times, and of those that may be keys.
 const MAX_NAMES: usize = 16;
 
-pub(super) async fn check(call: &Call, request: &Request, rows: &RowSet, findings: &mut Findings) {
+pub(super) async fn check(
+    call: &Call,
+    request: &Request,
+    lineage: &Lineage<'_>,
+    rows: &RowSet,
+    findings: &mut Findings,
+) {
     let may_filter = request.sql.contains(['\'', '{', '<', '>', '=']);
-    let Some(lineage) = may_filter.then(|| Lineage::of(request)).flatten() else { return };
+    if !may_filter {
+        return;
+    }
     let blank = Blank::of(rows, request.tree());
-    let mut conditions = suspects(request, &lineage, rows, blank);
+    let mut conditions = suspects(request, lineage, rows, blank);
     if conditions.len() > MAX_CONDITIONS {
         conditions.truncate(MAX_CONDITIONS);
         findings.skipped(CHECK);
     }
-    let mut ranges = if blank == Blank::All { conditions::on_ranges(&lineage) } else { Vec::new() };
+    let mut ranges = if blank == Blank::All { conditions::on_ranges(lineage) } else { Vec::new() };
     ranges.truncate(MAX_NAMES);
     if conditions.is_empty() && ranges.is_empty() {
         return;
     }
     let mut inquiry = Inquiry { request, blank, findings, found: Vec::new(), is_open: false };
-    let outcome = Box::pin(inquiry.run(call, &lineage, rows, &conditions, &ranges)).await;
+    let outcome = Box::pin(inquiry.run(call, lineage, rows, &conditions, &ranges)).await;
     let Inquiry { mut found, is_open, .. } = inquiry;
     if is_open {
         // The result would stay as it is, and the findings would be taken for false alarms.

@@ -15,7 +15,8 @@ use crate::{
 pub(super) async fn range_note(call: &Call, time: &Stored) -> Result<Option<String>> {
     let table = &time.schema.table;
     let column = &time.column.name;
-    let sql = time_span::sql(table, &format!("src.{}", quote::name(column)), "");
+    let ends = ["min", "max"].map(|function| format!("{function}(src.{})", quote::name(column)));
+    let sql = time_span::sql(ends, &format!("{} AS src", table.quoted()));
     if !table.stops_at_limit() {
         return Ok(None);
     }
@@ -38,7 +39,7 @@ pub(super) async fn range_note(call: &Call, time: &Stored) -> Result<Option<Stri
 async fn is_in_statistics(call: &Call, time: &Stored, sql: &str) -> Result<bool> {
     let table = &time.schema.table;
     // Only a limit stops a scan on other nodes, which the plan does not cover.
-    let is_bounded = call.account().is_some_and(|account| account.can_bound_reads());
+    let is_bounded = call.can_bound_reads();
     let storage = if is_bounded { table.storage() } else { table.clone() };
     let has_parts = storage.engine().ends_with("MergeTree");
     if !time.is_key() || !has_parts || call.catalogue().hides_size_of(table) {

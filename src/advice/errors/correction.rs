@@ -157,9 +157,8 @@ async fn check(call: &Call, fixed: &Arc<Request>) -> Result<()> {
     };
     if may_plan(call, fixed).await? {
         let explain = Explain { kind: "PLAN", options: Vec::new(), query: query.clone() };
-        let is_limit = |it| it == code::MEMORY_LIMIT_EXCEEDED || code::LIMITS.contains(&it);
         match ask(Body::Query(Arm::Explain(explain.into()).into())).await {
-            Err(error) if error.code.is_some_and(is_limit) => {}
+            Err(error) if error.code.is_some_and(code::is_any_limit) => {}
             planned => return planned,
         }
     }
@@ -172,7 +171,7 @@ async fn may_plan(call: &Call, fixed: &Request) -> Result<bool> {
     let tables = mentions::all_tables(call, fixed).await?;
     let may_read =
         fixed.tree().has_value_subquery() || tables.iter().any(|table| table.query().is_some());
-    let is_bounded = call.account().is_some_and(|account| account.can_bound_reads());
+    let is_bounded = call.can_bound_reads();
     let catalogue = call.catalogue();
     Ok((is_bounded || !may_read) && !tables.iter().any(|table| catalogue.hides_size_of(table)))
 }

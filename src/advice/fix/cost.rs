@@ -6,7 +6,7 @@ use crate::{
     advice::mentions,
     call::{Call, MAX_OWN_ROWS},
     clickhouse::RowSet,
-    policy::discovery,
+    policy::{VisibleTable, discovery},
     sql::{Caps, Request},
 };
 
@@ -26,17 +26,19 @@ pub(super) async fn is_cheap(call: &Call, fixed: &Request, rows: &RowSet) -> boo
     }
     // Where some rows are hidden, a limit on the rows read would tell their number.
     let Some(rows_read) = rows.shown_rows_read() else { return true };
-    rows_read <= MAX_OWN_ROWS
-        && (call.account().is_some_and(|account| account.can_bound_reads())
-            || has_small_tables(call, fixed).await
-            || has_small_estimate(call, fixed).await)
+    if rows_read > MAX_OWN_ROWS {
+        return false;
+    } else if call.can_bound_reads() {
+        return true;
+    }
+    let Ok(tables) = mentions::all_tables(call, fixed).await else { return false };
+    are_small(call, &tables).await || has_small_estimate(call, fixed, &tables).await
 }
 
-async fn has_small_tables(call: &Call, fixed: &Request) -> bool {
-    let Ok(tables) = mentions::all_tables(call, fixed).await else { return false };
+async fn are_small(call: &Call, tables: &[VisibleTable]) -> bool {
     let mut rows_left = MAX_OWN_ROWS;
     for table in tables {
-        let size = discovery::stored_rows(&call.catalogue(), &table).await;
+        let size = discovery::stored_rows(&call.catalogue(), table).await;
         let Some(left) = size.and_then(|size| rows_left.checked_sub(size)) else { return false };
         rows_left = left;
     }
@@ -45,10 +47,9 @@ async fn has_small_tables(call: &Call, fixed: &Request) -> bool {
 
 /// ClickHouse runs a statement's scalar subqueries and sets to plan it, and does not estimate what
 /// other shards read.
-async fn has_small_estimate(call: &Call, fixed: &Request) -> bool {
-    let tables = mentions::all_tables(call, fixed).await;
+async fn has_small_estimate(call: &Call, fixed: &Request, tables: &[VisibleTable]) -> bool {
     !fixed.tree().has_value_subquery()
-        && tables.is_ok_and(|tables| tables.iter().all(|it| !it.is_sharded()))
+        && !tables.iter().any(VisibleTable::is_sharded)
         && estimated_rows(call, &fixed.sql, fixed).await.is_some_and(|rows| rows <= MAX_OWN_ROWS)
 }
 

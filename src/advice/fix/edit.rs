@@ -41,6 +41,15 @@ impl Edit {
         Self::expr(expr, move |expr| *expr = Expr::call(function, vec![std::mem::take(expr)]))
     }
 
+    /// Makes `call` one of `function`, with the same arguments.
+    pub(in crate::advice) fn rename(call: &Expr, function: String) -> Self {
+        Self::expr(call, move |expr| {
+            if let Expr::Call(call) = expr {
+                call.name.clone_from(&function);
+            }
+        })
+    }
+
     pub(in crate::advice) fn source(
         source: &Source,
         change: impl Fn(&mut Source) + Send + Sync + 'static,

@@ -201,6 +201,5 @@ impl Trials<'_> {
 }
 
 fn is_too_costly(error: &Error) -> bool {
-    let is_limit = |code| code == code::MEMORY_LIMIT_EXCEEDED || code::LIMITS.contains(&code);
-    error.may_pass() || error.code.is_some_and(is_limit)
+    error.may_pass() || error.code.is_some_and(code::is_any_limit)
 }

@@ -16,7 +16,7 @@ use crate::{
 
 pub(in crate::advice) struct Lineage<'a> {
     request: &'a Request,
-    blocks: Blocks<'a>,
+    pub(super) blocks: Blocks<'a>,
 }
 
 /// An expression of the request's own tree, without its brackets and aliases.

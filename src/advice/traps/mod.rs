@@ -50,12 +50,13 @@ const TOO_LARGE: &str = "misleading SQL, because it is too large or unusual a st
 pub(super) async fn check(
     call: &Call,
     request: &Request,
+    lineage: Option<&Lineage<'_>>,
     rows: &RowSet,
     offers_fix: bool,
     findings: &mut Findings,
 ) {
     let is_short = request.sql.len() <= MAX_SQL_BYTES;
-    let Some(blocks) = is_short.then(|| Blocks::of(request.tree())).flatten() else {
+    let Some(Lineage { blocks, .. }) = lineage.filter(|_| is_short) else {
         if request.tree().select_query().is_some() {
             findings.skipped(TOO_LARGE);
         }
@@ -63,14 +64,14 @@ pub(super) async fn check(
     };
     let context = Context {
         request,
-        blocks: &blocks,
+        blocks,
         result: Some(rows),
-        takes_settings: takes_settings(call, request, &blocks).await,
+        takes_settings: takes_settings(call, request, blocks).await,
         uses_nulls: call.is_on("join_use_nulls"),
     };
     let mut found = Suspects::of(context, &TableColumns::new());
     if found.needs_tables {
-        match patiently(call, table_columns(call, &blocks)).await {
+        match patiently(call, table_columns(call, blocks)).await {
             Ok(tables) => found = Suspects::of(context, &tables),
             Err(error) => findings.failed("traps that depend on the columns' types", &error),
         }
@@ -78,7 +79,7 @@ pub(super) async fn check(
     if !found.is_complete {
         findings.skipped(TOO_LARGE);
     }
-    Box::pin(local_tables::check(call, request, &blocks, findings)).await;
+    Box::pin(local_tables::check(call, request, blocks, findings)).await;
     let call = &call.with_time_limit(PATIENCE);
     for (rule, suspects) in RULES.iter().zip(found.by_rule) {
         Box::pin(judge(call, (request, rows), rule, suspects, offers_fix, findings)).await;

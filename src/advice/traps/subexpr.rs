@@ -127,7 +127,7 @@ impl<'a> Subexpr<'a> {
 
     /// Whether it is a call with OVER.
     pub(super) fn is_window(self) -> bool {
-        matches!(self.expr, Expr::Call(call) if call.over.is_some())
+        self.expr.is_window()
     }
 
     /// For a name, its qualifier and its last part.

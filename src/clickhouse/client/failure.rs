@@ -63,6 +63,11 @@ pub(crate) mod code {
 
     /// Too many rows, columns, subqueries, nodes of syntax or bytes, or too deep a nesting.
     pub(crate) const LIMITS: [u32; 11] = [158, 161, 162, 165, 166, 167, 168, 191, 306, 307, 396];
+
+    /// Whether it is one of [`LIMITS`], or the limit on memory.
+    pub(crate) fn is_any_limit(code: u32) -> bool {
+        code == MEMORY_LIMIT_EXCEEDED || LIMITS.contains(&code)
+    }
 }
 
 /// Decides whether, and where, a request is worth sending again.

@@ -1,6 +1,7 @@
 //! The nodes of an expression.
 
 use super::{Order, Query, Type};
+use crate::sql::vocabulary::is_aggregate;
 
 /// The parts of a dotted name, without their quotes. There is always at least one.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -276,6 +277,16 @@ impl Expr {
         } else {
             conditions.pop()
         }
+    }
+
+    /// Whether it is a call with OVER.
+    pub(crate) fn is_window(&self) -> bool {
+        matches!(self, Self::Call(call) if call.over.is_some())
+    }
+
+    /// Whether it is a call that makes one value of a group's rows.
+    pub(crate) fn is_aggregate(&self) -> bool {
+        matches!(self, Self::Call(call) if call.over.is_none() && is_aggregate(&call.name))
     }
 
     pub(crate) fn named(self, alias: impl Into<String>) -> Self {

@@ -1,5 +1,7 @@
 //! The nodes of a query.
 
+use std::mem::{replace, take};
+
 use super::{CteName, Expr, Name, Window};
 
 /// One or more arms, in the order written. ClickHouse decides which operator binds first.
@@ -223,6 +225,17 @@ impl From<Source> for FromItem {
 }
 
 impl Query {
+    /// Moves the last SELECT's ORDER BY, LIMIT and SETTINGS to a new one around the whole query.
+    pub(crate) fn close_as_whole(&mut self) {
+        let Some((_, Arm::Select(last))) = self.rest.last_mut() else { return };
+        let order = take(&mut last.order);
+        let limit = take(&mut last.limit);
+        let settings = take(&mut last.settings);
+        let whole = Relation::Subquery(replace(self, Arm::Unknown.into()).into());
+        let outer = Select::of(vec![Expr::star(Vec::new())], whole.into());
+        *self = Select { order, limit, settings, ..outer }.into();
+    }
+
     pub(crate) fn arms(&self) -> impl Iterator<Item = &Arm> {
         std::iter::once(&self.first).chain(self.rest.iter().map(|(_, arm)| arm))
     }
@@ -252,6 +265,12 @@ impl Select {
         Self { items, from: vec![source.into()], ..Self::default() }
     }
 
+    /// Makes its PREWHERE the first condition of its WHERE.
+    pub(crate) fn move_prewhere_to_where(&mut self) {
+        let conditions = self.prewhere.take().into_iter().chain(self.filter.take());
+        self.filter = Expr::all_of(conditions.collect());
+    }
+
     pub(crate) fn sources(&self) -> impl Iterator<Item = &Source> {
         self.from.iter().filter_map(|item| match item {
             FromItem::Source(_, source) => Some(source),
@@ -275,6 +294,12 @@ impl Select {
 }
 
 impl Source {
+    /// Reads `relation` under the same names, and with no FINAL or SAMPLE.
+    pub(crate) fn replace_with(&mut self, relation: Relation) {
+        let alias = self.qualifier().map(Into::into);
+        *self = Self { alias, columns: take(&mut self.columns), ..relation.into() };
+    }
+
     /// The name of the table, parameterised view or CTE, without its database.
     pub(crate) fn own_name(&self) -> Option<&str> {
         match &self.relation {

@@ -203,10 +203,7 @@ async fn read(
             && !arguments.interval.as_deref().and_then(span).is_some_and(is_timed);
         let window = &Window::new(from, to, last, &clock)?;
         let question = Question { window, filters: &arguments.filters, is_about_days };
-        let clock = match subject.table() {
-            Some(table) => clock.narrowed(call, table, question).await,
-            None => clock,
-        };
+        let clock = clock.narrowed(call, subject, question).await;
         let window = Window::new(from, to, last, &clock)?;
         time = Some(Time { clock, window });
     }

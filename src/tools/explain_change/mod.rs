@@ -110,10 +110,7 @@ async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
         filters: &arguments.filters,
         is_about_days: arguments.time_column.as_deref().or(timezone).is_none() && wanted.are_days(),
     };
-    let clock = match subject.table() {
-        Some(table) => clock.narrowed(call, table, question).await,
-        None => clock,
-    };
+    let clock = clock.narrowed(call, subject, question).await;
     let mut params = Params::new();
     let mut conditions =
         conditions(call, subject, &arguments.filters, timezone, &mut params).await?;

@@ -8,7 +8,7 @@ use super::{
     date_key::keyed_date,
     field::Field,
     source::{PROBE_TIME, probe, unmerged},
-    time_span::{REPLY_BYTES, TimeSpan},
+    time_span::{self, REPLY_BYTES, TimeSpan},
 };
 use crate::{
     advice::is_large,
@@ -67,11 +67,11 @@ pub(in crate::tools) async fn of<T: DeserializeOwned>(
 }
 
 fn query(clock: &Clock, is_local: bool, source: &str) -> String {
-    let [first, last] = clock.extremes().map(|end| match is_local && !clock.is_date {
+    let ends = clock.extremes().map(|end| match is_local && !clock.is_date {
         true => format!("toString({end}{})", clock.zone),
         false => end,
     });
-    format!("SELECT count(), {first}, {last} FROM {source}")
+    time_span::sql(ends, source)
 }
 
 /// By the wall clock. `None` also if the query fails or takes long.

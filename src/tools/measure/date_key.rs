@@ -11,6 +11,7 @@ use super::{
     clock::Clock,
     field::Field,
     source::{probe, qualified, unmerged},
+    subject::Subject,
     window::Window,
 };
 use crate::{
@@ -90,7 +91,8 @@ impl DateKey {
         let (FormulaKind::Materialized, formula) = date.formula()? else { return None };
         let mut zone = None;
         let mut divisor = 1_i64;
-        let mut expr = &expression(formula)?;
+        let formula = expression(formula)?;
+        let mut expr = &formula;
         loop {
             let (inner, by) = match expr.without_brackets() {
                 Expr::Name(name) if name.single() == Some(&time.name) => break,
@@ -126,7 +128,7 @@ impl DateKey {
             return None;
         }
         // With more than one step, an outer one may have lost the zone of an inner one.
-        let is_one_step = matches!(expression(formula)?.without_brackets(), Expr::Call(call)
+        let is_one_step = matches!(formula.without_brackets(), Expr::Call(call)
             if matches!(call.arguments.first(), Some(Expr::Name(_))));
         let own_zone = match time.class() {
             Class::DateTime { zone, .. } => zone.clone(),
@@ -209,9 +211,10 @@ impl Clock {
     pub(in crate::tools) async fn narrowed(
         self,
         call: &Call,
-        subject: &TableSchema,
+        subject: Subject<'_>,
         question: Question<'_>,
     ) -> Self {
+        let Some(subject) = subject.table() else { return self };
         let date = keyed_date(subject, &self).filter(|_| question.window.is_bounded());
         let Some(date) = date else { return self };
         let is_system_log = subject.table.storage().database() == "system"

@@ -2,8 +2,6 @@
 
 use serde::Deserialize;
 
-use crate::policy::VisibleTable;
-
 /// Room for the row that [`sql`] gives.
 pub(crate) const REPLY_BYTES: usize = 1024;
 
@@ -22,13 +20,7 @@ impl<T> TimeSpan<T> {
     }
 }
 
-/// `time` names the table as `src`. `zone` is a further argument such as `, 'UTC'`, or empty for
-/// the time's own zone.
-pub(crate) fn sql(table: &VisibleTable, time: &str, zone: &str) -> String {
-    // Plain min, max and count are what ClickHouse can answer from metadata.
-    let [first, last] = ["min", "max"].map(|function| match zone {
-        "" => format!("{function}({time})"),
-        _ => format!("toString({function}({time}){zone})"),
-    });
-    format!("SELECT count(), {first}, {last} FROM {} AS src", table.quoted())
+/// Plain min, max and count are what ClickHouse can answer from metadata.
+pub(crate) fn sql([first, last]: [String; 2], source: &str) -> String {
+    format!("SELECT count(), {first}, {last} FROM {source}")
 }

@@ -103,7 +103,7 @@ impl Mender<'_> {
         }
         let mut own = equivalent.own.clone();
         // The equivalent's frame cannot be put in a named window, which other calls may share.
-        let has_frame = matches!(&own, Expr::Call(call) if call.over.is_some());
+        let has_frame = own.is_window();
         if has_frame && suffixes.is_some_and(|call| matches!(call.over, Some(Over::Named(_)))) {
             return None;
         }

@@ -1,6 +1,6 @@
 //! Columns that GROUP BY lacks, and conditions that belong in HAVING.
 
-use super::{Fault, Mender, aggregates, changes::shown, scope::Scope};
+use super::{Fault, Mender, changes::shown, scope::Scope};
 use crate::sql::tree::{Chain, Expr, JoinKind, Name, Operator, Query, Select, visit::Visit};
 
 /// The places of a source and of its column.
@@ -27,7 +27,8 @@ impl Mender<'_> {
         };
         let is_on_groups = |condition: &&Expr| {
             let names = per_group([*condition]);
-            names.iter().all(is_summary) && (!names.is_empty() || condition.contains(aggregates))
+            names.iter().all(is_summary)
+                && (!names.is_empty() || condition.contains(Expr::is_aggregate))
         };
         let (moved, kept): (Vec<_>, Vec<_>) =
             select.filter.iter().flat_map(conditions).partition(is_on_groups);
@@ -103,7 +104,7 @@ fn per_group<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Vec<Name> {
         fn expr(&mut self, expr: &Expr) {
             match expr {
                 Expr::Name(name) => self.0.push(name.clone()),
-                _ if aggregates(expr) => {}
+                _ if expr.is_aggregate() => {}
                 _ => self.walk_expr(expr),
             }
         }

@@ -26,12 +26,9 @@ pub(super) use self::{
 };
 use super::fault::Fault;
 use crate::{
-    sql::{
-        tree::{
-            Expr, ORDERINGS, Query, Select, Source, Tree, WithItem,
-            visit::{Visit, VisitMut},
-        },
-        vocabulary::is_aggregate,
+    sql::tree::{
+        Expr, ORDERINGS, Query, Select, Source, Tree, WithItem,
+        visit::{Visit, VisitMut},
     },
     text::find_word,
 };
@@ -117,10 +114,6 @@ impl Visit for Used {
     }
 }
 
-fn aggregates(expr: &Expr) -> bool {
-    matches!(expr, Expr::Call(call) if call.over.is_none() && is_aggregate(&call.name))
-}
-
 impl Mender<'_> {
     /// Whether the error names this.
     fn blames(&self, name: &str) -> bool {
@@ -204,7 +197,7 @@ impl VisitMut for Mender<'_> {
         match &*expr {
             Expr::Alias(_, alias) => self.place.alias = Some(alias.clone()),
             Expr::Call(call) if ORDERINGS.contains(&&*call.name) => self.changes.is_open = true,
-            other => self.place.is_per_row |= aggregates(other),
+            other => self.place.is_per_row |= other.is_aggregate(),
         }
         stacker::maybe_grow(256 << 10, 2 << 20, || self.walk_expr(expr));
         self.place = outer;

@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, collections::HashMap};
 
-use super::{aggregates, kinds::ValueKind, spelling::is_same};
+use super::{kinds::ValueKind, spelling::is_same};
 use crate::{
     catalogue::Column,
     sql::tree::{
@@ -259,8 +259,7 @@ impl Visit for Aliases<'_> {
                 self.scope.aliases.extend(names.iter().map(|it| Alias::of(it)))
             }
             Expr::Alias(inner, name) => {
-                let sums_up =
-                    |it: &Expr| aggregates(it) || matches!(it, Expr::Call(it) if it.over.is_some());
+                let sums_up = |it: &Expr| it.is_aggregate() || it.is_window();
                 self.scope.aliases.push(Alias {
                     kind: self.schema.kind(inner, std::slice::from_ref(&self.scope)),
                     is_summary: inner.contains(sums_up),

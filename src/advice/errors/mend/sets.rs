@@ -1,7 +1,7 @@
 //! UNION, and the ORDER BY and LIMIT that close one.
 
 use super::{Fault, Mender, scope::output_name, spelling::is_same};
-use crate::sql::tree::{Arm, Expr, Limit, Name, Query, Relation, Select, SetKind};
+use crate::sql::tree::{Arm, Expr, Limit, Name, Query, SetKind};
 
 impl Mender<'_> {
     pub(super) fn mend_set(&mut self, query: &mut Query) {
@@ -47,12 +47,11 @@ fn position(query: &Query, key: &Expr) -> Option<usize> {
     })
 }
 
-/// Moves the last SELECT's ORDER BY and LIMIT to a new one around the whole query.
+/// As [`Query::close_as_whole`], with the keys put in terms of the whole query's columns.
 fn close_whole(query: &mut Query) -> Option<()> {
     let Some((_, Arm::Select(last))) = query.rest.last_mut() else { return None };
     let mut order = std::mem::take(&mut last.order);
-    let limit = std::mem::take(&mut last.limit);
-    let settings = std::mem::take(&mut last.settings);
+
     for order in &mut order {
         order.key = match (position(query, &order.key), &order.key) {
             (_, Expr::Number(_) | Expr::Keyword(_)) => continue,
@@ -61,8 +60,8 @@ fn close_whole(query: &mut Query) -> Option<()> {
             (None, _) => return None,
         };
     }
-    let whole = Relation::Subquery(Box::new(std::mem::replace(query, Arm::Unknown.into())));
-    let select = Select::of(vec![Expr::star(Vec::new())], whole.into());
-    *query = Select { order, limit, settings, ..select }.into();
+    let Some((_, Arm::Select(last))) = query.rest.last_mut() else { return None };
+    last.order = order;
+    query.close_as_whole();
     Some(())
 }

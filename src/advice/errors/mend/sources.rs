@@ -8,10 +8,8 @@ use crate::sql::{
 
 impl Mender<'_> {
     pub(super) fn mend_sources(&mut self, select: &mut Select) {
-        if self.fault == Fault::Prewhere
-            && let Some(first) = select.prewhere.take()
-        {
-            select.filter = Expr::all_of([first].into_iter().chain(select.filter.take()).collect());
+        if self.fault == Fault::Prewhere && select.prewhere.is_some() {
+            select.move_prewhere_to_where();
             self.changes.add("Use WHERE in place of PREWHERE.");
         }
         for item in &mut select.from {

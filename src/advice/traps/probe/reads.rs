@@ -90,15 +90,13 @@ pub(super) fn replace(tree: &mut Tree, relations: Vec<Option<Relation>>) {
         let mut is_changed = false;
         for source in select.sources_mut().filter(|source| is_read(source)) {
             if let Some(relation) = relations.next().flatten() {
-                let alias = source.qualifier().map(Into::into);
-                *source = Source { alias, columns: source.columns.clone(), ..relation.into() };
+                source.replace_with(relation);
                 is_changed = true;
             }
         }
         // A subquery takes no PREWHERE.
-        if is_changed && let Some(prewhere) = select.prewhere.take() {
-            select.filter =
-                Expr::all_of([prewhere].into_iter().chain(select.filter.take()).collect());
+        if is_changed {
+            select.move_prewhere_to_where();
         }
     });
 }

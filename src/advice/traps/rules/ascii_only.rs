@@ -79,11 +79,7 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     } else {
         is_small.then(|| Suspect::certain(note).if_rows_change())?
     };
-    Some(suspect.fixed_by([Edit::expr(call.expr, move |expr| {
-        if let Expr::Call(call) = expr {
-            call.name = twin.into();
-        }
-    })]))
+    Some(suspect.fixed_by([Edit::rename(call.expr, twin.into())]))
 }
 
 fn is_string(resolver: &Resolver, text: Subexpr) -> bool {

@@ -150,8 +150,7 @@ impl Writer<'_> {
         if matches!(other, Expr::Number(digits) if digits.contains('.')) {
             return Some("toFloat64");
         }
-        let other_class = self.aggregates.find(other).map(|it| &it.class);
-        if matches!(other_class, Some(Class::Date { .. } | Class::DateTime { .. })) {
+        if self.aggregates.find(other).is_some_and(|it| it.class.is_time()) {
             return None;
         }
         // What is added may be a time, which takes no wide integer.

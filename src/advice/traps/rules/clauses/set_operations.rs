@@ -1,7 +1,5 @@
 //! UNION, INTERSECT and EXCEPT, where ClickHouse departs from the standard.
 
-use std::mem::{replace, take};
-
 use crate::{
     advice::{
         fix::Edit,
@@ -12,7 +10,7 @@ use crate::{
             suspect::Suspect,
         },
     },
-    sql::tree::{Arm, Expr, Limit, Query, Relation, Select, SetKind, SetOperator, Source},
+    sql::tree::{Arm, Limit, Query, SetKind, SetOperator},
 };
 
 pub(in crate::advice::traps) const DUPLICATES: Rule =
@@ -43,19 +41,9 @@ fn last_arm(resolver: &Resolver, block: BlockId) -> Vec<Suspect> {
     };
     let suspect = |query: &&Query| {
         let note = "An ORDER BY or LIMIT after a UNION, EXCEPT or INTERSECT applies to the last SELECT alone. For all the rows, put the whole in a subquery.";
-        Suspect::certain(note.into()).fixed_by([Edit::query(query, apply_to_whole)])
+        Suspect::certain(note.into()).fixed_by([Edit::query(query, Query::close_as_whole)])
     };
     resolver.block(block).queries.iter().filter(is_trap).map(suspect).collect()
-}
-
-fn apply_to_whole(query: &mut Query) {
-    let Some((_, Arm::Select(last))) = query.rest.last_mut() else { return };
-    let order = take(&mut last.order);
-    let limit = take(&mut last.limit);
-    let settings = take(&mut last.settings);
-    let whole = Relation::Subquery(replace(query, Arm::Unknown.into()).into());
-    let outer = Select::of(vec![Expr::star(Vec::new())], Source::from(whole));
-    *query = Select { order, limit, settings, ..outer }.into();
 }
 
 #[cfg(test)]

@@ -15,10 +15,7 @@ use crate::{
             suspect::{Evidence, Suspect, Verdict},
         },
     },
-    sql::{
-        tree::{Expr, JoinKind, Strictness},
-        vocabulary::is_aggregate,
-    },
+    sql::tree::{JoinKind, Strictness},
 };
 
 /// How the names begin of the aggregates that every row counts in.
@@ -85,10 +82,7 @@ fn is_inner(source: &BlockSource) -> bool {
 }
 
 fn is_total(call: Subexpr) -> bool {
-    let Expr::Call(written) = call.expr else { return false };
-    is_aggregate(&written.name)
-        && !call.is_window()
-        && TOTALS.iter().any(|start| call.function().starts_with(start))
+    call.expr.is_aggregate() && TOTALS.iter().any(|start| call.function().starts_with(start))
 }
 
 /// Both count the rows of `lost` that have no match. The first holds `other` in memory, and so may

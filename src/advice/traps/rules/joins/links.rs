@@ -8,10 +8,7 @@ use crate::{
         resolver::{Resolver, SourceColumn},
         subexpr::{BlockId, Subexpr},
     },
-    sql::{
-        tree::{Expr, JoinKind},
-        vocabulary::is_aggregate,
-    },
+    sql::tree::{Expr, JoinKind},
 };
 
 pub(super) struct Links<'a> {
@@ -75,14 +72,13 @@ impl<'a> Links<'a> {
                 join.is_natural || source.using().count() < join.using.iter().flatten().count();
         }
         // Above a window function, a filter may be on its value, which no source has alone.
-        let is_window = |expr: &Expr| matches!(expr, Expr::Call(call) if call.over.is_some());
         let mut is_above_window = false;
         for block in blocks.iter().rev().map(|block| resolver.block(*block)) {
             match is_above_window {
                 true => links.is_partial |= !block.filters.is_empty(),
                 false => block.filters.iter().for_each(|filter| links.keep_where(*filter)),
             }
-            is_above_window |= block.items.iter().any(|item| item.expr.contains(is_window));
+            is_above_window |= block.items.iter().any(|item| item.expr.contains(Expr::is_window));
         }
         Some(links)
     }
@@ -176,8 +172,8 @@ impl<'a> Links<'a> {
                 .iter()
                 .any(|(name, item)| item.expr == group.expr || group.name() == Some((None, name)))
         };
-        let aggregates = |expr: &Expr| matches!(expr, Expr::Call(call) if call.over.is_none() && is_aggregate(&call.name));
-        (!inner.groups.is_empty() || inner.items.iter().any(|item| item.expr.contains(aggregates)))
+        (!inner.groups.is_empty()
+            || inner.items.iter().any(|item| item.expr.contains(Expr::is_aggregate)))
             && inner.groups.iter().all(is_in_key)
             && !inner.has_subtotals
             && inner.queries.iter().all(|query| query.rest.is_empty())

@@ -130,7 +130,7 @@ fn role(resolver: &Resolver, site: &Site) -> Option<Role> {
     let meets_default = other.is_some_and(is_default);
     Some(match name {
         _ if site.clause == SiteClause::On => Role::Faint,
-        "isnull" | "equals" if is_tested_both_ways(resolver, call, value) => return None,
+        "isnull" | "equals" if is_tested_both_ways(resolver, site) => return None,
         "isnull" => Role::Misread("is never true"),
         "isnotnull" => Role::Misread("is always true"),
         "coalesce" | "ifnull" | "nullif" if is_first && meets_default => return None,
@@ -149,9 +149,9 @@ fn role(resolver: &Resolver, site: &Site) -> Option<Role> {
 }
 
 /// As in `x IS NULL OR x = 0`, which is right either way.
-fn is_tested_both_ways(resolver: &Resolver, test: Subexpr, value: Subexpr) -> bool {
-    let site = resolver.blocks.sites.iter().find(|site| std::ptr::eq(site.subexpr.expr, test.expr));
-    let either = site.and_then(|site| site.parent).filter(|parent| parent.function() == "or");
+fn is_tested_both_ways(resolver: &Resolver, site: &Site) -> bool {
+    let value = site.subexpr;
+    let either = resolver.blocks.around(site).nth(1).filter(|parent| parent.function() == "or");
     let sides = either.map(Subexpr::arguments).unwrap_or_default();
     let has = |function: &str| {
         sides.iter().any(|side| match &side.arguments()[..] {

@@ -72,11 +72,7 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
     let suspect = Suspect::new(probe(resolver, call, has_condition), |evidence| {
         (!evidence.is_some_and(Suspect::has_rows)).then_some(note)
     });
-    let suspect = suspect.fixed_by([Edit::expr(call.expr, move |expr| {
-        if let Expr::Call(call) = expr {
-            call.name.clone_from(&or_null);
-        }
-    })]);
+    let suspect = suspect.fixed_by([Edit::rename(call.expr, or_null)]);
     let suspect = suspect.fixed_by(super::let_casts_pass(resolver));
     // A 0 is often real, but a time in 1970 is not.
     Some(if default == "1970-01-01" { suspect } else { suspect.if_rows_change() })
