@@ -69,8 +69,7 @@ fn main() {
     for user in ["default", "readonly1"] {
         println!("\nClickHouse {}, {rows} rows a table, as {user}", *ENGINE);
         println!("{:>10} {:>6} {:>12}  call", "own rows", "MB", "answer rows");
-        let setup = Setup::at(&clickhouse.url()).database(&database);
-        let client = if user == "default" { setup } else { setup.user(user) }.stdio();
+        let client = Setup::at(&clickhouse.url()).database(&database).user(user).stdio();
         let costs = world::measure(&clickhouse, &client, &cases);
         for (case, cost) in cases.iter().zip(&costs) {
             let fault = cost.fault(case);

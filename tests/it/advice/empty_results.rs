@@ -197,9 +197,8 @@ fn a_large_table_is_sampled_where_its_keys_point() {
     let reply = setup().database(&database).stdio().query(sql);
     reply.says("ok", "Did you mean 'mail'?");
     assert!(reply.json["fix"].is_null(), "{}", reply.text);
-    let most = QUIET.run(&format!(
-        "SYSTEM FLUSH LOGS\nSELECT max(read_rows), max(memory_usage) FROM system.query_log WHERE startsWith(query_id, 'mcp-') AND has(databases, '{database}')"
-    ));
+    let most = QUIET
+        .query_log("max(read_rows), max(memory_usage)", &format!("has(databases, '{database}')"));
     let (rows, bytes) = most.split_once('\t').unwrap();
     assert!((3_000_000..6_000_000).contains(&rows.parse::<u64>().unwrap()), "{most}");
     assert!(bytes.parse::<u64>().unwrap() < 100_000_000, "{most}");

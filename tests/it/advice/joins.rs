@@ -33,9 +33,7 @@ static CLICKHOUSE: LazyLock<ClickHouse> = LazyLock::new(|| {
 CREATE TABLE few ENGINE = MergeTree ORDER BY tuple() AS SELECT number AS n FROM numbers(20)
 CREATE TABLE many ENGINE = MergeTree ORDER BY tuple() AS SELECT number AS n FROM numbers(600000)
 CREATE VIEW seen AS SELECT id, spent FROM visits WHERE id < 4";
-    for sql in [SMALL, LARGE, hidden].concat().lines().filter(|line| !line.is_empty()) {
-        clickhouse.try_as("default", "j", sql).expect(sql);
-    }
+    clickhouse.run_in("j", &[SMALL, LARGE, hidden].concat());
     clickhouse
 });
 
@@ -171,11 +169,7 @@ fn a_note_is_the_same_however_many_rows_are_hidden() {
 
 #[test]
 fn shards_number_their_rows_together_and_see_all_of_a_local_table() {
-    // The embedded engine takes no connection from another node.
-    let engine = if matches!(*ENGINE, Engine::V24_8) { Engine::V24_8 } else { Engine::V25_8 };
-    let ports = [free_port(), free_port()];
-    let two = format!("<two>{}</two>", ports.map(|port| shard_xml(&[port])).concat());
-    let nodes = ports.map(|port| ClickHouse::empty(engine, &[&node_config(port, &two)]));
+    let nodes = two_shards();
     for (shard, node) in nodes.iter().enumerate() {
         // Each shard has a click by each of the users 0 to 3, and two of those users.
         node.run(&format!(

@@ -61,9 +61,7 @@ impl Figure {
     pub(super) fn accepts(&self, value: &Value) -> bool {
         match self {
             Self::Exactly(kind, cell) => kind.read(value).as_ref() == Some(cell),
-            Self::Near(number, error) if error.is_zero() => {
-                cells::number_in(value).as_ref() == Some(number)
-            }
+
             Self::Near(number, error) => {
                 cells::number_in(value).is_some_and(|got| (got - number).abs() <= *error)
             }

@@ -60,9 +60,7 @@ fn plain_comparisons_prune_below_the_barrier() {
         let params = if filter.contains('{') { json!({"last": 99_998}) } else { json!({}) };
         let reply = client.call("run_query", json!({"query": sql, "params": params}));
         assert_eq!(reply["rows"], json!([[count]]), "{}", reply.text);
-        let read = CLICKHOUSE.run(&format!(
-            "SYSTEM FLUSH LOGS\nSELECT max(read_rows) FROM system.query_log WHERE startsWith(query_id, 'mcp-') AND position(query, '{mark}')"
-        ));
+        let read = CLICKHOUSE.query_log("max(read_rows)", &format!("position(query, '{mark}')"));
         assert!((1..=300).contains(&read.parse::<u64>().unwrap()), "{filter}: {read}");
     }
 }

@@ -128,9 +128,14 @@ impl ClickHouse {
     /// Runs one statement a line, and returns the last one's TSV.
     #[track_caller]
     pub(crate) fn run(&self, statements: &str) -> String {
+        self.run_in("default", statements)
+    }
+
+    #[track_caller]
+    pub(crate) fn run_in(&self, database: &str, statements: &str) -> String {
         let mut last = String::new();
         for sql in statements.lines().filter(|line| !line.trim().is_empty()) {
-            last = self.try_as("default", "default", sql).expect(sql);
+            last = self.try_as("default", database, sql).expect(sql);
         }
         last
     }
@@ -140,9 +145,7 @@ impl ClickHouse {
     pub(crate) fn database_with(&self, statements: &str) -> String {
         let name = unique();
         self.run(&format!("CREATE DATABASE {name}"));
-        for sql in statements.lines().filter(|line| !line.trim().is_empty()) {
-            self.try_as("default", &name, sql).expect(sql);
-        }
+        self.run_in(&name, statements);
         name
     }
 
@@ -161,8 +164,13 @@ impl ClickHouse {
 
     /// `select` over the queries of the server's that have begun and meet `condition`.
     pub(crate) fn logged(&self, select: &str, condition: &str) -> String {
+        self.query_log(select, &format!("type = 'QueryStart' AND {condition}"))
+    }
+
+    /// The same over every row that the log has of them, at their start and at their end.
+    pub(crate) fn query_log(&self, select: &str, condition: &str) -> String {
         self.run(&format!(
-            "SYSTEM FLUSH LOGS\nSELECT {select} FROM system.query_log WHERE type = 'QueryStart' AND startsWith(query_id, 'mcp-') AND {condition}"
+            "SYSTEM FLUSH LOGS\nSELECT {select} FROM system.query_log WHERE startsWith(query_id, 'mcp-') AND {condition}"
         ))
     }
 }

@@ -7,7 +7,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use super::{CUSTOM_SETTINGS, ClickHouse, Engine, eventually, free_port, unique};
+use super::{CUSTOM_SETTINGS, ClickHouse, ENGINE, Engine, eventually, free_port, unique};
 
 /// From Debian's `libzookeeper-java`, which starts no service. Its manifest names what else it needs.
 const ZOOKEEPER_JAR: &str = "/usr/share/java/zookeeper.jar";
@@ -30,6 +30,15 @@ pub(crate) fn node_config(port: u16, clusters: &str) -> String {
 pub(crate) fn own_cluster(shards: usize) -> String {
     let port = free_port();
     node_config(port, &format!("<own>{}</own>", shard_xml(&[port]).repeat(shards)))
+}
+
+/// The nodes of the cluster `two`, with no ZooKeeper.
+pub(crate) fn two_shards() -> [ClickHouse; 2] {
+    // The embedded engine takes no connection from another node.
+    let engine = if matches!(*ENGINE, Engine::V24_8) { Engine::V24_8 } else { Engine::V25_8 };
+    let ports = [free_port(), free_port()];
+    let two = format!("<two>{}</two>", ports.map(|port| shard_xml(&[port])).concat());
+    ports.map(|port| ClickHouse::empty(engine, &[&node_config(port, &two)]))
 }
 
 /// Its name in ClickHouse is `two`. Each query runs on the shards as the user who sent it.

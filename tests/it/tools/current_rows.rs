@@ -304,11 +304,7 @@ fn the_size_leaves_out_rows_that_a_lightweight_delete_removed() {
 
 #[test]
 fn the_newest_version_counts_whichever_shard_has_it() {
-    // The embedded engine takes no connection from another node.
-    let engine = if matches!(*ENGINE, Engine::V24_8) { Engine::V24_8 } else { Engine::V25_8 };
-    let ports = [free_port(), free_port()];
-    let two = format!("<two>{}</two>", ports.map(|port| shard_xml(&[port])).concat());
-    let nodes = ports.map(|port| ClickHouse::empty(engine, &[&node_config(port, &two)]));
+    let nodes = two_shards();
     let rows = [
         ["(1, '2026-01-01', 100, 'old', 1)", "(1, 40, 1, 0), (2, 7, 1, 0)", "(1, 100, 1, 1)"],
         ["(1, '2026-01-02', 40, NULL, 2)", "(2, 7, 2, 1)", "(1, 100, -1, 1), (1, 40, 1, 2)"],

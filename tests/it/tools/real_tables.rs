@@ -251,11 +251,7 @@ fn a_load_time_does_not_stand_in_for_a_key_that_cannot_be_read() {
 
 #[test]
 fn a_distributed_table_is_ranked_over_all_its_shards() {
-    // The embedded engine takes no connection from another node.
-    let engine = if matches!(*ENGINE, Engine::V24_8) { Engine::V24_8 } else { Engine::V25_8 };
-    let ports = [free_port(), free_port()];
-    let two = format!("<two>{}</two>", ports.map(|port| shard_xml(&[port])).concat());
-    let nodes = ports.map(|port| ClickHouse::empty(engine, &[&node_config(port, &two)]));
+    let nodes = two_shards();
     // `both` is the largest route, though on neither shard.
     for (node, own) in nodes.iter().zip(["left", "right"]) {
         node.run(&format!(

@@ -165,9 +165,7 @@ fn a_large_table_is_profiled_at_bounded_cost_directly_and_through_shards() {
         assert_eq!(described.text.contains("\"parts\""), table == "shop.part");
     }
     assert_eq!(describe(&client, "shop.whole")["reads_from"], json!([{"table": "shop.part"}]));
-    let most_read = clickhouse.run(
-        "SYSTEM FLUSH LOGS\nSELECT max(read_rows) FROM system.query_log WHERE startsWith(query_id, 'mcp-')",
-    );
+    let most_read = clickhouse.query_log("max(read_rows)", "1");
     assert!((100_000..3_000_000).contains(&most_read.parse::<u64>().unwrap()), "{most_read}");
 }
 

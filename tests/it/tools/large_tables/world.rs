@@ -181,10 +181,11 @@ pub(crate) fn measure(clickhouse: &ClickHouse, client: &impl Mcp, cases: &[Case]
     let call = |case: &Case| (micros(), client.call(case.tool, case.arguments.clone()), micros());
     let calls: Vec<_> = cases.iter().map(call).collect();
     clickhouse.wait_for_running("", 0);
-    let log = clickhouse.run(&format!(
-        "SYSTEM FLUSH LOGS\nSELECT toUnixTimestamp64Micro(query_start_time_microseconds), read_rows, memory_usage, query FROM system.query_log WHERE type != 'QueryStart' AND startsWith(query_id, 'mcp-') AND toUnixTimestamp64Micro(query_start_time_microseconds) >= {}",
-        calls[0].0
-    ));
+    let began = "toUnixTimestamp64Micro(query_start_time_microseconds)";
+    let log = clickhouse.query_log(
+        &format!("{began}, read_rows, memory_usage, query"),
+        &format!("type != 'QueryStart' AND {began} >= {}", calls[0].0),
+    );
     let queries = log.lines().map(|line| {
         let fields: Vec<_> = line.splitn(4, '\t').collect();
         ([0, 1, 2].map(|at| fields[at].parse::<u64>().unwrap()), fields[3])
