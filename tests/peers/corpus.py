@@ -13,6 +13,8 @@ class Table:
     name: str
     columns: str
     rows: str
+    order: tuple[str, ...] = ()
+    comment: str = ""
 
 
 @dataclass(frozen=True)

@@ -28,12 +28,24 @@ class Peer(Protocol):
         """Changes the order in which rows are read, and nothing else."""
 
 
-def table(database: str, name: str, types: dict[str, str], rows: Sequence[Cells]) -> Table:
+def literal(text: str) -> str:
+    return "'" + text.translate(ESCAPES).replace("'", "\\'") + "'"
+
+
+def table(
+    database: str,
+    name: str,
+    types: dict[str, str],
+    rows: Sequence[Cells],
+    comments: Sequence[str] = (),
+) -> Table:
     """A column is Nullable only if it holds a NULL."""
     columns = [
         f"`{column}` " + (f"Nullable({kind})" if any(row[n] is None for row in rows) else kind)
         for n, (column, kind) in enumerate(types.items())
     ]
+    for n, comment in enumerate(comments):
+        columns[n] += f" COMMENT {literal(comment)}"
     lines = [
         "\t".join("\\N" if cell is None else cell.translate(ESCAPES) for cell in row) + "\n"
         for row in rows

@@ -13,6 +13,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from corpus import Table
+from peer import literal
 from rows import Row, row
 
 CONFIG = """<clickhouse>
@@ -41,8 +42,13 @@ class ClickHouse:
         for table in set(tables) - self.loaded:
             name = f"`{table.database}`.`{table.name}`"
             self.run(f"CREATE DATABASE IF NOT EXISTS `{table.database}`")
-            self.run(f"CREATE TABLE {name} ({table.columns}) ENGINE = MergeTree ORDER BY ()")
-            self.run(f"INSERT INTO {name} FORMAT TabSeparated", table.rows)
+            order = ", ".join(f"`{column}`" for column in table.order)
+            create = f"CREATE TABLE {name} ({table.columns}) ENGINE = MergeTree ORDER BY ({order})"
+            create += " SETTINGS allow_nullable_key = 1" if order else ""
+            create += f" COMMENT {literal(table.comment)}" if table.comment else ""
+            self.run(create)
+            if table.rows:
+                self.run(f"INSERT INTO {name} FORMAT TabSeparated", table.rows)
         self.loaded = set(tables)
 
 
@@ -85,10 +91,12 @@ class Server:
     def send(self, **message: object) -> None:
         print(json.dumps({"jsonrpc": "2.0", **message}), file=self.requests, flush=True)
 
+    def call(self, tool: str, **arguments: object) -> str:
+        self.send(id=1, method="tools/call", params={"name": tool, "arguments": arguments})
+        return str(json.loads(self.replies.readline())["result"]["content"][0]["text"])
+
     def run_query(self, sql: str) -> Reply:
-        call = {"name": "run_query", "arguments": {"query": sql}}
-        self.send(id=1, method="tools/call", params=call)
-        result = json.loads(json.loads(self.replies.readline())["result"]["content"][0]["text"])
+        result = json.loads(self.call("run_query", query=sql))
         fix = result.get("fix", {})
         rows, fix_rows = (
             list(map(row, of["rows"])) if "rows" in of else None for of in (result, fix)
