@@ -84,7 +84,7 @@ impl Actors {
         let request = Request::plain(sql.into()).ok()?.key();
         let caps = self.call.caps();
         let query = QueryKey { caller: 0, connection: 0, request, caps };
-        let key = CacheKey { query, advice: Advice::None };
+        let key = CacheKey { query, advice: Advice::None, declared: None };
         if !is_fresh && self.cache.get(&key).is_some() {
             return Some(true);
         }

@@ -71,6 +71,10 @@ fn run_command(cli: Cli) -> ExitCode {
     let variables = Variables::load(cli.env_file.as_deref()).map_err(|fault| vec![fault]);
     let config = variables.and_then(|mut variables| {
         cli.config.into_iter().for_each(|path| variables.set(CONFIG_FILE, path));
+        if cli.demo {
+            // The config file may name a table of the demo without its database.
+            variables.set("CLICKHOUSE_DATABASE", demo::DATABASE.into());
+        }
         let config = Config::read(variables, cli.http)?;
         if cli.demo {
             demo::check_available(&config).map_err(|fault| vec![fault])?;

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use actix::{Actor, Addr, ArbiterHandle};
+use arc_swap::ArcSwapOption;
 use prometheus::Registry;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use url::Url;
@@ -11,7 +12,7 @@ use super::connection::Connection;
 use crate::{
     actors::{cache::Cache, requester::Deadline, validator::Validator},
     auth::Caller,
-    config::{Config, ConnectionConfig, Limits},
+    config::{Config, ConnectionConfig, DeclaredConfig, Limits},
     error::{Kind, Result},
     output::export::Exports,
     policy::ScopeInspector,
@@ -26,6 +27,8 @@ pub(crate) struct Backend {
     pub(crate) exports: Option<Exports>,
     /// Never empty. `default` comes first.
     pub(super) connections: Vec<Arc<Connection>>,
+    /// The team's own, which follow the server's.
+    pub(crate) instructions: ArcSwapOption<String>,
     pub(crate) cache: Cache,
     pub(crate) validator: Addr<Validator>,
     pub(crate) arbiter: ArbiterHandle,
@@ -41,6 +44,7 @@ impl Backend {
     /// wait until [`Self::locate`] is called.
     pub(crate) fn start(config: &Config) -> Result<Arc<Self>, String> {
         let backend = Self::of(&config.connections().collect::<Vec<_>>(), config.default.limits)?;
+        backend.declare(&config.declared);
         Ok(Arc::new(Self { exports: Exports::new(config, backend.metrics.clone()), ..backend }))
     }
 
@@ -67,6 +71,7 @@ impl Backend {
         let connections = configs.iter().copied().enumerate().map(start);
         Ok(Self {
             exports: None,
+            instructions: ArcSwapOption::empty(),
             connections: connections.collect::<Result<_, String>>()?,
             cache: Cache::start(limits, metrics.clone()),
             validator: Validator::default().start(),
@@ -77,6 +82,14 @@ impl Backend {
             metrics,
             limits,
         })
+    }
+
+    /// A call under way keeps the declarations that it began with.
+    pub(crate) fn declare(&self, declared: &DeclaredConfig) {
+        self.instructions.store(declared.instructions.clone().map(Arc::new));
+        for connection in &self.connections {
+            connection.declared.store(declared.of(&connection.name));
+        }
     }
 
     /// How many queries can be running or waiting, on all connections together.

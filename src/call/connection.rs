@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use actix::{Actor, Addr};
+use arc_swap::ArcSwapOption;
 use dashmap::DashMap;
 use tokio_util::task::TaskTracker;
 
@@ -15,7 +16,7 @@ use crate::{
     auth::Caller,
     catalogue::{Catalogue, CatalogueMemory, Reader},
     clickhouse::{Clients, LoginClient},
-    config::{ConnectionConfig, Limits, Login, for_connection},
+    config::{ConnectionConfig, Declarations, Limits, Login, for_connection},
     policy::{Logins, ScopeInspector, ScopeMemory, ScopedCatalogue},
     telemetry::{ConnectionMetrics, Metrics},
 };
@@ -29,6 +30,8 @@ pub(crate) struct Connection {
     pub(crate) clients: Clients,
     pub(crate) default_database: Arc<str>,
     pub(crate) metrics: Arc<ConnectionMetrics>,
+    /// `None` if nothing is declared for it.
+    pub(super) declared: ArcSwapOption<Declarations>,
     pool: Addr<Pool>,
     catalogue_memory: Arc<CatalogueMemory>,
     /// There are only as many logins as the configuration has named.
@@ -56,6 +59,7 @@ impl Connection {
                 .map_err(|fault| for_connection(&name, fault.into()).to_string())?,
             name: name.into(),
             description,
+            declared: ArcSwapOption::empty(),
             pool: Pool::new(limits, executor, metrics.clone(), queries).start(),
             metrics,
             catalogue_memory: Arc::default(),

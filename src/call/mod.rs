@@ -31,6 +31,7 @@ use crate::{
     },
     auth::Caller,
     clickhouse::{Account, RowSet},
+    config::Declarations,
     error::{Kind, Result},
     output::export::ExportOrder,
     policy::{Prepared, Review, ScopedCatalogue, ScopedQuery, names_matched, shown_error},
@@ -64,6 +65,8 @@ pub(crate) struct Call {
     /// The address that the request came to, if it came by HTTP and exports are on.
     pub(crate) origin: Option<Arc<str>>,
     connection: Arc<Connection>,
+    /// The connection's, as they were when the call came to it.
+    declared: Option<Arc<Declarations>>,
     pub(crate) state: Arc<CallState>,
     id: u64,
     span: tracing::Span,
@@ -84,6 +87,7 @@ impl Call {
             timeout: backend.limits.timeout,
             time_limit: None,
             read_limit: None,
+            declared: connection.declared.load_full(),
             connection,
             span: tracing::info_span!("call", callId = %format_args!("{id:016x}")),
             observer: Observer::default(),
@@ -101,7 +105,7 @@ impl Call {
         if let Some(trail) = &self.observer.trail {
             trail.move_to(&connection.name, &connection.default_database);
         }
-        Ok(Self { connection, ..self.clone() })
+        Ok(Self { declared: connection.declared.load_full(), connection, ..self.clone() })
     }
 
     /// `callId` in the logs.
@@ -265,7 +269,8 @@ impl Call {
     }
 
     pub(crate) fn catalogue(&self) -> ScopedCatalogue {
-        self.connection.catalogue(self.requester(Deadline::At(self.deadline)))
+        let requester = self.requester(Deadline::At(self.deadline));
+        self.connection.catalogue(requester).with_declared(self.declared.clone())
     }
 
     /// Holds the caller's SQL to the read-only rules and to their scope.

@@ -28,7 +28,11 @@ impl Call {
         // 1. Read the cache. It holds only what has passed this caller's checks, so a hit is not
         //    even parsed.
         let cache = &self.backend.cache;
-        let key = CacheKey { query: self.key(&request, options.caps), advice: options.advice };
+        let key = CacheKey {
+            query: self.key(&request, options.caps),
+            advice: options.advice,
+            declared: self.declared.as_ref().map(|it| it.version()),
+        };
         if options.cache.may_reuse()
             && let Some(hit) = cache.get(&key)
         {

@@ -4,6 +4,7 @@ use toml::de::DeValue;
 
 use super::{
     clickhouse::ClickHouseConfig,
+    declared::MANIFEST,
     file::{Item, TomlTable},
     limits::Limits,
     variables::Variables,
@@ -41,6 +42,8 @@ const AS_VARIABLES: [(&str, &str); 15] = [
 ];
 /// These name a variable that holds the value of the key without `_env`.
 const SECRET_KEYS: [&str; 2] = ["password_env", "headers_env"];
+/// No variable stands for these, so `default` takes them too.
+const OTHER_KEYS: [&str; 2] = ["description", MANIFEST];
 
 #[derive(Clone)]
 pub(crate) struct ConnectionConfig {
@@ -82,9 +85,12 @@ pub(super) fn read(
             .chain([DEFAULT_CONNECTION])
             .find(|other| other.eq_ignore_ascii_case(name));
         if name == DEFAULT_CONNECTION {
-            for other in table.0.iter().filter(|item| item.key != "description") {
-                other.fault("cannot be set here: the CLICKHOUSE_* variables describe `default`");
+            let (settings, others): (Vec<_>, _) =
+                table.0.into_iter().partition(|it| is_setting(it.key));
+            for setting in settings {
+                setting.fault("cannot be set here: the CLICKHOUSE_* variables describe `default`");
             }
+            TomlTable(others).allow_only(&OTHER_KEYS);
             default.description = description;
         } else if name.is_empty() || name.len() > MAX_NAME || !name.chars().all(is_plain) {
             item.fault(format!("needs a name of at most {MAX_NAME} letters, digits, `_` and `-`"));
@@ -108,6 +114,10 @@ pub(super) fn read(
     connections
 }
 
+fn is_setting(key: &str) -> bool {
+    AS_VARIABLES.iter().any(|(own, _)| *own == key) || SECRET_KEYS.contains(&key)
+}
+
 fn description(item: &Item) -> Option<String> {
     let words: Vec<_> = item.text()?.split_whitespace().collect();
     let text = words.join(" ");
@@ -124,7 +134,7 @@ fn settings(
     env: &mut Variables,
     default: &ConnectionConfig,
 ) -> (ClickHouseConfig, Limits) {
-    let keys = AS_VARIABLES.iter().map(|(key, _)| *key).chain(SECRET_KEYS).chain(["description"]);
+    let keys = AS_VARIABLES.iter().map(|(key, _)| *key).chain(SECRET_KEYS).chain(OTHER_KEYS);
     table.allow_only(&keys.collect::<Vec<_>>());
     let given = |key: &str| (table.get(key), table.get(&format!("{key}_env")));
     let mut value = |key| match given(key) {

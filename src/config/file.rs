@@ -9,7 +9,9 @@ use toml::{
 
 use crate::text::read_file;
 
-const SECTIONS: [&str; 2] = ["connections", "tools"];
+/// The keys that are typed before the first header, and not as one.
+const TOP_KEYS: [&str; 2] = ["instructions", "dbt_manifest"];
+const SECTIONS: [&str; 4] = ["connections", "tools", "tables", "metrics"];
 const MAX_BYTES: u64 = 4 << 20;
 
 struct FileText<'a> {
@@ -63,7 +65,7 @@ pub(super) fn parse<T>(
         vec![format!("{place}: not valid TOML: {}", error.message())]
     })?;
     let top = TomlTable::new(&source, "", top.get_ref());
-    top.allow_only(&SECTIONS);
+    top.allow_only(&[&SECTIONS[..], &TOP_KEYS].concat());
     let taken = take(&top);
     let faults = source.faults.take();
     if faults.is_empty() { Ok(taken) } else { Err(faults) }
@@ -97,6 +99,9 @@ impl<'a> TomlTable<'a> {
         for item in self.0.iter().filter(|item| !keys.contains(&item.key)) {
             let distance = |known: &&&str| strsim::osa_distance(known, &item.key.to_lowercase());
             match keys.iter().min_by_key(distance).filter(|it| distance(it) <= it.len() / 3) {
+                _ if TOP_KEYS.contains(&item.key) => {
+                    item.fault("is not a key here; move it to the top, above the first [header]");
+                }
                 Some(known) => item.fault(format!("is not a key here; did you mean `{known}`?")),
                 None => item.fault(format!("is not a key here; the keys are {}", keys.join(", "))),
             }
@@ -113,6 +118,23 @@ impl<'a> Item<'a> {
     pub(super) fn table(&self) -> Option<TomlTable<'a>> {
         let table = self.expect("a table", self.value.as_table())?;
         Some(TomlTable::new(self.source, &format!("{}.", self.full_key), table))
+    }
+
+    /// The elements of a list, each with the list's key and its own line.
+    pub(super) fn list(&self) -> Vec<Self> {
+        let element = |value: &'a Spanned<DeValue<'a>>| Self {
+            full_key: self.full_key.clone(),
+            offset: value.span().start,
+            value: value.get_ref(),
+            ..*self
+        };
+        let list = self.expect("a list, in [ ]", self.value.as_array());
+        list.into_iter().flatten().map(element).collect()
+    }
+
+    /// The file, the line and the key, for a fault that only ClickHouse can find.
+    pub(super) fn place(&self) -> String {
+        format!("{}: `{}`", self.source.place(self.offset), self.full_key)
     }
 
     pub(super) fn text(&self) -> Option<&'a str> {

@@ -3,6 +3,7 @@
 mod auth;
 mod clickhouse;
 mod connections;
+mod declared;
 mod env_file;
 mod exports;
 mod file;
@@ -10,11 +11,12 @@ mod limits;
 mod proxies;
 mod tools;
 mod traces;
+mod values;
 mod variables;
 
 use std::{
     net::{IpAddr, Ipv4Addr, SocketAddr},
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
@@ -23,6 +25,10 @@ pub(crate) use self::{
     auth::{AuthConfig, OidcConfig, ScopeSource},
     clickhouse::{ClickHouseConfig, Login, TlsConfig},
     connections::{ConnectionConfig, DEFAULT_CONNECTION, for_connection},
+    declared::{
+        ConnectionName, Declarations, DeclaredConfig, JoinEntry, Place, TableEntry, TableName,
+        manifest_paths,
+    },
     exports::{ExportConfig, HIGHEST_EXPORT_LIMIT},
     limits::Limits,
     proxies::Proxies,
@@ -71,6 +77,7 @@ pub(crate) struct Config {
     /// The config file's connections.
     pub(crate) named: Vec<ConnectionConfig>,
     pub(crate) tools: ToolsConfig,
+    pub(crate) declared: DeclaredConfig,
     pub(crate) auth: AuthConfig,
     /// `None` for stdio.
     pub(crate) http: Option<HttpConfig>,
@@ -84,6 +91,30 @@ pub(crate) struct Config {
     pub(crate) traces: Option<TraceConfig>,
     pub(crate) libchdb: Option<PathBuf>,
     pub(crate) warnings: Vec<String>,
+}
+
+/// The parts of the config file that a reload applies.
+pub(crate) struct Definitions {
+    pub(crate) tools: ToolsConfig,
+    pub(crate) declared: DeclaredConfig,
+}
+
+impl Definitions {
+    /// `connections` are those that are running.
+    pub(crate) fn from_file(
+        path: &Path,
+        connections: &[ConnectionName],
+    ) -> Result<Self, Vec<String>> {
+        file::read(path, |file| Self::read(file, connections))
+    }
+
+    fn read(file: &file::TomlTable, connections: &[ConnectionName]) -> Self {
+        let names: Vec<_> = connections.iter().map(|it| &*it.name).collect();
+        Self {
+            tools: ToolsConfig::read(file, &names),
+            declared: DeclaredConfig::read(file, connections),
+        }
+    }
 }
 
 impl Config {
@@ -116,6 +147,7 @@ impl Config {
             },
             named: Vec::new(),
             tools: ToolsConfig::default(),
+            declared: DeclaredConfig::default(),
             auth: AuthConfig::read(env),
             http: HttpConfig::read(env, host, http_flag),
             certificate: CertificateFiles::read(env),
@@ -128,8 +160,8 @@ impl Config {
             warnings: traces.as_ref().err().iter().map(ToString::to_string).collect(),
             traces: traces.unwrap_or_default(),
         };
-        if let Some(path) = &config.file {
-            let read = file::read(path, |file| {
+        if let Some(path) = config.file.clone() {
+            let read = file::read(&path, |file| {
                 config.named = connections::read(file, env, &mut config.default);
                 // As written, so that a fault in a connection is not reported for its tools too.
                 let written = file.get("connections").and_then(|it| it.value.as_table());
@@ -137,7 +169,14 @@ impl Config {
                 let names = [DEFAULT_CONNECTION]
                     .into_iter()
                     .chain(names.filter(|it| *it != DEFAULT_CONNECTION));
-                config.tools = ToolsConfig::read(file, &names.collect::<Vec<_>>());
+                let known = config.connection_names();
+                let with_database = |name: &str| {
+                    let faulty = || ConnectionName { name: name.into(), database: String::new() };
+                    known.iter().find(|it| it.name == name).cloned().unwrap_or_else(faulty)
+                };
+                let names: Vec<_> = names.map(with_database).collect();
+                Definitions { tools: config.tools, declared: config.declared } =
+                    Definitions::read(file, &names);
             });
             env.faults.extend(read.err().into_iter().flatten());
         }
@@ -161,6 +200,14 @@ impl Config {
     /// `default` comes first.
     pub(crate) fn connections(&self) -> impl Iterator<Item = &ConnectionConfig> {
         [&self.default].into_iter().chain(&self.named)
+    }
+
+    pub(crate) fn connection_names(&self) -> Vec<ConnectionName> {
+        let name = |it: &ConnectionConfig| ConnectionName {
+            name: it.name.clone(),
+            database: it.clickhouse.database.clone(),
+        };
+        self.connections().map(name).collect()
     }
 
     /// Finds settings that are fine alone but unsafe or pointless together.

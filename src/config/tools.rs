@@ -9,15 +9,11 @@ use toml::de::DeValue;
 use super::{
     MAX_ROWS,
     connections::DEFAULT_CONNECTION,
+    declared::MANIFEST,
     file::{self, Item, TomlTable},
+    values::{MAX_PROSE, connection, prose, table_name, text},
 };
-use crate::{
-    sql::{
-        params::template::{ParameterNotes, Template, TemplateFault},
-        quote,
-    },
-    text::list_some,
-};
+use crate::sql::params::template::{ParameterNotes, Template, TemplateFault};
 
 /// In the order of `tools::built_in`. No defined tool may take one of these names.
 #[rustfmt::skip]
@@ -29,7 +25,7 @@ pub(crate) const BUILT_IN_TOOLS: &[&str] = &[
 const MAX_TOOLS: usize = 1000;
 /// MCP's limit.
 const MAX_NAME: usize = 128;
-pub(crate) const MAX_TOOL_DESCRIPTION: usize = 4000;
+pub(crate) const MAX_TOOL_DESCRIPTION: usize = MAX_PROSE;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct ToolConfig {
@@ -60,11 +56,6 @@ pub(crate) struct ToolsConfig {
 }
 
 impl ToolsConfig {
-    /// `connections` are the names of those that are running.
-    pub(crate) fn from_file(path: &Path, connections: &[&str]) -> Result<Self, Vec<String>> {
-        file::read(path, |file| Self::read(file, connections))
-    }
-
     pub(crate) fn of_demo() -> Result<Self, Vec<String>> {
         let text = include_str!("demo_tools.toml");
         file::parse(Path::new("the demo's tools"), text, |it| Self::read(it, &[DEFAULT_CONNECTION]))
@@ -75,12 +66,26 @@ impl ToolsConfig {
         if let Some(extra) = items.get(MAX_TOOLS) {
             extra.fault(format!("is past the limit of {MAX_TOOLS} tools"));
         }
-        let written = file.get("connections").and_then(|item| json(item.value));
         Self {
             tools: items.iter().take(MAX_TOOLS).filter_map(|it| tool(it, connections)).collect(),
-            connections_digest: Sha256::digest(written.unwrap_or_default().to_string()).into(),
+            connections_digest: connections_digest(file),
         }
     }
+}
+
+/// It leaves out each manifest, which a reload does apply.
+fn connections_digest(file: &TomlTable) -> [u8; 32] {
+    let mut written = match file.get("connections").and_then(|item| json(item.value)) {
+        Some(Value::Object(connections)) => connections,
+        _ => serde_json::Map::new(),
+    };
+    written.retain(|_, connection| {
+        connection.as_object_mut().is_none_or(|keys| {
+            keys.shift_remove(MANIFEST);
+            !keys.is_empty()
+        })
+    });
+    Sha256::digest(Value::Object(written).to_string()).into()
 }
 
 fn tool(item: &Item, connections: &[&str]) -> Option<ToolConfig> {
@@ -118,31 +123,6 @@ fn tool(item: &Item, connections: &[&str]) -> Option<ToolConfig> {
     Some(ToolConfig { name: name.into(), title, description, connection, source: source? })
 }
 
-/// A multi-line string keeps the line ends that the file was saved with.
-fn text(item: &Item) -> Option<String> {
-    Some(item.text()?.trim().replace("\r\n", "\n"))
-}
-
-fn prose(item: &Item) -> Option<String> {
-    let text = text(item)?;
-    if text.chars().count() > MAX_TOOL_DESCRIPTION {
-        item.fault(format!("must be at most {MAX_TOOL_DESCRIPTION} characters"));
-    }
-    Some(text).filter(|text| !text.is_empty())
-}
-
-fn connection<'a>(item: &Item, connections: &[&'a str]) -> Option<&'a str> {
-    let name = item.text()?.trim();
-    let found = connections.iter().find(|known| known.eq_ignore_ascii_case(name));
-    if found.is_none() {
-        item.fault(match crate::fuzzy::near_miss(name, connections.iter().copied()) {
-            Some(known) => format!("names no connection; did you mean `{known}`?"),
-            None => format!("names no connection; the connections are {}", list_some(connections)),
-        });
-    }
-    found.copied()
-}
-
 fn template(sql: &Item, params: &[Item], notes: &[ParameterNotes]) -> Option<Template> {
     let report = |fault| match fault {
         TemplateFault::InSql(text) => sql.fault(text),
@@ -155,18 +135,8 @@ fn template(sql: &Item, params: &[Item], notes: &[ParameterNotes]) -> Option<Tem
 }
 
 fn view(item: &Item, notes: Vec<ParameterNotes>) -> Option<ToolSource> {
-    let text = item.text()?.trim();
-    let parts: Option<Vec<String>> = match text.contains(['`', '"']) {
-        true => quote::split_name(text).filter(|parts| !parts.iter().any(|part| part == "*")),
-        false if text.contains(['(', ' ', ';', '*']) => None,
-        false => Some(text.split('.').map(Into::into).collect()),
-    };
-    let parts = parts.filter(|parts| parts.len() <= 2 && parts.iter().all(|it| !it.is_empty()));
-    let Some(mut parts) = parts else {
-        item.fault("must be `name` or `database.name`, with any unusual name in backticks");
-        return None;
-    };
-    Some(ToolSource::View { name: parts.pop()?, database: parts.pop(), notes })
+    let (database, name) = table_name(item, item.text()?)?;
+    Some(ToolSource::View { name, database, notes })
 }
 
 fn notes(item: &Item) -> Option<ParameterNotes> {

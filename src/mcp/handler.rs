@@ -79,7 +79,11 @@ impl Handler {
         let caller = self.caller(context).await;
         let mut info = self.get_info();
         info.capabilities.extensions = shows_view(context).then(view::extension);
-        info.with_instructions(self.service.toolbox.instructions(caller.as_deref()))
+        let own = self.service.toolbox.instructions(caller.as_deref());
+        match self.service.backend.instructions.load().as_ref().filter(|_| caller.is_some()) {
+            Some(teams) => info.with_instructions(format!("{own}\n\n{teams}")),
+            None => info.with_instructions(own),
+        }
     }
 
     /// As [`Self::session_and_call`], for a request that is recorded whatever comes of it.

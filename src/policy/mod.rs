@@ -19,6 +19,8 @@ mod system;
 mod tenancy;
 mod visibility;
 
+#[allow(unused_imports)]
+pub(crate) use self::discovery::declared::{DeclaredJoin, DeclaredMetric, DeclaredRows};
 pub(crate) use self::{
     discovery::{listings::ListedTable, related::Neighbour, schema::TableSchema, search::Match},
     errors::{reported, shown_error},

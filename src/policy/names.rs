@@ -46,6 +46,11 @@ impl NameSet {
         self.words.contains(lower) || self.phrases.iter().any(|it| it == lower)
     }
 
+    /// Whether `name` is one of these, in any letter case.
+    pub(super) fn names(&self, name: &str) -> bool {
+        self.has(&name.to_ascii_lowercase())
+    }
+
     /// Whether `text` has one of these names that `except` lacks.
     pub(super) fn is_in(&self, text: &str, except: &Self) -> bool {
         let lower = text.to_ascii_lowercase();

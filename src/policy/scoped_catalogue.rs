@@ -26,6 +26,7 @@ use crate::{
             row_policies::{Declared, Filtering},
         },
     },
+    config::Declarations,
     error::{Error, Kind, Result},
     fuzzy,
     store::{Age, RefreshedMap},
@@ -87,6 +88,8 @@ pub(crate) struct ScopedCatalogue {
     /// Stands in for trying the policies, where the login is not the one that they are for.
     pub(super) declared_policies: Option<Arc<Declared>>,
     pub(super) is_provisional: Arc<AtomicBool>,
+    /// What the team has declared for the connection, if anything.
+    pub(super) declared: Option<Arc<Declarations>>,
 }
 
 impl ScopedCatalogue {
@@ -109,7 +112,18 @@ impl ScopedCatalogue {
             logins,
             declared_policies: None,
             is_provisional: Arc::default(),
+            declared: None,
         }
+    }
+
+    pub(crate) fn with_declared(self, declared: Option<Arc<Declarations>>) -> Self {
+        Self { declared, ..self }
+    }
+
+    /// It changes when a reload changes what is declared for this connection.
+    #[allow(dead_code)]
+    pub(crate) fn declared_version(&self) -> u64 {
+        self.declared.as_ref().map_or(0, |declared| declared.version())
     }
 
     /// Whether a table was given out that must be tried again before each query.
@@ -178,7 +192,7 @@ impl ScopedCatalogue {
             .await?;
             Box::pin(visibility::try_row_policies(self, &mut gathered, &roots, purpose)).await?;
         }
-        Ok(gathered.into())
+        Ok(gathered.with_declared(self.declared.clone()))
     }
 
     /// All the tables of these databases, and what it takes to judge them.
@@ -191,7 +205,9 @@ impl ScopedCatalogue {
         let rules = visibility::full_rules(self).await?;
         gather::listings(&mut tables, &self.catalogue, databases, age).await;
         if !self.rules.is_restricted() {
-            return Ok(VisibleCatalogue::new(rules, tables));
+            return Ok(
+                VisibleCatalogue::unshared(rules, tables).with_declared(self.declared.clone())
+            );
         }
         let allowed =
             tables.iter().filter(|it| rules.allow(&it.database, &it.name, &self.default_database));

@@ -6,6 +6,7 @@
 //! The lexer agrees with ClickHouse's. The read-only [`rules`] go by its tokens, so that they hold
 //! for syntax that the grammar lacks, and check what is printed from a tree independently.
 
+mod declared_sql;
 pub(crate) mod definition;
 mod edits;
 mod lexer;
@@ -27,6 +28,7 @@ pub(crate) mod vocabulary;
 #[cfg(feature = "internals")]
 pub(crate) use self::lexer::token_spans;
 pub(crate) use self::{
+    declared_sql::DeclaredSql,
     masking::log_text::LogText,
     request::{Request, RequestKey},
     rules::{

@@ -48,6 +48,8 @@ pub(crate) struct QueryKey {
 pub(crate) struct CacheKey {
     pub(crate) query: QueryKey,
     pub(crate) advice: Advice,
+    /// The version of what the team has declared, on which notes and fixes depend.
+    pub(crate) declared: Option<u64>,
 }
 
 #[derive(Clone)]

@@ -22,7 +22,7 @@ fn with_cache(test: impl AsyncFnOnce(&Cache)) {
 fn key() -> CacheKey {
     let request = Request::plain("SELECT n".into()).unwrap().key();
     let query = QueryKey { caller: CALLER, connection: 0, request, caps: CAPS };
-    CacheKey { query, advice: Advice::None }
+    CacheKey { query, advice: Advice::None, declared: None }
 }
 
 fn one_row(value: u8) -> Result<RowSet> {

@@ -23,6 +23,7 @@ use crate::{
 };
 
 /// The release of libchdb that the demo is made for.
+pub(crate) const DATABASE: &str = "shop";
 const VERSION: &str = "26.7.3-stable.1";
 
 /// In clickhouse-local, the database `default` takes any file's path as a table's name.
@@ -57,7 +58,7 @@ impl Demo {
     /// Replaces whatever was configured: none of it applies to the embedded engine.
     pub(crate) fn configure(config: &mut ClickHouseConfig) {
         config.urls.clear();
-        config.database = "shop".into();
+        config.database = DATABASE.into();
         config.login = Login { user: "demo".into(), password: String::new(), role: None };
         config.tls = TlsConfig::default();
     }

@@ -1,13 +1,17 @@
 //! Tells whether the files that a reload reads have changed.
 //!
 //! It compares what they hold, read by path. Times and inodes would miss a swapped symbolic link,
-//! or take a file that was saved unchanged for a new one.
+//! or take a file that was saved unchanged for a new one. Only a dbt manifest, which may be very
+//! large, goes by its size and time.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 
 use sha2::{Digest, Sha256};
 
-use crate::config::{Config, ScopeSource};
+use crate::config::{Config, ScopeSource, manifest_paths};
 
 #[derive(Clone, PartialEq)]
 enum Content {
@@ -27,10 +31,16 @@ impl Content {
     }
 }
 
+fn size_and_time(path: &Path) -> Option<(u64, SystemTime)> {
+    let file = path.metadata().ok()?;
+    Some((file.len(), file.modified().ok()?))
+}
+
 #[derive(Clone, PartialEq)]
 pub(super) struct Contents {
     config: Option<Content>,
     others: Vec<Content>,
+    manifests: Vec<Option<(u64, SystemTime)>>,
 }
 
 impl Contents {
@@ -58,7 +68,10 @@ impl Files {
 
     /// It blocks.
     pub(super) fn contents(&self) -> Contents {
+        let config = self.config.as_deref().filter(|path| path.is_file());
+        let manifests = config.map(manifest_paths).unwrap_or_default();
         Contents {
+            manifests: manifests.iter().map(|path| size_and_time(path)).collect(),
             config: self.config.as_deref().map(Content::of),
             others: self.others.iter().map(|path| Content::of(path)).collect(),
         }

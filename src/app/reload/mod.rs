@@ -1,4 +1,4 @@
-//! Reloads the scopes, the tools and the certificate: on SIGHUP, and when their files change.
+//! Reloads the scopes, the config file and the certificate: on SIGHUP, and when their files change.
 //!
 //! Files are read off the server's thread, and what they held is then put in force all at once.
 
@@ -17,7 +17,7 @@ use self::{
 use super::warm_up::warm_up;
 use crate::{
     auth::Scopes,
-    config::{Config, ConnectionConfig, ToolsConfig},
+    config::{Config, ConnectionConfig, Definitions},
     mcp::{Service, http::https::Renewal},
     os::ReloadRequests,
     telemetry::audit::AuditLog,
@@ -48,7 +48,7 @@ struct Watch {
 /// What the files held. Each part stands alone, and one with a fault leaves its part as it was.
 struct Loaded {
     scopes: Result<Scopes, String>,
-    tools: Option<Result<ToolsConfig, Vec<String>>>,
+    tools: Option<Result<Definitions, Vec<String>>>,
     certificate: Option<Result<Renewal, String>>,
 }
 

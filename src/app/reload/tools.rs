@@ -1,18 +1,18 @@
-//! Reads the config file's tools again.
+//! Reads the config file's tools and declarations again.
 
 use std::{path::PathBuf, sync::Arc};
 
 use crate::{
     auth::Caller,
     call::Call,
-    config::{Config, ToolsConfig},
+    config::{Config, ConnectionName, Definitions, ToolsConfig},
     mcp::Service,
 };
 
 pub(super) struct ToolsFile {
     path: Option<PathBuf>,
     /// Those that the server started with, by name and as they were written.
-    connections: Vec<String>,
+    connections: Vec<ConnectionName>,
     connections_digest: [u8; 32],
 }
 
@@ -20,26 +20,29 @@ impl ToolsFile {
     pub(super) fn of(config: &Config) -> Self {
         Self {
             path: config.file.clone(),
-            connections: config.connections().map(|it| it.name.clone()).collect(),
+            connections: config.connection_names(),
             connections_digest: config.tools.connections_digest,
         }
     }
 
     /// `None` if there is no config file. It blocks.
-    pub(super) fn read(&self) -> Option<Result<ToolsConfig, Vec<String>>> {
-        let connections: Vec<_> = self.connections.iter().map(String::as_str).collect();
-        self.path.as_ref().map(|path| ToolsConfig::from_file(path, &connections))
+    pub(super) fn read(&self) -> Option<Result<Definitions, Vec<String>>> {
+        self.path.as_ref().map(|path| Definitions::from_file(path, &self.connections))
     }
 
     /// Call it after the scopes are replaced, so that each client is told once.
     pub(super) fn apply(
         &self,
         service: &Arc<Service>,
-        read: Option<Result<ToolsConfig, Vec<String>>>,
+        read: Option<Result<Definitions, Vec<String>>>,
     ) {
         match read {
             None => {}
-            Some(Ok(ToolsConfig { tools, connections_digest })) => {
+            Some(Ok(Definitions {
+                tools: ToolsConfig { tools, connections_digest },
+                declared,
+            })) => {
+                service.backend.declare(&declared);
                 tracing::info!(event = "tools_reloaded", tools = tools.len());
                 service.toolbox.define(tools);
                 if connections_digest != self.connections_digest {
@@ -48,7 +51,7 @@ impl ToolsFile {
                 }
             }
             Some(Err(faults)) => {
-                let message = "The old tools stay in force. A new connection needs a restart.";
+                let message = "The old tools and declarations stay in force. A new connection needs a restart.";
                 for error in faults {
                     tracing::error!(event = "tools_reload_failed", error, message);
                 }

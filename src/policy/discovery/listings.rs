@@ -92,7 +92,7 @@ pub(crate) async fn page(
     let listed = page.into_iter().zip(schemas).map(|((table, size), schema)| {
         let is_shown = shown.contains(&size.name);
         ListedTable {
-            comment: schema.redact(&size.comment).into(),
+            comment: schema.redact(table.description_or(&size.comment)).into(),
             columns: with_columns.then_some(schema.columns),
             name: size.name,
             engine: size.engine,
@@ -149,7 +149,8 @@ pub(super) async fn schemas(
     for table in tables {
         let own = Arc::new(columns.remove(table.name()).unwrap_or_default());
         let columns = schema::with_ungranted(scoped, table, own, Age::AtMost(TTL)).await;
-        schemas.push(TableSchema::new(table.clone(), &columns, hidden.clone()));
+        let schema = TableSchema::new(table.clone(), &columns, hidden.clone());
+        schemas.push(schema.with_declared_reads(scoped).await?);
     }
     Ok(schemas)
 }

@@ -1,5 +1,6 @@
 //! What a caller is told about the tables that they can see.
 
+pub(super) mod declared;
 pub(super) mod listings;
 pub(super) mod metadata;
 mod plans;
@@ -9,8 +10,8 @@ pub(super) mod search;
 mod size;
 mod stale_rows;
 
-pub(super) use self::{listings::unmatched_rules, schema::all_columns};
 pub(crate) use self::{
+    declared::table_of_metric,
     listings::{list, page, tables},
     plans::plan,
     related::{layout, neighbours},
@@ -19,3 +20,4 @@ pub(crate) use self::{
     size::{rows_to_read, runs_subqueries, stored_rows},
     stale_rows::{has_masked_rows, is_only_its_query, may_pass_on_stale_rows},
 };
+pub(super) use self::{listings::unmatched_rules, schema::all_columns};

@@ -23,7 +23,9 @@ pub(crate) struct TableSchema {
     /// The keys are those of the table that holds the rows, as far as the caller may know it.
     pub(crate) sorting_key: String,
     pub(crate) partition_key: String,
-    hidden_columns: NameSet,
+    pub(super) hidden_columns: NameSet,
+    /// The other tables that its declared SQL reads, and that a restricted caller can see.
+    pub(super) read_by_declared: Vec<VisibleTable>,
     hides_delete_flag: bool,
     hidden_tables: Vec<Arc<NameSet>>,
 }
@@ -111,9 +113,12 @@ impl TableSchema {
             sorting_key: String::new(),
             partition_key: String::new(),
             hidden_tables,
+            read_by_declared: Vec::new(),
             table,
         };
-        let texts = [&schema.table.table.comment, &keys.sorting_key, &keys.partition_key];
+        schema.table.describe(&mut schema.columns);
+        let comment = schema.table.description_or(&schema.table.table.comment);
+        let texts = [comment, &keys.sorting_key, &keys.partition_key];
         [schema.comment, schema.sorting_key, schema.partition_key] =
             texts.map(|text| schema.redact(text).into_owned());
         if rules.is_restricted() {
@@ -213,7 +218,8 @@ pub(crate) async fn schema(
     age: Age,
 ) -> Result<TableSchema> {
     let columns = all_columns(scoped, table, age).await?;
-    Ok(TableSchema::new(table.clone(), &columns, vec![scoped.hidden_tables().await?]))
+    let hidden_tables = vec![scoped.hidden_tables().await?];
+    TableSchema::new(table.clone(), &columns, hidden_tables).with_declared_reads(scoped).await
 }
 
 /// With the hidden ones.

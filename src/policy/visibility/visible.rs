@@ -12,6 +12,7 @@ use crate::{
         engines::{self, Merging},
         lookups::row_policies::Filtering,
     },
+    config::Declarations,
     sql::{definition::ViewQuery, quote},
 };
 
@@ -36,6 +37,7 @@ pub(in crate::policy) struct VisibleCatalogue {
     pub(in crate::policy) tables: Tables,
     /// By database and name, for the tables that were tried.
     pub(in crate::policy) filterings: HashMap<String, HashMap<String, Arc<Filtering>>>,
+    pub(in crate::policy) declared: Option<Arc<Declarations>>,
     /// By a table's address and the depth left. Proxies may share sources many times over.
     judged: Mutex<HashMap<(Question, usize, usize), Visibility>>,
 }
@@ -47,7 +49,11 @@ impl VisibleCatalogue {
 
     /// One that more is still to be gathered into.
     pub(in crate::policy) fn unshared(rules: Arc<TableRules>, tables: Tables) -> Self {
-        Self { rules, tables, filterings: HashMap::new(), judged: Mutex::default() }
+        Self { rules, tables, filterings: HashMap::new(), declared: None, judged: Mutex::default() }
+    }
+
+    pub(in crate::policy) fn with_declared(self, declared: Option<Arc<Declarations>>) -> Arc<Self> {
+        Self { declared, ..self }.into()
     }
 
     pub(super) fn forget_judgements(&mut self) {
