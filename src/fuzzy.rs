@@ -1,7 +1,5 @@
 //! Ranks names and comments against a few words, tolerant of case, separators and small typos.
 
-use std::collections::HashMap;
-
 /// Words past this many are ignored, which bounds the cost of a search.
 const MAX_TERMS: usize = 12;
 /// No real name is longer, and comparing two takes the product of their lengths.
@@ -12,7 +10,6 @@ pub(crate) const LETTERS_PER_SLIP: usize = 3;
 
 // What a match counts for, where the same word in the name itself counts 1.
 const COMMENT_WEIGHT: f32 = 0.7;
-const CONTEXT_WEIGHT: f32 = 0.5;
 const PLURAL: f32 = 0.95;
 const PREFIX: f32 = 0.8;
 const TYPO: f32 = 0.7;
@@ -28,81 +25,24 @@ const SHORTEST_INEXACT: usize = 3;
 const LONGEST_ENDING: usize = 3;
 const SHORTEST_WITH_TWO_TYPOS: usize = 8;
 
-/// Each distinct word is stored, and later compared with the query, only once.
-#[derive(Default)]
-pub(crate) struct Vocabulary(HashMap<Box<str>, u32>);
-
-/// A name and its comment, as words of one [`Vocabulary`].
-pub(crate) struct Label {
-    /// The name without separators, then its words, then the comment's words.
-    words: Box<[u32]>,
-    comment_start: usize,
-}
-
-impl Vocabulary {
-    pub(crate) fn label(&mut self, name: &str, comment: &str) -> Label {
-        let name = words(name);
-        let comment_start = 1 + name.len();
-        let all = std::iter::once(name.concat()).chain(name).chain(words(comment));
-        let numbered = all.map(|word| {
-            let next = self.0.len() as u32;
-            *self.0.entry(word.into()).or_insert(next)
-        });
-        Label { words: numbered.collect(), comment_start }
+/// Zero for no match.
+fn score(terms: &[String], name: &str, comment: &str) -> f32 {
+    let (name, comment) = (words(name), words(comment));
+    let joined = name.concat();
+    let of_term = |term: &String| {
+        let best = |words: &[String]| words.iter().map(|it| likeness(term, it)).fold(0.0, f32::max);
+        best(&name).max(likeness(term, &joined)).max(best(&comment) * COMMENT_WEIGHT)
+    };
+    let total: f32 = terms.iter().map(of_term).sum();
+    // A near miss of several words run together may be a name that lacks one of them.
+    let whole = Some(likeness(&terms.concat(), &joined))
+        .filter(|whole| terms.len() == 1 || *whole >= PLURAL)
+        .unwrap_or(0.0);
+    if total + whole == 0.0 {
+        return 0.0;
     }
-
-    pub(crate) fn search(&self, query: &str) -> Search {
-        let mut terms = words(query);
-        terms.truncate(MAX_TERMS);
-        let against = |term: &String| {
-            let mut likenesses = vec![0.0; self.0.len()];
-            for (word, number) in &self.0 {
-                likenesses[*number as usize] = likeness(term, word);
-            }
-            likenesses
-        };
-        Search { whole: against(&terms.concat()), terms: terms.iter().map(against).collect() }
-    }
-}
-
-/// How like the query, and each of its words, every word of the vocabulary is.
-pub(crate) struct Search {
-    whole: Vec<f32>,
-    terms: Vec<Vec<f32>>,
-}
-
-impl Search {
-    /// Zero for no match. `context` is a column's table: it adds to a match but makes none.
-    pub(crate) fn score(&self, label: &Label, context: Option<&Label>) -> f32 {
-        let (name, comment) = label.words.split_at(label.comment_start);
-        let context = context.map_or(&[][..], |table| &table.words[..table.comment_start]);
-        let mut own = 0.0;
-        let mut total = 0.0;
-        for term in &self.terms {
-            let best =
-                |words: &[u32]| words.iter().map(|word| term[*word as usize]).fold(0.0, f32::max);
-            let score = best(name).max(best(comment) * COMMENT_WEIGHT);
-            own += score;
-            total += score.max(best(context) * CONTEXT_WEIGHT);
-        }
-        // A near miss of several words run together may be a name that lacks one of them.
-        let whole = Some(self.whole[name[0] as usize])
-            .filter(|whole| self.terms.len() == 1 || *whole >= PLURAL)
-            .unwrap_or(0.0);
-        if own + whole == 0.0 {
-            return 0.0;
-        }
-        // Among equals, the name with fewer other words is the closer.
-        (total / self.terms.len() as f32).max(whole) + whole / 2.0 + TIE_BREAK / name.len() as f32
-    }
-}
-
-/// As [`Search::score`], for one name and comment that are in no vocabulary.
-pub(crate) fn score(query: &str, name: &str, comment: &str, context: Option<&str>) -> f32 {
-    let mut vocabulary = Vocabulary::default();
-    let label = vocabulary.label(name, comment);
-    let context = context.map(|name| vocabulary.label(name, ""));
-    vocabulary.search(query).score(&label, context.as_ref())
+    // Among equals, the name with fewer other words is the closer.
+    (total / terms.len() as f32).max(whole) + whole / 2.0 + TIE_BREAK / (name.len() + 1) as f32
 }
 
 /// The few of `candidates`, given as (item, name, comment), that are most like `query`.
@@ -110,11 +50,9 @@ pub(crate) fn closest<'a, T>(
     query: &str,
     candidates: impl Iterator<Item = (T, &'a str, &'a str)>,
 ) -> Vec<T> {
-    let mut vocabulary = Vocabulary::default();
-    let labelled: Vec<_> =
-        candidates.map(|(item, name, comment)| (item, vocabulary.label(name, comment))).collect();
-    let search = vocabulary.search(query);
-    let scored = labelled.into_iter().map(|(item, label)| (search.score(&label, None), item));
+    let mut terms = words(query);
+    terms.truncate(MAX_TERMS);
+    let scored = candidates.map(|(item, name, comment)| (score(&terms, name, comment), item));
     let mut scored: Vec<_> = scored.filter(|(score, _)| *score > 0.0).collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
     scored.into_iter().take(MOST_SUGGESTED).map(|(_, item)| item).collect()
@@ -128,7 +66,7 @@ pub(crate) fn near_miss<'a>(name: &str, known: impl Iterator<Item = &'a str>) ->
 }
 
 /// Lower-case words, split at separators, at camelCase and between letters and digits.
-fn words(text: &str) -> Vec<String> {
+pub(crate) fn words(text: &str) -> Vec<String> {
     let mut words: Vec<String> = Vec::new();
     let mut previous = ' ';
     for c in text.chars() {
@@ -148,7 +86,6 @@ fn words(text: &str) -> Vec<String> {
 
 fn likeness(term: &str, word: &str) -> f32 {
     let shorter = term.len().min(word.len());
-    let typos = if shorter >= SHORTEST_WITH_TWO_TYPOS { 2 } else { 1 };
     let gap = term.len().abs_diff(word.len());
     if term == word {
         f32::from(shorter > 0)
@@ -158,7 +95,7 @@ fn likeness(term: &str, word: &str) -> f32 {
         PLURAL
     } else if word.starts_with(term) || term.starts_with(word) && gap <= LONGEST_ENDING {
         PREFIX - PER_MISSING_LETTER.0 * gap.min(PER_MISSING_LETTER.1) as f32
-    } else if gap <= typos && shorter + gap > SHORTEST_INEXACT && is_within(term, word, typos) {
+    } else if is_typo(term, word) {
         TYPO
     } else if word.contains(term) {
         PART
@@ -167,10 +104,16 @@ fn likeness(term: &str, word: &str) -> f32 {
     }
 }
 
-fn is_within(term: &str, word: &str, typos: usize) -> bool {
+/// Whether the two differ by a slip, or by two if they are long.
+pub(crate) fn is_typo(term: &str, word: &str) -> bool {
+    let shorter = term.len().min(word.len());
+    let typos = if shorter >= SHORTEST_WITH_TWO_TYPOS { 2 } else { 1 };
+    let gap = term.len().abs_diff(word.len());
     // Most words share too few letters to be worth the full comparison.
     let letters = |text: &str| text.chars().fold(0u64, |set, c| set | 1 << (c as u32 % 64));
-    (letters(term) ^ letters(word)).count_ones() as usize <= 2 * typos
+    gap <= typos
+        && shorter + gap > SHORTEST_INEXACT
+        && (letters(term) ^ letters(word)).count_ones() as usize <= 2 * typos
         && strsim::osa_distance(term, word) <= typos
 }
 

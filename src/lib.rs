@@ -10,6 +10,7 @@
 //! | `tools` | A file or folder for each tool, and the framework that they share. |
 //! | `call` | `Call`, which is a tool's only way to ClickHouse, and the path that each query takes. |
 //! | `advice` | Notes on rows, and hints on errors. |
+//! | `knowledge` | The search of tables, and what is learnt of their values and joins. |
 //! | `actors` | The session, cache, validator, pool and executor. |
 //! | `output` | A tool's `Answer`, and fitting it to the byte cap. Charts, export files and the view. |
 //! | `policy` | Holds statements and the catalogue to a caller's scope. |
@@ -42,6 +43,7 @@ mod fuzzy;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
+mod knowledge;
 mod mcp;
 mod note;
 mod os;

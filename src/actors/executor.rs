@@ -78,6 +78,7 @@ impl Executor {
             deadline,
             timeout,
             read_limit,
+            is_background: caller.is_background,
         };
         let mut execution = Execution::new(&client, run);
         let result = tokio::select! {
@@ -102,7 +103,8 @@ impl Executor {
                 )
             };
         }
-        span.in_scope(|| if work.is_callers() { log!(info) } else { log!(debug) });
+        let is_asked_for = work.is_callers() && !caller.is_background;
+        span.in_scope(|| if is_asked_for { log!(info) } else { log!(debug) });
         if let Some(result) = result {
             let _ = reply.send(result.map(|(rows, _)| rows).map_err(|error| Error {
                 hint: error.hint.map(|hint| for_connection(&self.connection, *hint).into()),

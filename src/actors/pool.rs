@@ -88,11 +88,15 @@ impl Pool {
     }
 
     /// Gives each idle executor to the waiting caller who holds the fewest, oldest job first.
+    /// Background jobs come last.
     fn dispatch(&mut self, context: &mut Context<Self>) {
         self.queue.retain(|job| !job.reply.is_closed());
         let usual = self.limits.timeout;
         while !self.idle.is_empty() {
-            let held = |index: &usize| self.running.get(&self.queue[*index].caller.id).copied();
+            let held = |index: &usize| {
+                let caller = &self.queue[*index].caller;
+                (caller.is_background, self.running.get(&caller.id).copied())
+            };
             let has_room_for_long = self.running_long < (self.limits.workers / 2).max(1);
             let may_run = |index: &usize| has_room_for_long || !self.queue[*index].is_long(usual);
             let next = (0..self.queue.len()).filter(may_run).min_by_key(held);
@@ -127,13 +131,16 @@ impl Pool {
     }
 
     /// Refuses the newest job of whoever has the most waiting, so one caller cannot fill the queue
-    /// against the rest. Their long jobs go first.
+    /// against the rest. Their long jobs go first, and a background job before any.
     fn shed(&mut self) {
         let mut waiting = HashMap::<_, usize>::new();
         for job in &self.queue {
             *waiting.entry(job.caller.id).or_default() += 1;
         }
-        let weight = |job: &Job| (waiting.get(&job.caller.id), job.is_long(self.limits.timeout));
+        let weight = |job: &Job| {
+            let is_long = job.is_long(self.limits.timeout);
+            (job.caller.is_background, waiting.get(&job.caller.id), is_long)
+        };
         let heaviest = (0..self.queue.len()).max_by_key(|index| weight(&self.queue[*index]));
         if let Some(job) = heaviest.and_then(|index| self.queue.remove(index)) {
             let _ = job.reply.send(Err(busy()));

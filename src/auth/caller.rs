@@ -35,6 +35,8 @@ pub(crate) struct Caller {
     pub(crate) revoked: CancellationToken,
     pub(crate) scope_settings: ScopeSettings,
     pub(crate) scope: Scope,
+    /// Whether its queries are ones that nobody asked for, and so give way to all others.
+    pub(crate) is_background: bool,
     /// Whose limits this caller's calls count against, if not its own.
     subject: Option<Arc<Self>>,
     /// Calls left in the bucket, as of when.
@@ -60,6 +62,22 @@ impl Caller {
         Arc::new(Self { subject: Some(self.clone()), ..caller })
     }
 
+    /// This caller, for work that outlives their call. It takes none of their `concurrentQueries`.
+    pub(crate) fn in_background(&self) -> Arc<Self> {
+        Arc::new(Self {
+            id: self.id,
+            identity: self.identity,
+            name: self.name.clone(),
+            revoked: self.revoked.clone(),
+            scope_settings: self.scope_settings.clone(),
+            scope: self.scope.clone(),
+            is_background: true,
+            subject: None,
+            allowance: Mutex::new((0.0, Instant::now())),
+            slots: None,
+        })
+    }
+
     /// A tenant that does not exist, under this scope's login. It has no budget and no rule on
     /// tables, so only ClickHouse keeps anything from it.
     pub(crate) fn as_unknown_tenant(&self) -> Arc<Self> {
@@ -83,6 +101,7 @@ impl Caller {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
             scope_settings: scope.settings.for_caller(values, scope.max_bytes_to_read),
+            is_background: false,
             subject: None,
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             allowance: Mutex::new((f64::MAX, Instant::now())),

@@ -17,6 +17,7 @@ use crate::{
     catalogue::{Catalogue, CatalogueMemory, Reader},
     clickhouse::{Clients, LoginClient},
     config::{ConnectionConfig, Declarations, Limits, Login, for_connection},
+    knowledge,
     policy::{Logins, ScopeInspector, ScopeMemory, ScopedCatalogue},
     telemetry::{ConnectionMetrics, Metrics},
 };
@@ -39,6 +40,7 @@ pub(crate) struct Connection {
     /// Logs in as the connection itself does.
     usual_caller: Arc<Caller>,
     scopes: Arc<ScopeMemory>,
+    pub(super) knowledge: knowledge::Memory,
     pub(crate) limits: Limits,
 }
 
@@ -66,6 +68,7 @@ impl Connection {
             catalogues: DashMap::new(),
             usual_caller: Caller::unrestricted("catalogue"),
             scopes: Arc::default(),
+            knowledge: knowledge::Memory::default(),
             limits,
         })
     }

@@ -33,6 +33,7 @@ use crate::{
     clickhouse::{Account, RowSet},
     config::Declarations,
     error::{Kind, Result},
+    knowledge,
     output::export::ExportOrder,
     policy::{Prepared, Review, ScopedCatalogue, ScopedQuery, names_matched, shown_error},
     sql::{Caps, LogText, Request, params::Params, validate},
@@ -106,6 +107,19 @@ impl Call {
             trail.move_to(&connection.name, &connection.default_database);
         }
         Ok(Self { declared: connection.declared.load_full(), connection, ..self.clone() })
+    }
+
+    /// A new call on the same connection, for work that nobody asked for and that outlives this one.
+    pub(crate) fn in_background(&self) -> Self {
+        Self {
+            connection: self.connection.clone(),
+            observer: Observer::new(self.observer.trail.as_ref().map(|_| Arc::default()), None),
+            ..Self::new(self.backend.clone(), self.caller.in_background())
+        }
+    }
+
+    pub(crate) fn knowledge(&self) -> &knowledge::Memory {
+        &self.connection.knowledge
     }
 
     /// `callId` in the logs.
@@ -255,7 +269,7 @@ impl Call {
         call
     }
 
-    fn audited_queries(&self) -> Vec<Arc<audit::QueryRecord>> {
+    pub(crate) fn audited_queries(&self) -> Vec<Arc<audit::QueryRecord>> {
         self.observer.trail.as_ref().map(|trail| trail.queries()).unwrap_or_default()
     }
 
@@ -300,11 +314,15 @@ impl Call {
         }
     }
 
-    /// Puts the queries behind another call's rows in this call's audit line.
-    fn reused(&self, fetched: Fetched) -> Fetched {
+    /// Puts the queries behind what another call read in this call's audit line.
+    pub(crate) fn audit_reuse(&self, queries: &[Arc<audit::QueryRecord>]) {
         if let Some(trail) = &self.observer.trail {
-            trail.reuse(&fetched.rows.origin);
+            trail.reuse(queries);
         }
+    }
+
+    fn reused(&self, fetched: Fetched) -> Fetched {
+        self.audit_reuse(&fetched.rows.origin);
         fetched
     }
 
@@ -313,6 +331,7 @@ impl Call {
     }
 
     pub(crate) async fn clear_cache(&self) -> Result<usize> {
+        knowledge::forget(self);
         self.backend.cache.clear(self.caller.id).await
     }
 

@@ -95,6 +95,13 @@ pub(crate) fn is_on_this_server(engine: &str) -> bool {
     engine.ends_with("MergeTree") || ["Log", "TinyLog", "StripeLog", "Memory"].contains(&engine)
 }
 
+/// Whether ClickHouse has its rows, provided that it has those of any tables that it reads.
+pub(crate) fn may_be_at_hand(engine: &str) -> bool {
+    is_on_this_server(engine)
+        || passes_columns_on(engine)
+        || ["View", "MaterializedView", "Dictionary", "Join"].contains(&engine)
+}
+
 /// Whether it gives the columns of other tables under their own names.
 pub(crate) fn passes_columns_on(engine: &str) -> bool {
     ["Distributed", "Buffer", "Alias", "Merge"].contains(&engine)

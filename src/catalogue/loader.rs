@@ -6,11 +6,8 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use futures_util::{StreamExt, stream};
-
 use super::{
-    Columns, DatabaseIndex, Flows, Formulas, Listing, Overview, Reader, Table, Ungranted,
-    gather::AT_ONCE,
+    Columns, Flows, Formulas, Listing, Overview, Reader, Table, Ungranted,
     lookups::{self, grants::Grants, remote::RemoteDatabases},
     shards,
 };
@@ -26,9 +23,6 @@ const OVERVIEW_BYTES: usize = 16 << 20;
 const LISTING_BYTES: usize = 128 << 20;
 const TABLE_BYTES: usize = 16 << 20;
 const COLUMN_BYTES: usize = 32 << 20;
-const INDEX_BYTES: usize = 256 << 20;
-/// Changed grants do not show in a fingerprint, so even an unchanged index is built again.
-const INDEX_MAX_AGE: Duration = Duration::from_secs(300);
 /// How old a listing may be before a table of any age that is taken from it is looked up again.
 const LISTED_RENEWAL: Duration = Duration::from_secs(60);
 
@@ -56,7 +50,6 @@ pub(crate) struct CatalogueMemory {
     columns: RefreshedMap<Key, Columns>,
     formulas: RefreshedMap<Key, Formulas>,
     ungranted: RefreshedMap<Key, Ungranted>,
-    indexes: RefreshedMap<Key, DatabaseIndex>,
     shard_tables: RefreshedMap<Key, Option<Arc<Table>>>,
     remote: RemoteDatabases,
 }
@@ -71,7 +64,6 @@ impl Default for CatalogueMemory {
             columns: RefreshedMap::new(COLUMN_BYTES),
             formulas: RefreshedMap::new(COLUMN_BYTES),
             ungranted: RefreshedMap::new(TABLE_BYTES),
-            indexes: RefreshedMap::new(INDEX_BYTES),
             shard_tables: RefreshedMap::new(TABLE_BYTES),
             remote: RemoteDatabases::default(),
         }
@@ -228,36 +220,15 @@ impl Catalogue {
         self.memory.ungranted.get(&key, Age::AtMost(shards::SHARD_TTL), load).await
     }
 
-    /// Each database's search index, as it is now.
-    pub(crate) async fn indexes(
-        &self,
-        databases: Vec<String>,
-    ) -> Result<Vec<Result<Arc<DatabaseIndex>>>> {
+    /// See [`lookups::fingerprints`]. A remote database has none, and if one database spoils the
+    /// look-up, then no other has either.
+    pub(crate) async fn fingerprints(&self, databases: &[String]) -> Result<HashMap<String, u64>> {
         let overview = self.overview(Age::Any).await?;
         let local: Vec<_> = databases.iter().filter(|it| overview.is_local(it)).cloned().collect();
-        // If one database spoils this, each is read on its own, and only that one fails.
-        let mut fingerprints = match local.is_empty() {
+        Ok(match local.is_empty() {
             true => HashMap::new(),
             false => lookups::fingerprints(&self.reader, &local).await.unwrap_or_default(),
-        };
-        let loads = stream::iter(databases)
-            .map(|database| self.index(self.key(&database, ""), fingerprints.remove(&database)));
-        Ok(loads.buffered(AT_ONCE).collect().await)
-    }
-
-    async fn index(&self, key: Key, fingerprint: Option<u64>) -> Result<Arc<DatabaseIndex>> {
-        let last = self.memory.indexes.last(&key);
-        let is_unchanged =
-            fingerprint.is_some() && last.is_some_and(|last| last.fingerprint == fingerprint);
-        let load = || {
-            let this = self.clone();
-            self.load_in(&key, async move |reader, key| {
-                let listing = this.listing(&key.database, Age::FRESH).await?;
-                DatabaseIndex::build(&reader, &key.database, listing.value, fingerprint).await
-            })
-        };
-        let age = if is_unchanged { Age::AtMost(INDEX_MAX_AGE) } else { Age::FRESH };
-        Ok(self.memory.indexes.get(&key, age, load).await?.value)
+        })
     }
 
     /// The grants that are in force now.
@@ -265,9 +236,13 @@ impl Catalogue {
         Grants::read(&self.reader).await
     }
 
+    pub(crate) fn login_id(&self) -> u64 {
+        self.reader.caller_id()
+    }
+
     fn key(&self, database: &str, table: &str) -> Key {
         Key {
-            login: self.reader.caller_id(),
+            login: self.login_id(),
             database: database.into(),
             table: table.into(),
             is_limited: false,

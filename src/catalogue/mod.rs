@@ -2,7 +2,6 @@
 
 pub(crate) mod engines;
 pub(crate) mod gather;
-mod index;
 mod loader;
 pub(crate) mod lookups;
 pub(crate) mod plan;
@@ -14,7 +13,6 @@ mod table;
 mod tables;
 
 pub(crate) use self::{
-    index::{DatabaseIndex, IndexedColumn},
     loader::{Catalogue, CatalogueMemory, TTL},
     lookups::{
         flows::Flows,

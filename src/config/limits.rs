@@ -15,6 +15,8 @@ pub(crate) struct Limits {
     pub(crate) cache_ttl: Duration,
     pub(crate) cache_entries: usize,
     pub(crate) shutdown: Duration,
+    /// Whether tables may be read unasked, to learn their values and joins.
+    pub(crate) may_learn: bool,
 }
 
 impl Limits {
@@ -45,6 +47,7 @@ impl Limits {
             shutdown: env
                 .seconds("CLICKHOUSE_MCP_SHUTDOWN_TIMEOUT")
                 .unwrap_or(Duration::from_secs(10)),
+            may_learn: env.switch("CLICKHOUSE_MCP_VALUE_INDEX").unwrap_or(true),
         }
         .with_pool(env)
     }

@@ -22,7 +22,9 @@ mod visibility;
 #[allow(unused_imports)]
 pub(crate) use self::discovery::declared::{DeclaredJoin, DeclaredMetric, DeclaredRows};
 pub(crate) use self::{
-    discovery::{listings::ListedTable, related::Neighbour, schema::TableSchema, search::Match},
+    discovery::{
+        listings::ListedTable, related::Neighbour, schema::TableSchema, survey::SurveyedDatabase,
+    },
     errors::{reported, shown_error},
     report::{
         findings::ScopeFinding,

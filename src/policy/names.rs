@@ -1,6 +1,11 @@
 //! A set of names that must not show, and finding them in a text.
 
-use std::{borrow::Cow, collections::HashSet, ops::Range};
+use std::{
+    borrow::Cow,
+    collections::HashSet,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    ops::Range,
+};
 
 use crate::{
     store::HeapBytes,
@@ -40,6 +45,13 @@ impl NameSet {
                 .map(|start| (start, phrase.len()))
         });
         words.chain(phrases).map(|(start, length)| start..start + length)
+    }
+
+    /// The same for equal sets.
+    pub(super) fn digest(&self) -> u64 {
+        let hasher = BuildHasherDefault::<DefaultHasher>::default();
+        let names = self.words.iter().chain(&self.phrases);
+        names.fold(0, |sum, name| sum.wrapping_add(hasher.hash_one(name)))
     }
 
     fn has(&self, lower: &str) -> bool {

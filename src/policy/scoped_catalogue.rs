@@ -320,6 +320,11 @@ impl ScopedCatalogue {
         Ok(names.iter().filter_map(|(database, name)| gathered.get(database, name)).collect())
     }
 
+    /// The same for callers whose rules and login show them the same tables and columns.
+    pub(crate) fn schema_key(&self) -> (u64, u64) {
+        (self.rules.id, self.catalogue.login_id())
+    }
+
     /// Whether the caller's rows are only a part of each table, whose size they must not learn.
     pub(crate) fn is_for_tenant(&self) -> bool {
         self.rules.written.is_tenant

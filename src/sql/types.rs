@@ -152,6 +152,15 @@ impl Type {
         matches!(self.unwrapped().name(), "Enum" | "Enum8" | "Enum16")
     }
 
+    /// All that an Enum can hold.
+    pub(crate) fn members(&self) -> Option<Vec<String>> {
+        let name = |member: &TypeArgument| match member {
+            TypeArgument::Member(name, _) => Some(String::from_utf8_lossy(name).into_owned()),
+            _ => None,
+        };
+        self.unwrapped().arguments().filter(|_| self.is_enum())?.iter().map(name).collect()
+    }
+
     /// Whether it is a UUID or an IP address.
     pub(crate) fn is_address(&self) -> bool {
         matches!(self.unwrapped().name(), "UUID" | "IPv4" | "IPv6")

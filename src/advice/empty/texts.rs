@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{columns::Stored, samples::Sample};
 use crate::sql::{
     tree::{Expr, Name, visit::VisitMut},
-    types::{Class, Type, TypeArgument},
+    types::{Class, Type},
 };
 
 pub(super) struct Texts {
@@ -61,12 +61,7 @@ impl Texts {
 
     /// All that an Enum can hold.
     pub(super) fn members(&self) -> Option<BTreeSet<String>> {
-        let kind = self.kind.as_ref().filter(|it| it.is_enum() && it.is_whole())?;
-        let name = |member: &TypeArgument| match member {
-            TypeArgument::Member(name, _) => Some(String::from_utf8_lossy(name).into_owned()),
-            _ => None,
-        };
-        kind.unwrapped().arguments()?.iter().map(name).collect()
+        self.kind.as_ref()?.members().map(BTreeSet::from_iter)
     }
 
     pub(super) fn has_dictionary(&self) -> bool {

@@ -26,6 +26,17 @@ pub(crate) async fn on_all_shards(reader: &Reader, table: &Table) -> Result<Opti
     }
 }
 
+/// Whether a dictionary has loaded, and can be read whole without asking its source.
+pub(crate) async fn is_in_memory(reader: &Reader, dictionary: &Table) -> Result<bool> {
+    let sql = format!(
+        "SELECT toNullable(element_count) AS known_rows FROM system.dictionaries WHERE database = {} AND name = {} \
+         AND toString(status) = 'LOADED' AND NOT match(type, 'Cache|Direct')",
+        literal(&dictionary.database),
+        literal(&dictionary.name)
+    );
+    Ok(!reader.rows::<CountRow>(&sql).await?.is_empty())
+}
+
 /// The rows of this node's MergeTree tables that the index analysis leaves for `sql` to read.
 pub(crate) async fn estimate(reader: &Reader, sql: &str) -> Result<u64> {
     let reply = reader.read(&format!("EXPLAIN ESTIMATE {sql}")).await?;

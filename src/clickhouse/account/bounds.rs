@@ -2,12 +2,14 @@
 
 use super::{
     Account, UrlSettings,
-    profile::{MEMORY, ROWS_TO_READ},
+    profile::{MEMORY, PRIORITY, ROWS_TO_READ, Setting, THREADS},
 };
 use crate::sql::Purpose;
 
 /// ClickHouse counts memory in steps of 4 MiB, so this keeps a query under 100 MB.
 const MAX_MEMORY_BYTES: u64 = 90_000_000;
+/// A query pauses while one with a lower number runs.
+const LOW_PRIORITY: &str = "1000";
 
 impl Account {
     pub(crate) fn can_bound_reads(&self) -> bool {
@@ -34,6 +36,18 @@ impl Account {
             {
                 // `readonly` has to stay last, since it forbids any setting that follows it.
                 settings.insert(0, (name.into(), most.to_string()));
+            }
+        }
+    }
+
+    /// Has a query take one thread and a low priority, where the account allows that.
+    pub(in crate::clickhouse) fn give_way(&self, settings: &mut Vec<(String, String)>) {
+        for (name, value) in [(THREADS, "1"), (PRIORITY, LOW_PRIORITY)] {
+            let is_free = |it: &Setting| !it.is_locked && it.min.is_none() && it.max.is_none();
+            if self.url_settings == UrlSettings::Arrive
+                && self.profile.get(name).is_some_and(is_free)
+            {
+                settings.insert(0, (name.into(), value.into()));
             }
         }
     }

@@ -22,7 +22,7 @@ const CLOSED_TO_TENANTS: [&str; 4] = [
     "max_rows_to_read_leaf",
 ];
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub(crate) struct ScopeSettings {
     /// Sent as they are. A query may not name them.
     pub(crate) fixed: Vec<(String, String)>,

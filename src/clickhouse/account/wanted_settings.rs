@@ -2,7 +2,8 @@
 
 use super::profile::{
     BYTES_TO_READ, CANCEL_ON_CLOSE, COMMENT, CONDITION_CACHE, FILTER, MAX_FIELD, MAX_TIME, MEMORY,
-    PARALLEL_FORMATTING, Profile, READ_ONLY, ROWS_TO_READ, SettingRule, TOP_K_BY_INDEX,
+    PARALLEL_FORMATTING, PRIORITY, Profile, READ_ONLY, ROWS_TO_READ, SettingRule, THREADS,
+    TOP_K_BY_INDEX,
 };
 
 /// The `max_execution_time` that is tried, if the profile allows it. Any would do.
@@ -20,7 +21,7 @@ pub(in crate::clickhouse) struct WantedSettings {
 
 impl WantedSettings {
     /// What we set, or must know, under any profile.
-    pub(in crate::clickhouse) const OWN: [&str; 11] = [
+    pub(in crate::clickhouse) const OWN: [&str; 13] = [
         READ_ONLY,
         MAX_TIME,
         COMMENT,
@@ -30,6 +31,8 @@ impl WantedSettings {
         BYTES_TO_READ,
         ROWS_TO_READ,
         MEMORY,
+        THREADS,
+        PRIORITY,
         CONDITION_CACHE,
         TOP_K_BY_INDEX,
     ];

@@ -53,6 +53,7 @@ pub(crate) struct Run<'a> {
     pub(crate) timeout: Duration,
     /// The most rows that it may read, if it is a query that nobody asked for.
     pub(crate) read_limit: Option<u64>,
+    pub(crate) is_background: bool,
 }
 
 #[derive(Default)]
@@ -311,14 +312,17 @@ impl<'a> Execution<'a> {
         is_bulk: bool,
     ) -> Result<HttpQuery<'a>, Failure> {
         let Attempt { replica, account, required, delivery, .. } = attempt;
-        let Run { query, id, caller, scope_settings, trace_headers, deadline, timeout, read_limit } =
+        let Run { query, id, caller, scope_settings, trace_headers, deadline, timeout, .. } =
             self.run;
         account.check(query, timeout).map_err(Failure::Answered)?;
         let mut settings = account.settings(query, deadline - Instant::now(), caller, is_bulk);
-        if let Some(rows) = read_limit {
+        if let Some(rows) = self.run.read_limit {
             // A limit on rows is held against the hidden ones too, and so would tell their number.
             let counts_hidden_rows = scope_settings.is_tenant() || query.reads_hidden_rows();
             account.bound((!counts_hidden_rows).then_some(rows), &mut settings);
+        }
+        if self.run.is_background {
+            account.give_way(&mut settings);
         }
         scope_settings.add(required, &mut settings);
         let sql = query.sql_for(format).map_err(Failure::Answered)?;

@@ -25,6 +25,7 @@ pub(crate) struct DeclaredJoin {
 }
 
 #[allow(dead_code)]
+#[derive(Clone)]
 pub(crate) struct DeclaredMetric {
     pub(crate) name: String,
     pub(crate) sql: String,

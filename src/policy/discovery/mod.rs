@@ -6,9 +6,10 @@ pub(super) mod metadata;
 mod plans;
 pub(super) mod related;
 pub(super) mod schema;
-pub(super) mod search;
 mod size;
 mod stale_rows;
+mod storage;
+pub(super) mod survey;
 
 pub(crate) use self::{
     declared::table_of_metric,
@@ -16,8 +17,9 @@ pub(crate) use self::{
     plans::plan,
     related::{layout, neighbours},
     schema::{keys, schema},
-    search::search,
     size::{rows_to_read, runs_subqueries, stored_rows},
     stale_rows::{has_masked_rows, is_only_its_query, may_pass_on_stale_rows},
+    storage::{is_at_hand, is_listed_here},
+    survey::survey,
 };
 pub(super) use self::{listings::unmatched_rules, schema::all_columns};

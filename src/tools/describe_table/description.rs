@@ -3,12 +3,12 @@
 use std::{collections::HashMap, time::Duration};
 
 use serde::Serialize;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use super::{
+    learnt::OwnJoin,
     profile::{self, TableProfile},
     related::Related,
-    spread::{SampledRows, Source},
     time_range::{self, TimeRange},
 };
 use crate::{
@@ -16,6 +16,7 @@ use crate::{
     call::{Call, MAX_OWN_ROWS},
     catalogue::Column,
     error::{Error, Result},
+    knowledge::spread::{SampledRows, Source},
     note::Notes,
     output::Answer,
     policy::{TableSchema, VisibleTable, discovery},
@@ -46,6 +47,8 @@ pub(super) struct Description {
     pub(super) current_rows: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) time_range: Option<TimeRange>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) joins: Vec<OwnJoin>,
     #[serde(flatten)]
     pub(super) related: Related,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -69,6 +72,8 @@ pub(super) struct ViewParameter {
 pub(super) struct Described {
     #[serde(flatten)]
     pub(super) column: Column,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) values: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) profile: Option<TableProfile>,
 }
@@ -91,11 +96,16 @@ impl Description {
             total_rows: catalogue.total_rows(table).await?,
             current_rows: None,
             time_range: None,
+            joins: Vec::new(),
             related: Related::default(),
             parameters: parameters.collect(),
             columns: columns
                 .iter()
-                .map(|column| Described { column: column.clone(), profile: None })
+                .map(|column| Described {
+                    column: column.clone(),
+                    values: Vec::new(),
+                    profile: None,
+                })
                 .collect(),
             sample: Vec::new(),
             notes: Notes::default(),

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Room for the note that says what was left out.
-const NOTE: usize = 290;
+const NOTE: usize = 320;
 /// What a sample's cell may take: usually, and when the description is too long.
 const CELL_BYTES: [usize; 2] = [1000, 60];
 /// What a comment, key or type may take: at first, and once the profiles have gone.
@@ -45,6 +45,21 @@ impl Object for Description {
             lost.push("current_rows".to_owned());
         }
 
+        let joins = self.joins.len();
+        if excess(self, notes) > 0 {
+            self.joins.truncate(how_many_fit(&self.joins, room / SHARE_OF_PARAMETERS));
+        }
+        lost.extend((self.joins.len() < joins).then(|| "joins".to_owned()));
+
+        let mut over = excess(self, notes);
+        let mut lists = 0;
+        for column in self.columns.iter_mut().rev().filter(|it| !it.values.is_empty()) {
+            if over > 0 {
+                over = over.saturating_sub(to_json(&std::mem::take(&mut column.values)).len());
+                lists += 1;
+            }
+        }
+        lost.extend((lists > 0).then(|| format!("{lists} lists of values")));
         let mut over = excess(self, notes);
         let mut profiles = 0;
         for column in self.columns.iter_mut().rev() {

@@ -2,9 +2,9 @@
 
 mod description;
 mod fit;
+mod learnt;
 mod profile;
 mod related;
-mod spread;
 mod time_range;
 
 use std::time::Duration;
@@ -23,7 +23,7 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
     name: "describe_table",
     title: "Describe a table",
     description: || {
-        "Show a table's columns, types, comments, keys, size, time range, indexes, projections, TTL, what feeds it and what it feeds, three sample rows, and engine caveats that affect results.".into()
+        "Show a table's columns, types, comments, values, keys, joins, size, time range, indexes, TTL, what feeds it and what it feeds, sample rows, and engine caveats that affect results.".into()
     },
     read_only: true,
     reads_clickhouse: true,
@@ -68,6 +68,7 @@ async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
             description.leave_out_masked_rows(&call.with_time_limit(PATIENCE), &table).await;
         }
     }
+    Box::pin(description.add_learnt(&call, &schema)).await;
     Ok(description.into_answer())
 }
 

@@ -3,13 +3,13 @@
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::spread::{Coverage, SampledRows, Selection};
 use crate::{
     advice::ROWS_BENEATH_VIEW,
     call::{Call, MAX_OWN_ROWS},
     catalogue::Column,
     clickhouse::client::failure::code,
     error::Result,
+    knowledge::spread::{Coverage, SampledRows, Selection},
     output::cut_cell,
     policy::VisibleTable,
     sql::{quote, types::Class},

@@ -12,11 +12,11 @@ use crate::{
 };
 
 /// The LIMIT of a read that nothing else bounds. Each thread reads on to the end of its block.
-pub(in crate::tools) const MAX_SCANNED: u64 = MAX_OWN_ROWS / 5 * 4;
+pub(crate) const MAX_SCANNED: u64 = MAX_OWN_ROWS / 5 * 4;
 
 /// Whether `sql`, which reads `table`, may be run unasked. Where the table's size is hidden or not
 /// known it may, and so it should have a LIMIT as well.
-pub(in crate::tools) async fn affords(call: &Call, table: &VisibleTable, sql: &str) -> bool {
+pub(crate) async fn affords(call: &Call, table: &VisibleTable, sql: &str) -> bool {
     !is_large(call, table).await
         || rows_to_read(call, table, sql).await.is_some_and(|rows| rows <= MAX_OWN_ROWS)
 }

@@ -18,8 +18,8 @@ mod subject;
 pub(crate) mod time_span;
 mod window;
 
+pub(crate) use self::allowance::{MAX_SCANNED, affords};
 pub(super) use self::{
-    allowance::{MAX_SCANNED, affords},
     choice::{choose_clock, load_time_note},
     clock::Clock,
     date_key::{Question, are_dates},

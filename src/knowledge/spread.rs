@@ -33,28 +33,28 @@ const UNFILTERED_TENTHS: u64 = 9;
 type Part = (String, u64);
 
 /// What follows FROM to sample a table.
-pub(super) struct Source {
-    pub(super) sql: String,
+pub(crate) struct Source {
+    pub(crate) sql: String,
     /// Whether it has only the rows that a view makes of the start of its table.
-    pub(super) is_start: bool,
+    pub(crate) is_start: bool,
 }
 
-pub(super) struct SampledRows {
+pub(crate) struct SampledRows {
     /// Quoted, as are `columns`.
-    pub(super) table: String,
-    pub(super) columns: String,
+    pub(crate) table: String,
+    pub(crate) columns: String,
     /// As in [`Source`].
-    pub(super) is_start: bool,
-    pub(super) total_rows: Option<u64>,
-    pub(super) parts: Option<u64>,
+    pub(crate) is_start: bool,
+    pub(crate) total_rows: Option<u64>,
+    pub(crate) parts: Option<u64>,
     /// Whether the rows are in a MergeTree.
-    pub(super) has_parts: bool,
-    pub(super) is_distributed: bool,
+    pub(crate) has_parts: bool,
+    pub(crate) is_distributed: bool,
     /// The most rows to pick.
-    pub(super) limit: u64,
+    pub(crate) limit: u64,
 }
 
-pub(super) enum Coverage {
+pub(crate) enum Coverage {
     Whole,
     Spread,
     /// Of only so many rows at the start.
@@ -63,9 +63,9 @@ pub(super) enum Coverage {
     StartBeneath,
 }
 
-pub(super) struct Selection {
-    pub(super) sql: String,
-    pub(super) coverage: Coverage,
+pub(crate) struct Selection {
+    pub(crate) sql: String,
+    pub(crate) coverage: Coverage,
 }
 
 impl SampledRows {
@@ -90,7 +90,7 @@ impl SampledRows {
 
     /// Short runs of rows at even steps through a MergeTree too large to read. ClickHouse prunes by
     /// `_part` and `_part_offset`, so the cost does not grow with the table.
-    pub(super) async fn runs_of_rows(
+    pub(crate) async fn runs_of_rows(
         &self,
         call: &Call,
         table: &VisibleTable,
@@ -149,7 +149,7 @@ impl SampledRows {
     }
 
     /// Rows at random, from as many as may be read.
-    pub(super) async fn random_rows(&self, call: &Call) -> Result<Selection> {
+    pub(crate) async fn random_rows(&self, call: &Call) -> Result<Selection> {
         let Self { table, columns, limit, .. } = self;
         if self.is_start {
             return Ok(Selection { coverage: Coverage::StartBeneath, ..self.select("1") });

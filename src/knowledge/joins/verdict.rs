@@ -1,0 +1,78 @@
+//! Which candidates are joins, going by their measures.
+
+use super::{Candidate, Evidence, Join, JoinKind, Link};
+use crate::knowledge::learning::{Measure, State, Topic};
+
+/// A few keys may repeat by mistake in a table that is looked up.
+const MOST_REPEATED: f64 = 0.02;
+
+/// Whether the two give different meanings to the same columns.
+pub(super) fn are_rivals(a: &Link, b: &Link) -> bool {
+    a.on.iter().map(|it| &it.0).eq(b.on.iter().map(|it| &it.0))
+        || a.to == b.to && a.on.len() != b.on.len()
+}
+
+/// Of one table's `candidates`.
+pub(super) fn joins(state: &State, candidates: &[Candidate]) -> Vec<Join> {
+    let judged = candidates.iter().filter_map(|it| {
+        let measure = state.measure(&it.link);
+        let is_tried = state.has_tried(&Topic::Join(it.link.clone()));
+        Some((it, judge(it, measure, is_tried)?, measure.copied().unwrap_or_default()))
+    });
+    let mut judged = Vec::from_iter(judged);
+    // Among equals, the table of which more is used is the likelier.
+    let rank = |(it, join, measure): &(&Candidate, Join, Measure)| {
+        let used = measure.keys as f64 / measure.other_keys.max(1) as f64;
+        (it.evidence, join.is_to_one(), std::cmp::Reverse(it.link.on.len()), join.matched, used)
+    };
+    judged.sort_by(|a, b| rank(b).partial_cmp(&rank(a)).unwrap_or(std::cmp::Ordering::Equal));
+    let mut kept = Vec::<(&Candidate, Join)>::new();
+    for (candidate, join, _) in judged {
+        let is_beaten = kept.iter().any(|(better, _)| {
+            let is_overruled =
+                better.evidence == Evidence::Declared && better.link.to == candidate.link.to;
+            match candidate.evidence {
+                Evidence::Declared => false,
+                Evidence::View => is_overruled,
+                _ => is_overruled || are_rivals(&better.link, &candidate.link),
+            }
+        });
+        kept.extend((!is_beaten).then_some((candidate, join)));
+    }
+    kept.into_iter().map(|(_, join)| join).collect()
+}
+
+fn judge(
+    Candidate { link, evidence }: &Candidate,
+    measure: Option<&Measure>,
+    is_tried: bool,
+) -> Option<Join> {
+    let is_declared = *evidence == Evidence::Declared;
+    let join = |kind, matched| {
+        let Link { from, to, on } = link.clone();
+        Join { from, to, on, kind, matched, is_declared }
+    };
+    let repeated = measure.map_or(0.0, |it| it.other_repeated as f64 / it.other_keys.max(1) as f64);
+    let Some((measure, [of_rows, of_keys])) = measure.and_then(|it| Some((it, it.matched?))) else {
+        // With no rows to go by, a table's own name is evidence enough.
+        let is_likely = is_tried && *evidence == Evidence::TableName && repeated <= MOST_REPEATED;
+        return (is_declared || is_likely).then(|| join(JoinKind::ManyToOne, None));
+    };
+    let is_unique = measure.is_whole && measure.keys == measure.rows_with_key;
+    let kind = match (is_unique, measure.other_repeated == 0) {
+        (true, true) => JoinKind::OneToOne,
+        (false, true) => JoinKind::ManyToOne,
+        (true, false) => JoinKind::OneToMany,
+        (false, false) => JoinKind::ManyToMany,
+    };
+    let holds = match evidence {
+        Evidence::Declared => true,
+        Evidence::View => of_rows > 0.0,
+        Evidence::TableName => repeated <= MOST_REPEATED && of_rows.max(of_keys) >= 0.3,
+        Evidence::LikeNames => repeated <= MOST_REPEATED && of_rows.max(of_keys) >= 0.7,
+        Evidence::Contents => repeated == 0.0 && of_rows >= 0.8 && of_keys >= 0.7,
+    };
+    let share = of_rows * measure.rows_with_key as f64 / measure.rows as f64;
+    // Rounded down, so that 1 means every row.
+    holds.then(|| join(kind, Some((share * 1000.0 + 1e-9).floor() / 1000.0)))
+}

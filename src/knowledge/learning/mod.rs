@@ -1,0 +1,185 @@
+//! Reads samples of tables as their caller, one query at a time, and remembers what they showed.
+//!
+//! Only a call starts it, and it stops once it has done what was asked, so an idle server stays idle.
+
+mod learnt;
+mod matching;
+mod rows;
+mod sampling;
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::{sync::Semaphore, time::Instant};
+
+use self::learnt::{Finding, Learnt, Lesson};
+pub(super) use self::{
+    learnt::{Depth, State, Topic},
+    matching::Measure,
+    sampling::{Facts, KeyFacts},
+};
+use super::index::Index;
+use crate::{
+    call::Call,
+    error::{Kind, Result},
+    store::{RefreshedMap, TtlMap},
+};
+
+const INDEX_BYTES: usize = 256 << 20;
+const LEARNT_BYTES: usize = 128 << 20;
+const KEEP_FOR: Duration = Duration::from_secs(3 * 3600);
+/// For all the queries on one table, or on one join.
+const LESSON_TIME: Duration = Duration::from_secs(10);
+
+/// What is remembered for one connection.
+pub(crate) struct Memory {
+    pub(super) indexes: RefreshedMap<String, Index>,
+    learnt: TtlMap<Viewpoint, Arc<Learnt>>,
+    /// Has one permit, so that all learning together takes one executor.
+    turn: Semaphore,
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self {
+            indexes: RefreshedMap::new(INDEX_BYTES),
+            learnt: TtlMap::new(LEARNT_BYTES, KEEP_FOR),
+            turn: Semaphore::new(1),
+        }
+    }
+}
+
+/// The same only for callers who get the same rows from the same SQL: those with one scope's rules,
+/// one login and the same settings, which hold a tenant's name.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Viewpoint {
+    rules_and_login: (u64, u64),
+    settings: Vec<(String, String)>,
+    limits: Vec<(String, u64)>,
+    budget: Option<u64>,
+    declared: u64,
+}
+
+impl Viewpoint {
+    fn of(call: &Call) -> Self {
+        let (catalogue, settings) = (call.catalogue(), &call.caller.scope_settings);
+        Self {
+            rules_and_login: catalogue.schema_key(),
+            settings: settings.fixed.clone(),
+            limits: settings.limits.iter().map(|(name, it)| (name.clone(), it.to_bits())).collect(),
+            budget: settings.budget.map(f64::to_bits),
+            declared: catalogue.declared_version(),
+        }
+    }
+}
+
+/// Has what the caller is shown from now on be read again.
+pub(crate) fn forget(call: &Call) {
+    if let Some(learnt) = call.knowledge().learnt.get(&Viewpoint::of(call)) {
+        learnt.state().forget();
+    }
+}
+
+/// One call's way to what is learnt for its viewpoint.
+#[derive(Clone)]
+pub(super) struct Learner {
+    /// It is in the background, and so holds nothing of the call that it was made for.
+    call: Call,
+    viewpoint: Viewpoint,
+    learnt: Arc<Learnt>,
+}
+
+impl Learner {
+    pub(super) fn of(call: &Call) -> Self {
+        let (viewpoint, all) = (Viewpoint::of(call), &call.knowledge().learnt);
+        let learnt = all.get(&viewpoint).unwrap_or_else(|| {
+            let learnt = Arc::<Learnt>::default();
+            all.insert(viewpoint.clone(), learnt.clone(), size_of::<Learnt>());
+            learnt
+        });
+        Self { call: call.in_background(), viewpoint, learnt }
+    }
+
+    /// Gives `read` what is known to the caller, if anything is.
+    pub(super) fn peek<T>(call: &Call, read: impl FnOnce(&State) -> T) -> Option<T> {
+        Some(read(&call.knowledge().learnt.get(&Viewpoint::of(call))?.state()))
+    }
+
+    pub(super) fn is_on(&self) -> bool {
+        self.call.backend.limits.may_learn
+    }
+
+    pub(super) fn state(&self) -> std::sync::MutexGuard<'_, State> {
+        self.learnt.state()
+    }
+
+    /// Learns those of `topics` that are unknown or over `max_age` old, ahead of any backlog. It
+    /// waits until then, or until `deadline`.
+    pub(super) async fn learn(&self, topics: Vec<Topic>, max_age: Duration, deadline: Instant) {
+        let lessons = Lesson::all(topics, max_age);
+        if self.is_on() && self.state().add_urgent(&lessons) {
+            self.start();
+            self.learnt.wait(deadline, |state| !lessons.iter().any(|it| state.is_due(it))).await;
+        }
+    }
+
+    /// Has `topics` learnt whenever nothing is urgent. It waits for them only if the backlog is under
+    /// `patience` old, so that a long one does not hold up every call.
+    pub(super) async fn learn_later(
+        &self,
+        topics: Vec<Topic>,
+        max_age: Duration,
+        patience: Duration,
+    ) {
+        if !self.is_on() {
+            return;
+        }
+        let Some(since) = self.state().set_backlog(Lesson::all(topics, max_age)) else { return };
+        self.start();
+        self.learnt.wait(since + patience, |_| false).await;
+    }
+
+    fn start(&self) {
+        if !self.state().begin_work() {
+            return;
+        }
+        let this = self.clone();
+        actix::spawn(async move {
+            let _stop = this.learnt.stop_when_dropped();
+            tokio::select! {
+                () = this.work() => {}
+                () = this.call.backend.closed() => {}
+                () = this.call.caller.revoked.cancelled() => {}
+            }
+        });
+    }
+
+    async fn work(&self) {
+        let memory = self.call.knowledge();
+        while !self.call.backend.is_draining()
+            && let Ok(_turn) = memory.turn.acquire().await
+            && let Some(topic) = self.learnt.next()
+        {
+            let began = Instant::now();
+            let finding = match self.study(&topic).await {
+                Ok(finding) => finding,
+                // Every other table would fail too, and the next call starts again.
+                Err(error) if matches!(error.kind, Kind::Unavailable | Kind::Busy) => return,
+                Err(_) => Finding::Nothing,
+            };
+            let bytes = self.learnt.record(topic, began, finding);
+            memory.learnt.insert(self.viewpoint.clone(), self.learnt.clone(), bytes);
+        }
+    }
+
+    async fn study(&self, topic: &Topic) -> Result<Finding> {
+        let call = &self.call.in_background().with_time_limit(LESSON_TIME).sampling();
+        Ok(match topic {
+            Topic::Table(name, depth) => {
+                sampling::facts(call, name, *depth).await?.map_or(Finding::Nothing, Finding::Facts)
+            }
+            Topic::Join(link) => {
+                matching::measure(call, link).await?.map_or(Finding::Nothing, Finding::Measure)
+            }
+        })
+    }
+}

@@ -1,0 +1,76 @@
+//! Which tables may be read unasked, and the SQL that reads their first current rows.
+
+use crate::{
+    advice::{CurrentRows, Uses},
+    call::Call,
+    catalogue::TTL,
+    error::Result,
+    knowledge::TableName,
+    policy::{TableSchema, discovery},
+    sql::quote,
+    store::Age,
+};
+
+/// A view that filters, joins or groups is run only if there are no more rows than this beneath it.
+const MAX_ROWS_BENEATH: u64 = 200_000;
+
+pub(super) struct Rows {
+    pub(super) schema: TableSchema,
+    /// What follows FROM.
+    from: String,
+    /// What a current row meets.
+    condition: String,
+}
+
+impl Rows {
+    /// `None` for a table that is remote or costly, or that cannot be read at all.
+    pub(super) async fn of(call: &Call, name: &TableName) -> Result<Option<Self>> {
+        let catalogue = call.catalogue();
+        let table = catalogue.table(&name.database, &name.name, Age::AtMost(TTL)).await?;
+        if !table.parameters().is_empty() || !discovery::is_at_hand(&catalogue, &table).await? {
+            return Ok(None);
+        }
+        let is_small = async || {
+            let rows = discovery::stored_rows(&catalogue, &table).await;
+            rows.is_some_and(|rows| rows <= MAX_ROWS_BENEATH)
+        };
+        if !table.stops_at_limit() && !is_small().await {
+            return Ok(None);
+        }
+        let schema = discovery::schema(&catalogue, &table, Age::AtMost(TTL)).await?;
+        let mut rows =
+            Self { from: format!("{} AS src", table.quoted()), condition: "1".into(), schema };
+        // To merge a key's rows from several shards takes all the rows, whatever the LIMIT.
+        if table.may_split_keys() && !is_small().await {
+            rows.from += " FINAL";
+            return Ok(Some(rows));
+        }
+        let uses = Uses { groups: vec![], filters: vec![], metrics: vec![], only_sums: false };
+        let reading =
+            CurrentRows::of(call, &rows.schema).await?.reading(&rows.schema, "src", &uses);
+        rows.from = reading.from;
+        if !reading.conditions.is_empty() {
+            rows.condition = format!("ifNull({}, 0)", reading.conditions.join(" AND "));
+        }
+        Ok(Some(rows))
+    }
+
+    pub(super) fn column(name: &str) -> String {
+        format!("src.{}", quote::name(name))
+    }
+
+    /// A SELECT of `items` from the first `limit` rows that meet `filter`. Its column `is_current`
+    /// tells the rows that count: a condition before the LIMIT could take a whole table to meet it.
+    pub(super) fn first(&self, items: &str, filter: Option<&str>, limit: u64) -> String {
+        let filter = filter.map(|it| format!(" WHERE {it}")).unwrap_or_default();
+        let Self { from, condition, .. } = self;
+        format!(
+            "SELECT {items}, ({condition}) != 0 AS is_current FROM {from}{filter} LIMIT {limit}"
+        )
+    }
+
+    /// Whether every stored row counts, so that they can be picked by their position.
+    pub(super) fn are_all_current(&self) -> bool {
+        self.condition == "1" && self.schema.table.merging().is_none()
+    }
+}
