@@ -19,5 +19,5 @@ pub(super) use self::{
     mentions::all_tables,
     on_result::on_result,
     shortcuts::shortcuts,
-    unmerged::{on_current_rows, unmerged_rows, unmerged_view},
+    unmerged::{Correction, on_current_rows, unmerged_rows, unmerged_view},
 };

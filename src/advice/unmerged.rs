@@ -1,9 +1,12 @@
-//! Warns when a query can count rows that a merge would have combined, or that are marked as deleted.
+//! Warns when a query can count rows that a merge would have combined, that are marked as deleted,
+//! or that the team does not count.
 
 use std::collections::{BTreeMap, HashMap};
 
 use super::{
-    current_rows::{CurrentRows, deleted_rows_warning, tests_column},
+    current_rows::{
+        CurrentRows, KeptRows, deleted_rows_warning, tests_column, uncounted_rows_warning,
+    },
     findings::{Finding, Findings},
     fix::Edit,
     mentions::{Mentions, PATIENCE, known, patiently, table_of},
@@ -33,6 +36,7 @@ const STATISTICS: &[&str] =
     &["count", "avg", "median", "quantile", "stddev", "var", "topk", "grouparray"];
 
 const CHECK: &str = "old versions of rows, or deleted ones";
+const DECLARED: &str = "rows that the team does not count";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Purpose {
@@ -49,12 +53,18 @@ pub(crate) async fn unmerged_rows(call: &Call, request: &Request) -> Vec<Note> {
     findings.into_notes()
 }
 
-/// The statement's SQL on only the current rows of its tables, if that differs and can be written,
-/// and why other rows may be read all the same.
-pub(crate) async fn on_current_rows(
-    call: &Call,
-    request: &Request,
-) -> Result<(Option<String>, Vec<String>)> {
+/// A statement on only the current rows of its tables.
+#[derive(Default)]
+pub(crate) struct Correction {
+    /// `None` unless it differs and can be written.
+    pub(crate) sql: Option<String>,
+    /// A note for each of the team's conditions that `sql` adds.
+    pub(crate) declared: Vec<String>,
+    /// Why other rows may be read all the same.
+    pub(crate) caveats: Vec<String>,
+}
+
+pub(crate) async fn on_current_rows(call: &Call, request: &Request) -> Result<Correction> {
     let mut findings = Findings::default();
     match judge_sources(call, request, Purpose::Figures, &mut findings).await {
         Ok(()) => {}
@@ -63,8 +73,11 @@ pub(crate) async fn on_current_rows(
         Err(error) => findings.failed(CHECK, &error),
     }
     let sql = super::fix::corrected(request, findings.found.iter().flat_map(|it| &it.edits));
+    let declared = findings.found.extract_if(.., |it| it.rule == Some(DECLARED));
+    let declared = declared.map(|finding| finding.note.to_string()).collect();
     findings.found.retain(|finding| finding.edits.is_empty());
-    Ok((sql, findings.into_notes().iter().map(Note::to_string).collect()))
+    let caveats = findings.into_notes().iter().map(Note::to_string).collect();
+    Ok(Correction { sql, declared, caveats })
 }
 
 pub(super) async fn check(
@@ -94,7 +107,10 @@ async fn judge_sources(
     }
     let mut tables = known(call, &names).await?;
     tables.retain(|table| {
-        table.engine() == "View" || table.merging().is_some() || table.has_unknown_shards()
+        table.engine() == "View"
+            || table.merging().is_some()
+            || table.has_unknown_shards()
+            || table.has_declared_rows()
     });
     if tables.is_empty() {
         return Ok(());
@@ -168,11 +184,16 @@ impl Read<'_> {
         match current {
             // The server's own figures take what correction there is, with its caveats.
             Some((rows, schema))
-                if self.purpose == Purpose::Figures && !rows.caveats().is_empty() =>
+                if self.purpose == Purpose::Figures
+                    && !(rows.caveats().is_empty() && rows.declared_notes().is_empty()) =>
             {
                 let edits = self.edits(rows, schema);
                 let corrected = (!edits.is_empty()).then(|| Finding::new("").fixed_by(edits));
-                return rows.caveats().iter().cloned().map(Finding::new).chain(corrected).collect();
+                let declared = rows.declared_notes().into_iter();
+                let declared =
+                    declared.map(|note| Finding { rule: Some(DECLARED), ..Finding::new(note) });
+                let caveats = rows.caveats().iter().cloned().map(Finding::new);
+                return caveats.chain(corrected).chain(declared).collect();
             }
             Some((rows, schema)) if notes.is_empty() && self.may_outlast_final() => {
                 return Vec::from_iter(self.beyond_final(rows, schema));
@@ -180,6 +201,10 @@ impl Read<'_> {
             Some((rows, schema)) if !notes.is_empty() => {
                 // A fix that left stale rows in would pass for proof that there are none.
                 if rows.caveats().is_empty() {
+                    // A view's correction holds the team's conditions, whatever its reader tests.
+                    if self.table.engine() == "View" && self.uncounted().is_none() {
+                        notes.extend(rows.declared_notes());
+                    }
                     return vec![Finding::new(notes.join(" ")).fixed_by(self.edits(rows, schema))];
                 }
                 notes.extend_from_slice(rows.caveats());
@@ -193,7 +218,11 @@ impl Read<'_> {
         let unmerged = warning(self.select, self.source, self.table, MAX_PROXY_DEPTH);
         let unmerged = unmerged.filter(|_| !self.tree.turns_on("final"));
         let deleted = deleted_rows(self.table, self.schemas, &|it| self.tests(it), MAX_PROXY_DEPTH);
-        unmerged.into_iter().chain(deleted).collect()
+        unmerged.into_iter().chain(deleted).chain(self.uncounted()).collect()
+    }
+
+    fn uncounted(&self) -> Option<String> {
+        uncounted_rows(self.table, self.schemas, &|it| self.tests(it), MAX_PROXY_DEPTH)
     }
 
     fn tests(&self, column: &str) -> bool {
@@ -207,7 +236,9 @@ impl Read<'_> {
         let is_summing = self.table.merging() == Some(Merging::Summing);
         // A view may say FINAL itself, and FINAL drops a Summing table's rows that look like zeros.
         self.purpose == Purpose::Figures
-            && (self.table.engine() == "View" || is_final && is_summing)
+            && (self.table.engine() == "View"
+                || self.table.has_declared_rows()
+                || is_final && is_summing)
             || is_final
                 && (self.table.may_split_keys()
                     || self.table.merging() == Some(Merging::Collapsing))
@@ -238,8 +269,11 @@ impl Read<'_> {
 
     fn edits(&self, rows: &CurrentRows, schema: &TableSchema) -> Vec<Edit> {
         // A query that tests the flag has made its own choice of rows.
-        let keeps_deleted = deleted_rows_warning(schema, |it| self.tests(it)).is_none();
-        rows.edits(self.tree, (self.select, self.source), keeps_deleted)
+        let deleted = deleted_rows_warning(schema, |it| self.tests(it)).is_none();
+        // The server's own figures always keep to the team's condition.
+        let uncounted = self.purpose != Purpose::Figures
+            && uncounted_rows_warning(schema, |it| self.tests(it)).is_none();
+        rows.edits(self.tree, (self.select, self.source), KeptRows { deleted, uncounted })
     }
 }
 
@@ -247,15 +281,16 @@ async fn schema_of(call: &Call, table: &VisibleTable) -> Result<TableSchema> {
     discovery::schema(&call.catalogue(), table, Age::Any).await
 }
 
-/// Those of the merging tables among `tables` and beneath their views.
+/// Those of the tables that merge or have declared rows, among `tables` and beneath their views.
 async fn schemas(call: &Call, tables: &[VisibleTable]) -> Result<Vec<TableSchema>> {
     let mut schemas = Vec::new();
     let mut pending = tables.to_vec();
     for _ in 0..MAX_JUDGED {
         let Some(table) = pending.pop() else { break };
-        if table.merging().is_some() {
+        if table.merging().is_some() || table.has_declared_rows() {
             schemas.push(schema_of(call, &table).await?);
-        } else if let Some((_, sources)) = read_by_view(&table) {
+        }
+        if let Some((_, sources)) = read_by_view(&table) {
             pending.extend(sources);
         }
     }
@@ -278,7 +313,7 @@ fn deleted_rows(
     is_tested: &dyn Fn(&str) -> bool,
     depth: usize,
 ) -> Option<String> {
-    if let Some(schema) = schemas.iter().find(|it| it.table.quoted() == table.quoted()) {
+    if let Some(schema) = schema_among(schemas, table).filter(|_| table.merging().is_some()) {
         return deleted_rows_warning(schema, is_tested);
     }
     let depth = depth.checked_sub(1).filter(|_| schemas.iter().any(has_delete_flag))?;
@@ -286,6 +321,27 @@ fn deleted_rows(
     let is_tested = |column: &str| is_tested(column) || tests_column(&tree, column, &[]);
     let inner = sources.iter().find_map(|it| deleted_rows(it, schemas, &is_tested, depth))?;
     Some(format!("The view `{}` passes on deleted rows. {inner}", table.short_name()))
+}
+
+/// The same for rows that the team does not count.
+fn uncounted_rows(
+    table: &VisibleTable,
+    schemas: &[TableSchema],
+    is_tested: &dyn Fn(&str) -> bool,
+    depth: usize,
+) -> Option<String> {
+    let own = schema_among(schemas, table).and_then(|it| uncounted_rows_warning(it, is_tested));
+    own.or_else(|| {
+        let depth = depth.checked_sub(1).filter(|_| table.reads_declared_rows())?;
+        let (tree, sources) = read_by_view(table)?;
+        let is_tested = |column: &str| is_tested(column) || tests_column(&tree, column, &[]);
+        let inner = sources.iter().find_map(|it| uncounted_rows(it, schemas, &is_tested, depth))?;
+        Some(format!("The view `{}` passes on rows that do not count. {inner}", table.short_name()))
+    })
+}
+
+fn schema_among<'a>(schemas: &'a [TableSchema], table: &VisibleTable) -> Option<&'a TableSchema> {
+    schemas.iter().find(|it| it.table.quoted() == table.quoted())
 }
 
 fn has_delete_flag(schema: &TableSchema) -> bool {

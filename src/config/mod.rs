@@ -26,8 +26,7 @@ pub(crate) use self::{
     clickhouse::{ClickHouseConfig, Login, TlsConfig},
     connections::{ConnectionConfig, DEFAULT_CONNECTION, for_connection},
     declared::{
-        ConnectionName, Declarations, DeclaredConfig, JoinEntry, Place, TableEntry, TableName,
-        manifest_paths,
+        ConnectionName, Declarations, DeclaredConfig, JoinEntry, Place, TableEntry, manifest_paths,
     },
     exports::{ExportConfig, HIGHEST_EXPORT_LIMIT},
     limits::Limits,

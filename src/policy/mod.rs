@@ -19,11 +19,9 @@ mod system;
 mod tenancy;
 mod visibility;
 
-#[allow(unused_imports)]
-pub(crate) use self::discovery::declared::{DeclaredJoin, DeclaredMetric, DeclaredRows};
 pub(crate) use self::{
     discovery::{
-        listings::ListedTable, related::Neighbour, schema::TableSchema, survey::SurveyedDatabase,
+declared::{DeclaredMetric, DeclaredRows}, listings::ListedTable, related::Neighbour, schema::TableSchema, survey::SurveyedDatabase,
     },
     errors::{reported, shown_error},
     report::{

@@ -120,8 +120,7 @@ impl ScopedCatalogue {
         Self { declared, ..self }
     }
 
-    /// It changes when a reload changes what is declared for this connection.
-    #[allow(dead_code)]
+    /// It changes when a reload changes what is declared for this connection, and is 0 if nothing is.
     pub(crate) fn declared_version(&self) -> u64 {
         self.declared.as_ref().map_or(0, |declared| declared.version())
     }

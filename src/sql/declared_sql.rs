@@ -3,6 +3,7 @@
 use super::{
     Caps, is_revealing_function,
     params::Params,
+    row_expression::RowExpression,
     select_item,
     tree::{Expr, Name, Query, Reference, parse, visit::Visit},
     validate,
@@ -43,6 +44,15 @@ impl DeclaredSql {
             references: tree.references(),
             is_revealing: names.is_revealing,
         })
+    }
+
+    /// In brackets, and with any `alias` of the table before each of its columns.
+    pub(crate) fn bracketed(&self, alias: Option<&str>) -> String {
+        let is_column =
+            |name: &str| self.columns.iter().any(|it| it.0.first().is_some_and(|it| it == name));
+        let qualified =
+            alias.and_then(|alias| RowExpression::parse(&self.text, alias, is_column).ok());
+        qualified.map_or_else(|| format!("({})", self.text), |expression| expression.sql)
     }
 }
 

@@ -2,11 +2,13 @@
 //! and a `run` that returns an [`Answer`](crate::output::Answer). [`built_in`] lists them.
 //!
 //! [`defined`] has the tools of the config file. [`framework`] has what every tool shares, and
-//! [`measure`] writes the SQL of `aggregate` and `explain_change`.
+//! [`measure`] writes the SQL of `aggregate` and `explain_change`. [`declared`] verifies what the
+//! team has declared, as those tools would read it.
 
 mod aggregate;
 mod cache_stats;
 mod clear_cache;
+mod declared;
 mod defined;
 pub(crate) mod describe_table;
 mod explain_change;
@@ -20,8 +22,8 @@ mod search_schema;
 
 use std::sync::Arc;
 
-use self::{defined::DefinedTools, framework::tool::BuiltIn};
 pub(crate) use self::{
+    declared::verify as verify_declared,
     defined::{ToolFinding, analyse},
     framework::{
         record::Record,
@@ -29,6 +31,7 @@ pub(crate) use self::{
         toolbox::{ListState, Toolbox},
     },
 };
+use self::{defined::DefinedTools, framework::tool::BuiltIn};
 
 /// In the order in which a client is given them, which is also that of `config::BUILT_IN_TOOLS`.
 fn built_in(defined: &Arc<DefinedTools>) -> Vec<BuiltIn> {

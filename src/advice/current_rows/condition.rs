@@ -2,7 +2,7 @@
 
 use crate::{
     catalogue::Column,
-    sql::{quote, types::Class},
+    sql::{DeclaredSql, quote, types::Class},
 };
 
 #[derive(Clone)]
@@ -11,6 +11,8 @@ pub(super) enum Condition {
     IsState(String),
     /// The column does not mark the row as deleted.
     IsUndeleted(Column),
+    /// The team's own.
+    Declared(DeclaredSql),
     /// True of every row, but it makes ClickHouse read these columns.
     Reads(Vec<String>),
     /// True of every row, but it sets the filter apart from that of any query without FINAL.
@@ -28,6 +30,7 @@ impl Condition {
         match self {
             Self::IsState(sign) => format!("{} = 1", named(sign)),
             Self::IsUndeleted(flag) => is_undeleted(flag, &named(&flag.name)),
+            Self::Declared(sql) => sql.bracketed(alias),
             Self::OnlyUnderFinal => "NOT ignore('FINAL')".into(),
             Self::Reads(columns) => {
                 format!("NOT ignore({})", columns.iter().map(named).collect::<Vec<_>>().join(", "))

@@ -10,17 +10,25 @@ use crate::{
     },
 };
 
+/// The rows that a query has chosen for itself, and that stay although they are not current.
+#[derive(Clone, Copy)]
+pub(in crate::advice) struct KeptRows {
+    pub(in crate::advice) deleted: bool,
+    /// Those that the team does not count.
+    pub(in crate::advice) uncounted: bool,
+}
+
 impl CurrentRows {
-    /// `source` is where `select` reads the table. Deleted rows stay if `keeps_deleted`. There are
-    /// no edits if the source reads the current rows already, or if no SQL within the scope can.
+    /// `source` is where `select` reads the table. There are no edits if the source reads the current rows already, or if no SQL within the scope can.
     pub(in crate::advice) fn edits(
         &self,
         tree: &Tree,
         (select, source): (&Select, &Source),
-        keeps_deleted: bool,
+        kept: KeptRows,
     ) -> Vec<Edit> {
         let mut rows = self.clone();
-        rows.flag.take_if(|_| keeps_deleted);
+        rows.flag.take_if(|_| kept.deleted);
+        rows.declared.take_if(|it| kept.uncounted || !rows.is_final && it.is_met_by(select));
         let mut edits = Vec::new();
         let adds_final = rows.is_final && !source.is_final && !tree.turns_on("final");
         if !adds_final && !rows.needs_more_than_final() {
@@ -33,7 +41,8 @@ impl CurrentRows {
         }));
         let conditions: Option<Vec<_>> =
             rows.conditions(None).iter().map(|sql| expression(sql)).collect();
-        let is_alone = select.from.len() == 1;
+        let is_alone = select.from.len() == 1
+            && !rows.declared.as_ref().is_some_and(|it| it.is_shadowed_in(tree));
         match conditions {
             Some(conditions) if rows.subquery.is_none() && (is_alone || conditions.is_empty()) => {
                 edits.extend(adds_final.then(|| Edit::source(source, |it| it.is_final = true)));

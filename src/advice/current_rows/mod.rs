@@ -1,9 +1,10 @@
 //! Which of a table's stored rows count, and the SQL that reads only those.
 //!
-//! A table may store old versions of a row, rows that cancel others, and rows that are marked as
-//! deleted. What cannot be left out within the caller's scope becomes a caveat.
+//! A table may store old versions of a row, rows that cancel others, rows that are marked as
+//! deleted, and rows that the team does not count. What cannot be left out within the caller's scope becomes a caveat.
 
 mod condition;
+mod declared;
 mod edits;
 mod shards;
 mod summing;
@@ -11,9 +12,9 @@ mod views;
 
 use std::sync::Arc;
 
-pub(super) use self::views::tests_column;
+pub(super) use self::{declared::uncounted_rows_warning, edits::KeptRows, views::tests_column};
 
-use self::condition::Condition;
+use self::{condition::Condition, declared::DeclaredCondition};
 use crate::{
     call::{CacheUse, Call, QueryOptions},
     catalogue::{
@@ -47,6 +48,9 @@ pub(crate) struct CurrentRows {
     conditions: Vec<Condition>,
     /// The column in which change capture marks a row as deleted.
     flag: Option<Column>,
+    declared: Option<DeclaredCondition>,
+    /// What the team has declared of the tables beneath a view, and `subquery` applies.
+    declared_beneath: Vec<String>,
     /// Whether the rows that a merge would add up may be on different shards.
     has_split_totals: bool,
     /// Why rows that do not count may be read all the same.
@@ -113,8 +117,13 @@ impl CurrentRows {
             is_final: table.merging().is_some(),
             conditions: Vec::new(),
             flag: delete_flag(schema).cloned(),
+            declared: DeclaredCondition::of(schema),
+            declared_beneath: Vec::new(),
             has_split_totals: false,
-            caveats: Vec::from_iter(hidden_flag_caveat(schema)),
+            caveats: hidden_flag_caveat(schema)
+                .into_iter()
+                .chain(declared::hidden_caveat(schema))
+                .collect(),
         };
         match (table.merging(), schema.engine_columns().as_slice()) {
             // Of the Collapsing engines, only the versioned one gives a lone cancel row under FINAL.
@@ -153,7 +162,7 @@ impl CurrentRows {
         if uses.only_sums && uses.groups.is_empty() {
             rows.conditions.retain(|condition| !matches!(condition, Condition::Reads(_)));
         }
-        let mut notes = rows.caveats.clone();
+        let mut notes = [rows.declared_notes(), rows.caveats.clone()].concat();
         notes.extend(named.map(|flag| {
             format!("Deleted rows are not left out, because the call names `{}`.", flag.name)
         }));
@@ -179,6 +188,12 @@ impl CurrentRows {
         &self.caveats
     }
 
+    /// A note for each of the team's conditions that it applies.
+    pub(super) fn declared_notes(&self) -> Vec<String> {
+        let own = self.declared.iter().map(DeclaredCondition::note);
+        own.chain(self.declared_beneath.iter().cloned()).collect()
+    }
+
     /// The columns whose values say nothing of a current row, or are not those that it was given.
     pub(crate) fn unfit_to_group_by(schema: &TableSchema) -> Vec<String> {
         let mut unfit = Vec::from_iter(delete_flag(schema));
@@ -190,7 +205,10 @@ impl CurrentRows {
     }
 
     fn needs_more_than_final(&self) -> bool {
-        self.subquery.is_some() || self.flag.is_some() || !self.conditions.is_empty()
+        self.subquery.is_some()
+            || self.flag.is_some()
+            || self.declared.is_some()
+            || !self.conditions.is_empty()
     }
 
     fn from(&self, alias: Option<&str>) -> String {
@@ -201,10 +219,18 @@ impl CurrentRows {
 
     fn conditions(&self, alias: Option<&str>) -> Vec<String> {
         let undeleted = self.flag.clone().map(Condition::IsUndeleted);
+        let declared = self.declared.clone().map(|it| Condition::Declared(it.sql));
         let has_test = undeleted.is_some()
+            || declared.is_some()
             || self.conditions.iter().any(|it| matches!(it, Condition::IsState(_)));
         let marker = (self.is_final && has_test).then_some(Condition::OnlyUnderFinal);
-        self.conditions.iter().chain(&undeleted).chain(&marker).map(|it| it.sql(alias)).collect()
+        self.conditions
+            .iter()
+            .chain(&undeleted)
+            .chain(&declared)
+            .chain(&marker)
+            .map(|it| it.sql(alias))
+            .collect()
     }
 
     fn select(&self, items: &str) -> String {

@@ -1,6 +1,6 @@
 //! FINAL on a view does not reach its tables, so the view's own SELECT is corrected and read instead.
 
-use super::CurrentRows;
+use super::{CurrentRows, declared::view_caveat};
 use crate::{
     advice::{FirstRows, mentions::table_of, unmerged::handles_unmerged},
     call::Call,
@@ -28,9 +28,11 @@ impl CurrentRows {
             "The view `{}` may pass on old versions of rows, or deleted ones, so counts and sums can be too high. It needs FINAL and a test of any delete flag.",
             view.short_name()
         );
+        let uncounted = view.reads_declared_rows().then(|| view_caveat(&view.short_name()));
         let Some(tree) = view.query().and_then(|query| query.parse()) else {
             let may_be_stale = discovery::may_pass_on_stale_rows(&call.catalogue(), schema).await?;
             self.caveats.extend(may_be_stale.then_some(caveat));
+            self.caveats.extend(uncounted);
             return Ok(());
         };
         let mut names = Vec::new();
@@ -46,11 +48,11 @@ impl CurrentRows {
         names.dedup();
         let mut tables = Vec::new();
         for table in names.iter().filter_map(|(database, name)| view.source(database, name)) {
-            if table.engine() != "View" && table.merging().is_none() {
+            if !may_hold_versions(&table) && !table.has_declared_rows() {
                 continue;
             }
             let Some(left) = tables_left.checked_sub(1) else {
-                self.caveats.push(caveat);
+                self.caveats.extend([caveat].into_iter().chain(uncounted));
                 return Ok(());
             };
             *tables_left = left;
@@ -60,7 +62,8 @@ impl CurrentRows {
 
         // A view that tests the flag has made its own choice of rows.
         self.flag.take_if(|flag| tests_column(&tree, &flag.name, &[]));
-        if tables.is_empty() {
+        let has_versions = tables.iter().any(|(table, _)| may_hold_versions(table));
+        if !has_versions {
             self.leave_flag_untested(&view.short_name());
         }
         let passes_rows_on = source_count == 1 && only_selects_columns(&tree);
@@ -72,19 +75,23 @@ impl CurrentRows {
             has_several_sources: source_count > 1,
             is_beyond_correction: false,
             caveats: &mut self.caveats,
+            declared: Vec::new(),
         };
         let mut corrected = tree.clone();
         corrector.tree(&mut corrected);
         // What is read by `IN name`, or through a parameterised view, is not in the tree to correct.
         let is_indirect =
             |it: &Reference| matches!(it, Reference::Function { .. } | Reference::Set(_));
-        if corrector.is_beyond_correction
-            || tree.references().iter().any(is_indirect)
+        let Corrector { is_beyond_correction, declared, .. } = corrector;
+        let reads_indirectly = tree.references().iter().any(is_indirect);
+        if is_beyond_correction
+            || reads_indirectly
                 && discovery::may_pass_on_stale_rows(&call.catalogue(), schema).await?
         {
-            self.caveats.push(caveat);
+            self.caveats.extend([caveat].into_iter().chain(uncounted));
             return Ok(());
         } else if corrected == tree {
+            self.caveats.extend(uncounted.filter(|_| reads_indirectly));
             return Ok(());
         }
         // A caller may not be allowed to send the settings that a view holds.
@@ -97,9 +104,17 @@ impl CurrentRows {
             }
             None => false,
         };
-        self.caveats.extend((!is_corrected).then_some(caveat));
+        if is_corrected {
+            self.declared_beneath = declared;
+        } else {
+            self.caveats.extend(has_versions.then_some(caveat).into_iter().chain(uncounted));
+        }
         Ok(())
     }
+}
+
+fn may_hold_versions(table: &VisibleTable) -> bool {
+    table.engine() == "View" || table.merging().is_some()
 }
 
 /// Makes each SELECT of a view read the current rows of its tables.
@@ -113,6 +128,8 @@ struct Corrector<'a> {
     /// Set if a correction could itself give wrong figures.
     is_beyond_correction: bool,
     caveats: &'a mut Vec<String>,
+    /// A note for each of the team's conditions that it has added.
+    declared: Vec<String>,
 }
 
 impl Corrector<'_> {
@@ -125,7 +142,7 @@ impl Corrector<'_> {
         let others: Vec<_> =
             select.sources().filter(|it| *it != source).filter_map(Source::qualifier).collect();
         rows.flag.take_if(|flag| self.flag_tested_outside == Some(&flag.name));
-        let mut filters_before_merging = false;
+        let mut filters_before_merging = rows.declared.take_if(|it| it.is_met_by(select)).is_some();
         if let Some(flag) = rows.flag.take_if(|it| tests_column(self.written, &it.name, &others)) {
             // A test in another SELECT may be of another source, as in another arm of a UNION.
             let mut counter = Counter { column: &flag.name, other_tables: &others, count: 0 };
@@ -140,13 +157,14 @@ impl Corrector<'_> {
             });
             self.is_beyond_correction |= !is_in_condition || is_in(&select.prewhere);
             // Without FINAL, this drops the deletion and leaves the version before it as the newest.
-            filters_before_merging = is_in(&select.filter);
+            filters_before_merging |= is_in(&select.filter);
         }
         let is_final = source.is_final || self.written.turns_on("final");
         let is_handled = |merging| handles_unmerged(select, merging, &table.sign_column_test());
         if !is_final
             && !filters_before_merging
             && rows.flag.is_none()
+            && rows.declared.is_none()
             && table.merging().is_some_and(is_handled)
         {
             return None;
@@ -155,6 +173,11 @@ impl Corrector<'_> {
         for caveat in &rows.caveats {
             if !self.caveats.contains(caveat) {
                 self.caveats.push(caveat.clone());
+            }
+        }
+        for note in rows.declared_notes() {
+            if !self.declared.contains(&note) {
+                self.declared.push(note);
             }
         }
         // PREWHERE runs before FINAL, and so can bring an old version back. FINAL on a Summing table

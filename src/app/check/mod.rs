@@ -1,5 +1,6 @@
 //! `check`: tests the configuration and the connection, and says what to fix.
 
+mod declared;
 mod report;
 mod scope_settings;
 mod tools;
@@ -71,6 +72,7 @@ async fn check(mut config: Config, is_demo: bool, report: &mut CheckReport) -> R
             }
         }
     }
+    declared::check(&config, &authenticator, report).await?;
     tools::check(&config, &authenticator, report).await
 }
 

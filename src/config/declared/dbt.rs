@@ -189,3 +189,20 @@ fn prose(text: &Option<String>) -> Option<String> {
 fn unquoted(name: &str) -> String {
     name.trim().trim_matches(['"', '`']).into()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{super::Declarations, *};
+
+    #[test]
+    fn tests_give_joins_and_values() {
+        let mut entries = Entries::default();
+        read(Path::new("tests/data/dbt_manifest.json"), &mut entries).unwrap();
+        let declared = Declarations::new(entries);
+        let [join] = &declared.table("DATABASE", "orders").unwrap().joins[..] else { panic!() };
+        assert_eq!(join.other.to_string(), "DATABASE.users");
+        assert_eq!(join.on, [("user_id".into(), "id".into())]);
+        let plan = &declared.table("DATABASE", "users").unwrap().columns["plan"];
+        assert_eq!(plan.values, Some(vec!["free".into(), "pro".into()]));
+    }
+}

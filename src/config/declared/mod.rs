@@ -11,8 +11,8 @@ use std::{
     sync::Arc,
 };
 
-use self::model::Entries;
-pub(crate) use self::model::{Declarations, JoinEntry, Place, TableEntry, TableName};
+pub(crate) use self::model::{Declarations, JoinEntry, Place, TableEntry};
+use self::model::{Entries, TableName};
 use super::{
     connections::DEFAULT_CONNECTION,
     file::{self, Item, TomlTable},

@@ -24,7 +24,7 @@ use super::{
         tool::Spec,
     },
     measure::{
-        Field, Metric, Origin, Question, Subject, Window, are_dates, choose_clock, conditions,
+        Field, Metric, Question, Subject, Window, are_dates, choose_clock, conditions, find_origin,
         invalid, load_time_note, of_timezone, span,
     },
 };
@@ -90,7 +90,8 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
         return Err(invalid(format!("`top` is over {MAX_TOP}."), "Lower it, or leave it out."));
     }
     let (table, database) = (arguments.table.as_deref(), arguments.database.as_deref());
-    let mut origin = Origin::find(call, table, database, arguments.query.as_ref()).await?;
+    let mut origin =
+        find_origin(call, (table, database), arguments.query.as_ref(), &arguments.metrics).await?;
     let interval = Some(arguments.interval.as_deref().unwrap_or("day"))
         .filter(|interval| !interval.trim().eq_ignore_ascii_case("none"));
     let mut parts = read(call, arguments, origin.subject(), interval.is_some()).await;

@@ -32,7 +32,7 @@ use super::{
         tool::Spec,
     },
     measure::{
-        Metric, Origin, Question, Subject, Window, choose_clock, conditions, count_note,
+        Metric, Question, Subject, Window, choose_clock, conditions, count_note, find_origin,
         load_time_note,
     },
 };
@@ -77,7 +77,13 @@ arguments! {
 
 async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
     let (table, database) = (arguments.table.as_deref(), arguments.database.as_deref());
-    let mut origin = Origin::find(&call, table, database, arguments.query.as_ref()).await?;
+    let mut origin = find_origin(
+        &call,
+        (table, database),
+        arguments.query.as_ref(),
+        arguments.metric.as_slice(),
+    )
+    .await?;
     let mut report = Box::pin(explain(&call, &arguments, origin.subject())).await;
     if let Err(error) = &report
         && origin.refresh_after(&call, error).await?

@@ -47,6 +47,9 @@ pub(in crate::tools) async fn choose_clock(
         return Clock::new(call, subject, Field::column(only_time(subject.columns())?), timezone)
             .await;
     };
+    if let Some(column) = subject.declared_time() {
+        return Clock::new(call, subject, Field::column(column), timezone).await;
+    }
     let mut times = Vec::new();
     for column in candidates(subject) {
         match Clock::new(call, subject, Field::column(column), timezone).await {
@@ -128,7 +131,8 @@ fn only_time(columns: &[Column]) -> Result<&Column> {
 
 /// What must be said of a time that was chosen for the caller, if it tells when rows were copied.
 pub(in crate::tools) fn load_time_note(subject: Subject<'_>, clock: &Clock) -> Option<String> {
-    subject.column(&clock.name).is_ok_and(is_load_time).then(|| {
+    let is_declared = subject.table().is_some_and(|table| table.declared_time().is_some());
+    (!is_declared && subject.column(&clock.name).is_ok_and(is_load_time)).then(|| {
         format!(
             "`{}` was taken as the time, but it seems to say when a row was loaded or last synced, not when its event happened. If another column says that, set time_column to it.",
             clock.name

@@ -25,7 +25,7 @@ pub(super) use self::{
     date_key::{Question, are_dates},
     field::Field,
     filters::conditions,
-    metrics::{Metric, Shape},
+    metrics::{Metric, Shape, find_origin},
     source::{ALIAS, PROBE_TIME, count_note, invalid, of_timezone, probe},
     subject::{Origin, Subject},
     window::{Window, span},

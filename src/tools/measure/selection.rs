@@ -2,7 +2,7 @@
 
 use super::source::{ALIAS, invalid};
 use crate::{
-    advice::{self, Reading},
+    advice::{self, Correction, Reading},
     call::{Advice, CacheUse, Call, QueryOptions},
     catalogue::Column,
     error::{Kind, Result},
@@ -23,10 +23,8 @@ pub(in crate::tools) struct Selection {
     /// Printed from a tree, so it can stand in brackets.
     sql: String,
     pub(super) columns: Vec<Column>,
-    /// Whether it was changed to read only current rows.
-    is_corrected: bool,
-    /// Why it may read other rows all the same.
-    caveats: Vec<String>,
+    /// How it was changed to read only current rows, and why it may read others all the same.
+    notes: Vec<String>,
 }
 
 impl Selection {
@@ -49,20 +47,34 @@ impl Selection {
             });
         };
         // A caller who sets `final` has made their own choice of rows.
-        let (corrected, caveats) = match tree.setting_names().iter().any(|name| name == "final") {
-            true => (None, Vec::new()),
-            false => Box::pin(advice::on_current_rows(call, &request)).await?,
-        };
+        let Correction { sql: corrected, declared, caveats } =
+            match tree.setting_names().iter().any(|name| name == "final") {
+                true => Correction::default(),
+                false => Box::pin(advice::on_current_rows(call, &request)).await?,
+            };
         // A correction may need more than the caller's scope or grants allow. Notes then say so.
         if let Some(sql) = corrected.and_then(|sql| subquery(&parse(&sql), &sql)) {
             match columns(call, &sql, Advice::None).await {
-                Ok(columns) => return Ok(Self { sql, columns, is_corrected: true, caveats }),
+                Ok(columns) => {
+                    let change = match declared.is_empty() {
+                        true => "current rows, with FINAL and without deleted ones",
+                        false => "the rows that count",
+                    };
+                    let note = format!(
+                        "`query` was changed to read only {change}. To read the rows as stored, end it with SETTINGS final = 0."
+                    );
+                    return Ok(Self {
+                        sql,
+                        columns,
+                        notes: [vec![note], declared, caveats].concat(),
+                    });
+                }
                 Err(error) if error.may_pass() => return Err(error),
                 Err(_) => {}
             }
         }
         let columns = columns(call, &written, Advice::Hints).await?;
-        Ok(Self { sql: written, columns, is_corrected: false, caveats })
+        Ok(Self { sql: written, columns, notes: caveats })
     }
 
     pub(super) fn column(&self, name: &str) -> Result<&Column> {
@@ -79,14 +91,7 @@ impl Selection {
     }
 
     pub(super) fn reading(&self) -> Reading {
-        let note = "`query` was changed to read only current rows, with FINAL and without deleted ones. To read the rows as stored, end it with SETTINGS final = 0.";
-        let notes = self
-            .is_corrected
-            .then(|| note.into())
-            .into_iter()
-            .chain(self.caveats.clone())
-            .collect();
-        Reading { from: self.relation(), conditions: Vec::new(), notes }
+        Reading { from: self.relation(), conditions: Vec::new(), notes: self.notes.clone() }
     }
 }
 

@@ -2,17 +2,18 @@
 //!
 //! [`reading`] finds the aggregates in a metric, and each becomes an [`aggregate`] that is exact
 //! for its column's type. [`arithmetic`] writes the expression round them, and [`shape`] tells
-//! how the rows make it up.
+//! how the rows make it up. Before all that, [`declared`] puts in the SQL of the team's named metrics.
 
 mod aggregate;
 mod arithmetic;
+mod declared;
 mod division;
 mod exact;
 mod function;
 mod reading;
 mod shape;
 
-pub(in crate::tools) use self::shape::Shape;
+pub(in crate::tools) use self::{declared::find_origin, shape::Shape};
 
 use self::{
     aggregate::Aggregate,
@@ -79,6 +80,14 @@ impl Metric {
     }
 
     pub(crate) async fn new(call: &Call, subject: Subject<'_>, text: &str) -> Result<Self> {
+        let Some(expanded) = declared::expand(call, subject, text).await? else {
+            return Self::written(call, subject, text).await;
+        };
+        let metric = Self::written(call, subject, &expanded).await?;
+        Ok(if metric.is_named { metric } else { Self { name: text.trim().into(), ..metric } })
+    }
+
+    async fn written(call: &Call, subject: Subject<'_>, text: &str) -> Result<Self> {
         let item = reading::parse(text);
         let written = item.clone().and_then(|item| Written::of(item, text));
         let short = ShortForm::of(text);

@@ -1,0 +1,3 @@
+//! What the server knows of the data, beyond its schema.
+
+mod declared;
