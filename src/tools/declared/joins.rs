@@ -3,7 +3,7 @@
 use super::{Findings, SMALL_ANSWER, is_missing, schema_of};
 use crate::{
     advice::{CurrentRows, Uses},
-    call::{Call, MAX_OWN_ROWS},
+    call::Call,
     config::JoinEntry,
     error::Result,
     policy::TableSchema,
@@ -11,37 +11,40 @@ use crate::{
     tools::measure::ALIAS,
 };
 
-const SAMPLE_ROWS: u64 = MAX_OWN_ROWS / 50;
+const SAMPLE_ROWS: u64 = 100_000;
 
 pub(super) async fn verify(call: &Call, own: &TableSchema, join: &JoinEntry, found: &mut Findings) {
     let from_dbt = || format!("dbt's join of `{}` to `{}`", own.table.short_name(), join.other);
-    let other = schema_of(call, &join.other.database, &join.other.name).await;
-    let repeats = match other {
-        Ok(other) => key_repeats(call, own, &other, join).await,
+    let name = join.place.as_ref().map_or_else(from_dbt, ToString::to_string);
+    let other = match schema_of(call, &join.other.database, &join.other.name).await {
+        Ok(other) => try_join(call, own, &other, join).await.map(|()| other),
         Err(error) if is_missing(&error) && join.place.is_none() => {
             return found.missing_tables.push(join.other.to_string());
         }
         Err(error) => Err(error),
     };
-    match (repeats, &join.place) {
-        (Ok(false), _) => {}
-        (Ok(true), place) => found.warn(format!(
-            "{}: The key repeats in `{}`, so the join repeats rows. Declare a join on the table that has many rows for one.",
-            place.as_ref().map_or_else(from_dbt, ToString::to_string),
-            join.other
-        )),
+    match (other, &join.place) {
+        (Ok(other), _) if other.table.reads_stream() => {}
+        (Ok(other), _) => match key_repeats(call, &other, join).await {
+            Ok(false) => {}
+            Ok(true) => found.warn(format!(
+                "{name}: The key repeats in `{}`, so the join repeats rows. Declare a join on the table that has many rows for one.",
+                join.other
+            )),
+            Err(error) => found.warn(format!("{name}: The key could not be sampled. {error}")),
+        },
         (Err(error), Some(place)) => found.fault(place, &error),
-        (Err(error), None) => found.warn(format!("{}: {}", from_dbt(), error.message_and_hint())),
+        (Err(error), None) => found.warn(format!("{name}: {}", error.message_and_hint())),
     }
 }
 
-/// The error says why the join cannot be made at all.
-async fn key_repeats(
+/// Joins none of one table's rows to none of the other's.
+async fn try_join(
     call: &Call,
     own: &TableSchema,
     other: &TableSchema,
     join: &JoinEntry,
-) -> Result<bool> {
+) -> Result<()> {
     let mut keys = Vec::new();
     let mut equalities = Vec::new();
     for (left, right) in &join.on {
@@ -51,7 +54,7 @@ async fn key_repeats(
         keys.push([left, right]);
     }
     if other.table.reads_stream() {
-        return Ok(false);
+        return Ok(());
     }
     let side = |schema: &TableSchema, at: usize| {
         let columns: Vec<_> = keys.iter().map(|pair| &*pair[at]).collect();
@@ -64,8 +67,13 @@ async fn key_repeats(
         equalities.join(" AND ")
     );
     call.sampling().query(Request::plain(trial)?, SMALL_ANSWER).await?;
+    Ok(())
+}
 
-    let key: Vec<_> = keys.iter().map(|[_, column]| format!("{ALIAS}.{column}")).collect();
+/// Among the first of the rows that count.
+async fn key_repeats(call: &Call, other: &TableSchema, join: &JoinEntry) -> Result<bool> {
+    let key: Vec<_> =
+        join.on.iter().map(|(_, name)| format!("{ALIAS}.{}", quote::name(name))).collect();
     let uses =
         Uses { groups: Vec::new(), filters: Vec::new(), metrics: Vec::new(), only_sums: false };
     let mut rows = CurrentRows::of(call, other).await?.reading(other, ALIAS, &uses);

@@ -211,8 +211,9 @@ fn check_has_clickhouse_verify_what_is_declared() {
             { table = "users", on = { user_id = "key" } }, # no column `key`
             { table = "users", on = { stage = "plan" } }, # repeats
         ]
+        [tables.plans]
+        current_rows = "plan" # not true or false
         [tables.users]
-        current_rows = "name" # not true or false
         joins = [{ table = "orders", on = { id = "id" } }]
         [metrics.bare] # in no aggregate
         table = "orders"
