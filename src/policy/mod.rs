@@ -21,7 +21,11 @@ mod visibility;
 
 pub(crate) use self::{
     discovery::{
-declared::{DeclaredMetric, DeclaredRows}, listings::ListedTable, related::Neighbour, schema::TableSchema, survey::SurveyedDatabase,
+        declared::{DeclaredMetric, DeclaredRows},
+        listings::ListedTable,
+        related::Neighbour,
+        schema::TableSchema,
+        survey::SurveyedDatabase,
     },
     errors::{reported, shown_error},
     report::{

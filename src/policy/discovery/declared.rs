@@ -15,7 +15,6 @@ use crate::{
     store::Age,
 };
 
-#[allow(dead_code)]
 pub(crate) struct DeclaredJoin {
     /// The other table, which the caller may not be able to see.
     pub(crate) database: String,
@@ -24,7 +23,6 @@ pub(crate) struct DeclaredJoin {
     pub(crate) on: Vec<(String, String)>,
 }
 
-#[allow(dead_code)]
 #[derive(Clone)]
 pub(crate) struct DeclaredMetric {
     pub(crate) name: String,
@@ -77,7 +75,6 @@ impl VisibleTable {
     }
 }
 
-#[allow(dead_code)]
 impl TableSchema {
     /// The other names of a column, or of the table. One that holds a hidden name is left out.
     pub(crate) fn synonyms(&self, column: Option<&str>) -> Vec<String> {

@@ -202,7 +202,6 @@ fn check_has_clickhouse_verify_what_is_declared() {
     assert_faults(
         r#"[tables.order] # orders
         [tables.orders]
-        current_rows = "stag != 'test'" # stag
         time_column = "stage" # not a date or time
         columns.totl.description = "Gross." # Did you mean: total
         joins = [
@@ -211,6 +210,8 @@ fn check_has_clickhouse_verify_what_is_declared() {
             { table = "users", on = { user_id = "key" } }, # no column `key`
             { table = "users", on = { stage = "plan" } }, # repeats
         ]
+        [tables.totals]
+        current_rows = "totl > 0" # totl
         [tables.plans]
         current_rows = "plan" # not true or false
         [tables.users]
