@@ -8,6 +8,7 @@
 
 mod declared_sql;
 pub(crate) mod definition;
+pub(crate) mod dotted_paths;
 mod edits;
 mod lexer;
 pub(crate) mod masking;

@@ -6,7 +6,7 @@ use super::{is_keyword, lexer::TokenKind, tokens::Tokens};
 
 /// These stand for several columns, or for other rows than the one at hand.
 const NOT_ONE_VALUE: &[&str] = &["COLUMNS", "untuple", "OVER"];
-const QUERY_STARTS: &[&str] = &["SELECT", "WITH", "FROM", "EXPLAIN"];
+pub(super) const QUERY_STARTS: &[&str] = &["SELECT", "WITH", "FROM", "EXPLAIN"];
 /// Outside brackets, these would begin a clause or give a name.
 const CLAUSES: &[&str] = &["AS", "SELECT", "FROM", "WHERE", "UNION", "SETTINGS", "HAVING", "JOIN"];
 
@@ -160,7 +160,7 @@ fn is_operand(tokens: &Tokens, at: usize) -> bool {
         && !tokens.follows(at, &["AS", "::"])
 }
 
-fn lambda_parameters(tokens: &Tokens) -> Vec<String> {
+pub(super) fn lambda_parameters(tokens: &Tokens) -> Vec<String> {
     let lambdas = (0..tokens.len()).filter(|at| tokens.is(tokens.after(*at), "->"));
     let names = lambdas.flat_map(|at| at..tokens.after(at)).filter(|at| tokens.is_name(*at));
     names.map(|at| tokens.value(at).into_owned()).collect()

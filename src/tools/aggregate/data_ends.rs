@@ -61,7 +61,7 @@ pub(super) async fn find(
     if ranges.is_empty() {
         return Some(Vec::new());
     }
-    let subject = subject.table()?;
+    let subject = subject.table_of(clock)?;
 
     let call = &call.with_time_limit(PROBE_TIME * 2);
     if is_large(call, &subject.table).await

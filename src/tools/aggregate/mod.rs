@@ -24,7 +24,7 @@ use super::{
         tool::Spec,
     },
     measure::{
-        Field, Metric, Question, Subject, Window, are_dates, choose_clock, conditions, find_origin,
+        Field, Metric, Question, Subject, Window, are_dates, choose_clock, conditions, filtered, find_origin,
         invalid, load_time_note, of_timezone, span,
     },
 };
@@ -59,7 +59,7 @@ arguments! {
     time_column: Option<String> = "Default: the table's own time. May hold Unix time or ISO text.",
     interval: Option<String> = "minute, hour, day (default), week, month, quarter, year, a multiple such as \"15 minutes\", or none.",
     metrics: Vec<String> = "Any aggregate expressions, such as [\"p95(latency)\", \"countIf(status = 'Error') / count() AS rate\"]. Default [\"count\"].",
-    group_by: Vec<String> = "Columns or expressions, such as attrs['http.route'].",
+    group_by: Vec<String> = "Columns or expressions, such as attrs['route'] or a joined table's users.country.",
     top: Option<usize> = "Keep this many groups, by the first metric; the rest become \"(other)\".",
     filters: Vec<Value> = "Joined by AND. column may be an expression.",
     from: Option<String> = "ISO date or time, inclusive.",
@@ -68,6 +68,14 @@ arguments! {
     timezone: Option<String> = "IANA name, for the buckets, from, to and filters. Default: the column's.",
     timeout: Option<f64> = TIMEOUT,
     chart: bool = "Also return a PNG.",
+}
+
+impl Arguments {
+    /// Those that can name a column.
+    fn texts(&self) -> Vec<&str> {
+        let texts = self.metrics.iter().chain(&self.group_by).chain(&self.time_column);
+        texts.map(String::as_str).chain(filtered(&self.filters)).collect()
+    }
 }
 
 /// The arguments, checked against the table.
@@ -92,6 +100,7 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
     let (table, database) = (arguments.table.as_deref(), arguments.database.as_deref());
     let mut origin =
         find_origin(call, (table, database), arguments.query.as_ref(), &arguments.metrics).await?;
+    origin.join(call, &arguments.texts()).await?;
     let interval = Some(arguments.interval.as_deref().unwrap_or("day"))
         .filter(|interval| !interval.trim().eq_ignore_ascii_case("none"));
     let mut parts = read(call, arguments, origin.subject(), interval.is_some()).await;
@@ -115,6 +124,7 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
     let current = subject.current_rows(call, &uses).await?;
     let plan = AggregatePlan {
         table: current.from,
+        joins: subject.join_clauses(),
         buckets: buckets.transpose()?,
         window,
         current: current.conditions,
@@ -138,7 +148,7 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
         // The advice on empty results covers plain columns in tables that are quick to read.
         let about_time = NoteKind::ValuesOf(time.clock.name.as_str().into());
         let has_range = answer.rows.notes.iter().any(|note| note.kind == about_time);
-        if let Some(table) = subject.table()
+        if let Some(table) = subject.table_of(&time.clock)
             && time.window.is_bounded()
             && !has_range
             && notes::is_blank(&answer.rows, &plan)
@@ -168,6 +178,10 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
             load_time_note(subject, &time.clock).filter(|_| arguments.time_column.is_none()),
         );
         notes.extend(notes::on_pruning(call, subject, time, &answer).await);
+    }
+    if let Some(joins) = subject.joins() {
+        let clock = time.as_ref().map(|time| &time.clock);
+        notes.extend(joins.notes(clock, notes::shows_joined_null(&answer.rows, &plan)));
     }
     notes.extend(notes::on_reading(subject, &plan));
 

@@ -9,7 +9,7 @@ use crate::{
     call::Call,
     clickhouse::RowSet,
     text::{find_word, list_some},
-    tools::measure::{Subject, count_note},
+    tools::measure::{Reads, Subject, count_note},
 };
 
 /// Below this many rows, a full scan is not worth a note.
@@ -39,6 +39,16 @@ fn is_default(cell: &Value) -> bool {
         Value::String(text) => text.is_empty() || text.parse() == Ok(0.0),
         _ => cell.is_null() || cell == 0.0,
     }
+}
+
+/// Whether a group that has rows is null in a joined column.
+pub(super) fn shows_joined_null(rows: &RowSet, plan: &AggregatePlan) -> bool {
+    let has_buckets = plan.buckets.is_some();
+    let rows = rows.rows::<Vec<Value>>().flatten();
+    rows.filter(|row| !(has_buckets && is_blank_row(row, plan))).any(|row| {
+        let mut groups = row.iter().skip(has_buckets.into()).zip(&plan.groups);
+        groups.any(|(cell, group)| cell.is_null() && group.reads != Reads::Own)
+    })
 }
 
 pub(super) fn on_partial(partial: &[Value]) -> Option<String> {
@@ -76,7 +86,7 @@ pub(super) async fn on_pruning(
     time: &Time,
     answer: &Fetched,
 ) -> Option<String> {
-    let subject = subject.table()?;
+    let subject = subject.table_of(&time.clock)?;
     let rows_read = answer.rows.shown_rows_read()?;
     let storage = subject.table.storage();
     let name = &time.clock.name;

@@ -5,7 +5,7 @@ use crate::{
     error::Result,
     sql::{params::Params, quote, types::Class},
     text::{QUOTED_CHARS, clip},
-    tools::measure::{ALIAS, Clock, Field, Metric, Window, invalid},
+    tools::measure::{ALIAS, Clock, Field, Metric, Window, invalid, is_join_alias},
 };
 
 /// Stands for every group outside the top ones.
@@ -39,6 +39,8 @@ impl Groups {
 pub(super) struct AggregatePlan<'a> {
     /// What follows FROM.
     pub(super) table: String,
+    /// What follows that, for the joined columns.
+    pub(super) joins: &'a str,
     /// `None` for `interval: "none"`.
     pub(super) buckets: Option<Buckets<'a>>,
     pub(super) groups: Vec<Field>,
@@ -57,10 +59,11 @@ pub(super) struct AggregatePlan<'a> {
 pub(super) fn check_names(has_buckets: bool, groups: &[Field], metrics: &[Metric]) -> Result<()> {
     let names = groups.iter().map(|it| &*it.name).chain(metrics.iter().map(|it| &*it.name));
     let names: Vec<_> = names.chain(has_buckets.then_some("bucket")).collect();
+    let is_alias = |name: &str| name == ALIAS || is_join_alias(name);
     for Metric { name, .. } in metrics.iter().filter(|metric| metric.is_named) {
         let fault = if names.iter().filter(|it| *it == name).count() > 1 {
             "would be the name of two columns"
-        } else if name == "top_groups" || name.split('.').next() == Some(ALIAS) {
+        } else if name == "top_groups" || name.split('.').next().is_some_and(is_alias) {
             "is a name that the SQL needs for itself"
         } else {
             continue;
@@ -74,15 +77,19 @@ pub(super) fn check_names(has_buckets: bool, groups: &[Field], metrics: &[Metric
 impl AggregatePlan<'_> {
     /// The FROM and WHERE for the rows that meet `times` and the plan's other conditions.
     pub(super) fn rows(&self, times: &[String]) -> String {
-        self.unfiltered_rows(&[times, &self.filters].concat())
+        self.rows_with(self.joins, &[times, &self.filters].concat())
     }
 
-    /// As [`Self::rows`], but without the caller's filters.
+    /// As [`Self::rows`], but without the caller's filters or the joined columns.
     pub(super) fn unfiltered_rows(&self, conditions: &[String]) -> String {
+        self.rows_with("", conditions)
+    }
+
+    fn rows_with(&self, joins: &str, conditions: &[String]) -> String {
         let conditions = [conditions, &self.current].concat();
         match conditions.is_empty() {
-            true => format!("FROM {}", self.table),
-            false => format!("FROM {} WHERE {}", self.table, conditions.join(" AND ")),
+            true => format!("FROM {}{joins}", self.table),
+            false => format!("FROM {}{joins} WHERE {}", self.table, conditions.join(" AND ")),
         }
     }
 

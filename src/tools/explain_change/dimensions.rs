@@ -9,7 +9,7 @@ use crate::{
     error::Result,
     sql::{params::binding::MAX_SAFE_INTEGER, quote::literal, types::Class},
     text::{QUOTED_CHARS, clip, find_word},
-    tools::measure::{Field, Subject, invalid},
+    tools::measure::{Field, Reads, Subject, invalid},
 };
 
 pub(super) const MAX_DIMENSIONS: usize = 24;
@@ -31,11 +31,13 @@ pub(super) struct Dimension {
     pub(super) kind: Class,
     /// About how many values it has in a period. It is 0 until the dimension has been chosen.
     pub(super) values: u64,
+    is_joined: bool,
 }
 
 impl Dimension {
     fn of(field: Field) -> Self {
-        Self { kind: field.class().clone(), name: field.name, sql: field.sql, values: 0 }
+        let is_joined = field.reads != Reads::Own;
+        Self { kind: field.class().clone(), name: field.name, sql: field.sql, values: 0, is_joined }
     }
 
     fn is_map(&self) -> bool {
@@ -44,11 +46,17 @@ impl Dimension {
 
     fn key(&self, key: &str) -> Self {
         let kind = if let Class::Map(_, value) = &self.kind { value.class() } else { &self.kind };
+        let (map, key) = (&self.sql, literal(key));
         Self {
-            name: format!("{}[{}]", self.name, literal(key)),
-            sql: format!("{}[{}]", self.sql, literal(key)),
+            name: format!("{}[{key}]", self.name),
+            // A filter on a joined Map's key finds null where the key or the whole row is missing.
+            sql: match self.is_joined {
+                true => format!("if(mapContains({map}, {key}), {map}[{key}], NULL)"),
+                false => format!("{map}[{key}]"),
+            },
             kind: kind.clone(),
             values: 0,
+            is_joined: self.is_joined,
         }
     }
 
@@ -142,6 +150,11 @@ impl Candidates {
             list.extend(columns.take(MAX_CANDIDATES));
         }
         Ok(Self { list, are_given: !given.is_empty(), taken })
+    }
+
+    /// Whether the dimension of this name is a joined column, or a key of one.
+    pub(super) fn is_joined(&self, name: &str) -> bool {
+        self.list.iter().any(|it| it.is_joined && name.starts_with(&it.name))
     }
 
     /// Those to split by, with the fewest values first, from each period's counts.

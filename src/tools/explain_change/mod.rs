@@ -32,7 +32,7 @@ use super::{
         tool::Spec,
     },
     measure::{
-        Metric, Question, Subject, Window, choose_clock, conditions, count_note, find_origin,
+        Metric, Question, Subject, Window, choose_clock, conditions, count_note, filtered, find_origin,
         load_time_note,
     },
 };
@@ -69,10 +69,18 @@ arguments! {
     baseline_from: Option<String> = "Default: the span or month just before.",
     baseline_to: Option<String> = "Exclusive.",
     time_column: Option<String> = "Chosen if left out.",
-    dimensions: Vec<String> = "Columns, Map keys or expressions. Chosen if left out.",
+    dimensions: Vec<String> = "Columns, even joined ones, or expressions. Chosen if left out.",
     filters: Vec<Value> = Note::pointer_or(&["aggregate"], "As in aggregate.", "Joined by AND."),
     timezone: Option<String> = "IANA name.",
     chart: bool = "Also return a PNG.",
+}
+
+impl Arguments {
+    /// Those that can name a column.
+    fn texts(&self) -> Vec<&str> {
+        let texts = self.metric.iter().chain(&self.dimensions).chain(&self.time_column);
+        texts.map(String::as_str).chain(filtered(&self.filters)).collect()
+    }
 }
 
 async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
@@ -84,6 +92,7 @@ async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
         arguments.metric.as_slice(),
     )
     .await?;
+    origin.join(&call, &arguments.texts()).await?;
     let mut report = Box::pin(explain(&call, &arguments, origin.subject())).await;
     if let Err(error) = &report
         && origin.refresh_after(&call, error).await?
@@ -140,7 +149,7 @@ async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
     let in_either = format!("({} OR {})", periods[0].condition, periods[1].condition);
     conditions.push(in_either);
     conditions.extend(metric.argument.iter().map(|field| format!("isNotNull({})", field.sql)));
-    let table = rows.from;
+    let table = rows.from + subject.join_clauses();
     let is_current = &*periods[1].condition;
     let scans = Scans { metric: &metric, table, conditions, params, is_current };
     queries.rows_read = Some(0);
@@ -181,10 +190,16 @@ async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
     if let (Some(method), [Some(baseline), Some(current)]) = (method, &surveys) {
         let analysis = Analysis { scans: &scans, method, candidates: &candidates };
         analysis.add_drivers(&mut queries, [baseline, current], &mut report).await?;
-    } else if let Some((at, table)) = surveys.iter().rposition(Option::is_none).zip(subject.table())
+    } else if let Some((at, table)) =
+        surveys.iter().rposition(Option::is_none).zip(subject.table_of(&clock))
     {
         let window = [periods[at].condition.clone()];
         report.notes.extend(clock.range_note(call, table, &window).await);
+    }
+    if let Some(joins) = subject.joins() {
+        let mut terms = report.drivers.iter().flat_map(|driver| &driver.terms);
+        let shows_null = terms.any(|(name, value)| value.is_null() && candidates.is_joined(name));
+        report.notes.extend(joins.notes(Some(&clock), shows_null));
     }
     report.notes.extend(subject.table().and_then(count_note).filter(|_| metric.counts_rows));
     report.notes.extend(clock.note().into_iter().chain(metric.notes.clone()));

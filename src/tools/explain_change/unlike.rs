@@ -41,7 +41,7 @@ pub(super) async fn note(
         Difference::TimeOfDay => ("times of day", &[(7, "week"), (1, "day")]),
     };
     let note = format!("The periods cover different {unlike}.");
-    let Some(subject) = subject.table() else { return Some(note) };
+    let Some(subject) = subject.table_of(clock) else { return Some(note) };
     for (days, cycle) in cycles {
         // A better baseline is suggested only if the table is known to have rows there.
         let Some(earlier) = periods[1].days_earlier(*days, clock) else { continue };

@@ -2,7 +2,7 @@
 
 use super::{
     date_key::DateKey,
-    field::Field,
+    field::{Field, Reads},
     sample::sample,
     source::{invalid, qualified},
     subject::Subject,
@@ -34,6 +34,8 @@ pub(in crate::tools) struct Clock {
     encoding: Encoding,
     is_nullable: bool,
     pub(crate) is_date: bool,
+    /// Whether it reads a joined table's column.
+    pub(super) is_joined: bool,
     /// Whether it can hold times that a DateTime cannot.
     pub(super) is_wide: bool,
     /// A further argument for ClickHouse's time functions, such as `, 'UTC'`; empty for the server's zone.
@@ -91,6 +93,7 @@ impl Clock {
         let zone = timezone.or(own_zone.as_deref()).map(|zone| format!(", {}", literal(zone)));
         Ok(Self {
             is_nullable: field.kind.is_nullable() || encoding == Encoding::IsoText,
+            is_joined: field.reads != Reads::Own,
             name: field.name,
             source: field.sql,
             encoding,
@@ -253,6 +256,7 @@ impl Clock {
             encoding: Encoding::Native,
             is_nullable: false,
             is_date,
+            is_joined: false,
             is_wide: false,
             zone: ", 'UTC'".into(),
             date_key: None,

@@ -214,7 +214,7 @@ impl Clock {
         subject: Subject<'_>,
         question: Question<'_>,
     ) -> Self {
-        let Some(subject) = subject.table() else { return self };
+        let Some(subject) = subject.table_of(&self) else { return self };
         let date = keyed_date(subject, &self).filter(|_| question.window.is_bounded());
         let Some(date) = date else { return self };
         let is_system_log = subject.table.storage().database() == "system"

@@ -2,6 +2,7 @@
 
 use super::{
     allowance::outline,
+    joins::Localised,
     source::{ALIAS, ask, invalid, qualified},
     subject::Subject,
 };
@@ -18,8 +19,17 @@ use crate::{
         tree::parse,
         types::{Class, Type},
     },
+    text::find_word,
     tools::framework::raw_sql::check_subqueries,
 };
+
+/// Whose columns a field is made of.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::tools) enum Reads {
+    Own,
+    Joined,
+    Both,
+}
 
 #[derive(Clone)]
 pub(in crate::tools) struct Field {
@@ -34,6 +44,7 @@ pub(in crate::tools) struct Field {
     presence: Option<String>,
     /// Whether it makes several rows of one.
     pub(in crate::tools) repeats_rows: bool,
+    pub(in crate::tools) reads: Reads,
 }
 
 impl Field {
@@ -54,6 +65,7 @@ impl Field {
             is_untyped,
             presence: None,
             repeats_rows: false,
+            reads: Reads::Own,
         }
     }
 
@@ -64,12 +76,13 @@ impl Field {
             Err(error) => error,
         };
         let text = text.trim();
-        let is_column = |name: &str| {
-            let is_root = |rest: &str| rest.is_empty() || rest.starts_with('.');
-            subject.columns().iter().any(|it| it.name.strip_prefix(name).is_some_and(is_root))
+        let (local, reads_joined) = match Localised::of(subject, text) {
+            Localised::Field(field) => return Ok(field),
+            Localised::Text { text, reads_joined } => (text, reads_joined),
         };
+        let is_column = |name: &str| subject.has_root(name);
         let RowExpression { sql, form, repeats_rows } =
-            match RowExpression::parse(text, ALIAS, is_column) {
+            match RowExpression::parse(&local, ALIAS, is_column) {
                 Ok(expression) => expression,
                 Err(fault) => return Err(no_column.hint(not_one_expression(fault))),
             };
@@ -80,7 +93,7 @@ impl Field {
                 Ok(column) if *column.class() == Class::String => {
                     return Ok(Self::in_json_text(text, column, rest));
                 }
-                _ if rest.is_empty() && !is_column(root) => return Err(no_column),
+                Err(error) if rest.is_empty() && !is_column(root) => return Err(error),
                 _ => {}
             },
             Form::Words { first } if !is_column(first) => return Err(no_column),
@@ -90,6 +103,10 @@ impl Field {
         let kind = type_of(call, subject, &sql).await?;
         let mut field = Self::typed(text, sql, kind);
         field.repeats_rows = repeats_rows;
+        if reads_joined {
+            let reads_own = find_word(&field.sql, ALIAS).is_some();
+            field.reads = if reads_own { Reads::Both } else { Reads::Joined };
+        }
         if let Form::Key { map, key } = &form
             && subject.column(map).is_ok_and(|it| matches!(it.class(), Class::Map(..)))
         {
@@ -146,7 +163,8 @@ impl Field {
         match self.is_untyped {
             true => {
                 let sql = format!("toFloat64OrNull({})", self.sql);
-                Self::typed(&self.name, sql, Type::of("Nullable(Float64)"))
+                let number = Self::typed(&self.name, sql, Type::of("Nullable(Float64)"));
+                Self { reads: self.reads, ..number }
             }
             false => self.clone(),
         }

@@ -29,6 +29,11 @@ pub(crate) async fn conditions(
     Ok(conditions)
 }
 
+/// The column or expression of each filter.
+pub(crate) fn filtered(filters: &[Value]) -> impl Iterator<Item = &str> {
+    filters.iter().filter_map(|filter| filter["column"].as_str())
+}
+
 async fn condition(
     call: &Call,
     subject: Subject<'_>,

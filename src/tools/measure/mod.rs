@@ -9,6 +9,7 @@ pub(super) mod coverage;
 mod date_key;
 mod field;
 mod filters;
+mod joins;
 mod metrics;
 mod operand;
 mod sample;
@@ -23,8 +24,9 @@ pub(super) use self::{
     choice::{choose_clock, load_time_note},
     clock::Clock,
     date_key::{Question, are_dates},
-    field::Field,
-    filters::conditions,
+    field::{Field, Reads},
+    filters::{conditions, filtered},
+    joins::is_join_alias,
     metrics::{Metric, Shape, find_origin},
     source::{ALIAS, PROBE_TIME, count_note, invalid, of_timezone, probe},
     subject::{Origin, Subject},

@@ -2,7 +2,7 @@
 
 use super::{
     allowance::affords,
-    field::Field,
+    field::{Field, Reads},
     source::{ALIAS, ask, invalid, unmerged},
     subject::Subject,
 };
@@ -33,7 +33,10 @@ pub(super) async fn sample(
         ask(call, format!("SELECT count(), {figures} FROM ({values})")).await?.rows.first()
     };
     let schema = match subject {
-        Subject::Table(schema) => schema,
+        Subject::Joined(schema, joins) if field.reads != Reads::Own => {
+            return read(call, unmerged(schema) + joins.sql()).await;
+        }
+        Subject::Table(schema) | Subject::Joined(schema, _) => schema,
         // A caller's SELECT may need more memory than the server allows its own queries.
         Subject::Select(selection) => return read(call, selection.relation()).await,
     };

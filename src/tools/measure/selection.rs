@@ -5,11 +5,12 @@ use crate::{
     advice::{self, Correction, Reading},
     call::{Advice, CacheUse, Call, QueryOptions},
     catalogue::Column,
-    error::{Kind, Result},
+    error::{Error, Kind, Result},
     note::Note,
     policy::TableSchema,
     sql::{
         Caps, Request,
+        dotted_paths::DottedPath,
         tree::{Body, Expr, Query, Relation, Select, Tree, parse},
     },
     text::{NAME_CHARS, clip},
@@ -83,6 +84,15 @@ impl Selection {
                 .because(format!("`query` gives no column `{}`.", clip(name, NAME_CHARS)))
                 .hint(TableSchema::suggest_columns(name, &self.columns))
         })
+    }
+
+    /// The error for a path that begins with none of its columns.
+    pub(super) fn not_joined(&self, path: &DottedPath) -> Error {
+        let name = path.names.join(".");
+        Kind::NotFound.because(format!("`query` gives no column `{}`.", clip(&name, NAME_CHARS))).hint(format!(
+            "For another table's column, join that table in the SELECT and select the column. {}",
+            TableSchema::suggest_columns(&name, &self.columns)
+        ))
     }
 
     /// What follows FROM.

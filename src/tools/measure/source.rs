@@ -16,7 +16,7 @@ use crate::{
 pub(in crate::tools) const PROBE_TIME: Duration = Duration::from_secs(3);
 /// Columns are always named through this alias of the table, so that no output name can shadow one.
 pub(in crate::tools) const ALIAS: &str = "src";
-const SMALL_ANSWER: Caps = Caps { rows: 1, bytes: 16 << 10 };
+pub(super) const SMALL_ANSWER: Caps = Caps { rows: 1, bytes: 16 << 10 };
 
 pub(in crate::tools) fn invalid(message: impl Into<String>, hint: impl Into<Note>) -> Error {
     Kind::InvalidArgument.because(message).hint(hint)

@@ -14,7 +14,7 @@ use crate::{
         tree::{self, Expr},
         types::{Class, Type, merge_function},
     },
-    tools::measure::{Field, Subject, field::type_of, invalid},
+    tools::measure::{Field, Reads, Subject, field::type_of, invalid},
 };
 
 /// How the names begin of ClickHouse's other functions that give 0 for no rows.
@@ -33,7 +33,7 @@ pub(super) struct Aggregate {
     /// That of its value, as far as arithmetic on it must know.
     pub(super) class: Class,
     pub(super) is_total: bool,
-    /// How text was read, if it was read as numbers.
+    /// How its arguments were read, where that is not plain.
     pub(super) notes: Vec<String>,
 }
 
@@ -67,6 +67,9 @@ impl Aggregate {
             Some(argument) => sql(&function, argument, condition.as_ref())?,
             None => (count_rows(condition.as_ref()), integer(64)),
         };
+        let weighs_rows =
+            matches!(function, Function::Sum | Function::Average | Function::Quantile(_));
+        notes.extend(argument.as_ref().filter(|_| weighs_rows).and_then(repeated_note));
         let is_total = function.is_total();
         Ok(Self {
             sql: if is_total { sql } else { or_null(&sql, condition.as_ref()) },
@@ -94,6 +97,9 @@ impl Aggregate {
         let mut arguments = Vec::new();
         for expr in given {
             arguments.push(read(field(call, subject, expr).await?, begins(OF_NUMBERS), &mut notes));
+        }
+        if begins(OF_NUMBERS) && !written.is_distinct {
+            notes.extend(arguments.first().and_then(repeated_note));
         }
         let condition = condition(call, subject, conditions).await?;
 
@@ -178,6 +184,16 @@ fn read(field: Field, needs_number: bool, notes: &mut Vec<String>) -> Field {
     notes
         .push(format!("`{}` was read as a number, leaving out rows where it is none.", field.name));
     field.as_number()
+}
+
+/// A sum over a joined table is easily taken for one over that table's own rows.
+fn repeated_note(field: &Field) -> Option<String> {
+    (field.reads == Reads::Joined).then(|| {
+        format!(
+            "`{}` is taken once for each row that looks it up. For a figure over its own table's rows, measure that table.",
+            field.name
+        )
+    })
 }
 
 /// The function of the rows that meet `condition`, and the class of its value.

@@ -26,10 +26,7 @@ pub(super) fn division(expr: &mut Expr) -> Option<[&mut Expr; 2]> {
 pub(super) fn divides_decimal(expr: &Expr, subject: Subject<'_>) -> bool {
     let is_decimal = |class: &Class| class.any(&|it| *it == Class::Decimal);
     let gives_decimal = |expr: &Expr| match expr {
-        Expr::Name(name) => subject.columns().iter().any(|column| {
-            let is_named = column.name == name.0.join(".") || name.0.first() == Some(&column.name);
-            is_named && is_decimal(column.class())
-        }),
+        Expr::Name(name) => subject.classes(&name.0).into_iter().any(is_decimal),
         Expr::Call(call) => call.name.starts_with("toDecimal"),
         Expr::Cast(_, kind) | Expr::TextCast(_, kind) => is_decimal(kind.under_own_names().class()),
         _ => false,
