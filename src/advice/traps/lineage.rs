@@ -1,9 +1,10 @@
 //! A statement's expressions, and the stored column that a name stands for, for other advice.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, iter::successors};
 
 use super::{
-    blocks::{Blocks, SiteClause},
+    blocks::{Blocks, MAX_DEPTH, SiteClause},
+    known_joins::KnownJoins,
     resolver::{Context, Meaning, Resolver, SourceColumn, TableColumns},
 };
 use crate::{
@@ -56,15 +57,24 @@ impl<'a> Lineage<'a> {
         let tables: TableColumns =
             tables.filter_map(|name| Some((name.clone(), columns_of(name)?))).collect();
         let Self { request, blocks } = self;
-        let context =
-            Context { request, blocks, result: None, takes_settings: false, uses_nulls: false };
+        let known = &KnownJoins::default();
+        let context = Context {
+            request,
+            blocks,
+            known,
+            result: None,
+            takes_settings: false,
+            uses_nulls: false,
+        };
         let resolver = Resolver::new(context, &tables);
         let address = |expr: &Expr| std::ptr::from_ref(expr).addr();
         let sites = self.blocks.sites.iter().filter(|site| site.subexpr.name().is_some());
         let sites: HashMap<_, _> = sites.map(|it| (address(it.subexpr.expr), it.subexpr)).collect();
         let origin = |name: &&Expr| {
             let mut last = None;
-            for meaning in resolver.meanings(*sites.get(&address(name))?) {
+            let start = Meaning::Subexpr(*sites.get(&address(name))?);
+            let next = |meaning: &_| resolver.follow(*meaning).or_else(|| made_nullable(*meaning));
+            for meaning in successors(Some(start), next).take(MAX_DEPTH) {
                 last = match meaning {
                     Meaning::Column(column) if is_of_union(&resolver, column) => return None,
                     Meaning::Column(column) => Some(column),
@@ -75,6 +85,13 @@ impl<'a> Lineage<'a> {
         };
         names.iter().map(origin).collect()
     }
+}
+
+/// The argument of `toNullable`, which changes no value.
+fn made_nullable(meaning: Meaning<'_>) -> Option<Meaning<'_>> {
+    let Meaning::Subexpr(call) = meaning else { return None };
+    let argument = call.arguments().first().copied();
+    argument.filter(|_| call.function() == "tonullable").map(Meaning::Subexpr)
 }
 
 /// The resolver follows only the first arm, and the others have values of their own.

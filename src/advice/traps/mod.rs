@@ -8,6 +8,7 @@
 //! which a [`probe`] may then confirm.
 
 mod blocks;
+mod known_joins;
 mod lineage;
 mod probe;
 mod resolver;
@@ -24,6 +25,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 pub(super) use self::lineage::{Lineage, Written};
 use self::{
     blocks::{BlockSource, Blocks},
+    known_joins::KnownJoins,
     resolver::{Context, Resolver, TableColumns},
     rules::{Find, RULES, Rule, joins::local_tables},
     suspect::{Evidence, Suspect, Verdict},
@@ -63,6 +65,7 @@ pub(super) async fn check(
         return;
     };
     let context = Context {
+        known: &Box::pin(KnownJoins::of(call, blocks)).await,
         request,
         blocks,
         result: Some(rows),

@@ -8,6 +8,7 @@ use std::{
 
 use super::{
     blocks::{Block, BlockSource, Blocks, MAX_DEPTH},
+    known_joins::KnownJoins,
     result::Seen,
     subexpr::{BlockId, Subexpr},
 };
@@ -47,6 +48,7 @@ pub(super) enum Meaning<'a> {
 pub(super) struct Context<'a> {
     pub(super) request: &'a Request,
     pub(super) blocks: &'a Blocks<'a>,
+    pub(super) known: &'a KnownJoins,
     pub(super) result: Option<&'a RowSet>,
     pub(super) takes_settings: bool,
     /// Whether the account's profile or the scope turns on `join_use_nulls`.
@@ -60,6 +62,7 @@ pub(super) struct Resolver<'a> {
     pub(super) takes_settings: bool,
     pub(super) request: &'a Request,
     pub(super) blocks: &'a Blocks<'a>,
+    pub(super) known: &'a KnownJoins,
     /// Whether the setting of this name is on.
     pub(super) join_use_nulls: bool,
     prefers_columns: bool,
@@ -71,12 +74,13 @@ pub(super) struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     pub(super) fn new(context: Context<'a>, tables: &'a TableColumns) -> Self {
-        let Context { request, blocks, result, takes_settings, uses_nulls } = context;
+        let Context { request, blocks, known, result, takes_settings, uses_nulls } = context;
         Self {
             result,
             takes_settings,
             request,
             blocks,
+            known,
             join_use_nulls: uses_nulls || request.tree().turns_on("join_use_nulls"),
             prefers_columns: request.tree().turns_on("prefer_column_name_to_alias"),
             tables,

@@ -2,6 +2,7 @@
 
 use super::{
     blocks::Blocks,
+    known_joins::KnownJoins,
     resolver::{Context, Resolver, TableColumns},
     rules::Rule,
     suspect::{Evidence, Suspect, Verdict},
@@ -10,6 +11,7 @@ use super::{
 use crate::{
     advice::{findings::Finding, fix::corrected},
     catalogue::Column,
+    knowledge::{Join, JoinKind, TableName},
     sql::{
         Request,
         tree::{self, Name},
@@ -20,7 +22,8 @@ use crate::{
 /// A rule, with the tables that its tests read.
 pub(super) struct RuleTest {
     pub(super) rule: Rule,
-    /// Each is written as in `orders(id UInt32, total Decimal(18, 2))`.
+    /// Each is written as in `orders(id UInt32, total Decimal(18, 2))`. A many-to-one join that
+    /// is known is written among them, as in `orders.user_id = users.id`.
     pub(super) tables: &'static [&'static str],
 }
 
@@ -72,9 +75,19 @@ impl RuleTest {
 
     fn all_suspects(&self, request: &Request) -> Vec<Suspect> {
         let blocks = &Blocks::of(request.tree()).expect("The SQL must be one valid SELECT.");
-        let tables: TableColumns = self.tables.iter().map(|text| table(text)).collect();
-        let context =
-            Context { request, blocks, result: None, takes_settings: true, uses_nulls: false };
+        let (joins, tables): (Vec<&str>, Vec<&str>) =
+            self.tables.iter().partition(|it| it.contains(" = "));
+        let tables: TableColumns = tables.into_iter().map(table).collect();
+        let known =
+            &KnownJoins { joins: joins.into_iter().map(join).collect(), ..KnownJoins::default() };
+        let context = Context {
+            request,
+            blocks,
+            known,
+            result: None,
+            takes_settings: true,
+            uses_nulls: false,
+        };
         suspects(&Resolver::new(context, &tables), self.rule.find)
     }
 }
@@ -85,6 +98,15 @@ fn finding(suspect: Suspect, values: Option<(f64, f64)>) -> Option<Finding> {
         Verdict::Found(finding) => Some(finding),
         _ => None,
     }
+}
+
+fn join(text: &str) -> Join {
+    let (from, to) = text.split_once(" = ").unwrap();
+    let [(from, own), (to, other)] = [from, to].map(|side| side.split_once('.').unwrap());
+    let [from, to] =
+        [from, to].map(|name| TableName { database: String::new(), name: name.into() });
+    let on = vec![(own.into(), other.into())];
+    Join { from, to, on, kind: JoinKind::ManyToOne, matched: None, is_declared: true }
 }
 
 fn table(text: &str) -> (Name, Vec<Column>) {

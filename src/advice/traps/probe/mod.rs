@@ -240,7 +240,7 @@ impl<'a> ProbeWriter<'a> {
 }
 
 /// A column as the probe names it.
-fn sampled(column: SourceColumn) -> Expr {
+pub(super) fn sampled(column: SourceColumn) -> Expr {
     Expr::Name(Name::of([&format!("_s{}", column.source), column.name]))
 }
 

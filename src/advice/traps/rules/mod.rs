@@ -31,6 +31,7 @@ pub(super) enum Find {
 /// In the order of their notes.
 pub(super) const RULES: &[Rule] = &[
     // Joins.
+    joins::other_key::RULE,
     joins::repeated_rows::RULE,
     joins::dropped_rows::RULE,
     joins::any_join::RULE,

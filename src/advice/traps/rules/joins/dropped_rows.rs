@@ -1,4 +1,4 @@
-//! An inner join that leaves out most of the rows being aggregated.
+//! An inner join that leaves out many of the rows being aggregated.
 //!
 //! A join is often meant as a filter, so the note gives the share, and there is no fix.
 
@@ -23,6 +23,8 @@ const TOTALS: &[&str] = &["sum", "avg", "count", "uniq", "median", "quantile"];
 const LARGE_SHARE: f64 = 0.5;
 /// `count()` names no side, and may well be meant to count the matches.
 const LARGE_SHARE_OF_COUNT: f64 = 0.9;
+/// A look-up is seldom meant as a filter, so far fewer lost rows are worth a note.
+const SHARE_OF_LOOK_UP: f64 = 0.05;
 const FEWEST_ROWS: f64 = 10.0;
 
 pub(in crate::advice::traps) const RULE: Rule =
@@ -69,6 +71,7 @@ fn suspects(resolver: &Resolver, id: BlockId) -> Option<Vec<Suspect>> {
             if table.is_some() && !sources[other].is_optional && is_inner(&sources[lost.max(other)])
             {
                 let names = [shown(&sources[lost]), shown(&sources[other]), call.quoted()];
+                let least = if links.looks_up(lost, other) { SHARE_OF_LOOK_UP } else { least };
                 suspects.push(suspect(probes(&links, lost, other), least, names));
             }
         }
@@ -145,6 +148,21 @@ mod tests {
             ("count(*)", 200.0, false),
         ] {
             assert_eq!(RULE.note_given(&sql(call), (lost, 400.0)).is_some(), is_noted, "{call}");
+        }
+    }
+
+    #[test]
+    fn a_small_share_is_enough_along_a_known_look_up() {
+        let tables =
+            &["orders(cid UInt32, total UInt32)", "vips(cid UInt32)", "orders.cid = vips.cid"];
+        let rule = RuleTest { tables, ..RULE };
+        for (on, lost, is_noted) in [
+            ("USING cid", 20.0, true),
+            ("USING cid", 19.0, false),
+            ("ON total = v.cid", 20.0, false),
+        ] {
+            let sql = format!("SELECT count() FROM orders o JOIN vips v {on}");
+            assert_eq!(rule.note_given(&sql, (lost, 400.0)).is_some(), is_noted, "{on} {lost}");
         }
     }
 

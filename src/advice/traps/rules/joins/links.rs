@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use crate::{
     advice::traps::{
-        probe::{Fragment, ProbeWriter, SAMPLE_ROWS, matched_by_using},
+        probe::{Fragment, ProbeWriter, SAMPLE_ROWS, matched_by_using, sampled},
         resolver::{Resolver, SourceColumn},
         subexpr::{BlockId, Subexpr},
     },
+    knowledge,
     sql::tree::{Expr, JoinKind},
 };
 
@@ -127,6 +128,35 @@ impl<'a> Links<'a> {
             own.sources.contains(&source) && other.sources.is_subset(others)
         });
         linking.map(|(own, other)| (&*own.sql, &*other.sql)).collect()
+    }
+
+    /// Whether the two sources are matched on just these pairs of their columns.
+    pub(super) fn is_on(&self, source: usize, other: usize, pairs: &[(&str, &str)]) -> bool {
+        let sql =
+            |source, name| sampled(SourceColumn { block: self.block, source, name }).to_string();
+        let wanted =
+            Vec::from_iter(pairs.iter().map(|(own, its)| (sql(source, own), sql(other, its))));
+        let wanted = BTreeSet::from_iter(wanted.iter().map(|(own, its)| (&**own, &**its)));
+        wanted == BTreeSet::from_iter(self.between(source, &[other].into()))
+    }
+
+    /// Whether the two sources are matched on just the key of `join`.
+    pub(super) fn is_along(&self, source: usize, other: usize, join: &knowledge::Join) -> bool {
+        self.is_on(
+            source,
+            other,
+            &Vec::from_iter(join.on.iter().map(|(own, its)| (&**own, &**its))),
+        )
+    }
+
+    /// Whether the rows of `source` look up those of `other`, by a known many-to-one join.
+    pub(super) fn looks_up(&self, source: usize, other: usize) -> bool {
+        let (known, sources) = (self.resolver.known, &self.resolver.block(self.block).sources);
+        known.starting_at(&sources[source]).any(|join| {
+            join.kind == knowledge::JoinKind::ManyToOne
+                && known.is_table(&sources[other], &join.to)
+                && self.is_along(source, other, join)
+        })
     }
 
     pub(super) fn neighbours(&self, source: usize) -> BTreeSet<usize> {

@@ -6,6 +6,7 @@ mod links;
 pub(in crate::advice::traps) mod local_tables;
 mod made_up;
 mod nullable_sides;
+pub(super) mod other_key;
 pub(super) mod repeated_rows;
 pub(super) mod unmatched_rows;
 

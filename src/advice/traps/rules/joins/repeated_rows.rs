@@ -71,6 +71,10 @@ fn find(resolver: &Resolver, site: &Site) -> Option<Suspect> {
         side: shown(&sources[source]),
         remedy,
         driver: driver.map(|driver| shown(&sources[driver])),
+        // Another source's repeated key would fan the rows out all the same.
+        is_look_up: driver.is_some_and(|driver| {
+            links.looks_up(driver, source) && keys.iter().all(|key| key.source == driver)
+        }),
         decisive: (0..sources.len())
             .map(|it| is_decisive(it).then(|| shown(&sources[it])))
             .collect(),
@@ -122,6 +126,8 @@ struct Case {
     remedy: &'static str,
     /// The earlier source whose rows look up those of `side`.
     driver: Option<String>,
+    /// Whether that is a known many-to-one join, and the only one that can repeat rows.
+    is_look_up: bool,
     /// The name of each source for which a repeated key means repeated rows.
     decisive: Vec<Option<String>>,
     joined: Option<String>,
@@ -148,6 +154,9 @@ impl Case {
                 Verdict::Found(Finding::new(self.measured(joined)))
             }
             (Some(joined), _) if joined.is_exact => Verdict::Clear,
+            (_, Some(other)) if self.is_look_up => Verdict::Found(Finding::new(format!(
+                "The join repeats rows of {side}, once for each row of {other} that looks one up. So `{call}` is right as a figure over {other}. One over {side} would need each of its rows once."
+            ))),
             (_, Some(other)) => Verdict::Found(Finding::new(format!(
                 "The join repeats rows of {side} wherever {other} has several rows for their key, as it does for some keys. `{call}` then takes them more than once. If each should count once, {remedy}."
             ))),
@@ -246,6 +255,24 @@ mod tests {
         );
         let many_to_many = said(sql, &[FIRST_REPEATS, exact(400.0, 800.0, 1600.0)]);
         assert!(many_to_many.contains("If each should count once"), "{many_to_many}");
+    }
+
+    #[test]
+    fn a_known_join_tells_a_look_up_where_the_samples_do_not_meet() {
+        let tables =
+            &["orders(oid UInt32, total UInt32)", "lines(oid UInt32)", "lines.oid = orders.oid"];
+        let rule = RuleTest { tables, ..RULE };
+        for (from, repeats, part) in [
+            ("lines l JOIN orders o", FIRST_REPEATS, "is right as a figure over `l`"),
+            ("orders o JOIN lines l", SECOND_REPEATS, "If each should count once"),
+        ] {
+            let sql = format!("SELECT sum(total) FROM {from} USING oid");
+            let verdict = rule.verdict(&sql, &[repeats, Evidence::NONE]);
+            assert!(
+                matches!(verdict, Verdict::Found(it) if it.note.to_string().contains(part)),
+                "{from}"
+            );
+        }
     }
 
     #[test]
