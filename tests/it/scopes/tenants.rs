@@ -80,6 +80,17 @@ fn an_empty_result_is_explained_by_the_tenants_own_rows() {
 }
 
 #[test]
+fn a_joined_column_has_only_the_tenants_own_values() {
+    let config =
+        "[tables.\"shop.orders\"]\njoins = [{ table = \"shop.latest\", on = { id = \"id\" } }]";
+    let server = setup(&SHOP.url(), "reader", json!({})).config(config).http();
+    let arguments = json!({"table": "orders", "interval": "none", "group_by": ["latest.note"]});
+    let reply = tenant(&server, "acme").call("aggregate", arguments);
+    assert_eq!(reply["rows"], json!([[null, 39999], ["7", 1]]), "{}", reply.text);
+    assert_own(&reply);
+}
+
+#[test]
 fn two_tenants_who_send_the_same_queries_at_once_get_their_own_rows() {
     for user in ["writer", "reader"] {
         let server = setup(&SHOP.url(), user, json!({})).http();

@@ -348,6 +348,14 @@ fn the_newest_version_counts_whichever_shard_has_it() {
     blind.says("ok", "versions on several shards");
     assert!(!blind.text.contains("revision"), "{}", blind.text);
 
+    // Only the first node has the table that is looked up.
+    nodes[0].run("CREATE TABLE revisions ENGINE = MergeTree ORDER BY revision AS SELECT toUInt8(number + 1) AS revision, toString(revision) AS label FROM numbers(2)");
+    let config = "[tables.\"default.by_id\"]\njoins = [{ table = \"default.revisions\", on = { revision = \"revision\" } }]";
+    let joining = Setup::at(&nodes[0].url()).database("default").config(config).stdio();
+    let by_label =
+        measure(&joining, "by_id", "sum(total)", json!({"group_by": ["revisions.label"]}));
+    assert_eq!(by_label["rows"], json!([["1", 100], ["2", 40]]), "{}", by_label.text);
+
     // The manual gives 200,000 rows as the most that are merged across shards.
     nodes[0].run(
         "CREATE TABLE l ENGINE = ReplacingMergeTree(id) ORDER BY id AS SELECT number AS id FROM numbers(200001)

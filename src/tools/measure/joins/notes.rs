@@ -32,7 +32,7 @@ impl Joins {
 fn unmatched_share(LookUp { join, .. }: &LookUp) -> Option<String> {
     let share = Some(1.0 - join.matched?).filter(|share| *share >= NOTABLE_SHARE)?;
     Some(format!(
-        "In a sample of `{}`, {}% of the rows that have a key have no match in `{}`.",
+        "In a sample of `{}`, {}% of the rows have no match in `{}`.",
         join.from.name,
         (share * 100.0).round(),
         join.to.name

@@ -116,17 +116,28 @@ fn question(target: &str, paths: &[Vec<Join>], column: &[String], written: &Dott
 
 /// The name may as well be a misspelt column's. A hidden table gets the answer of a missing one.
 fn no_route(call: &Call, base: &TableSchema, name: &str, is_complete: bool) -> Error {
-    let mut error = match base.column(name) {
-        Err(error) => error,
-        Ok(_) => return invalid("A name is both a column and a table.", "Name the column alone."),
-    };
+    let joins = knowledge::known_joins(call, &base.table);
+    if let Some(join) = joins.iter().find(|it| it.to.name == name && !it.is_to_one()) {
+        return invalid(
+            format!(
+                "`{name}` has several rows for some keys, so the join {} would repeat rows.",
+                described([join])
+            ),
+            Note::from(format!("Measure `{name}` itself"))
+                .then_pointer(
+                    &["run_query"],
+                    ", or join to one row for each key in a SELECT as `query`",
+                )
+                .then("."),
+        );
+    }
+    let mut error = base.column(name).err().unwrap_or_else(Error::internal);
     error.message += &format!(
         " Nor is `{}` a table that one or two many-to-one joins are known to lead to.",
         clip(name, NAME_CHARS)
     );
-    let joins = knowledge::known_joins(call, &base.table);
     let mut tables: Vec<_> =
-        joins.iter().filter(|it| it.kind.is_to_one()).map(|it| &it.to.name).collect();
+        joins.iter().filter(|it| it.is_to_one()).map(|it| &it.to.name).collect();
     tables.sort_unstable();
     tables.dedup();
     let mut hint = String::new();
