@@ -24,8 +24,8 @@ use super::{
         tool::Spec,
     },
     measure::{
-        Field, Metric, Question, Subject, Window, are_dates, choose_clock, conditions, filtered, find_origin,
-        invalid, load_time_note, of_timezone, span,
+        Field, Metric, Question, Subject, Window, are_dates, choose_clock, conditions, filtered,
+        find_origin, invalid, load_time_note, of_timezone, span,
     },
 };
 use crate::{

@@ -32,8 +32,8 @@ use super::{
         tool::Spec,
     },
     measure::{
-        Metric, Question, Subject, Window, choose_clock, conditions, count_note, filtered, find_origin,
-        load_time_note,
+        Metric, Question, Subject, Window, choose_clock, conditions, count_note, filtered,
+        find_origin, load_time_note,
     },
 };
 use crate::{

@@ -6,7 +6,7 @@
 use crate::{
     call::Call,
     error::{Error, Result},
-    knowledge::{self, Join},
+    knowledge::{self, Join, Paths},
     note::Note,
     policy::TableSchema,
     sql::{dotted_paths::DottedPath, quote},
@@ -33,27 +33,28 @@ impl<'a> Route<'a> {
         base: &TableSchema,
         path: &'a DottedPath,
     ) -> Result<Self> {
-        let mut is_complete = true;
+        let mut is_all_read = true;
         for table in (1..path.names.len().min(3)).map(|length| &path.names[..length]) {
             let written = table.join(".");
             let splits = written.match_indices(VIA).take(MAX_SPLITS);
             let splits = splits.map(|(at, _)| (&written[..at], Some(&written[at + VIA.len()..])));
             for (target, via) in [(&*written, None)].into_iter().chain(splits) {
-                let paths = knowledge::paths(call, &base.table, target).await?;
-                is_complete &= paths.is_complete;
-                if paths.found.is_empty() {
+                let Paths { found, is_complete } =
+                    knowledge::paths(call, &base.table, target).await?;
+                is_all_read &= is_complete;
+                if found.is_empty() {
                     continue;
                 }
-                let is_certain = paths.is_complete || via.is_some();
-                return match chosen(&paths.found, via)[..] {
+                let is_certain = is_complete || via.is_some();
+                return match chosen(&found, via)[..] {
                     [[first, rest @ ..]] => {
                         Ok(Self { table, first: first.clone(), rest: rest.into(), is_certain })
                     }
-                    _ => Err(question(target, &paths.found, &path.names[table.len()..], path)),
+                    _ => Err(question(target, &found, &path.names[table.len()..], path)),
                 };
             }
         }
-        Err(no_route(call, base, path.root(), is_complete))
+        Err(no_route(call, base, path.root(), is_all_read))
     }
 
     pub(super) fn caveat(&self) -> Option<String> {
