@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{
     current_rows::{
-        CurrentRows, KeptRows, deleted_rows_warning, tests_column, uncounted_rows_warning,
+        CurrentRows, KeptRows, chooses_rows_by, deleted_rows_warning, tests_column,
+        uncounted_rows_warning,
     },
     findings::{Finding, Findings},
     fix::Edit,
@@ -222,12 +223,23 @@ impl Read<'_> {
     }
 
     fn uncounted(&self) -> Option<String> {
-        uncounted_rows(self.table, self.schemas, &|it| self.tests(it), MAX_PROXY_DEPTH)
+        uncounted_rows(self.table, self.schemas, &|it| self.chooses_by(it), MAX_PROXY_DEPTH)
     }
 
     fn tests(&self, column: &str) -> bool {
-        let others = self.select.sources().filter(|it| *it != self.source);
-        tests_column(self.tree, column, &others.filter_map(Source::qualifier).collect::<Vec<_>>())
+        tests_column(self.tree, column, &self.other_tables())
+    }
+
+    fn chooses_by(&self, column: &str) -> bool {
+        chooses_rows_by(self.tree, column, &self.other_tables())
+    }
+
+    fn other_tables(&self) -> Vec<&str> {
+        self.select
+            .sources()
+            .filter(|it| *it != self.source)
+            .filter_map(Source::qualifier)
+            .collect()
     }
 
     /// Whether it says FINAL, and can get a cancel row or another shard's version all the same.
@@ -272,7 +284,7 @@ impl Read<'_> {
         let deleted = deleted_rows_warning(schema, |it| self.tests(it)).is_none();
         // The server's own figures always keep to the team's condition.
         let uncounted = self.purpose != Purpose::Figures
-            && uncounted_rows_warning(schema, |it| self.tests(it)).is_none();
+            && uncounted_rows_warning(schema, |it| self.chooses_by(it)).is_none();
         rows.edits(self.tree, (self.select, self.source), KeptRows { deleted, uncounted })
     }
 }
@@ -334,7 +346,7 @@ fn uncounted_rows(
     own.or_else(|| {
         let depth = depth.checked_sub(1).filter(|_| table.reads_declared_rows())?;
         let (tree, sources) = read_by_view(table)?;
-        let is_tested = |column: &str| is_tested(column) || tests_column(&tree, column, &[]);
+        let is_tested = |column: &str| is_tested(column) || chooses_rows_by(&tree, column, &[]);
         let inner = sources.iter().find_map(|it| uncounted_rows(it, schemas, &is_tested, depth))?;
         Some(format!("The view `{}` passes on rows that do not count. {inner}", table.short_name()))
     })

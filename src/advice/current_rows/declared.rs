@@ -1,11 +1,12 @@
 //! The condition by which the team says which of a table's rows count.
 
+use super::views::tests_column;
 use crate::{
     policy::{DeclaredRows, TableSchema},
     sql::{
         DeclaredSql,
         definition::expression,
-        tree::{Chain, Expr, Select, Tree, visit::Visit},
+        tree::{Chain, Expr, Operator, Select, Tree, visit::Visit},
     },
     text::clip,
 };
@@ -71,6 +72,28 @@ impl Visit for Aliases {
     }
 }
 
+/// Whether the statement filters on a column, compares it or groups by it. Unlike a delete flag, a
+/// column of the team's condition may well be summed or sorted by with no thought of the condition.
+pub(in crate::advice) fn chooses_rows_by(tree: &Tree, column: &str, other_tables: &[&str]) -> bool {
+    use Operator::{Divide, IntegerDivide, Minus, Modulo, Multiply, Plus};
+    let is_column = |expr: &Expr| matches!(expr, Expr::Name(name) if name.last() == column);
+    let compares_it = |expr: &Expr| match expr {
+        Expr::Binary(_, Plus | Minus | Multiply | Divide | Modulo | IntegerDivide, _) => false,
+        Expr::Binary(..) | Expr::Test(..) | Expr::Between(_) | Expr::Not(_) => {
+            expr.contains(is_column)
+        }
+        _ => false,
+    };
+    let mut chooses = false;
+    tree.for_each_select(|select| {
+        let mut filters = [&select.prewhere, &select.filter, &select.qualify].into_iter().flatten();
+        chooses |= filters.any(|it| it.contains(is_column))
+            || select.items.iter().chain(&select.having).any(|it| it.contains(compares_it))
+            || select.group.keys.iter().any(is_column);
+    });
+    chooses && tests_column(tree, column, other_tables)
+}
+
 pub(super) fn hidden_caveat(schema: &TableSchema) -> Option<String> {
     matches!(schema.declared_rows(), DeclaredRows::Hidden).then(|| {
         format!(
@@ -96,4 +119,24 @@ pub(in crate::advice) fn uncounted_rows_warning(
     let Some(condition) = DeclaredCondition::of(schema) else { return hidden_caveat(schema) };
     (!condition.sql.columns.iter().any(|name| is_tested(name.last())))
         .then(|| format!("{} Add that condition, or the figures take in others.", condition.note()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sql::tree::parse;
+
+    #[test]
+    fn to_sum_or_sort_by_a_column_chooses_no_rows() {
+        for (sql, chooses) in [
+            ("SELECT count() FROM t WHERE a", true),
+            ("SELECT countIf(a > 0) FROM t", true),
+            ("SELECT a, count() FROM t GROUP BY a", true),
+            ("SELECT sum(a * 2) FROM t", false),
+            ("SELECT * FROM t ORDER BY a", false),
+            ("SELECT t.a FROM t, u WHERE u.a = 1", false),
+        ] {
+            assert_eq!(chooses_rows_by(&parse(sql), "a", &["u"]), chooses, "{sql}");
+        }
+    }
 }

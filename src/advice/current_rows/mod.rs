@@ -12,7 +12,11 @@ mod views;
 
 use std::sync::Arc;
 
-pub(super) use self::{declared::uncounted_rows_warning, edits::KeptRows, views::tests_column};
+pub(super) use self::{
+    declared::{chooses_rows_by, uncounted_rows_warning},
+    edits::KeptRows,
+    views::tests_column,
+};
 
 use self::{condition::Condition, declared::DeclaredCondition};
 use crate::{
