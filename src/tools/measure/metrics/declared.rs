@@ -134,6 +134,7 @@ mod tests {
         let metrics = [DeclaredMetric { name: "net".into(), sql, description: String::new() }];
         let mut item = reading::parse("NET / max(net) + other AS x").unwrap();
         assert_eq!(Names::replace(&mut item, &metrics), ["other"]);
-        assert_eq!(item.to_string(), "((sum(`net`) - sum(`b`)) / max(`net`)) + `other` AS `x`");
+        let expected = reading::parse("(sum(net) - sum(b)) / max(net) + other AS x").unwrap();
+        assert_eq!(item.to_string(), expected.to_string());
     }
 }
