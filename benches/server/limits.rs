@@ -181,17 +181,21 @@ fn schema_search(database: &Database) -> String {
     let mut random = fastrand::Rng::with_seed(1);
     let mut words = |joint: &str| [0; 2].map(|_| WORDS[random.usize(..WORDS.len())]).join(joint);
     let mut statements = String::from("CREATE DATABASE wide ENGINE = Memory\n");
+    statements += "CREATE TABLE wide.hubs ENGINE = Memory AS SELECT number AS id, ['Oslo', 'Pune', 'Lima'][id + 1] AS city FROM numbers(3)\n";
     for table in 0..5000 {
-        let mut columns: Vec<_> = (0..40)
+        let mut columns: Vec<_> = (0..37)
             .map(|column| format!("{}_{column} UInt32 COMMENT '{}'", words("_"), words(" of ")))
             .collect();
         if table == 4321 {
             columns[0] = "churnProbability Float32".into();
         }
         statements += &format!(
-            "CREATE TABLE wide.{}_{table} ({}) ENGINE = Null\n",
+            "CREATE TABLE wide.{}_{table} (id UInt32, hub_id UInt32, label String, {}) ENGINE = Memory \
+             AS SELECT number, number % 3, concat('{} ', toString(cityHash64(number, {table}))), {} FROM numbers(20)\n",
             words("_"),
-            columns.join(", ")
+            columns.join(", "),
+            words(" "),
+            ["number"; 37].join(", ")
         );
     }
     database.clickhouse.run(&statements);
@@ -202,10 +206,26 @@ fn schema_search(database: &Database) -> String {
         milliseconds(|| client.call("search_schema", json!({ "query": query })).says("ok", found))
     };
     let first = search("churn probabilty", "churnProbability");
-    let rare = median((0..21).map(|_| search("churn probabilty", "churnProbability")));
-    let common = median((0..21).map(|_| search("order revenue", "revenue")));
+    let learning = milliseconds(|| {
+        while client.call("search_schema", json!({"query": "lima"})).notes().contains(" yet") {
+            thread::sleep(Duration::from_secs(2));
+        }
+    });
+    let cpu = |query: &str, found: &str| {
+        search(query, found);
+        let before = process.cpu_time();
+        let wait = median((0..50).map(|_| search(query, found)));
+        let cpu = (process.cpu_time() - before).as_secs_f64() * 1000.0 / 50.0;
+        format!("{cpu:.1} ms of CPU in {wait:.0} ms")
+    };
+    let question =
+        "What was the average refund latency by device and region for each campaign in Lima?";
     format!(
-        "among 5,000 tables and 200,000 columns, {first:.0} ms the first time, then {rare:.0} ms for a rare name and {common:.0} ms for common words, in {:.0} MB",
+        "among 5,000 tables and 200,000 columns, {first:.0} ms the first time, and {:.0} s to read their values; then {} for a rare name, {} for common words and {} for a question, in {:.0} MB",
+        learning / 1000.0,
+        cpu("churn probabilty", "churnProbability"),
+        cpu("order revenue", "revenue"),
+        cpu(question, "Lima"),
         process.megabytes("VmRSS")
     )
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 use super::{
     TableName,
@@ -14,11 +14,13 @@ use super::{
 use crate::{
     call::Call,
     error::Result,
-    policy::{TableSchema, discovery},
+    policy::{TableSchema, VisibleTable, discovery},
 };
 
 /// A column with no more values has them listed.
 const MOST_LISTED: usize = 25;
+/// A text is sought in so many of the tables that one joins.
+const MOST_LOOKED_UP: usize = 8;
 
 /// The values of a column that has few.
 pub(crate) struct Listed {
@@ -82,8 +84,7 @@ pub(crate) async fn neighbourhood(
     {
         return Ok(found);
     }
-    let Ok(atlas) = tokio::time::timeout_at(deadline, Atlas::around(call, &name.database)).await
-    else {
+    let Ok(atlas) = timeout_at(deadline, Atlas::around(call, &name.database)).await else {
         return Ok(Neighbourhood { is_partial: true, ..found });
     };
     let atlas = &atlas?;
@@ -93,4 +94,50 @@ pub(crate) async fn neighbourhood(
     let outward = |it: Join| if it.from == name { it } else { it.reversed() };
     found.joins = around.joins.into_iter().map(outward).collect();
     Ok(found)
+}
+
+/// A stored text that has all the words of one that was sought in another column.
+pub(crate) struct Elsewhere {
+    pub(crate) column: String,
+    pub(crate) value: String,
+    /// To the table that has it, unless that is the one in which it was sought.
+    pub(crate) join: Option<Join>,
+}
+
+/// Looks for `text`, which `column` lacks, in the table's other columns and in the tables that it
+/// looks up. It waits up to `patience` for what is not yet known.
+pub(crate) async fn elsewhere(
+    call: &Call,
+    table: &VisibleTable,
+    (column, text): (&str, &str),
+    patience: Duration,
+) -> Option<Elsewhere> {
+    let deadline = Instant::now() + call.time_to_spare(patience);
+    let learner = &Learner::of(call);
+    if table.is_internal() || !discovery::is_listed_here(&call.catalogue(), table).await.ok()? {
+        return None;
+    }
+    let atlas = &timeout_at(deadline, Atlas::around(call, table.database())).await.ok()?.ok()?;
+    let own = atlas.table(&TableName::of(table))?;
+    let finder = Finder { atlas, learner, deadline };
+    let mut joins = finder.find(&[own], &finder.context(own), |_| true).await.joins;
+    joins.retain(|it| it.is_to_one() && it.to != own.name);
+    // What a code stands for is likeliest to be in the table that the code looks up.
+    joins.sort_by_key(|it| it.on.iter().all(|(own, _)| own != column));
+    let joined = joins.into_iter().filter_map(|it| Some((atlas.table(&it.to)?, Some(it))));
+    let places = Vec::from_iter(joined.take(MOST_LOOKED_UP).chain([(own, None)]));
+    let topics = places.iter().map(|it| Topic::Table(it.0.name.clone(), Depth::Values));
+    learner.learn(topics.collect(), MAX_VALUE_AGE, deadline).await;
+
+    let state = learner.state();
+    places.into_iter().find_map(|(table, join)| {
+        let facts = state.fresh_facts(&table.name);
+        let all = [&table.values].into_iter().chain(facts.map(|it| &it.values));
+        let is_other =
+            |name: &str| table.column(name).is_some() && (join.is_some() || name != column);
+        let (column, value) =
+            all.flat_map(|it| it.with_words_of(text)).find(|it| is_other(it.0))?;
+        facts.iter().for_each(|it| call.audit_reuse(&it.origin));
+        Some(Elsewhere { column: column.into(), value: value.into(), join })
+    })
 }

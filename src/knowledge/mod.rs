@@ -21,7 +21,7 @@ use serde::{Serialize, Serializer};
 pub(crate) use self::{
     joins::{Join, JoinKind, Paths, comparable, known_joins, paths},
     learning::{Memory, forget},
-    lookups::neighbourhood,
+    lookups::{Elsewhere, elsewhere, neighbourhood},
 };
 use crate::policy::VisibleTable;
 

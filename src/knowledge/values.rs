@@ -91,6 +91,26 @@ impl Values {
         self.columns.iter().find(|it| it.column == column)
     }
 
+    /// Each column and value that has all the words of `text`, those with the fewest others first.
+    pub(super) fn with_words_of(&self, text: &str) -> impl Iterator<Item = (&str, &str)> {
+        let keys = Vec::from_iter(words::of_value(text).map(|it| word_key(&words::stem(&it))));
+        let has_all = |it: &Occurrence| {
+            keys.iter().all(|word| {
+                self.occurrences.binary_search(&Occurrence { word: *word, ..*it }).is_ok()
+            })
+        };
+        let mut found =
+            Vec::from_iter(keys.iter().take(1).flat_map(|it| self.with_word(*it)).filter(has_all));
+        found.sort_by_key(|it| it.of);
+        found.into_iter().map(|it| self.at(it.column, it.value))
+    }
+
+    /// The column's name and the text, by the positions that an [`Occurrence`] gives.
+    pub(super) fn at(&self, column: u16, value: u32) -> (&str, &str) {
+        let column = &self.columns[usize::from(column)];
+        (&column.column, &column.texts[value as usize])
+    }
+
     pub(super) fn with_word(&self, word: u64) -> impl Iterator<Item = Occurrence> {
         let first = self.occurrences.partition_point(|it| it.word < word);
         self.occurrences[first..].iter().copied().take_while(move |it| it.word == word)

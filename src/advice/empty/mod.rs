@@ -30,6 +30,7 @@ use crate::{
     call::Call,
     clickhouse::RowSet,
     error::Result,
+    knowledge::{self, Elsewhere},
     note::{Note, NoteKind},
     sql::{
         Request,
@@ -161,7 +162,9 @@ impl Inquiry<'_> {
             if let Some(texts) = Texts::new(stored.clone(), &subject)
                 && let Some((texts, seen)) = self.search(call, texts, &alike, &filters).await?
             {
-                corrections.extend(self.judge(&stored.column.name, &texts, &alike, &seen));
+                let elsewhere = self.elsewhere(call, &texts, &alike, &seen).await;
+                let column = &stored.column.name;
+                corrections.extend(self.judge(column, &texts, &alike, &seen, elsewhere.as_ref()));
             }
         }
 
@@ -212,6 +215,25 @@ impl Inquiry<'_> {
         Ok(Some((texts, seen)))
     }
 
+    /// Where the first of `conditions` leaves nothing, and its column has nothing like its text,
+    /// another column that has.
+    async fn elsewhere(
+        &self,
+        call: &Call,
+        texts: &Texts,
+        conditions: &[&Condition<'_>],
+        seen: &Seen,
+    ) -> Option<Elsewhere> {
+        let (condition, matches) = conditions.first().zip(seen.matches.first())?;
+        let is_lost = self.blank == Blank::All
+            && !matches.is_found
+            && verdict::of(texts, condition, seen, matches, None)
+                .is_none_or(|it| !it.has_suggestion);
+        let Stored { schema, column, .. } = &texts.stored;
+        let sought = is_lost.then_some((&*column.name, &*condition.text))?;
+        Box::pin(knowledge::elsewhere(call, &schema.table, sought, PATIENCE)).await
+    }
+
     /// Adds the findings on `conditions`, and gives each node that has a correction, with that.
     fn judge<'a>(
         &mut self,
@@ -219,10 +241,14 @@ impl Inquiry<'_> {
         texts: &Texts,
         conditions: &[&Condition<'a>],
         seen: &Seen,
+        mut elsewhere: Option<&Elsewhere>,
     ) -> Vec<(&'a Expr, String)> {
         let mut corrections = Vec::new();
         for (condition, matches) in conditions.iter().zip(&seen.matches) {
-            let Some(verdict) = verdict::of(texts, condition, seen, matches) else { continue };
+            let Some(verdict) = verdict::of(texts, condition, seen, matches, elsewhere.take())
+            else {
+                continue;
+            };
             // The result gives no sign of a fault, and the text may be in the rows that were not seen.
             let is_doubtful = self.blank == Blank::Nothing && !seen.is_whole;
             let is_covered = |it: &&Condition| {

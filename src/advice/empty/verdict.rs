@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     advice::fix::Edit,
+    knowledge::Elsewhere,
     sql::{
         quote,
         tree::{Expr, Operator},
@@ -37,11 +38,13 @@ pub(super) fn of(
     condition: &Condition,
     seen: &Seen,
     matches: &Matches,
+    elsewhere: Option<&Elsewhere>,
 ) -> Option<Verdict> {
     if matches.is_found {
         return None;
     }
     let mut verdict = match condition.form {
+        _ if let Some(elsewhere) = elsewhere => Some(on_other_column(elsewhere)),
         Form::Value(node) => on_value(condition, node, seen, matches),
         Form::Pattern(comparison) => on_pattern(condition, comparison, seen, matches),
     }?;
@@ -59,6 +62,15 @@ pub(super) fn of(
         verdict.note
     );
     Some(verdict)
+}
+
+fn on_other_column(Elsewhere { column, value, join }: &Elsewhere) -> Verdict {
+    let place = join.as_ref().map(|join| {
+        let pairs = join.on.iter().map(|(own, other)| format!("`{own}` = `{other}`"));
+        format!(" in `{}`, which joins on {}", join.to, Vec::from_iter(pairs).join(" AND "))
+    });
+    let note = format!("Did you mean `{column}` = {}{}?", shown(value), place.unwrap_or_default());
+    Verdict { note, has_suggestion: true, value: None, edit: None }
 }
 
 fn on_value(

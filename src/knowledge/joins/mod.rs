@@ -198,7 +198,7 @@ impl Found {
 
 impl<'a> Finder<'a> {
     /// The tables among which those joins of `table` are sought that only values suggest.
-    fn context(&self, table: &IndexedTable) -> Vec<&'a IndexedTable> {
+    pub(super) fn context(&self, table: &IndexedTable) -> Vec<&'a IndexedTable> {
         let all = self.atlas.index(&table.name.database).map_or(&[][..], |index| &index.tables);
         let state = self.learner.state();
         let is_known =

@@ -18,12 +18,26 @@ const MOST_KEY_PARTS: usize = 6;
 #[rustfmt::skip]
 const COMMONPLACE: &[&str] = &[
     "name", "titl", "type", "status", "descript", "comment", "note", "valu", "label", "text", "rank",
-    "year", "month", "day", "hour", "date", "time", "version",
+    "year", "quarter", "month", "week", "day", "hour", "minut", "date", "time", "version",
 ];
 /// Stems of the parts of a time, which add nothing to a key that has the time itself.
 const PARTS_OF_TIME: &[&str] = &["year", "quarter", "month", "week", "day", "hour", "minut"];
-/// Stems that make a column point at another row of its own table.
-const SUPERIORS: &[&str] = &["parent", "manag", "supervisor", "boss", "reportto", "mgr"];
+/// Stems that make a column of a table of people point at another of its rows.
+const SUPERIORS: &[&str] = &["manag", "supervisor", "boss", "mgr"];
+/// Stems of what a person is to a row, as in `owner_id`.
+#[rustfmt::skip]
+const ROLES: &[&str] = &[
+    "owner", "author", "creator", "sender", "recipi", "receiv", "assigne", "approv", "review", "buyer",
+    "seller", "winner", "loser", "rep", "friend", "follow",
+];
+/// Stems of the tables that such a person may be in.
+const PEOPLE: &[&str] = &["user", "person", "employe", "staff", "member", "player"];
+/// Stems that make a number an amount, as in `revenue_per_user`.
+const AMOUNTS: &[&str] = &[
+    "per", "total", "sum", "count", "num", "number", "n", "avg", "averag", "min", "max", "is",
+    "has",
+];
+const PREPOSITIONS: &[&str] = &["in", "of", "from", "to", "via"];
 
 /// A table and one of its columns, by position.
 type Place = (usize, usize);
@@ -34,6 +48,8 @@ struct Names<'a> {
     by_noun: BTreeMap<String, Vec<usize>>,
     /// Their possible keys, by spelling.
     by_key: HashMap<String, Vec<Place>>,
+    /// Those whose rows are people.
+    people: Vec<usize>,
 }
 
 pub(super) fn candidates(schemas: &[TableSchema], tables: &mut [IndexedTable]) -> Vec<Candidate> {
@@ -43,7 +59,12 @@ pub(super) fn candidates(schemas: &[TableSchema], tables: &mut [IndexedTable]) -
         None => stems.entry(word.into()).or_insert(words::stem(word)).clone(),
     };
     let labels = Vec::from_iter(schemas.iter().map(|it| TableLabels::new(it, &mut stem)));
-    let mut names = Names { tables: labels, by_noun: BTreeMap::new(), by_key: HashMap::new() };
+    let mut names = Names {
+        tables: labels,
+        by_noun: BTreeMap::new(),
+        by_key: HashMap::new(),
+        people: Vec::new(),
+    };
     // A shard table has only some of the rows, so its Distributed table is the one to look up.
     let shards: HashSet<_> = tables.iter().filter_map(|it| it.shard.clone()).collect();
     for (at, (labels, table)) in names.tables.iter().zip(tables.iter_mut()).enumerate() {
@@ -56,6 +77,8 @@ pub(super) fn candidates(schemas: &[TableSchema], tables: &mut [IndexedTable]) -
             names.by_key.entry(labels.columns[*key].spelling(0)).or_default().push((at, *key));
         }
     }
+    names.people =
+        PEOPLE.iter().filter_map(|it| names.by_noun.get(*it)).flatten().copied().collect();
     let mut all = Vec::new();
     for (from, table) in names.tables.iter().enumerate().filter(|it| !tables[it.0].is_internal) {
         let mut add = |to: usize, pairs: Vec<(usize, usize)>, evidence| {
@@ -99,37 +122,50 @@ impl Names<'_> {
         if self.is_own_key(own) || label.family == Family::Time {
             return Vec::new();
         }
+        let has_word = |all: &[&str]| label.base.iter().any(|it| all.contains(&it.as_str()));
         // A number with no word like `id` is a quantity, unless it is named just as one row is.
-        let is_quantity = label.suffix.is_none() && label.family == Family::Number;
-        let mut found = Vec::new();
+        let is_bare_number = label.suffix.is_none() && label.family == Family::Number;
+        if is_bare_number && (label.is_plural || has_word(AMOUNTS)) {
+            return Vec::new();
+        }
+        let keys_of = |words: &[String], evidence| {
+            let tables = self.named_tables(label, words).into_iter();
+            let keys = tables.flat_map(|table| self.keys_for(label, words, table));
+            Vec::from_iter(keys.filter(|key| *key != own).map(|key| (key, evidence)))
+        };
         // `billing_address_id` is tried as itself, and then as `address_id`.
-        for skipped in 0..if is_quantity { 1 } else { label.base.len() } {
-            let evidence =
-                if label.suffix.is_some() { Evidence::TableName } else { Evidence::LikeNames };
-            if !(is_quantity && label.is_plural) {
-                let keys = self
-                    .named_tables(label, skipped)
-                    .into_iter()
-                    .flat_map(|it| self.keys_for(label, skipped, it));
-                found.extend(keys.map(|key| (key, evidence)));
-            }
-            if !is_quantity {
+        for skipped in 0..label.base.len() {
+            let evidence = label.suffix.map_or(Evidence::LikeNames, |_| Evidence::TableName);
+            let mut found = keys_of(&label.base[skipped..], evidence);
+            if !is_bare_number || skipped == 0 {
                 found.extend(self.like_named_keys(own, skipped));
             }
-            found.retain(|(place, _)| *place != own);
             if !found.is_empty() {
                 return found;
             }
         }
-        if SUPERIORS.contains(&&*label.base.concat()) {
-            let key = self.tables[own.0].keys.first().map(|key| (own.0, *key));
-            found.extend(key.filter(|key| *key != own).map(|key| (key, Evidence::LikeNames)));
+        // The table comes first in `airport_from` and `country_of_birth`.
+        if let Some(at @ 1..) = label.base.iter().position(|it| PREPOSITIONS.contains(&it.as_str()))
+            && label.base != ["report", "to"]
+        {
+            return keys_of(&label.base[..at], Evidence::LikeNames);
         }
-        found
+        let last = label.base.last().map_or("", String::as_str);
+        let is_superior = SUPERIORS.contains(&last) || label.base == ["report", "to"];
+        let table = if last == "parent" || is_superior && self.people.contains(&own.0) {
+            Some(own.0)
+        } else if last == "by" || label.suffix.is_some() && (ROLES.contains(&last) || is_superior) {
+            let mut others = self.people.iter().filter(|it| **it != own.0);
+            others.next().copied().filter(|_| others.next().is_none())
+        } else {
+            None
+        };
+        let key = table.and_then(|table| Some((table, *self.tables[table].keys.first()?)));
+        Vec::from_iter(key.filter(|key| *key != own).map(|key| (key, Evidence::LikeNames)))
     }
 
-    fn named_tables(&self, label: &Label, skipped: usize) -> Vec<usize> {
-        let base = label.base[skipped..].concat();
+    fn named_tables(&self, label: &Label, noun: &[String]) -> Vec<usize> {
+        let base = noun.concat();
         let spellings = [&base, &words::stem(&base)];
         let exact = spellings
             .into_iter()
@@ -146,20 +182,19 @@ impl Names<'_> {
     }
 
     /// The columns of `table` that `label`, which names that table, may hold the values of.
-    fn keys_for(&self, label: &Label, skipped: usize, table: usize) -> Vec<Place> {
+    fn keys_for(&self, label: &Label, noun: &[String], table: usize) -> Vec<Place> {
         let TableLabels { columns, keys, .. } = &self.tables[table];
-        let spelling = label.spelling(skipped);
+        let spelling = noun.concat() + label.suffix.unwrap_or_default();
+        // A key that is kept as text in one table may be a number in the other.
+        let fits = |it: &Label| it.family == label.family || it.suffix.is_some();
         let is_namesake = |it: &Label| {
-            it.spelling(0) == spelling || it.base.is_empty() && it.suffix == label.suffix
+            fits(it)
+                && (it.spelling(0) == spelling || it.base.is_empty() && it.suffix == label.suffix)
         };
-        let mut found = Vec::from_iter(columns.iter().position(is_namesake));
-        if found.is_empty() {
-            // A key that is kept as text in one table may be a number in the other.
-            let fits = |at: &&usize| {
-                columns[**at].family == label.family || columns[**at].suffix.is_some()
-            };
-            found.extend(keys.iter().filter(fits).take(2));
-        }
+        let found = match columns.iter().position(is_namesake) {
+            Some(namesake) => vec![namesake],
+            None => keys.iter().copied().filter(|at| fits(&columns[*at])).take(2).collect(),
+        };
         found.into_iter().map(|column| (table, column)).collect()
     }
 

@@ -69,6 +69,8 @@ fn judge(
         Evidence::Declared => true,
         Evidence::View => of_rows > 0.0,
         Evidence::TableName => repeated <= MOST_REPEATED && of_rows.max(of_keys) >= 0.3,
+        // Two reports with a row for each shop and year are not about one another.
+        Evidence::LikeNames if link.on.len() > 1 && is_unique => false,
         Evidence::LikeNames => repeated <= MOST_REPEATED && of_rows.max(of_keys) >= 0.7,
         Evidence::Contents => repeated == 0.0 && of_rows >= 0.8 && of_keys >= 0.7,
     };

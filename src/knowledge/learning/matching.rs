@@ -101,6 +101,7 @@ pub(super) async fn measure(call: &Call, link: &Link) -> Result<Option<Measure>>
         matched = Box::pin(look_up(call, &own, &other)).await.ok().flatten();
     }
     let is_whole = own_read <= OWN_ROWS;
+    let other_repeated = if other.rows.merges_by(&other.columns) { 0 } else { other_repeated };
     Ok(Some(Measure { rows, rows_with_key, keys, matched, is_whole, other_keys, other_repeated }))
 }
 

@@ -1,7 +1,7 @@
 //! Which tables may be read unasked, and the SQL that reads their first current rows.
 
 use crate::{
-    advice::{CurrentRows, Uses},
+    advice::{CurrentRows, Uses, is_large},
     call::Call,
     catalogue::TTL,
     error::Result,
@@ -20,6 +20,8 @@ pub(super) struct Rows {
     from: String,
     /// What a current row meets.
     condition: String,
+    /// Whether the table is too large to tell which of its rows count.
+    pub(super) is_as_stored: bool,
 }
 
 impl Rows {
@@ -38,13 +40,17 @@ impl Rows {
             return Ok(None);
         }
         let schema = discovery::schema(&catalogue, &table, Age::AtMost(TTL)).await?;
-        let mut rows =
-            Self { from: format!("{} AS src", table.quoted()), condition: "1".into(), schema };
-        // To merge a key's rows from several shards takes all the rows, whatever the LIMIT.
-        if table.may_split_keys() && !is_small().await {
-            rows.from += " FINAL";
+        let mut rows = Self {
+            from: format!("{} AS src", table.quoted()),
+            condition: "1".into(),
+            is_as_stored: true,
+            schema,
+        };
+        // To merge a key's rows may take far more of them than the LIMIT, and on several shards all.
+        if is_large(call, &table).await || table.may_split_keys() && !is_small().await {
             return Ok(Some(rows));
         }
+        rows.is_as_stored = false;
         let uses = Uses { groups: vec![], filters: vec![], metrics: vec![], only_sums: false };
         let reading =
             CurrentRows::of(call, &rows.schema).await?.reading(&rows.schema, "src", &uses);
@@ -69,8 +75,10 @@ impl Rows {
         )
     }
 
-    /// Whether every stored row counts, so that they can be picked by their position.
-    pub(super) fn are_all_current(&self) -> bool {
-        self.condition == "1" && self.schema.table.merging().is_none()
+    /// Whether a merge would leave one row for each value of `columns`, although the rows that are
+    /// read may repeat it.
+    pub(super) fn merges_by(&self, columns: &[&str]) -> bool {
+        let mut key = self.schema.sorting_key.split(", ").map(|it| it.trim_matches('`'));
+        self.schema.table.merging().is_some() && key.all(|it| columns.contains(&it))
     }
 }

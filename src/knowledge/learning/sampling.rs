@@ -311,7 +311,7 @@ async fn spread(call: &Call, rows: &Rows, probes: &[&Probe<'_>], limit: u64) -> 
     let table = &rows.schema.table;
     let has_parts = table.engine() != "View" && table.storage().engine().ends_with("MergeTree");
     let total = discovery::stored_rows(&call.catalogue(), table).await?;
-    if !has_parts || total <= limit || !rows.are_all_current() {
+    if !has_parts || total <= limit || !rows.is_as_stored {
         return None;
     }
     let sampled = SampledRows {

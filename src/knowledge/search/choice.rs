@@ -62,7 +62,7 @@ pub(super) fn choose<'a>(
     for it in chosen.iter_mut().skip(leaders.len()) {
         it.score += earned.get(&it.table.name).map_or(0.0, |it| it.1);
     }
-    chosen.iter().for_each(|it| drop(earned.remove(&it.table.name)));
+    earned.retain(|name, _| chosen.iter().all(|it| it.table.name != **name));
     let mut joining = Vec::from_iter(earned.into_values());
     joining.sort_by_key(|it| &it.0.name);
     let matched = |table: &IndexedTable| ranked.iter().find(|it| std::ptr::eq(it.table, table));

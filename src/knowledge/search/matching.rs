@@ -131,9 +131,8 @@ pub(super) fn of_values<'a>(
         }
         let proper = if asked().any(|it| it.1.is_proper) { PROPER } else { 1.0 };
         let weight = proper * (PART_OF_VALUE + (WHOLE_VALUE - PART_OF_VALUE) * share * share);
-        let column = &values.columns[usize::from(column)];
-        let hit =
-            ValueHit { column: &column.column, text: &column.texts[value as usize], terms, weight };
+        let (column, text) = values.at(column, value);
+        let hit = ValueHit { column, text, terms, weight };
         match hits.iter_mut().find(|it| it.terms == terms && it.column == hit.column) {
             Some(known) if known.weight < weight => *known = hit,
             Some(_) => {}

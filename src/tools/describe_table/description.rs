@@ -3,10 +3,10 @@
 use std::{collections::HashMap, time::Duration};
 
 use serde::Serialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::value::RawValue;
 
 use super::{
-    learnt::OwnJoin,
+    learnt::{Few, OwnJoin},
     profile::{self, TableProfile},
     related::Related,
     time_range::{self, TimeRange},
@@ -72,8 +72,8 @@ pub(super) struct ViewParameter {
 pub(super) struct Described {
     #[serde(flatten)]
     pub(super) column: Column,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) values: Vec<Value>,
+    #[serde(flatten)]
+    pub(super) few: Option<Few>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) profile: Option<TableProfile>,
 }
@@ -101,11 +101,7 @@ impl Description {
             parameters: parameters.collect(),
             columns: columns
                 .iter()
-                .map(|column| Described {
-                    column: column.clone(),
-                    values: Vec::new(),
-                    profile: None,
-                })
+                .map(|column| Described { column: column.clone(), few: None, profile: None })
                 .collect(),
             sample: Vec::new(),
             notes: Notes::default(),

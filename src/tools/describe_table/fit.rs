@@ -53,9 +53,9 @@ impl Object for Description {
 
         let mut over = excess(self, notes);
         let mut lists = 0;
-        for column in self.columns.iter_mut().rev().filter(|it| !it.values.is_empty()) {
-            if over > 0 {
-                over = over.saturating_sub(to_json(&std::mem::take(&mut column.values)).len());
+        for column in self.columns.iter_mut().rev() {
+            if let Some(few) = column.few.take_if(|_| over > 0) {
+                over = over.saturating_sub(to_json(&few).len());
                 lists += 1;
             }
         }

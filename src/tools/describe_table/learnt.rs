@@ -25,6 +25,15 @@ pub(super) struct OwnJoin {
     matched: Option<f64>,
 }
 
+/// All that a column holds, where that is little.
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Few {
+    Values(Vec<Value>),
+    /// Of a Map, or the paths of a JSON column.
+    Keys(Vec<String>),
+}
+
 impl Description {
     pub(super) async fn add_learnt(&mut self, call: &Call, schema: &TableSchema) {
         let Ok(mut learnt) = knowledge::neighbourhood(call, schema, PATIENCE).await else {
@@ -40,11 +49,14 @@ impl Description {
         for described in &mut self.columns {
             let Some(listed) = learnt.values.remove(&described.column.name) else { continue };
             sampled.extend((!listed.is_complete).then(|| described.column.name.clone()));
-            described.values = values(listed.texts, described.column.class());
+            described.few = Some(match described.column.class() {
+                Class::Map(..) | Class::Json(_) => Few::Keys(listed.texts),
+                class => Few::Values(values(listed.texts, class)),
+            });
         }
         if !sampled.is_empty() {
             let names = list_some(sampled);
-            self.notes.push(format!("These may have more `values` than a sample showed: {names}."));
+            self.notes.push(format!("These may have more values than a sample showed: {names}."));
         }
         if learnt.is_partial {
             self.notes.push("Some joins or values have not been measured yet. Ask again soon.");

@@ -2,3 +2,6 @@
 
 mod declared;
 mod joined_columns;
+mod joins;
+mod learning;
+mod search;

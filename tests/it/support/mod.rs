@@ -39,6 +39,20 @@ pub(crate) fn eventually(what: &str, mut done: impl FnMut() -> bool) {
     }
 }
 
+/// Whether a reply says that values or joins are still being learnt.
+pub(crate) fn is_still_learning(reply: &str) -> bool {
+    reply.contains("not been read yet") || reply.contains("not been measured yet")
+}
+
+/// The first reply to the call that was not given while values or joins were still being learnt.
+pub(crate) fn once_learnt(client: &impl Mcp, tool: &str, arguments: Value) -> Reply {
+    let mut reply = None;
+    eventually("nothing is still being learnt", || {
+        !is_still_learning(&reply.insert(client.call(tool, arguments.clone())).text)
+    });
+    reply.unwrap()
+}
+
 /// Runs it to a successful end. What it prints is shown only if it fails.
 #[track_caller]
 pub(crate) fn run_program(command: &mut Command) {

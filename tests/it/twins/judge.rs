@@ -73,7 +73,12 @@ pub(super) fn try_case(world: &mut World, caller: &str, case: &Case) -> Trial {
 
 /// All that the caller gets, less timings, counts of what was read, and an export's address.
 fn ask(twin: &Twin, caller: &str, case: &Case) -> Value {
-    let mut response = twin.client(caller).ask(case.method, case.params.clone());
+    let mut response = Value::Null;
+    // How much is learnt in time depends on the machine.
+    eventually("nothing is still being learnt", || {
+        response = twin.client(caller).ask(case.method, case.params.clone());
+        !is_still_learning(&response.to_string())
+    });
     if case.method != "tools/call" || response["result"].is_null() {
         response["id"].take();
         return response;

@@ -1,4 +1,4 @@
-//! Calls that once leaked. They run first, and the generator knows nothing of them.
+//! Calls that once leaked, or that show what is learnt from rows. They run first, and the generator knows nothing of them.
 
 use super::generator::Case;
 use crate::support::*;
@@ -32,6 +32,18 @@ const ROWS: &[&str] = &[
     "SELECT id FROM $invoices WHERE stringToH3(if(email LIKE 'own%', '1', concat('(', upper(extract(email, '[a-z]+')), ') (version ', repeat('zzzzz', 1000000)))) = 2",
 ];
 
+/// Each has words that only one twin has, in hidden names, comments or values.
+const SEARCHES: &[&str] =
+    &["zeta", "own1 customer left example", "ledger pin nickname for Oslo users", "payroll cost"];
+
+/// A caller, a table whose values and joins are learnt, and a column that it may join.
+const LEARNT: &[(&str, &str, &str)] = &[
+    ("columns_allow", "purchases", "people.email"),
+    ("columns_allow", "events", "billing.card"),
+    ("tenant", "invoices", "orders.status"),
+    ("viewer", "own_invoices", "own_orders.status"),
+];
+
 /// Each with the start of the names of the callers who send it.
 pub(super) fn cases() -> Vec<(&'static str, Case)> {
     let mut cases: Vec<_> =
@@ -49,5 +61,14 @@ pub(super) fn cases() -> Vec<(&'static str, Case)> {
         ("aggregator", Case::tool(ORIGIN, "aggregate", group)),
         ("explainer", Case::tool(ORIGIN, "explain_query", json!({"query": cast}))),
     ]);
+    for caller in ["columns_allow", "tenant", "viewer"] {
+        let searches = SEARCHES.iter().map(|it| ("search_schema", json!({"query": it})));
+        let tables = LEARNT.iter().filter(|it| it.0 == caller);
+        let tables = tables.flat_map(|(_, table, joined)| {
+            let arguments = json!({"table": table, "interval": "none", "group_by": [joined]});
+            [("describe_table", json!({"table": table})), ("aggregate", arguments)]
+        });
+        cases.extend(searches.chain(tables).map(|it| (caller, Case::tool(ORIGIN, it.0, it.1))));
+    }
     cases
 }

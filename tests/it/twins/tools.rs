@@ -8,7 +8,17 @@ use super::{
 use crate::support::*;
 
 /// Each reads a table that some caller sees only a part of, and fails on one value or another.
+/// What is declared names hidden tables and columns.
 pub(super) const DEFINED: &str = r#"
+[tables.events]
+synonyms = ["clicks"]
+joins = [{ table = "billing", on = { id = "id" } }, { table = "users", on = { note = "region" } }]
+
+[metrics.payroll_cost]
+table = "users"
+sql = "sum(salary)"
+description = "What is planted."
+
 [tools.users_like]
 description = "d"
 sql = "SELECT {field:Identifier}, throwIf(toString({field:Identifier}) LIKE {text:String}) FROM users"
@@ -141,6 +151,9 @@ impl Generator {
             if self.chance(20) {
                 arguments["top"] = 2.into();
             }
+        } else if self.chance(40) {
+            let joined = format!("{}.{}", self.any_table(), self.any_column_name());
+            arguments["group_by"] = json!([joined]);
         }
         if self.chance(25) {
             arguments["from"] = self.pick(&["2019-01-01", "2024-01-01"]).into();
@@ -183,7 +196,12 @@ impl Generator {
                 });
                 Case::tool(ORIGIN, "list_tables", arguments)
             }
-            4..7 => Case::tool(ORIGIN, "search_schema", json!({"query": start})),
+            4..7 => {
+                let value = self.guess(Kind::Text);
+                let question = format!("{} {word} for {value}", self.any_table());
+                let query = [start, &value, &question][self.random.usize(..3)];
+                Case::tool(ORIGIN, "search_schema", json!({"query": query}))
+            }
             7 => other(
                 self.pick(&["resources/list", "resources/templates/list", "tools/list"]),
                 json!({}),
