@@ -62,7 +62,7 @@ impl Caller {
         Arc::new(Self { subject: Some(self.clone()), ..caller })
     }
 
-    /// This caller, for work that outlives their call. It takes none of their `concurrentQueries`.
+    /// This caller, for work that outlives their call. It takes none of their `maxConcurrentQueries`.
     pub(crate) fn in_background(&self) -> Arc<Self> {
         Arc::new(Self {
             id: self.id,

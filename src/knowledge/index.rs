@@ -155,7 +155,7 @@ fn indexed(schema: &TableSchema) -> IndexedTable {
         comment: column.comment.as_str().into(),
     });
     IndexedTable {
-        name: TableName::of(table),
+        name: table.full_name(),
         engine: table.engine().into(),
         comment: schema.comment.clone(),
         columns: columns.collect(),

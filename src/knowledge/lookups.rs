@@ -5,7 +5,6 @@ use std::{collections::HashMap, time::Duration};
 use tokio::time::{Instant, timeout_at};
 
 use super::{
-    TableName,
     atlas::Atlas,
     joins::{Finder, Join},
     learning::{Depth, Learner, Topic},
@@ -46,7 +45,7 @@ pub(crate) async fn neighbourhood(
     patience: Duration,
 ) -> Result<Neighbourhood> {
     let deadline = Instant::now() + call.time_to_spare(patience);
-    let (name, learner) = (TableName::of(&schema.table), &Learner::of(call));
+    let (name, learner) = (schema.table.full_name(), &Learner::of(call));
     let mut found = Neighbourhood::default();
     if schema.table.is_internal() {
         return Ok(found);
@@ -118,7 +117,7 @@ pub(crate) async fn elsewhere(
         return None;
     }
     let atlas = &timeout_at(deadline, Atlas::around(call, table.database())).await.ok()?.ok()?;
-    let own = atlas.table(&TableName::of(table))?;
+    let own = atlas.table(&table.full_name())?;
     let finder = Finder { atlas, learner, deadline };
     let mut joins = finder.find(&[own], &finder.context(own), |_| true).await.joins;
     joins.retain(|it| it.is_to_one() && it.to != own.name);

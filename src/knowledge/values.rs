@@ -99,8 +99,9 @@ impl Values {
                 self.occurrences.binary_search(&Occurrence { word: *word, ..*it }).is_ok()
             })
         };
-        let mut found =
-            Vec::from_iter(keys.iter().take(1).flat_map(|it| self.with_word(*it)).filter(has_all));
+        let mut found = Vec::from_iter(
+            keys.iter().take(1).flat_map(|it| self.with_word(*it)).copied().filter(has_all),
+        );
         found.sort_by_key(|it| it.of);
         found.into_iter().map(|it| self.at(it.column, it.value))
     }
@@ -111,9 +112,13 @@ impl Values {
         (&column.column, &column.texts[value as usize])
     }
 
-    pub(super) fn with_word(&self, word: u64) -> impl Iterator<Item = Occurrence> {
-        let first = self.occurrences.partition_point(|it| it.word < word);
-        self.occurrences[first..].iter().copied().take_while(move |it| it.word == word)
+    /// In the order of their columns and values.
+    pub(super) fn with_word(&self, word: u64) -> &[Occurrence] {
+        let rest = &self.occurrences[self.occurrences.partition_point(|it| it.word < word)..];
+        match rest.first().is_some_and(|it| it.word == word) {
+            true => &rest[..rest.partition_point(|it| it.word == word)],
+            false => &[],
+        }
     }
 }
 

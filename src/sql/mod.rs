@@ -20,6 +20,7 @@ pub(crate) mod rules;
 pub(crate) mod select_item;
 mod spelling;
 mod statement;
+mod table_name;
 pub(crate) mod targets;
 mod tokens;
 pub(crate) mod tree;
@@ -41,6 +42,7 @@ pub(crate) use self::{
     },
     spelling::Spelling,
     statement::{ParsedStatement, is_private_show, is_volatile, possible_reads},
+    table_name::TableName,
     tokens::MAX_SQL_BYTES,
     vocabulary::is_keyword,
 };

@@ -16,12 +16,12 @@ use crate::{
     error::Result,
     fuzzy,
     knowledge::{
-        Join, TableName,
+        Join,
         search::{Found, Match, MetricMatch, search},
     },
     note::{Note, Notes},
     output::{Answer, Object, WordedNotes},
-    sql::Caps,
+    sql::{Caps, TableName},
     text::{clip, clip_json, how_many_fit, list_some, to_json},
 };
 
@@ -150,6 +150,14 @@ fn gaps(found: &Found) -> Vec<Gap> {
             true => Gap("There is no room for the values of ", names, "."),
             false => Gap("Values have not been read yet in ", names, ". Ask again soon."),
         });
+    }
+    if !found.left_alone.is_empty() {
+        let names = list_some(found.left_alone.iter().map(ToString::to_string));
+        gaps.push(Gap(
+            "Values are not searched in remote, costly or unreadable tables: ",
+            names,
+            ".",
+        ));
     }
     if found.has_unmeasured_joins {
         gaps.push(Gap("Some joins have not been measured yet.", String::new(), ""));

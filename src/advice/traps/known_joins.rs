@@ -7,7 +7,8 @@ use super::{
 use crate::{
     advice::mentions::known,
     call::Call,
-    knowledge::{self, Join, TableName},
+    knowledge::{self, Join},
+    sql::TableName,
 };
 
 #[derive(Default)]

@@ -11,9 +11,9 @@ use super::{
 use crate::{
     advice::{findings::Finding, fix::corrected},
     catalogue::Column,
-    knowledge::{Join, JoinKind, TableName},
+    knowledge::{Join, JoinKind},
     sql::{
-        Request,
+        Request, TableName,
         tree::{self, Name},
         types::{Class, Type},
     },
@@ -106,7 +106,15 @@ fn join(text: &str) -> Join {
     let [from, to] =
         [from, to].map(|name| TableName { database: String::new(), name: name.into() });
     let on = vec![(own.into(), other.into())];
-    Join { from, to, on, kind: JoinKind::ManyToOne, matched: None, is_declared: true }
+    Join {
+        from,
+        to,
+        on,
+        kind: JoinKind::ManyToOne,
+        matched: None,
+        is_declared: true,
+        is_look_up: true,
+    }
 }
 
 fn table(text: &str) -> (Name, Vec<Column>) {

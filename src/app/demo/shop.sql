@@ -70,6 +70,19 @@ FROM numbers(58000) WHERE placed <= now();
 INSERT INTO orders SELECT id, user_id, placed, channel, if(id % 7 = 0, 'refunded', 'shipped'), total, 2
 FROM orders WHERE chance(id, 'changed') < 0.11;
 
+-- Nothing declares that a shipment's `courier` is a courier's `code`.
+CREATE TABLE couriers (code String, name String) ENGINE = MergeTree ORDER BY code;
+INSERT INTO couriers VALUES ('SP', 'Swiftpost Express'), ('NL', 'Northline Freight'), ('PH', 'Parcel Hop'), ('CV', 'Cargo Velo');
+CREATE TABLE shipments (
+    order_id UInt32,
+    courier LowCardinality(String),
+    sent DateTime('UTC'),
+    dlvry_delay Int16 COMMENT 'hours after the promised time'
+) ENGINE = MergeTree ORDER BY (sent, order_id) COMMENT 'one row per parcel';
+INSERT INTO shipments SELECT id, pick(['SP', 'NL', 'PH', 'CV'], id, 'courier') AS courier, placed,
+    toInt16(40 * pow(chance(id, 'delay'), 3) * if(courier = 'NL', 2, 1)) - 6
+FROM orders FINAL WHERE status != 'refunded';
+
 CREATE TABLE billing (
     invoice_id UInt32,
     user_id UInt32,

@@ -19,14 +19,14 @@ use crate::{
 };
 
 /// A database and a table in it.
-type TableName = (String, String);
+type DatabaseAndName = (String, String);
 
 pub(crate) struct Flows {
     views: Vec<Arc<Table>>,
-    by_table: HashMap<TableName, Vec<TableName>>,
+    by_table: HashMap<DatabaseAndName, Vec<DatabaseAndName>>,
     /// The tables in which a view may have stored something of what it meant to leave out: a value
     /// beneath a NULL, or a dropped row's entry in a column's dictionary.
-    with_remains: HashSet<TableName>,
+    with_remains: HashSet<DatabaseAndName>,
 }
 
 impl Flows {
@@ -50,13 +50,13 @@ impl Flows {
         self.with_remains.contains(&(table.database.clone(), table.name.clone()))
     }
 
-    pub(crate) fn views_of(&self, table: &Table) -> &[TableName] {
+    pub(crate) fn views_of(&self, table: &Table) -> &[DatabaseAndName] {
         self.by_table.get(&(table.database.clone(), table.name.clone())).map_or(&[], Vec::as_slice)
     }
 }
 
 /// A view makes such remains or hands on those of its sources, and a proxy passes on what it is given.
-async fn with_remains(reader: &Reader, views: &[Table]) -> Result<HashSet<TableName>> {
+async fn with_remains(reader: &Reader, views: &[Table]) -> Result<HashSet<DatabaseAndName>> {
     if views.is_empty() {
         return Ok(HashSet::new());
     }
@@ -65,7 +65,7 @@ async fn with_remains(reader: &Reader, views: &[Table]) -> Result<HashSet<TableN
     let related = definitions(reader, is_related).await?;
     let related: HashMap<_, _> =
         related.iter().map(|it| ((it.database.clone(), it.name.clone()), it)).collect();
-    let is_plain = |name: TableName| {
+    let is_plain = |name: DatabaseAndName| {
         related.get(&name).is_some_and(|it| has_own_rows(&it.engine) && !has_formulas(it))
     };
     let mut pending = Vec::new();
@@ -113,8 +113,8 @@ impl HeapBytes for Flows {
     fn heap_bytes(&self) -> usize {
         let names =
             self.by_table.keys().chain(self.by_table.values().flatten()).chain(&self.with_remains);
-        let names =
-            names.map(|(database, name)| size_of::<TableName>() + database.len() + name.len());
+        let names = names
+            .map(|(database, name)| size_of::<DatabaseAndName>() + database.len() + name.len());
         names.sum::<usize>() + self.views.heap_bytes()
     }
 }

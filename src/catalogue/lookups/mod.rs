@@ -152,7 +152,7 @@ pub(crate) fn local_databases() -> String {
 }
 
 #[derive(Row, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct TableName {
+pub(crate) struct NamedTable {
     #[serde(deserialize_with = "lossy")]
     pub(crate) database: String,
     #[serde(deserialize_with = "lossy")]
@@ -160,14 +160,14 @@ pub(crate) struct TableName {
     engine: String,
 }
 
-impl TableName {
+impl NamedTable {
     pub(crate) fn is_merge_tree(&self) -> bool {
         self.engine.ends_with("MergeTree")
     }
 }
 
 /// The tables of every database that is on this server.
-pub(crate) async fn all_tables(reader: &Reader) -> Result<Vec<TableName>> {
+pub(crate) async fn all_tables(reader: &Reader) -> Result<Vec<NamedTable>> {
     reader.rows_from(&format!("system.tables WHERE database IN ({})", local_databases())).await
 }
 

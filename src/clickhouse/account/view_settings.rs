@@ -27,14 +27,14 @@ const CAVEAT: &str = "Under readonly=1, this version of ClickHouse ignores a vie
     so the rows of a view that has some may be wrong. An account with readonly=2 avoids that.";
 
 /// A database and a table.
-type TableName = (String, String);
+type DatabaseAndName = (String, String);
 
 #[derive(Default)]
 pub(in crate::clickhouse) struct ViewSettings {
     /// The views that have settings, and the tables that read one which does.
-    changed: HashSet<TableName>,
+    changed: HashSet<DatabaseAndName>,
     /// The same, for settings that hide rows.
-    hiding: HashSet<TableName>,
+    hiding: HashSet<DatabaseAndName>,
     default_database: String,
 }
 
@@ -95,7 +95,7 @@ impl ViewSettings {
             .hint("The server's operator can use an account with readonly=2, or move the view's filter into its WHERE.")
     }
 
-    fn reads_any(&self, query: &ValidatedQuery, views: &HashSet<TableName>) -> bool {
+    fn reads_any(&self, query: &ValidatedQuery, views: &HashSet<DatabaseAndName>) -> bool {
         let is_view = |target: &Target| {
             let may_be = target.test();
             views.iter().any(|(database, name)| may_be(database, name))
@@ -107,7 +107,10 @@ impl ViewSettings {
 }
 
 /// `pending`, and the tables that read them, however indirectly.
-fn with_readers(mut pending: Vec<TableName>, reads: &[(TableName, Target)]) -> HashSet<TableName> {
+fn with_readers(
+    mut pending: Vec<DatabaseAndName>,
+    reads: &[(DatabaseAndName, Target)],
+) -> HashSet<DatabaseAndName> {
     let mut by_name = HashMap::<_, Vec<_>>::new();
     let mut by_pattern = Vec::new();
     for (reader, target) in reads {

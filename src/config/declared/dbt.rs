@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, path::Path};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::model::{Entries, JoinEntry, TableEntry, TableName};
+use super::model::{Entries, JoinEntry, TableEntry};
+use crate::sql::TableName;
 use crate::{
     config::values::MAX_PROSE,
     text::{clip, read_file},

@@ -11,14 +11,14 @@ use std::{
     sync::Arc,
 };
 
+use self::model::Entries;
 pub(crate) use self::model::{Declarations, JoinEntry, Place, TableEntry};
-use self::model::{Entries, TableName};
 use super::{
     connections::DEFAULT_CONNECTION,
     file::{self, Item, TomlTable},
     values,
 };
-use crate::sql::DeclaredSql;
+use crate::sql::{DeclaredSql, TableName};
 
 pub(super) const MANIFEST: &str = "dbt_manifest";
 

@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::sql::DeclaredSql;
+use crate::sql::{DeclaredSql, TableName};
 
 pub(crate) struct Declarations {
     /// A digest of the rest.
@@ -50,18 +50,6 @@ pub(super) struct Entries(BTreeMap<TableName, TableEntry>);
 impl Entries {
     pub(super) fn of(&mut self, table: TableName) -> &mut TableEntry {
         self.0.entry(table).or_default()
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct TableName {
-    pub(crate) database: String,
-    pub(crate) name: String,
-}
-
-impl fmt::Display for TableName {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}.{}", self.database, self.name)
     }
 }
 

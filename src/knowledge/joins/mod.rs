@@ -29,8 +29,6 @@ use crate::{
 
 /// How old a measure may be before it is taken again.
 const MAX_AGE: Duration = Duration::from_secs(600);
-/// The same for one that found no rows, as a table is often filled soon after it is made.
-const MAX_AGE_OF_NO_ROWS: Duration = Duration::from_secs(10);
 /// Bounds the work on a table with very many columns that look like keys.
 const MAX_CANDIDATES: usize = 60;
 /// In a database with no more tables, each is sampled for joins that only values suggest. In a
@@ -106,11 +104,14 @@ pub(crate) struct Join {
     #[serde(serialize_with = "as_object")]
     pub(crate) on: Vec<(String, String)>,
     pub(crate) kind: JoinKind,
-    /// The share of a sample's rows that have a match. They are rows of `from`, unless the join is
-    /// one-to-many. `None` if it could not be measured.
+    /// The share of a sample's rows that have a match. They are rows of the table that refers to
+    /// the other. `None` if it could not be measured.
     pub(crate) matched: Option<f64>,
     #[serde(skip)]
     pub(crate) is_declared: bool,
+    /// Whether `to` is meant to have one row for each key, although some may repeat.
+    #[serde(skip)]
+    pub(crate) is_look_up: bool,
 }
 
 fn as_object<S: Serializer>(on: &[(String, String)], serializer: S) -> Result<S::Ok, S::Error> {
@@ -133,7 +134,7 @@ impl Join {
             JoinKind::OneToMany => JoinKind::ManyToOne,
             same => same,
         };
-        Self { from, to, on, kind, ..*self }
+        Self { from, to, on, kind, is_look_up: kind == JoinKind::ManyToOne, ..*self }
     }
 
     /// Of two forms of one join.
@@ -158,7 +159,7 @@ pub(super) fn candidates(schemas: &[TableSchema], tables: &mut [IndexedTable]) -
     for schema in schemas {
         all.extend(schema.declared_joins().into_iter().map(|join| Candidate {
             link: Link {
-                from: TableName::of(&schema.table),
+                from: schema.table.full_name(),
                 to: TableName { database: join.database, name: join.table },
                 on: join.on,
             },
@@ -247,11 +248,7 @@ impl<'a> Finder<'a> {
         };
         let candidates = Vec::from_iter(tables.iter().map(of_table));
         let topic = |it: &Candidate| Topic::Join(it.link.clone());
-        let (empty, measured): (Vec<_>, Vec<_>) = candidates.iter().flatten().partition(|it| {
-            learner.state().measure(&it.link).is_some_and(|it| it.rows == 0 || it.other_keys == 0)
-        });
-        learner.learn(measured.into_iter().map(topic).collect(), MAX_AGE, deadline).await;
-        learner.learn(empty.into_iter().map(topic).collect(), MAX_AGE_OF_NO_ROWS, deadline).await;
+        learner.learn(candidates.iter().flatten().map(topic).collect(), MAX_AGE, deadline).await;
 
         let mut state = learner.state();
         let mut topics = candidates.iter().flatten().map(topic).chain(samples);
@@ -272,7 +269,7 @@ impl<'a> Finder<'a> {
 
 /// The joins from `table` that earlier calls have found. It reads nothing.
 pub(crate) fn known_joins(call: &Call, table: &VisibleTable) -> Vec<Join> {
-    Learner::peek(call, |state| state.joins(&TableName::of(table)).to_vec()).unwrap_or_default()
+    Learner::peek(call, |state| state.joins(&table.full_name()).to_vec()).unwrap_or_default()
 }
 
 /// The SQL of a join's two sides, in types that ClickHouse can compare, and that match where a

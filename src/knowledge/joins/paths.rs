@@ -21,12 +21,12 @@ pub(crate) struct Paths {
 }
 
 /// Each path of one or two joins from `table` to a table called `target`, which is `name` or
-/// `database.name`. If any is declared throughout, only those are given.
+/// `database.name`.
 pub(crate) async fn paths(call: &Call, table: &VisibleTable, target: &str) -> Result<Paths> {
     let (atlas, learner) = (&Atlas::around(call, table.database()).await?, &Learner::of(call));
     let is_target = |it: &TableName| it.name == target || it.to_string() == target;
     let targets = Vec::from_iter(atlas.tables().filter(|it| is_target(&it.name)));
-    let Some(start) = atlas.table(&TableName::of(table)).filter(|_| !targets.is_empty()) else {
+    let Some(start) = atlas.table(&table.full_name()).filter(|_| !targets.is_empty()) else {
         return Ok(Paths { found: Vec::new(), is_complete: true });
     };
     let finder = Finder { atlas, learner, deadline: Instant::now() + call.time_to_spare(PATIENCE) };
@@ -42,26 +42,26 @@ pub(crate) async fn paths(call: &Call, table: &VisibleTable, target: &str) -> Re
         };
         let found = finder.find(&tables, &[&others[..], &[from]].concat(), is_link).await;
         is_complete &= !found.is_partial;
-        let joins = found.joins.into_iter().filter(|it| it.from != it.to);
-        let joins = joins.map(|it| match it.from == from.name {
-            true => Hop { is_backward: false, join: it },
-            false => Hop { is_backward: it.kind == JoinKind::OneToOne, join: it.reversed() },
-        });
-        Vec::from_iter(joins.filter(Hop::is_sure))
+        Vec::from_iter(found.joins.into_iter().filter_map(|it| Hop::new(it, &from.name)))
     };
 
     let mut paths = Vec::new();
     for first in look_ups(start, &|_| true).await {
         if is_target(&first.join.to) {
             paths.push(vec![first]);
-        } else if let Some(middle) = atlas.table(&first.join.to) {
-            let seconds = look_ups(middle, &is_target).await;
+        } else if let Some(middle) = atlas.table(&first.join.to).filter(|it| it.name != start.name)
+        {
+            let mut seconds = look_ups(middle, &is_target).await;
+            // The way back along the same join leads to the row that it started from.
+            seconds.retain(|it| !it.join.is_same_as(&first.join));
             paths.extend(seconds.into_iter().map(|second| vec![first.clone(), second]));
         }
     }
-    keep_if_any(&mut paths, |path| path.iter().all(|it| it.join.is_declared));
     // A small table's keys may be one-to-one by chance.
-    keep_if_any(&mut paths, |path| path.iter().all(|it| !it.is_backward));
+    let is_forward = |path: &Vec<Hop>| path.iter().all(|it| !it.is_backward);
+    if paths.iter().any(is_forward) {
+        paths.retain(is_forward);
+    }
     let mut found = Vec::from_iter(
         paths.into_iter().map(|path| Vec::from_iter(path.into_iter().map(|it| it.join))),
     );
@@ -84,14 +84,17 @@ struct Hop {
 }
 
 impl Hop {
-    fn is_sure(&self) -> bool {
-        self.join.is_to_one() && (self.join.is_declared || self.join.matched.is_some())
-    }
-}
-
-fn keep_if_any(paths: &mut Vec<Vec<Hop>>, is_better: impl Fn(&[Hop]) -> bool) {
-    if paths.iter().any(|path| is_better(path)) {
-        paths.retain(|path| is_better(path));
+    /// `None` unless `join` is known to give a row of `start` at most one match.
+    fn new(join: Join, start: &TableName) -> Option<Self> {
+        if !join.is_declared && join.matched.is_none() {
+            return None;
+        } else if join.from == *start {
+            return join.is_look_up.then_some(Self { join, is_backward: false });
+        }
+        let is_backward = join.kind == JoinKind::OneToOne;
+        // The share that was measured is of the other table's rows.
+        let join = Join { matched: None, ..join.reversed() };
+        join.is_to_one().then_some(Self { join, is_backward })
     }
 }
 

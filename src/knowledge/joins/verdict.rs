@@ -29,13 +29,7 @@ pub(super) fn joins(state: &State, candidates: &[Candidate]) -> Vec<Join> {
     let mut kept = Vec::<(&Candidate, Join)>::new();
     for (candidate, join, _) in judged {
         let is_beaten = kept.iter().any(|(better, _)| {
-            let is_overruled =
-                better.evidence == Evidence::Declared && better.link.to == candidate.link.to;
-            match candidate.evidence {
-                Evidence::Declared => false,
-                Evidence::View => is_overruled,
-                _ => is_overruled || are_rivals(&better.link, &candidate.link),
-            }
+            candidate.evidence < Evidence::View && are_rivals(&better.link, &candidate.link)
         });
         kept.extend((!is_beaten).then_some((candidate, join)));
     }
@@ -48,11 +42,12 @@ fn judge(
     is_tried: bool,
 ) -> Option<Join> {
     let is_declared = *evidence == Evidence::Declared;
+    let repeated = measure.map_or(0.0, |it| it.other_repeated as f64 / it.other_keys.max(1) as f64);
     let join = |kind, matched| {
         let Link { from, to, on } = link.clone();
-        Join { from, to, on, kind, matched, is_declared }
+        let is_look_up = repeated <= MOST_REPEATED || is_declared && kind == JoinKind::ManyToMany;
+        Join { from, to, on, kind, matched, is_declared, is_look_up }
     };
-    let repeated = measure.map_or(0.0, |it| it.other_repeated as f64 / it.other_keys.max(1) as f64);
     let Some((measure, [of_rows, of_keys])) = measure.and_then(|it| Some((it, it.matched?))) else {
         // With no rows to go by, a table's own name is evidence enough.
         let is_likely = is_tried && *evidence == Evidence::TableName && repeated <= MOST_REPEATED;

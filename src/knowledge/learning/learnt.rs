@@ -27,6 +27,10 @@ const ENTRY_BYTES: usize = 256;
 const MAX_URGENT: usize = 1000;
 /// What took much reading, or failed, is not renewed by a backlog for this long.
 const LONG_AGE: Duration = Duration::from_secs(600);
+/// A table is often filled soon after it is made.
+const AGE_OF_NO_ROWS: Duration = Duration::from_secs(10);
+/// Values that a call found new enough must still be so when it has waited for others.
+const SHOWN_FOR: Duration = MAX_VALUE_AGE.saturating_add(LESSON_TIME);
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(in crate::knowledge) enum Depth {
@@ -49,18 +53,21 @@ pub(super) struct Lesson {
     max_age: Duration,
 }
 
-impl Lesson {
-    pub(super) fn all(topics: Vec<Topic>, max_age: Duration) -> Vec<Self> {
-        let asked = Instant::now();
-        topics.into_iter().map(|topic| Self { topic, asked, max_age }).collect()
-    }
-}
-
 pub(super) enum Finding {
     Facts(Facts),
     Measure(Measure),
     /// It may not be read unasked, or the reading failed.
     Nothing,
+}
+
+/// How far the values of one table are known.
+pub(in crate::knowledge) enum Learning {
+    Unread,
+    /// It is remote or costly, or could not be read.
+    LeftAlone,
+    /// They are too old to show.
+    Old(Arc<Facts>),
+    Fresh(Arc<Facts>),
 }
 
 struct Entry<T> {
@@ -90,9 +97,19 @@ impl State {
         Some((entry.value.as_ref()?, entry.as_of.elapsed()))
     }
 
-    /// Those whose values may be shown. They get some time to be read, and to be waited for.
+    /// Those whose values may be shown.
     pub(in crate::knowledge) fn fresh_facts(&self, table: &TableName) -> Option<&Arc<Facts>> {
-        self.facts(table).filter(|it| it.1 <= MAX_VALUE_AGE + LESSON_TIME).map(|it| it.0)
+        self.facts(table).filter(|it| it.1 <= SHOWN_FOR).map(|it| it.0)
+    }
+
+    pub(in crate::knowledge) fn values(&self, table: &TableName) -> Learning {
+        let Some(entry) = self.facts.get(table) else { return Learning::Unread };
+        match &entry.value {
+            None => Learning::LeftAlone,
+            Some(facts) if facts.depth < Depth::Values => Learning::Unread,
+            Some(facts) if entry.as_of.elapsed() > SHOWN_FOR => Learning::Old(facts.clone()),
+            Some(facts) => Learning::Fresh(facts.clone()),
+        }
     }
 
     pub(in crate::knowledge) fn measure(&self, link: &Link) -> Option<&Measure> {
@@ -124,45 +141,70 @@ impl State {
         (self.facts, self.measures, self.joins, self.bytes) = Default::default();
     }
 
+    fn entry(&self, table: &TableName, depth: Depth) -> Option<&Entry<Arc<Facts>>> {
+        self.facts
+            .get(table)
+            .filter(|it| it.value.as_ref().is_none_or(|facts| facts.depth >= depth))
+    }
+
     fn as_of(&self, topic: &Topic) -> Option<Instant> {
         match topic {
-            Topic::Table(name, depth) => {
-                let is_deep =
-                    |it: &&Entry<Arc<Facts>>| it.value.as_ref().is_none_or(|it| it.depth >= *depth);
-                Some(self.facts.get(name).filter(is_deep)?.as_of)
-            }
+            Topic::Table(name, depth) => Some(self.entry(name, *depth)?.as_of),
             Topic::Join(link) => Some(self.measures.get(link)?.as_of),
         }
+    }
+
+    /// The lessons of those `topics` that are unknown or over `max_age` old.
+    pub(super) fn lessons(&self, topics: Vec<Topic>, max_age: Duration) -> Vec<Lesson> {
+        let asked = Instant::now();
+        let lesson = |topic| {
+            let has_no_rows = match &topic {
+                Topic::Table(name, _) => self.facts(name).is_some_and(|it| it.0.rows == 0),
+                Topic::Join(link) => {
+                    self.measure(link).is_some_and(|it| it.rows.min(it.other_keys) == 0)
+                }
+            };
+            let max_age = if has_no_rows { max_age.min(AGE_OF_NO_ROWS) } else { max_age };
+            Lesson { topic, asked, max_age }
+        };
+        topics.into_iter().map(lesson).filter(|it| self.is_due(it)).collect()
     }
 
     pub(super) fn is_due(&self, Lesson { topic, asked, max_age }: &Lesson) -> bool {
         self.as_of(topic).is_none_or(|as_of| asked.saturating_duration_since(as_of) > *max_age)
     }
 
-    /// Says whether any is due.
-    pub(super) fn add_urgent(&mut self, lessons: &[Lesson]) -> bool {
-        let due = Vec::from_iter(lessons.iter().filter(|it| self.is_due(it)).cloned());
-        // The newest caller goes first, as the earlier ones may have stopped waiting.
-        due.iter().rev().for_each(|lesson| self.urgent.push_front(lesson.clone()));
+    /// The newest caller goes first, as the earlier ones may have stopped waiting.
+    pub(super) fn add_urgent(&mut self, lessons: &[Lesson]) {
+        lessons.iter().rev().for_each(|lesson| self.urgent.push_front(lesson.clone()));
         self.urgent.truncate(MAX_URGENT);
-        !due.is_empty()
     }
 
-    /// Says since when there has been a backlog, if there is one.
-    pub(super) fn set_backlog(&mut self, mut lessons: Vec<Lesson>) -> Option<Instant> {
-        for lesson in &mut lessons {
-            if let Topic::Table(name, _) = &lesson.topic
-                && self.facts(name).is_none_or(|(facts, _)| !facts.is_small())
-            {
-                lesson.max_age = lesson.max_age.max(LONG_AGE);
+    /// Makes a backlog of those of `tables` whose values are unknown or old. Says since when there
+    /// has been a backlog, if there is one.
+    pub(super) fn set_backlog(
+        &mut self,
+        tables: &[&TableName],
+        max_age: Duration,
+    ) -> Option<Instant> {
+        let asked = Instant::now();
+        let (mut unread, mut old) = (VecDeque::new(), VecDeque::new());
+        for name in tables.iter().copied() {
+            let entry = self.entry(name, Depth::Values);
+            let is_cheap = entry.and_then(|it| it.value.as_ref()).is_some_and(|it| it.is_small());
+            let max_age = if is_cheap { max_age } else { max_age.max(LONG_AGE) };
+            let lesson =
+                || Lesson { topic: Topic::Table(name.clone(), Depth::Values), asked, max_age };
+            match entry {
+                None if !self.is_full() => unread.push_back(lesson()),
+                Some(entry) if asked - entry.as_of > max_age => old.push_back(lesson()),
+                _ => {}
             }
         }
-        lessons.retain(|it| self.is_due(it) && self.has_room_for(it));
-        // What was never read comes before what is only old.
-        lessons.sort_by_key(|it| self.has_tried(&it.topic));
-        lessons.first()?;
-        self.backlog = lessons.into();
-        Some(*self.backlog_since.get_or_insert_with(Instant::now))
+        unread.append(&mut old);
+        unread.front()?;
+        self.backlog = unread;
+        Some(*self.backlog_since.get_or_insert(asked))
     }
 
     fn has_room_for(&self, lesson: &Lesson) -> bool {

@@ -11,13 +11,13 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::{sync::Semaphore, time::Instant};
 
-use self::learnt::{Finding, Learnt, Lesson};
+use self::learnt::{Finding, Learnt};
 pub(super) use self::{
-    learnt::{Depth, State, Topic},
+    learnt::{Depth, Learning, State, Topic},
     matching::Measure,
     sampling::{Facts, KeyFacts},
 };
-use super::index::Index;
+use super::{TableName, index::Index};
 use crate::{
     call::Call,
     error::{Kind, Result},
@@ -115,27 +115,27 @@ impl Learner {
     /// Learns those of `topics` that are unknown or over `max_age` old, ahead of any backlog. It
     /// waits until then, or until `deadline`.
     pub(super) async fn learn(&self, topics: Vec<Topic>, max_age: Duration, deadline: Instant) {
-        let lessons = Lesson::all(topics, max_age);
-        if self.is_on() && self.state().add_urgent(&lessons) {
+        let lessons = self.state().lessons(topics, max_age);
+        if self.is_on() && !lessons.is_empty() {
+            self.state().add_urgent(&lessons);
             self.start();
             self.learnt.wait(deadline, |state| !lessons.iter().any(|it| state.is_due(it))).await;
         }
     }
 
-    /// Has `topics` learnt whenever nothing is urgent. It waits for them only if the backlog is under
-    /// `patience` old, so that a long one does not hold up every call.
+    /// Has the values of `tables` learnt whenever nothing is urgent. It waits for them only until
+    /// the backlog is `patience` old, so that a long one does not hold up every call.
     pub(super) async fn learn_later(
         &self,
-        topics: Vec<Topic>,
+        tables: &[&TableName],
         max_age: Duration,
         patience: Duration,
     ) {
-        if !self.is_on() {
-            return;
+        let since = self.is_on().then(|| self.state().set_backlog(tables, max_age));
+        if let Some(since) = since.flatten() {
+            self.start();
+            self.learnt.wait(since + patience, |_| false).await;
         }
-        let Some(since) = self.state().set_backlog(Lesson::all(topics, max_age)) else { return };
-        self.start();
-        self.learnt.wait(since + patience, |_| false).await;
     }
 
     fn start(&self) {

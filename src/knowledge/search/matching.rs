@@ -25,6 +25,8 @@ const WHOLE_VALUE: f32 = 0.7;
 const PART_OF_VALUE: f32 = 0.3;
 /// A word that is written as a name is likelier to be a value.
 const PROPER: f32 = 1.3;
+/// A word that more of one table's values have is common there.
+const COMMON: usize = 50;
 
 /// Places in one index that match some terms.
 pub(super) struct NameHit<'a> {
@@ -107,12 +109,25 @@ pub(super) fn of_values<'a>(
     values: &'a Values,
     names: Terms,
 ) -> Vec<ValueHit<'a>> {
+    let words = question.value_words.iter().map(|(key, terms)| (values.with_word(*key), *terms));
+    let mut words = Vec::from_iter(words.filter(|it| !it.0.is_empty()));
+    words.sort_by_key(|it| it.0.len());
     let mut matched = BTreeMap::<_, (Terms, u8, u8)>::new();
-    for (key, terms) in question.value_words.iter().filter(|_| !values.columns.is_empty()) {
-        for it in values.with_word(*key) {
-            let (found, count, _) =
-                matched.entry((it.column, it.value)).or_insert((*terms, 0, it.of));
-            (*found, *count) = (found.with(*terms), count.saturating_add(1));
+    for (occurrences, terms) in words {
+        // A word that very many values have only adds to the matches of rarer ones.
+        let shortest = occurrences.iter().min_by_key(|it| it.of);
+        let new = if occurrences.len() > COMMON {
+            shortest.map_or(&[][..], std::slice::from_ref)
+        } else {
+            occurrences
+        };
+        for it in new {
+            matched.entry((it.column, it.value)).or_insert((Terms::default(), 0, it.of));
+        }
+        for (place, (found, count, _)) in &mut matched {
+            if occurrences.binary_search_by_key(place, |it| (it.column, it.value)).is_ok() {
+                (*found, *count) = (found.with(terms), count.saturating_add(1));
+            }
         }
     }
     let mut hits = Vec::<ValueHit>::new();

@@ -5,10 +5,9 @@ use std::{collections::HashMap, sync::Arc};
 
 use super::{
     matching::{self, NameHit, ValueHit},
-    question::{Question, Terms},
+    question::{Question, Term, Terms},
 };
 use crate::knowledge::{
-    TableName,
     atlas::Atlas,
     index::{Index, IndexedTable},
     learning::Facts,
@@ -25,7 +24,8 @@ const DIVERSE: usize = 8;
 /// They are picked from so many.
 const CONTENDERS: usize = 100;
 
-pub(super) type FactsByTable = HashMap<TableName, Arc<Facts>>;
+/// For each index of an atlas, and each of its tables.
+pub(super) type FactsByTable = Vec<Vec<Option<Arc<Facts>>>>;
 
 pub(super) struct Ranked<'a> {
     pub(super) table: &'a IndexedTable,
@@ -44,6 +44,7 @@ pub(super) struct Ranking<'a> {
     pub(super) rarities: Vec<f32>,
     /// For each index.
     pub(super) name_hits: Vec<Vec<NameHit<'a>>>,
+    pub(super) has_unmatched_term: bool,
 }
 
 impl<'a> Ranking<'a> {
@@ -62,7 +63,7 @@ impl<'a> Ranking<'a> {
         tables.retain(|it| with_internal || !it.table.is_internal);
 
         let all = atlas.tables().count() as f32;
-        let rarity = |(at, term): (usize, &super::question::Term)| {
+        let rarity = |(at, term): (usize, &Term)| {
             let having: f32 = tables.iter().map(|it| (it.weights[at] / NAME_WEIGHT).min(1.0)).sum();
             // This is the inverse document frequency of BM25.
             term.weight * (1.0 + (all - having + 0.5) / (having + 0.5)).ln()
@@ -81,7 +82,10 @@ impl<'a> Ranking<'a> {
         drop_shards(&mut tables);
         tables.sort_by(|a, b| b.score.total_cmp(&a.score));
         diversify(&mut tables, &rarities);
-        Self { tables, rarities, name_hits }
+        let is_unmatched =
+            |(at, term): (usize, &Term)| term.weight == 1.0 && best.iter().all(|it| it[at] == 0.0);
+        let has_unmatched_term = question.terms.iter().enumerate().any(is_unmatched);
+        Self { tables, rarities, name_hits, has_unmatched_term }
     }
 }
 
@@ -116,7 +120,7 @@ fn matching_tables<'a>(
     let tables = index.tables.iter().zip(weights.chunks_mut(count)).enumerate();
     let matching = tables.filter_map(|(position, (table, weights))| {
         let mut values = matching::of_values(question, &table.values, names);
-        if let Some(facts) = facts.get(&table.name) {
+        if let Some(facts) = facts.get(at).and_then(|it| it[position].as_ref()) {
             let mut learnt = matching::of_values(question, &facts.values, names);
             learnt.retain(|it| {
                 table.column(it.column).is_some() && table.values.of(it.column).is_none()

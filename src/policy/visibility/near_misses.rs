@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     auth::rules::{Cause, Pattern, TableRules},
-    catalogue::{Catalogue, Ungranted, lookups::TableName},
+    catalogue::{Catalogue, Ungranted, lookups::NamedTable},
     error::Result,
     fuzzy::LETTERS_PER_SLIP,
 };
@@ -25,7 +25,7 @@ fn slips(typed: &str, real: &str) -> Option<usize> {
 }
 
 /// Those of `tables`, given with their letters, that are fewest slips from `rule`.
-fn nearest<'a>(rule: &Pattern, tables: &[(&'a TableName, [String; 2])]) -> Vec<&'a TableName> {
+fn nearest<'a>(rule: &Pattern, tables: &[(&'a NamedTable, [String; 2])]) -> Vec<&'a NamedTable> {
     let typed = [&rule.database, &rule.table].map(|part| part.as_deref().map(letters));
     let distance = |[database, name]: &[String; 2]| match &typed {
         [Some(first), Some(second)] => Some(slips(first, database)? + slips(second, name)?),
@@ -44,7 +44,7 @@ fn nearest<'a>(rule: &Pattern, tables: &[(&'a TableName, [String; 2])]) -> Vec<&
 /// `tables` is every table that can be listed.
 pub(super) async fn close(
     rules: &mut TableRules,
-    tables: &[TableName],
+    tables: &[NamedTable],
     catalogue: &Catalogue,
 ) -> Result<()> {
     let written = rules.clone();
@@ -57,7 +57,7 @@ pub(super) async fn close(
         tables.iter().map(|it| (it, [letters(&it.database), letters(&it.name)])).collect();
     for (rule, limits_columns) in unmatched {
         let mut meant = nearest(rule, &spelt);
-        meant.retain(|TableName { database, name, .. }| {
+        meant.retain(|NamedTable { database, name, .. }| {
             let is_exempt = match limits_columns {
                 false => written.allow_by_name(database, name, default),
                 // Such a rule is for a table that is allowed, so naming the table is no sign that
@@ -83,7 +83,7 @@ pub(super) async fn close(
 /// Whether the rule names a real table after all, which the login has no grant on.
 async fn is_out_of_sight(
     rule: &Pattern,
-    meant: &[&TableName],
+    meant: &[&NamedTable],
     default_database: &str,
     catalogue: &Catalogue,
 ) -> Result<bool> {

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::{
     auth::rules::{Cause, Pattern, TableRules},
-    catalogue::{Ungranted, lookups::TableName},
+    catalogue::{Ungranted, lookups::NamedTable},
     error::Result,
     policy::ScopedCatalogue,
     text::words,
@@ -31,7 +31,7 @@ fn stem(name: &str) -> Vec<String> {
 pub(super) async fn close_guessed_shards(
     scoped: &ScopedCatalogue,
     rules: &mut TableRules,
-    tables: &[TableName],
+    tables: &[NamedTable],
 ) -> Result<()> {
     let listed: HashSet<_> = tables.iter().map(|it| (&*it.database, &*it.name)).collect();
     let stored = || tables.iter().filter(|table| table.is_merge_tree());
@@ -65,14 +65,15 @@ pub(super) async fn close_guessed_shards(
             let found = scoped.catalogue.ungranted(database, &name).await?;
             let Ungranted::Distributed { twins } = &*found else { continue };
             let usual = scoped.catalogue.ungranted(database, &format!("{name}_local")).await?;
-            let is_twin = |it: &&TableName| twins.contains(&(it.database.clone(), it.name.clone()));
+            let is_twin =
+                |it: &&NamedTable| twins.contains(&(it.database.clone(), it.name.clone()));
             let shards: Vec<_> = match namesakes {
                 // The role has revoked that one too.
                 [] if !matches!(*usual, Ungranted::Absent) => Vec::new(),
                 [] => stored().filter(is_twin).collect(),
                 _ => namesakes.to_vec(),
             };
-            for TableName { database: place, name: shard, .. } in shards {
+            for NamedTable { database: place, name: shard, .. } in shards {
                 let shard = Pattern { database: Some(place.clone()), table: Some(shard.clone()) };
                 rules.close(shard, Cause::UnseenShard { of: format!("{database}.{name}") });
             }

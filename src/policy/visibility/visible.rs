@@ -13,7 +13,7 @@ use crate::{
         lookups::row_policies::Filtering,
     },
     config::Declarations,
-    sql::{definition::ViewQuery, quote},
+    sql::{TableName, definition::ViewQuery, quote},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -215,6 +215,10 @@ impl VisibleTable {
 
     pub(crate) fn name(&self) -> &str {
         &self.table.name
+    }
+
+    pub(crate) fn full_name(&self) -> TableName {
+        TableName::new(self.database(), self.name())
     }
 
     pub(crate) fn engine(&self) -> &str {

@@ -8,9 +8,9 @@ use serde_json::{Map, Value};
 use super::description::Description;
 use crate::{
     call::Call,
-    knowledge::{self, Join, JoinKind, TableName},
+    knowledge::{self, Join, JoinKind},
     policy::TableSchema,
-    sql::{params::binding::MAX_SAFE_INTEGER, types::Class},
+    sql::{TableName, params::binding::MAX_SAFE_INTEGER, types::Class},
     text::list_some,
 };
 

@@ -14,7 +14,7 @@ fn the_demo_has_data_is_private_and_dies_with_its_parent() {
         .stdio();
     assert_eq!(
         client.call("list_tables", json!({})).each("tables", "name"),
-        ["billing", "events", "orders", "pageviews", "traces", "users"]
+        ["billing", "couriers", "events", "orders", "pageviews", "shipments", "traces", "users"]
     );
     assert_eq!(
         client.query("SELECT count() > 950000, max(ts) > now() - INTERVAL 1 DAY FROM events")["rows"],
@@ -24,6 +24,7 @@ fn the_demo_has_data_is_private_and_dies_with_its_parent() {
         client.call("search_schema", json!({"query": "revenue"}))["matches"][0]["column"],
         "total"
     );
+    one_search_leads_to_one_aggregate(&client);
     let orders =
         "SELECT count() FROM orders FINAL WHERE status != 'refunded' AND placed >= today() - 30";
     let revenue = client.call("revenue_by_country", json!({}));
@@ -59,6 +60,24 @@ fn the_demo_has_data_is_private_and_dies_with_its_parent() {
     eventually("the engine is gone", || {
         !folder.exists() && std::net::TcpStream::connect(&address).is_err()
     });
+}
+
+fn one_search_leads_to_one_aggregate(client: &StdioClient) {
+    let question = "average delivery delay by courier name for Swiftpost and Northline";
+    let found = once_learnt(client, "search_schema", json!({"query": question}));
+    let mut names = found.each("matches", "value");
+    names.retain(|it| !it.is_null());
+    names.sort_by_key(Value::to_string);
+    assert_eq!(names, ["Northline Freight", "Swiftpost Express"]);
+    assert!(found.each("matches", "column").contains(&json!("dlvry_delay")), "{}", found.text);
+    assert_has(&found["joins"][0], json!({"table": "shop.couriers", "on": {"courier": "code"}}));
+    let arguments = json!({
+        "table": "shipments", "interval": "none", "metrics": ["avg(dlvry_delay)"],
+        "group_by": ["couriers.name"], "filters": [{"column": "couriers.name", "op": "in", "value": names}],
+    });
+    let sql = "SELECT if(courier = 'NL', 'Northline Freight', 'Swiftpost Express') AS name, avg(dlvry_delay) \
+        FROM shipments WHERE courier IN ('NL', 'SP') GROUP BY name ORDER BY name";
+    assert_eq!(client.call("aggregate", arguments)["rows"], client.query(sql)["rows"]);
 }
 
 /// Through the server, and then straight to the engine, as if a statement had got past our rules.

@@ -27,8 +27,8 @@ fn a_join_needs_a_reason_and_rows_that_match() {
          INSERT INTO ports VALUES ('NOOSL', 'Oslo'), ('PECLL', 'Callao'), ('INBOM', 'Mumbai')
          CREATE TABLE tariffs (lane String, day Date, rate UInt8) ENGINE = MergeTree ORDER BY (lane, day)
          INSERT INTO tariffs SELECT ['east', 'west'][number % 2 + 1], toDate('2026-01-01') + intDiv(number, 2), 7 FROM numbers(10)
-         CREATE TABLE years (year UInt16, id UInt32) ENGINE = MergeTree ORDER BY year
-         INSERT INTO years SELECT 2000 + number, number FROM numbers(30)
+         CREATE TABLE harvests (year UInt16, id UInt32) ENGINE = MergeTree ORDER BY year
+         INSERT INTO harvests SELECT 2000 + number, number FROM numbers(30)
          CREATE TABLE vessels (id UInt32) ENGINE = Memory
          INSERT INTO vessels VALUES (500), (501), (502)
          CREATE TABLE crates (n UInt8, size String) ENGINE = Memory
@@ -51,7 +51,7 @@ fn a_join_needs_a_reason_and_rows_that_match() {
     ];
     assert_eq!(joins(&client, "shipments"), expected);
     assert_eq!(joins(&client, "ports"), ["shipments locode=origin one-to-many 1.0"]);
-    assert_eq!(joins(&client, "years"), [""; 0]);
+    assert_eq!(joins(&client, "harvests"), [""; 0]);
 }
 
 #[test]

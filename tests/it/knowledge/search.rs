@@ -95,7 +95,7 @@ fn a_restricted_key_is_shown_only_what_it_may_read() {
         "all": {},
         "some": {
             "deniedTables": ["albums"], "allowedColumns": {"artists": ["artist_id"]},
-            "concurrentQueries": 1,
+            "maxConcurrentQueries": 1,
         },
     }));
     let server = server.http();

@@ -80,6 +80,23 @@ fn an_empty_result_is_explained_by_the_tenants_own_rows() {
 }
 
 #[test]
+fn values_that_were_learnt_as_one_tenant_serve_no_other() {
+    let server = setup(&SHOP.url(), "reader", json!({})).http();
+    let search = |name| {
+        let reply =
+            once_learnt(&tenant(&server, name), "search_schema", json!({"query": "planted anvil"}));
+        let mut values = reply.each("matches", "value");
+        values.retain(|it| !it.is_null());
+        values.dedup();
+        values
+    };
+    assert_eq!([search("zeta"), search("acme")], [["PLANTED"], ["anvil"]]);
+    let reply = once_learnt(&tenant(&server, "acme"), "describe_table", json!({"table": "orders"}));
+    assert_eq!(reply["columns"][3]["values"], json!(["anvil"]));
+    assert_own(&reply);
+}
+
+#[test]
 fn a_joined_column_has_only_the_tenants_own_values() {
     let config =
         "[tables.\"shop.orders\"]\njoins = [{ table = \"shop.latest\", on = { id = \"id\" } }]";

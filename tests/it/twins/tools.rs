@@ -199,7 +199,7 @@ impl Generator {
             4..7 => {
                 let value = self.guess(Kind::Text);
                 let question = format!("{} {word} for {value}", self.any_table());
-                let query = [start, &value, &question][self.random.usize(..3)];
+                let query = [start, value, &question][self.random.usize(..3)];
                 Case::tool(ORIGIN, "search_schema", json!({"query": query}))
             }
             7 => other(
