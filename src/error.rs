@@ -119,6 +119,8 @@ pub(crate) enum Cause {
     ProfileLimit(Box<[&'static str]>),
     /// The query called `throwIf()` with this text.
     Thrown(Box<str>),
+    /// The time ran out before an executor took the query.
+    Queued,
     /// ClickHouse's complaint is about a time zone.
     TimeZone,
     /// The caller's scope does not allow the function of this name, or does not know it.

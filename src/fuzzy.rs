@@ -69,11 +69,14 @@ pub(crate) fn near_miss<'a>(name: &str, known: impl Iterator<Item = &'a str>) ->
 pub(crate) fn words(text: &str) -> Vec<String> {
     let mut words: Vec<String> = Vec::new();
     let mut previous = ' ';
-    for c in text.chars() {
+    for (at, c) in text.char_indices() {
         if c.is_alphanumeric() {
+            // `IPAddress` has two words, but `IDs` only one.
+            let starts_word =
+                || text[at..].chars().skip(1).take(2).filter(|it| it.is_lowercase()).count() == 2;
             let continues = previous.is_alphanumeric()
                 && previous.is_numeric() == c.is_numeric()
-                && !(previous.is_lowercase() && c.is_uppercase());
+                && !(c.is_uppercase() && (previous.is_lowercase() || starts_word()));
             match words.last_mut() {
                 Some(word) if continues => word.extend(c.to_lowercase()),
                 _ => words.push(c.to_lowercase().collect()),

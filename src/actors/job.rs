@@ -9,7 +9,7 @@ use super::reply::Reply;
 use crate::{
     auth::Caller,
     clickhouse::{Fetch, LoginClient, RowSet, TypedRows},
-    error::{Error, Kind},
+    error::{Cause, Error, Kind},
     output::export::ExportOrder,
     policy::ScopedQuery,
     sql::ValidatedQuery,
@@ -89,4 +89,5 @@ pub(super) fn waited_too_long() -> Error {
     Kind::Timeout
         .because("The time ran out while the query waited behind others.")
         .hint("Try again in a moment.")
+        .caused_by(Cause::Queued)
 }

@@ -113,6 +113,7 @@ impl Call {
     pub(crate) fn in_background(&self) -> Self {
         Self {
             connection: self.connection.clone(),
+            declared: self.declared.clone(),
             observer: Observer::new(self.observer.trail.as_ref().map(|_| Arc::default()), None),
             ..Self::new(self.backend.clone(), self.caller.in_background())
         }

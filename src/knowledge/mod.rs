@@ -4,19 +4,19 @@
 //! adds to that from samples, which it reads as the caller. Nothing hidden gets into either, so
 //! [`search`] and [`joins`] need no scope checks of their own.
 
+mod around;
 mod atlas;
 mod index;
 mod joins;
 mod learning;
-mod lookups;
 pub(crate) mod search;
 pub(crate) mod spread;
 mod values;
 mod words;
 
 pub(crate) use self::{
+    around::{Elsewhere, elsewhere, neighbourhood},
     joins::{Join, JoinKind, Paths, comparable, known_joins, paths},
     learning::{Memory, forget},
-    lookups::{Elsewhere, elsewhere, neighbourhood},
 };
 use crate::sql::TableName;

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::LazyLock};
 
 use rust_stemmers::{Algorithm, Stemmer};
+use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 /// A shorter word is too common a start of others to stand for one of them.
 const SHORTEST_ABBREVIATION: usize = 3;
@@ -32,8 +33,12 @@ pub(super) fn is_stop_word(word: &str) -> bool {
     STOP_WORDS.binary_search(&word).is_ok()
 }
 
-/// `word` is in lower case.
+/// `word` is in lower case. Accents on Latin letters are dropped.
 pub(super) fn stem(word: &str) -> String {
+    if !word.is_ascii() {
+        let plain = String::from_iter(word.nfd().filter(|it| !is_combining_mark(*it)));
+        return if plain.is_ascii() { stem(&plain) } else { word.into() };
+    }
     let singular = match word {
         "people" => "person",
         "children" => "child",

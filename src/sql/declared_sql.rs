@@ -19,7 +19,7 @@ pub(crate) struct DeclaredSql {
     pub(crate) other_names: Vec<Name>,
     /// The tables, table functions and dictionaries that it may read.
     pub(crate) references: Vec<Reference>,
-    /// Whether it calls a function that tells of the server, or of a table that is named as text.
+    /// Whether it calls a function that tells of the server, or names a table or columns by text.
     pub(crate) is_revealing: bool,
 }
 
@@ -85,6 +85,9 @@ impl Visit for Names {
         let (parameters, sources) = (self.lambda_parameters.len(), self.sources.len());
         let mut operands = Vec::from_iter(expr.sets());
         match expr {
+            Expr::Matcher(matcher) => {
+                self.is_revealing |= matcher.columns != super::tree::Matched::All
+            }
             Expr::Lambda(names, _) => self.lambda_parameters.extend(names.clone()),
             Expr::Call(call) if super::tree::reads_dictionary(&call.name) => {
                 operands.extend(call.arguments.first());

@@ -120,7 +120,7 @@ impl Object for Results {
         let taken = FRAME + to_json(&(&notes.texts, &self.tools, &self.metrics, &self.joins)).len();
         let fitting = how_many_fit(&self.matches, room.saturating_sub(taken));
         let more = self.more + self.matches.drain(fitting..).len();
-        self.matches.sort_by_key(|it| it.place);
+        self.matches.sort_by_key(|it| (it.for_join, it.place));
         let is_shown = |name: &TableName| {
             self.matches.iter().any(|it| it.database == name.database && it.table == name.name)
         };
@@ -186,9 +186,9 @@ async fn run(
     defined: Option<Arc<DefinedTools>>,
 ) -> Result<Answer> {
     let limit = arguments.limit.map(|limit| limit.min(MAX_LIMIT));
-    let counts = limit.map_or([DEFAULT_TABLES, DEFAULT_LIMIT], |limit| [limit; 2]);
+    let (tables, matches) = (limit.unwrap_or(DEFAULT_TABLES), limit.unwrap_or(DEFAULT_LIMIT));
     let (found, tools) = tokio::join!(
-        Box::pin(search(&call, &arguments.query, arguments.database.as_deref(), counts)),
+        Box::pin(search(&call, &arguments.query, arguments.database.as_deref(), tables, matches)),
         matching_tools(&call, &arguments.query, defined.as_deref()),
     );
     let found = found?;

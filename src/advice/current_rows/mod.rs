@@ -62,6 +62,7 @@ pub(crate) struct CurrentRows {
 }
 
 /// The SQL of the parts of a query, by what each does with the rows.
+#[derive(Default)]
 pub(crate) struct Uses<'a> {
     /// The groups and the time.
     pub(crate) groups: Vec<&'a str>,

@@ -113,6 +113,7 @@ fn join(text: &str) -> Join {
         kind: JoinKind::ManyToOne,
         matched: None,
         is_declared: true,
+        is_guess: false,
         is_look_up: true,
     }
 }

@@ -8,7 +8,7 @@ use crate::sql::Purpose;
 
 /// ClickHouse counts memory in steps of 4 MiB, so this keeps a query under 100 MB.
 const MAX_MEMORY_BYTES: u64 = 90_000_000;
-/// A query pauses while one with a lower number runs.
+/// A query pauses while one with a lower number runs. Those with no priority take no part in that.
 const LOW_PRIORITY: &str = "1000";
 
 impl Account {

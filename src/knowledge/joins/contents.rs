@@ -42,7 +42,7 @@ pub(super) fn candidates(
             known.iter().filter(|it| matches!(&it.link.on[..], [(name, _)] if *name == own.column))
         };
         let is_own_key = table.keys.first() == Some(&own.column) && own.distinct == facts.rows;
-        if of_column().any(|it| it.evidence >= Evidence::TableName)
+        if of_column().any(|it| it.evidence >= Evidence::PartOfName)
             || own.is_integer && (is_own_key || !is_named_as_key(own))
         {
             continue;

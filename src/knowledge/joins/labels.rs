@@ -15,21 +15,11 @@ const DECORATIONS: &[&str] = &[
     "info", "master", "public",
 ];
 /// The last word of a column that holds a key.
-const KEY_WORDS: &[&str] = &[
-    "id",
-    "key",
-    "code",
-    "cd",
-    "no",
-    "num",
-    "number",
-    "uuid",
-    "guid",
-    "identifier",
-    "sk",
-    "fk",
-    "ref",
-];
+#[rustfmt::skip]
+const KEY_WORDS: &[&str] =
+    &["id", "key", "code", "cd", "no", "num", "number", "uuid", "guid", "identifier", "sk", "fk", "ref"];
+/// Those after which a number is not always a key, as in `error_code`.
+const LOOSE: &[&str] = &["code", "cd", "no", "num", "number"];
 /// Those that are often run on, as in `userid`.
 const RUN_ON: &[&str] = &["id", "key", "code"];
 /// A prefix that all of a table's columns have, such as `o_`, is no longer than this.
@@ -80,9 +70,11 @@ impl<'a> Label<'a> {
         let mut words = fuzzy::words(name).split_off(prefix_words);
         let mut suffix = None;
         if let Some(last) = words.last_mut() {
-            suffix = KEY_WORDS.iter().chain(RUN_ON).enumerate().find_map(|(at, it)| {
-                (last == it || at >= KEY_WORDS.len() && last.ends_with(it)).then_some(*it)
-            });
+            if last == "uid" {
+                *last = "userid".into();
+            }
+            let run_on = || RUN_ON.iter().find(|it| last.ends_with(**it));
+            suffix = KEY_WORDS.iter().find(|it| *it == last).or_else(run_on).copied();
             last.truncate(last.len() - suffix.map_or(0, str::len));
             words.retain(|it| !it.is_empty());
         }
@@ -95,14 +87,37 @@ impl<'a> Label<'a> {
         Self { name, family, base: words.iter().map(|it| stem(it)).collect(), suffix, is_plural }
     }
 
+    /// Whether nothing in its name says that it is a key rather than a quantity.
+    pub(super) fn may_be_quantity(&self) -> bool {
+        self.family == Family::Number && self.suffix.is_none_or(|it| LOOSE.contains(&it))
+    }
+
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        !self.base.is_empty()
+            && (&self.base, self.suffix, self.family) == (&other.base, other.suffix, other.family)
+    }
+
     /// The same for two spellings of one name. It leaves out the first `skipped` words.
     pub(super) fn spelling(&self, skipped: usize) -> String {
         self.base[skipped..].concat() + self.suffix.unwrap_or_default()
     }
 }
 
+/// The stems of a table's name, less decorations and numbers.
+pub(super) fn noun(table: &str) -> Vec<String> {
+    let all = fuzzy::words(table);
+    let is_telling =
+        |it: &&String| !DECORATIONS.contains(&it.as_str()) && !it.starts_with(char::is_numeric);
+    let telling = Vec::from_iter(all.iter().filter(is_telling).map(|it| stem(it)));
+    if telling.is_empty() { all } else { telling }
+}
+
+/// Whether the table's name says that another is made from it.
+pub(super) fn is_staging(table: &str) -> bool {
+    fuzzy::words(table).iter().any(|it| ["raw", "stg", "src"].contains(&it.as_str()))
+}
+
 pub(super) struct TableLabels<'a> {
-    /// The stems of its name, less decorations.
     pub(super) noun: Vec<String>,
     /// Its columns that could be matched on.
     pub(super) columns: Vec<Label<'a>>,
@@ -117,11 +132,6 @@ impl<'a> TableLabels<'a> {
         schema: &'a TableSchema,
         cached_stem: &mut impl FnMut(&str) -> String,
     ) -> Self {
-        let all = fuzzy::words(schema.table.name());
-        let mut noun = Vec::from_iter(all.iter().filter(|it| !DECORATIONS.contains(&it.as_str())));
-        if noun.is_empty() {
-            noun = all.iter().collect();
-        }
         let prefix = |it: &'a Column| {
             it.name
                 .split_once('_')
@@ -142,27 +152,31 @@ impl<'a> TableLabels<'a> {
         });
         let mut table = Self {
             columns: columns.collect(),
-            noun: noun.into_iter().map(|it| stem(it)).collect(),
+            noun: noun(schema.table.name()),
             keys: Vec::new(),
             sorted_by: Vec::new(),
         };
         let position =
-            |part: &str| table.columns.iter().position(|it| it.name == part.trim_matches('`'));
-        table.sorted_by =
-            schema.sorting_key.split(", ").map(position).collect::<Option<_>>().unwrap_or_default();
+            |part: Option<&str>| table.columns.iter().position(|it| Some(it.name) == part);
+        let sorted_by = schema.sorted_by().into_iter().map(position).collect::<Option<_>>();
+        table.sorted_by = sorted_by.unwrap_or_default();
         let is_first = |at: usize| schema.columns[0].name == table.columns[at].name;
         let rank = |at: usize| {
             let label = &table.columns[at];
             let is_named =
                 label.suffix.is_some() && (label.base.is_empty() || table.is_named_by(label));
             let is_sorted = table.sorted_by == [at];
-            u8::from(label.family != Family::Time)
-                * (3 * u8::from(is_named) + 2 * u8::from(is_sorted) + u8::from(is_first(at)))
+            3 * u8::from(is_named) + 2 * u8::from(is_sorted) + u8::from(is_first(at))
         };
         let mut keys = Vec::from_iter((0..table.columns.len()).filter(|at| rank(*at) > 0));
         keys.sort_by_key(|at| std::cmp::Reverse(rank(*at)));
         table.keys = keys;
         table
+    }
+
+    /// The position of its column that is named and typed like `label`.
+    pub(super) fn like(&self, label: &Label) -> Option<usize> {
+        self.columns.iter().position(|it| it.is_like(label))
     }
 
     /// Whether the column has the table's name, the end of it, or a short form of either.

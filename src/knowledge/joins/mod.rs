@@ -1,6 +1,7 @@
 //! How tables join. ClickHouse has no foreign keys, so candidates come from [`names`], [`views`],
 //! [`contents`] and the config file, and a measure of each decides.
 
+mod composite;
 mod contents;
 mod labels;
 mod names;
@@ -66,10 +67,18 @@ impl HeapBytes for Link {
 pub(super) enum Evidence {
     /// Only the values suggest it.
     Contents,
+    /// A number that may be a quantity has a table's name in its own, as `age_group` has.
+    Hint,
+    /// Both tables have a random identifier of one name, which need be the key of neither.
+    SharedId,
     /// The names are alike, but neither is that of the other table.
     LikeNames,
+    /// An id has the table's name and other words, as `billing_address_id` and `app_store_id` have.
+    PartOfName,
     /// The column is named for the other table, as `user_id` is for `users`.
     TableName,
+    /// Either of those two, along with the tenant's column that both tables have.
+    WithinTenant,
     View,
     Declared,
 }
@@ -109,6 +118,9 @@ pub(crate) struct Join {
     pub(crate) matched: Option<f64>,
     #[serde(skip)]
     pub(crate) is_declared: bool,
+    /// Whether a reader could not tell from the names that these columns are meant.
+    #[serde(skip)]
+    pub(crate) is_guess: bool,
     /// Whether `to` is meant to have one row for each key, although some may repeat.
     #[serde(skip)]
     pub(crate) is_look_up: bool,
@@ -175,7 +187,7 @@ pub(super) fn candidates(schemas: &[TableSchema], tables: &mut [IndexedTable]) -
 
 /// The joins among some tables, as far as they could be learnt in time.
 #[derive(Default)]
-pub(super) struct Found {
+pub(super) struct FoundJoins {
     pub(super) joins: Vec<Join>,
     /// Whether some are still being measured.
     pub(super) is_partial: bool,
@@ -187,7 +199,7 @@ pub(super) struct Finder<'a> {
     pub(super) deadline: Instant,
 }
 
-impl Found {
+impl FoundJoins {
     fn add(&mut self, join: Join) {
         match self.joins.iter_mut().find(|known| known.is_same_as(&join)) {
             Some(known) if join.is_better_than(known) => *known = join,
@@ -208,7 +220,7 @@ impl<'a> Finder<'a> {
     }
 
     /// The joins from `table`, and then those to it.
-    pub(super) async fn around(&self, table: &'a IndexedTable) -> Found {
+    pub(super) async fn around(&self, table: &'a IndexedTable) -> FoundJoins {
         let context = self.context(table);
         let mut found = self.find(&[table], &context, |_| true).await;
         let mut others = Vec::from_iter(self.atlas.neighbours(table).take(MAX_NEIGHBOURS));
@@ -228,7 +240,7 @@ impl<'a> Finder<'a> {
         tables: &[&IndexedTable],
         others: &[&IndexedTable],
         is_wanted: impl Fn(&Link) -> bool,
-    ) -> Found {
+    ) -> FoundJoins {
         let Self { atlas, learner, deadline } = *self;
         let sampled = tables.iter().chain(others).filter(|it| it.may_be_read);
         let samples = Vec::from_iter(sampled.map(|it| Topic::Table(it.name.clone(), Depth::Keys)));
@@ -253,7 +265,7 @@ impl<'a> Finder<'a> {
         let mut state = learner.state();
         let mut topics = candidates.iter().flatten().map(topic).chain(samples);
         let is_partial = learner.is_on() && topics.any(|it| !state.has_tried(&it));
-        let mut found = Found { joins: Vec::new(), is_partial };
+        let mut found = FoundJoins { joins: Vec::new(), is_partial };
         for (table, candidates) in tables.iter().zip(&candidates) {
             let joins = verdict::joins(&state, candidates);
             let is_open = |known: &&Join| candidates.iter().all(|it| it.link != known.link());

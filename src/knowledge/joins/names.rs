@@ -1,9 +1,9 @@
 //! The joins that names, types and sorting keys suggest within one database.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::{
-    Candidate, Evidence, Link,
+    Candidate, Evidence, Link, composite,
     labels::{Family, Label, TableLabels},
 };
 use crate::{
@@ -13,15 +13,12 @@ use crate::{
 
 /// Where more tables than this fit a column equally well, its name says nothing.
 const MOST_RIVALS: usize = 4;
-const MOST_KEY_PARTS: usize = 6;
 /// Stems of names that unrelated columns share.
 #[rustfmt::skip]
 const COMMONPLACE: &[&str] = &[
     "name", "titl", "type", "status", "descript", "comment", "note", "valu", "label", "text", "rank",
     "year", "quarter", "month", "week", "day", "hour", "minut", "date", "time", "version",
 ];
-/// Stems of the parts of a time, which add nothing to a key that has the time itself.
-const PARTS_OF_TIME: &[&str] = &["year", "quarter", "month", "week", "day", "hour", "minut"];
 /// Stems that make a column of a table of people point at another of its rows.
 const SUPERIORS: &[&str] = &["manag", "supervisor", "boss", "mgr"];
 /// Stems of what a person is to a row, as in `owner_id`.
@@ -42,12 +39,19 @@ const PREPOSITIONS: &[&str] = &["in", "of", "from", "to", "via"];
 /// A table and one of its columns, by position.
 type Place = (usize, usize);
 
-struct Names<'a> {
+#[derive(Default)]
+struct Directory<'a> {
     tables: Vec<TableLabels<'a>>,
     /// The tables that can be looked up, by their noun.
     by_noun: BTreeMap<String, Vec<usize>>,
     /// Their possible keys, by spelling.
     by_key: HashMap<String, Vec<Place>>,
+    /// The same by the last word of a noun that has several.
+    by_last_word: HashMap<String, Vec<usize>>,
+    /// Those that may have a key of several columns, by the spelling of each part.
+    by_key_part: HashMap<String, Vec<usize>>,
+    /// Their text columns that are called an id, by spelling.
+    text_ids: HashMap<String, Vec<Place>>,
     /// Those whose rows are people.
     people: Vec<usize>,
 }
@@ -59,22 +63,14 @@ pub(super) fn candidates(schemas: &[TableSchema], tables: &mut [IndexedTable]) -
         None => stems.entry(word.into()).or_insert(words::stem(word)).clone(),
     };
     let labels = Vec::from_iter(schemas.iter().map(|it| TableLabels::new(it, &mut stem)));
-    let mut names = Names {
-        tables: labels,
-        by_noun: BTreeMap::new(),
-        by_key: HashMap::new(),
-        people: Vec::new(),
-    };
+    let mut names = Directory { tables: labels, ..Directory::default() };
     // A shard table has only some of the rows, so its Distributed table is the one to look up.
     let shards: HashSet<_> = tables.iter().filter_map(|it| it.shard.clone()).collect();
-    for (at, (labels, table)) in names.tables.iter().zip(tables.iter_mut()).enumerate() {
-        if table.is_internal || shards.contains(&table.name) {
-            continue;
-        }
-        table.keys = labels.keys.iter().map(|key| labels.columns[*key].name.into()).collect();
-        names.by_noun.entry(labels.noun.concat()).or_default().push(at);
-        for key in labels.keys.iter().filter(|key| !labels.columns[**key].base.is_empty()) {
-            names.by_key.entry(labels.columns[*key].spelling(0)).or_default().push((at, *key));
+    for (at, table) in tables.iter_mut().enumerate() {
+        if !table.is_internal && !shards.contains(&table.name) {
+            let labels = &names.tables[at];
+            table.keys = labels.keys.iter().map(|key| labels.columns[*key].name.into()).collect();
+            names.enter(at);
         }
     }
     names.people =
@@ -96,16 +92,46 @@ pub(super) fn candidates(schemas: &[TableSchema], tables: &mut [IndexedTable]) -
         for column in 0..table.columns.len() {
             for ((to, key), evidence) in names.targets((from, column)) {
                 add(to, vec![(column, key)], evidence);
+                let whole =
+                    composite::whole_key((table, &names.tables[to]), (column, key), evidence);
+                whole.into_iter().for_each(|(pairs, evidence)| add(to, pairs, evidence));
             }
-            for (to, pairs) in names.composite_keys((from, column)) {
-                add(to, pairs, Evidence::LikeNames);
+            for to in names.with_key_part((from, column)) {
+                let pairs = composite::shared_key(table, &names.tables[to]);
+                pairs.into_iter().for_each(|pairs| add(to, pairs, Evidence::LikeNames));
             }
         }
     }
     all
 }
 
-impl Names<'_> {
+impl Directory<'_> {
+    /// Makes the table one that can be looked up.
+    fn enter(&mut self, at: usize) {
+        let table = &self.tables[at];
+        let noun = table.noun.concat();
+        for spelling in words::expansions(&noun).iter().chain([&noun]).collect::<BTreeSet<_>>() {
+            self.by_noun.entry(spelling.clone()).or_default().push(at);
+        }
+        if let [_, .., last] = &table.noun[..] {
+            self.by_last_word.entry(last.clone()).or_default().push(at);
+        }
+        let is_keyed = |column: usize| table.is_named_by(&table.columns[column]);
+        for (column, label) in table.columns.iter().enumerate().filter(|it| !it.1.base.is_empty()) {
+            if table.keys.contains(&column) {
+                self.by_key.entry(label.spelling(0)).or_default().push((at, column));
+            }
+            if column == 0 && !is_keyed(0)
+                || table.sorted_by.len() > 1 && table.sorted_by.contains(&column)
+            {
+                self.by_key_part.entry(label.spelling(0)).or_default().push(at);
+            }
+            if label.family == Family::Text && label.suffix == Some("id") {
+                self.text_ids.entry(label.spelling(0)).or_default().push((at, column));
+            }
+        }
+    }
+
     fn label(&self, (table, column): Place) -> &Label<'_> {
         &self.tables[table].columns[column]
     }
@@ -119,7 +145,7 @@ impl Names<'_> {
     /// The columns that the one at `own` may refer to.
     fn targets(&self, own: Place) -> Vec<(Place, Evidence)> {
         let label = self.label(own);
-        if self.is_own_key(own) || label.family == Family::Time {
+        if self.is_own_key(own) {
             return Vec::new();
         }
         let has_word = |all: &[&str]| label.base.iter().any(|it| all.contains(&it.as_str()));
@@ -128,16 +154,16 @@ impl Names<'_> {
         if is_bare_number && (label.is_plural || has_word(AMOUNTS)) {
             return Vec::new();
         }
-        let keys_of = |words: &[String], evidence| {
-            let tables = self.named_tables(label, words).into_iter();
-            let keys = tables.flat_map(|table| self.keys_for(label, words, table));
-            Vec::from_iter(keys.filter(|key| *key != own).map(|key| (key, evidence)))
+        let keys_of = |tables: &[usize], words: &[String], is_whole_name| {
+            let keys = tables.iter().flat_map(|table| self.keys_for(label, words, *table));
+            let keys = keys.filter(|key| *key != own);
+            Vec::from_iter(keys.map(|key| (key, evidence(label, self.label(key), is_whole_name))))
         };
         // `billing_address_id` is tried as itself, and then as `address_id`.
         for skipped in 0..label.base.len() {
-            let evidence = label.suffix.map_or(Evidence::LikeNames, |_| Evidence::TableName);
-            let mut found = keys_of(&label.base[skipped..], evidence);
-            if !is_bare_number || skipped == 0 {
+            let words = &label.base[skipped..];
+            let mut found = keys_of(&self.named_tables(label, words), words, skipped == 0);
+            if label.family != Family::Time && (!label.may_be_quantity() || skipped == 0) {
                 found.extend(self.like_named_keys(own, skipped));
             }
             if !found.is_empty() {
@@ -148,8 +174,19 @@ impl Names<'_> {
         if let Some(at @ 1..) = label.base.iter().position(|it| PREPOSITIONS.contains(&it.as_str()))
             && label.base != ["report", "to"]
         {
-            return keys_of(&label.base[..at], Evidence::LikeNames);
+            let words = &label.base[..at];
+            return keys_of(&self.named_tables(label, words), words, false);
         }
+        // `campaign_id` may be for `ad_campaigns`.
+        match self.by_last_word.get(&label.base.concat()).map(Vec::as_slice) {
+            Some(only @ [_]) if label.suffix.is_some() => keys_of(only, &label.base, false),
+            _ => Vec::from_iter(self.by_role(own).into_iter().chain(self.shared_ids(own))),
+        }
+    }
+
+    /// For a column such as `parent_id`, `owner_id` or `created_by`.
+    fn by_role(&self, own: Place) -> Option<(Place, Evidence)> {
+        let label = self.label(own);
         let last = label.base.last().map_or("", String::as_str);
         let is_superior = SUPERIORS.contains(&last) || label.base == ["report", "to"];
         let table = if last == "parent" || is_superior && self.people.contains(&own.0) {
@@ -161,7 +198,7 @@ impl Names<'_> {
             None
         };
         let key = table.and_then(|table| Some((table, *self.tables[table].keys.first()?)));
-        Vec::from_iter(key.filter(|key| *key != own).map(|key| (key, Evidence::LikeNames)))
+        key.filter(|key| *key != own).map(|key| (key, Evidence::LikeNames))
     }
 
     fn named_tables(&self, label: &Label, noun: &[String]) -> Vec<usize> {
@@ -186,7 +223,9 @@ impl Names<'_> {
         let TableLabels { columns, keys, .. } = &self.tables[table];
         let spelling = noun.concat() + label.suffix.unwrap_or_default();
         // A key that is kept as text in one table may be a number in the other.
-        let fits = |it: &Label| it.family == label.family || it.suffix.is_some();
+        let fits = |it: &Label| {
+            it.family == label.family || it.suffix.is_some() && label.family != Family::Time
+        };
         let is_namesake = |it: &Label| {
             fits(it)
                 && (it.spelling(0) == spelling || it.base.is_empty() && it.suffix == label.suffix)
@@ -214,41 +253,31 @@ impl Names<'_> {
         keys.into_iter().filter(|_| is_telling).map(|key| (key, evidence)).collect()
     }
 
-    /// The tables whose first column is named like the one at `own`, and whose key has further
-    /// columns that its table has too.
-    fn composite_keys(&self, own: Place) -> Vec<(usize, Vec<(usize, usize)>)> {
-        let keys =
-            self.by_key.get(&self.label(own).spelling(0)).filter(|it| it.len() <= 2 * MOST_RIVALS);
-        let tables =
-            keys.into_iter().flatten().filter(|key| key.0 != own.0 && !self.is_own_key(**key));
-        tables.filter_map(|key| Some((key.0, self.composite_key(own.0, key.0)?))).collect()
+    /// The other tables that have a random identifier of this name, such as `TraceId`.
+    fn shared_ids(&self, own: Place) -> Vec<(Place, Evidence)> {
+        let all =
+            self.text_ids.get(&self.label(own).spelling(0)).filter(|it| it.len() <= MOST_RIVALS);
+        let others =
+            all.filter(|it| it.contains(&own)).into_iter().flatten().filter(|it| it.0 != own.0);
+        others.map(|place| (*place, Evidence::SharedId)).collect()
     }
 
-    fn composite_key(&self, from: usize, to: usize) -> Option<Vec<(usize, usize)>> {
-        let (own, other) = (&self.tables[from].columns, &self.tables[to]);
-        let pair = |at: usize| {
-            let label = &other.columns[at];
-            let is_alike = |it: &Label| {
-                (&it.base, it.suffix, it.family) == (&label.base, label.suffix, label.family)
-            };
-            Some((own.iter().position(is_alike).filter(|_| !label.base.is_empty())?, at))
-        };
-        let mut pairs: Vec<_> = match other.sorted_by.len() {
-            2.. => other.sorted_by.iter().map(|at| pair(*at)).collect::<Option<_>>()?,
-            _ => (0..other.columns.len()).map_while(pair).collect(),
-        };
-        let is_part_of_time =
-            |it: &(usize, usize)| PARTS_OF_TIME.contains(&&*own[it.0].base.concat());
-        let mut times =
-            (0..other.columns.len()).filter(|at| other.columns[*at].family == Family::Time);
-        if other.sorted_by.len() < 2
-            && pairs.iter().any(is_part_of_time)
-            && let Some(time) = times.find_map(pair).filter(|it| !pairs.contains(it))
-        {
-            pairs.retain(|it| !is_part_of_time(it));
-            pairs.push(time);
+    /// The tables with a key of several columns, of which one is named like that at `own`.
+    fn with_key_part(&self, own: Place) -> impl Iterator<Item = usize> {
+        let tables = self.by_key_part.get(&self.label(own).spelling(0));
+        let tables = tables.filter(|it| it.len() <= 2 * MOST_RIVALS).into_iter().flatten();
+        tables.copied().filter(move |it| *it != own.0)
+    }
+}
+
+/// Of a column `own` that names the table of `key`, with all of its name or only a part.
+fn evidence(own: &Label, key: &Label, is_whole_name: bool) -> Evidence {
+    match own.suffix {
+        None if is_whole_name || own.family != Family::Number => Evidence::LikeNames,
+        _ if own.may_be_quantity() && (!is_whole_name || key.suffix != own.suffix) => {
+            Evidence::Hint
         }
-        // A table that has nothing but the key has nothing to look up.
-        (2..=MOST_KEY_PARTS.min(other.columns.len() - 1)).contains(&pairs.len()).then_some(pairs)
+        _ if own.family == Family::Number && !is_whole_name => Evidence::PartOfName,
+        _ => Evidence::TableName,
     }
 }

@@ -1,6 +1,6 @@
 //! The ways to look one table up from another, with no row repeated.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use tokio::time::Instant;
 
@@ -66,6 +66,13 @@ pub(crate) async fn paths(call: &Call, table: &VisibleTable, target: &str) -> Re
         paths.into_iter().map(|path| Vec::from_iter(path.into_iter().map(|it| it.join))),
     );
     found.sort_by_key(Vec::len);
+    // Copies of one middle table, such as its dictionary, make the same path.
+    let columns = |path: &[Join]| {
+        let own = path.iter().flat_map(|it| &it.on).map(|it| it.0.clone());
+        (Vec::from_iter(own), path.last().map(|it| it.to.clone()))
+    };
+    let mut routes = HashSet::new();
+    found.retain(|path| routes.insert(columns(path)));
     let mut seen = Vec::new();
     found.retain(|path| {
         let Some(link) = as_one_link(path) else { return true };
@@ -86,9 +93,7 @@ struct Hop {
 impl Hop {
     /// `None` unless `join` is known to give a row of `start` at most one match.
     fn new(join: Join, start: &TableName) -> Option<Self> {
-        if !join.is_declared && join.matched.is_none() {
-            return None;
-        } else if join.from == *start {
+        if join.from == *start {
             return join.is_look_up.then_some(Self { join, is_backward: false });
         }
         let is_backward = join.kind == JoinKind::OneToOne;

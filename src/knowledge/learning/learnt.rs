@@ -25,7 +25,8 @@ const MAX_BYTES: usize = 64 << 20;
 /// What an entry takes in its map, beyond its texts.
 const ENTRY_BYTES: usize = 256;
 const MAX_URGENT: usize = 1000;
-/// What took much reading, or failed, is not renewed by a backlog for this long.
+/// A backlog renews a table only after this many times the time that it took, but within `LONG_AGE`.
+const REST: u32 = 200;
 const LONG_AGE: Duration = Duration::from_secs(600);
 /// A table is often filled soon after it is made.
 const AGE_OF_NO_ROWS: Duration = Duration::from_secs(10);
@@ -56,12 +57,13 @@ pub(super) struct Lesson {
 pub(super) enum Finding {
     Facts(Facts),
     Measure(Measure),
-    /// It may not be read unasked, or the reading failed.
+    /// It may not be read unasked.
     Nothing,
+    Failure,
 }
 
 /// How far the values of one table are known.
-pub(in crate::knowledge) enum Learning {
+pub(in crate::knowledge) enum ValueStatus {
     Unread,
     /// It is remote or costly, or could not be read.
     LeftAlone,
@@ -73,7 +75,20 @@ pub(in crate::knowledge) enum Learning {
 struct Entry<T> {
     value: Option<T>,
     as_of: Instant,
+    /// How long to wait before it is read again for nobody in particular, or after a failure.
+    rest: Duration,
     bytes: usize,
+}
+
+impl<T> Entry<T> {
+    /// How old it may be for a call that would usually take `usual`.
+    fn max_age(&self, usual: Duration, rows: impl Fn(&T) -> u64) -> Duration {
+        match self.value.as_ref().map(rows) {
+            None => self.rest.max(AGE_OF_NO_ROWS),
+            Some(0) => usual.min(self.rest.max(AGE_OF_NO_ROWS)),
+            Some(_) => usual,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -102,13 +117,13 @@ impl State {
         self.facts(table).filter(|it| it.1 <= SHOWN_FOR).map(|it| it.0)
     }
 
-    pub(in crate::knowledge) fn values(&self, table: &TableName) -> Learning {
-        let Some(entry) = self.facts.get(table) else { return Learning::Unread };
+    pub(in crate::knowledge) fn values(&self, table: &TableName) -> ValueStatus {
+        let Some(entry) = self.facts.get(table) else { return ValueStatus::Unread };
         match &entry.value {
-            None => Learning::LeftAlone,
-            Some(facts) if facts.depth < Depth::Values => Learning::Unread,
-            Some(facts) if entry.as_of.elapsed() > SHOWN_FOR => Learning::Old(facts.clone()),
-            Some(facts) => Learning::Fresh(facts.clone()),
+            None => ValueStatus::LeftAlone,
+            Some(facts) if facts.depth < Depth::Values => ValueStatus::Unread,
+            Some(facts) if entry.as_of.elapsed() > SHOWN_FOR => ValueStatus::Old(facts.clone()),
+            Some(facts) => ValueStatus::Fresh(facts.clone()),
         }
     }
 
@@ -119,6 +134,10 @@ impl State {
     /// Whether it has ever been tried, with or without a finding.
     pub(in crate::knowledge) fn has_tried(&self, topic: &Topic) -> bool {
         self.as_of(topic).is_some()
+    }
+
+    pub(in crate::knowledge) fn backlog(&self) -> impl Iterator<Item = &Topic> {
+        self.backlog.iter().map(|it| &it.topic)
     }
 
     pub(in crate::knowledge) fn is_full(&self) -> bool {
@@ -158,13 +177,16 @@ impl State {
     pub(super) fn lessons(&self, topics: Vec<Topic>, max_age: Duration) -> Vec<Lesson> {
         let asked = Instant::now();
         let lesson = |topic| {
-            let has_no_rows = match &topic {
-                Topic::Table(name, _) => self.facts(name).is_some_and(|it| it.0.rows == 0),
-                Topic::Join(link) => {
-                    self.measure(link).is_some_and(|it| it.rows.min(it.other_keys) == 0)
+            let max_age = match &topic {
+                Topic::Table(name, _) => {
+                    self.facts.get(name).map(|it| it.max_age(max_age, |it| it.rows))
                 }
-            };
-            let max_age = if has_no_rows { max_age.min(AGE_OF_NO_ROWS) } else { max_age };
+                Topic::Join(link) => self
+                    .measures
+                    .get(link)
+                    .map(|it| it.max_age(max_age, |it| it.rows.min(it.other_keys))),
+            }
+            .unwrap_or(max_age);
             Lesson { topic, asked, max_age }
         };
         topics.into_iter().map(lesson).filter(|it| self.is_due(it)).collect()
@@ -191,8 +213,7 @@ impl State {
         let (mut unread, mut old) = (VecDeque::new(), VecDeque::new());
         for name in tables.iter().copied() {
             let entry = self.entry(name, Depth::Values);
-            let is_cheap = entry.and_then(|it| it.value.as_ref()).is_some_and(|it| it.is_small());
-            let max_age = if is_cheap { max_age } else { max_age.max(LONG_AGE) };
+            let max_age = max_age.max(entry.map_or(max_age, |it| it.rest));
             let lesson =
                 || Lesson { topic: Topic::Table(name.clone(), Depth::Values), asked, max_age };
             match entry {
@@ -260,17 +281,22 @@ impl Learnt {
         let (facts, measure) = match finding {
             Finding::Facts(facts) => (Some(Arc::new(facts)), None),
             Finding::Measure(measure) => (None, Some(measure)),
-            Finding::Nothing => (None, None),
+            // A join says little of any one row, so an old measure is better than none.
+            Finding::Failure if let Topic::Join(link) = &topic => {
+                (None, state.measure(link).copied())
+            }
+            Finding::Nothing | Finding::Failure => (None, None),
         };
+        let rest = (as_of.elapsed() * REST).min(LONG_AGE);
         let (bytes, freed) = match topic {
             Topic::Table(name, _) => {
                 let bytes = ENTRY_BYTES + name.heap_bytes() + facts.heap_bytes();
-                let old = state.facts.insert(name, Entry { value: facts, as_of, bytes });
+                let old = state.facts.insert(name, Entry { value: facts, as_of, rest, bytes });
                 (bytes, old.map(|it| it.bytes))
             }
             Topic::Join(link) => {
                 let bytes = 2 * (ENTRY_BYTES + link.heap_bytes());
-                let old = state.measures.insert(link, Entry { value: measure, as_of, bytes });
+                let old = state.measures.insert(link, Entry { value: measure, as_of, rest, bytes });
                 (bytes, old.map(|it| it.bytes))
             }
         };

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::rows::Rows;
+use super::readable::Readable;
 use crate::{
     call::{Call, MAX_OWN_ROWS},
     error::Result,
@@ -26,9 +26,8 @@ pub(in crate::knowledge) struct Measure {
     pub(in crate::knowledge) rows: u64,
     pub(in crate::knowledge) rows_with_key: u64,
     pub(in crate::knowledge) keys: u64,
-    /// The shares of `rows_with_key`, and of `keys`, that have a match. `None` if too little of the
-    /// other table could be read to tell.
-    pub(in crate::knowledge) matched: Option<[f64; 2]>,
+    /// `None` if there are no keys, or too little of the other table could be read to tell.
+    pub(in crate::knowledge) matched: Option<Matched>,
     /// Whether the sample is the whole of the first table.
     pub(in crate::knowledge) is_whole: bool,
     pub(in crate::knowledge) other_keys: u64,
@@ -36,18 +35,41 @@ pub(in crate::knowledge) struct Measure {
     pub(in crate::knowledge) other_repeated: u64,
 }
 
+impl Measure {
+    /// How many keys there are for each of the other table's.
+    pub(in crate::knowledge) fn used(&self) -> f64 {
+        self.keys as f64 / self.other_keys.max(1) as f64
+    }
+}
+
+/// The shares that have a match.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::knowledge) struct Matched {
+    /// Of the rows that have a key.
+    pub(in crate::knowledge) of_rows: f64,
+    pub(in crate::knowledge) of_keys: f64,
+}
+
+impl Matched {
+    /// Each argument is the number that match, and the number in all.
+    fn new(rows: (u64, u64), keys: (u64, u64)) -> Option<Self> {
+        let share = |(matched, all): (u64, u64)| (all > 0).then(|| matched as f64 / all as f64);
+        Some(Self { of_rows: share(rows)?, of_keys: share(keys)? })
+    }
+}
+
 struct Side<'a> {
-    rows: Rows,
+    rows: Readable,
     columns: Vec<&'a str>,
     /// One number for a key, whatever the types of its parts. It is 0 for none.
     key: String,
 }
 
 impl<'a> Side<'a> {
-    fn new(rows: Rows, columns: Vec<&'a str>) -> Result<Self> {
+    fn new(rows: Readable, columns: Vec<&'a str>) -> Result<Self> {
         let mut texts = Vec::new();
         for name in &columns {
-            let sql = Rows::column(name);
+            let sql = Readable::column(name);
             texts.push(match rows.schema.column(name)?.class() {
                 Class::DateTime { .. } => {
                     format!("ifNull(toString(toDateTime64({sql}, 6, 'UTC')), '')")
@@ -67,8 +89,9 @@ impl<'a> Side<'a> {
 
 /// `None` if either table may not be read unasked.
 pub(super) async fn measure(call: &Call, link: &Link) -> Result<Option<Measure>> {
-    let Some(own) = Rows::of(call, &link.from).await? else { return Ok(None) };
-    let Some(other) = Rows::of(call, &link.to).await? else { return Ok(None) };
+    let Some(own) = Readable::of(call, &link.from).await? else { return Ok(None) };
+    let Some(other) = Readable::of(call, &link.to).await? else { return Ok(None) };
+    let call = &other.limited(&own.limited(call));
     let own = Side::new(own, link.on.iter().map(|it| &*it.0).collect())?;
     let other = Side::new(other, link.on.iter().map(|it| &*it.1).collect())?;
     // One GROUP BY does the join, so no setting on joins can change the figures.
@@ -95,8 +118,8 @@ pub(super) async fn measure(call: &Call, link: &Link) -> Result<Option<Measure>>
         other_keys,
         other_repeated,
     ]: [u64; 9] = call.one_row(sql, REPLY_BYTES).await?;
-    let mut matched =
-        shares([matched_rows, matched_keys], [rows_with_key, keys]).filter(|_| other_keys > 0);
+    let mut matched = Matched::new((matched_rows, rows_with_key), (matched_keys, keys))
+        .filter(|_| other_keys > 0);
     if other_read > OTHER_ROWS && matched_keys < keys {
         matched = Box::pin(look_up(call, &own, &other)).await.ok().flatten();
     }
@@ -105,19 +128,15 @@ pub(super) async fn measure(call: &Call, link: &Link) -> Result<Option<Measure>>
     Ok(Some(Measure { rows, rows_with_key, keys, matched, is_whole, other_keys, other_repeated }))
 }
 
-fn shares(matched: [u64; 2], all: [u64; 2]) -> Option<[f64; 2]> {
-    (all[0] > 0).then(|| [0, 1].map(|at| matched[at] as f64 / all[at] as f64))
-}
-
 /// Seeks a few keys in a table that is too large to hold in memory.
-async fn look_up(call: &Call, own: &Side<'_>, other: &Side<'_>) -> Result<Option<[f64; 2]>> {
-    let leading = other.rows.schema.sorting_key.split(", ").next().unwrap_or_default();
-    let sorted_by = other.columns.iter().position(|it| *it == leading.trim_matches('`'));
+async fn look_up(call: &Call, own: &Side<'_>, other: &Side<'_>) -> Result<Option<Matched>> {
+    let leading = other.rows.schema.sorted_by().first().copied().flatten();
+    let sorted_by = other.columns.iter().position(|it| Some(*it) == leading);
     let at = sorted_by.unwrap_or(0);
     let items = format!(
         "{} AS join_key, toString({}) AS join_text",
         own.key,
-        Rows::column(own.columns[at])
+        Readable::column(own.columns[at])
     );
     let sql = format!(
         "SELECT groupArray((toString(join_key), join_part, join_rows)) FROM (SELECT join_key, any(assumeNotNull(join_text)) AS join_part, count() AS join_rows \
@@ -134,7 +153,7 @@ async fn look_up(call: &Call, own: &Side<'_>, other: &Side<'_>) -> Result<Option
     let can_prune = sorted_by.is_some()
         && table.stops_at_limit()
         && discovery::stored_rows(&call.catalogue(), table).await > Some(MAX_SCANNED);
-    let filter = can_prune.then(|| format!("{} IN ({parts})", Rows::column(other.columns[at])));
+    let filter = can_prune.then(|| format!("{} IN ({parts})", Readable::column(other.columns[at])));
     let sql = format!(
         "SELECT count(), groupUniqArrayIf(toString(join_key), is_current AND toString(join_key) IN ({keys})) FROM ({})",
         other.rows.first(&format!("{} AS join_key", other.key), filter.as_deref(), MAX_SCANNED)
@@ -146,5 +165,5 @@ async fn look_up(call: &Call, own: &Side<'_>, other: &Side<'_>) -> Result<Option
     }
     let rows: HashMap<_, _> = sought.iter().map(|(key, _, rows)| (key, *rows)).collect();
     let matched_rows = found.iter().filter_map(|key| rows.get(key)).sum();
-    Ok(shares([matched_rows, found.len() as u64], [rows.values().sum(), rows.len() as u64]))
+    Ok(Matched::new((matched_rows, rows.values().sum()), (found.len() as u64, rows.len() as u64)))
 }

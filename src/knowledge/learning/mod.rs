@@ -4,7 +4,7 @@
 
 mod learnt;
 mod matching;
-mod rows;
+mod readable;
 mod sampling;
 
 use std::{sync::Arc, time::Duration};
@@ -13,14 +13,14 @@ use tokio::{sync::Semaphore, time::Instant};
 
 use self::learnt::{Finding, Learnt};
 pub(super) use self::{
-    learnt::{Depth, Learning, State, Topic},
-    matching::Measure,
+    learnt::{Depth, State, Topic, ValueStatus},
+    matching::{Matched, Measure},
     sampling::{Facts, KeyFacts},
 };
 use super::{TableName, index::Index};
 use crate::{
     call::Call,
-    error::{Kind, Result},
+    error::{Cause, Kind, Result},
     store::{RefreshedMap, TtlMap},
 };
 
@@ -29,6 +29,8 @@ const LEARNT_BYTES: usize = 128 << 20;
 const KEEP_FOR: Duration = Duration::from_secs(3 * 3600);
 /// For all the queries on one table, or on one join.
 const LESSON_TIME: Duration = Duration::from_secs(10);
+/// A key with none of these tools is meant to see no rows but those of its defined tools.
+const SHOW_ROWS: [&str; 4] = ["run_query", "describe_table", "aggregate", "explain_change"];
 
 /// What is remembered for one connection.
 pub(crate) struct Memory {
@@ -57,6 +59,8 @@ struct Viewpoint {
     limits: Vec<(String, u64)>,
     budget: Option<u64>,
     declared: u64,
+    /// Whether they may be shown rows at all.
+    is_on: bool,
 }
 
 impl Viewpoint {
@@ -68,6 +72,8 @@ impl Viewpoint {
             limits: settings.limits.iter().map(|(name, it)| (name.clone(), it.to_bits())).collect(),
             budget: settings.budget.map(f64::to_bits),
             declared: catalogue.declared_version(),
+            is_on: call.backend.limits.may_learn
+                && SHOW_ROWS.iter().any(|it| call.caller.may_call(it)),
         }
     }
 }
@@ -82,7 +88,7 @@ pub(crate) fn forget(call: &Call) {
 /// One call's way to what is learnt for its viewpoint.
 #[derive(Clone)]
 pub(super) struct Learner {
-    /// It is in the background, and so holds nothing of the call that it was made for.
+    /// It has the caller's name and scope, but not their call's deadline or permit.
     call: Call,
     viewpoint: Viewpoint,
     learnt: Arc<Learnt>,
@@ -105,7 +111,7 @@ impl Learner {
     }
 
     pub(super) fn is_on(&self) -> bool {
-        self.call.backend.limits.may_learn
+        self.viewpoint.is_on
     }
 
     pub(super) fn state(&self) -> std::sync::MutexGuard<'_, State> {
@@ -123,19 +129,17 @@ impl Learner {
         }
     }
 
-    /// Has the values of `tables` learnt whenever nothing is urgent. It waits for them only until
-    /// the backlog is `patience` old, so that a long one does not hold up every call.
-    pub(super) async fn learn_later(
-        &self,
-        tables: &[&TableName],
-        max_age: Duration,
-        patience: Duration,
-    ) {
-        let since = self.is_on().then(|| self.state().set_backlog(tables, max_age));
-        if let Some(since) = since.flatten() {
-            self.start();
-            self.learnt.wait(since + patience, |_| false).await;
-        }
+    /// Has the values of `tables` learnt whenever nothing is urgent. If any are unknown or old, it
+    /// says since when there has been such a backlog.
+    pub(super) fn learn_later(&self, tables: &[&TableName], max_age: Duration) -> Option<Instant> {
+        let since = self.state().set_backlog(tables, max_age)?;
+        self.start();
+        Some(since)
+    }
+
+    /// Until there is nothing left to learn, or until `deadline`.
+    pub(super) async fn wait(&self, deadline: Instant) {
+        self.learnt.wait(deadline, |_| false).await;
     }
 
     fn start(&self) {
@@ -160,15 +164,24 @@ impl Learner {
             && let Some(topic) = self.learnt.next()
         {
             let began = Instant::now();
-            let finding = match self.study(&topic).await {
-                Ok(finding) => finding,
-                // Every other table would fail too, and the next call starts again.
-                Err(error) if matches!(error.kind, Kind::Unavailable | Kind::Busy) => return,
-                Err(_) => Finding::Nothing,
-            };
-            let bytes = self.learnt.record(topic, began, finding);
+            let studied = self.study(&topic).await;
+            let failure = studied.as_ref().err();
+            // The pool has no room, which says nothing of the table. The next call starts again.
+            if failure.is_some_and(|it| it.kind == Kind::Busy || it.cause == Cause::Queued) {
+                return;
+            }
+            let is_down = failure.is_some_and(|it| it.kind == Kind::Unavailable);
+            let bytes = self.learnt.record(topic, began, studied.unwrap_or(Finding::Failure));
             memory.learnt.insert(self.viewpoint.clone(), self.learnt.clone(), bytes);
+            // Every other table may well fail too.
+            if is_down {
+                return;
+            }
         }
+    }
+
+    fn is_left_alone(&self, table: &TableName) -> bool {
+        matches!(self.state().values(table), ValueStatus::LeftAlone)
     }
 
     async fn study(&self, topic: &Topic) -> Result<Finding> {
@@ -176,6 +189,9 @@ impl Learner {
         Ok(match topic {
             Topic::Table(name, depth) => {
                 sampling::facts(call, name, *depth).await?.map_or(Finding::Nothing, Finding::Facts)
+            }
+            Topic::Join(link) if [&link.from, &link.to].iter().any(|it| self.is_left_alone(it)) => {
+                Finding::Nothing
             }
             Topic::Join(link) => {
                 matching::measure(call, link).await?.map_or(Finding::Nothing, Finding::Measure)

@@ -4,19 +4,22 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Depth, rows::Rows};
+use super::{Depth, readable::Readable};
 use crate::{
     call::{Call, MAX_OWN_ROWS},
     catalogue::Column,
     clickhouse::code,
-    error::{Error, Result},
+    error::{Error, Kind, Result},
     knowledge::{
         TableName,
         spread::SampledRows,
         values::{ColumnValues, Values},
     },
     policy::discovery,
-    sql::{quote, types::Class},
+    sql::{
+        quote,
+        types::{Class, Type},
+    },
     store::HeapBytes,
     telemetry::audit::QueryRecord,
     tools::measure::MAX_SCANNED,
@@ -100,8 +103,8 @@ struct Probe<'a> {
 
 impl<'a> Probe<'a> {
     fn of(column: &'a Column) -> Option<Self> {
-        let name = Rows::column(&column.name);
-        let is_text = |it: &crate::sql::types::Type| *it.class() == Class::String || it.is_enum();
+        let name = Readable::column(&column.name);
+        let is_text = |it: &Type| *it.class() == Class::String || it.is_enum();
         let (form, sql) = match column.class() {
             // An ALIAS may cost any amount to work out.
             _ if column.is_alias() || column.is_ephemeral() => return None,
@@ -186,7 +189,8 @@ type Reply = (u64, u64, Vec<[f64; 4]>, Vec<Vec<Value>>);
 
 /// `None` if the table may not be read unasked.
 pub(super) async fn facts(call: &Call, name: &TableName, depth: Depth) -> Result<Option<Facts>> {
-    let Some(rows) = Rows::of(call, name).await? else { return Ok(None) };
+    let Some(rows) = Readable::of(call, name).await? else { return Ok(None) };
+    let call = &rows.limited(call);
     let probes = Vec::from_iter(rows.schema.columns.iter().filter_map(Probe::of).take(MAX_COLUMNS));
     let limit = FIRST_ROWS.min(MAX_CELLS / probes.len().max(1) as u64);
     let (mut count, mut is_whole) = (0, true);
@@ -221,7 +225,7 @@ pub(super) async fn facts(call: &Call, name: &TableName, depth: Depth) -> Result
     if !is_whole && depth == Depth::Values && !found.is_empty() {
         // The first look still stands if a scope's budget, say, refuses the second.
         match Box::pin(second_look(call, &rows, &mut found)).await {
-            Err(error) if error.may_pass() && error.kind != crate::error::Kind::Timeout => {
+            Err(error) if error.may_pass() && error.kind != Kind::Timeout => {
                 return Err(error);
             }
             _ => {}
@@ -250,7 +254,12 @@ fn each(probes: &[&Probe], sql: impl Fn(&Probe, &str) -> String) -> String {
     format!("[{}]", Vec::from_iter(all).join(", "))
 }
 
-async fn first_look(call: &Call, rows: &Rows, probes: &[Probe<'_>], limit: u64) -> Result<Reply> {
+async fn first_look(
+    call: &Call,
+    rows: &Readable,
+    probes: &[Probe<'_>],
+    limit: u64,
+) -> Result<Reply> {
     let probes = Vec::from_iter(probes);
     // Texts that will not be kept are not sent.
     let texts = |probe: &Probe, v: &str| match probe.form {
@@ -274,7 +283,7 @@ async fn first_look(call: &Call, rows: &Rows, probes: &[Probe<'_>], limit: u64) 
 /// only the first of those.
 async fn second_look(
     call: &Call,
-    rows: &Rows,
+    rows: &Readable,
     found: &mut Vec<(&Probe<'_>, ColumnValues)>,
 ) -> Result<()> {
     let probes = Vec::from_iter(found.iter().map(|it| it.0).take(COLUMNS_AT_ONCE));
@@ -307,7 +316,7 @@ async fn second_look(
 }
 
 /// Short runs of rows from all over a table that has more than `limit`.
-async fn spread(call: &Call, rows: &Rows, probes: &[&Probe<'_>], limit: u64) -> Option<String> {
+async fn spread(call: &Call, rows: &Readable, probes: &[&Probe<'_>], limit: u64) -> Option<String> {
     let table = &rows.schema.table;
     let has_parts = table.engine() != "View" && table.storage().engine().ends_with("MergeTree");
     let total = discovery::stored_rows(&call.catalogue(), table).await?;

@@ -4,15 +4,12 @@ use std::{collections::HashSet, time::Duration};
 
 use tokio::time::Instant;
 
-use super::{
-    question::Question,
-    ranking::{FactsByTable, Ranking},
-};
+use super::ranking::{FactsByTable, Ranking};
 use crate::knowledge::{
     TableName,
     atlas::Atlas,
     index::IndexedTable,
-    learning::{Depth, Facts, Learner, Learning, Topic},
+    learning::{Depth, Learner, Topic, ValueStatus},
     values::MAX_VALUE_AGE,
 };
 
@@ -24,84 +21,102 @@ const RENEWAL_A_TABLE: Duration = Duration::from_secs(1);
 const LEADING: usize = 10;
 
 #[derive(Default)]
-pub(super) struct Gathered<'a> {
+pub(super) struct KnownValues<'a> {
     pub(super) facts: FactsByTable,
     /// The tables whose values are still to be read.
     pub(super) unread: Vec<&'a TableName>,
     /// Those whose values will not be.
     pub(super) left_alone: Vec<&'a TableName>,
-    /// Whether `facts` has some that are too old to show, and that have a word of the question.
-    has_old: bool,
+    /// Those whose values are too old to show.
+    old: HashSet<&'a TableName>,
 }
 
 pub(super) struct Gathering<'a> {
-    pub(super) question: &'a Question,
-    pub(super) atlas: &'a Atlas,
-    pub(super) learner: &'a Learner,
-    pub(super) deadline: Instant,
+    atlas: &'a Atlas,
+    learner: &'a Learner,
+    /// A shard table's rows are read through its Distributed table.
+    shards: HashSet<&'a TableName>,
 }
 
 impl<'a> Gathering<'a> {
-    pub(super) async fn run(&self) -> Gathered<'a> {
-        let Self { question, atlas, learner, deadline } = *self;
-        if !learner.is_on() {
-            return Gathered::default();
-        }
-        // A shard table's rows are read through its Distributed table.
-        let shards: HashSet<_> = atlas.tables().filter_map(|it| it.shard.as_ref()).collect();
-        let is_wanted = |it: &IndexedTable| !it.is_internal && !shards.contains(&it.name);
-        let readable = atlas.tables().filter(|it| it.may_be_read && is_wanted(it));
-        let mut readable = Vec::from_iter(readable.map(|it| &it.name));
-        let max_age = MAX_VALUE_AGE.max(RENEWAL_A_TABLE * readable.len() as u32);
-
-        let mut known = self.known(is_wanted, true);
-        let is_settled = known.unread.is_empty() && !known.has_old;
-        let mut doubtful = Vec::new();
-        if !is_settled {
-            let ranking = Ranking::new(question, atlas, &known.facts, false);
-            let leading = ranking.tables.iter().take(LEADING).filter(|it| it.table.may_be_read);
-            let name = |(index, table): (usize, usize)| &atlas.indexes[index].tables[table].name;
-            // The tables that match by name are the likeliest to have the question's values too.
-            readable.splice(..0, leading.clone().map(|it| name(it.place)));
-            doubtful.extend(leading.filter(|it| !it.values.is_empty()).map(|it| name(it.place)));
-        }
-        let patience = PATIENCE.min(deadline - Instant::now());
-        let patience = if known.unread.is_empty() { Duration::ZERO } else { patience };
-        learner.learn_later(&readable, max_age, patience).await;
-        if !is_settled {
-            // Old values may lead to a table, but it is read again before any of them is shown.
-            let topics = doubtful.iter().map(|it| Topic::Table((*it).clone(), Depth::Values));
-            learner.learn(topics.collect(), MAX_VALUE_AGE, deadline).await;
-            known = self.known(is_wanted, false);
-            let state = learner.state();
-            let is_old = |it: &&TableName| matches!(state.values(it), Learning::Old(_));
-            known.unread.extend(doubtful.into_iter().filter(is_old));
-        }
-        known
+    pub(super) fn new(atlas: &'a Atlas, learner: &'a Learner) -> Self {
+        Self { atlas, learner, shards: atlas.tables().filter_map(|it| it.shard.as_ref()).collect() }
     }
 
-    fn known(&self, is_wanted: impl Fn(&IndexedTable) -> bool, takes_old: bool) -> Gathered<'a> {
+    fn is_wanted(&self, table: &IndexedTable) -> bool {
+        self.learner.is_on() && !table.is_internal && !self.shards.contains(&table.name)
+    }
+
+    /// What is known now, old values included. Those may lead to a table, but must not be shown.
+    pub(super) fn known(&self) -> KnownValues<'a> {
+        self.gather(true)
+    }
+
+    /// Has learning go on, and waits for what `ranking`, which was made of `known`, may lack. Gives
+    /// what is known then, unless that ranking can stand.
+    pub(super) async fn catch_up(
+        &self,
+        known: &KnownValues<'a>,
+        ranking: &Ranking<'_>,
+        deadline: Instant,
+    ) -> Option<KnownValues<'a>> {
+        let Self { atlas, learner, .. } = *self;
+        let is_readable = |it: &IndexedTable| it.may_be_read && self.is_wanted(it);
+        // The tables that match already are the likeliest to have the question's values, and a view
+        // may be slow.
+        let leading = ranking.tables.iter().take(LEADING).map(|it| it.table);
+        let (views, tables): (Vec<_>, Vec<_>) = leading
+            .chain(atlas.tables())
+            .filter(|it| is_readable(it))
+            .partition(|it| it.engine == "View");
+        let order = Vec::from_iter(tables.iter().chain(&views).map(|it| &it.name));
+        let since =
+            learner.learn_later(&order, MAX_VALUE_AGE.max(RENEWAL_A_TABLE * order.len() as u32));
+
+        let by_old_values = ranking.tables.iter().filter(|it| !it.values.is_empty());
+        let doubtful = by_old_values.filter_map(|it| known.old.get(&it.table.name).copied());
+        let doubtful = Vec::from_iter(doubtful.take(LEADING));
+        // A word that nothing has may be in a row that is new.
+        let may_be_new = ranking.has_unmatched_term && !known.old.is_empty();
+        let since = since.filter(|_| may_be_new || !known.unread.is_empty());
+        if since.is_none() && doubtful.is_empty() {
+            return None;
+        }
+        let topics = doubtful.iter().map(|it| Topic::Table((*it).clone(), Depth::Values));
+        learner.learn(topics.collect(), MAX_VALUE_AGE, deadline).await;
+        // A long backlog must not hold up every search.
+        if let Some(since) = since {
+            learner.wait(deadline.min(since + PATIENCE)).await;
+        }
+
+        let mut now = self.gather(false);
+        now.unread.extend(doubtful.into_iter().filter_map(|it| now.old.take(it)));
+        for topic in learner.state().backlog().filter(|_| may_be_new) {
+            if let Topic::Table(name, _) = topic {
+                now.unread.extend(now.old.take(name));
+            }
+        }
+        Some(now)
+    }
+
+    fn gather(&self, takes_old: bool) -> KnownValues<'a> {
         let state = self.learner.state();
-        let mut known = Gathered::default();
-        let has_word = |facts: &Facts| {
-            self.question.value_words.iter().any(|it| !facts.values.with_word(it.0).is_empty())
-        };
+        let mut known = KnownValues::default();
         let mut of_table = |table: &'a IndexedTable| {
             match state.values(&table.name) {
-                _ if !is_wanted(table) => {}
-                Learning::Unread if table.may_be_read => known.unread.push(&table.name),
-                Learning::Unread | Learning::LeftAlone => known.left_alone.push(&table.name),
-                Learning::Fresh(facts) => return Some(facts),
-                Learning::Old(facts) if takes_old && has_word(&facts) => {
-                    known.has_old = true;
-                    return Some(facts);
+                _ if !self.is_wanted(table) => {}
+                ValueStatus::Unread if table.may_be_read => known.unread.push(&table.name),
+                ValueStatus::Unread | ValueStatus::LeftAlone => known.left_alone.push(&table.name),
+                ValueStatus::Fresh(facts) => return Some(facts),
+                ValueStatus::Old(facts) => {
+                    known.old.insert(&table.name);
+                    return takes_old.then_some(facts);
                 }
-                Learning::Old(_) => {}
             }
             None
         };
         let indexes = self.atlas.indexes.iter();
         let facts = indexes.map(|it| it.tables.iter().map(&mut of_table).collect()).collect();
-        Gathered { facts, ..known }
+        KnownValues { facts, ..known }
     }
 }

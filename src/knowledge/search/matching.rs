@@ -13,6 +13,8 @@ use crate::{
 };
 
 // What a word of the index counts for, where one with the term's stem counts 1.
+/// The name is all that was asked for.
+const WHOLE_QUESTION: f32 = 1.7;
 const KNOWN_ABBREVIATION: f32 = 0.85;
 const TYPO: f32 = 0.7;
 const ABBREVIATION: f32 = 0.55;
@@ -38,7 +40,11 @@ pub(super) struct NameHit<'a> {
 /// For each of `indexes`.
 pub(super) fn of_names<'a>(question: &Question, indexes: &[&'a Index]) -> Vec<Vec<NameHit<'a>>> {
     let of_phrases = |index: &&'a Index| {
-        let hit = |terms, postings| NameHit { terms, likeness: 1.0, postings };
+        let hit = |terms: Terms, postings| {
+            let is_all =
+                terms.positions().count() == question.terms.len() && question.terms.len() > 1;
+            NameHit { terms, likeness: if is_all { WHOLE_QUESTION } else { 1.0 }, postings }
+        };
         let phrases = question.phrases.iter();
         let mut hits = Vec::from_iter(
             phrases.filter_map(|(stem, terms)| Some(hit(*terms, index.phrases.get(stem)?))),
@@ -73,6 +79,7 @@ fn likeness(term: &Term, expansions: &[String], word: &Word, is_spelt_right: boo
             asked.len() >= SHORTEST_PART && found.starts_with(asked)
                 || term.stem.len() > SHORTEST_PART && found.starts_with(&term.stem)
                 || ends_with(&word.stem, &term.stem)
+                || !is_spelt_right && asked.len() > SHORTEST_PART && found.contains(asked)
         }
         // Some scripts put no spaces between words.
         false => found.contains(asked) || !found.is_ascii() && asked.contains(found),

@@ -12,7 +12,9 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 pub(crate) use self::rows::{Match, MetricMatch};
-use self::{choice::Chosen, facts::Gathering, question::Question, ranking::Ranking, rows::Rows};
+use self::{
+    choice::Chosen, facts::Gathering, question::Question, ranking::Ranking, rows::TableMatches,
+};
 use super::{
     TableName,
     atlas::Atlas,
@@ -55,13 +57,21 @@ pub(crate) async fn search(
     call: &Call,
     text: &str,
     database: Option<&str>,
-    [most_tables, limit]: [usize; 2],
+    most_tables: usize,
+    limit: usize,
 ) -> Result<Found> {
     let (atlas, learner) = (&Atlas::of(call, database).await?, &Learner::of(call));
     let deadline = Instant::now() + call.time_to_spare(PATIENCE);
     let question = &Question::new(text);
-    let known = Gathering { question, atlas, learner, deadline }.run().await;
-    let ranking = Ranking::new(question, atlas, &known.facts, database.is_some());
+    let gathering = Gathering::new(atlas, learner);
+    let rank = |facts| Ranking::new(question, atlas, facts, database.is_some());
+    let first = gathering.known();
+    let mut ranking = rank(&first.facts);
+    let later = gathering.catch_up(&first, &ranking, deadline).await;
+    if let Some(later) = &later {
+        ranking = rank(&later.facts);
+    }
+    let known = later.as_ref().unwrap_or(&first);
 
     let finder = Finder { atlas, learner, deadline };
     let around = match ranking.tables.first().filter(|it| !it.table.is_internal) {
@@ -95,10 +105,11 @@ pub(crate) async fn search(
         metrics,
         more,
         skipped: atlas.skipped.clone(),
-        unread: known.unread.into_iter().cloned().collect(),
+        unread: known.unread.iter().copied().cloned().collect(),
         left_alone: known
             .left_alone
-            .into_iter()
+            .iter()
+            .copied()
             .filter(|_| ranking.has_unmatched_term)
             .cloned()
             .collect(),
@@ -112,7 +123,7 @@ fn rows_of(ranking: &Ranking, chosen: &[Chosen]) -> (Vec<Match>, Vec<MetricMatch
     let best = chosen.first().map_or(1.0, |it| it.score);
     let (mut firsts, mut extras, mut metrics) = (Vec::new(), Vec::new(), Vec::new());
     for (position, table) in chosen.iter().enumerate() {
-        let rows = Rows::of(ranking, table, position);
+        let rows = TableMatches::of(ranking, table, position);
         let share = table.score / best;
         let mut matches = rows.matches.into_iter();
         firsts.extend(matches.next().map(|it| it.0));

@@ -21,6 +21,9 @@ pub(crate) struct Match {
     pub(crate) comment: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) value: Option<String>,
+    /// Whether the table matched nothing itself, but joins one that did.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) for_join: bool,
     /// Where it goes in the answer: its table's place, and its own within the table.
     #[serde(skip)]
     pub(crate) place: (usize, usize),
@@ -37,13 +40,13 @@ pub(crate) struct MetricMatch {
 /// What a term counts for in a match, once an earlier match in the same table has it.
 const REPEATED: f32 = 0.4;
 
-pub(super) struct Rows {
+pub(super) struct TableMatches {
     /// The best first, each with what it adds to the table's name. There is at least one.
     pub(super) matches: Vec<(Match, f32)>,
     pub(super) metrics: Vec<(MetricMatch, f32)>,
 }
 
-impl Rows {
+impl TableMatches {
     pub(super) fn of(ranking: &Ranking, chosen: &Chosen, position: usize) -> Self {
         let (table, rarities) = (chosen.table, &ranking.rarities);
         let blank = || vec![0.0; rarities.len()];
@@ -72,6 +75,7 @@ impl Rows {
             type_name: column.map_or(&*table.engine, |it| &it.type_name).into(),
             comment: column.map_or(&*table.comment, |it| &it.comment).into(),
             value: value.map(Into::into),
+            for_join: chosen.matched.is_none(),
             place: (position, 0),
         };
         let mut rows = Self { matches: Vec::new(), metrics: Vec::new() };

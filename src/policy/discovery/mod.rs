@@ -19,7 +19,7 @@ pub(crate) use self::{
     schema::{keys, schema},
     size::{rows_to_read, runs_subqueries, stored_rows},
     stale_rows::{has_masked_rows, is_only_its_query, may_pass_on_stale_rows},
-    storage::{is_at_hand, is_listed_here},
+    storage::{Access, access, is_listed_here},
     survey::survey,
 };
 pub(super) use self::{listings::unmatched_rules, schema::all_columns};

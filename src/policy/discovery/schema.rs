@@ -11,7 +11,10 @@ use crate::{
         ScopedCatalogue, VisibleTable,
         names::{NameSet, blank_out},
     },
-    sql::definition::{Mention, mentions},
+    sql::{
+        definition::{Mention, expression, mentions},
+        tree::Expr,
+    },
     store::Age,
     text::{NAME_CHARS, QUOTED_CHARS, clip, list_some},
 };
@@ -138,6 +141,17 @@ impl TableSchema {
         let sets: Vec<_> =
             self.hidden_tables.iter().map(|set| &**set).chain([&self.hidden_columns]).collect();
         blank_out(text, &sets, |name| self.columns.iter().any(|column| column.name == name))
+    }
+
+    /// The parts of its sorting key, with `None` for each that is not a plain column.
+    pub(crate) fn sorted_by(&self) -> Vec<Option<&str>> {
+        let key = expression(&format!("tuple({})", self.sorting_key));
+        let Some(Expr::Call(key)) = key else { return vec![None] };
+        let column = |part: &Expr| match part {
+            Expr::Name(name) => self.columns.iter().find(|it| it.name == name.0.join(".")),
+            _ => None,
+        };
+        key.arguments.iter().map(|part| Some(&*column(part)?.name)).collect()
     }
 
     pub(crate) fn has_hidden_columns(&self) -> bool {

@@ -15,14 +15,23 @@ pub(crate) async fn is_listed_here(scoped: &ScopedCatalogue, table: &VisibleTabl
     if is_local(Age::Any).await? { Ok(true) } else { is_local(Age::FRESH).await }
 }
 
-/// Whether it can be read without asking any system but ClickHouse.
-pub(crate) async fn is_at_hand(scoped: &ScopedCatalogue, table: &VisibleTable) -> Result<bool> {
+/// What it takes to read a table.
+#[derive(PartialEq)]
+pub(crate) enum Access {
+    Local,
+    /// A dictionary would load from ClickHouse's own tables, and then stay in memory.
+    LoadsDictionary,
+    /// Another system would be asked, or that cannot be ruled out.
+    Remote,
+}
+
+pub(crate) async fn access(scoped: &ScopedCatalogue, table: &VisibleTable) -> Result<Access> {
     let tables = &table.catalogue.tables;
     if table.engine() == "Dictionary" {
         // A login may have no grant on the list of dictionaries.
         let reader = scoped.reader_in(table.database()).await?;
         if size::is_in_memory(&reader, &table.table).await.unwrap_or(false) {
-            return Ok(true);
+            return Ok(Access::Local);
         }
     }
     let is_local = |it: &Table| match &*it.engine {
@@ -37,5 +46,11 @@ pub(crate) async fn is_at_hand(scoped: &ScopedCatalogue, table: &VisibleTable) -
         "MaterializedView" => tables.storage(&table.table),
         _ => &table.table,
     }));
-    Ok(all.iter().all(|it| !it.is_system() && is_local(it) && tables.sources(it).is_some()))
+    Ok(if !all.iter().all(|it| !it.is_system() && is_local(it) && tables.sources(it).is_some()) {
+        Access::Remote
+    } else if all.iter().any(|it| it.engine == "Dictionary") {
+        Access::LoadsDictionary
+    } else {
+        Access::Local
+    })
 }

@@ -74,8 +74,7 @@ async fn try_join(
 async fn key_repeats(call: &Call, other: &TableSchema, join: &JoinEntry) -> Result<bool> {
     let key: Vec<_> =
         join.on.iter().map(|(_, name)| format!("{ALIAS}.{}", quote::name(name))).collect();
-    let uses =
-        Uses { groups: Vec::new(), filters: Vec::new(), metrics: Vec::new(), only_sums: false };
+    let uses = Uses::default();
     let mut rows = CurrentRows::of(call, other).await?.reading(other, ALIAS, &uses);
     rows.conditions.extend(key.iter().map(|column| format!("isNotNull({column})")));
     let sample = format!(

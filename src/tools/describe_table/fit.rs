@@ -19,6 +19,7 @@ const TEXT_BYTES: [usize; 2] = [120, 40];
 // Where room is short, each may take one part in so many of it.
 const SHARE_OF_NOTES: usize = 3;
 const SHARE_OF_PARAMETERS: usize = 8;
+const SHARE_OF_JOINS: usize = 8;
 const SHARE_OF_DETAIL: usize = 20;
 
 impl Object for Description {
@@ -47,7 +48,7 @@ impl Object for Description {
 
         let joins = self.joins.len();
         if excess(self, notes) > 0 {
-            self.joins.truncate(how_many_fit(&self.joins, room / SHARE_OF_PARAMETERS));
+            self.joins.truncate(how_many_fit(&self.joins, room / SHARE_OF_JOINS));
         }
         lost.extend((self.joins.len() < joins).then(|| "joins".to_owned()));
 

@@ -12,7 +12,7 @@ fn joins(client: &impl Mcp, table: &str) -> Vec<String> {
         let table = join["table"].as_str().unwrap().split_once('.').unwrap().1;
         format!("{table} {} {} {}", on.join(","), join["kind"].as_str().unwrap(), join["matched"])
     };
-    let mut all = Vec::from_iter(reply["joins"].as_array().into_iter().flatten().map(text));
+    let mut all = Vec::from_iter(reply.json["joins"].as_array().into_iter().flatten().map(text));
     all.sort();
     all
 }
@@ -62,4 +62,40 @@ fn a_key_is_found_anywhere_in_a_large_table() {
     );
     let client = Setup::new().database(&database).stdio();
     assert_eq!(joins(&client, "logins"), ["accounts account_id=id many-to-one 0.75"]);
+}
+
+#[test]
+fn names_are_read_as_people_write_them() {
+    let table = |name: &str, key: &str, select: &str| {
+        format!(
+            "CREATE TABLE {name} ENGINE = MergeTree ORDER BY ({key}) AS SELECT {select} FROM numbers(30)\n"
+        )
+    };
+    let database = CLICKHOUSE.database_with(&[
+        table("customers", "tenant_id, id", "1 AS tenant_id, number + 1 AS id"),
+        table("raw_products", "id", "number + 1 AS id"),
+        table("dim_products", "id", "number + 1 AS id"),
+        table("ad_campaigns", "id", "number + 1 AS id"),
+        table("groups", "id", "number + 1 AS id"),
+        table("errors", "id", "number * 100 AS id"),
+        table("rates", "date, currency", "toDate('2026-01-01') + number AS date, 'EUR' AS currency, 2 AS rate"),
+        table("users", "id", "intDiv(number, 2) + 1 AS id"),
+        table(
+            "orders",
+            "",
+            "number % 2 + 1 AS tenant_id, number % 5 + 1 AS customer_id, number % 3 + 1 AS product_id, \
+             number % 9 + 1 AS campaign_id, number % 5 + 1 AS age_group, 400 + number % 2 * 100 AS error_code, \
+             toDate('2026-01-01') + number % 4 AS date, 'EUR' AS currency, number % 4 + 1 AS uid",
+        ),
+    ].concat());
+    let expected = [
+        "ad_campaigns campaign_id=id many-to-one 1.0",
+        // The second tenant has no customers of its own.
+        "customers tenant_id=tenant_id,customer_id=id many-to-one 0.5",
+        "dim_products product_id=id many-to-one 1.0",
+        "rates date=date,currency=currency many-to-one 1.0",
+        "raw_products product_id=id many-to-one 1.0",
+        "users uid=id many-to-many 1.0",
+    ];
+    assert_eq!(joins(&Setup::new().database(&database).stdio(), "orders"), expected);
 }

@@ -13,6 +13,7 @@ fn it_reads_only_when_needed_and_only_what_is_cheap() {
          CREATE TABLE sales (tea_id UInt8, shop String) ENGINE = MergeTree ORDER BY () AS SELECT 1, 'kiosk' FROM numbers(250000)
          CREATE VIEW by_shop AS SELECT shop, count() FROM sales GROUP BY shop
          CREATE VIEW endless AS SELECT toString(number) AS word FROM system.numbers WHERE word = ''
+         CREATE DICTIONARY shops (tea_id UInt64, shop String) PRIMARY KEY tea_id SOURCE(CLICKHOUSE(DB currentDatabase() TABLE 'sales')) LAYOUT(HASHED()) LIFETIME(0)
          CREATE TABLE far (tea_id UInt8, word String) ENGINE = URL('http://127.0.0.1:{port}/', CSV)
          CREATE VIEW over_far AS SELECT * FROM far
          CREATE DICTIONARY far_words (id UInt64, word String) PRIMARY KEY id SOURCE(HTTP(URL 'http://127.0.0.1:{port}/' FORMAT 'CSV')) LAYOUT(FLAT()) LIFETIME(0)"
@@ -26,6 +27,8 @@ fn it_reads_only_when_needed_and_only_what_is_cheap() {
     let reply = off.call("search_schema", search.clone());
     assert_eq!(reply["matches"][0]["table"], "sales");
     assert!(!reply.text.contains("oolong") && !is_still_learning(&reply.text), "{}", reply.text);
+    let finder = Setup::new().stdio_scope(&json!({"allowedTools": ["search_schema"]})).stdio();
+    assert_eq!(finder.call("search_schema", search.clone()).text, reply.text);
     let client = Setup::new().stdio();
     client.query("SELECT 1").says("ok", "1");
     assert_eq!(CLICKHOUSE.logged("count()", &reads), "0");
@@ -49,11 +52,11 @@ fn a_search_does_not_wait_for_a_slow_table_and_only_one_is_read_at_a_time() {
     let mark = unique();
     let slow = |name: &str| {
         format!(
-            "CREATE VIEW {name}_{mark} AS SELECT word FROM words WHERE NOT sleepEachRow(0.1) SETTINGS max_block_size = 1"
+            "CREATE VIEW {name}_{mark} AS SELECT concat(word, toString(sleepEachRow(0.1))) AS said FROM words"
         )
     };
     let database = CLICKHOUSE.database_with(&format!(
-        "CREATE TABLE words (word String) ENGINE = Log AS SELECT 'x' FROM numbers(1000)\n{}\n{}",
+        "CREATE TABLE words (word String) ENGINE = Log AS SELECT 'x' FROM numbers(29)\n{}\n{}",
         slow("first"),
         slow("second")
     ));

@@ -7,7 +7,7 @@ use crate::support::*;
 static DATABASE: LazyLock<String> = LazyLock::new(|| {
     CLICKHOUSE.database_with(
         "CREATE TABLE artists (artist_id UInt8, name String) ENGINE = MergeTree ORDER BY artist_id
-         INSERT INTO artists VALUES (1, 'Moon Harbour Trio'), (2, 'The Kettles'), (3, 'Zed')
+         INSERT INTO artists VALUES (1, 'Moon Harbour Trio'), (2, 'The Kettles'), (3, 'Zoë')
          CREATE TABLE albums (album_id UInt8, artist_id UInt8, title String) ENGINE = MergeTree ORDER BY album_id
          INSERT INTO albums VALUES (1, 1, 'First Light'), (2, 1, 'Second Wind'), (3, 2, 'Boiling')
          CREATE TABLE tracks (track_id UInt8, album_id UInt8, mood Enum8('gloomy' = 1, 'upbeat' = 2)) ENGINE = MergeTree ORDER BY track_id
@@ -59,6 +59,8 @@ fn a_question_finds_its_tables_and_those_that_join_them() {
     for (query, best) in [
         ("duration in milliseconds", "plays.dur_ms="),
         ("harbour", "artists.name=Moon Harbour Trio"),
+        ("zoe", "artists.name=Zoë"),
+        ("print", "label_source.imprint="),
         // It is in no row.
         ("UPBEAT", "tracks.mood=upbeat"),
         // It is only in the last rows.

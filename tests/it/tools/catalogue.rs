@@ -52,10 +52,11 @@ fn no_name_or_comment_spoils_a_listing() {
 fn a_table_is_described_with_a_sample() {
     for user in ACCOUNTS {
         let client = Setup::new().user(user).stdio();
-        let events = client.call("describe_table", json!({"table": "shop.events"}));
+        let events = once_learnt(&client, "describe_table", json!({"table": "shop.events"}));
         assert_eq!(
             events["columns"][3],
-            json!({"name": "kind", "type": "LowCardinality(String)", "default": "", "comment": "what the user did"})
+            json!({"name": "kind", "type": "LowCardinality(String)", "default": "", "comment": "what the user did",
+                "values": ["buy", "cart", "view"]})
         );
         let facts = ["engine", "comment", "sorting_key", "partition_key", "total_rows"]
             .map(|field| &events[field]);

@@ -199,7 +199,10 @@ fn a_caller_is_shown_only_what_they_can_run() {
     );
     assert_eq!(finder.ask("resources/read", read)["error"]["data"]["error"], "forbidden");
     let nothing = finder.call("search_schema", json!({"query": "zzqqzz", "database": "shop"}));
-    assert_eq!(nothing["notes"], json!(["Nothing matched. Try other words."]));
+    assert_eq!(
+        nothing["notes"].as_array().unwrap().last().unwrap(),
+        "Nothing matched. Try other words."
+    );
     let missing = finder.call("aggregate", json!({"table": "zzqqzz"}));
     assert_eq!(missing["hint"], "Find it with search_schema.");
 

@@ -15,7 +15,7 @@ use self::{look_up::LookUp, route::Route};
 use super::{field::Field, subject::Subject};
 use crate::{
     call::Call,
-    error::Result,
+    error::{Error, Result},
     knowledge::Join,
     policy::{TableSchema, discovery},
     sql::{dotted_paths::DottedPath, types::Class},
@@ -53,7 +53,11 @@ impl Joins {
                 None => {
                     let route = Route::find(call, base, path).await?;
                     joins.caveats.extend(route.caveat());
-                    let at = joins.follow(call, base, &route, age).await?;
+                    let mut last = None;
+                    for join in &route.joins {
+                        last = Some(joins.add(call, base, last, join, age).await?);
+                    }
+                    let at = last.ok_or_else(Error::internal)?;
                     tables.push((route.table, at));
                     (route.table, at)
                 }
@@ -70,21 +74,7 @@ impl Joins {
         Ok(joins)
     }
 
-    /// Adds the look-ups of `route` that no other has added, and gives the place of its last.
-    async fn follow(
-        &mut self,
-        call: &Call,
-        base: &TableSchema,
-        route: &Route<'_>,
-        age: Age,
-    ) -> Result<usize> {
-        let mut last = self.add(call, base, None, &route.first, age).await?;
-        for join in &route.rest {
-            last = self.add(call, base, Some(last), join, age).await?;
-        }
-        Ok(last)
-    }
-
+    /// Adds the look-up unless it is there already, and gives its place.
     async fn add(
         &mut self,
         call: &Call,

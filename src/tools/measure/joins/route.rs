@@ -21,10 +21,12 @@ const MAX_SPLITS: usize = 2;
 pub(super) struct Route<'a> {
     /// The first names of the caller's path: a table, perhaps after its database.
     pub(super) table: &'a [String],
-    pub(super) first: Join,
-    pub(super) rest: Vec<Join>,
+    /// One or two.
+    pub(super) joins: Vec<Join>,
+    /// Whether the caller named the columns to go through.
+    is_chosen: bool,
     /// Whether it is known that there is no other.
-    is_certain: bool,
+    is_only: bool,
 }
 
 impl<'a> Route<'a> {
@@ -45,11 +47,13 @@ impl<'a> Route<'a> {
                 if found.is_empty() {
                     continue;
                 }
-                let is_certain = is_complete || via.is_some();
                 return match chosen(&found, via)[..] {
-                    [[first, rest @ ..]] => {
-                        Ok(Self { table, first: first.clone(), rest: rest.into(), is_certain })
-                    }
+                    [joins] => Ok(Self {
+                        table,
+                        joins: joins.into(),
+                        is_chosen: via.is_some(),
+                        is_only: is_complete,
+                    }),
                     _ => Err(question(target, &found, &path.names[table.len()..], path)),
                 };
             }
@@ -58,13 +62,14 @@ impl<'a> Route<'a> {
     }
 
     pub(super) fn caveat(&self) -> Option<String> {
-        let joins = [&self.first].into_iter().chain(&self.rest);
-        (!self.is_certain).then(|| {
-            format!(
-                "`{}` was reached by {}. Not every table has been read yet, so there may be another way.",
-                self.table.join("."),
-                described(joins)
-            )
+        let is_open = !self.is_only || self.joins.iter().any(|it| it.is_guess);
+        let doubt = if self.is_only {
+            ""
+        } else {
+            " Not every table has been read yet, so there may be another way."
+        };
+        (is_open && !self.is_chosen).then(|| {
+            format!("`{}` was reached by {}.{doubt}", self.table.join("."), described(&self.joins))
         })
     }
 }

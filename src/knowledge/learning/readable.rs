@@ -1,20 +1,28 @@
 //! Which tables may be read unasked, and the SQL that reads their first current rows.
 
+use std::time::Duration;
+
 use crate::{
     advice::{CurrentRows, Uses, is_large},
     call::Call,
     catalogue::TTL,
     error::Result,
     knowledge::TableName,
-    policy::{TableSchema, discovery},
+    policy::{
+        TableSchema,
+        discovery::{self, Access},
+    },
     sql::quote,
     store::Age,
 };
 
 /// A view that filters, joins or groups is run only if there are no more rows than this beneath it.
+/// The same goes for a dictionary that would have to load.
 const MAX_ROWS_BENEATH: u64 = 200_000;
+/// Even few rows can make such a view slow, as in a cross join.
+const VIEW_TIME: Duration = Duration::from_secs(2);
 
-pub(super) struct Rows {
+pub(super) struct Readable {
     pub(super) schema: TableSchema,
     /// What follows FROM.
     from: String,
@@ -24,19 +32,20 @@ pub(super) struct Rows {
     pub(super) is_as_stored: bool,
 }
 
-impl Rows {
+impl Readable {
     /// `None` for a table that is remote or costly, or that cannot be read at all.
     pub(super) async fn of(call: &Call, name: &TableName) -> Result<Option<Self>> {
         let catalogue = call.catalogue();
         let table = catalogue.table(&name.database, &name.name, Age::AtMost(TTL)).await?;
-        if !table.parameters().is_empty() || !discovery::is_at_hand(&catalogue, &table).await? {
+        let access = discovery::access(&catalogue, &table).await?;
+        if !table.parameters().is_empty() || access == Access::Remote {
             return Ok(None);
         }
         let is_small = async || {
             let rows = discovery::stored_rows(&catalogue, &table).await;
             rows.is_some_and(|rows| rows <= MAX_ROWS_BENEATH)
         };
-        if !table.stops_at_limit() && !is_small().await {
+        if (!table.stops_at_limit() || access == Access::LoadsDictionary) && !is_small().await {
             return Ok(None);
         }
         let schema = discovery::schema(&catalogue, &table, Age::AtMost(TTL)).await?;
@@ -51,7 +60,7 @@ impl Rows {
             return Ok(Some(rows));
         }
         rows.is_as_stored = false;
-        let uses = Uses { groups: vec![], filters: vec![], metrics: vec![], only_sums: false };
+        let uses = Uses::default();
         let reading =
             CurrentRows::of(call, &rows.schema).await?.reading(&rows.schema, "src", &uses);
         rows.from = reading.from;
@@ -59,6 +68,15 @@ impl Rows {
             rows.condition = format!("ifNull({}, 0)", reading.conditions.join(" AND "));
         }
         Ok(Some(rows))
+    }
+
+    /// `call`, with the time that a read of this table may take.
+    pub(super) fn limited(&self, call: &Call) -> Call {
+        if self.schema.table.stops_at_limit() {
+            call.clone()
+        } else {
+            call.with_time_limit(VIEW_TIME)
+        }
     }
 
     pub(super) fn column(name: &str) -> String {
@@ -78,7 +96,7 @@ impl Rows {
     /// Whether a merge would leave one row for each value of `columns`, although the rows that are
     /// read may repeat it.
     pub(super) fn merges_by(&self, columns: &[&str]) -> bool {
-        let mut key = self.schema.sorting_key.split(", ").map(|it| it.trim_matches('`'));
-        self.schema.table.merging().is_some() && key.all(|it| columns.contains(&it))
+        let is_matched = |part: &Option<&str>| part.is_some_and(|it| columns.contains(&it));
+        self.schema.table.merging().is_some() && self.schema.sorted_by().iter().all(is_matched)
     }
 }

@@ -52,6 +52,7 @@ pub(crate) async fn neighbourhood(
     }
     // The rest of a description is as it is now, and a small table costs little to read again.
     let is_small = learner.state().facts(&name).is_some_and(|it| it.0.is_small());
+    let is_small = is_small && !call.catalogue().hides_size_of(&schema.table);
     let max_age = if is_small { Duration::ZERO } else { MAX_VALUE_AGE };
     let topic = Topic::Table(name.clone(), Depth::Values);
     learner.learn(vec![topic.clone()], max_age, deadline).await;
