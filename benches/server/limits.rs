@@ -181,7 +181,8 @@ fn schema_search(database: &Database) -> String {
     let mut random = fastrand::Rng::with_seed(1);
     let mut words = |joint: &str| [0; 2].map(|_| WORDS[random.usize(..WORDS.len())]).join(joint);
     let mut statements = String::from("CREATE DATABASE wide ENGINE = Memory\n");
-    statements += "CREATE TABLE wide.hubs ENGINE = Memory AS SELECT number AS id, ['Oslo', 'Pune', 'Lima'][id + 1] AS city FROM numbers(3)\n";
+    statements += "CREATE TABLE wide.hubs (id UInt32, city String) ENGINE = Memory\n";
+    statements += "INSERT INTO wide.hubs VALUES (0, 'Oslo'), (1, 'Pune'), (2, 'Lima')\n";
     for table in 0..5000 {
         let mut columns: Vec<_> = (0..37)
             .map(|column| format!("{}_{column} UInt32 COMMENT '{}'", words("_"), words(" of ")))
@@ -189,13 +190,12 @@ fn schema_search(database: &Database) -> String {
         if table == 4321 {
             columns[0] = "churnProbability Float32".into();
         }
+        let name = format!("wide.{}_{table}", words("_"));
         statements += &format!(
-            "CREATE TABLE wide.{}_{table} (id UInt32, hub_id UInt32, label String, {}) ENGINE = Memory \
-             AS SELECT number, number % 3, concat('{} ', toString(cityHash64(number, {table}))), {} FROM numbers(20)\n",
-            words("_"),
+            "CREATE TABLE {name} (id UInt32, hub_id UInt32, label String, {}) ENGINE = Memory
+             INSERT INTO {name} (id, hub_id, label) SELECT number, number % 3, concat('{} ', toString(cityHash64(number, {table}))) FROM numbers(20)\n",
             columns.join(", "),
             words(" "),
-            ["number"; 37].join(", ")
         );
     }
     database.clickhouse.run(&statements);

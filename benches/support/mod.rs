@@ -58,6 +58,7 @@ impl Process {
     }
 
     pub(crate) fn ours(setup: Setup) -> Self {
+        let setup = setup.with_binary_from("BENCH_BINARY");
         Self::start("ours", |port| setup.args(&["--http", &port.to_string()]).0)
     }
 

@@ -116,12 +116,11 @@ impl Directory<'_> {
         if let [_, .., last] = &table.noun[..] {
             self.by_last_word.entry(last.clone()).or_default().push(at);
         }
-        let is_keyed = |column: usize| table.is_named_by(&table.columns[column]);
         for (column, label) in table.columns.iter().enumerate().filter(|it| !it.1.base.is_empty()) {
             if table.keys.contains(&column) {
                 self.by_key.entry(label.spelling(0)).or_default().push((at, column));
             }
-            if column == 0 && !is_keyed(0)
+            if column == 0 && label.base != table.noun
                 || table.sorted_by.len() > 1 && table.sorted_by.contains(&column)
             {
                 self.by_key_part.entry(label.spelling(0)).or_default().push(at);
@@ -139,7 +138,11 @@ impl Directory<'_> {
     /// Whether the column is its own table's key, by its name.
     fn is_own_key(&self, place: Place) -> bool {
         let (table, label) = (&self.tables[place.0], self.label(place));
-        label.base.is_empty() || table.keys.contains(&place.1) && table.is_named_by(label)
+        // `order_id` looks like a short name for `orderitems`, unless there is a table of orders.
+        let names_no_other =
+            || self.by_noun.get(&label.base.concat()).is_none_or(|it| it.contains(&place.0));
+        label.base.is_empty()
+            || table.keys.contains(&place.1) && table.is_named_by(label) && names_no_other()
     }
 
     /// The columns that the one at `own` may refer to.

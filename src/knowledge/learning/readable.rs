@@ -28,7 +28,7 @@ pub(super) struct Readable {
     from: String,
     /// What a current row meets.
     condition: String,
-    /// Whether the table is too large to tell which of its rows count.
+    /// Whether its rows are read as they are stored, and so can be picked by their position.
     pub(super) is_as_stored: bool,
 }
 
@@ -36,7 +36,7 @@ impl Readable {
     /// `None` for a table that is remote or costly, or that cannot be read at all.
     pub(super) async fn of(call: &Call, name: &TableName) -> Result<Option<Self>> {
         let catalogue = call.catalogue();
-        let table = catalogue.table(&name.database, &name.name, Age::AtMost(TTL)).await?;
+        let table = catalogue.table(&name.database, &name.name, Age::Any).await?;
         let access = discovery::access(&catalogue, &table).await?;
         if !table.parameters().is_empty() || access == Access::Remote {
             return Ok(None);
@@ -56,10 +56,12 @@ impl Readable {
             schema,
         };
         // To merge a key's rows may take far more of them than the LIMIT, and on several shards all.
-        if is_large(call, &table).await || table.may_split_keys() && !is_small().await {
+        let may_merge = table.merging().is_some() || table.engine() == "View";
+        if may_merge && is_large(call, &table).await || table.may_split_keys() && !is_small().await
+        {
             return Ok(Some(rows));
         }
-        rows.is_as_stored = false;
+        rows.is_as_stored = !may_merge;
         let uses = Uses::default();
         let reading =
             CurrentRows::of(call, &rows.schema).await?.reading(&rows.schema, "src", &uses);
