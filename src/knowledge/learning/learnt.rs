@@ -62,13 +62,13 @@ pub(super) enum Finding {
     Failure,
 }
 
-/// How far the values of one table are known.
+/// How far the values of one table are known, with the time since that was last tried.
 pub(in crate::knowledge) enum ValueStatus {
     Unread,
     /// It is remote or costly, or could not be read.
-    LeftAlone,
+    LeftAlone(Duration),
     /// They are too old to show.
-    Old(Arc<Facts>),
+    Old(Arc<Facts>, Duration),
     Fresh(Arc<Facts>),
 }
 
@@ -119,10 +119,11 @@ impl State {
 
     pub(in crate::knowledge) fn values(&self, table: &TableName) -> ValueStatus {
         let Some(entry) = self.facts.get(table) else { return ValueStatus::Unread };
+        let age = entry.as_of.elapsed();
         match &entry.value {
-            None => ValueStatus::LeftAlone,
+            None => ValueStatus::LeftAlone(age),
             Some(facts) if facts.depth < Depth::Values => ValueStatus::Unread,
-            Some(facts) if entry.as_of.elapsed() > SHOWN_FOR => ValueStatus::Old(facts.clone()),
+            Some(facts) if age > SHOWN_FOR => ValueStatus::Old(facts.clone(), age),
             Some(facts) => ValueStatus::Fresh(facts.clone()),
         }
     }

@@ -181,7 +181,7 @@ impl Learner {
     }
 
     fn is_left_alone(&self, table: &TableName) -> bool {
-        matches!(self.state().values(table), ValueStatus::LeftAlone)
+        matches!(self.state().values(table), ValueStatus::LeftAlone(_))
     }
 
     async fn study(&self, topic: &Topic) -> Result<Finding> {

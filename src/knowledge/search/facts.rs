@@ -1,10 +1,13 @@
 //! Gathers the learnt values that one search may use.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::{BTreeSet, HashSet},
+    time::Duration,
+};
 
 use tokio::time::Instant;
 
-use super::ranking::{FactsByTable, Ranking};
+use super::ranking::{FactsByTable, Ranked, Ranking};
 use crate::knowledge::{
     TableName,
     atlas::Atlas,
@@ -27,8 +30,15 @@ pub(super) struct KnownValues<'a> {
     pub(super) unread: Vec<&'a TableName>,
     /// Those whose values will not be.
     pub(super) left_alone: Vec<&'a TableName>,
-    /// Those whose values are too old to show.
-    old: HashSet<&'a TableName>,
+    /// The places of those whose values are too old to show, in order. They may still lead to a table.
+    old: Vec<(usize, usize)>,
+    oldest: Duration,
+}
+
+impl KnownValues<'_> {
+    pub(super) fn is_old(&self, table: &Ranked) -> bool {
+        !table.values.is_empty() && self.old.binary_search(&table.place).is_ok()
+    }
 }
 
 pub(super) struct Gathering<'a> {
@@ -47,11 +57,6 @@ impl<'a> Gathering<'a> {
         self.learner.is_on() && !table.is_internal && !self.shards.contains(&table.name)
     }
 
-    /// What is known now, old values included. Those may lead to a table, but must not be shown.
-    pub(super) fn known(&self) -> KnownValues<'a> {
-        self.gather(true)
-    }
-
     /// Has learning go on, and waits for what `ranking`, which was made of `known`, may lack. Gives
     /// what is known then, unless that ranking can stand.
     pub(super) async fn catch_up(
@@ -60,63 +65,71 @@ impl<'a> Gathering<'a> {
         ranking: &Ranking<'_>,
         deadline: Instant,
     ) -> Option<KnownValues<'a>> {
-        let Self { atlas, learner, .. } = *self;
-        let is_readable = |it: &IndexedTable| it.may_be_read && self.is_wanted(it);
-        // The tables that match already are the likeliest to have the question's values, and a view
-        // may be slow.
-        let leading = ranking.tables.iter().take(LEADING).map(|it| it.table);
-        let (views, tables): (Vec<_>, Vec<_>) = leading
-            .chain(atlas.tables())
-            .filter(|it| is_readable(it))
-            .partition(|it| it.engine == "View");
-        let order = Vec::from_iter(tables.iter().chain(&views).map(|it| &it.name));
-        let since =
-            learner.learn_later(&order, MAX_VALUE_AGE.max(RENEWAL_A_TABLE * order.len() as u32));
-
-        let by_old_values = ranking.tables.iter().filter(|it| !it.values.is_empty());
-        let doubtful = by_old_values.filter_map(|it| known.old.get(&it.table.name).copied());
-        let doubtful = Vec::from_iter(doubtful.take(LEADING));
+        let learner = self.learner;
+        let leading = || ranking.tables.iter().take(LEADING);
+        let max_age = MAX_VALUE_AGE.max(RENEWAL_A_TABLE * self.atlas.tables().count() as u32);
+        let mut since = None;
+        if !known.unread.is_empty() || known.oldest > max_age {
+            // The tables that match already are the likeliest to have the question's values, and a
+            // view may be slow.
+            let all = leading().map(|it| it.table).chain(self.atlas.tables());
+            let readable = all.filter(|it| it.may_be_read && self.is_wanted(it));
+            let (views, tables): (Vec<_>, Vec<_>) = readable.partition(|it| it.engine == "View");
+            let order = Vec::from_iter(tables.iter().chain(&views).map(|it| &it.name));
+            since = learner.learn_later(&order, max_age);
+        }
+        let doubtful = leading().filter(|it| known.is_old(it));
+        let doubtful =
+            Vec::from_iter(doubtful.map(|it| Topic::Table(it.table.name.clone(), Depth::Values)));
         // A word that nothing has may be in a row that is new.
-        let may_be_new = ranking.has_unmatched_term && !known.old.is_empty();
-        let since = since.filter(|_| may_be_new || !known.unread.is_empty());
+        let since = since.filter(|_| ranking.has_unmatched_term || !known.unread.is_empty());
         if since.is_none() && doubtful.is_empty() {
             return None;
         }
-        let topics = doubtful.iter().map(|it| Topic::Table((*it).clone(), Depth::Values));
-        learner.learn(topics.collect(), MAX_VALUE_AGE, deadline).await;
+        learner.learn(doubtful.clone(), MAX_VALUE_AGE, deadline).await;
         // A long backlog must not hold up every search.
         if let Some(since) = since {
             learner.wait(deadline.min(since + PATIENCE)).await;
         }
 
-        let mut now = self.gather(false);
-        now.unread.extend(doubtful.into_iter().filter_map(|it| now.old.take(it)));
-        for topic in learner.state().backlog().filter(|_| may_be_new) {
-            if let Topic::Table(name, _) = topic {
-                now.unread.extend(now.old.take(name));
+        let mut now = self.known();
+        let state = learner.state();
+        let awaited = state.backlog().filter(|_| ranking.has_unmatched_term).chain(&doubtful);
+        let old = awaited.filter_map(|topic| match topic {
+            Topic::Table(name, _) if matches!(state.values(name), ValueStatus::Old(..)) => {
+                self.atlas.table(name)
             }
-        }
+            _ => None,
+        });
+        now.unread.extend(BTreeSet::from_iter(old.map(|it| &it.name)));
         Some(now)
     }
 
-    fn gather(&self, takes_old: bool) -> KnownValues<'a> {
+    pub(super) fn known(&self) -> KnownValues<'a> {
         let state = self.learner.state();
         let mut known = KnownValues::default();
-        let mut of_table = |table: &'a IndexedTable| {
-            match state.values(&table.name) {
-                _ if !self.is_wanted(table) => {}
-                ValueStatus::Unread if table.may_be_read => known.unread.push(&table.name),
-                ValueStatus::Unread | ValueStatus::LeftAlone => known.left_alone.push(&table.name),
-                ValueStatus::Fresh(facts) => return Some(facts),
-                ValueStatus::Old(facts) => {
-                    known.old.insert(&table.name);
-                    return takes_old.then_some(facts);
+        for (at, index) in self.atlas.indexes.iter().enumerate() {
+            let mut all = vec![None; index.tables.len()];
+            for (position, table) in
+                index.tables.iter().enumerate().filter(|it| self.is_wanted(it.1))
+            {
+                match state.values(&table.name) {
+                    ValueStatus::Unread if table.may_be_read => known.unread.push(&table.name),
+                    ValueStatus::Unread => known.left_alone.push(&table.name),
+                    ValueStatus::LeftAlone(age) => {
+                        known.left_alone.push(&table.name);
+                        known.oldest = known.oldest.max(age);
+                    }
+                    ValueStatus::Fresh(facts) => all[position] = Some(facts),
+                    ValueStatus::Old(facts, age) => {
+                        known.old.push((at, position));
+                        known.oldest = known.oldest.max(age);
+                        all[position] = Some(facts);
+                    }
                 }
             }
-            None
-        };
-        let indexes = self.atlas.indexes.iter();
-        let facts = indexes.map(|it| it.tables.iter().map(&mut of_table).collect()).collect();
-        KnownValues { facts, ..known }
+            known.facts.push(all);
+        }
+        known
     }
 }

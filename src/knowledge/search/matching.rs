@@ -7,7 +7,7 @@ use crate::{
     fuzzy,
     knowledge::{
         index::{Index, Posting, Word},
-        values::Values,
+        values::{Occurrence, Values},
         words,
     },
 };
@@ -117,20 +117,25 @@ pub(super) fn of_values<'a>(
     names: Terms,
 ) -> Vec<ValueHit<'a>> {
     let words = question.value_words.iter().map(|(key, terms)| (values.with_word(*key), *terms));
-    let mut words = Vec::from_iter(words.filter(|it| !it.0.is_empty()));
-    words.sort_by_key(|it| it.0.len());
+    let words = Vec::from_iter(words.filter(|it| !it.0.is_empty()));
+    let is_telling = |terms: Terms| {
+        terms.positions().any(|at| {
+            let term = &question.terms[at];
+            term.weight == 1.0 && (term.is_proper || names.positions().all(|it| it != at))
+        })
+    };
     let mut matched = BTreeMap::<_, (Terms, u8, u8)>::new();
-    for (occurrences, terms) in words {
-        // A word that very many values have only adds to the matches of rarer ones.
-        let shortest = occurrences.iter().min_by_key(|it| it.of);
-        let new = if occurrences.len() > COMMON {
-            shortest.map_or(&[][..], std::slice::from_ref)
-        } else {
-            occurrences
-        };
-        for it in new {
+    for (occurrences, terms) in &words {
+        let may_be_whole = |it: &&Occurrence| usize::from(it.of) <= words.len();
+        let is_telling = is_telling(*terms);
+        let new = occurrences.iter().filter(|it| is_telling || may_be_whole(it));
+        // A word that very many values have mostly adds to the matches of rarer ones.
+        let shortest = new.clone().min_by_key(|it| it.of);
+        for it in new.filter(|_| occurrences.len() <= COMMON).chain(shortest) {
             matched.entry((it.column, it.value)).or_insert((Terms::default(), 0, it.of));
         }
+    }
+    for (occurrences, terms) in words {
         for (place, (found, count, _)) in &mut matched {
             if occurrences.binary_search_by_key(place, |it| (it.column, it.value)).is_ok() {
                 (*found, *count) = (found.with(terms), count.saturating_add(1));
@@ -139,19 +144,15 @@ pub(super) fn of_values<'a>(
     }
     let mut hits = Vec::<ValueHit>::new();
     for ((column, value), (terms, count, of)) in matched {
-        let asked = || terms.positions().map(|at| (at, &question.terms[at]));
-        let is_telling = |(at, term): (usize, &Term)| {
-            term.weight == 1.0 && (term.is_proper || names.positions().all(|it| it != at))
-        };
+        let asked = || terms.positions().map(|at| &question.terms[at]);
         let share = (f32::from(count) / f32::from(of)).min(1.0);
         // A number in a question is seldom the value of a column that nothing else points to.
         let is_alone = question.terms.len() == 1;
-        if !(asked().any(is_telling)
-            || share == 1.0 && (is_alone || asked().any(|it| it.1.weight == 1.0)))
+        if !(is_telling(terms) || share == 1.0 && (is_alone || asked().any(|it| it.weight == 1.0)))
         {
             continue;
         }
-        let proper = if asked().any(|it| it.1.is_proper) { PROPER } else { 1.0 };
+        let proper = if asked().any(|it| it.is_proper) { PROPER } else { 1.0 };
         let weight = proper * (PART_OF_VALUE + (WHOLE_VALUE - PART_OF_VALUE) * share * share);
         let (column, text) = values.at(column, value);
         let hit = ValueHit { column, text, terms, weight };

@@ -72,6 +72,7 @@ pub(crate) async fn search(
         ranking = rank(&later.facts);
     }
     let known = later.as_ref().unwrap_or(&first);
+    ranking.withhold_values(|it| known.is_old(it));
 
     let finder = Finder { atlas, learner, deadline };
     let around = match ranking.tables.first().filter(|it| !it.table.is_internal) {

@@ -35,6 +35,7 @@ pub(super) struct Ranked<'a> {
     /// How well it matches each term.
     weights: Vec<f32>,
     pub(super) values: Vec<ValueHit<'a>>,
+    has_matching_name: bool,
 }
 
 pub(super) struct Ranking<'a> {
@@ -87,6 +88,16 @@ impl<'a> Ranking<'a> {
         let has_unmatched_term = question.terms.iter().enumerate().any(is_unmatched);
         Self { tables, rarities, name_hits, has_unmatched_term }
     }
+
+    /// Takes away the values of these tables, and each table that matched by nothing else.
+    pub(super) fn withhold_values(&mut self, is_withheld: impl Fn(&Ranked) -> bool) {
+        self.tables.retain_mut(|it| {
+            if is_withheld(it) {
+                it.values.retain(|hit| it.table.values.of(hit.column).is_some());
+            }
+            it.has_matching_name || !it.values.is_empty()
+        });
+    }
 }
 
 pub(super) fn total(weights: &[f32], rarities: &[f32]) -> f32 {
@@ -119,6 +130,7 @@ fn matching_tables<'a>(
     }
     let tables = index.tables.iter().zip(weights.chunks_mut(count)).enumerate();
     let matching = tables.filter_map(|(position, (table, weights))| {
+        let has_matching_name = weights.iter().any(|it| *it > 0.0);
         let mut values = matching::of_values(question, &table.values, names);
         if let Some(facts) = facts.get(at).and_then(|it| it[position].as_ref()) {
             let mut learnt = matching::of_values(question, &facts.values, names);
@@ -135,6 +147,7 @@ fn matching_tables<'a>(
             score: 0.0,
             weights: weights.to_vec(),
             values,
+            has_matching_name,
         })
     });
     matching.collect()

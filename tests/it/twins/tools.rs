@@ -151,7 +151,7 @@ impl Generator {
             if self.chance(20) {
                 arguments["top"] = 2.into();
             }
-        } else if self.chance(40) {
+        } else if self.chance(40) && self.caller.only_tool.is_none() {
             let joined = format!("{}.{}", self.any_table(), self.any_column_name());
             arguments["group_by"] = json!([joined]);
         }
