@@ -26,7 +26,7 @@ class ClickHouse:
         self.port = port
         self.loaded: set[Table] = set()
 
-    def run(self, sql: str, data: str = "") -> None:
+    def run(self, sql: str, data: str = "") -> str:
         connection = HTTPConnection("127.0.0.1", self.port)
         connection.request("POST", "/?" + urlencode({"query": sql}), data.encode())
         response = connection.getresponse()
@@ -34,6 +34,7 @@ class ClickHouse:
         connection.close()
         if response.status != 200:
             raise SystemExit(f"{sql}: {body}")
+        return body
 
     def hold(self, tables: list[Table]) -> None:
         """Leaves exactly these tables, and loads only those that are not there yet."""
