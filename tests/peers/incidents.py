@@ -1,13 +1,15 @@
-"""Measures explain_change on model-written incidents, and on healthy data.
+"""Measures explain_change and find_anomalies on model-written incidents, and on healthy data.
 
 A driver is right if its rows overlap the planted ones with a Jaccard index of 0.6, in the current
 period, or in the baseline if they vanished. Of two planted causes either may come first, and both
-must be listed. Only totals are printed for the unseen part.
+must be listed. A fault is found if an anomaly begins within a bucket of it, and a healthy series
+fails if anything is reported. Only totals are printed for the unseen part.
 """
 
 import argparse
 import json
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -17,12 +19,15 @@ from typing import Any
 
 import incidents_otel as otel
 import incidents_seen
+import incidents_series as series
 import incidents_unseen
 import product
 from peer import literal
 
 CASES_PER_FAMILY = 5
 JACCARD = 0.6
+KINDS = ("spike", "dip", "shift", "gap", "stale", "duplicates")
+HEALTHY_PER_SHAPE = 8
 
 
 def arguments() -> argparse.Namespace:
@@ -64,6 +69,17 @@ def condition(where: dict[str, object]) -> str:
     return "ifNull(" + (" AND ".join(f"({test})" for test in tests) or "1") + ", 0)"
 
 
+def begins_with(anomaly: dict[str, Any], case: series.Series, fault: series.Fault) -> bool:
+    began = datetime.fromisoformat(anomaly["from"])
+    planted = case.start + fault.buckets[0] * case.shape.step
+    return abs(began.replace(tzinfo=began.tzinfo or UTC) - planted) <= case.shape.step
+
+
+def is_in_segment(anomaly: dict[str, Any], fault: series.Fault) -> bool:
+    named = {dimension: values_of(of) for dimension, of in anomaly.get("where", {}).items()}
+    return named == {dimension: [value] for dimension, value in fault.where.items()}
+
+
 @dataclass(frozen=True)
 class Run:
     binary: Path
@@ -75,7 +91,10 @@ class Run:
     def call(self, tool: str, arguments: dict[str, object]) -> str:
         """Each case has a new server, which remembers nothing of the last table of that name."""
         with product.server(self.binary, self.engine, "default") as server:
-            return server.call(tool, **arguments)
+            try:
+                return server.call(tool, **arguments)
+            except KeyError:
+                raise SystemExit(f"{self.binary} gave no result for {tool}") from None
 
     def overlaps(self, case: otel.Case, split: datetime, where: dict[str, object]) -> list[float]:
         """The Jaccard index of a driver's rows with those of each cause."""
@@ -137,6 +156,66 @@ class Run:
             flush=True,
         )
 
+    def all_series(self) -> Iterator[tuple[str, Random, series.Series]]:
+        shapes = incidents_seen.SHAPES if self.is_seen else incidents_unseen.SHAPES
+        for kind in KINDS:
+            for n in range(CASES_PER_FAMILY):
+                random = Random(f"{self.seed} {self.is_seen} {kind} {n}")
+                yield f"{kind} {n}", random, series.faulty(random, shapes, kind, n)
+        for shape in shapes:
+            for n in range(HEALTHY_PER_SHAPE):
+                random = Random(f"{self.seed} {shape.__name__} {n}")
+                metric = series.AVERAGE if n % 3 == 2 else series.COUNT
+                yield f"{shape.__name__} {n}", random, series.healthy(random, shape, metric)
+
+    def find(self, random: Random, case: series.Series) -> str:
+        self.engine.run(series.TABLE)
+        self.engine.run(*series.insert(random, case))
+        end = case.start + case.shape.buckets * case.shape.step
+        asked: dict[str, object] = {"table": "events", "metric": case.metric}
+        asked |= {"from": iso(case.start), "to": iso(end), "interval": case.shape.interval}
+        text = self.call("find_anomalies", asked)
+        self.engine.run("DROP TABLE events SYNC")
+        return text
+
+    def anomalies(self) -> None:
+        totals: Counter[str] = Counter()
+        sizes = []
+        for name, random, case in self.all_series():
+            text = self.find(random, case)
+            reply = json.loads(text)
+            sizes.append(len(text.encode()))
+            totals["errors"] += "anomalies" not in reply
+            if fault := case.fault:
+                anomalies = reply.get("anomalies", [])
+                found = [each for each in anomalies if begins_with(each, case, fault)]
+                kind = any(each["kind"] == fault.kind for each in found)
+                segment = any(is_in_segment(each, fault) for each in found)
+                totals.update(faults=1, found=int(bool(found)), kind=int(kind))
+                totals.update(segment=int(segment), others=len(anomalies) - bool(found))
+                is_right = kind and segment
+            else:
+                is_right = reply.get("anomalies") == []
+                totals.update(healthy=1, false=int(not is_right))
+            if self.misses and not is_right:
+                shape = case.shape
+                print(
+                    f"{name}: {case.metric}, {shape.rows} rows, {shape.buckets} {shape.interval}s"
+                )
+                if fault:
+                    print(
+                        f"  planted at {iso(case.start + fault.buckets[0] * shape.step)}: {fault}"
+                    )
+                print(f"  reply: {text}", flush=True)
+        print(
+            f"series: found {ratio(totals, 'found', 'faults')}, "
+            f"kind right {ratio(totals, 'kind', 'found')}, "
+            f"segment right {ratio(totals, 'segment', 'found')}, "
+            f"{totals['others']} other anomalies beside faults, "
+            f"healthy with an anomaly {ratio(totals, 'false', 'healthy')}, "
+            f"{mean(sizes):.0f} bytes, at most {max(sizes)}, {totals['errors']} calls failed"
+        )
+
 
 def main() -> None:
     given = arguments()
@@ -145,6 +224,8 @@ def main() -> None:
         run = Run(binary, engine, given.part == "seen", given.seed, given.misses)
         if given.only != "series":
             run.changes()
+        if given.only != "changes":
+            run.anomalies()
 
 
 if __name__ == "__main__":

@@ -123,7 +123,7 @@ def fields(random: Random, case: Case) -> list[dict[str, str]]:
     """Each layer may use those before it. `now` is the period, and `t` how far into it a row is."""
     traffic = {name: each[0] * random.uniform(0.85, 1.15) for name, each in SERVICES.items()}
     others = [name for name in NAMES if name not in case.steady]
-    rollouts = ["", *case.rollouts, *random.sample(others, random.randint(0, 2))]
+    rollouts = ["", *case.rollouts, *random.sample(others, min(random.randint(0, 2), len(others)))]
     salt = random.randrange(10**6)
     mobile = "platform IN ('ios', 'android')"
     layers = [

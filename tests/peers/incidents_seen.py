@@ -4,6 +4,7 @@ from random import Random
 
 import incidents_otel as otel
 from incidents_otel import NAMES, Case, Cause
+from incidents_series import Shape, wave
 
 
 def version_on_platform(random: Random, n: int) -> Case:
@@ -86,3 +87,34 @@ CHANGES = (
     even_growth,
     harmless_app_release,
 )
+
+
+def shop_by_hour(random: Random) -> Shape:
+    hours = wave(random.uniform(0.3, 0.7), random.uniform(12, 20))
+    days = (1, 1, 1, 1, 1.1, 1.3, 1.2)
+    buckets = 168 * random.randint(3, 5)
+    return Shape("hour", buckets, 90_000, hours, days, random.uniform(0.9, 1.25))
+
+
+def bursty_by_hour(random: Random) -> Shape:
+    days = (1, 1, 1, 1, 0.9, 0.5, 0.45)
+    burst = random.uniform(0.08, 0.18)
+    return Shape("hour", 168 * random.randint(3, 4), 70_000, wave(0.6, 14), days, burst=burst)
+
+
+def rare_by_hour(random: Random) -> Shape:
+    return Shape("hour", 168 * 4, random.randint(1_500, 8_000), wave(0.8, 13))
+
+
+def growing_by_day(random: Random) -> Shape:
+    days = (1, 1.05, 1.05, 1, 0.9, 0.6, 0.55)
+    trend, burst = random.uniform(1, 2), random.uniform(0.02, 0.07)
+    return Shape("day", random.randint(90, 180), 60_000, days=days, trend=trend, burst=burst)
+
+
+def small_by_day(random: Random) -> Shape:
+    days = (0.9, 0.9, 1, 1, 1.2, 1.4, 1.1)
+    return Shape("day", random.randint(70, 140), random.randint(1_500, 20_000), days=days)
+
+
+SHAPES = (shop_by_hour, bursty_by_hour, rare_by_hour, growing_by_day, small_by_day)
