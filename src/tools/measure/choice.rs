@@ -253,7 +253,7 @@ fn is_named_as_time(subject: &TableSchema, column: &Column) -> bool {
         })
 }
 
-fn is_load_time(column: &Column) -> bool {
+pub(super) fn is_load_time(column: &Column) -> bool {
     let is_load_word = |word: &String| LOAD_WORDS.iter().any(|start| word.starts_with(start));
     // Debezium adds the time at which it read the change.
     column.name == "__ts_ms" || words(&column.name).iter().any(is_load_word)
