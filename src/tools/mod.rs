@@ -13,6 +13,7 @@ mod defined;
 pub(crate) mod describe_table;
 mod explain_change;
 mod explain_query;
+mod find_patterns;
 pub(crate) mod framework;
 mod list_databases;
 mod list_tables;
@@ -43,6 +44,7 @@ fn built_in(defined: &Arc<DefinedTools>) -> Vec<BuiltIn> {
         describe_table::SPEC.tool(),
         aggregate::SPEC.tool(),
         explain_change::SPEC.tool(),
+        find_patterns::SPEC.tool(),
         explain_query::SPEC.tool(),
         cache_stats::SPEC.tool(),
         clear_cache::SPEC.tool(),

@@ -6,6 +6,7 @@ mod app;
 mod clickhouse;
 mod corpora;
 mod differential;
+mod incidents;
 mod knowledge;
 mod oracle;
 mod scopes;

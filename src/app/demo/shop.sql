@@ -121,6 +121,37 @@ FROM (
     FROM numbers(80000)
 );
 
+-- A line for every second span, and for each one that failed. In the incident, most failures have a
+-- line that was never seen before, and slow calls wait for a connection more often.
+CREATE TABLE logs (
+    Timestamp DateTime64(9, 'UTC'),
+    TraceId String,
+    SeverityText LowCardinality(String) COMMENT 'INFO, WARN or ERROR',
+    ServiceName LowCardinality(String),
+    Body String COMMENT 'the log line',
+    ResourceAttributes Map(LowCardinality(String), String),
+    LogAttributes Map(LowCardinality(String), String)
+) ENGINE = MergeTree ORDER BY (ServiceName, Timestamp) COMMENT 'one row per OpenTelemetry log record';
+INSERT INTO logs SELECT Timestamp, TraceId, multiIf(has_failed, 'ERROR', has_waited, 'WARN', 'INFO'), ServiceName,
+    multiIf(
+        has_failed AND is_hit AND chance(n, 'cause') < 0.95,
+            concat('Charge failed for order ', id, ': connection pool of card-gateway is exhausted (5 of 5 in use) after config change pool_size=5'),
+        has_failed, concat(pick(['Upstream timed out after ', 'Client closed the connection after '], n, 'fault'), ms, ' ms'),
+        has_waited, concat('Waited ', ms, ' ms for a connection'),
+        ServiceName = 'payment', concat('Charged order ', id, ' in ', ms, ' ms'),
+        ServiceName = 'search', concat('Query returned ', n % 200, ' results in ', ms, ' ms'),
+        ServiceName = 'cart', concat('Added item ', n % 900, ' to cart ', left(TraceId, 8)),
+        ServiceName = 'shipping', concat('Quoted ', 2 + n % 3, ' couriers for order ', id),
+        ServiceName = 'catalogue', concat('Cache ', pick(['hit', 'hit', 'miss'], n, 'cache'), ' for product ', n % 900),
+        concat('Served /product/', n % 900, ' to 10.0.', n % 250, '.', id % 250, ' in ', ms, ' ms')),
+    ResourceAttributes, map('client.platform', SpanAttributes['client.platform'])
+FROM (
+    SELECT *, cityHash64(TraceId) AS n, 1 + n % 58000 AS id, intDiv(Duration, 1000000) AS ms, StatusCode = 'Error' AS has_failed,
+        ServiceName = 'payment' AND ResourceAttributes['cloud.region'] = 'eu-west-1' AND Timestamp > now() - INTERVAL 3 HOUR AS is_hit,
+        ms > 200 AS has_waited
+    FROM traces WHERE has_failed OR has_waited OR chance(n, 'logged') < 0.5
+);
+
 DROP FUNCTION countryOf;
 DROP FUNCTION someone;
 DROP FUNCTION moment;

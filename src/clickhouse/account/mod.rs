@@ -307,6 +307,11 @@ impl Account {
         self.release() < FIRST_AFTER_OLDEST
     }
 
+    /// Whether `translate` drops the characters that it is given no replacement for. 24.8 fails instead.
+    pub(crate) fn can_translate_to_nothing(&self) -> bool {
+        self.release() >= FIRST_AFTER_OLDEST
+    }
+
     pub(super) fn drops_view_settings(&self) -> bool {
         self.release() > LAST_TO_KEEP_VIEW_SETTINGS
     }

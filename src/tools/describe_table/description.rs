@@ -46,6 +46,8 @@ pub(super) struct Description {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) current_rows: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) trace_query: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) time_range: Option<TimeRange>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) joins: Vec<OwnJoin>,
@@ -95,6 +97,7 @@ impl Description {
             partition_key: clip(partition_key, TEXT_CHARS).into(),
             total_rows: catalogue.total_rows(table).await?,
             current_rows: None,
+            trace_query: None,
             time_range: None,
             joins: Vec::new(),
             related: Related::default(),

@@ -45,6 +45,9 @@ impl Object for Description {
         if excess(self, notes) > 0 && self.current_rows.take_if(is_long).is_some() {
             lost.push("current_rows".to_owned());
         }
+        if excess(self, notes) > 0 && self.trace_query.take().is_some() {
+            lost.push("trace_query".to_owned());
+        }
 
         let joins = self.joins.len();
         if excess(self, notes) > 0 {

@@ -5,6 +5,7 @@ mod fit;
 mod learnt;
 mod profile;
 mod related;
+mod telemetry;
 mod time_range;
 
 use std::time::Duration;
@@ -68,6 +69,7 @@ async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
             description.leave_out_masked_rows(&call.with_time_limit(PATIENCE), &table).await;
         }
     }
+    Box::pin(description.add_telemetry(&call.with_time_limit(PATIENCE), &schema)).await;
     Box::pin(description.add_learnt(&call, &schema)).await;
     Ok(description.into_answer())
 }

@@ -24,12 +24,12 @@ const MAX_GAP: f64 = 0.1;
 const UNLIKELY_GAPS: f64 = 10.0;
 
 /// The arguments that set the periods.
-pub(super) struct Wanted<'a> {
-    pub(super) from: Option<&'a str>,
-    pub(super) to: Option<&'a str>,
-    pub(super) last: Option<&'a str>,
-    pub(super) baseline_from: Option<&'a str>,
-    pub(super) baseline_to: Option<&'a str>,
+pub(in crate::tools) struct Wanted<'a> {
+    pub(in crate::tools) from: Option<&'a str>,
+    pub(in crate::tools) to: Option<&'a str>,
+    pub(in crate::tools) last: Option<&'a str>,
+    pub(in crate::tools) baseline_from: Option<&'a str>,
+    pub(in crate::tools) baseline_to: Option<&'a str>,
 }
 
 impl Wanted<'_> {
@@ -39,20 +39,20 @@ impl Wanted<'_> {
     }
 }
 
-pub(super) struct Period {
+pub(in crate::tools) struct Period {
     name: &'static str,
     /// Unix microseconds. A date is its midnight in UTC.
     span: Range<i64>,
     /// The bounds on the clocks of the query's zone.
     labels: [String; 2],
     /// What its rows meet.
-    pub(super) condition: String,
+    pub(in crate::tools) condition: String,
     is_dates: bool,
     now: i64,
 }
 
 /// The baseline, and the current period.
-pub(super) async fn resolve(
+pub(in crate::tools) async fn resolve(
     queries: &mut Queries<'_>,
     wanted: &Wanted<'_>,
     clock: &Clock,
@@ -176,11 +176,11 @@ pub(super) fn in_words(micros: i64) -> String {
 }
 
 impl Period {
-    pub(super) fn length(&self) -> i64 {
+    pub(in crate::tools) fn length(&self) -> i64 {
         self.span.end - self.span.start
     }
 
-    pub(super) fn to_json(&self) -> Value {
+    pub(in crate::tools) fn to_json(&self) -> Value {
         let label = |at: usize| match self.is_dates {
             true => self.labels[at].trim_end_matches(" 00:00:00"),
             false => &self.labels[at],
@@ -188,7 +188,7 @@ impl Period {
         json!({"from": label(0), "to": label(1)})
     }
 
-    pub(super) fn empty_note(&self) -> String {
+    pub(in crate::tools) fn empty_note(&self) -> String {
         format!("The {} period has no rows to measure, so there is nothing to compare.", self.name)
     }
 

@@ -14,17 +14,17 @@ use crate::{
 /// Room for every grid of segments to be full.
 const CAPS: Caps = Caps { rows: 50_000, bytes: 32 << 20 };
 
-pub(super) struct Queries<'a> {
+pub(in crate::tools) struct Queries<'a> {
     call: &'a Call,
     /// `None` if the caller may not know it.
-    pub(super) rows_read: Option<u64>,
-    pub(super) are_all_cached: bool,
-    pub(super) advice: Advice,
-    pub(super) notes: Vec<Note>,
+    pub(in crate::tools) rows_read: Option<u64>,
+    pub(in crate::tools) are_all_cached: bool,
+    pub(in crate::tools) advice: Advice,
+    pub(in crate::tools) notes: Vec<Note>,
 }
 
 impl<'a> Queries<'a> {
-    pub(super) fn new(call: &'a Call) -> Self {
+    pub(in crate::tools) fn new(call: &'a Call) -> Self {
         Self {
             call,
             rows_read: Some(0),
@@ -34,14 +34,14 @@ impl<'a> Queries<'a> {
         }
     }
 
-    pub(super) async fn rows<T: DeserializeOwned>(
+    pub(in crate::tools) async fn rows<T: DeserializeOwned>(
         &mut self,
         request: Arc<Request>,
     ) -> Result<Vec<T>> {
         self.rows_with(request, CacheUse::Reuse).await
     }
 
-    pub(super) async fn rows_with<T: DeserializeOwned>(
+    pub(in crate::tools) async fn rows_with<T: DeserializeOwned>(
         &mut self,
         request: Arc<Request>,
         cache: CacheUse,

@@ -14,7 +14,17 @@ fn the_demo_has_data_is_private_and_dies_with_its_parent() {
         .stdio();
     assert_eq!(
         client.call("list_tables", json!({})).each("tables", "name"),
-        ["billing", "couriers", "events", "orders", "pageviews", "shipments", "traces", "users"]
+        [
+            "billing",
+            "couriers",
+            "events",
+            "logs",
+            "orders",
+            "pageviews",
+            "shipments",
+            "traces",
+            "users"
+        ]
     );
     assert_eq!(
         client.query("SELECT count() > 950000, max(ts) > now() - INTERVAL 1 DAY FROM events")["rows"],
@@ -40,6 +50,7 @@ fn the_demo_has_data_is_private_and_dies_with_its_parent() {
             [json!({"ServiceName": "payment", "ResourceAttributes['cloud.region']": "eu-west-1"})]
         );
     }
+    the_logs_tell_the_cause(&client);
 
     let folder = fs::read_dir(&temporary)
         .unwrap()
@@ -60,6 +71,18 @@ fn the_demo_has_data_is_private_and_dies_with_its_parent() {
     eventually("the engine is gone", || {
         !folder.exists() && std::net::TcpStream::connect(&address).is_err()
     });
+}
+
+fn the_logs_tell_the_cause(client: &StdioClient) {
+    let reply = client.call("find_patterns", json!({"table": "logs", "last": "3h"}));
+    let first = &reply["patterns"][0];
+    assert!(first["example"].to_string().contains("pool_size=5"), "{}", reply.text);
+    let filter = first["filter"].as_str().unwrap();
+    let trace = client.query(&format!("SELECT max(TraceId) FROM logs WHERE {filter}"));
+    let query = &client.call("describe_table", json!({"table": "logs"}))["trace_query"];
+    let params = json!({"trace_id": trace["rows"][0][0]});
+    let rows = &client.call("run_query", json!({"query": query, "params": params}))["rows"];
+    assert_eq!(rows.as_array().unwrap().len(), 2, "{rows}");
 }
 
 fn one_search_leads_to_one_aggregate(client: &StdioClient) {

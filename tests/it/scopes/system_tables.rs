@@ -152,6 +152,7 @@ fn every_tool_keeps_to_it_where_system_is_the_default_database() {
         ("explain_query", json!({"query": "SELECT query FROM query_log"})),
         ("aggregate", json!({"table": "query_log", "group_by": ["query"]})),
         ("explain_change", window),
+        ("find_patterns", json!({"table": "query_log", "column": "query"})),
         ("recent", json!({})),
     ] {
         client.call(tool, arguments).says("forbidden", "systemTables");

@@ -315,7 +315,9 @@ fn each_tool_shows_a_tenant_their_own_rows_and_no_figure_of_the_whole() {
     let selected = json!({"query": "SELECT kind FROM orders", "interval": "none", "metrics": ["countIf(kind = 'anvil') / count()"]});
     assert_eq!(call("aggregate", selected)["rows"], json!([[1]]));
     let change = json!({"table": "orders", "from": "2026-03-03", "to": "2026-03-04"});
-    for reply in [near, grouped, call("explain_change", change)] {
+    let patterns = call("find_patterns", json!({"table": "orders", "column": "kind"}));
+    assert_eq!(patterns.each("patterns", "count"), [40_000]);
+    for reply in [near, grouped, patterns, call("explain_change", change)] {
         assert_eq!(reply["rows_read"], Value::Null);
     }
     let read = acme.ask("resources/read", json!({"uri": "clickhouse://shop/orders"})).to_string();

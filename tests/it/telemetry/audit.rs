@@ -137,6 +137,7 @@ fn a_line_says_who_read_what_and_by_which_query() {
         ("aggregate", &window, "GROUP BY"),
         ("aggregate", &window, "GROUP BY"),
         ("explain_change", &window, "count()"),
+        ("find_patterns", &json!({"table": "events", "column": "id"}), "GROUP BY"),
         ("describe_table", &json!({"table": "events"}), "LIMIT 3"),
         ("explain_query", &json!({"query": "SELECT max(id) FROM events"}), "max(id)"),
     ] {

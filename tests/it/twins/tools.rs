@@ -51,6 +51,7 @@ impl Generator {
             }
             (None, 25) => self.chart_call(),
             (None, 26..28) => self.defined_call(),
+            (None, 42..44) => self.find_patterns_call(),
             (None, 28..42) => self.mutation(),
             (None, _) => Case::query("query", &self.query()),
         }
@@ -160,6 +161,23 @@ impl Generator {
             arguments["to"] = self.pick(&["2024-01-10", "2024-02-01"]).into();
         }
         Case::tool("aggregate", "aggregate", arguments)
+    }
+
+    fn find_patterns_call(&mut self) -> Case {
+        let name = self.table_name();
+        let sources = [self.stored(&name)];
+        let mut arguments = json!({"table": name});
+        if self.chance(85) {
+            arguments["column"] = self.term(&sources, Some(Kind::Text)).0.into();
+        }
+        if self.chance(40) {
+            arguments["filters"] = self.several(2, |this| this.filter(&sources)).into();
+        }
+        if self.chance(40) {
+            arguments["from"] = self.pick(&["2024-01-30", "2024-01-10"]).into();
+            arguments["to"] = "2024-02-15".into();
+        }
+        Case::tool("find_patterns", "find_patterns", arguments)
     }
 
     fn explain_change_call(&mut self) -> Case {

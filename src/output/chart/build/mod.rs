@@ -11,6 +11,6 @@ mod tests;
 
 pub(crate) use self::{
     aggregate::{Layout, of_aggregate},
-    comparison::of_comparison,
+    comparison::{of_comparison, of_values},
     rows::of_rows,
 };

@@ -1,0 +1,4 @@
+//! Finding an incident, and reading its logs and traces.
+
+mod patterns;
+mod traces;
