@@ -160,7 +160,7 @@ fn a_line_says_who_read_what_and_by_which_query() {
     assert!(!log.text().contains("hush") && !log.text().contains('\u{2028}'));
     assert_eq!(
         read_as_documented(0, &log.text()),
-        "analyst\tshop.billing\t0\t1\nanalyst\tshop.events\t5\t0\nanalyst\tshop.users\t3\t0"
+        "analyst\tshop.billing\t0\t1\nanalyst\tshop.events\t6\t0\nanalyst\tshop.users\t3\t0"
     );
     assert_eq!(log.mode(), 0o600);
 }
