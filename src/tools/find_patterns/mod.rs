@@ -42,9 +42,9 @@ use crate::{
 
 pub(super) const SPEC: Spec<Arguments> = Spec {
     name: "find_patterns",
-    title: "Find patterns in text",
+    title: "Find patterns",
     description: || {
-        "What do the logs say? Groups a text column into templates with exact counts. Given a period, new, grown and vanished ones come first. A pattern's `filter` selects its rows: put it in a WHERE, or in filters as a column = 1.".into()
+        "Group log lines into templates, changed ones first. Use a `filter` in WHERE, or in filters as a column = 1.".into()
     },
     read_only: true,
     reads_clickhouse: true,
@@ -55,17 +55,17 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
 arguments! {
     table: String = TABLE,
     database: Option<String> = DATABASE,
-    column: Option<String> = "Or an expression. Chosen if left out.",
-    from: Option<String> = "ISO date or time.",
+    column: Option<String> = "Chosen if left out.",
+    from: Option<String> = "ISO time.",
     to: Option<String> = "Exclusive.",
-    last: Option<String> = "A span such as 24h.",
-    baseline_from: Option<String> = "Default: the span just before.",
+    last: Option<String> = "Such as 24h.",
+    baseline_from: Option<String> = "Default: just before.",
     baseline_to: Option<String> = "Exclusive.",
-    time_column: Option<String> = "Chosen if left out.",
+    time_column: Option<String> = "Optional.",
     filters: Vec<Value> = Note::pointer_or(&["aggregate"], "As in aggregate.", "Joined by AND."),
     timezone: Option<String> = "IANA name.",
-    limit: Option<usize> = "Up to 500. Default: a few.",
-    chart: bool = "Also return a PNG.",
+    limit: Option<usize> = "Up to 500.",
+    chart: bool = "Add a PNG.",
 }
 
 const DEFAULT_LIMIT: usize = 10;

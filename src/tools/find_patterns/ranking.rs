@@ -41,6 +41,12 @@ pub(super) fn patterns(
     };
     let mut candidates: Vec<_> = clusters.into_iter().map(candidate).collect();
     candidates.sort_by_key(|it| Reverse((it.counts.current, it.counts.baseline)));
+    // A line that went from 3 to 43 says more than one that went from 90 to 140.
+    let growth = |it: &Candidate| match (it.change, lengths) {
+        (Some(Change::Grown), Some(lengths)) => deviations(it.counts, lengths),
+        _ => 0.0,
+    };
+    candidates.sort_by(|a, b| growth(b).total_cmp(&growth(a)));
     // The kinds of change take turns, so that many small new patterns cannot hide one that has grown.
     let mut turns = HashMap::<_, usize>::new();
     let mut ranked = Vec::new();
@@ -64,17 +70,25 @@ fn template(group: &Group, census: &Census) -> Template {
     Template::of(lines, sure_fields(&group.shape), |at| family.is_some_and(|it| it.is_open_at(at)))
 }
 
+/// How far the current count is above that of a steady rate, at which its part of the lines is binomial.
+fn deviations(counts: Counts, lengths: [i64; 2]) -> f64 {
+    let ratio = length_ratio(lengths);
+    (counts.current as f64 - counts.baseline as f64 * ratio) / (counts.both() as f64 * ratio).sqrt()
+}
+
+fn length_ratio([baseline, current]: [i64; 2]) -> f64 {
+    current as f64 / baseline as f64
+}
+
 fn change(counts: Counts, lengths: [i64; 2]) -> Option<Change> {
-    let (current, baseline) = (counts.current as f64, counts.baseline as f64);
-    let ratio = lengths[1] as f64 / lengths[0] as f64;
-    // At a steady rate, the current period's part of the lines is binomial.
-    let deviations = (current - baseline * ratio) / ((current + baseline) * ratio).sqrt();
+    let deviations = deviations(counts, lengths);
     if counts.baseline == 0 {
         Some(Change::New)
     } else if counts.current == 0 {
         (deviations <= -MIN_DEVIATIONS).then_some(Change::Vanished)
     } else {
-        let has_grown = deviations >= MIN_DEVIATIONS && current >= MIN_GROWTH * baseline * ratio;
+        let least = MIN_GROWTH * counts.baseline as f64 * length_ratio(lengths);
+        let has_grown = deviations >= MIN_DEVIATIONS && counts.current as f64 >= least;
         has_grown.then_some(Change::Grown)
     }
 }
