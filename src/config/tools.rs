@@ -19,7 +19,8 @@ use crate::sql::params::template::{ParameterNotes, Template, TemplateFault};
 #[rustfmt::skip]
 pub(crate) const BUILT_IN_TOOLS: &[&str] = &[
     "run_query", "search_schema", "list_databases", "list_tables", "describe_table", "aggregate",
-    "explain_change", "find_patterns", "explain_query", "cache_stats", "clear_cache",
+    "explain_change", "find_anomalies", "find_patterns", "explain_query", "cache_stats",
+    "clear_cache",
 ];
 /// Each has its own metrics, and a place in every model's context.
 const MAX_TOOLS: usize = 1000;

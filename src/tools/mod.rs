@@ -2,7 +2,7 @@
 //! and a `run` that returns an [`Answer`](crate::output::Answer). [`built_in`] lists them.
 //!
 //! [`defined`] has the tools of the config file. [`framework`] has what every tool shares, and
-//! [`measure`] writes the SQL of `aggregate` and `explain_change`. [`declared`] verifies what the
+//! [`measure`] writes the SQL of the tools that take a metric. [`declared`] verifies what the
 //! team has declared, as those tools would read it.
 
 mod aggregate;
@@ -13,6 +13,7 @@ mod defined;
 pub(crate) mod describe_table;
 mod explain_change;
 mod explain_query;
+mod find_anomalies;
 mod find_patterns;
 pub(crate) mod framework;
 mod list_databases;
@@ -44,6 +45,7 @@ fn built_in(defined: &Arc<DefinedTools>) -> Vec<BuiltIn> {
         describe_table::SPEC.tool(),
         aggregate::SPEC.tool(),
         explain_change::SPEC.tool(),
+        find_anomalies::SPEC.tool(),
         find_patterns::SPEC.tool(),
         explain_query::SPEC.tool(),
         cache_stats::SPEC.tool(),

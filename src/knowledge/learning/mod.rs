@@ -30,8 +30,14 @@ const KEEP_FOR: Duration = Duration::from_secs(3 * 3600);
 /// For all the queries on one table, or on one join.
 const LESSON_TIME: Duration = Duration::from_secs(10);
 /// A key with none of these tools is meant to see no rows but those of its defined tools.
-const SHOW_ROWS: [&str; 5] =
-    ["run_query", "describe_table", "aggregate", "explain_change", "find_patterns"];
+const SHOW_ROWS: [&str; 6] = [
+    "run_query",
+    "describe_table",
+    "aggregate",
+    "explain_change",
+    "find_anomalies",
+    "find_patterns",
+];
 
 /// What is remembered for one connection.
 pub(crate) struct Memory {

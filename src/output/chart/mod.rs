@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 
 pub(crate) use self::{
-    build::{Layout, of_aggregate, of_comparison, of_rows, of_values},
+    build::{Layout, of_aggregate, of_comparison, of_expectation, of_rows, of_values},
     model::{Chart, ChartKind, Unfit},
 };
 use crate::text::{clip_json, to_json};

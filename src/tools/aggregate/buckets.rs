@@ -28,14 +28,18 @@ enum Width {
     Months(u32),
 }
 
-pub(super) struct Buckets<'a> {
+pub(in crate::tools) struct Buckets<'a> {
     width: Width,
     clock: &'a Clock,
     window: &'a Window,
 }
 
 impl<'a> Buckets<'a> {
-    pub(super) fn new(interval: &str, clock: &'a Clock, window: &'a Window) -> Result<Self> {
+    pub(in crate::tools) fn new(
+        interval: &str,
+        clock: &'a Clock,
+        window: &'a Window,
+    ) -> Result<Self> {
         let (count, unit) = span(interval).filter(|(count, _)| *count <= MAX_COUNT).ok_or_else(|| {
             invalid("`interval` is not a unit of time, or a multiple of one up to 10,000.", "Use minute, hour, day, week, month, quarter, year, a multiple such as \"15 minutes\", or none.")
         })?;
@@ -72,7 +76,7 @@ impl<'a> Buckets<'a> {
     }
 
     /// The length of a bucket by the wall clock, taking a month at its shortest.
-    fn seconds(&self) -> i64 {
+    pub(in crate::tools) fn seconds(&self) -> i64 {
         let (count, each) = match self.width {
             Width::Elapsed(count, "SECOND") => (count, 1),
             Width::Elapsed(count, _) => (count, 60),
@@ -119,7 +123,7 @@ impl<'a> Buckets<'a> {
     }
 
     /// A number for the bucket with this key, which goes up by one from each bucket to the next.
-    pub(super) fn number(&self, key: &str) -> String {
+    pub(in crate::tools) fn number(&self, key: &str) -> String {
         let whole = format!("toInt64({key})");
         let (units, step) = match self.width {
             Width::Elapsed(..) => (whole, self.seconds()),
@@ -138,7 +142,7 @@ impl<'a> Buckets<'a> {
             .map(|end| end.as_ref().map_or("NULL".into(), |end| self.number(&self.key(end))))
     }
 
-    pub(super) fn of_row(&self) -> String {
+    pub(in crate::tools) fn of_row(&self) -> String {
         match self.width {
             Width::Elapsed(..) | Width::Hour if self.window.is_wide => {
                 self.key(&self.clock.whole_seconds())
@@ -148,7 +152,7 @@ impl<'a> Buckets<'a> {
     }
 
     /// The bucket of `time`. Most are worked out by arithmetic, since `toStartOf*` stops at 1970.
-    pub(super) fn key(&self, time: &str) -> String {
+    pub(in crate::tools) fn key(&self, time: &str) -> String {
         let zone = &self.clock.zone;
         let date =
             |function| format!("{function}({time}{})", if self.clock.is_date { "" } else { zone });
@@ -227,7 +231,7 @@ impl<'a> Buckets<'a> {
     }
 
     /// The start of the bucket with this key.
-    pub(super) fn label(&self, key: &str) -> String {
+    pub(in crate::tools) fn label(&self, key: &str) -> String {
         let zone = &self.clock.zone;
         let time = |value: &str, zone: &str| match self.window.is_wide {
             true => format!("toDateTime64({value}, 0{zone})"),

@@ -12,8 +12,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub(super) use self::buckets::Buckets;
 use self::{
-    buckets::Buckets,
     fit::{Fitted, MAX_TOP},
     plan::{AggregatePlan, Groups, OTHER, Time},
 };

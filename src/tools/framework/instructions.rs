@@ -5,13 +5,14 @@ use crate::{auth::Caller, config::BUILT_IN_TOOLS};
 const OPENING: &str = "Read-only access to ClickHouse.";
 const STEPS: &str = "1. Find data with search_schema (or list_databases, list_tables).\n\
 2. Call describe_table before you query, and heed its notes.\n\
-3. Use aggregate for trends, explain_change for why, find_patterns for logs, run_query for the rest. Check heavy SQL with explain_query.";
-const STEP_BY_TOOL: [(&str, &str); 8] = [
+3. Use aggregate for trends, find_anomalies for what is wrong, explain_change for why, find_patterns for logs, run_query for the rest. Check heavy SQL with explain_query.";
+const STEP_BY_TOOL: [(&str, &str); 9] = [
     ("search_schema", "Find data with search_schema."),
     ("list_tables", "See the tables with list_tables."),
     ("describe_table", "Call describe_table before you query, and heed its notes."),
     ("aggregate", "Use aggregate for trends."),
     ("explain_change", "Use explain_change for why a metric moved."),
+    ("find_anomalies", "Use find_anomalies for what is wrong, and since when."),
     ("find_patterns", "Use find_patterns for what logs say."),
     ("run_query", "Use run_query for SQL."),
     ("explain_query", "Check heavy SQL with explain_query."),

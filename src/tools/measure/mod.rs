@@ -7,7 +7,6 @@ mod choice;
 mod clock;
 pub(super) mod coverage;
 mod date_key;
-#[allow(dead_code)]
 pub(super) mod duplicates;
 mod field;
 mod filters;

@@ -49,6 +49,8 @@ fn the_demo_has_data_is_private_and_dies_with_its_parent() {
             reply.each("drivers", "where"),
             [json!({"ServiceName": "payment", "ResourceAttributes['cloud.region']": "eu-west-1"})]
         );
+        let found = client.call("find_anomalies", json!({"table": "traces", "metric": metric}));
+        assert_eq!(found.each("anomalies", "where"), reply.each("drivers", "where"));
     }
     the_logs_tell_the_cause(&client);
 

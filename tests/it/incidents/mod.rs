@@ -1,4 +1,5 @@
 //! Finding an incident, and reading its logs and traces.
 
+mod anomalies;
 mod patterns;
 mod traces;

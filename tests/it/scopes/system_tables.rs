@@ -151,7 +151,8 @@ fn every_tool_keeps_to_it_where_system_is_the_default_database() {
         ("run_query", json!({"query": "SELECT query FROM merge('_log')"})),
         ("explain_query", json!({"query": "SELECT query FROM query_log"})),
         ("aggregate", json!({"table": "query_log", "group_by": ["query"]})),
-        ("explain_change", window),
+        ("explain_change", window.clone()),
+        ("find_anomalies", window),
         ("find_patterns", json!({"table": "query_log", "column": "query"})),
         ("recent", json!({})),
     ] {

@@ -26,7 +26,7 @@ fn the_tool_list_is_small_truthful_and_in_plain_json_schema() {
             && greeting["instructions"].to_string().contains("search_schema")
     );
     let list = client.ask("tools/list", json!({}));
-    assert!(list.to_string().len() < 10_500, "{}", list.to_string().len());
+    assert!(list.to_string().len() < 12_000, "{}", list.to_string().len());
     for tool in list["result"]["tools"].as_array().unwrap() {
         check(&tool["inputSchema"]);
         assert_eq!(tool["annotations"]["readOnlyHint"], tool["name"] != "clear_cache");

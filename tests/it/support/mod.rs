@@ -27,7 +27,7 @@ pub(crate) use self::{
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_clickhouse-mcp-server");
 /// How many tools a caller with no `allowedTools` gets, apart from the defined ones.
-pub(crate) const BUILT_IN: usize = 11;
+pub(crate) const BUILT_IN: usize = 12;
 
 /// Waits for `done`. The bound only ends a test that would hang; it is not a speed target.
 #[track_caller]

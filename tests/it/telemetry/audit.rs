@@ -137,6 +137,7 @@ fn a_line_says_who_read_what_and_by_which_query() {
         ("aggregate", &window, "GROUP BY"),
         ("aggregate", &window, "GROUP BY"),
         ("explain_change", &window, "count()"),
+        ("find_anomalies", &window, "count()"),
         ("find_patterns", &json!({"table": "events", "column": "id"}), "GROUP BY"),
         ("describe_table", &json!({"table": "events"}), "LIMIT 3"),
         ("explain_query", &json!({"query": "SELECT max(id) FROM events"}), "max(id)"),
@@ -160,7 +161,7 @@ fn a_line_says_who_read_what_and_by_which_query() {
     assert!(!log.text().contains("hush") && !log.text().contains('\u{2028}'));
     assert_eq!(
         read_as_documented(0, &log.text()),
-        "analyst\tshop.billing\t0\t1\nanalyst\tshop.events\t6\t0\nanalyst\tshop.users\t3\t0"
+        "analyst\tshop.billing\t0\t1\nanalyst\tshop.events\t7\t0\nanalyst\tshop.users\t3\t0"
     );
     assert_eq!(log.mode(), 0o600);
 }

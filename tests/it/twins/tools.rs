@@ -51,8 +51,9 @@ impl Generator {
             }
             (None, 25) => self.chart_call(),
             (None, 26..28) => self.defined_call(),
+            (None, 28) => self.find_anomalies_call(),
+            (None, 29..42) => self.mutation(),
             (None, 42..44) => self.find_patterns_call(),
-            (None, 28..42) => self.mutation(),
             (None, _) => Case::query("query", &self.query()),
         }
     }
@@ -189,6 +190,12 @@ impl Generator {
             arguments["dimensions"] = self.several(2, |this| this.term(&sources, None).0).into();
         }
         Case::tool("explain_change", "explain_change", arguments)
+    }
+
+    fn find_anomalies_call(&mut self) -> Case {
+        let mut arguments = self.explain_change_call().params["arguments"].take();
+        arguments["interval"] = self.pick(&["day", "12 hours"]).into();
+        Case::tool("find_anomalies", "find_anomalies", arguments)
     }
 
     fn catalogue_request(&mut self) -> Case {
