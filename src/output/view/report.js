@@ -8,6 +8,7 @@ import { cellText, columnOf, counted } from "./cells.js";
 /** @typedef {{rows: number, bytes: number, truncated: boolean, expires: string, path?: string, url?: string}} Export */
 /** @typedef {{current: Cell, baseline: Cell, change: Cell}} Figures */
 /** @typedef {{from: string, to: string}} Period */
+/** @typedef {Record<string, Cell | Cell[]>} Terms */
 
 /**
  * @typedef {object} ChartSource
@@ -54,8 +55,8 @@ import { cellText, columnOf, counted } from "./cells.js";
 
 /**
  * @typedef {Figures & Pick<RowSet, "truncated" | "cached" | "rows_read" | "notes"> & {
- *   drivers: (Figures & {where: Record<string, Cell>, share: number, cause?: string})[],
- *   rest?: Figures, period: Period, baseline_period: Period}} Change
+ *   drivers: (Figures & {where: Terms, also?: Terms, share: number | null, cause?: string})[],
+ *   rest?: Figures, period?: Period, baseline_period?: Period}} Change
  */
 
 const BRIEF_DIGITS = 5;
@@ -155,15 +156,20 @@ function readChange(result, { arguments: { metric, table } }) {
   /** @type {(name: string, kind?: Column["kind"]) => Column} */
   const column = (name, kind = "number") => ({ name, type: "", kind });
   const text = (/** @type {Cell} */ cell) => cellText(cell, column("", "text"));
-  const span = (/** @type {Period} */ { from, to }) => `from ${from}\nto ${to}`;
+  const span = (/** @type {Period | undefined} */ period) => period && `from ${period.from}\nto ${period.to}`;
+  const named = (/** @type {Terms} */ terms) =>
+    Object.entries(terms)
+      .map(([name, it]) => (Array.isArray(it) ? `${name} in ${it.map(text).join(" | ")}` : `${name} = ${text(it)}`))
+      .join(", ");
+  const hasAlso = drivers.some((driver) => driver.also);
   const hasCause = drivers.some((driver) => driver.cause);
   const columns = [column("segment", "text"), ...["baseline", "current", "change", "share"].map((it) => column(it))];
   if (hasCause) columns.push(column("cause", "text"));
-  const rows = drivers.map(({ where, baseline, current, change, share, cause = "" }) => {
-    const segment = Object.entries(where).map(([name, value]) => `${name} = ${text(value)}`);
-    return [segment.join(", "), baseline, current, change, share, cause];
+  if (hasAlso) columns.push(column("also", "text"));
+  const rows = drivers.map(({ where, also = {}, baseline, current, change, share, cause = "" }) => {
+    return [named(where), baseline, current, change, share, ...(hasCause ? [cause] : []), named(also)];
   });
-  const others = rest ? [["All other rows", rest.baseline, rest.current, rest.change, "", ""]] : [];
+  const others = rest ? [["All other rows", rest.baseline, rest.current, rest.change, "", "", ""]] : [];
   const compared = [["All rows", result.baseline, result.current], ...rows, ...others];
   return {
     title: `Change in ${metric || "count"}${table ? ` of ${table}` : ""}`,

@@ -1,16 +1,17 @@
 //! From a survey of both periods to the drivers of the change.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::{
-    dimensions::{Candidates, Dimension, MAX_DIMENSIONS},
-    grids::{Grids, MAX_PAIRED},
+    description::{Description, terms},
+    dimensions::{Candidates, MAX_EXAMINED},
+    grids::Grids,
     method::Method,
     queries::Queries,
-    report::{DriverReport, Figures, Report, rounded},
-    scans::{PeriodSurvey, Scans},
-    search::{Driver, Model, search},
-    segments::{Segment, Segments},
+    report::{Figures, Report},
+    scans::{Measured, PeriodSurvey, Scans},
+    screening::Screening,
+    search::search,
 };
 use crate::{
     error::Result,
@@ -18,17 +19,21 @@ use crate::{
 };
 
 const MAX_DRIVERS: usize = 5;
-/// Significant digits. Both are estimates, which more digits would hide.
-const SHARE_DIGITS: usize = 3;
-const EFFECT_DIGITS: usize = 4;
+/// How many of the dimensions that the server chose are listed.
+const MAX_LISTED: usize = 6;
 /// A quantile has changed evenly if the rows in no driver moved by this part of the whole.
 const EVEN_QUANTILE: f64 = 0.6;
+/// Unless a driver's own quantile moved by this factor more than theirs.
+const UNEVEN_FACTOR: f64 = 1.5;
 const EVEN: &str = "No segment stands out: the change is spread evenly over the dimensions examined, or lies in one that was not.";
+const NOISE: &str = "The change is within what noise would give.";
 
 pub(super) struct Analysis<'a> {
     pub(super) scans: &'a Scans<'a>,
     pub(super) method: Method,
     pub(super) candidates: &'a Candidates,
+    /// Whether a period has duplicates, which explain an even change.
+    pub(super) has_copies: bool,
 }
 
 impl Analysis<'_> {
@@ -51,116 +56,96 @@ impl Analysis<'_> {
             report.notes.push("The change was not split among segments, because some rows take away from the divisor. Ask about each part of the ratio by itself.");
             return Ok(());
         };
-        let mut dimensions = self
-            .candidates
-            .choose([&baseline.counts, &current.counts], baseline.rows + current.rows);
+        let rows = [baseline.rows, current.rows];
+        let mut dimensions = self.candidates.choose([&baseline.counts, &current.counts], rows);
         if dimensions.is_empty() {
             report.notes.push(
                 "No column has a few repeated values to split by. Name some in `dimensions`.",
             );
             return Ok(());
-        } else if dimensions.len() > MAX_PAIRED {
-            let skipped = dimensions.split_off(dimensions.len().min(MAX_DIMENSIONS));
-            report
-                .notes
-                .push(format!("Only the first {MAX_PAIRED} dimensions were tried in pairs."));
+        }
+        let skipped = dimensions.split_off(dimensions.len().min(MAX_EXAMINED));
+        let model = self.method.model();
+        let screening = Screening {
+            dimensions: &dimensions,
+            model,
+            has_own_values: matches!(self.method, Method::Sum | Method::Average | Method::Ratio),
+            are_given: self.candidates.are_given,
+        };
+        let grids = Grids { scans: self.scans, dimensions: &dimensions, value, rows };
+        let (segments, misleading) = grids.sum(queries, &screening).await?;
+        let is_listed =
+            |at: &usize| self.candidates.are_given || segments.examined().any(|it| it == *at);
+        let listed = (0..dimensions.len()).filter(is_listed);
+        report.dimensions = listed.map(|at| dimensions[at].name.clone()).collect();
+        if !self.candidates.are_given && report.dimensions.len() > MAX_LISTED {
+            report.more_dimensions = Some(report.dimensions.split_off(MAX_LISTED).len());
+        }
+        report.notes.extend((!misleading.is_empty()).then(|| {
+            let names = list_some(misleading.iter().map(|at| &dimensions[*at].name));
+            format!("Left out, as they restate the metric or the time: {names}.")
+        }));
+
+        let findings = search(&segments, model, MAX_DRIVERS);
+        let has_moved = model.has_moved(segments.all) && whole[0] != whole[1];
+        if findings.drivers.is_empty() {
+            report.notes.extend(match self.method {
+                _ if self.has_copies => None,
+                Method::Contrast => Some("No dimension examined tells the two sets of rows apart."),
+                _ => Some(if has_moved { EVEN } else { NOISE }),
+            });
+            report.notes.extend(findings.offset.filter(|_| self.method != Method::Contrast).map(
+                |segment| {
+                    let terms = to_json(&terms(&segment, &dimensions));
+                    format!("{terms} did move, but against the whole or offset by other segments.")
+                },
+            ));
             report.notes.extend((!skipped.is_empty()).then(|| {
                 let names = list_some(skipped.iter().map(|it| &it.name));
                 format!("Not examined, unless named in `dimensions`: {names}.")
             }));
-        }
-        let rows = [baseline.rows, current.rows];
-        let grids = Grids { scans: self.scans, dimensions: &dimensions, value, rows };
-        let mut segments = grids.sum(queries).await?;
-        self.drop_misleading(&mut segments, &dimensions, report);
-
-        let model = self.method.model();
-        let findings = search(&segments, model, MAX_DRIVERS);
-        if findings.drivers.is_empty() || whole[0] == whole[1] {
-            let has_moved = model.has_moved(segments.all) && whole[0] != whole[1];
-            let note = if has_moved { EVEN } else { "The change is within what noise would give." };
-            report.notes.push(note);
-            report.notes.extend(findings.offset.map(|segment| {
-                let terms = to_json(&terms(&segment, &dimensions));
-                format!("{terms} did move, but against the whole or offset by other segments.")
-            }));
             return Ok(());
         }
 
-        let found: Vec<_> = findings.drivers.iter().map(|driver| &driver.segment).collect();
-        let figures = self.scans.figures(queries, &dimensions, &found).await?;
-        let mut figures =
-            figures.into_iter().map(|it| Figures::new(it, self.scans.metric.is_total()));
-        let rest = figures.next_back();
-        let has_followed = rest.as_ref().and_then(Figures::numbers).is_some_and(|rest| {
-            let by_amount = (rest[1] - rest[0]) / (whole[1] - whole[0]);
-            by_amount.max(by_amount * whole[0] / rest[0]) >= EVEN_QUANTILE
-        });
-        if self.method == Method::Quantile && has_followed {
-            report.notes.push(EVEN);
+        let found: Vec<_> = findings.drivers.iter().map(|driver| driver.segment()).collect();
+        let mut measured = self.scans.figures(queries, &dimensions, &found).await?;
+        let rest = measured.pop().map(|it| self.figures(&it));
+        if self.method == Method::Quantile && self.is_even(whole, rest.as_ref(), &measured) {
+            report.notes.push(if has_moved { EVEN } else { NOISE });
             return Ok(());
         }
-        let change = model.change(segments.all);
-        let drivers = findings.drivers.iter().zip(figures);
-        report.drivers = drivers
-            .map(|(driver, figures)| self.describe(driver, figures, change, &dimensions))
-            .collect();
+        let description =
+            Description { analysis: self, dimensions: &dimensions, segments: &segments };
+        let drivers = findings.drivers.iter().zip(&measured);
+        report.drivers = drivers.map(|(driver, it)| description.of(driver, it)).collect();
         report.rest = rest;
         report.notes.extend(self.method.share_note());
         Ok(())
     }
 
-    /// Leaves out the chosen dimensions that would seem to explain any change, and lists the others.
-    fn drop_misleading(
-        &self,
-        segments: &mut Segments,
-        dimensions: &[Dimension],
-        report: &mut Report,
-    ) {
-        let mut dropped = Vec::new();
-        for (at, dimension) in dimensions.iter().enumerate() {
-            let restates = self.method != Method::Quantile && segments.restates_rate(at);
-            if !self.candidates.are_given && (restates || segments.turns_over(at)) {
-                segments.remove(at);
-                dropped.push(&dimension.name);
-            } else {
-                report.dimensions.push(dimension.name.clone());
-            }
-        }
-        report.notes.extend((!dropped.is_empty()).then(|| {
-            format!(
-                "Left out, as they restate the metric or have other values in each period: {}.",
-                list_some(dropped)
-            )
-        }));
+    pub(super) fn figures(&self, measured: &[Option<Measured>; 2]) -> Figures {
+        let values = measured.each_ref().map(|it| it.as_ref().map(|it| it.value.clone()));
+        let is_total = self.scans.metric.is_total();
+        let figures = Figures::new(values, is_total);
+        if is_total { figures } else { figures.brief() }
     }
 
-    fn describe(
+    /// When all rows slow down alike, those nearest the quantile cross it and seem to be its cause.
+    fn is_even(
         &self,
-        driver: &Driver,
-        figures: Figures,
-        change: f64,
-        dimensions: &[Dimension],
-    ) -> DriverReport {
-        let effect = driver.effect;
-        let has_units = matches!(self.method, Method::Average | Method::Ratio);
-        let in_units =
-            |part: f64| has_units.then(|| rounded(part * self.scans.metric.factor, EFFECT_DIGITS));
-        let cause = if effect.mix.abs() > effect.within.abs() { "mix" } else { "within" };
-        DriverReport {
-            terms: terms(&driver.segment, dimensions),
-            figures,
-            share: rounded(effect.total() / change, SHARE_DIGITS),
-            cause: (self.method.model() == Model::Mean).then_some(cause),
-            within: in_units(effect.within),
-            mix: in_units(effect.mix),
-        }
+        whole: [f64; 2],
+        rest: Option<&Figures>,
+        drivers: &[[Option<Measured>; 2]],
+    ) -> bool {
+        let Some(rest) = rest.and_then(Figures::numbers) else { return false };
+        let by_amount = (rest[1] - rest[0]) / (whole[1] - whole[0]);
+        let stands_apart = |driver| {
+            self.figures(driver).numbers().is_none_or(|own| {
+                (own[1] / own[0] * rest[0] / rest[1]).ln().abs() >= UNEVEN_FACTOR.ln()
+                    && (own[1] - own[0]).abs() >= UNEVEN_FACTOR * (rest[1] - rest[0]).abs()
+            })
+        };
+        by_amount.max(by_amount * whole[0] / rest[0]) >= EVEN_QUANTILE
+            && !drivers.iter().any(stands_apart)
     }
-}
-
-fn terms(segment: &Segment, dimensions: &[Dimension]) -> Map<String, Value> {
-    let term = |(at, value): &(usize, Option<String>)| {
-        (dimensions[*at].name.clone(), dimensions[*at].value(value.as_deref()))
-    };
-    segment.iter().map(term).collect()
 }

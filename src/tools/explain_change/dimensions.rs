@@ -1,5 +1,8 @@
 //! What the rows can be split by, and which of those are worth it.
 
+use std::cmp::Reverse;
+
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
@@ -12,17 +15,37 @@ use crate::{
     tools::measure::{Field, Reads, Subject, invalid},
 };
 
-pub(super) const MAX_DIMENSIONS: usize = 24;
+/// How many a caller may name.
+const MAX_DIMENSIONS: usize = 24;
+/// How many are examined, once Maps are taken apart.
+pub(super) const MAX_EXAMINED: usize = 64;
 /// How many columns of a very wide table are surveyed.
 const MAX_CANDIDATES: usize = 200;
 /// More values than this make a column an identifier or free text.
-pub(super) const MAX_VALUES: u64 = 2000;
+const MAX_VALUES: u64 = 2000;
 /// More values than this make an integer a quantity, unless it is named as an id.
 const MAX_CODES: u64 = 60;
 /// With fewer rows to a value, no segment could stand out from noise.
 const MIN_ROWS_PER_VALUE: u64 = 4;
 /// Values that are alike in this many bytes count as one.
 const MAX_VALUE_BYTES: usize = 200;
+
+/// OpenTelemetry's names for where a row comes from, which not every such table is sorted by.
+const LEADING_NAMES: [&str; 2] = ["ServiceName", "SpanName"];
+
+/// The order in which a person would look. Of two dimensions that say the same, the earlier is named.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Leading,
+    SortingKey,
+    Coded,
+    Column,
+    /// A Map's key that a much greater or smaller part of the rows has than before.
+    ShiftedKey,
+    Key,
+    /// Whether a row has a key, whatever its value.
+    Presence,
+}
 
 #[derive(Clone)]
 pub(super) struct Dimension {
@@ -31,13 +54,18 @@ pub(super) struct Dimension {
     pub(super) kind: Class,
     /// About how many values it has in a period. It is 0 until the dimension has been chosen.
     pub(super) values: u64,
+    /// Whether it comes from a Map's key, so that a blank value is a row without that key.
+    pub(super) is_key: bool,
     is_joined: bool,
+    rank: Rank,
 }
 
 impl Dimension {
     fn of(field: Field) -> Self {
         let is_joined = field.reads != Reads::Own;
-        Self { kind: field.class().clone(), name: field.name, sql: field.sql, values: 0, is_joined }
+        let is_key = field.name.ends_with("']");
+        let (kind, rank) = (field.class().clone(), Rank::Column);
+        Self { kind, name: field.name, sql: field.sql, values: 0, is_key, is_joined, rank }
     }
 
     fn is_map(&self) -> bool {
@@ -56,8 +84,25 @@ impl Dimension {
             },
             kind: kind.clone(),
             values: 0,
+            is_key: true,
             is_joined: self.is_joined,
+            rank: Rank::Key,
         }
+    }
+
+    fn presence(&self, key: &str) -> Self {
+        Self {
+            name: format!("mapContains({}, {})", self.name, literal(key)),
+            sql: format!("if(mapContains({}, {}), 'true', NULL)", self.sql, literal(key)),
+            kind: Class::Bool,
+            values: 2,
+            rank: Rank::Presence,
+            ..self.key(key)
+        }
+    }
+
+    pub(super) fn is_presence(&self) -> bool {
+        self.is_key && self.name.starts_with("mapContains(")
     }
 
     /// A value that [`as_text`] gave, in the form that a filter takes.
@@ -101,8 +146,20 @@ pub(super) struct Candidates {
     taken: Vec<String>,
 }
 
-/// For each candidate: its keys, or one empty key, each with its number of values.
-pub(super) type ValueCounts = Vec<Vec<(Value, u64)>>;
+/// What the survey saw of a column or of a Map's key, in one period.
+#[derive(Deserialize)]
+pub(super) struct ValueCount {
+    /// Empty for a column. A key that is not UTF-8 arrives as an object.
+    key: Value,
+    values: u64,
+    /// How many rows have the key.
+    rows: u64,
+    /// The sum of a hash of each row's value.
+    hashes: u64,
+}
+
+/// For each candidate: its keys, or one empty key.
+pub(super) type ValueCounts = Vec<Vec<ValueCount>>;
 
 impl Candidates {
     pub(super) async fn new(
@@ -137,17 +194,29 @@ impl Candidates {
         }
         if given.is_empty() {
             let unfit = subject.table().map(CurrentRows::unfit_to_group_by).unwrap_or_default();
+            let sorting_key = subject.table().map_or("", |it| &it.sorting_key);
             let usable = |column: &&Column| {
                 !column.is_ephemeral() && !column.is_alias() && !unfit.contains(&column.name)
             };
             let columns = subject.columns().iter().filter(usable).filter_map(|column| {
-                let dimension = Dimension::of(Field::column(column));
                 let is_coded = column.kind().is_enum() || column.kind().is_address();
+                let rank = if LEADING_NAMES.contains(&&*column.name) {
+                    Rank::Leading
+                } else if find_word(sorting_key, &column.name).is_some() {
+                    Rank::SortingKey
+                } else if column.kind().is_enum() || column.kind().has("LowCardinality") {
+                    Rank::Coded
+                } else {
+                    Rank::Column
+                };
+                let dimension = Dimension { rank, ..Dimension::of(Field::column(column)) };
                 let is_free = !taken.iter().any(|text| find_word(text, &column.name).is_some());
                 (dimension.is_map() || is_free && (is_label(&dimension.kind) || is_coded))
                     .then_some(dimension)
             });
-            list.extend(columns.take(MAX_CANDIDATES));
+            list.extend(columns);
+            list.sort_by_key(|it| it.rank);
+            list.truncate(MAX_CANDIDATES);
         }
         Ok(Self { list, are_given: !given.is_empty(), taken })
     }
@@ -157,29 +226,59 @@ impl Candidates {
         self.list.iter().any(|it| it.is_joined && name.starts_with(&it.name))
     }
 
-    /// Those to split by, with the fewest values first, from each period's counts.
-    pub(super) fn choose(&self, periods: [&ValueCounts; 2], rows: u64) -> Vec<Dimension> {
-        let mut chosen: Vec<(u64, Dimension)> = Vec::new();
-        for (candidate, keys) in periods.into_iter().flat_map(|it| self.list.iter().zip(it)) {
-            // A key that is not UTF-8 arrives as an object.
-            for (key, values) in keys.iter().filter_map(|it| Some((it.0.as_str()?, it.1))) {
-                let dimension =
-                    if candidate.is_map() { candidate.key(key) } else { candidate.clone() };
-                let is_taken = |text: &String| {
-                    find_word(text, &candidate.name).is_some() && text.contains(&literal(key))
-                };
-                match chosen.iter_mut().find(|it| it.1.name == dimension.name) {
-                    Some(known) => known.0 = known.0.max(values),
-                    None if candidate.is_map() && self.taken.iter().any(is_taken) => {}
-                    None => chosen.push((values, dimension)),
-                }
+    /// Those to split by, in the order of their ranks, from each period's counts and rows.
+    pub(super) fn choose(&self, periods: [&ValueCounts; 2], rows: [u64; 2]) -> Vec<Dimension> {
+        let mut chosen = Vec::new();
+        for (at, candidate) in self.list.iter().enumerate() {
+            let counts = periods.map(|it| it.get(at).map_or(&[][..], Vec::as_slice));
+            let mut keys: Vec<_> =
+                counts.iter().copied().flatten().filter_map(|it| it.key.as_str()).collect();
+            keys.sort_unstable();
+            keys.dedup();
+            for key in keys {
+                let seen = counts.map(|it| it.iter().find(|it| it.key == key));
+                let present = seen.map(|it| it.map_or(0, |it| it.rows));
+                let dimensions = self.of_key(candidate, key, seen, rows).into_iter();
+                chosen.extend(dimensions.map(|it| (present[0] + present[1], it)));
             }
         }
-        chosen.retain(|(values, dimension)| {
-            self.are_given && self.list.iter().any(|it| it.name == dimension.name)
-                || dimension.is_worth_trying(*values, rows)
-        });
-        chosen.sort_by_key(|(values, _)| *values);
-        chosen.into_iter().map(|(values, dimension)| Dimension { values, ..dimension }).collect()
+        chosen.sort_by_key(|(present, it)| (it.rank, Reverse(*present), it.values));
+        chosen.into_iter().map(|(_, dimension)| dimension).collect()
+    }
+
+    /// What a column, or one key of a Map, gives to split by.
+    fn of_key(
+        &self,
+        candidate: &Dimension,
+        key: &str,
+        seen: [Option<&ValueCount>; 2],
+        rows: [u64; 2],
+    ) -> Vec<Dimension> {
+        let most = seen.iter().flatten().map(|it| it.values).max().unwrap_or(0);
+        // One value in each period makes two if it was replaced.
+        let hashes = seen.map(|it| it.map(|it| it.hashes / it.rows.max(1)));
+        let values = if hashes[0] == hashes[1] { most } else { most.max(2) };
+        let is_worth = |it: &Dimension| it.is_worth_trying(it.values, rows[0] + rows[1]);
+        if !candidate.is_map() {
+            let column = Some(Dimension { values, ..candidate.clone() });
+            return column.filter(|it| self.are_given || is_worth(it)).into_iter().collect();
+        }
+        let is_taken = |text: &String| {
+            find_word(text, &candidate.name).is_some() && text.contains(&literal(key))
+        };
+        if self.taken.iter().any(is_taken) {
+            return Vec::new();
+        }
+        let shares = [0, 1].map(|at| seen[at].map_or(0, |it| it.rows) as f64 / rows[at] as f64);
+        let has_shifted = shares[0].max(shares[1]) > 2.0 * shares[0].min(shares[1]);
+        let rank = if has_shifted { Rank::ShiftedKey } else { Rank::Key };
+        let mut dimensions = vec![Dimension { values, rank, ..candidate.key(key) }];
+        // With one value and the blank, the key already says which rows have it.
+        if values > 2 && shares[0].min(shares[1]) < 1.0 && !candidate.is_joined {
+            let rank = if has_shifted { rank } else { Rank::Presence };
+            dimensions.push(Dimension { rank, ..candidate.presence(key) });
+        }
+        dimensions.retain(is_worth);
+        dimensions
     }
 }

@@ -7,6 +7,7 @@ use super::{
     dimensions::{Dimension, as_text},
     queries::Queries,
     scans::{RowValue, Scans},
+    screening::{MAX_PAIRED, Screening, all_pairs},
     segments::{MAX_PER_GRID, Segments, Term},
     statistics::{Moments, Tally},
 };
@@ -15,8 +16,6 @@ use crate::{
     sql::Request,
 };
 
-/// Pairs grow with the square, so only this many dimensions, those with the fewest values, are paired.
-pub(super) const MAX_PAIRED: usize = 12;
 /// How many segments of pairs are summed in full. The pairs that are cut add about as many again.
 const MAX_PAIR_SEGMENTS: u64 = 60_000;
 /// How many values of each dimension go into a pair that is cut.
@@ -24,11 +23,11 @@ const CUT_VALUES: usize = 30;
 /// Up to this many, rows are first grouped by all dimensions at once, which is much quicker.
 const MAX_COMBINATIONS: u64 = 20_000;
 const MOMENTS: [&str; 6] = ["n0", "s0", "q0", "n1", "s1", "q1"];
-/// A key begins with this letter plus its dimension's position, then `v` and a value or `n` for NULL.
-const FIRST_LETTER: u8 = b'A';
+/// A key begins with its dimension's position in this many digits, then `v` and a value or `n` for NULL.
+const POSITION_DIGITS: usize = 2;
 
-/// A segment's keys, the hash of the first, and its moments.
-type Row = (Vec<String>, String, [f64; 6]);
+/// A segment's keys, the hash of the first, a checksum of its rows, and its moments.
+type Row = (Vec<String>, String, u64, [f64; 6]);
 
 pub(super) struct Grids<'a> {
     pub(super) scans: &'a Scans<'a>,
@@ -39,31 +38,36 @@ pub(super) struct Grids<'a> {
 }
 
 impl Grids<'_> {
-    pub(super) async fn sum(&self, queries: &mut Queries<'_>) -> Result<Segments> {
+    /// The segments that pass `screening`, and the dimensions that it found misleading.
+    pub(super) async fn sum(
+        &self,
+        queries: &mut Queries<'_>,
+        screening: &Screening<'_>,
+    ) -> Result<(Segments, Vec<usize>)> {
         let combinations = self.combinations(queries).await?;
         let cells = self.cells(combinations <= MAX_COMBINATIONS);
         let values: Vec<_> = self.dimensions.iter().map(|it| it.values).collect();
-        let (whole, cut) = pairs(&values, combinations);
+        let positions: Vec<_> = (0..values.len()).collect();
         let mut keys: Vec<_> = (0..values.len()).map(key).collect();
         let mut sets = vec![Vec::new()];
-        sets.extend((0..values.len()).map(|at| vec![at]));
-        let whole = whole.iter().map(|pair| pair.to_vec());
+        sets.extend(positions.iter().map(|at| vec![*at]));
+        let (whole, cut) = by_size(all_pairs(&positions), &values, combinations);
+        let takes_one_scan = values.len() <= MAX_PAIRED && cut.is_empty();
+        if takes_one_scan {
+            sets.extend(whole.iter().map(|pair| pair.to_vec()));
+        }
         let mut segments = Segments::default();
-        if cut.is_empty() {
-            sets.extend(whole);
-            self.fetch(queries, &cells, &keys, &sets)
-                .await?
-                .iter()
-                .for_each(|row| add(&mut segments, row));
-            return Ok(segments);
+        let first = self.fetch(queries, &cells, &keys, &sets).await?;
+        first.iter().for_each(|row| add(&mut segments, row));
+        let misleading = screening.apply(&mut segments);
+        let pairs = screening.pairs(&segments);
+        if takes_one_scan || pairs.is_empty() {
+            return Ok((segments, misleading));
         }
 
-        let singles = self.fetch(queries, &cells, &keys, &sets).await?;
-        singles.iter().for_each(|row| add(&mut segments, row));
-        keys.truncate(MAX_PAIRED);
-        let paired = keys.len();
-        for at in 0..paired {
-            let own = singles
+        let (whole, cut) = by_size(pairs, &values, combinations);
+        for at in positions {
+            let own = first
                 .iter()
                 .filter(|row| row.0.first().and_then(|it| term(it)).is_some_and(|it| it.0 == at));
             let hashes = own.take(CUT_VALUES).filter_map(|row| row.1.parse::<u64>().ok());
@@ -74,13 +78,13 @@ impl Grids<'_> {
                 hashes.join(", ")
             ));
         }
-        let sets: Vec<_> =
-            whole.chain(cut.iter().map(|pair| pair.map(|at| paired + at).to_vec())).collect();
+        let cut_sets = cut.iter().map(|pair| pair.map(|at| values.len() + at));
+        let sets: Vec<_> = whole.into_iter().chain(cut_sets).map(Vec::from).collect();
         let rows = self.fetch(queries, &cells, &keys, &sets).await?;
         // A row with fewer keys holds values that were cut.
         rows.iter().filter(|row| row.0.len() == 2).for_each(|row| add(&mut segments, row));
         cut.iter().for_each(|pair| segments.mark_cut(pair));
-        Ok(segments)
+        Ok((segments, misleading))
     }
 
     /// About how many combinations of values the rows have. It takes a scan unless they are plainly few.
@@ -163,20 +167,21 @@ impl Grids<'_> {
         // A key that is not in the set is empty, or NULL under `group_by_use_nulls`. The squares of
         // very large floats are infinite, which is no number in JSON.
         let grouped = format!(
-            "SELECT arrayFilter(_key -> _key != '', [{}]) AS _terms, {} FROM (SELECT {}, {} FROM ({cells})) GROUP BY GROUPING SETS ({})",
+            "SELECT arrayFilter(_key -> _key != '', [{}]) AS _terms, sum(_hash) AS _checksum, {} FROM (SELECT {}, cityHash64({}) % 1048573 AS _hash, {} FROM ({cells})) GROUP BY GROUPING SETS ({})",
             list(&used, &|at| format!("ifNull(_k{at}, '')")),
             MOMENTS
                 .map(|it| format!("ifNotFinite(toFloat64(sum(_{it})), 1e308) AS {it}"))
                 .join(", "),
             list(&used, &|at| format!("{} AS _k{at}", keys[at])),
+            list(&used, &|at| format!("_k{at}")),
             MOMENTS.map(|it| format!("_{it}")).join(", "),
             sets.collect::<Vec<_>>().join(", ")
         );
         let growth = self.rows[1] as f64 / self.rows[0] as f64;
         let sql = format!(
-            "SELECT _terms, toString(cityHash64(_terms[1])), [{}] FROM ({grouped}) \
+            "SELECT _terms, toString(cityHash64(_terms[1])), _checksum, [{}] FROM ({grouped}) \
              ORDER BY pow(n1 - {growth:e} * n0, 2) / (n0 + n1) + if(q0 + q1 > 0, pow(s1 - {growth:e} * s0, 2) / (q0 + q1), 0) DESC, _terms \
-             LIMIT {MAX_PER_GRID} BY arrayMap(_key -> substring(_key, 1, 1), _terms)",
+             LIMIT {MAX_PER_GRID} BY arrayMap(_key -> substring(_key, 1, {POSITION_DIGITS}), _terms)",
             MOMENTS.join(", ")
         );
         queries.rows(Request::new(sql, self.scans.params.clone())?).await
@@ -184,13 +189,14 @@ impl Grids<'_> {
 }
 
 /// The pairs of positions that are summed in full, and those that are cut: the largest ones.
-fn pairs(values: &[u64], combinations: u64) -> (Vec<[usize; 2]>, Vec<[usize; 2]>) {
+fn by_size(
+    mut all: Vec<[usize; 2]>,
+    values: &[u64],
+    combinations: u64,
+) -> (Vec<[usize; 2]>, Vec<[usize; 2]>) {
     let size = |[first, second]: &[usize; 2]| {
         values[*first].saturating_mul(values[*second]).min(combinations)
     };
-    let seconds = 0..values.len().min(MAX_PAIRED);
-    let mut all: Vec<_> =
-        seconds.flat_map(|second| (0..second).map(move |it| [it, second])).collect();
     all.sort_by_key(size);
     let mut total = 0_u64;
     all.into_iter().partition(|pair| {
@@ -201,22 +207,27 @@ fn pairs(values: &[u64], combinations: u64) -> (Vec<[usize; 2]>, Vec<[usize; 2]>
 
 /// The SQL for the key of the dimension at this position, which is never empty.
 fn key(at: usize) -> String {
-    let letter = char::from(FIRST_LETTER + at as u8);
     let text = as_text(&format!("_d{at}"));
-    format!("materialize(ifNull(concat('{letter}v', {text}), '{letter}n'))")
+    format!(
+        "materialize(ifNull(concat('{at:0POSITION_DIGITS$}v', {text}), '{at:0POSITION_DIGITS$}n'))"
+    )
 }
 
 fn term(key: &str) -> Option<Term> {
-    let at = key.bytes().next()?.checked_sub(FIRST_LETTER)?;
-    Some((at.into(), key.get(1..)?.strip_prefix('v').map(Into::into)))
+    let (at, value) = key.split_at_checked(POSITION_DIGITS)?;
+    Some((at.parse().ok()?, value.strip_prefix('v').map(Into::into)))
 }
 
-fn add(segments: &mut Segments, (keys, _, [n0, s0, q0, n1, s1, q1]): &Row) {
+fn add(segments: &mut Segments, (keys, _, checksum, [n0, s0, q0, n1, s1, q1]): &Row) {
     let tally = Tally {
         baseline: Moments { rows: *n0, sum: *s0, squares: *q0 },
         current: Moments { rows: *n1, sum: *s1, squares: *q1 },
     };
-    segments.insert(keys.iter().filter_map(|key| term(key)).collect(), tally);
+    let segment: Vec<_> = keys.iter().filter_map(|key| term(key)).collect();
+    if let [(dimension, _)] = segment[..] {
+        segments.add_checksum(dimension, *checksum);
+    }
+    segments.insert(segment, tally);
 }
 
 #[cfg(test)]
@@ -225,10 +236,10 @@ mod tests {
 
     #[test]
     fn only_the_largest_pairs_are_cut() {
+        let pairs = |values: &[u64], rows| by_size(all_pairs(&[0, 1, 2]), values, rows);
         assert_eq!(pairs(&[2, 20, 2000], 80_000), (vec![[0, 1], [0, 2], [1, 2]], vec![]));
         assert_eq!(pairs(&[2, 50, 2000], 200_000), (vec![[0, 1], [0, 2]], vec![[1, 2]]));
         // No pair has more segments than the rows have combinations.
         assert!(pairs(&[2000; 3], 5000).1.is_empty());
-        assert_eq!(pairs(&[1500; 24], 100_000).1.len(), 12 * 11 / 2);
     }
 }

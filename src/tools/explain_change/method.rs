@@ -13,6 +13,8 @@ use crate::{
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Method {
     Count,
+    /// The rows of two sets, such as slow and fast ones, by what tells the sets apart.
+    Contrast,
     Distinct,
     Sum,
     Average,
@@ -64,6 +66,7 @@ impl Method {
     pub(super) fn model(self) -> Model {
         match self {
             Self::Count | Self::Distinct => Model::Count,
+            Self::Contrast => Model::Contrast,
             Self::Sum => Model::Sum,
             Self::Average | Self::Ratio | Self::Quantile => Model::Mean,
         }
@@ -77,7 +80,7 @@ impl Method {
     ) -> Option<RowValue> {
         let middle = f64::midpoint(whole[0], whole[1]);
         Some(match self {
-            Self::Count => RowValue::One,
+            Self::Count | Self::Contrast => RowValue::One,
             Self::Distinct => RowValue::Shared,
             Self::Sum | Self::Average => RowValue::Itself,
             Self::Quantile => RowValue::Above(middle),
@@ -93,18 +96,15 @@ impl Method {
     /// What `share` means, where the drivers' own changes do not add up to the whole.
     pub(super) fn share_note(self) -> Option<&'static str> {
         match self {
-            Self::Count | Self::Sum => None,
+            Self::Count | Self::Sum | Self::Average | Self::Ratio => None,
+            Self::Contrast => Some(
+                "`share` is the part of the current rows that a segment has beyond what the baseline would give it.",
+            ),
             Self::Distinct => Some(
                 "For `share`, a value that occurs in several segments is divided among them by its rows.",
             ),
-            Self::Average => Some(
-                "`within` is the part of the overall change that comes from the segment's own average, and `mix` from its share of the rows.",
-            ),
-            Self::Ratio => Some(
-                "`within` is the part of the overall change that comes from the segment's own ratio, and `mix` from its share of the divisor.",
-            ),
             Self::Quantile => Some(
-                "`share` is the segment's part in the change in how many rows lie above the midpoint of the two overall values.",
+                "`share` is of the change in how many rows lie above the two values' midpoint.",
             ),
         }
     }

@@ -1,6 +1,7 @@
 //! `explain_change`: the segments that account for a metric's change between two periods.
 
 mod analysis;
+mod description;
 mod dimensions;
 mod grids;
 mod method;
@@ -9,8 +10,10 @@ mod picture;
 pub(super) mod queries;
 mod report;
 mod scans;
+mod screening;
 mod search;
 mod segments;
+mod sides;
 mod statistics;
 mod unlike;
 
@@ -25,6 +28,7 @@ use self::{
     queries::Queries,
     report::{Figures, Report},
     scans::Scans,
+    sides::Filters,
 };
 use super::{
     framework::{
@@ -32,8 +36,8 @@ use super::{
         tool::Spec,
     },
     measure::{
-        Metric, Question, Subject, Window, choose_clock, conditions, count_note, filtered,
-        find_origin, load_time_note,
+        Metric, Question, Subject, Window, choose_clock, count_note, filtered, find_origin,
+        invalid, load_time_note,
     },
 };
 use crate::{
@@ -42,7 +46,6 @@ use crate::{
     error::Result,
     note::{Note, Notes},
     output::Answer,
-    sql::params::Params,
 };
 
 pub(super) const SPEC: Spec<Arguments> = Spec {
@@ -71,6 +74,7 @@ arguments! {
     time_column: Option<String> = "Chosen if left out.",
     dimensions: Vec<String> = "Columns, even joined ones, or expressions. Chosen if left out.",
     filters: Vec<Value> = Note::pointer_or(&["aggregate"], "As in aggregate.", "Joined by AND."),
+    baseline_filters: Vec<Value> = "Like filters: other rows of the period to compare with, as fast ones.",
     timezone: Option<String> = "IANA name.",
     chart: bool = "Also return a PNG.",
 }
@@ -79,7 +83,8 @@ impl Arguments {
     /// Those that can name a column.
     fn texts(&self) -> Vec<&str> {
         let texts = self.metric.iter().chain(&self.dimensions).chain(&self.time_column);
-        texts.map(String::as_str).chain(filtered(&self.filters)).collect()
+        let filtered = filtered(&self.filters).chain(filtered(&self.baseline_filters));
+        texts.map(String::as_str).chain(filtered).collect()
     }
 }
 
@@ -110,7 +115,6 @@ async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
 
 async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Result<Report> {
     let metric = Metric::new(call, subject, arguments.metric.as_deref().unwrap_or("count")).await?;
-    let method = Method::of(&metric)?;
     let timezone = arguments.timezone.as_deref();
     let wanted = Wanted {
         from: arguments.from.as_deref(),
@@ -120,16 +124,30 @@ async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
         baseline_to: arguments.baseline_to.as_deref(),
     };
     let clock = choose_clock(call, subject, arguments.time_column.as_deref(), timezone).await?;
+    let has_own_filters = !arguments.baseline_filters.is_empty();
     let question = Question {
         window: &Window::new(wanted.from, wanted.to, wanted.last, &clock)?,
         filters: &arguments.filters,
         is_about_days: arguments.time_column.as_deref().or(timezone).is_none() && wanted.are_days(),
     };
     let clock = clock.narrowed(call, subject, question).await;
-    let mut params = Params::new();
-    let mut conditions =
-        conditions(call, subject, &arguments.filters, timezone, &mut params).await?;
-    let taken = metric.reads.iter().cloned().chain([clock.name.clone()]);
+    let lists = [&*arguments.baseline_filters, &arguments.filters];
+    let filters = Filters::new(call, subject, lists, timezone).await?;
+    let is_one_period = has_own_filters && wanted.baseline_from.or(wanted.baseline_to).is_none();
+    if is_one_period && filters.dividing.is_empty() {
+        return Err(invalid(
+            "`baseline_filters` are the same as `filters`, so both pick the same rows.",
+            "Make them differ, or leave them out to compare two periods.",
+        ));
+    }
+    // Slow rows are slower than fast ones by definition, so what is left to ask is which they are.
+    let is_contrast = |method| {
+        is_one_period
+            && (method == Method::Count
+                || metric.reads.iter().any(|it| filters.dividing.contains(it)))
+    };
+    let method = Method::of(&metric)?.map(|it| if is_contrast(it) { Method::Contrast } else { it });
+    let taken = metric.reads.iter().chain(&filters.dividing).cloned().chain([clock.name.clone()]);
     let mut candidates =
         Candidates::new(call, subject, &arguments.dimensions, taken.collect()).await?;
     candidates.list.retain(|_| method.is_some());
@@ -137,21 +155,25 @@ async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
     let given = candidates.list.iter().filter(|_| candidates.are_given);
     let uses = Uses {
         groups: given.map(|it| &*it.sql).chain([&*time_sql]).collect(),
-        filters: conditions.iter().map(String::as_str).collect(),
+        filters: filters.all(),
         metrics: vec![&metric.sql],
         only_sums: metric.only_sums,
     };
     let rows = subject.current_rows(call, &uses).await?;
-    conditions.extend(rows.conditions);
 
     let mut queries = Queries::new(call);
-    let periods = periods::resolve(&mut queries, &wanted, &clock).await?;
-    let in_either = format!("({} OR {})", periods[0].condition, periods[1].condition);
-    conditions.push(in_either);
+    let periods = match is_one_period && wanted.from.or(wanted.to).or(wanted.last).is_none() {
+        true => None,
+        false => Some(periods::resolve(&mut queries, &wanted, &clock).await?),
+    };
+    let compared = periods.as_ref().map(|it| [&it[usize::from(is_one_period)], &it[1]]);
+    let sides = filters.sides(compared);
+    let mut conditions = [filters.common, rows.conditions].concat();
+    conditions.push(format!("({} OR {})", sides[0], sides[1]));
     conditions.extend(metric.argument.iter().map(|field| format!("isNotNull({})", field.sql)));
     let table = rows.from + subject.join_clauses();
-    let is_current = &*periods[1].condition;
-    let scans = Scans { metric: &metric, table, conditions, params, is_current };
+    let scans =
+        Scans { metric: &metric, table, conditions, params: filters.params, is_current: &sides[1] };
     queries.rows_read = Some(0);
     // A caller's SELECT gets the notes that it would get by itself, once.
     queries.advice = subject.table().map_or(Advice::NotesAndHints, |_| Advice::Hints);
@@ -163,10 +185,11 @@ async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
         figures: Figures::new(values, metric.is_total()),
         drivers: Vec::new(),
         rest: None,
-        period: periods[1].to_json(),
-        baseline_period: periods[0].to_json(),
+        period: compared.map(|it| it[1].to_json()),
+        baseline_period: compared.map(|it| it[0].to_json()),
         time_column: clock.name.clone(),
         dimensions: Vec::new(),
+        more_dimensions: None,
         truncated: false,
         cached: false,
         rows_read: None,
@@ -177,28 +200,51 @@ async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
     report
         .notes
         .extend(load_time_note(subject, &clock).filter(|_| arguments.time_column.is_none()));
-    for (period, survey) in periods.iter().zip(&surveys) {
-        report.notes.extend(match survey {
-            Some(survey) => period.partial_note(survey.rows as f64, survey.times),
-            None => Some(period.empty_note()),
-        });
+    // Two sets of rows from one period have the same gaps and the same cycles.
+    let periods = periods.filter(|_| !is_one_period);
+    let mut has_copies = false;
+    if let Some(periods) = &periods {
+        for (period, survey) in periods.iter().zip(&surveys) {
+            report.notes.extend(match survey {
+                Some(survey) => period.partial_note(survey.rows as f64, survey.times),
+                None => Some(period.empty_note()),
+            });
+        }
+        let totals = report
+            .figures
+            .numbers()
+            .filter(|_| matches!(method, Some(Method::Count | Method::Sum)));
+        report.notes.extend(unlike::note(call, subject, &clock, periods, totals).await);
+        if let (Some(_), [Some(baseline), Some(current)]) = (totals, &surveys) {
+            let rows = [baseline.rows, current.rows];
+            let note = unlike::copies_note(call, subject, &scans, periods, rows).await;
+            has_copies = note.is_some();
+            report.notes.extend(note);
+        }
+    } else {
+        let empty =
+            ["baseline_filters", "filters"].iter().zip(&surveys).filter(|it| it.1.is_none());
+        report.notes.extend(empty.map(|(name, _)| {
+            format!("`{name}` leave no rows to measure, so there is nothing to compare.")
+        }));
     }
-    let totals =
-        report.figures.numbers().filter(|_| matches!(method, Some(Method::Count | Method::Sum)));
-    report.notes.extend(unlike::note(call, subject, &clock, &periods, totals).await);
     report.notes.extend(method.is_none().then_some(NOT_SPLIT));
     if let (Some(method), [Some(baseline), Some(current)]) = (method, &surveys) {
-        let analysis = Analysis { scans: &scans, method, candidates: &candidates };
+        let analysis = Analysis { scans: &scans, method, candidates: &candidates, has_copies };
         analysis.add_drivers(&mut queries, [baseline, current], &mut report).await?;
-    } else if let Some((at, table)) =
-        surveys.iter().rposition(Option::is_none).zip(subject.table_of(&clock))
+    } else if let Some(periods) = &periods
+        && let Some(at) = surveys.iter().rposition(Option::is_none)
+        && let Some(table) = subject.table_of(&clock)
     {
         let window = [periods[at].condition.clone()];
         report.notes.extend(clock.range_note(call, table, &window).await);
     }
     if let Some(joins) = subject.joins() {
         let mut terms = report.drivers.iter().flat_map(|driver| &driver.terms);
-        let shows_null = terms.any(|(name, value)| value.is_null() && candidates.is_joined(name));
+        let shows_null = terms.any(|(name, value)| {
+            (value.is_null() || value.as_array().is_some_and(|it| it.contains(&Value::Null)))
+                && candidates.is_joined(name)
+        });
         report.notes.extend(joins.notes(Some(&clock), shows_null));
     }
     report.notes.extend(subject.table().and_then(count_note).filter(|_| metric.counts_rows));

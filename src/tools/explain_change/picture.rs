@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::report::{DriverReport, Report};
+use super::report::{Cause, DriverReport, Report};
 use crate::output::{ChartOfObject, chart::of_comparison};
 
 #[derive(Clone)]
@@ -23,10 +23,24 @@ fn name(driver: &DriverReport) -> String {
         // A Map's key says enough, and leaves room for the values.
         let key = dimension.strip_suffix("']").and_then(|it| it.split_once("['"));
         let dimension = key.map_or(&**dimension, |(_, key)| key);
-        match value.as_str().filter(|text| !text.is_empty()) {
-            Some(text) => format!("{dimension} = {text}"),
-            None => format!("{dimension} = {value}"),
+        match value {
+            Value::Array(values) => {
+                format!(
+                    "{dimension} in {}",
+                    values.iter().map(text).collect::<Vec<_>>().join(" | ")
+                )
+            }
+            _ => format!("{dimension} = {}", text(value)),
         }
     };
-    driver.terms.iter().map(term).collect::<Vec<_>>().join(", ")
+    let name = driver.terms.iter().map(term).collect::<Vec<_>>().join(", ");
+    match driver.cause {
+        Some(Cause::New) => name + " (new)",
+        Some(Cause::Gone) => name + " (gone)",
+        _ => name,
+    }
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().filter(|text| !text.is_empty()).map_or_else(|| value.to_string(), String::from)
 }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Room for every grid of segments to be full.
-const CAPS: Caps = Caps { rows: 50_000, bytes: 32 << 20 };
+const CAPS: Caps = Caps { rows: 100_000, bytes: 32 << 20 };
 
 pub(in crate::tools) struct Queries<'a> {
     call: &'a Call,

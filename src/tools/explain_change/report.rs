@@ -28,6 +28,22 @@ impl Figures {
         Self { current, baseline, change }
     }
 
+    /// Without the digits of a float that no reader needs.
+    pub(super) fn brief(self) -> Self {
+        let brief = |value: Value| match value.as_f64() {
+            Some(number) if value.is_f64() => {
+                let whole_digits = number.abs().log10().max(0.0) as usize + 1;
+                rounded(number, whole_digits.clamp(BRIEF_DIGITS, FLOAT_DIGITS)).into()
+            }
+            _ => value,
+        };
+        Self {
+            current: brief(self.current),
+            baseline: brief(self.baseline),
+            change: brief(self.change),
+        }
+    }
+
     /// The baseline and the current value.
     pub(super) fn values(&self) -> [Value; 2] {
         [self.baseline.clone(), self.current.clone()]
@@ -85,22 +101,43 @@ fn subtract(from: &str, other: &str) -> Option<(&'static str, String)> {
 
 /// Beyond this many digits, a difference of floats is mostly their rounding.
 const FLOAT_DIGITS: usize = 12;
+/// Significant digits of an estimate.
+pub(super) const BRIEF_DIGITS: usize = 4;
 
 pub(super) fn rounded(number: f64, digits: usize) -> f64 {
     // Adding 0 turns -0 into 0.
     format!("{number:.*e}", digits - 1).parse().unwrap_or(number) + 0.0
 }
 
+#[derive(Serialize, Clone, Copy)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Cause {
+    /// Its own values changed.
+    Within,
+    /// Its share of the rows changed.
+    Mix,
+    /// It has no rows in the baseline.
+    New,
+    /// It has no rows in the current period.
+    Gone,
+}
+
 #[derive(Serialize)]
 pub(super) struct DriverReport {
     #[serde(rename = "where")]
     pub(super) terms: Map<String, Value>,
+    /// The other values that all its rows have.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub(super) also: Map<String, Value>,
     #[serde(flatten)]
     pub(super) figures: Figures,
-    pub(super) share: f64,
-    /// For a mean: `within` or `mix`, whichever is the greater.
+    /// For a new segment, the metric in the baseline rows that are most like it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) cause: Option<&'static str>,
+    pub(super) expected: Option<f64>,
+    /// `None` if the whole did not change at all.
+    pub(super) share: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) cause: Option<Cause>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) within: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -115,10 +152,16 @@ pub(super) struct Report {
     /// The metric over the rows that are in no driver.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) rest: Option<Figures>,
-    pub(super) period: Value,
-    pub(super) baseline_period: Value,
+    /// Two sets of rows may be compared over all time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) period: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) baseline_period: Option<Value>,
     pub(super) time_column: String,
     pub(super) dimensions: Vec<String>,
+    /// How many more were examined than are listed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) more_dimensions: Option<usize>,
     pub(super) truncated: bool,
     pub(super) cached: bool,
     pub(super) rows_read: Option<u64>,
@@ -148,7 +191,11 @@ impl Object for Report {
         while notes.bytes_with(self) > caps.bytes {
             self.truncated = true;
             self.time_column = clip(&self.time_column, QUOTED_CHARS).into();
-            if self.dimensions.pop().is_some() || self.rest.take().is_some() {
+            let also = self.drivers.iter_mut().map(|it| &mut it.also).rfind(|it| !it.is_empty());
+            if self.dimensions.pop().is_some()
+                || also.map(Map::clear).is_some()
+                || self.rest.take().is_some()
+            {
                 continue;
             } else if self.drivers.len() > 1 || notes.texts.is_empty() {
                 if self.drivers.pop().is_none() {

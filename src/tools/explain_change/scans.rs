@@ -4,9 +4,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    dimensions::{Candidates, Dimension, MAX_VALUES, ValueCounts, as_text},
+    dimensions::{Candidates, Dimension, ValueCounts, as_text},
     queries::Queries,
-    segments::Segment,
+    segments::{Segment, terms_of},
 };
 use crate::{
     error::Result,
@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The most common keys of a Map that are considered.
-const MAX_KEYS: usize = 50;
+const MAX_KEYS: usize = 100;
 /// Longer keys are data rather than names.
 const MAX_KEY_BYTES: usize = 100;
 
@@ -64,6 +64,14 @@ pub(super) struct PeriodSurvey {
     pub(super) counts: ValueCounts,
 }
 
+/// Some rows in one period.
+#[derive(Clone)]
+pub(super) struct Measured {
+    pub(super) value: Value,
+    /// For each dimension, the text of its value if all the rows have that one.
+    pub(super) shared: Vec<Option<String>>,
+}
+
 impl Scans<'_> {
     pub(super) fn select(&self, list: &str) -> String {
         format!(
@@ -105,31 +113,41 @@ impl Scans<'_> {
         queries: &mut Queries<'_>,
         dimensions: &[Dimension],
         segments: &[&Segment],
-    ) -> Result<Vec<[Option<Value>; 2]>> {
+    ) -> Result<Vec<[Option<Measured>; 2]>> {
         let mut params = self.params.clone();
         let mut tests = Vec::new();
         for segment in segments {
-            let terms = segment.iter().map(|(at, value)| {
+            let mut test = |(at, value): &(usize, Option<String>)| {
                 let text = as_text(&dimensions[*at].sql);
                 let name = format!("term{}", params.len());
                 let Some(value) = value else { return format!("isNull({text})") };
                 params.insert(name.clone(), value.clone().into());
                 format!("ifNull({text} = {{{name}:String}}, 0)")
+            };
+            let terms = terms_of(segment).map(|terms| {
+                format!("({})", terms.iter().map(&mut test).collect::<Vec<_>>().join(" OR "))
             });
             tests.push(format!("({})", terms.collect::<Vec<_>>().join(" AND ")));
         }
         tests.push(format!("NOT ({})", tests.join(" OR ")));
+        let shared = dimensions.iter().map(|it| {
+            let text = format!("ifNull({}, '')", as_text(&it.sql));
+            format!("if(min({text}) = max({text}), nullIf(min({text}), ''), NULL)")
+        });
         let list = format!(
-            "arrayJoin(arrayFilter((_at, _is_in) -> _is_in, range({}), [{}])) AS _segment, {}",
+            "arrayJoin(arrayFilter((_at, _is_in) -> _is_in, range({}), [{}])) AS _segment, {}, [{}]",
             tests.len(),
             tests.join(", "),
-            self.metric.sql
+            self.metric.sql,
+            shared.collect::<Vec<_>>().join(", ")
         );
         let request = Request::new(self.select(&list) + " GROUP BY _current, _segment", params)?;
         let mut figures = vec![[None, None]; tests.len()];
-        for (is_current, at, value) in queries.rows::<(u8, usize, Value)>(request).await? {
+        for (is_current, at, value, shared) in
+            queries.rows::<(u8, usize, Value, _)>(request).await?
+        {
             if let Some(periods) = figures.get_mut(at) {
-                periods[usize::from(is_current != 0)] = Some(value);
+                periods[usize::from(is_current != 0)] = Some(Measured { value, shared });
             }
         }
         Ok(figures)
@@ -140,14 +158,17 @@ impl Scans<'_> {
 fn value_counts(candidate: &Dimension) -> String {
     let sql = &candidate.sql;
     if !matches!(candidate.kind, Class::Map(..)) {
-        return format!("[('', toUInt64(ifNull(uniq({sql}), 0) + max(isNull({sql}))))]");
+        return format!(
+            "[('', toUInt64(ifNull(uniq({sql}), 0) + max(isNull({sql}))), count(), sum(cityHash64(ifNull(toString({sql}), '')) % 65521))]"
+        );
     }
     let map = format!("CAST({sql}, 'Map(String, Nullable(String))')");
     let map =
         format!("CAST(mapApply((_k, _v) -> (_k, ifNull(_v, '')), {map}), 'Map(String, String)')");
     format!(
-        "arrayMap(_key -> (_key.1, toUInt64(_key.2 + (_key.3 < count()))), arraySlice(arraySort(_key -> (-_key.3, _key.1), \
-         arrayFilter(_key -> _key.2 <= {MAX_VALUES} AND length(_key.1) <= {MAX_KEY_BYTES}, \
-         arrayZip(mapKeys(uniqMap({map})), mapValues(uniqMap({map})), mapValues(countMap({map}))))), 1, {MAX_KEYS}))"
+        "arrayMap(_key -> (_key.1, toUInt64(_key.2 + (_key.3 < count())), _key.3, _key.4), arraySlice(arraySort(_key -> (-_key.3, _key.1), \
+         arrayFilter(_key -> length(_key.1) <= {MAX_KEY_BYTES}, \
+         arrayZip(mapKeys(uniqMap({map})), mapValues(uniqMap({map})), mapValues(countMap({map})), \
+         mapValues(sumMap(mapApply((_k, _v) -> (_k, toUInt64(cityHash64(_v) % 65521 + 1)), {map})))))), 1, {MAX_KEYS}))"
     )
 }

@@ -9,7 +9,7 @@ pub(super) const MAX_PER_GRID: usize = 500;
 
 /// A dimension's position in the list of those examined, and a value of it as text.
 pub(super) type Term = (usize, Option<String>);
-/// The rows that meet every term. Terms are in the order of their dimensions.
+/// The rows that meet one of the terms of each dimension. Terms are in the order of their dimensions.
 pub(super) type Segment = Vec<Term>;
 /// The segments of one dimension, or of one pair.
 pub(super) type Grid = BTreeMap<Segment, Tally>;
@@ -21,10 +21,31 @@ pub(super) struct Segments {
     pub(super) grids: BTreeMap<Vec<usize>, Grid>,
     /// The pairs of which only some values were summed.
     cut: BTreeSet<Vec<usize>>,
+    /// The dimensions that come from a Map's keys.
+    pub(super) keys: BTreeSet<usize>,
+    /// For each dimension, a checksum of the rows of each value.
+    checksums: BTreeMap<usize, BTreeSet<u64>>,
 }
 
-fn dimensions(segment: &[Term]) -> Vec<usize> {
-    segment.iter().map(|term| term.0).collect()
+/// The terms of each of its dimensions.
+pub(super) fn terms_of(segment: &[Term]) -> impl Iterator<Item = &[Term]> {
+    segment.chunk_by(|a, b| a.0 == b.0)
+}
+
+pub(super) fn dimensions(segment: &[Term]) -> Vec<usize> {
+    terms_of(segment).map(|terms| terms[0].0).collect()
+}
+
+/// The segments with one value of each dimension that make it up.
+fn members(segment: &[Term]) -> Vec<Segment> {
+    terms_of(segment).fold(vec![Vec::new()], |starts, terms| {
+        let longer = |start| terms.chunks(1).map(move |term| [start, term].concat());
+        starts.iter().map(Vec::as_slice).flat_map(longer).collect()
+    })
+}
+
+fn is_blank(term: &Term) -> bool {
+    term.1.as_deref().is_none_or(str::is_empty)
 }
 
 impl Segments {
@@ -34,6 +55,34 @@ impl Segments {
         } else {
             self.grids.entry(dimensions(&segment)).or_default().insert(segment, tally);
         }
+    }
+
+    pub(super) fn add_checksum(&mut self, dimension: usize, checksum: u64) {
+        self.checksums.entry(dimension).or_default().insert(checksum);
+    }
+
+    /// Whether two dimensions divide the rows in the same way, as a pod's name and its address do.
+    pub(super) fn are_alike(&self, first: usize, second: usize) -> bool {
+        self.checksums.get(&first).is_some_and(|it| Some(it) == self.checksums.get(&second))
+    }
+
+    /// The dimensions that have not been removed.
+    pub(super) fn examined(&self) -> impl Iterator<Item = usize> {
+        self.grids.keys().filter(|it| it.len() == 1).map(|it| it[0])
+    }
+
+    fn singles(&self, dimension: usize) -> impl Iterator<Item = (&Term, Tally)> {
+        let grid = self.grids.get(&vec![dimension]).into_iter().flatten();
+        grid.map(|(segment, tally)| (&segment[0], *tally))
+    }
+
+    pub(super) fn values(&self, dimension: usize) -> impl Iterator<Item = &str> {
+        self.singles(dimension).filter_map(|(term, _)| term.1.as_deref())
+    }
+
+    /// Whether the term stands for the rows that lack a Map's key.
+    pub(super) fn is_absence(&self, term: &Term) -> bool {
+        self.keys.contains(&term.0) && is_blank(term)
     }
 
     pub(super) fn mark_cut(&mut self, dimensions: &[usize]) {
@@ -66,21 +115,32 @@ impl Segments {
     /// `None` where it was not measured.
     pub(super) fn get(&self, segment: &[Term]) -> Option<Tally> {
         let grid = self.grid_of(segment)?;
-        grid.get(segment).copied().or(self.is_complete(&dimensions(segment)).then(Tally::default))
+        let missing = self.is_complete(&dimensions(segment)).then(Tally::default);
+        members(segment).iter().map(|member| grid.get(member).copied().or(missing)).sum()
     }
 
     /// The fewest measured rows of `segment` that include all it shares with `other`.
     pub(super) fn overlap(&self, segment: &[Term], other: &[Term]) -> Option<Tally> {
-        let excludes = |term: &Term| segment.iter().any(|it| it.0 == term.0 && it.1 != term.1);
-        if other.iter().any(excludes) {
+        members(segment).iter().map(|member| self.overlap_of_member(member, other)).sum()
+    }
+
+    fn overlap_of_member(&self, member: &[Term], other: &[Term]) -> Option<Tally> {
+        let within = |own: &[Term], terms: &[Term]| match own.iter().find(|it| it.0 == terms[0].0) {
+            Some(term) if terms.contains(term) => self.get(own),
+            Some(_) => Some(Tally::default()),
+            None => {
+                let mut both = [own, terms].concat();
+                both.sort();
+                self.get(&both)
+            }
+        };
+        let is_empty = |tally: Tally| tally.both().rows <= 0.0;
+        // Three dimensions are never summed together, but two of them may have no rows in common.
+        let excludes = |terms| member.chunks(1).any(|own| within(own, terms).is_some_and(is_empty));
+        if terms_of(other).any(excludes) {
             return Some(Tally::default());
         }
-        let narrowed = other.iter().filter_map(|term| {
-            let mut terms = [segment, std::slice::from_ref(term)].concat();
-            terms.sort();
-            terms.dedup();
-            self.get(&terms)
-        });
+        let narrowed = terms_of(other).filter_map(|terms| within(member, terms));
         narrowed.min_by(|a, b| a.both().rows.total_cmp(&b.both().rows))
     }
 
@@ -96,15 +156,27 @@ impl Segments {
         )
     }
 
-    /// Whether the dimension only repeats a yes-or-no value, as a status code does for an error rate.
-    pub(super) fn restates_rate(&self, dimension: usize) -> bool {
+    /// Whether each of its values, but for the blank, has rows on one side only.
+    pub(super) fn divides_sides(&self, dimension: usize) -> bool {
+        self.singles(dimension).all(|(term, tally)| is_blank(term) || !tally.is_in_both())
+    }
+
+    /// Whether the dimension only repeats a yes-or-no value, as a status code does for an error
+    /// rate, in the rows that have it. `is_outcome` says that its name suggests so.
+    pub(super) fn restates_rate(&self, dimension: usize, is_outcome: bool) -> bool {
         /// The part of the rate's variance that such a dimension may leave unexplained.
         const LEFT_OVER: f64 = 0.05;
         let all = self.all.both();
-        let grid = self.grids.get(&vec![dimension]).filter(|_| self.is_complete(&[dimension]));
+        let filled = || self.singles(dimension).filter(|it| !is_blank(it.0)).map(|it| it.1);
+        let pooled: Tally = filled().sum();
+        let left_over: f64 = filled().map(|it| it.both().scatter()).sum();
+        // A new mark whose rows all fail may be the cause, but one that always meant failure is not.
+        let marks_failures =
+            pooled.both().mean() > 1.0 - LEFT_OVER && (is_outcome || pooled.baseline.rows > 0.0);
+        let has_lasted = is_outcome || !self.turns_over(dimension);
         all.sum == all.squares
-            && grid.is_some_and(|grid| {
-                grid.values().map(|it| it.both().scatter()).sum::<f64>() < LEFT_OVER * all.scatter()
-            })
+            && self.is_complete(&[dimension])
+            && (has_lasted && left_over < LEFT_OVER * pooled.both().scatter()
+                || marks_failures && all.mean() < 0.5)
     }
 }

@@ -1,6 +1,9 @@
 //! Whether one set of rows changed differently from another, in standard errors.
 
-use std::ops::{Add, Sub};
+use std::{
+    iter::Sum,
+    ops::{Add, Sub},
+};
 
 /// Past this many standard errors, one comparison that was chosen in advance is not noise.
 pub(super) const NOTICEABLE: f64 = 2.0;
@@ -8,6 +11,8 @@ pub(super) const NOTICEABLE: f64 = 2.0;
 const ROUNDING: f64 = 1e-9;
 /// Fewer rows than this say nothing of their spread.
 const MIN_ROWS: f64 = 3.0;
+/// Rows are as good as absent from a period if their share of it is this part of the other's.
+const TRACE: f64 = 0.05;
 
 /// The values of some rows in one period.
 #[derive(Clone, Copy, Default)]
@@ -33,6 +38,10 @@ impl Moments {
             sum: self.sum + sign * other.sum,
             squares: self.squares + sign * other.squares,
         }
+    }
+
+    pub(super) fn scaled(self, factor: f64) -> Self {
+        Self::default().plus(self, factor)
     }
 
     /// The same rows, each with the value 1.
@@ -70,7 +79,25 @@ impl Sub for Tally {
     }
 }
 
+impl Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+        tallies.fold(Self::default(), Add::add)
+    }
+}
+
 impl Tally {
+    pub(super) fn scaled(self, factor: f64) -> Self {
+        Self { baseline: self.baseline.scaled(factor), current: self.current.scaled(factor) }
+    }
+
+    pub(super) fn is_new(self, all: Self) -> bool {
+        self.baseline.rows / all.baseline.rows < TRACE * self.current.rows / all.current.rows
+    }
+
+    pub(super) fn is_gone(self, all: Self) -> bool {
+        self.current.rows / all.current.rows < TRACE * self.baseline.rows / all.baseline.rows
+    }
+
     pub(super) fn both(self) -> Moments {
         self.baseline.plus(self.current, 1.0)
     }
@@ -134,6 +161,12 @@ impl Test {
     }
 }
 
+/// How far apart two changes of a mean are, as amounts, in standard errors.
+pub(super) fn amount_score(segment: Tally, other: Tally) -> f64 {
+    let variances = [segment, other].map(Tally::mean_variances);
+    score(segment.mean_change() - other.mean_change(), variances.iter().flatten().sum())
+}
+
 /// Against both sums growing by one factor.
 fn growth_score(segment: Tally, rest: Tally) -> f64 {
     let all = segment + rest;
@@ -164,10 +197,7 @@ fn shift_score(segment: Tally, rest: Tally) -> f64 {
     let ([own_before, own_after], [rest_before, rest_after]) =
         (segment.mean_variances(), rest.mean_variances());
     let rows = segment.both().rows.min(rest.both().rows);
-    let by_amount = score(
-        segment.mean_change() - rest.mean_change(),
-        own_before + own_after + rest_before + rest_after,
-    );
+    let by_amount = amount_score(segment, rest);
     let factor = rest.current.mean() / rest.baseline.mean();
     let size = segment.baseline.mean() / rest.baseline.mean();
     if rest.mean_score().abs() < NOTICEABLE || !factor.is_finite() || factor < 0.0 {

@@ -5,10 +5,12 @@ use chrono::{Datelike, NaiveDateTime, TimeDelta, Weekday};
 use super::{
     periods::{DAY, HOUR, Period, in_words},
     report::rounded,
+    scans::Scans,
+    statistics::NOTICEABLE,
 };
 use crate::{
     call::Call,
-    tools::measure::{Clock, Subject, coverage::has_rows},
+    tools::measure::{Clock, Subject, coverage::has_rows, duplicates},
 };
 
 /// Lengths that differ by less than this part, as by a change of the clocks in a week, are alike.
@@ -52,6 +54,33 @@ pub(super) async fn note(
         }
     }
     Some(note)
+}
+
+/// Whether the period with more rows for its length owes them to a repeated load. That takes a scan
+/// of every column, so it is asked only if the rows differ by more than noise.
+pub(super) async fn copies_note(
+    call: &Call,
+    subject: Subject<'_>,
+    scans: &Scans<'_>,
+    periods: &[Period; 2],
+    rows: [u64; 2],
+) -> Option<String> {
+    let all = (rows[0] + rows[1]) as f64;
+    let late = periods[1].length() as f64 / (periods[0].length() + periods[1].length()) as f64;
+    let score = (rows[1] as f64 - all * late) / (all * late * (1.0 - late)).sqrt();
+    if score.abs() < NOTICEABLE || subject.table().is_none() {
+        return None;
+    }
+    let (name, order) = if score > 0.0 { ("current", [0, 1]) } else { ("baseline", [1, 0]) };
+    let Scans { table, conditions, params, .. } = scans;
+    let rows = duplicates::Rows { from: table, conditions, params };
+    let copies =
+        duplicates::find(call, subject, rows, order.map(|at| &*periods[at].condition)).await?;
+    Some(format!(
+        "The {name} period has duplicates: about {:.0}% of its {} rows are copies of others, as when data is loaded twice.",
+        100.0 * copies.share(),
+        copies.rows
+    ))
 }
 
 fn difference([baseline, current]: &[Period; 2]) -> Option<Difference> {

@@ -151,6 +151,7 @@ impl<T: Choice> Argument for Option<T> {
 }
 
 pub(crate) fn schema(parameters: &[Parameter], audience: Audience) -> JsonObject {
+    let first_filters = parameters.iter().find(|it| it.shape == Shape::Filters).map(|it| it.name);
     let property = |parameter: &Parameter| {
         let mut property = match parameter.shape {
             Shape::Sql | Shape::Text => json!({"type": "string"}),
@@ -161,6 +162,10 @@ pub(crate) fn schema(parameters: &[Parameter], audience: Audience) -> JsonObject
             Shape::Texts => json!({"type": "array", "items": {"type": "string"}}),
             Shape::Object => {
                 json!({"type": "object", "properties": {}, "additionalProperties": true})
+            }
+            // Every model reads the schema, so a tool spells out the form of a filter only once.
+            Shape::Filters if first_filters != Some(parameter.name) => {
+                json!({"type": "array", "items": {"type": "object", "properties": {}, "additionalProperties": true}})
             }
             Shape::Filters => {
                 json!({"type": "array", "items": {"type": "object", "required": ["column", "op"], "properties": {

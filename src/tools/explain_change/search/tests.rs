@@ -1,7 +1,7 @@
 //! Changes planted in four regions and three devices, whose causes and sizes are known.
 
 use super::*;
-use crate::tools::explain_change::statistics::Moments;
+use crate::tools::explain_change::{segments::Term, statistics::Moments};
 
 const REGION: usize = 0;
 const DEVICE: usize = 1;
@@ -44,7 +44,7 @@ fn values(rows: f64, mean: f64) -> Moments {
 fn drivers(segments: &Segments, model: Model, most: usize) -> Vec<(Segment, f64, f64)> {
     let rounded = |effect: f64| (effect * 1000.0).round() / 1000.0;
     let found = search(segments, model, most).drivers.into_iter();
-    found.map(|it| (it.segment, rounded(it.effect.within), rounded(it.effect.mix))).collect()
+    found.map(|it| (it.part.segment, rounded(it.effect.within), rounded(it.effect.mix))).collect()
 }
 
 #[test]
