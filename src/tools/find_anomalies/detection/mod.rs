@@ -138,9 +138,12 @@ pub(super) fn detect(series: &Series, timeline: &Timeline, threshold: f64) -> Ve
         alike.sort_by(|one, other| other.total_cmp(one));
         let habit = alike.get(HABIT - 1).map_or(0.0, |it| it * BEYOND_HABIT);
         let is_plain = score.abs() >= 2.0 * threshold;
+        // At the very start there is hardly a level to compare with, and the trend is least sure.
+        let before = series.points[..run.buckets.start].iter().filter(|it| it.exposure > 0.0);
+        let has_past = before.count() >= timeline.memory() / 4;
         run.is_sure = match is_plain {
             true => change >= MIN_PLAIN_CHANGE,
-            false => change >= MIN_CHANGE && score.abs() >= threshold.max(habit),
+            false => has_past && change >= MIN_CHANGE && score.abs() >= threshold.max(habit),
         };
     }
     runs.retain(|run| run.departure.actual == 0.0 || !timeline.is_only_weekend(&run.buckets));
