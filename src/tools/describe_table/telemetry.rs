@@ -46,12 +46,17 @@ impl Signal {
     }
 }
 
+/// Whether `Duration` is as the exporter makes it. One with a comment may say otherwise.
+fn has_nanoseconds(schema: &TableSchema) -> bool {
+    schema.column("Duration").is_ok_and(|it| {
+        matches!(it.class(), Class::Integer { bits: 64, .. })
+            && (it.comment.is_empty() || it.comment.contains("nano"))
+    })
+}
+
 impl Description {
     pub(super) async fn add_telemetry(&mut self, call: &Call, schema: &TableSchema) {
-        let is_integer = |class: &Class| matches!(class, Class::Integer { .. });
-        if has(schema, "SpanName")
-            && schema.column("Duration").is_ok_and(|it| is_integer(it.class()))
-        {
+        if Signal::of(schema) == Some(Signal::Span) && has_nanoseconds(schema) {
             self.notes.push("`Duration` is in nanoseconds. Divide it by 1e6 for milliseconds.");
         }
         let Some(signal) = Signal::of(schema).filter(|_| call.caller().has_raw_sql()) else {
@@ -123,7 +128,11 @@ async fn times_of_traces<'a>(
 /// `tables` are those of the spans and of the logs.
 fn query(tables: [Option<&TableSchema>; 2], times: Option<&VisibleTable>) -> String {
     let source = |sources: &[Option<&'static str>; 2], at: usize| {
-        sources[at].filter(|column| tables[at].is_some_and(|table| has(table, column)))
+        sources[at].filter(|column| {
+            tables[at].is_some_and(|table| {
+                if *column == "Duration" { has_nanoseconds(table) } else { has(table, column) }
+            })
+        })
     };
     let bound = times.map_or("", |_| " AND Timestamp BETWEEN earliest AND latest");
     let select = |(at, kind): (usize, &str)| {

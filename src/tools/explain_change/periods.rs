@@ -176,6 +176,13 @@ pub(super) fn in_words(micros: i64) -> String {
 }
 
 impl Period {
+    /// Of the part that has passed and that is not before `start`, in microseconds. It is at least 1.
+    pub(in crate::tools) fn length_since(&self, start: i64) -> i64 {
+        let end =
+            if self.now > self.span.start { self.span.end.min(self.now) } else { self.span.end };
+        end.saturating_sub(self.span.start.max(start)).max(1)
+    }
+
     pub(in crate::tools) fn length(&self) -> i64 {
         self.span.end - self.span.start
     }

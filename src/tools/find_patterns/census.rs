@@ -62,7 +62,7 @@ pub(super) struct Group {
     pub(super) shape: String,
     /// The start of two lines, far apart in order. The first is a current one, if there is any.
     pub(super) examples: [String; 2],
-    /// A number to order by, and the time to show.
+    /// Its Unix seconds, or days for a date, and the time to show.
     pub(super) first_seen: Option<(f64, Value)>,
 }
 
@@ -77,6 +77,11 @@ impl Census {
     /// How many rows are in no group.
     pub(super) fn leftover(&self) -> u64 {
         self.rows.both().saturating_sub(self.groups.iter().map(|it| it.counts.both()).sum())
+    }
+
+    /// The least of the groups' numbers for `first_seen`.
+    pub(super) fn start(&self) -> Option<f64> {
+        self.groups.iter().filter_map(|it| Some(it.first_seen.as_ref()?.0)).min_by(f64::total_cmp)
     }
 
     pub(super) fn leftover_note(&self) -> Option<String> {
@@ -129,7 +134,12 @@ impl Rows<'_> {
             let request = Request::new(self.sql(&plan), self.params.clone())?;
             let buckets = queries.rows::<Bucket>(request).await?;
             scans += 1;
-            if scans == MAX_SCANS || !plan.improve(&buckets) {
+            // Thousands of shapes take long enough to hold up other calls.
+            let improving = move || (scans < MAX_SCANS && plan.improve(&buckets), plan, buckets);
+            let (is_improved, next, buckets) =
+                tokio::task::spawn_blocking(improving).await.map_err(|_| Error::internal())?;
+            plan = next;
+            if !is_improved {
                 let rows = buckets.first().map(|it| it.all_rows).unwrap_or_default();
                 let unmixed = buckets.into_iter().filter(|it| it.is_mixed == 0);
                 let groups = unmixed.map(|it| it.into_group(&plan)).collect::<Result<_>>()?;

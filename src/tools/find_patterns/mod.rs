@@ -170,7 +170,10 @@ async fn find(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Resul
     notes.extend(queries.notes);
 
     let limit = arguments.limit.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT);
-    let lengths = compared.as_ref().map(|periods| periods.each_ref().map(Period::length));
+    let seconds = if clock.as_ref().is_some_and(|it| it.is_date) { 86_400.0 } else { 1.0 };
+    let start = census.start().map_or(i64::MIN, |it| (it * seconds * 1e6) as i64);
+    let lengths =
+        compared.as_ref().map(|periods| periods.each_ref().map(|it| it.length_since(start)));
     let (name, lines) = (column.name.clone(), census.rows.current);
     // Thousands of templates take long enough to hold up other calls.
     let ranked = move || ranking::patterns(&census, &column.in_filter, lengths, limit);

@@ -17,6 +17,8 @@ const EXAMPLE_CHARS: usize = 300;
 const MIN_GROWTH: f64 = 1.5;
 /// How many standard deviations a count must be from what the baseline leads one to expect.
 const MIN_DEVIATIONS: f64 = 3.0;
+/// Where more of a template's shapes are new, new ones are ordinary.
+const MOST_NEW_SHAPES: usize = 3;
 
 struct Candidate<'a> {
     template: Template,
@@ -39,7 +41,11 @@ pub(super) fn patterns(
         let counts = groups.iter().fold(Counts::default(), |sum, it| sum + it.counts);
         Candidate { template, groups, counts, change: lengths.and_then(|it| change(counts, it)) }
     };
-    let mut candidates: Vec<_> = clusters.into_iter().map(candidate).collect();
+    let parts = clusters.into_iter().flat_map(|cluster| match lengths {
+        Some(_) => with_new_lines_apart(cluster, census),
+        None => vec![cluster],
+    });
+    let mut candidates: Vec<_> = parts.map(candidate).collect();
     candidates.sort_by_key(|it| Reverse((it.counts.current, it.counts.baseline)));
     // A line that went from 3 to 43 says more than one that went from 90 to 140.
     let growth = |it: &Candidate| match (it.change, lengths) {
@@ -59,6 +65,22 @@ pub(super) fn patterns(
     let total = ranked.len();
     let shown = ranked.into_iter().take(limit);
     (shown.map(|(_, it)| it.into_pattern(census, shape, lengths.is_some())).collect(), total)
+}
+
+/// A template with a variable may take in a line that is news, as `status <*>` does `status FAILED`.
+/// It is news if the template's other shapes are all in both periods.
+fn with_new_lines_apart(
+    (whole, members): (Template, Vec<usize>),
+    census: &Census,
+) -> Vec<(Template, Vec<usize>)> {
+    let counts = |at: &usize| census.groups[*at].counts;
+    let (new, old): (Vec<_>, Vec<_>) = members.iter().partition(|at| counts(at).baseline == 0);
+    if old.is_empty() || new.len() > MOST_NEW_SHAPES || old.iter().any(|at| counts(at).current == 0)
+    {
+        return vec![(whole, members)];
+    }
+    let apart = new.into_iter().map(|at| (template(&census.groups[at], census), vec![at]));
+    apart.chain([(whole, old)]).collect()
 }
 
 fn template(group: &Group, census: &Census) -> Template {

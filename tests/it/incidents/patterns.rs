@@ -108,3 +108,19 @@ fn endless_words_hide_no_rare_line_and_what_is_left_over_is_told() {
     noise.says("ok", "of the 6000 lines read are too varied");
     assert_has(&noise["patterns"][0], json!({"template": "all is well", "count": 100}));
 }
+
+#[test]
+fn a_new_value_is_news_and_a_baseline_that_began_late_is_not() {
+    // There is a line a minute, from four hours before the baseline ends.
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE logs (at DateTime('UTC'), message String) ENGINE = Memory
+         INSERT INTO logs SELECT toDateTime('2026-03-03 20:00:00', 'UTC') + number * 60, concat('backup ended with status ', if(number = 1000, 'FAILED', '0')) FROM numbers(1680)",
+    );
+    let reply = Setup::new().database(&database).stdio().call("find_patterns", second_day());
+    assert_eq!(reply.each("patterns", "count"), [1, 1439], "{}", reply.text);
+    assert_has(
+        &reply["patterns"][0],
+        json!({"template": "backup ended with status FAILED", "change": "new"}),
+    );
+    assert_eq!(reply["patterns"][1]["change"], Value::Null);
+}
