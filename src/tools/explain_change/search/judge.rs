@@ -162,8 +162,9 @@ impl Judge<'_> {
     /// not move, and for a new key on a part of rows that all grew.
     fn is_only_a_label(&self, part: &Part) -> bool {
         let (labels, rest) = (self.labels(), self.unexplained - part.tally);
-        let is_quiet =
-            !self.model.has_moved(self.segments.all) && dimensions(&part.segment).len() == 1;
+        // One pair of values was checked against both of its own, but a set of pairs was not.
+        let is_one_pair = dimensions(&part.segment).len() == 2 && part.segment.len() == 2;
+        let is_quiet = !self.model.has_moved(self.segments.all) && !is_one_pair;
         let marks_growth = part.stored.is_new(self.segments.all)
             && rest.sum_score().abs() >= DISTINCT
             && (rest.sum_change() / part.tally.sum_change()).abs() >= MAX_REMAINDER;
