@@ -3,8 +3,10 @@
 use std::{ops::Range, sync::Arc};
 
 use serde_json::Map;
+use tokio_util::sync::CancellationToken;
 
 use super::{
+    absence,
     attribution::{Fault, Split, follows_time, is_lasting},
     detection::{self, Timeline},
     dimensions::Dimension,
@@ -74,7 +76,7 @@ impl Scanned {
     }
 
     /// The faults in the rows come first, since a gap or a repeated load explains a change in the metric.
-    fn search(&self, metric: Measure, are_chosen: bool) -> Vec<Finding> {
+    fn search(&self, metric: Measure, are_chosen: bool, stop: &CancellationToken) -> Vec<Finding> {
         let watched = self.parts.iter().filter(|part| {
             matches!(part.place, Place::Segment(..))
                 && (!are_chosen || is_lasting(part, &self.parts[0]))
@@ -82,7 +84,9 @@ impl Scanned {
         let watched: Vec<_> = watched.map(|part| part.place).collect();
         let measures = [Measure::ROWS].into_iter().chain((!metric.is_rows).then_some(metric));
         let findings = measures.flat_map(|measure| {
-            let faults = self.split(measure).faults(|place| watched.contains(&place), are_chosen);
+            let faults = self
+                .split(measure)
+                .faults(|place| watched.contains(&place) && !stop.is_cancelled(), are_chosen);
             faults.into_iter().map(move |fault| self.finding(fault, measure, Vec::new()))
         });
         findings.collect()
@@ -121,7 +125,14 @@ impl Inquiry<'_> {
         let covered = coverage(period, &whole);
         let scanned = Arc::new(Scanned { timeline: period.timeline.clone(), parts, covered });
         let (shared, are_chosen) = (scanned.clone(), self.are_chosen);
-        let candidates = off_thread(move || shared.search(metric, are_chosen)).await?;
+        // The thread would otherwise go on after the call has timed out or been cancelled.
+        let stop = CancellationToken::new();
+        let _guard = stop.clone().drop_guard();
+        let mut candidates = off_thread(move || shared.search(metric, are_chosen, &stop)).await?;
+        if absence::is_monthly(period, &whole) {
+            candidates.clear();
+            report.notes.push("The rows are all at the start of a month. Set `interval` to month.");
+        }
 
         let mut found: Vec<(Finding, Anomaly)> = Vec::new();
         let (mut narrowed, mut checked) = (0, 0);
@@ -132,6 +143,17 @@ impl Inquiry<'_> {
                     && earlier.fault.accounts_for(place, &run)
             };
             if found.iter().any(is_echo) {
+                continue;
+            }
+            if let Some(empty) = finding.gap().filter(|_| finding.terms.is_empty())
+                && whole[empty.end..].iter().all(|cell| cell.rows == 0.0)
+                && !period.may_have_later_rows
+                && absence::may_be_unloaded(period, empty.start)
+            {
+                report.notes.push(format!(
+                    "There are no rows since {}, which is a fault only if the table is not loaded late or nightly.",
+                    period.label(empty.start)
+                ));
                 continue;
             }
             let mut copies = None;
@@ -161,9 +183,20 @@ impl Inquiry<'_> {
 
         report.anomalies = found.into_iter().map(|(_, anomaly)| anomaly).collect();
         let has_rows = whole[period.examined()].iter().any(|cell| cell.rows > 0.0);
-        self.add_notes(report, &scanned, has_rows);
+        if let Some(run) = absence::without_values(period, &whole) {
+            let rows = whole[run.clone()].iter().map(|cell| cell.rows).sum();
+            let span = [run.start, run.end].map(|edge| period.label(edge));
+            report.notes.push(format!(
+                "From {}, the metric is null or not finite, although there are rows.",
+                span[0]
+            ));
+            report
+                .anomalies
+                .insert(0, Anomaly::new(AnomalyKind::Gap, span, Map::new(), [rows, 0.0], true));
+        }
         // That the data has stopped matters more than anything in it.
         report.anomalies.splice(..0, self.silence(&whole));
+        self.add_notes(report, &scanned, has_rows);
         report.truncated = report.anomalies.len() > MAX_FINDINGS;
         report.anomalies.truncate(MAX_FINDINGS);
         report.describe(period, self.examined());
@@ -244,7 +277,11 @@ impl Inquiry<'_> {
             (expected, actual) = (expected - actual, 0.0);
             buckets = empty;
             let has_ended = finding.cells[buckets.end..].iter().any(|cell| cell.rows > 0.0);
-            if has_ended || period.has_later_rows { AnomalyKind::Gap } else { AnomalyKind::Stale }
+            if has_ended || period.may_have_later_rows {
+                AnomalyKind::Gap
+            } else {
+                AnomalyKind::Stale
+            }
         } else if goes_on && buckets.len() >= MIN_SHIFT || buckets.len() >= period.timeline.memory()
         {
             AnomalyKind::Shift

@@ -4,6 +4,7 @@
 //! each bucket. [`detection`] judges one series at a time, [`attribution`] says whose fault a run is,
 //! and [`findings`] asks ClickHouse what is left to know about it.
 
+mod absence;
 mod attribution;
 mod detection;
 mod dimensions;

@@ -67,8 +67,8 @@ pub(super) struct Period {
     pub(super) bucket: String,
     /// Whether the window was moved back to where the data ends.
     pub(super) is_moved: bool,
-    /// Whether rows are known to come after the window.
-    pub(super) has_later_rows: bool,
+    /// Whether the window has ended, and the data is not known to end with it.
+    pub(super) may_have_later_rows: bool,
     /// Whether empty buckets at the start are a lack of matching rows, rather than of any data.
     pub(super) starts_with_data: bool,
     names_zone: bool,
@@ -110,7 +110,9 @@ impl Period {
         })?;
         let width = buckets.seconds();
 
-        let affordable = affordable_span(queries, subject, data.as_ref(), wanted).await;
+        // A stray row in the future would make the rows seem spread over centuries.
+        let past = data.as_ref().map(|it| it.start..it.end.min(now.unix).max(it.start));
+        let affordable = affordable_span(queries, subject, past.as_ref(), wanted).await;
         let length = length.unwrap_or_else(|| recent(width).min((affordable / 3).max(24 * width)));
         let last = data.as_ref().map(|data| data.end);
         let old_end = last.filter(|last| !has_window && *last < end - length / 2);
@@ -141,7 +143,7 @@ impl Period {
             now,
             bucket: format!("{} - {first_number}", buckets.number(&buckets.of_row())),
             is_moved: old_end.is_some(),
-            has_later_rows: last.is_some_and(|last| last > end) && end <= now.unix,
+            may_have_later_rows: last.is_none_or(|last| last > end) && end <= now.unix,
             starts_with_data: wanted.has_filters && data.is_some(),
             names_zone: wanted.names_zone,
             clock: clock.clone(),

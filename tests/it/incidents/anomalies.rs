@@ -81,3 +81,21 @@ fn an_old_table_is_stale_and_a_quiet_window_says_what_was_examined() {
     find(&client, week, json!({"interval": "1s"})).says("invalid_argument", "buckets");
     find(&client, ["2020-01-01", "2020-01-02"], json!({})).says("ok", "runs from 2026-03-02");
 }
+
+#[test]
+fn lost_values_are_a_gap_but_a_nightly_load_and_monthly_rows_are_no_fault() {
+    let database = CLICKHOUSE.database_with(
+        "CREATE TABLE lost ENGINE = Memory AS SELECT toDateTime('2026-03-02 00:00:00', 'UTC') + number * 120 AS at, if(at < '2026-03-09 18:00:00', number % 7, NULL) AS v FROM numbers(5760)
+         CREATE TABLE nightly ENGINE = Memory AS SELECT toStartOfDay(now('UTC')) - 1 - number * 120 AS at FROM numbers(7200)
+         CREATE TABLE monthly ENGINE = Memory AS SELECT toStartOfMonth(today()) - INTERVAL number % 24 MONTH AS day FROM numbers(2400)",
+    );
+    let client = Setup::new().database(&database).stdio();
+    let lost =
+        find(&client, ["2026-03-09", "2026-03-10"], json!({"table": "lost", "metric": "avg(v)"}));
+    let gap = json!({"kind": "gap", "from": "2026-03-09 18:00:00", "to": "2026-03-10 00:00:00", "expected": 180});
+    assert_has(&lost["anomalies"][0], gap);
+    for table in ["nightly", "monthly"] {
+        let reply = client.call("find_anomalies", json!({"table": table, "last": "14d"}));
+        assert_eq!(reply["anomalies"], json!([]), "{}", reply.text);
+    }
+}
