@@ -11,10 +11,10 @@ use super::{
     report::{Figures, Report},
     scans::{Measured, PeriodSurvey, Scans},
     screening::Screening,
-    search::search,
+    search::{MIN_EXCESS, search},
 };
 use crate::{
-    error::Result,
+    error::{Error, Result},
     text::{list_some, to_json},
 };
 
@@ -86,11 +86,21 @@ impl Analysis<'_> {
             format!("Left out, as they restate the metric or the time: {names}.")
         }));
 
-        let findings = search(&segments, model, MAX_DRIVERS);
+        // Many dimensions take seconds to search, and other calls share this thread.
+        let work = move || (search(&segments, model, MAX_DRIVERS), segments);
+        let (findings, segments) =
+            tokio::task::spawn_blocking(work).await.map_err(|_| Error::internal())?;
         let has_moved = model.has_moved(segments.all) && whole[0] != whole[1];
         if findings.drivers.is_empty() {
+            let undivided = (self.method == Method::Ratio && has_moved)
+                .then(|| segments.without_divisor(MIN_EXCESS))
+                .flatten();
+            report.notes.extend(undivided.map(|segment| {
+                let terms = to_json(&terms(segment, &dimensions));
+                format!("The change was not split, as some of it lies in rows whose divisor is 0 in one period, such as {terms}. Ask about each part of the ratio by itself.")
+            }));
             report.notes.extend(match self.method {
-                _ if self.has_copies => None,
+                _ if self.has_copies || undivided.is_some() => None,
                 Method::Contrast => Some("No dimension examined tells the two sets of rows apart."),
                 _ => Some(if has_moved { EVEN } else { NOISE }),
             });
@@ -109,7 +119,7 @@ impl Analysis<'_> {
 
         let found: Vec<_> = findings.drivers.iter().map(|driver| driver.segment()).collect();
         let mut measured = self.scans.figures(queries, &dimensions, &found).await?;
-        let rest = measured.pop().map(|it| self.figures(&it));
+        let mut rest = measured.pop().map(|it| self.figures(&it));
         if self.method == Method::Quantile && self.is_even(whole, rest.as_ref(), &measured) {
             report.notes.push(if has_moved { EVEN } else { NOISE });
             return Ok(());
@@ -117,7 +127,15 @@ impl Analysis<'_> {
         let description =
             Description { analysis: self, dimensions: &dimensions, segments: &segments };
         let drivers = findings.drivers.iter().zip(&measured);
-        report.drivers = drivers.map(|(driver, it)| description.of(driver, it)).collect();
+        let (reports, shown): (Vec<_>, Vec<_>) =
+            drivers.map(|(driver, it)| description.of(driver, it)).unzip();
+        let shown: Vec<_> = shown.iter().collect();
+        // An added term leaves a driver's baseline rows to the rest.
+        if shown != found {
+            let mut measured = self.scans.figures(queries, &dimensions, &shown).await?;
+            rest = measured.pop().map(|it| self.figures(&it));
+        }
+        report.drivers = reports;
         report.rest = rest;
         report.notes.extend(self.method.share_note());
         Ok(())

@@ -8,6 +8,7 @@ use super::{
     method::Method,
     report::{BRIEF_DIGITS, Cause, DriverReport, rounded},
     scans::Measured,
+    screening::names_release,
     search::{Driver, Model},
     segments::{Segment, Segments, Term, terms_of},
 };
@@ -25,7 +26,12 @@ pub(super) struct Description<'a> {
 }
 
 impl Description<'_> {
-    pub(super) fn of(&self, driver: &Driver, measured: &[Option<Measured>; 2]) -> DriverReport {
+    /// The report, and the segment that it shows, which may have one more term than the driver's.
+    pub(super) fn of(
+        &self,
+        driver: &Driver,
+        measured: &[Option<Measured>; 2],
+    ) -> (DriverReport, Segment) {
         let (method, effect) = (self.analysis.method, driver.effect);
         let has_units = matches!(method, Method::Average | Method::Ratio);
         let factor = self.analysis.scans.metric.factor;
@@ -65,7 +71,7 @@ impl Description<'_> {
         let share = effect.total() / method.model().change(self.segments.all);
         let is_split =
             matches!(cause, Some(Cause::Within | Cause::Mix)) && !self.only_spread(driver);
-        DriverReport {
+        let report = DriverReport {
             terms: terms(&segment, self.dimensions),
             also: terms(&also, self.dimensions),
             figures,
@@ -74,7 +80,8 @@ impl Description<'_> {
             cause,
             within: in_units(effect.within).filter(|_| is_split),
             mix: in_units(effect.mix).filter(|_| is_split),
-        }
+        };
+        (report, segment)
     }
 
     /// Whether it took the place of other rows, and was already as unlike them as it is now.
@@ -99,6 +106,10 @@ impl Description<'_> {
     }
 
     fn has_replaced(&self, term: &Term, [baseline, _]: &[Option<Measured>; 2]) -> bool {
+        // Only its name tells a release that reached all rows at once from a month.
+        if self.segments.turns_over(term.0) && !names_release(&self.dimensions[term.0].name) {
+            return false;
+        }
         let before = baseline.as_ref().and_then(|it| it.shared.get(term.0)?.as_ref());
         self.segments.get(std::slice::from_ref(term)).is_some_and(|rows| {
             rows.baseline.rows <= 0.0 || before.is_some_and(|it| Some(it) != term.1.as_ref())

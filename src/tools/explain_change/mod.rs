@@ -46,6 +46,7 @@ use crate::{
     error::Result,
     note::{Note, Notes},
     output::Answer,
+    text::find_word,
 };
 
 pub(super) const SPEC: Spec<Arguments> = Spec {
@@ -141,11 +142,10 @@ async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
         ));
     }
     // Slow rows are slower than fast ones by definition, so what is left to ask is which they are.
-    let is_contrast = |method| {
-        is_one_period
-            && (method == Method::Count
-                || metric.reads.iter().any(|it| filters.dividing.contains(it)))
-    };
+    let divides =
+        |read: &String| filters.dividing.iter().any(|text| find_word(text, read).is_some());
+    let is_contrast =
+        |method| is_one_period && (method == Method::Count || metric.reads.iter().any(divides));
     let method = Method::of(&metric)?.map(|it| if is_contrast(it) { Method::Contrast } else { it });
     let taken = metric.reads.iter().chain(&filters.dividing).cloned().chain([clock.name.clone()]);
     let mut candidates =
@@ -168,6 +168,7 @@ async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
     };
     let compared = periods.as_ref().map(|it| [&it[usize::from(is_one_period)], &it[1]]);
     let sides = filters.sides(compared);
+    let may_overlap = filters.may_overlap();
     let mut conditions = [filters.common, rows.conditions].concat();
     conditions.push(format!("({} OR {})", sides[0], sides[1]));
     conditions.extend(metric.argument.iter().map(|field| format!("isNotNull({})", field.sql)));
@@ -224,8 +225,9 @@ async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
     } else {
         let empty =
             ["baseline_filters", "filters"].iter().zip(&surveys).filter(|it| it.1.is_none());
-        report.notes.extend(empty.map(|(name, _)| {
-            format!("`{name}` leave no rows to measure, so there is nothing to compare.")
+        report.notes.extend(empty.map(|(name, _)| match surveys[1] {
+            Some(_) if may_overlap => format!("There is nothing to compare: either `{name}` match no rows, or all their rows also meet `filters` and so count as current. Make the two lists exclude each other."),
+            _ => format!("`{name}` leave no rows to measure, so there is nothing to compare."),
         }));
     }
     report.notes.extend(method.is_none().then_some(NOT_SPLIT));

@@ -19,7 +19,7 @@ pub(super) const ANCHORS: usize = 2;
 /// The most that a shift of rows counts towards a mean, since any rollout makes a very clear one.
 const MAX_SHIFT_SIGNAL: f64 = 6.0;
 /// A number with one of these in its name is a label, though each period may have its own.
-const RELEASE_WORDS: [&str; 4] = ["ver", "build", "release", "revision"];
+const RELEASE_WORDS: [&str; 6] = ["ver", "version", "semver", "build", "release", "revision"];
 /// A dimension with one of these in its name says how a row ended.
 const OUTCOME_WORDS: [&str; 3] = ["error", "exception", "status"];
 
@@ -52,17 +52,18 @@ impl Screening<'_> {
 
     fn misleads(&self, segments: &Segments, at: usize, dimension: &Dimension) -> bool {
         let name = dimension.name.to_ascii_lowercase();
-        let is_named = |words: &[&str]| words.iter().any(|word| name.contains(word));
+        // A longer name with "code" in it may be that of a country or a product.
+        let is_outcome = name == "code" || OUTCOME_WORDS.iter().any(|word| name.contains(word));
         let is_date = |text: &str| NaiveDate::parse_and_remainder(text, "%Y-%m-%d").is_ok();
         let counts_time = match dimension.kind {
-            Class::Integer { .. } => !is_named(&RELEASE_WORDS),
-            _ => !is_named(&RELEASE_WORDS) && segments.values(at).all(is_date),
+            Class::Integer { .. } => !names_release(&dimension.name),
+            _ => !names_release(&dimension.name) && segments.values(at).all(is_date),
         };
         match self.model {
             // Failed rows are no better described by their error's message.
-            Model::Contrast => is_named(&OUTCOME_WORDS) && segments.divides_sides(at),
+            Model::Contrast => is_outcome && segments.divides_sides(at),
             _ => {
-                self.has_own_values && segments.restates_rate(at, is_named(&OUTCOME_WORDS))
+                self.has_own_values && segments.restates_rate(at, is_outcome)
                     || counts_time && segments.turns_over(at)
             }
         }
@@ -99,6 +100,15 @@ impl Screening<'_> {
         });
         scores.fold(0.0, f64::max)
     }
+}
+
+/// Only whole words count, as `delivery_date` has "ver" in it. A capital may begin a word.
+pub(super) fn names_release(name: &str) -> bool {
+    let mut words = name.as_bytes().chunk_by(|a, b| {
+        a.is_ascii_alphabetic() && b.is_ascii_lowercase()
+            || a.is_ascii_uppercase() && b.is_ascii_uppercase()
+    });
+    words.any(|word| RELEASE_WORDS.iter().any(|it| word.eq_ignore_ascii_case(it.as_bytes())))
 }
 
 pub(super) fn all_pairs(positions: &[usize]) -> Vec<[usize; 2]> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::statistics::Tally;
+use super::statistics::{Moments, Tally};
 
 /// ClickHouse sends at most this many segments for each dimension or pair: those that moved most.
 pub(super) const MAX_PER_GRID: usize = 500;
@@ -156,6 +156,21 @@ impl Segments {
         )
     }
 
+    /// If segments with no divisor in a period make up `part` of a ratio's change, the largest one.
+    /// They have no ratio of their own there, so no test can see them.
+    pub(super) fn without_divisor(&self, part: f64) -> Option<&Segment> {
+        let added =
+            |own: Moments, all: Moments| if own.rows > 0.0 { 0.0 } else { own.sum / all.rows };
+        let share = |it: &Tally| {
+            (added(it.current, self.all.current) - added(it.baseline, self.all.baseline))
+                / self.all.mean_change()
+        };
+        let grids =
+            self.grids.iter().filter(|(_, grid)| grid.values().map(share).sum::<f64>() >= part);
+        let (_, grid) = grids.min_by_key(|(dimensions, _)| dimensions.len())?;
+        grid.iter().max_by(|a, b| share(a.1).total_cmp(&share(b.1))).map(|it| it.0)
+    }
+
     /// Whether each of its values, but for the blank, has rows on one side only.
     pub(super) fn divides_sides(&self, dimension: usize) -> bool {
         self.singles(dimension).all(|(term, tally)| is_blank(term) || !tally.is_in_both())
@@ -173,7 +188,12 @@ impl Segments {
         // A new mark whose rows all fail may be the cause, but one that always meant failure is not.
         let marks_failures =
             pooled.both().mean() > 1.0 - LEFT_OVER && (is_outcome || pooled.baseline.rows > 0.0);
-        let has_lasted = is_outcome || !self.turns_over(dimension);
+        // Either answer may be the failure, so the baseline must have values that stand for each.
+        let was_known = |is_yes: bool| {
+            filled().any(|it| (it.both().mean() > 0.5) == is_yes && it.baseline.rows > 0.0)
+        };
+        let has_lasted =
+            is_outcome || !self.turns_over(dimension) && was_known(true) && was_known(false);
         all.sum == all.squares
             && self.is_complete(&[dimension])
             && (has_lasted && left_over < LEFT_OVER * pooled.both().scatter()

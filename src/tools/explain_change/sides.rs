@@ -49,6 +49,11 @@ impl Filters {
         self.common.iter().chain(self.own.iter().flatten()).map(String::as_str).collect()
     }
 
+    /// Whether the current side can take rows that meet the baseline's filters too.
+    pub(super) fn may_overlap(&self) -> bool {
+        !self.own[1].is_empty()
+    }
+
     /// What the baseline's rows meet and what the current ones do, besides the common conditions.
     /// A row that meets both is a current one, unless that would leave the baseline with none.
     pub(super) fn sides(&self, periods: Option<[&Period; 2]>) -> [String; 2] {

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{DISTINCT, model::Model};
+use super::{DISTINCT, MIN_EXCESS, model::Model};
 use crate::tools::explain_change::{
     screening::ANCHORS,
     segments::{Segments, Term, dimensions, terms_of},
@@ -190,7 +190,24 @@ impl Labels<'_> {
             sign * Test::Rows.score(own, all - own) >= DISTINCT
                 && given > 0.0
                 && given >= MIN_OFFSET * excess(&own)
+                && (self.model == Model::Mean || self.is_even_trade(terms, growth))
         })
+    }
+
+    /// Whether the values that gained or lost rows, taken together, kept up with the other rows.
+    /// If they did not, rows really came or went, and a total has to name them.
+    fn is_even_trade(&self, terms: &[Term], growth: f64) -> bool {
+        let has_turned = |it: &Tally| {
+            let usual = it.baseline.rows * growth;
+            (it.current.rows - usual).abs() >= MIN_TURNOVER * it.current.rows.max(usual)
+        };
+        let values = self.segments.grid_of(terms).into_iter().flatten();
+        let traded = values.filter(|(value, it)| terms.contains(&value[0]) || has_turned(it));
+        let traded = traded.map(|(_, it)| it.counted()).sum::<Tally>();
+        let all = self.segments.all.counted();
+        let net = Model::Count.effect(traded, all - traded, all).excess;
+        Test::Rows.score(traded, all - traded).abs() < DISTINCT
+            || net.abs() < MIN_EXCESS * all.sum_change().abs()
     }
 
     /// A segment of one dimension, by the other dimension of `pair`.

@@ -15,7 +15,7 @@ use super::{
 /// The score at which a part of a segment is taken to differ from the rest of it.
 const DISTINCT: f64 = 3.0;
 /// The least part of the change that a driver adds beyond what it would have by moving like the rest.
-const MIN_EXCESS: f64 = 0.15;
+pub(super) const MIN_EXCESS: f64 = 0.15;
 /// A segment that moved by more than this many times the unexplained change is mostly offset by others.
 const MAX_SHARE: f64 = 2.0;
 /// The other rows of a wider segment share a driver's change if each has this part of it.

@@ -113,6 +113,39 @@ fn a_value_that_comes_or_goes_is_not_noise() {
 }
 
 #[test]
+fn a_loss_a_month_and_a_new_provider_are_not_taken_for_labels() {
+    // Each day has 1,000 rows in each of 4 groups. Of web's, 50 stay, 550 go to app and 400 are lost.
+    let database = CLICKHOUSE.database_with(
+        "CREATE VIEW base AS SELECT number >= 4000 AS late, toDateTime('2026-03-03', 'UTC') + intDiv(number * 108, 5) AS at, number % 4 AS part, intDiv(number, 4) % 1000 AS n FROM numbers(8000)
+        CREATE VIEW loss AS SELECT at, ['web', 'app', 'till', 'phone'][if(late AND part = 0 AND n >= 50, 2, part + 1)] AS channel FROM base WHERE NOT (late AND part = 0 AND n >= 600)
+        CREATE VIEW months AS SELECT at, ['DE', 'FR', 'IT', 'ES'][part + 1] AS country, if(late, 'June', 'May') AS month, if(late, 'v2', 'v1') AS appVersion, 10 + 2 * (n % 2) + 8 * (part = 0) * (1 + late) AS basket FROM base
+        CREATE VIEW providers AS SELECT at, if(failed, 'new', toString(part)) AS provider, late AND n < 100 AS failed FROM base",
+    );
+    let client = Setup::new().database(&database).stdio();
+    let ask = |more| {
+        client
+            .call("explain_change", merged(json!({"from": "2026-03-04", "to": "2026-03-05"}), more))
+    };
+    let reply = ask(json!({"table": "loss"}));
+    assert_has(&reply["drivers"][0], json!({"where": {"channel": "web"}, "change": -950}));
+
+    let basket = |other| {
+        ask(json!({"table": "months", "metric": "avg(basket)", "dimensions": ["country", other]}))
+    };
+    let reply = basket("month");
+    assert_drivers(&reply, json!([{"country": "DE"}]));
+    let values = |it: &Value| ["baseline", "current"].map(|side| it[side].as_f64());
+    assert_eq!(values(&reply["drivers"][0]), [Some(19.0), Some(27.0)]);
+    // Germany's rows on v1 are in no driver, so the rest began at (19 + 3 * 11) / 4.
+    let reply = basket("appVersion");
+    assert_drivers(&reply, json!([{"country": "DE", "appVersion": "v2"}]));
+    assert_eq!(values(&reply["rest"]), [Some(13.0), Some(11.0)]);
+
+    let reply = ask(json!({"table": "providers", "metric": "avg(failed)"}));
+    assert_drivers(&reply, json!([{"provider": "new"}]));
+}
+
+#[test]
 fn a_day_that_was_loaded_twice_has_duplicates() {
     let reply = explain("twice", json!({"metric": "count"}));
     reply.says("ok", "current period has duplicates: about 50% of its 7200 rows");
