@@ -16,6 +16,8 @@ use crate::tools::explain_change::{
 const FALSE_ALARMS: f64 = 0.1;
 /// Added to the threshold where the metric as a whole moved no more than noise would move it.
 const QUIET_PENALTY: f64 = 0.5;
+/// The same for pairs, of which the smallest have so few rows that their scores run high.
+const QUIET_PENALTY_OF_PAIRS: f64 = 1.5;
 /// A pair stands for a whole dimension's value unless the rest of that value adds this much again.
 const MAX_REMAINDER: f64 = 0.2;
 /// To name a greater part of the rows is to say that the change is everywhere.
@@ -102,7 +104,11 @@ impl Judge<'_> {
         let grids = self.segments.grids.keys().filter(|dimensions| dimensions.len() <= width);
         let tried =
             grids.map(|it| self.segments.tried(it)).sum::<usize>() * self.model.tests().len();
-        let penalty = if self.model.has_moved(self.unexplained) { 0.0 } else { QUIET_PENALTY };
+        let penalty = match width {
+            _ if self.model.has_moved(self.unexplained) => 0.0,
+            2 if self.found.is_empty() => QUIET_PENALTY_OF_PAIRS,
+            _ => QUIET_PENALTY,
+        };
         (2.0 * (tried.max(1) as f64 / FALSE_ALARMS).ln()).sqrt() + penalty
     }
 
@@ -158,13 +164,18 @@ impl Judge<'_> {
             || self.labels().moves_its_host(&part.segment, part.stored)
     }
 
-    /// Whether a Map's values seem to bring rows that they only mark. That is so where the whole did
-    /// not move, and for a new key on a part of rows that all grew.
+    /// Whether a Map's values, or a pair of values, seem to bring rows that they only mark. That is
+    /// so where the whole did not move, and for a new key on a part of rows that all grew.
     fn is_only_a_label(&self, part: &Part) -> bool {
         let (labels, rest) = (self.labels(), self.unexplained - part.tally);
-        // One pair of values was checked against both of its own, but a set of pairs was not.
-        let is_one_pair = dimensions(&part.segment).len() == 2 && part.segment.len() == 2;
-        let is_quiet = !self.model.has_moved(self.segments.all) && !is_one_pair;
+        let is_quiet = !self.model.has_moved(self.segments.all);
+        if is_quiet && dimensions(&part.segment).len() == 2 {
+            // Rows that only moved within a service leave that service's own number as it was.
+            let all = self.segments.all;
+            let is_plain =
+                !part.stored.is_new(all) && !part.stored.is_gone(all) && part.segment.len() == 2;
+            return !is_plain && !labels.moves_its_host(&part.segment, part.stored);
+        }
         let marks_growth = part.stored.is_new(self.segments.all)
             && rest.sum_score().abs() >= DISTINCT
             && (rest.sum_change() / part.tally.sum_change()).abs() >= MAX_REMAINDER;
