@@ -22,7 +22,7 @@
 //! | `sql` | The syntax tree, types, parameters and the read-only rules. It does no I/O. |
 //! | `store` | The ways to remember something, other than the result cache. |
 //! | `error`, `note` | A caller's error, and the text of a note or a hint. |
-//! | `fuzzy`, `pem`, `text`, `os` | Misspelt names, certificate files, cutting text, and what differs by system. |
+//! | `blocking`, `fuzzy`, `pem`, `text`, `os` | Slow work, misspelt names, certificate files, cutting text, and what differs by system. |
 //!
 //! A module mostly imports from those below it. The main exceptions are that the path of a query
 //! asks for advice, which may run queries of its own, and that the catalogue's look-ups wait in the pool.
@@ -34,6 +34,7 @@ mod actors;
 mod advice;
 mod app;
 mod auth;
+mod blocking;
 mod call;
 mod catalogue;
 mod clickhouse;

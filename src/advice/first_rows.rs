@@ -5,7 +5,8 @@
 
 use super::mentions::table_of;
 use crate::{
-    call::{Call, MAX_OWN_ROWS},
+    call::Call,
+    call::allowance::is_large,
     catalogue::TTL,
     policy::{VisibleTable, discovery},
     sql::{
@@ -69,11 +70,6 @@ impl FirstRows {
         let (sql, are_real) = cut(call, view, tree, reads_left).await?;
         Some(Self::Subquery { sql: format!("({sql})"), are_real })
     }
-}
-
-/// Whether a read of all of it would be more than the server may do unasked.
-pub(crate) async fn is_large(call: &Call, table: &VisibleTable) -> bool {
-    discovery::stored_rows(&call.catalogue(), table).await > Some(MAX_OWN_ROWS)
 }
 
 /// The SQL of `tree` with its large sources cut short, and whether it still gives real rows.

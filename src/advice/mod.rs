@@ -15,7 +15,7 @@ mod unmerged;
 pub(super) use self::{
     current_rows::{CurrentRows, Reading, Uses},
     errors::{keys_to_filter_on, next_step, with_correction},
-    first_rows::{FirstRows, ROWS_BENEATH_VIEW, is_large},
+    first_rows::{FirstRows, ROWS_BENEATH_VIEW},
     mentions::all_tables,
     on_result::on_result,
     shortcuts::shortcuts,

@@ -3,6 +3,7 @@
 //! [`Call::fetch`] is the path that each of its queries takes. The actors' addresses are private to
 //! this module, so no tool can go round a scope.
 
+pub(crate) mod allowance;
 mod backend;
 mod connection;
 mod export;

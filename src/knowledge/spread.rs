@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use crate::{
+    call::allowance::affords,
     call::{Call, MAX_OWN_ROWS},
     error::Result,
     policy::VisibleTable,
     sql::quote::literal,
-    tools::measure::affords,
 };
 
 /// How many rows may be read for each that is profiled.

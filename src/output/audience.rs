@@ -27,12 +27,16 @@ impl<'a> Audience<'a> {
     }
 
     pub(crate) fn has_raw_sql(self) -> bool {
-        self.tools.is_none_or(|tools| tools.contains("run_query"))
+        self.has_tool("run_query")
+    }
+
+    pub(crate) fn has_tool(self, name: &str) -> bool {
+        self.tools.is_none_or(|tools| tools.contains(name))
     }
 
     /// `None` if all of the note points to tools that the caller lacks.
     pub(crate) fn words(self, note: &Note) -> Option<String> {
-        note.worded(|tool| self.tools.is_none_or(|tools| tools.contains(tool))).map(Into::into)
+        note.worded(|tool| self.has_tool(tool)).map(Into::into)
     }
 
     /// `error` with its hint, if it has one, worded for the caller.

@@ -17,6 +17,8 @@ pub(crate) struct RowExpression {
     pub(crate) form: Form,
     /// Whether it makes several rows of one.
     pub(crate) repeats_rows: bool,
+    /// Whether it ends by looking a name up, as in `users.attrs['plan']`.
+    pub(crate) ends_in_key: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -53,6 +55,9 @@ impl RowExpression {
             sql: enclose(&tokens, alias, is_column)?,
             form: form(&tokens),
             repeats_rows: (0..tokens.len()).any(is_array_join),
+            ends_in_key: tokens.len().checked_sub(3).is_some_and(|at| {
+                tokens.is(at, "[") && tokens.kind(at + 1) == Some(TokenKind::Text)
+            }),
         })
     }
 }

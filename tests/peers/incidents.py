@@ -19,8 +19,10 @@ from typing import Any
 
 import incidents_otel as otel
 import incidents_seen
+import incidents_seen_more
 import incidents_series as series
 import incidents_unseen
+import incidents_unseen_changes
 import product
 from peer import literal
 
@@ -127,7 +129,8 @@ class Run:
     def changes(self) -> None:
         totals: Counter[str] = Counter()
         sizes = []
-        for family in incidents_seen.CHANGES if self.is_seen else incidents_unseen.CHANGES:
+        seen = incidents_seen.CHANGES + incidents_seen_more.CHANGES
+        for family in seen if self.is_seen else incidents_unseen_changes.CHANGES:
             for n in range(CASES_PER_FAMILY):
                 random = Random(f"{self.seed} {family.__name__} {n}")
                 case = family(random, n)

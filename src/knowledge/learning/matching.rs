@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use super::readable::Readable;
 use crate::{
+    call::allowance::MAX_SCANNED,
     call::{Call, MAX_OWN_ROWS},
     error::Result,
     knowledge::joins::Link,
     policy::discovery,
     sql::{quote::literal, types::Class},
-    tools::measure::MAX_SCANNED,
 };
 
 /// Of the table that the join starts from.

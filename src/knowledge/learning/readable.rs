@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use crate::{
-    advice::{CurrentRows, Uses, is_large},
+    advice::{CurrentRows, Uses},
     call::Call,
+    call::allowance::is_large,
     catalogue::TTL,
     error::Result,
     knowledge::TableName,

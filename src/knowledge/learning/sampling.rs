@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{Depth, readable::Readable};
 use crate::{
+    call::allowance::MAX_SCANNED,
     call::{Call, MAX_OWN_ROWS},
     catalogue::Column,
     clickhouse::code,
@@ -22,7 +23,6 @@ use crate::{
     },
     store::HeapBytes,
     telemetry::audit::QueryRecord,
-    tools::measure::MAX_SCANNED,
 };
 
 const FIRST_ROWS: u64 = 100_000;

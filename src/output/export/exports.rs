@@ -17,8 +17,9 @@ use super::{
 };
 use crate::{
     auth::Caller,
+    blocking::off_thread,
     config::{Config, ExportConfig},
-    error::{Error, Kind, Result},
+    error::{Kind, Result},
     telemetry::Metrics,
     text::to_json,
 };
@@ -129,7 +130,7 @@ impl Exports {
                 ExportFault::Disk(error)
             })
         };
-        spawn_blocking(publish).await.map_err(|_| Error::internal())??;
+        off_thread(publish).await??;
         self.metrics.exports.inc();
         self.metrics.export_bytes.inc_by(bytes);
         let base = origin.map(|origin| self.config.public_url.as_deref().unwrap_or(origin));

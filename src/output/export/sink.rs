@@ -14,6 +14,7 @@ use super::{
     format::Format,
 };
 use crate::{
+    blocking::off_thread,
     clickhouse::{
         Account, RowSet, ScopeSettings,
         decode::{
@@ -67,7 +68,7 @@ impl ExportOrder {
             conversion.feed(tsv.as_bytes())?;
             conversion.finish(None, "UTC")
         };
-        let (written, sample) = spawn_blocking(write).await.map_err(|_| Error::internal())??;
+        let (written, sample) = off_thread(write).await??;
         Ok((decode(&sample, preview)?, written))
     }
 }

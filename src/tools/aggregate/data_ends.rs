@@ -9,12 +9,12 @@ use serde_json::Value;
 
 use super::{buckets::Buckets, notes::is_blank_row, plan::AggregatePlan};
 use crate::{
-    advice::is_large,
+    call::allowance::{MAX_SCANNED, affords, is_large},
     call::{CacheUse, Call, MAX_OWN_ROWS, QueryOptions},
     clickhouse::RowSet,
     policy::TableSchema,
     sql::{Caps, Request},
-    tools::measure::{Clock, MAX_SCANNED, PROBE_TIME, Subject, Window, affords, coverage},
+    tools::measure::{Clock, PROBE_TIME, Subject, Window, coverage},
 };
 
 /// How many buckets an end is compared with.

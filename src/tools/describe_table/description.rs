@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     advice::{self, CurrentRows, FirstRows, ROWS_BENEATH_VIEW},
+    call::allowance::MAX_SCANNED,
     call::{Call, MAX_OWN_ROWS},
     catalogue::Column,
     error::{Error, Result},
@@ -22,7 +23,6 @@ use crate::{
     policy::{TableSchema, VisibleTable, discovery},
     sql::{Caps, Request, quote, types::Class},
     text::clip,
-    tools::measure::MAX_SCANNED,
 };
 
 const SAMPLE_ROWS: usize = 3;

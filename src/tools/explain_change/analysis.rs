@@ -7,15 +7,16 @@ use super::{
     dimensions::{Candidates, MAX_EXAMINED},
     grids::Grids,
     method::Method,
-    queries::Queries,
     report::{Figures, Report},
     scans::{Measured, PeriodSurvey, Scans},
     screening::Screening,
     search::{MIN_EXCESS, search},
 };
 use crate::{
-    error::{Error, Result},
+    blocking::off_thread,
+    error::Result,
     text::{list_some, to_json},
+    tools::measure::Queries,
 };
 
 const MAX_DRIVERS: usize = 5;
@@ -88,8 +89,7 @@ impl Analysis<'_> {
 
         // Many dimensions take seconds to search, and other calls share this thread.
         let work = move || (search(&segments, model, MAX_DRIVERS), segments);
-        let (findings, segments) =
-            tokio::task::spawn_blocking(work).await.map_err(|_| Error::internal())?;
+        let (findings, segments) = off_thread(work).await?;
         let has_moved = model.has_moved(segments.all) && whole[0] != whole[1];
         if findings.drivers.is_empty() {
             let undivided = (self.method == Method::Ratio && has_moved)

@@ -98,7 +98,7 @@ impl Description<'_> {
         let values = measured.iter().flatten().next_back().into_iter().flat_map(|it| &it.shared);
         let mut shared: Vec<_> = values.cloned().enumerate().filter(|it| it.1.is_some()).collect();
         shared.retain(|term| {
-            !segment.iter().any(|it| it.0 == term.0) && !self.dimensions[term.0].is_presence()
+            !segment.iter().any(|it| it.0 == term.0) && !self.dimensions[term.0].is_presence
         });
         let restates = |at| segment.iter().any(|it| self.segments.are_alike(it.0, at));
         shared.sort_by_key(|term| (term.0 > 0, !restates(term.0)));

@@ -6,13 +6,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    advice::CurrentRows,
     call::Call,
-    catalogue::Column,
     error::Result,
-    sql::{params::binding::MAX_SAFE_INTEGER, quote::literal, types::Class},
-    text::{QUOTED_CHARS, clip, find_word},
-    tools::measure::{Field, Reads, Subject, invalid},
+    sql::{quote::literal, types::Class},
+    text::find_word,
+    tools::measure::{
+        Field, Reads, Subject,
+        labels::{self, Taken},
+    },
 };
 
 /// How many a caller may name.
@@ -56,6 +57,8 @@ pub(super) struct Dimension {
     pub(super) values: u64,
     /// Whether it comes from a Map's key, so that a blank value is a row without that key.
     pub(super) is_key: bool,
+    /// Whether it says only that a row has a key, whatever its value.
+    pub(super) is_presence: bool,
     is_joined: bool,
     rank: Rank,
 }
@@ -63,13 +66,22 @@ pub(super) struct Dimension {
 impl Dimension {
     fn of(field: Field) -> Self {
         let is_joined = field.reads != Reads::Own;
-        let is_key = field.name.ends_with("']");
+        let is_key = field.is_map_key;
         let (kind, rank) = (field.class().clone(), Rank::Column);
-        Self { kind, name: field.name, sql: field.sql, values: 0, is_key, is_joined, rank }
+        Self {
+            kind,
+            name: field.name,
+            sql: field.sql,
+            values: 0,
+            is_key,
+            is_presence: false,
+            is_joined,
+            rank,
+        }
     }
 
     fn is_map(&self) -> bool {
-        matches!(&self.kind, Class::Map(key, value) if *key.class() == Class::String && is_label(value.class()))
+        labels::is_map(&self.kind)
     }
 
     fn key(&self, key: &str) -> Self {
@@ -85,6 +97,7 @@ impl Dimension {
             kind: kind.clone(),
             values: 0,
             is_key: true,
+            is_presence: false,
             is_joined: self.is_joined,
             rank: Rank::Key,
         }
@@ -96,33 +109,19 @@ impl Dimension {
             sql: format!("if(mapContains({}, {}), 'true', NULL)", self.sql, literal(key)),
             kind: Class::Bool,
             values: 2,
+            is_presence: true,
             rank: Rank::Presence,
             ..self.key(key)
         }
     }
 
-    pub(super) fn is_presence(&self) -> bool {
-        self.is_key && self.name.starts_with("mapContains(")
-    }
-
     /// A value that [`as_text`] gave, in the form that a filter takes.
     pub(super) fn value(&self, text: Option<&str>) -> Value {
-        match (text, &self.kind) {
-            (None, _) => Value::Null,
-            (Some(text), Class::Bool) => (text == "true").into(),
-            (Some(text), Class::Integer { .. }) => {
-                let exact =
-                    text.parse::<i64>().ok().filter(|it| it.unsigned_abs() <= MAX_SAFE_INTEGER);
-                exact.map_or_else(|| text.into(), Value::from)
-            }
-            (Some(text), _) => text.into(),
-        }
+        text.map_or(Value::Null, |text| labels::value(&self.kind, text))
     }
 
     fn is_worth_trying(&self, values: u64, rows: u64) -> bool {
-        let is_quantity = matches!(self.kind, Class::Integer { .. })
-            && values > MAX_CODES
-            && !self.name.to_ascii_lowercase().ends_with("id");
+        let is_quantity = values > MAX_CODES && labels::may_be_quantity(&self.name, &self.kind);
         (2..=MAX_VALUES).contains(&values) && values * MIN_ROWS_PER_VALUE <= rows && !is_quantity
     }
 }
@@ -134,16 +133,11 @@ pub(super) fn as_text(sql: &str) -> String {
     )
 }
 
-fn is_label(kind: &Class) -> bool {
-    matches!(kind, Class::String | Class::Bool | Class::Integer { .. })
-}
-
 /// What the survey counts the values of. A Map stands for its keys.
 pub(super) struct Candidates {
     pub(super) list: Vec<Dimension>,
     pub(super) are_given: bool,
-    /// The texts of the metric and the time, as splitting by either explains nothing.
-    taken: Vec<String>,
+    taken: Taken,
 }
 
 /// What the survey saw of a column or of a Map's key, in one period.
@@ -166,40 +160,13 @@ impl Candidates {
         call: &Call,
         subject: Subject<'_>,
         given: &[String],
-        taken: Vec<String>,
+        taken: Taken,
     ) -> Result<Self> {
-        if given.len() > MAX_DIMENSIONS {
-            return Err(invalid(
-                format!("There are more than {MAX_DIMENSIONS} dimensions."),
-                "Give fewer, or leave `dimensions` out to have them chosen.",
-            ));
-        }
-        let mut list: Vec<Dimension> = Vec::new();
-        for text in given {
-            let field = Field::new(call, subject, text).await?;
-            let repeats_rows = field.repeats_rows;
-            let dimension = Dimension::of(field);
-            if repeats_rows || !(dimension.kind.is_scalar() || dimension.is_map()) {
-                return Err(invalid(
-                    format!(
-                        "`{}` does not have one plain value in each row.",
-                        clip(text, QUOTED_CHARS)
-                    ),
-                    "Use an expression that does, such as has(tags, 'x') or tags[1].",
-                ));
-            }
-            if !list.iter().any(|it| it.sql == dimension.sql) {
-                list.push(dimension);
-            }
-        }
+        let fields = labels::given(call, subject, given, MAX_DIMENSIONS).await?;
+        let mut list: Vec<_> = fields.into_iter().map(Dimension::of).collect();
         if given.is_empty() {
-            let unfit = subject.table().map(CurrentRows::unfit_to_group_by).unwrap_or_default();
             let sorting_key = subject.table().map_or("", |it| &it.sorting_key);
-            let usable = |column: &&Column| {
-                !column.is_ephemeral() && !column.is_alias() && !unfit.contains(&column.name)
-            };
-            let columns = subject.columns().iter().filter(usable).filter_map(|column| {
-                let is_coded = column.kind().is_enum() || column.kind().is_address();
+            let columns = taken.free_columns(subject).into_iter().map(|column| {
                 let rank = if LEADING_NAMES.contains(&&*column.name) {
                     Rank::Leading
                 } else if find_word(sorting_key, &column.name).is_some() {
@@ -209,10 +176,7 @@ impl Candidates {
                 } else {
                     Rank::Column
                 };
-                let dimension = Dimension { rank, ..Dimension::of(Field::column(column)) };
-                let is_free = !taken.iter().any(|text| find_word(text, &column.name).is_some());
-                (dimension.is_map() || is_free && (is_label(&dimension.kind) || is_coded))
-                    .then_some(dimension)
+                Dimension { rank, ..Dimension::of(Field::column(column)) }
             });
             list.extend(columns);
             list.sort_by_key(|it| it.rank);
@@ -263,10 +227,7 @@ impl Candidates {
             let column = Some(Dimension { values, ..candidate.clone() });
             return column.filter(|it| self.are_given || is_worth(it)).into_iter().collect();
         }
-        let is_taken = |text: &String| {
-            find_word(text, &candidate.name).is_some() && text.contains(&literal(key))
-        };
-        if self.taken.iter().any(is_taken) {
+        if self.taken.has_key(&candidate.name, key) {
             return Vec::new();
         }
         let shares = [0, 1].map(|at| seen[at].map_or(0, |it| it.rows) as f64 / rows[at] as f64);

@@ -5,7 +5,6 @@
 
 use super::{
     dimensions::{Dimension, as_text},
-    queries::Queries,
     scans::{RowValue, Scans},
     screening::{MAX_PAIRED, Screening, all_pairs},
     segments::{MAX_PER_GRID, Segments, Term},
@@ -13,7 +12,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    sql::Request,
+    tools::measure::Queries,
 };
 
 /// How many segments of pairs are summed in full. The pairs that are cut add about as many again.
@@ -97,8 +96,7 @@ impl Grids<'_> {
         let keys: Vec<_> = (0..self.dimensions.len()).map(key).collect();
         let rows = self.scans.select(&self.named());
         let sql = format!("SELECT uniq(cityHash64({})) FROM ({rows})", keys.join(", "));
-        let counts =
-            queries.rows::<[u64; 1]>(Request::new(sql, self.scans.params.clone())?).await?;
+        let counts = queries.rows::<[u64; 1]>(sql, &self.scans.params).await?;
         counts.first().map(|[count]| *count).ok_or_else(Error::internal)
     }
 
@@ -184,7 +182,7 @@ impl Grids<'_> {
              LIMIT {MAX_PER_GRID} BY arrayMap(_key -> substring(_key, 1, {POSITION_DIGITS}), _terms)",
             MOMENTS.join(", ")
         );
-        queries.rows(Request::new(sql, self.scans.params.clone())?).await
+        queries.rows(sql, &self.scans.params).await
     }
 }
 

@@ -7,7 +7,6 @@ mod grids;
 mod method;
 pub(super) mod periods;
 mod picture;
-pub(super) mod queries;
 mod report;
 mod scans;
 mod screening;
@@ -25,7 +24,6 @@ use self::{
     method::{Method, NOT_SPLIT},
     periods::Wanted,
     picture::ChartTitle,
-    queries::Queries,
     report::{Figures, Report},
     scans::Scans,
     sides::Filters,
@@ -36,8 +34,8 @@ use super::{
         tool::Spec,
     },
     measure::{
-        Metric, Question, Subject, Window, choose_clock, count_note, filtered, find_origin,
-        invalid, load_time_note,
+        Metric, Queries, Question, Subject, Window, choose_clock, count_note, filtered,
+        find_origin, invalid, labels::Taken, load_time_note,
     },
 };
 use crate::{
@@ -74,7 +72,7 @@ arguments! {
     baseline_to: Option<String> = "Exclusive.",
     time_column: Option<String> = "Chosen if left out.",
     dimensions: Vec<String> = "Columns, even joined ones, or expressions. Chosen if left out.",
-    filters: Vec<Value> = Note::pointer_or(&["aggregate"], "As in aggregate.", "Joined by AND."),
+    filters: Vec<Value> = Note::pointer_or(&["aggregate"], "As in aggregate: {column, op, value}.", "Joined by AND."),
     baseline_filters: Vec<Value> = "Like filters: other rows of the period to compare with, as fast ones.",
     timezone: Option<String> = "IANA name.",
     chart: bool = "Also return a PNG.",
@@ -149,7 +147,7 @@ async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
     let method = Method::of(&metric)?.map(|it| if is_contrast(it) { Method::Contrast } else { it });
     let taken = metric.reads.iter().chain(&filters.dividing).cloned().chain([clock.name.clone()]);
     let mut candidates =
-        Candidates::new(call, subject, &arguments.dimensions, taken.collect()).await?;
+        Candidates::new(call, subject, &arguments.dimensions, Taken(taken.collect())).await?;
     candidates.list.retain(|_| method.is_some());
     let time_sql = clock.value();
     let given = candidates.list.iter().filter(|_| candidates.are_given);
@@ -175,7 +173,6 @@ async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
     let table = rows.from + subject.join_clauses();
     let scans =
         Scans { metric: &metric, table, conditions, params: filters.params, is_current: &sides[1] };
-    queries.rows_read = Some(0);
     // A caller's SELECT gets the notes that it would get by itself, once.
     queries.advice = subject.table().map_or(Advice::NotesAndHints, |_| Advice::Hints);
     let surveys = scans.survey(&mut queries, &clock.column(), &candidates).await?;

@@ -5,12 +5,9 @@ use std::ops::Range;
 use chrono::NaiveDateTime;
 use serde_json::{Value, json};
 
-use super::queries::Queries;
 use crate::{
-    call::CacheUse,
     error::{Error, Result},
-    sql::Request,
-    tools::measure::{Clock, Window, are_dates, invalid, of_timezone, span},
+    tools::measure::{Clock, Queries, Window, are_dates, invalid, of_timezone, span},
 };
 
 const MICROS: i64 = 1_000_000;
@@ -58,9 +55,7 @@ pub(in crate::tools) async fn resolve(
     clock: &Clock,
 ) -> Result<[Period; 2]> {
     let sql = bounds_query(wanted, clock)?;
-    // Kept although it reads the clock, so that a repeated `last` finds its scans in the cache.
-    let cache = CacheUse::ReuseEvenIfVolatile;
-    let rows = queries.rows_with::<([(i64, String); 4], i64)>(Request::plain(sql)?, cache).await;
+    let rows = queries.constants::<([(i64, String); 4], i64)>(sql).await;
     let rows = rows.map_err(of_timezone)?;
     let ([first, second, third, fourth], now) =
         rows.into_iter().next().ok_or_else(Error::internal)?;

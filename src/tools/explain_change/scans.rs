@@ -5,13 +5,12 @@ use serde_json::Value;
 
 use super::{
     dimensions::{Candidates, Dimension, ValueCounts, as_text},
-    queries::Queries,
     segments::{Segment, terms_of},
 };
 use crate::{
     error::Result,
-    sql::{Request, params::Params, types::Class},
-    tools::measure::Metric,
+    sql::{params::Params, types::Class},
+    tools::measure::{Metric, Queries},
 };
 
 /// The most common keys of a Map that are considered.
@@ -100,7 +99,7 @@ impl Scans<'_> {
         );
         let sql = self.select(&list) + " GROUP BY _current";
         let mut periods = [None, None];
-        for survey in queries.rows::<PeriodSurvey>(Request::new(sql, self.params.clone())?).await? {
+        for survey in queries.rows::<PeriodSurvey>(sql, &self.params).await? {
             let at = usize::from(survey.is_current != 0);
             periods[at] = Some(survey);
         }
@@ -141,10 +140,10 @@ impl Scans<'_> {
             self.metric.sql,
             shared.collect::<Vec<_>>().join(", ")
         );
-        let request = Request::new(self.select(&list) + " GROUP BY _current, _segment", params)?;
+        let sql = self.select(&list) + " GROUP BY _current, _segment";
         let mut figures = vec![[None, None]; tests.len()];
         for (is_current, at, value, shared) in
-            queries.rows::<(u8, usize, Value, _)>(request).await?
+            queries.rows::<(u8, usize, Value, _)>(sql, &params).await?
         {
             if let Some(periods) = figures.get_mut(at) {
                 periods[usize::from(is_current != 0)] = Some(Measured { value, shared });

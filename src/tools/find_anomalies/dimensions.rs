@@ -2,18 +2,15 @@
 
 use serde_json::Value;
 
-use super::{
-    period::Period,
-    queries::{MAX_CELLS, Queries},
-    scan::Scan,
-};
+use super::{period::Period, scan::Scan};
 use crate::{
-    advice::CurrentRows,
     call::Call,
     error::Result,
-    sql::{params::binding::MAX_SAFE_INTEGER, quote::literal, types::Class},
-    text::{QUOTED_CHARS, clip, find_word},
-    tools::measure::{Field, Subject, invalid},
+    sql::{quote::literal, types::Class},
+    tools::measure::{
+        Field, MAX_CELLS, Queries, Subject,
+        labels::{self, Taken},
+    },
 };
 
 const MAX_DIMENSIONS: usize = 8;
@@ -45,7 +42,7 @@ impl Dimension {
     }
 
     fn is_map(&self) -> bool {
-        matches!(&self.kind, Class::Map(key, value) if *key.class() == Class::String && is_label(value.class()))
+        labels::is_map(&self.kind)
     }
 
     fn key(&self, key: &str) -> Self {
@@ -60,13 +57,7 @@ impl Dimension {
 
     /// In the form that a filter takes.
     pub(super) fn value(&self, at: usize) -> Value {
-        let text = &*self.values[at];
-        let exact = text.parse::<i64>().ok().filter(|it| it.unsigned_abs() <= MAX_SAFE_INTEGER);
-        match (&self.kind, exact) {
-            (Class::Bool, _) => (text == "true").into(),
-            (Class::Integer { .. }, Some(number)) => number.into(),
-            _ => text.into(),
-        }
+        labels::value(&self.kind, &self.values[at])
     }
 
     /// The SQL for an array of each key and value in a row. Any but a Map has one, with an empty key.
@@ -86,16 +77,11 @@ fn as_text(sql: &str) -> String {
     format!("CAST(toString({sql}), 'Nullable(String)')")
 }
 
-fn is_label(kind: &Class) -> bool {
-    matches!(kind, Class::String | Class::Bool | Class::Integer { .. })
-}
-
-pub(super) struct Candidates<'a> {
+pub(super) struct Candidates {
     /// A Map stands for its keys.
     list: Vec<Dimension>,
     are_given: bool,
-    /// The texts of the metric and the time, as splitting by either tells nothing.
-    taken: &'a [&'a str],
+    taken: Taken,
 }
 
 /// A candidate or one of its keys, with its commonest values.
@@ -105,49 +91,19 @@ struct Surveyed {
     rows: u64,
 }
 
-impl<'a> Candidates<'a> {
+impl Candidates {
     pub(super) async fn new(
         call: &Call,
         subject: Subject<'_>,
         given: &[String],
-        taken: &'a [&'a str],
+        taken: Taken,
     ) -> Result<Self> {
-        if given.len() > MAX_DIMENSIONS {
-            return Err(invalid(
-                format!("There are more than {MAX_DIMENSIONS} dimensions."),
-                "Give fewer, or leave `dimensions` out to have them chosen.",
-            ));
-        }
-        let mut list: Vec<Dimension> = Vec::new();
-        for text in given {
-            let field = Field::new(call, subject, text).await?;
-            let repeats_rows = field.repeats_rows;
-            let dimension = Dimension::of(field);
-            if repeats_rows || !(dimension.kind.is_scalar() || dimension.is_map()) {
-                return Err(invalid(
-                    format!(
-                        "`{}` does not have one plain value in each row.",
-                        clip(text, QUOTED_CHARS)
-                    ),
-                    "Use an expression that does, such as has(tags, 'x') or tags[1].",
-                ));
-            }
-            list.push(dimension);
-        }
+        let mut fields = labels::given(call, subject, given, MAX_DIMENSIONS).await?;
         if given.is_empty() {
-            let unfit = subject.table().map(CurrentRows::unfit_to_group_by).unwrap_or_default();
-            let columns = subject.columns().iter().filter_map(|column| {
-                let dimension = Dimension::of(Field::column(column));
-                let is_usable =
-                    !column.is_ephemeral() && !column.is_alias() && !unfit.contains(&column.name);
-                let is_free = !taken.iter().any(|text| find_word(text, &column.name).is_some());
-                let is_coded = is_label(&dimension.kind)
-                    || column.kind().is_enum()
-                    || column.kind().is_address();
-                (is_usable && (dimension.is_map() || is_free && is_coded)).then_some(dimension)
-            });
-            list.extend(columns.take(MAX_CANDIDATES));
+            let columns = taken.free_columns(subject).into_iter().take(MAX_CANDIDATES);
+            fields.extend(columns.map(Field::column));
         }
+        let list = fields.into_iter().map(Dimension::of).collect();
         Ok(Self { list, are_given: !given.is_empty(), taken })
     }
 
@@ -216,16 +172,12 @@ impl<'a> Candidates<'a> {
             let values =
                 values.iter().filter_map(Value::as_str).filter(|it| it.len() <= MAX_NAME_BYTES);
             dimension.values = values.map(String::from).collect();
-            let is_taken = |text: &&str| {
-                find_word(text, &candidate.name).is_some() && text.contains(&literal(key))
-            };
-            let is_quantity = matches!(dimension.kind, Class::Integer { .. })
-                && distinct > MAX_CODES
-                && !dimension.name.to_ascii_lowercase().ends_with("id");
+            let is_quantity =
+                distinct > MAX_CODES && labels::may_be_quantity(&dimension.name, &dimension.kind);
             let is_fit = distinct <= MAX_VALUES.min(rows / 10)
                 && !is_quantity
                 && rows * 50 >= most
-                && !(candidate.is_map() && self.taken.iter().any(is_taken));
+                && !(candidate.is_map() && self.taken.has_key(&candidate.name, key));
             let is_named = self.are_given && self.list.iter().any(|it| it.name == dimension.name);
             if (is_fit || is_named) && !found.iter().any(|it| it.dimension.sql == dimension.sql) {
                 found.push(Surveyed { dimension, distinct, rows });

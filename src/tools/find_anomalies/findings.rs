@@ -11,15 +11,15 @@ use super::{
     detection::{self, Timeline},
     dimensions::Dimension,
     period::{Moment, Period},
-    queries::Queries,
     report::{Anomaly, AnomalyKind, Picture, Report},
     scan::{Cell, Part, Place, Scan},
     series::{Measure, Measured, coverage},
 };
 use crate::{
-    error::{Error, Result},
+    blocking::off_thread,
+    error::Result,
     note::Note,
-    tools::measure::{Subject, duplicates},
+    tools::measure::{Queries, Subject, duplicates},
 };
 
 const MAX_FINDINGS: usize = 10;
@@ -387,9 +387,4 @@ fn sort_by_importance(found: &mut [(Finding, Anomaly)]) {
             * (fault.size / largest[usize::from(measure.is_rows)]).sqrt()
     };
     found.sort_by(|(one, _), (other, _)| importance(other).total_cmp(&importance(one)));
-}
-
-/// A search takes long enough to hold up the other calls on this thread.
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|_| Error::internal())
 }

@@ -10,7 +10,6 @@ mod detection;
 mod dimensions;
 mod findings;
 mod period;
-mod queries;
 mod report;
 mod scan;
 mod series;
@@ -20,7 +19,6 @@ use serde_json::Value;
 use self::{
     findings::Inquiry,
     period::{Period, Wanted},
-    queries::Queries,
     report::Report,
     scan::Scan,
 };
@@ -30,8 +28,8 @@ use super::{
         tool::Spec,
     },
     measure::{
-        Metric, Question, Shape, Subject, Window, choose_clock, conditions, count_note, filtered,
-        find_origin, load_time_note, of_timezone,
+        Metric, Queries, Question, Shape, Subject, Window, choose_clock, conditions, count_note,
+        filtered, find_origin, labels::Taken, load_time_note, of_timezone,
     },
 };
 use crate::{
@@ -61,7 +59,7 @@ arguments! {
     interval: Option<String> = "Such as hour.",
     time_column: Option<String> = "Optional.",
     dimensions: Vec<String> = "Chosen if left out.",
-    filters: Vec<Value> = Note::pointer_or(&["aggregate"], "As in aggregate.", "Joined by AND."),
+    filters: Vec<Value> = Note::pointer_or(&["aggregate"], "As in aggregate: {column, op, value}.", "Joined by AND."),
     timezone: Option<String> = "IANA name.",
     chart: bool = "Also a PNG.",
 }
@@ -103,9 +101,9 @@ async fn examine(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
     let mut params = Params::new();
     let mut conditions =
         conditions(call, subject, &arguments.filters, timezone, &mut params).await?;
-    let taken: Vec<_> = metric.reads.iter().chain([&clock.name]).map(String::as_str).collect();
+    let taken = Taken(metric.reads.iter().chain([&clock.name]).cloned().collect());
     let candidates =
-        dimensions::Candidates::new(call, subject, &arguments.dimensions, &taken).await?;
+        dimensions::Candidates::new(call, subject, &arguments.dimensions, taken).await?;
     let time_sql = clock.value();
     let uses = Uses {
         groups: candidates.given_sql().chain([&*time_sql]).collect(),

@@ -6,7 +6,6 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime};
 
 use super::{
     detection::{DAY, Timeline},
-    queries::Queries,
     scan::Scan,
 };
 use crate::{
@@ -14,7 +13,7 @@ use crate::{
     policy::discovery,
     tools::{
         aggregate::Buckets,
-        measure::{Clock, Subject, Window, coverage, invalid},
+        measure::{Clock, Queries, Subject, Window, coverage, invalid},
     },
 };
 

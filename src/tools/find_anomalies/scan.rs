@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::{dimensions::Dimension, period::Period, queries::Queries};
+use super::{dimensions::Dimension, period::Period};
 use crate::{
     error::Result,
     sql::{params::Params, types::Class},
-    tools::measure::Metric,
+    tools::measure::{Metric, Queries},
 };
 
 /// The rows that are measured, at any time.

@@ -11,9 +11,10 @@ use serde_json::Value;
 
 use super::{column::TextColumn, family::Family};
 use crate::{
+    blocking::off_thread,
     error::{Error, Result},
-    sql::{Request, params::Params},
-    tools::{explain_change::queries::Queries, measure::Clock},
+    sql::params::Params,
+    tools::measure::{Clock, Queries},
 };
 
 const BUCKETS: u64 = 1 << 16;
@@ -131,13 +132,11 @@ impl Rows<'_> {
         let mut plan = Plan { is_bucketed: true, ..Plan::default() };
         let mut scans = 0;
         loop {
-            let request = Request::new(self.sql(&plan), self.params.clone())?;
-            let buckets = queries.rows::<Bucket>(request).await?;
+            let buckets = queries.rows::<Bucket>(self.sql(&plan), &self.params).await?;
             scans += 1;
             // Thousands of shapes take long enough to hold up other calls.
             let improving = move || (scans < MAX_SCANS && plan.improve(&buckets), plan, buckets);
-            let (is_improved, next, buckets) =
-                tokio::task::spawn_blocking(improving).await.map_err(|_| Error::internal())?;
+            let (is_improved, next, buckets) = off_thread(improving).await?;
             plan = next;
             if !is_improved {
                 let rows = buckets.first().map(|it| it.all_rows).unwrap_or_default();

@@ -18,23 +18,21 @@ use serde_json::Value;
 
 use self::{census::Rows, column::TextColumn, report::Report};
 use super::{
-    explain_change::{
-        periods::{self, Period, Wanted},
-        queries::Queries,
-    },
+    explain_change::periods::{self, Period, Wanted},
     framework::{
         arguments::{DATABASE, TABLE, arguments},
         tool::Spec,
     },
     measure::{
-        Clock, Origin, Question, Subject, Window, choose_clock, conditions, count_note, filtered,
-        load_time_note, of_timezone,
+        Clock, Origin, Queries, Question, Subject, Window, choose_clock, conditions, count_note,
+        filtered, load_time_note, of_timezone,
     },
 };
 use crate::{
     advice::Uses,
+    blocking::off_thread,
     call::Call,
-    error::{Error, Kind, Result},
+    error::{Kind, Result},
     note::{Note, Notes},
     output::Answer,
     sql::params::Params,
@@ -62,7 +60,7 @@ arguments! {
     baseline_from: Option<String> = "Default: just before.",
     baseline_to: Option<String> = "Exclusive.",
     time_column: Option<String> = "Optional.",
-    filters: Vec<Value> = Note::pointer_or(&["aggregate"], "As in aggregate.", "Joined by AND."),
+    filters: Vec<Value> = Note::pointer_or(&["aggregate"], "As in aggregate: {column, op, value}.", "Joined by AND."),
     timezone: Option<String> = "IANA name.",
     limit: Option<usize> = "Up to 500.",
     chart: bool = "Add a PNG.",
@@ -144,7 +142,6 @@ async fn find(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Resul
         clock: clock.as_ref(),
         is_current: compared.as_ref().map_or("1", |[_, current]| &current.condition),
     };
-    queries.rows_read = Some(0);
     let census = rows.census(&mut queries).await.map_err(of_timezone)?;
 
     let mut notes = Notes::default();
@@ -177,8 +174,7 @@ async fn find(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Resul
     let (name, lines) = (column.name.clone(), census.rows.current);
     // Thousands of templates take long enough to hold up other calls.
     let ranked = move || ranking::patterns(&census, &column.in_filter, lengths, limit);
-    let (patterns, total_patterns) =
-        tokio::task::spawn_blocking(ranked).await.map_err(|_| Error::internal())?;
+    let (patterns, total_patterns) = off_thread(ranked).await?;
     let report = Report {
         patterns,
         total_patterns,

@@ -150,8 +150,11 @@ impl<T: Choice> Argument for Option<T> {
     const SHAPE: Shape = Shape::OneOf(T::NAMES);
 }
 
-pub(crate) fn schema(parameters: &[Parameter], audience: Audience) -> JsonObject {
-    let first_filters = parameters.iter().find(|it| it.shape == Shape::Filters).map(|it| it.name);
+pub(crate) fn schema(tool: &str, parameters: &[Parameter], audience: Audience) -> JsonObject {
+    // Every model reads the schema, so the form of a filter is spelt out only once.
+    let spells_out_filters = |parameter: &Parameter| {
+        parameter.name == "filters" && (tool == "aggregate" || !audience.has_tool("aggregate"))
+    };
     let property = |parameter: &Parameter| {
         let mut property = match parameter.shape {
             Shape::Sql | Shape::Text => json!({"type": "string"}),
@@ -163,8 +166,7 @@ pub(crate) fn schema(parameters: &[Parameter], audience: Audience) -> JsonObject
             Shape::Object => {
                 json!({"type": "object", "properties": {}, "additionalProperties": true})
             }
-            // Every model reads the schema, so a tool spells out the form of a filter only once.
-            Shape::Filters if first_filters != Some(parameter.name) => {
+            Shape::Filters if !spells_out_filters(parameter) => {
                 json!({"type": "array", "items": {"type": "object", "properties": {}, "additionalProperties": true}})
             }
             Shape::Filters => {
@@ -372,7 +374,7 @@ mod tests {
     #[test]
     fn the_schema_gives_each_argument_one_plain_type() {
         assert_eq!(
-            Value::from(schema(&Arguments::PARAMETERS[..2], Audience::default())),
+            Value::from(schema("tool", &Arguments::PARAMETERS[..2], Audience::default())),
             json!({"type": "object", "required": ["table"], "properties": {
                 "table": {"type": "string", "description": "A table."},
                 "top": {"type": "integer", "minimum": 1, "description": "How many."},

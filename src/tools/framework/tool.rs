@@ -38,11 +38,10 @@ pub(in crate::tools) trait Tool: Send + Sync {
 }
 
 pub(in crate::tools) fn annotations(is_read_only: bool) -> ToolAnnotations {
-    ToolAnnotations::new()
-        .read_only(is_read_only)
-        .destructive(false)
-        .idempotent(true)
-        .open_world(false)
+    let annotations =
+        ToolAnnotations::new().read_only(is_read_only).destructive(false).open_world(false);
+    // MCP gives this hint a meaning only for a tool that changes something.
+    if is_read_only { annotations } else { annotations.idempotent(true) }
 }
 
 /// Declares a tool that is compiled in, and whose arguments are an `A`.
@@ -100,9 +99,13 @@ pub(in crate::tools) struct BuiltIn {
 impl BuiltIn {
     pub(super) fn definition(&self, audience: Audience) -> model::Tool {
         let description = audience.words(&self.description).unwrap_or_default();
-        model::Tool::new(self.name, description, arguments::schema(self.parameters, audience))
-            .with_title(self.title)
-            .with_annotations(annotations(self.read_only))
+        model::Tool::new(
+            self.name,
+            description,
+            arguments::schema(self.name, self.parameters, audience),
+        )
+        .with_title(self.title)
+        .with_annotations(annotations(self.read_only))
     }
 }
 

@@ -3,7 +3,6 @@
 use serde::de::DeserializeOwned;
 
 use super::{
-    allowance::{MAX_SCANNED, affords, rows_to_read},
     clock::Clock,
     date_key::keyed_date,
     field::Field,
@@ -11,7 +10,7 @@ use super::{
     time_span::{self, REPLY_BYTES, TimeSpan},
 };
 use crate::{
-    advice::is_large,
+    call::allowance::{MAX_SCANNED, affords, is_large, rows_to_read},
     call::{CacheUse, Call, MAX_OWN_ROWS, QueryOptions},
     error::Result,
     policy::{TableSchema, discovery},

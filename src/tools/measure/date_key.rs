@@ -7,7 +7,6 @@
 use serde_json::Value;
 
 use super::{
-    allowance::rows_to_read,
     clock::Clock,
     field::Field,
     source::{probe, qualified, unmerged},
@@ -15,6 +14,7 @@ use super::{
     window::Window,
 };
 use crate::{
+    call::allowance::rows_to_read,
     call::{Call, MAX_OWN_ROWS},
     catalogue::Column,
     policy::{TableSchema, discovery},

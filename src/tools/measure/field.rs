@@ -1,8 +1,8 @@
 //! One value of each row: a column, a Map key, a JSON path, a tuple's field or an expression.
 
 use super::{
-    allowance::outline,
     joins::Localised,
+    outline::outline,
     source::{ALIAS, ask, invalid, qualified},
     subject::Subject,
 };
@@ -40,6 +40,8 @@ pub(in crate::tools) struct Field {
     pub(crate) kind: Type,
     /// Text from a Map or from JSON, which may well hold numbers.
     pub(super) is_untyped: bool,
+    /// Whether it is the value of a key, so that a blank stands for a row without the key.
+    pub(crate) is_map_key: bool,
     /// For a Map key, the condition that a row has it.
     presence: Option<String>,
     /// Whether it makes several rows of one.
@@ -63,6 +65,7 @@ impl Field {
             },
             kind: if is_untyped { Type::of("Nullable(String)") } else { kind },
             is_untyped,
+            is_map_key: false,
             presence: None,
             repeats_rows: false,
             reads: Reads::Own,
@@ -81,7 +84,7 @@ impl Field {
             Localised::Text { text, reads_joined } => (text, reads_joined),
         };
         let is_column = |name: &str| subject.has_root(name);
-        let RowExpression { sql, form, repeats_rows } =
+        let RowExpression { sql, form, repeats_rows, ends_in_key } =
             match RowExpression::parse(&local, ALIAS, is_column) {
                 Ok(expression) => expression,
                 Err(fault) => return Err(no_column.hint(not_one_expression(fault))),
@@ -103,6 +106,7 @@ impl Field {
         let kind = type_of(call, subject, &sql).await?;
         let mut field = Self::typed(text, sql, kind);
         field.repeats_rows = repeats_rows;
+        field.is_map_key = ends_in_key;
         if reads_joined {
             let reads_own = find_word(&field.sql, ALIAS).is_some();
             field.reads = if reads_own { Reads::Both } else { Reads::Joined };

@@ -2,7 +2,6 @@
 //!
 //! All SQL made here reads one [`Subject`], under the name [`ALIAS`].
 
-mod allowance;
 mod choice;
 mod clock;
 pub(super) mod coverage;
@@ -11,8 +10,11 @@ pub(super) mod duplicates;
 mod field;
 mod filters;
 mod joins;
+pub(super) mod labels;
 mod metrics;
 mod operand;
+mod outline;
+mod queries;
 mod sample;
 mod selection;
 mod source;
@@ -20,7 +22,6 @@ mod subject;
 pub(crate) mod time_span;
 mod window;
 
-pub(crate) use self::allowance::{MAX_SCANNED, affords};
 pub(super) use self::{
     choice::{choose_clock, load_time_note},
     clock::Clock,
@@ -29,6 +30,7 @@ pub(super) use self::{
     filters::{conditions, filtered},
     joins::is_join_alias,
     metrics::{Metric, Shape, find_origin},
+    queries::{MAX_CELLS, Queries},
     source::{ALIAS, PROBE_TIME, count_note, invalid, of_timezone, probe},
     subject::{Origin, Subject},
     window::{Window, span},

@@ -1,14 +1,14 @@
 //! A look at the first values of an integer or text, to learn how it holds a time.
 
 use super::{
-    allowance::affords,
     field::{Field, Reads},
     source::{ALIAS, ask, invalid, unmerged},
     subject::Subject,
 };
 use crate::{
-    advice::{FirstRows, is_large},
+    advice::FirstRows,
     call::Call,
+    call::allowance::{affords, is_large},
     clickhouse::code,
     error::{Error, Result},
 };

@@ -105,5 +105,5 @@ fn the_view_works_in_a_browser() {
     assert!(Command::new("node").args([script, &url]).status().unwrap().success());
 
     let tools = client.ask("tools/list", declaring(apps(MIME_TYPE)))["result"].to_string();
-    assert!(tools.len() < 13_200, "with the view, the tool list has {} bytes", tools.len());
+    assert!(tools.len() < 12_000, "with the view, the tool list has {} bytes", tools.len());
 }

@@ -2,7 +2,7 @@
 
 use super::{
     DISTINCT, Driver,
-    labels::{Labels, Shift},
+    labels::{Labels, MIN_OFFSET, Shift},
     model::{Effect, Model},
     sets::sets,
 };
@@ -147,10 +147,33 @@ impl Judge<'_> {
         let is_severe = score >= threshold + QUIET_PENALTY
             && self.model.is_severe(part.tally, rest)
             && match self.model {
-                Model::Mean => test == Test::Mean,
+                // A successor with a past of its own is severe only if it is unlike that past too.
+                Model::Mean => {
+                    test == Test::Mean
+                        && (part.stored.is_new(all) || self.model.is_severe(part.unclaimed, rest))
+                }
                 _ => self.is_more_than_a_label(&part),
             };
         Some(Driver { part, effect, score, test, is_severe })
+    }
+
+    /// Whether `driver` is a Map's value that came or went, while `other` moved as much in the rows
+    /// without it. The value then only marks rows, and it is chance that they are as many.
+    pub(super) fn is_outdone(&self, driver: &Driver, other: &Driver) -> bool {
+        let all = self.segments.all;
+        let is_mark = |it: &Driver| {
+            self.labels().has_key(it.segment()) && (it.rows().is_new(all) || it.rows().is_gone(all))
+        };
+        let moved_apart = |shared: Tally| {
+            let own = other.part.tally - shared;
+            let rest = self.unexplained - driver.part.tally - own;
+            Test::Sum.score(own, rest) * driver.effect.total().signum() >= 2.0 * DISTINCT
+                && own.sum_change() / driver.effect.total() >= MIN_OFFSET
+        };
+        matches!(self.model, Model::Count | Model::Sum)
+            && is_mark(driver)
+            && !is_mark(other)
+            && self.segments.overlap(other.segment(), driver.segment()).is_some_and(moved_apart)
     }
 
     /// A Map's values, and a mark on rows that were all alike, come and go while the rows stay.
@@ -228,7 +251,12 @@ impl Judge<'_> {
                     let is_most = part.choices > 0.0
                         && terms.len() == 1
                         && tally.both().rows > MAX_SET_ROWS * whole.both().rows;
+                    // Rows that a total lost in one pair and gained in the next have only moved.
+                    let has_only_moved = matches!(self.model, Model::Count | Model::Sum)
+                        && test.score(remainder, outside) * direction <= -DISTINCT
+                        && -excess / effect.excess >= MIN_OFFSET;
                     !is_most
+                        && !has_only_moved
                         && test.score(tally, remainder) * direction >= DISTINCT
                         && (test.score(remainder, outside) * direction < DISTINCT
                             || excess / effect.excess < MAX_REMAINDER)

@@ -12,7 +12,7 @@ use crate::tools::explain_change::{
 };
 
 /// A gain is a change of label if other rows lost at least this part of it.
-const MIN_OFFSET: f64 = 0.5;
+pub(super) const MIN_OFFSET: f64 = 0.5;
 /// A value gave way to others, or took their place, if its rows changed by this part.
 const MIN_TURNOVER: f64 = 0.25;
 /// A host with a greater part of the rows leaves too few to show how rows grew in general.

@@ -91,7 +91,8 @@ pub(super) fn search(segments: &Segments, model: Model, max_drivers: usize) -> F
 
 /// The clearest of `drivers`, unless a wider one changed throughout or a narrower one holds the change.
 fn best<'a>(judge: &Judge, drivers: &'a [Driver]) -> Option<&'a Driver> {
-    let clearest = drivers.first()?;
+    let stands = |it: &&Driver| !drivers.iter().any(|other| judge.is_outdone(it, other));
+    let clearest = drivers.iter().find(stands)?;
     let is_wider = |it: &&Driver| {
         let (own, others) = (clearest.part.tally, it.part.tally - clearest.part.tally);
         let shared = judge.segments.overlap(clearest.segment(), it.segment());

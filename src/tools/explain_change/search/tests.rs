@@ -105,3 +105,27 @@ fn a_mean_moves_by_mix_when_an_unusual_segment_grows() {
     });
     assert_eq!(drivers(&segments, Model::Mean, 5), [(vec![term(REGION, 0)], 0.0, 22.5)]);
 }
+
+#[test]
+fn a_new_key_that_marks_as_many_rows_as_came_is_not_their_cause() {
+    // One region gains 2,000 rows. A new key marks a sixth of the rows of each, which are as many.
+    let rows = |rows| Moments { rows, sum: rows, squares: rows };
+    let mut segments = segments(|region, key| {
+        let (before, after) = if region == 0 { (200.0, 2200.0) } else { (3000.0, 3000.0) };
+        let (before, after) =
+            [(before, after * 5.0 / 6.0), (0.0, after / 6.0), (0.0, 0.0)][usize::from(key)];
+        Tally { baseline: rows(before), current: rows(after) }
+    });
+    segments.keys.insert(DEVICE);
+    assert_eq!(drivers(&segments, Model::Count, 5), [(vec![term(REGION, 0)], 2000.0, 0.0)]);
+}
+
+#[test]
+fn rows_that_moved_between_devices_of_one_region_are_no_driver() {
+    let segments = counts(|region, device| match (region, device) {
+        (0, 0) => 600.0,
+        (0, _) => 1150.0,
+        _ => 970.0,
+    });
+    assert_eq!(drivers(&segments, Model::Count, 5), []);
+}

@@ -10,8 +10,8 @@ use crate::{
     sql::{Request, quote, types::Type},
     text::list_some,
     tools::measure::{
-        allowance::no_rows,
         field::{Field, Reads},
+        outline::no_rows,
         source::{ALIAS, SMALL_ANSWER, invalid},
     },
 };

@@ -1,4 +1,4 @@
-//! What the server may read of a table unasked, whatever its size.
+//! Sources with the columns of a subject and no rows, from which ClickHouse can tell types.
 
 use super::{
     joins::Joins,
@@ -6,29 +6,9 @@ use super::{
     subject::Subject,
 };
 use crate::{
-    advice::is_large,
-    call::{Call, MAX_OWN_ROWS},
-    policy::{VisibleTable, discovery},
+    call::{Call, allowance::is_large},
     sql::quote::{self, literal},
 };
-
-/// The LIMIT of a read that nothing else bounds. Each thread reads on to the end of its block.
-pub(crate) const MAX_SCANNED: u64 = MAX_OWN_ROWS / 5 * 4;
-
-/// Whether `sql`, which reads `table`, may be run unasked. Where the table's size is hidden or not
-/// known it may, and so it should have a LIMIT as well.
-pub(crate) async fn affords(call: &Call, table: &VisibleTable, sql: &str) -> bool {
-    !is_large(call, table).await
-        || rows_to_read(call, table, sql).await.is_some_and(|rows| rows <= MAX_OWN_ROWS)
-}
-
-/// `None` if that cannot be told without reading any.
-pub(super) async fn rows_to_read(call: &Call, table: &VisibleTable, sql: &str) -> Option<u64> {
-    if discovery::runs_subqueries(table) {
-        return None;
-    }
-    discovery::rows_to_read(&call.sampling().catalogue(), table, sql).await
-}
 
 /// What follows FROM to learn the type of an expression. Even under `LIMIT 0` a view runs its
 /// subqueries, so for a large one, or a caller's SELECT, this is no rows with the same columns.
