@@ -80,8 +80,14 @@ impl Screening<'_> {
         }
         let is_telling = |at: &usize| telling.iter().any(|it| it.0 == *at);
         let is_anchor = |at: &usize| examined.iter().take(ANCHORS).any(|it| it == at);
+        // What narrows the clearest change may show little by itself, as one zone of three does.
+        let clearest = telling.get(ANCHORS).map(|it| it.0);
         let mut pairs = all_pairs(&examined);
-        pairs.retain(|pair| is_anchor(&pair[0]) || pair.iter().all(is_telling));
+        pairs.retain(|pair| {
+            is_anchor(&pair[0])
+                || pair.iter().all(is_telling)
+                || clearest.is_some_and(|it| pair.contains(&it))
+        });
         pairs
     }
 

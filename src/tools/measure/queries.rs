@@ -52,7 +52,7 @@ impl<'a> Queries<'a> {
         if answer.rows.is_partial() {
             return Err(invalid(
                 "The figures did not all fit in ClickHouse's answer.",
-                "Ask about less: a shorter window, longer buckets or fewer dimensions.",
+                "Ask about less, as with a shorter window or a filter.",
             ));
         }
         self.rows_read =

@@ -18,6 +18,8 @@ const FALSE_ALARMS: f64 = 0.1;
 const QUIET_PENALTY: f64 = 0.5;
 /// The same for pairs, of which the smallest have so few rows that their scores run high.
 const QUIET_PENALTY_OF_PAIRS: f64 = 1.5;
+/// With fewer events behind a change of a rate, its score is far from normal.
+const MIN_EVENTS: f64 = 10.0;
 /// A pair stands for a whole dimension's value unless the rest of that value adds this much again.
 const MAX_REMAINDER: f64 = 0.2;
 /// To name a greater part of the rows is to say that the change is everywhere.
@@ -137,6 +139,9 @@ impl Judge<'_> {
             let passes = score >= threshold
                 && self.bears_on_metric(*test, &part, effect)
                 && self.needs_each_term(*test, &part, effect)
+                && (self.model != Model::Mean
+                    || self.model.has_moved(all)
+                    || self.is_sure_alone(&part))
                 && score >= threshold * peer_movement(*test, &part.segment, rest, peers);
             // A shift of rows is only as sure a cause as it is sure that those rows differ.
             let is_mix = self.model == Model::Mean && *test == Test::Rows;
@@ -157,7 +162,17 @@ impl Judge<'_> {
         Some(Driver { part, effect, score, test, is_severe })
     }
 
-    /// Whether `driver` is a Map's value that came or went, while `other` moved as much in the rows
+    /// Whether a change of a mean can be believed although the whole shows nothing of it. Among
+    /// thousands of pairs, some have a few rare events, or a new label on rows that always differed.
+    fn is_sure_alone(&self, part: &Part) -> bool {
+        let Tally { baseline, current } = part.tally;
+        let is_rate = self.segments.all.both().sum == self.segments.all.both().squares;
+        let events = part.tally.mean_change().abs() * baseline.rows.min(current.rows);
+        dimensions(&part.segment).len() == 1
+            || !part.is_successor && (!is_rate || events >= MIN_EVENTS)
+    }
+
+    /// Whether `driver` is a Map's value that came or went, while `other` moved in the rows
     /// without it. The value then only marks rows, and it is chance that they are as many.
     pub(super) fn is_outdone(&self, driver: &Driver, other: &Driver) -> bool {
         let all = self.segments.all;
@@ -167,7 +182,10 @@ impl Judge<'_> {
         let moved_apart = |shared: Tally| {
             let own = other.part.tally - shared;
             let rest = self.unexplained - driver.part.tally - own;
-            Test::Sum.score(own, rest) * driver.effect.total().signum() >= 2.0 * DISTINCT
+            // The rows outside both seem to have lost those that the value marks.
+            let is_offset = -rest.sum_change() / driver.effect.total() >= MIN_OFFSET;
+            is_offset
+                && Test::Sum.score(own, rest) * driver.effect.total().signum() >= 2.0 * DISTINCT
                 && own.sum_change() / driver.effect.total() >= MIN_OFFSET
         };
         matches!(self.model, Model::Count | Model::Sum)
@@ -254,7 +272,7 @@ impl Judge<'_> {
                     // Rows that a total lost in one pair and gained in the next have only moved.
                     let has_only_moved = matches!(self.model, Model::Count | Model::Sum)
                         && test.score(remainder, outside) * direction <= -DISTINCT
-                        && -excess / effect.excess >= MIN_OFFSET;
+                        && -remainder.sum_change() / tally.sum_change() >= MIN_OFFSET;
                     !is_most
                         && !has_only_moved
                         && test.score(tally, remainder) * direction >= DISTINCT

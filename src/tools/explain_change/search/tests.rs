@@ -121,11 +121,27 @@ fn a_new_key_that_marks_as_many_rows_as_came_is_not_their_cause() {
 }
 
 #[test]
-fn rows_that_moved_between_devices_of_one_region_are_no_driver() {
-    let segments = counts(|region, device| match (region, device) {
-        (0, 0) => 600.0,
-        (0, _) => 1150.0,
-        _ => 970.0,
+fn rows_that_moved_between_devices_of_one_region_name_no_pair() {
+    // The region has most of the rows, so the others say little of how rows grew in general.
+    let rows = |rows| Moments { rows, sum: rows, squares: rows };
+    let segments = segments(|region, device| {
+        let (before, after) = match (region, device) {
+            (0, 0) => (6000.0, 5200.0),
+            (0, _) => (6000.0, 6220.0),
+            _ => (1000.0, 1000.0),
+        };
+        Tally { baseline: rows(before), current: rows(after) }
     });
-    assert_eq!(drivers(&segments, Model::Count, 5), []);
+    let found = drivers(&segments, Model::Count, 5);
+    assert!(found.iter().all(|(segment, ..)| segment.len() == 1), "{found:?}");
+}
+
+#[test]
+fn a_few_rare_events_in_one_pair_are_no_driver_of_a_rate_that_did_not_move() {
+    let rate = |rows, events| Moments { rows, sum: events, squares: events };
+    let segments = segments(|region, device| match (region, device) {
+        (0, 0) => Tally { baseline: rate(8.0, 0.0), current: rate(8.0, 8.0) },
+        _ => Tally { baseline: rate(100.0, 5.0), current: rate(100.0, 5.0) },
+    });
+    assert_eq!(drivers(&segments, Model::Mean, 5), []);
 }
