@@ -272,7 +272,8 @@ impl Judge<'_> {
                     // Rows that a total lost in one pair and gained in the next have only moved.
                     let has_only_moved = matches!(self.model, Model::Count | Model::Sum)
                         && test.score(remainder, outside) * direction <= -DISTINCT
-                        && -remainder.sum_change() / tally.sum_change() >= MIN_OFFSET;
+                        && -excess / effect.excess >= MIN_OFFSET
+                        && -remainder.sum_change() / tally.sum_change() >= MAX_REMAINDER;
                     !is_most
                         && !has_only_moved
                         && test.score(tally, remainder) * direction >= DISTINCT
