@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     clickhouse::ScopeSettings,
-    config::{HIGHEST_EXPORT_LIMIT, Login, MAX_ROWS},
+    config::{HIGHEST_EXPORT_LIMIT, Login, MAX_CHART_ROWS, MAX_ROWS},
     error::{Kind, Result},
 };
 
@@ -190,6 +190,11 @@ impl Caller {
 
     pub(crate) fn max_rows(&self) -> usize {
         self.scope.max_rows.map_or(MAX_ROWS, |rows| rows.min(MAX_ROWS))
+    }
+
+    /// The most rows that a chart is drawn from.
+    pub(crate) fn max_chart_rows(&self) -> usize {
+        self.scope.max_rows.map_or(MAX_CHART_ROWS, |rows| rows.min(MAX_CHART_ROWS))
     }
 
     /// `None` if the caller may not export.

@@ -8,7 +8,7 @@ use prometheus::Registry;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use url::Url;
 
-use super::connection::Connection;
+use super::{connection::Connection, figures::KeptFigures};
 use crate::{
     actors::{cache::Cache, requester::Deadline, validator::Validator},
     auth::Caller,
@@ -30,6 +30,7 @@ pub(crate) struct Backend {
     /// The team's own, which follow the server's.
     pub(crate) instructions: ArcSwapOption<String>,
     pub(crate) cache: Cache,
+    pub(super) figures: KeptFigures,
     pub(crate) validator: Addr<Validator>,
     pub(crate) arbiter: ArbiterHandle,
     /// Closed once shutdown begins.
@@ -74,6 +75,7 @@ impl Backend {
             instructions: ArcSwapOption::empty(),
             connections: connections.collect::<Result<_, String>>()?,
             cache: Cache::start(limits, metrics.clone()),
+            figures: KeptFigures::default(),
             validator: Validator::default().start(),
             arbiter: actix::Arbiter::current(),
             calls: TaskTracker::new(),

@@ -24,16 +24,15 @@ impl Call {
         })
     }
 
-    /// The file, which nobody can see until it is published, and its first `shown` rows.
+    /// The file, which nobody can see until it is published, and its first rows, within `preview`.
     pub(crate) async fn export(
         &self,
         request: Arc<Request>,
         format: Format,
-        shown: usize,
+        preview: Caps,
     ) -> Result<(RowSet, Written)> {
         let target = self.exports()?.target(&self.caller, format)?;
         let caps = Caps { rows: target.max_rows, ..Caps::INTERNAL };
-        let preview = Caps { rows: shown.min(self.caps().rows), ..self.caps() };
         let order = ExportOrder::new(target, preview);
         let options = QueryOptions::advised(caps).cache(CacheUse::Bypass).advice(Advice::Fixes);
         let fetched = self.fetch(request, QueryOptions { export: Some(order.clone()), ..options });
@@ -59,9 +58,12 @@ impl Call {
         Ok(preview)
     }
 
-    pub(crate) async fn publish(&self, written: Written) -> Result<Export> {
+    /// The file is named after `subject`.
+    pub(crate) async fn publish(&self, written: Written, subject: &str) -> Result<Export> {
         let origin = self.origin.as_deref();
         let connection = self.connection_name();
-        self.exports()?.publish(written, origin, &self.caller, self.id(), connection).await
+        self.exports()?
+            .publish((written, subject), origin, &self.caller, self.id(), connection)
+            .await
     }
 }

@@ -7,6 +7,7 @@ pub(crate) mod allowance;
 mod backend;
 mod connection;
 mod export;
+mod figures;
 mod options;
 mod pipeline;
 
@@ -20,6 +21,7 @@ use tokio::time::Instant;
 use self::connection::Connection;
 pub(crate) use self::{
     backend::Backend,
+    figures::Viewer,
     options::{Advice, CacheUse, QueryOptions},
 };
 use crate::{
@@ -66,6 +68,7 @@ pub(crate) struct Call {
     read_limit: Option<u64>,
     /// The address that the request came to, if it came by HTTP and exports are on.
     pub(crate) origin: Option<Arc<str>>,
+    pub(crate) viewer: Viewer,
     connection: Arc<Connection>,
     /// The connection's, as they were when the call came to it.
     declared: Option<Arc<Declarations>>,
@@ -94,6 +97,7 @@ impl Call {
             span: tracing::info_span!("call", callId = %format_args!("{id:016x}")),
             observer: Observer::default(),
             origin: None,
+            viewer: Viewer::Model,
             id,
             state,
             caller,
@@ -334,6 +338,7 @@ impl Call {
 
     pub(crate) async fn clear_cache(&self) -> Result<usize> {
         knowledge::forget(self);
+        self.forget_figures();
         self.backend.cache.clear(self.caller.id).await
     }
 

@@ -28,14 +28,8 @@ impl Call {
         // 1. Read the cache. It holds only what has passed this caller's checks, so a hit is not
         //    even parsed.
         let cache = &self.backend.cache;
-        let key = CacheKey {
-            query: self.key(&request, options.caps),
-            advice: options.advice,
-            declared: self.declared.as_ref().map(|it| it.version()),
-        };
-        if options.cache.may_reuse()
-            && let Some(hit) = cache.get(&key)
-        {
+        let key = self.cache_key(&request, &options);
+        if let Some(hit) = self.kept(&key, &options) {
             return Ok(self.reused(hit));
         }
 
@@ -104,6 +98,18 @@ impl Call {
             None => Arc::new(work.await?),
         };
         Ok(Fetched { rows, age: None })
+    }
+
+    pub(super) fn cache_key(&self, request: &Request, options: &QueryOptions) -> CacheKey {
+        CacheKey {
+            query: self.key(request, options.caps),
+            advice: options.advice,
+            declared: self.declared.as_ref().map(|it| it.version()),
+        }
+    }
+
+    pub(super) fn kept(&self, key: &CacheKey, options: &QueryOptions) -> Option<Fetched> {
+        options.cache.may_reuse().then(|| self.backend.cache.get(key))?
     }
 
     /// The rows of a query that the server wrote, with no cache and no advice.

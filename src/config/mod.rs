@@ -37,6 +37,8 @@ pub(crate) use self::{
 };
 
 pub(crate) const MAX_ROWS: usize = 1000;
+/// A person can read more rows in a picture than a model can as text.
+pub(crate) const MAX_CHART_ROWS: usize = 10_000;
 pub(crate) const CONFIG_FILE: &str = "CLICKHOUSE_MCP_CONFIG";
 
 /// What the listener serves HTTPS with.

@@ -19,7 +19,7 @@ use super::{Service, call_span, http::downloads, list_changes::ListWatch, resour
 use crate::{
     actors::Session,
     auth::Caller,
-    call::Call,
+    call::{Call, Viewer},
     error::{Error, Kind, Result},
     output::{Audience, view},
     telemetry::Outcome,
@@ -299,8 +299,12 @@ impl ServerHandler for Handler {
         let (mut record, begun) =
             Box::pin(self.begin(Subject::Tool(&request.name), &arguments, &mut context)).await;
         let found = match begun {
-            Ok((session, call)) => {
-                let Some(tool) = self.service.toolbox.find(&call, &request.name).await else {
+            Ok((session, mut call)) => {
+                if shows_view(&context) {
+                    call.viewer = Viewer::ModelAndView;
+                }
+                let Some(tool) = self.service.toolbox.find(&call, &request.name, &arguments).await
+                else {
                     let message = format!(
                         "There is no tool `{}`; see tools/list.",
                         clip(&request.name, QUOTED_CHARS)

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{
     Audience, Extras, WordedNotes,
-    chart::{Chart, Unfit, picture},
+    chart::{Figure, picture},
 };
 use crate::{
     clickhouse::RowSet,
@@ -15,33 +15,26 @@ use crate::{
     text::{CUT, how_many_fit, to_json},
 };
 
-/// Each pass leaves room for the chart's notes of the one before, which barely change.
-const MAX_CHART_PASSES: usize = 3;
 /// Room for the last item of a list of names, which says how many were left out.
 const CLOSING_BYTES: usize = 100;
 
-/// Makes a chart of a result's first so many rows, which are those that the answer shows.
-pub(crate) type ChartOfRows = Arc<dyn Fn(&RowSet, usize) -> Result<Chart, Unfit> + Send + Sync>;
-pub(crate) type ChartOfObject = Box<dyn FnOnce() -> Result<Chart, Unfit> + Send>;
-
 pub(crate) enum Answer {
     /// The result of a query. Its rows are JSON already, and are only copied.
-    Rows { rows: Arc<RowSet>, extras: Extras, chart: Option<ChartOfRows> },
+    Rows { rows: Arc<RowSet>, extras: Extras },
     /// A JSON object of the tool's own. The notes become its last field.
     Object { object: Box<dyn AnyObject>, notes: Notes },
     /// A JSON array. If it is cut, its last item says so, and goes on with `when_cut`.
     Names { names: Vec<String>, when_cut: Note },
+    /// Rows or an object, with what their charts are made from, for the view and perhaps a PNG.
+    Figured { answer: Box<Answer>, figure: Arc<Figure>, wants_png: bool },
+    /// JSON for the view. No model reads it, so the byte cap does not apply.
+    ForView { text: String, summary: Summary },
 }
 
 /// A struct that a tool answers with. Only one that may outgrow the caps needs any method.
 pub(crate) trait Object: Serialize + 'static {
     /// Gives up what matters least until it fits with its notes, and may say so in one more.
     fn fit(&mut self, _notes: &mut WordedNotes, _caps: Caps) {}
-
-    /// The chart of what is left after [`Self::fit`], if the caller asked for one.
-    fn chart(&self) -> Option<ChartOfObject> {
-        None
-    }
 
     fn summary(&self) -> Summary {
         Summary::default()
@@ -51,17 +44,12 @@ pub(crate) trait Object: Serialize + 'static {
 /// An [`Object`] of any type, which `Serialize` keeps from being a trait object itself.
 pub(crate) trait AnyObject {
     fn fit(&mut self, notes: &mut WordedNotes, caps: Caps);
-    fn chart(&self) -> Option<ChartOfObject>;
     fn written(&self, notes: &WordedNotes) -> ToolResult;
 }
 
 impl<T: Object> AnyObject for T {
     fn fit(&mut self, notes: &mut WordedNotes, caps: Caps) {
         Object::fit(self, notes, caps);
-    }
-
-    fn chart(&self) -> Option<ChartOfObject> {
-        Object::chart(self)
     }
 
     fn written(&self, notes: &WordedNotes) -> ToolResult {
@@ -74,6 +62,12 @@ pub(crate) struct ToolResult {
     pub(crate) text: String,
     pub(crate) png: Option<Vec<u8>>,
     pub(crate) summary: Summary,
+}
+
+/// An answer's `chart` field.
+#[derive(Clone, Copy, Serialize)]
+pub(crate) struct Drawn {
+    rows: usize,
 }
 
 /// What the logs say of an answer.
@@ -90,10 +84,37 @@ impl Answer {
         Self::Object { object: Box::new(object), notes }
     }
 
-    pub(crate) async fn write(self, audience: Audience<'_>, caps: Caps) -> ToolResult {
-        // The futures that draw are boxed, so that the future of a cached answer stays small.
+    pub(crate) fn with_figure(self, figure: Figure, wants_png: bool) -> Self {
+        Self::Figured { answer: self.into(), figure: figure.into(), wants_png }
+    }
+
+    pub(crate) fn figure(&self) -> Option<&Arc<Figure>> {
         match self {
-            Self::Rows { rows, extras, chart: None } => {
+            Self::Figured { figure, .. } => Some(figure),
+            _ => None,
+        }
+    }
+
+    pub(crate) async fn write(self, audience: Audience<'_>, caps: Caps) -> ToolResult {
+        let Self::Figured { mut answer, figure, wants_png: true } = self else {
+            return self.written(audience, caps, None);
+        };
+        // It is boxed so that the future of a cached answer stays small.
+        let picture = Box::pin(picture(figure, caps.bytes)).await;
+        match &mut *answer {
+            Self::Rows { extras: Extras { notes, .. }, .. } | Self::Object { notes, .. } => {
+                notes.extend(picture.notes);
+            }
+            _ => {}
+        }
+        let drawn = picture.png.as_ref().map(|_| Drawn { rows: picture.rows });
+        ToolResult { png: picture.png, ..answer.written(audience, caps, drawn) }
+    }
+
+    fn written(self, audience: Audience<'_>, caps: Caps, chart: Option<Drawn>) -> ToolResult {
+        match self {
+            Self::Rows { rows, mut extras } => {
+                extras.chart = chart;
                 let fitted = rows.fitted(&extras, audience, caps.bytes);
                 ToolResult {
                     text: fitted.to_json(),
@@ -101,12 +122,13 @@ impl Answer {
                     summary: summary(&extras, fitted.count),
                 }
             }
-            Self::Rows { rows, extras, chart: Some(chart) } => {
-                Box::pin(write_charted(rows, extras, chart, audience, caps.bytes)).await
+            Self::Object { mut object, notes } => {
+                let mut notes = WordedNotes::new(audience, &notes, chart);
+                object.fit(&mut notes, caps);
+                object.written(&notes)
             }
-            Self::Object { object, notes } => {
-                Box::pin(write_object(object, WordedNotes::new(audience, &notes), caps)).await
-            }
+            Self::Figured { answer, .. } => answer.written(audience, caps, chart),
+            Self::ForView { text, summary } => ToolResult { text, png: None, summary },
             Self::Names { mut names, when_cut } => {
                 if how_many_fit(&names, caps.bytes) < names.len() {
                     let fitting = how_many_fit(&names, caps.bytes.saturating_sub(CLOSING_BYTES));
@@ -130,47 +152,6 @@ fn summary(extras: &Extras, shown: usize) -> Summary {
         cache_hit: Some(extras.age.is_some()),
         export: export.map(|file| file.name.clone()),
     }
-}
-
-async fn write_charted(
-    rows: Arc<RowSet>,
-    mut extras: Extras,
-    chart: ChartOfRows,
-    audience: Audience<'_>,
-    max_bytes: usize,
-) -> ToolResult {
-    let own_notes = extras.notes.clone();
-    let mut shown = rows.fitted(&extras, audience, max_bytes).count;
-    let mut png = None;
-    for _ in 0..MAX_CHART_PASSES {
-        let all = rows.clone();
-        let chart = chart.clone();
-        let picture = picture(move || chart(&all, shown), max_bytes).await;
-        extras.notes.clone_from(&own_notes);
-        extras.notes.extend(picture.notes);
-        png = picture.png;
-        // The chart's notes may have pushed out rows, which it must then not show.
-        let fitting = rows.fitted(&extras, audience, max_bytes).count;
-        if png.is_none() || fitting >= shown {
-            break;
-        }
-        shown = fitting;
-    }
-    let fitted = rows.fitted(&extras, audience, max_bytes);
-    ToolResult { text: fitted.to_json(), png, summary: summary(&extras, fitted.count) }
-}
-
-async fn write_object(
-    mut object: Box<dyn AnyObject>,
-    mut notes: WordedNotes<'_>,
-    caps: Caps,
-) -> ToolResult {
-    object.fit(&mut notes, caps);
-    let Some(chart) = object.chart() else { return object.written(&notes) };
-    let picture = picture(chart, caps.bytes).await;
-    notes.texts.extend(picture.notes);
-    object.fit(&mut notes, caps);
-    ToolResult { png: picture.png, ..object.written(&notes) }
 }
 
 #[cfg(test)]

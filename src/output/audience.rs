@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::answer::Drawn;
 use crate::{
     auth::Caller,
     error::Error,
@@ -53,11 +54,16 @@ impl<'a> Audience<'a> {
 pub(crate) struct WordedNotes<'a> {
     audience: Audience<'a>,
     pub(crate) texts: Vec<String>,
+    chart: Option<Drawn>,
 }
 
 impl<'a> WordedNotes<'a> {
-    pub(super) fn new(audience: Audience<'a>, notes: &Notes) -> Self {
-        Self { audience, texts: notes.iter().filter_map(|note| audience.words(note)).collect() }
+    pub(super) fn new(audience: Audience<'a>, notes: &Notes, chart: Option<Drawn>) -> Self {
+        Self {
+            audience,
+            texts: notes.iter().filter_map(|note| audience.words(note)).collect(),
+            chart,
+        }
     }
 
     pub(crate) fn push(&mut self, note: impl Into<Note>) {
@@ -75,10 +81,12 @@ impl<'a> WordedNotes<'a> {
         struct Noted<'a, T> {
             #[serde(flatten)]
             object: &'a T,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            chart: Option<Drawn>,
             #[serde(skip_serializing_if = "<[_]>::is_empty")]
             notes: &'a [String],
         }
-        Noted { object, notes: &self.texts }
+        Noted { object, chart: self.chart, notes: &self.texts }
     }
 
     /// The bytes that `object` and these notes take together.

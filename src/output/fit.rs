@@ -5,7 +5,7 @@ use std::{borrow::Cow, collections::HashSet, fmt::Write, time::Duration};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::{Audience, export::Export};
+use super::{Audience, answer::Drawn, export::Export};
 use crate::{
     clickhouse::{Checks, Fix, RowSet, decode::row_set::Overflow},
     note::Notes,
@@ -34,6 +34,7 @@ pub(crate) struct Extras {
     pub(crate) may_export: bool,
     /// The file that the rows are the start of. It is named whatever else has to go.
     pub(crate) export: Option<Box<Export>>,
+    pub(crate) chart: Option<Drawn>,
 }
 
 impl Extras {
@@ -126,6 +127,7 @@ impl RowSet {
     pub(crate) fn fitted(&self, extras: &Extras, audience: Audience, cap: usize) -> FittedRows<'_> {
         // These fields stay, whatever else has to go.
         let mut last = extras.export.as_ref().map(|file| field("export", file)).unwrap_or_default();
+        last.extend(extras.chart.iter().map(|drawn| field("chart", drawn)));
         if self.checks != Checks::Finished {
             last += &field("unchecked", &true);
         }
@@ -152,9 +154,8 @@ impl RowSet {
                 + totals.as_ref().map_or(0, |t| t.len() + r#","totals":"#.len())
                 + FIGURES
         };
-        let is_whole = self.overflow.is_none() && !self.has_cut_cells;
         let truncated =
-            !is_whole || frame(&header, &fields, &notes, &totals) + rows.len() > max_bytes;
+            !self.is_whole() || frame(&header, &fields, &notes, &totals) + rows.len() > max_bytes;
         if truncated {
             let offer = if extras.may_export { OFFER_OF_EXPORT } else { "" };
             let mut room = max_bytes.saturating_sub(TRUNCATION_NOTES + offer.len());

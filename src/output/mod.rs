@@ -9,7 +9,7 @@ mod fit;
 pub(crate) mod view;
 
 pub(crate) use self::{
-    answer::{Answer, ChartOfObject, ChartOfRows, Object, Summary, ToolResult},
+    answer::{Answer, Object, Summary, ToolResult},
     audience::{Audience, WordedNotes},
     fit::{Extras, cut_cell},
 };

@@ -50,6 +50,10 @@ impl<K: Eq + Hash, V: Clone> TtlMap<K, V> {
         (entry.stored.elapsed() < self.ttl).then_some(entry.value)
     }
 
+    pub(crate) fn retain(&self, keeps: impl Fn(&K) -> bool) {
+        self.entries.retain(|key, _| keeps(key));
+    }
+
     /// `bytes` is what the key and value hold on the heap. An entry past the budget is not kept.
     pub(crate) fn insert(&self, key: K, value: V, bytes: usize) {
         self.entries.insert(key, Entry { value, bytes, stored: Instant::now() });

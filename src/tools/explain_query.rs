@@ -24,7 +24,7 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
     name: "explain_query",
     title: "Estimate a query",
     description: || {
-        "Without running a SELECT, show how many rows, parts and granules of each table it would read, which keys prune, and what to filter on.".into()
+        "Without running a SELECT, show how much it would read, which keys prune, and what to filter on.".into()
     },
     read_only: true,
     reads_clickhouse: true,

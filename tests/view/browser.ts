@@ -1,6 +1,7 @@
 // The view in a browser, against the demo at the URL given. tests/it/tools/view.rs runs it.
 
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { after, afterEach, test } from "node:test";
 
@@ -13,7 +14,6 @@ afterEach(() => assert.deepEqual(faults.splice(0), []));
 after(() => browser.close());
 
 const values = (structure: string, rows: string, more = {}) => query(`SELECT * FROM values('${structure}', ${rows})`, more);
-const chosenType = (view: Frame) => texts(view, ".switch [aria-pressed=true]");
 const tip = (view: Frame) => texts(view, ".tip p");
 const count = (view: Frame, selector: string) => view.locator(selector).count();
 const background = (view: Frame) => view.evaluate(() => getComputedStyle(document.body).backgroundColor);
@@ -39,14 +39,14 @@ void test("a line has exact values by pointer and keyboard, gaps, and series tha
     `('2026-03-01', 'a', '12345678901234567.89'), ('2026-03-01', 'b', '-5.5'), ('2026-03-02', 'a', NULL),
      ('2026-03-02', 'b', '7'), ('2026-03-03', 'a', '3'), ('2026-03-03', 'b', '8')`,
   ));
-  assert.deepEqual(await chosenType(view), ["Line"]);
+  await press(view, "Line");
   assert.deepEqual([await count(view, "path.line"), await count(view, ".dot")], [1, 2]);
-  assert.deepEqual((await texts(view, "svg text")).slice(0, 3), ["Mar 1", "Mar 2", "Mar 3"]);
+  assert.deepEqual((await texts(view, "svg text")).slice(-5), ["1 Mar", "2 Mar", "3 Mar", "2026", "day"]);
   await view.locator(".plot").hover();
   assert.deepEqual(await tip(view), ["2026-03-02", "a NULL", "b 7"]);
   await page.mouse.move(0, 0);
   await view.locator(".plot").press("Home");
-  assert.deepEqual(await tip(view), ["2026-03-01", "a 12345678901234567.89", "b -5.5"]);
+  assert.deepEqual(await tip(view), ["2026-03-01", "a 12,345,678,901,234,567.89", "b -5.5"]);
   await press(view, "a");
   await view.locator(".plot").press("End");
   assert.deepEqual(await tip(view), ["2026-03-03", "b 8"]);
@@ -67,10 +67,25 @@ void test("bars are in proportion, and negatives stack apart", async () => {
   assert(errors.every((error) => Math.abs(error) < 0.1), String(errors));
 });
 
-void test("one row of numbers has a bar for each", async () => {
-  const view = await show(query("SELECT 90 AS viewed, 30 AS carted, 9 AS bought", { chart: "bar" }));
-  await view.locator(".plot").press("Home");
-  assert.deepEqual([await count(view, ".bar"), await tip(view)], [3, ["viewed", "value 90"]]);
+void test("a funnel has its rates, and a single number is large", async () => {
+  let view = await show(query("SELECT 90 AS viewed, 30 AS carted, 9 AS bought"));
+  assert.deepEqual(await texts(view, "text.value"), ["90", "30  (33.3% of previous)", "9  (30% of previous)"]);
+  view = await show(query("SELECT count() FROM users"));
+  assert.deepEqual([await texts(view, "h1"), await texts(view, ".figure")], [["Count"], ["50,000"]]);
+});
+
+void test("the person chooses x, the series and the measures", async () => {
+  const rows = "values('k String, s String, n UInt8', ('x', 'a', 1), ('x', 'b', 2), ('y', 'a', 4))";
+  const view = await show(query(`SELECT k, s, sum(n) AS total, max(n) AS most FROM ${rows} GROUP BY ALL`));
+  for (const [label, option] of [["X", "s"], ["Series", "None"]]) {
+    await view.getByRole("combobox", { name: label, exact: true }).selectOption(option);
+    await settled(view);
+  }
+  await view.getByRole("checkbox", { name: "total" }).check();
+  await settled(view);
+  await view.getByRole("checkbox", { name: "most" }).uncheck();
+  await settled(view);
+  assert.deepEqual([await texts(view, "h1"), await texts(view, "text.value")], [["Total by s"], ["total", "5", "2"]]);
 });
 
 void test("the table sorts exactly, filters and turns pages", async () => {
@@ -80,33 +95,74 @@ void test("the table sorts exactly, filters and turns pages", async () => {
      ('-9007199254740993', '-0.25', -inf), ('10', '2', 5)`,
   ));
   const ascending = ["-9007199254740993", "10", "9007199254740992", "9007199254740993"];
+  const exact = (place: number) => view.locator(`tbody td:nth-child(${place})`).evaluateAll((all) => all.map((it) => it.dataset.exact));
   await press(view, /^id/);
   assert.deepEqual(await column(view, 1), [...ascending, "NULL"]);
   await press(view, /^id/);
   assert.deepEqual(await column(view, 1), [...ascending.toReversed(), "NULL"]);
   await press(view, /^d/);
-  assert.deepEqual(await column(view, 2), ["-0.5", "-0.25", "0.10000000000000000001", "0.10000000000000000002", "2"]);
+  assert.deepEqual(await exact(2), ["-0.5", "-0.25", "0.10000000000000000001", "0.10000000000000000002", "2"]);
   await press(view, /^f/);
-  assert.deepEqual(await column(view, 3), ["-inf", "1e-9", "5", "inf", "nan"]);
+  assert.deepEqual(await exact(3), ["-inf", "1e-9", "5", "inf", "nan"]);
   assert.deepEqual(await texts(view, "[aria-sort=ascending] span"), ["f"]);
 
   const digits = Array.from({ length: 18 }, (_, index) => `number % ${index + 2} % 10 AS c${index}`);
   view = await show(query(`SELECT number AS id, ${digits} FROM numbers(2000)`));
-  assert.deepEqual([await chosenType(view), await texts(view, ".warning")], [[], ["Incomplete result · "]]);
+  assert.match((await texts(view, ".warning"))[0], /more than the table shows/);
   await press(view, "Next page");
-  assert.deepEqual([(await column(view, 1))[0], await texts(view, ".pager span")], ["100", ["101–200 of 1,000 rows"]]);
-  await view.getByRole("searchbox").fill("987");
+  assert.deepEqual([(await column(view, 1))[0], await texts(view, ".pager > span")], ["100", ["101–200 of 1,000 rows"]]);
+  await view.getByLabel("Filter rows").fill("987");
   assert.deepEqual(await column(view, 1), ["987"]);
+});
+
+void test("amounts are grouped and aligned, but exact on hover, on copy and in a saved file", async () => {
+  const view = await show(values("k String, n Float64, d Decimal(12, 2)", "('=a', 1234.56789, '1000000.5'), ('b', 2, '0.25')"));
+  assert.deepEqual([await column(view, 2), await column(view, 3)], [["1,234.57", "2.00"], ["1,000,000.50", "0.25"]]);
+  assert.equal(await view.locator("tbody td").nth(1).getAttribute("title"), "1234.56789");
+  const copied = await view.evaluate(() => {
+    getSelection()!.selectAllChildren(document.querySelector("tbody")!);
+    const event = new ClipboardEvent("copy", { clipboardData: new DataTransfer() });
+    dispatchEvent(event);
+    return event.clipboardData!.getData("text/plain");
+  });
+  assert.equal(copied, "'=a\t1234.56789\t1000000.5\nb\t2\t0.25");
+  const [file] = await Promise.all([page.waitForEvent("download"), press(view, "Save rows")]);
+  assert.deepEqual([file.suggestedFilename(), readFileSync(await file.path(), "utf8")], ["n-and-d-by-k.csv", "k,n,d\n'=a,1234.56789,1000000.5\nb,2,0.25\n"]);
+  await view.getByText("SQL", { exact: true }).click();
+  await press(view, "Copy SQL");
+  assert.equal(await view.getByText("Copied.").count(), 1);
+});
+
+void test("a wide result has all its rows, a long cell is clamped, and the table fills the screen", async () => {
+  let view = await show(EXAMPLES.records);
+  assert.deepEqual([await texts(view, ".pager > span"), await count(view, ".plot, .warning")], [["1–100 of 1,000 rows"], 0]);
+  await press(view, "Full screen");
+  await page.locator("iframe.full").waitFor();
+  await view.waitForFunction(() => document.querySelector(".scroll")!.clientHeight > 1000);
+  await press(view, "Back");
+
+  view = await show(query("SELECT repeat('line\\n', 60) AS long, 'x' AS short"));
+  assert((await view.locator("tbody tr").boundingBox())!.height < 80);
+  await press(view, "Open row");
+  assert.deepEqual(await texts(view, ".whole dd"), ["line\n".repeat(60), "x"]);
+});
+
+void test("where the host passes no call on, the view has the model's table and says so", async () => {
+  await page.getByLabel("Pass on").uncheck();
+  const view = await show(query("SELECT device, count() FROM events GROUP BY 1 ORDER BY 1"));
+  await page.getByLabel("Pass on").check();
+  assert.deepEqual([await column(view, 1), await count(view, ".plot")], [["desktop", "mobile", "tablet"], 0]);
+  assert.equal(await view.getByText("does not let the view ask").count(), 1);
 });
 
 void test("cells, names and SQL stay text", async () => {
   const markup = "</script><img src=x onerror=alert(1)><b>&amp;";
   const sql = `SELECT '${markup}' AS "<i>", 1 AS "<u>", [1, NULL] AS a, map('hex', 'ff') AS m, unhex('c328') AS b`;
-  const view = await show(query(sql));
-  await press(view, "Bar");
+  const view = await show(query(sql, { chart: "bar" }));
   await view.locator(".plot").focus();
-  assert.deepEqual(await texts(view, "td"), [markup, "1", "[1,null]", '{"hex":"ff"}', "0xc328"]);
-  assert.deepEqual([await tip(view), await texts(view, "details pre")], [[markup, "<u> 1"], [sql]]);
+  assert.deepEqual(await texts(view, "td div"), [markup, "1", "[1,null]", '{"hex":"ff"}', "0xc328"]);
+  assert((await tip(view))[0].startsWith(markup));
+  assert.deepEqual([await texts(view, "details pre"), await count(view, "img, b, i, u")], [[sql], 0]);
   for (const isError of [false, true]) {
     await sendText(markup, isError);
     assert.equal(await view.getByText(markup, { exact: true }).count(), 1);
@@ -114,34 +170,36 @@ void test("cells, names and SQL stay text", async () => {
   }
 });
 
-void test("totals, empty results and too many series are told", async () => {
-  let view = await show(query("SELECT toString(number % 2) AS k, count() AS n FROM numbers(5) GROUP BY k WITH TOTALS"));
-  assert.deepEqual(await texts(view, "tfoot td"), ["Totals", "5"]);
+void test("totals follow the filter, and an empty result is told", async () => {
+  let view = await show(query("SELECT toString(number % 3) AS k, sum(number) AS n, avg(number) FROM numbers(6) GROUP BY k WITH TOTALS"));
+  assert.deepEqual(await texts(view, "tfoot td"), ["Totals", "15", "2.5", ""]);
+  await view.getByLabel("Filter n", { exact: true }).fill(">= 5");
+  assert.deepEqual(await texts(view, "tfoot td"), ["Sum of 2 rows", "12", "", ""]);
   view = await show(query("SELECT kind, amount FROM events WHERE kind = 'VIEW'"));
-  assert.deepEqual([await texts(view, ".pager span"), await count(view, ".plot")], [["0 rows"], 0]);
-  view = await show(query("SELECT number % 2 AS x, concat('s', toString(intDiv(number, 2))) AS s, number FROM numbers(24)"));
-  assert.deepEqual(await texts(view, ".legend button"), Array.from({ length: 10 }, (_, index) => `s${index + 2}`));
-  assert.equal(await view.getByText("the 10 largest of 12 series").count(), 1);
+  assert.deepEqual([await texts(view, ".pager > span"), await count(view, ".plot")], [["0 rows"], 0]);
 });
 
-void test("aggregate has its groups, metrics, partial buckets, notes and SQL", async () => {
+void test("aggregate has its groups, metrics, partial buckets and SQL, and no notes for the model", async () => {
   const view = await show({ name: "aggregate", arguments: { ...EXAMPLES.revenue.arguments, top: 2 } });
-  assert.deepEqual(await texts(view, ".legend button"), ["app", "web", "(other)"]);
-  assert.equal(await count(view, ".line.partial") > 0, true);
-  assert.match((await texts(view, ".notes")).join(), /These buckets are partial/);
+  assert.deepEqual(await texts(view, ".legend button"), ["web", "app", "(other)"]);
+  assert.deepEqual(await texts(view, "header > *"), ["Sum of total and count by day and channel", "orders · last 45d · time zone UTC"]);
+  assert.deepEqual([await count(view, ".line.partial") > 0, await view.getByText("These buckets").count()], [true, 0]);
   assert.match((await texts(view, "details pre"))[0], /FROM .*orders.* FINAL/);
-  await view.getByLabel("Measure").selectOption("count");
   await view.locator(".plot").press("Home");
   await view.locator(".plot").press("ArrowRight");
-  const [day, app] = await tip(view);
-  await view.getByRole("searchbox").fill(`${day} app`);
-  assert.deepEqual([app], (await column(view, 4)).map((cell) => `app ${cell}`));
+  const [day, ...entries] = await tip(view);
+  await view.getByLabel("Filter rows").fill(`${day} app`);
+  assert(entries.includes(`app, count ${await column(view, 4)}`), String(entries));
 });
 
-void test("explain_change has its drivers, and baseline against current", async () => {
-  const view = await show(EXAMPLES.incident);
+void test("explain_change leads with its cause and a timeline, and find_anomalies marks its finding", async () => {
+  let view = await show(EXAMPLES.incident);
+  assert.match((await texts(view, "h1"))[0], /^Error rate rose from .*, mostly where ServiceName = payment and cloud.region = eu-west-1\.$/);
+  assert.deepEqual([await texts(view, ".finding"), await count(view, ".bar")], [["current period"], 6]);
   assert.match((await column(view, 1))[0], /ServiceName = payment/);
-  assert.deepEqual([await texts(view, ".legend button"), await count(view, ".bar")], [["baseline", "current"], 6]);
+  view = await show(EXAMPLES.anomalies);
+  assert.match((await texts(view, "h1"))[0], /ServiceName = payment/);
+  assert.match((await texts(view, ".finding"))[0], /shift|spike/);
 });
 
 void test("a restricted key gets its rows, and a refusal with its hint", async () => {
@@ -161,22 +219,24 @@ void test("an export's link opens through the host, and a path is text", async (
   const link = await view.locator("code", { hasText: "http" }).innerText();
   assert.equal(new URL(link).host, new URL(process.argv[2]).host);
   assert.match(await (await fetch(link)).text(), /customer50000@example.com/);
-  const file = { rows: 1, bytes: 2, truncated: true, expires: "soon", path: "/exports/a.csv" };
+  const file = { rows: 1, bytes: 2, truncated: true, expires: "2999-01-01T00:00:00Z", path: "/exports/a.csv" };
   await sendText(JSON.stringify({ columns: ["a"], types: ["UInt8"], rows: [[1]], export: file }));
   assert.deepEqual([await texts(view, "code"), await texts(view, ".card button, .warning")], [[file.path], [" · cut short"]]);
+  await sendText(JSON.stringify({ columns: ["a"], types: ["UInt8"], rows: [[1]], export: { ...file, url: link, expires: "2020-01-01T00:00:00Z" } }));
+  assert.deepEqual([await view.getByText("has expired").count(), await count(view, ".card button")], [1, 0]);
 });
 
 void test("Tab reaches every control, with a visible ring", async () => {
   const view = await show(values("k String, a UInt8, b UInt8", "('x', 1, 2), ('y', 3, 4)"));
-  await view.getByLabel("Measure").focus();
+  await view.getByRole("button", { name: "a", exact: true }).first().focus();
   const reached = [];
-  for (let presses = 0; presses < 14; presses++) {
+  for (let presses = 0; presses < 23; presses++) {
     await page.keyboard.press("Tab");
-    reached.push(await view.locator(":focus").evaluate((it) => getComputedStyle(it).outlineStyle === "solid" && (it.ariaLabel ?? it.textContent)));
+    reached.push(await view.locator(":focus").evaluate((it) => getComputedStyle(it).outlineStyle === "solid" && (it.ariaLabel ?? (it.textContent || it.parentElement!.textContent))));
   }
   assert.deepEqual(reached, [
-    "Line", "Bar", "Stacked", "Scatter", "Heat map", "Bar chart of a, b by k. The arrow keys read its values.",
-    "a", "b", "Filter rows", "Rows", "kString", "aUInt8", "bUInt8", "SQL",
+    "b", "A and b by k. The arrow keys read its values.", "Line", "Bar", "Stacked", "Scatter", "Heat map", "X", "Series", "a", "b",
+    "Filter rows", "Save rows", "Full screenBack", "Rows", "k", "Filter k", "a", "Filter a", "b", "Filter b", "Open row", "SQL",
   ]);
 });
 
@@ -216,7 +276,7 @@ void test("awkward values fit 360 px in every type", async () => {
   await page.getByLabel("360 px").check();
   const awkward = {
     labels: values("k String, s String, n Int32", `('${"/a/very/long/path".repeat(9)}', '東京都の売上高', -40), ('Москва', 'مرحبا', 25), ('Москва', '', 9)`),
-    point: values("t DateTime, n Float64", "('2026-03-01 10:00:00', 0.00000012)"),
+    points: values("t DateTime, n Float64", "('2026-03-01 10:00:00', 0.00000012), ('2026-03-01 10:00:01', 0)"),
     extremes: values("x UInt64, n Float64", "(18446744073709551614, 1.7e308), (18446744073709551615, -1.7e308), (3, nan)"),
     nulls: values("t Nullable(Date), n Nullable(UInt8)", "(NULL, 1), ('1999-01-01', NULL), ('2026-01-01', NULL)"),
   };
@@ -226,6 +286,7 @@ void test("awkward values fit 360 px in every type", async () => {
     assert(types.length >= 3, name);
     for (const type of types) {
       await press(view, type);
+      await settled(view);
       await assertFits(view, `${name} as ${type}`);
     }
   }
@@ -240,7 +301,7 @@ void test("each example fits, wide and light, and narrow and dark", async () => 
       await settled(view);
       await assertFits(view, `${name}, ${look}`);
       if (process.env.SCREENSHOTS) {
-        if (name === "revenue") await view.locator(".plot").hover();
+        if (name === "revenue" && look === "wide") await view.locator(".plot").hover();
         await screenshot(`${name}-${look}`);
       }
       await page.evaluate(() => ["narrow", "dark"].forEach((id) => document.getElementById(id)?.click()));

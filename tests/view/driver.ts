@@ -39,12 +39,12 @@ export async function show(call: ToolCall, key = "open-key"): Promise<Frame> {
   return view;
 }
 
-/** Waits until the frame is as high as the view, and the chart as wide as the frame. */
+/** Waits until the server has answered, the frame is as high as the view, and the chart as wide as the frame. */
 export async function settled(view: Frame): Promise<void> {
   const width = await page.locator("iframe").evaluate((frame) => frame.clientWidth);
   await view.waitForFunction((wanted) => {
-    const plot = document.querySelector(".plot");
-    const isDrawn = !plot?.clientWidth || plot.firstElementChild?.getAttribute("width") === String(plot.clientWidth);
+    const plots = [...document.querySelectorAll(".plot")];
+    const isDrawn = !document.querySelector("[aria-busy]") && plots.every((it) => it.firstElementChild?.getAttribute("width") === String(it.clientWidth));
     return innerWidth === wanted && isDrawn && innerHeight === Math.ceil(document.body.getBoundingClientRect().height);
   }, width);
 }
@@ -59,5 +59,8 @@ export async function sendText(text: string, isError = false): Promise<void> {
 
 export const texts = (view: Frame, selector: string): Promise<string[]> => view.locator(selector).allTextContents();
 export const column = (view: Frame, place: number): Promise<string[]> => texts(view, `tbody td:nth-child(${place})`);
-export const press = (view: Frame, name: string | RegExp): Promise<void> =>
-  view.getByRole("button", { name, exact: true }).press("Enter");
+
+export async function press(view: Frame, name: string | RegExp): Promise<void> {
+  await view.getByRole("button", { name, exact: true }).first().press("Enter");
+  await view.locator("[aria-busy]").waitFor({ state: "detached" });
+}

@@ -1,7 +1,7 @@
 // A small MCP Apps host: the official client and AppBridge, and the view in a sandboxed frame.
 
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import { AppBridge, PostMessageTransport, RESOURCE_MIME_TYPE, getToolUiResourceUri } from "@modelcontextprotocol/ext-apps/app-bridge";
+import { AppBridge, type McpUiHostContext, PostMessageTransport, RESOURCE_MIME_TYPE, getToolUiResourceUri } from "@modelcontextprotocol/ext-apps/app-bridge";
 
 import { EXAMPLES, type ToolCall } from "./examples.ts";
 
@@ -49,7 +49,21 @@ async function mount(client: Client, name: string): Promise<AppBridge> {
   frame.srcdoc = resource.text.replace("<head>", `<head><meta http-equiv="Content-Security-Policy" content="${DEFAULT_CSP}">`);
   document.body.append(frame);
 
-  const bridge = new AppBridge(null, IDENTITY, { openLinks: {} }, { hostContext: { theme: theme(), toolInfo: { tool } } });
+  const passesOn = field("calls").checked;
+  const capabilities = { openLinks: {}, downloadFile: {}, ...(passesOn && { serverTools: {} }) };
+  const hostContext: McpUiHostContext = { theme: theme(), toolInfo: { tool }, availableDisplayModes: ["inline", "fullscreen"] };
+  const bridge = new AppBridge(null, IDENTITY, capabilities, { hostContext });
+  if (passesOn) bridge.oncalltool = (params) => client.callTool(params);
+  bridge.onrequestdisplaymode = async ({ mode }) => {
+    frame.classList.toggle("full", mode === "fullscreen");
+    return { mode };
+  };
+  bridge.ondownloadfile = async ({ contents: [file] }) => {
+    if (file.type !== "resource" || !("text" in file.resource)) return { isError: true };
+    const link = { href: URL.createObjectURL(new Blob([file.resource.text])), download: file.resource.uri.replace("file:///", "") };
+    Object.assign(document.createElement("a"), link).click();
+    return {};
+  };
   bridge.addEventListener("sizechange", ({ height }) => (frame.style.height = `${height}px`));
   bridge.onopenlink = async ({ url }) => {
     window.open(url, "_blank", "noopener");

@@ -19,7 +19,7 @@ pub(crate) enum Overflow {
 }
 
 /// A corrected query.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Fix {
     pub(crate) sql: String,
     /// Its result, if that was cheap to get.
@@ -36,7 +36,7 @@ pub(crate) enum Checks {
     Impossible,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct RowSet {
     pub(crate) columns: Vec<String>,
     /// The name of each column's type, as ClickHouse wrote it.
@@ -104,6 +104,22 @@ impl RowSet {
     /// Whether reading stopped at a cap with rows still to come.
     pub(crate) fn is_partial(&self) -> bool {
         self.overflow.is_some()
+    }
+
+    /// Whether a higher cap would give no more.
+    pub(crate) fn is_whole(&self) -> bool {
+        !self.is_partial() && !self.has_cut_cells
+    }
+
+    /// The same result, had it been read with a cap of `max_rows`.
+    pub(crate) fn capped(self: &Arc<Self>, max_rows: usize) -> Arc<Self> {
+        if self.len() <= max_rows {
+            return self.clone();
+        }
+        let mut set = Self { overflow: Some(Overflow::Rows), max_rows, ..(**self).clone() };
+        set.ends.truncate(max_rows);
+        set.json.truncate(set.ends.last().map_or(0, |end| *end));
+        set.into()
     }
 
     pub(crate) fn bytes(&self) -> usize {

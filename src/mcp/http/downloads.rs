@@ -27,7 +27,7 @@ use http::{
 use crate::{
     error::Result,
     mcp::Service,
-    output::export::{Download, ROUTE},
+    output::export::{Download, Missing, ROUTE},
     telemetry::{
         Outcome,
         audit::{Event, Line},
@@ -35,6 +35,9 @@ use crate::{
 };
 
 const CHUNK_BYTES: u64 = 128 << 10;
+const EXPIRED: &str = "This link has expired, and its file is gone. Ask for the export again.\n";
+const UNKNOWN: &str =
+    "This link leads to no file. Check that it is whole, or ask for the export again.\n";
 
 /// It is also under `/mcp`, for a proxy that passes on nothing else.
 pub(super) fn routes(service: Arc<Service>) -> Router {
@@ -59,23 +62,29 @@ async fn download(
     path: Result<Path<(String, String)>, PathRejection>,
 ) -> Response {
     let found = async {
-        let Path((token, name)) = path.ok()?;
-        let download = service.backend.exports.as_ref()?.open(&token, &name).await?;
-        Some((service.authenticator.revocation_of(&download.link.scope)?, download))
+        let Path((token, name)) = path.map_err(|_| Missing::Unknown)?;
+        let download =
+            service.backend.exports.as_ref().ok_or(Missing::Unknown)?.open(&token, &name).await?;
+        Ok((
+            service.authenticator.revocation_of(&download.link.scope).ok_or(Missing::Unknown)?,
+            download,
+        ))
     };
-    let Some((revoked, download)) = found.await else {
-        return StatusCode::NOT_FOUND.into_response();
+    let (revoked, download) = match found.await {
+        Ok(found) => found,
+        Err(Missing::Expired) => return (StatusCode::GONE, EXPIRED).into_response(),
+        Err(Missing::Unknown) => return (StatusCode::NOT_FOUND, UNKNOWN).into_response(),
     };
     if method == Method::GET
         && let Err(error) = record(&service, &download).await
     {
         return (StatusCode::SERVICE_UNAVAILABLE, error.message).into_response();
     }
-    let Download { file, name, format, bytes, .. } = download;
+    let Download { file, saved_name, format, bytes, .. } = download;
     let headers = [
         (CONTENT_TYPE, format.media_type().to_owned()),
         (CONTENT_LENGTH, bytes.to_string()),
-        (CONTENT_DISPOSITION, format!("attachment; filename=\"{name}\"")),
+        (CONTENT_DISPOSITION, format!("attachment; filename=\"{saved_name}\"")),
         (X_CONTENT_TYPE_OPTIONS, "nosniff".into()),
         (CACHE_CONTROL, "no-store".into()),
         (REFERRER_POLICY, "no-referrer".into()),

@@ -1,14 +1,19 @@
-//! What a chart shows, whichever tool it comes from.
+//! What a chart shows. The PNG and the view both draw this, and decide nothing but where things go.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// As many as there are colours.
-pub(super) const MAX_SERIES: usize = 8;
+pub(super) const MAX_SERIES: usize = 10;
 pub(super) const MAX_PANELS: usize = 3;
+/// Floats that differ by a smaller part of their size than this have no room for ticks between them.
+pub(super) const RESOLUTION: f64 = 1e-13;
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+/// What a model or a person may ask for.
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum ChartKind {
+    #[default]
+    Auto,
     Line,
     Bar,
     Stacked,
@@ -16,24 +21,61 @@ pub(crate) enum ChartKind {
     Heatmap,
 }
 
+/// What the person chose in the view. Columns go by their places, and the rest is chosen for them.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Choice {
+    pub(crate) kind: Option<ChartKind>,
+    pub(crate) x: Option<usize>,
+    /// It is empty for no series.
+    pub(crate) series: Option<Vec<usize>>,
+    pub(crate) measures: Option<Vec<usize>>,
+    /// The places of the first chart's series that are turned off.
+    pub(crate) hidden: Vec<usize>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Form {
+    /// Each value is written large, under its place's label.
+    Number,
+    Line,
+    #[default]
+    Bar,
+    Stacked,
+    /// Bars whose ends also give each step's share of the one before.
+    Funnel,
+    Scatter,
+    /// Each series is a row of cells.
+    Heatmap,
+}
+
+impl Form {
+    pub(super) fn has_bars(self) -> bool {
+        matches!(self, Self::Bar | Self::Stacked | Self::Funnel)
+    }
+}
+
 /// Why a result has no chart.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub(crate) enum Unfit {
     #[error("the result has no rows.")]
     NoRows,
-    #[error(
-        "it needs x as the first column, then a series if there is one, then numbers, as in SELECT day, country, count()."
-    )]
+    #[error("it needs a number and something to set it against, as in SELECT day, count().")]
     NoNumbers,
+    #[error("the rows are records rather than figures. Group them, or name a kind of chart.")]
+    Records,
     #[error(
-        "a heat map needs the columns x, y and a number, as in SELECT hour, weekday, count(), or x and a number for each y."
+        "a heat map needs two keys and a number, as in SELECT hour, weekday, count(), or one key and several numbers."
     )]
     NotAGrid,
+    #[error("several rows fall in one place, and their values cannot be added up.")]
+    Repeats,
     #[error("no row has both an x and a finite number.")]
     NoValues,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
 pub(super) enum Scale {
     /// Seconds since 1970 by the wall clock, whatever its zone.
     Time {
@@ -43,116 +85,182 @@ pub(super) enum Scale {
         is_whole: bool,
     },
     /// 0, 1, 2 and so on.
+    #[default]
     Category,
 }
 
 /// One value of x.
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize)]
 pub(super) struct Place {
     pub(super) label: String,
     /// Where it is on the scale.
     pub(super) at: f64,
     /// A bucket that is cut short.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_partial: bool,
 }
 
-#[derive(Debug)]
+impl Place {
+    pub(super) fn new(label: impl Into<String>, at: f64) -> Self {
+        Self { label: label.into(), at, is_partial: false }
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub(super) struct Tick {
+    pub(super) at: f64,
+    pub(super) label: String,
+    /// Goes under the label, as a date goes under a time.
+    pub(super) context: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
 pub(super) struct Axis {
     pub(super) name: String,
+    #[serde(skip)]
     pub(super) scale: Scale,
     /// In the order of `at`.
     pub(super) places: Vec<Place>,
+    pub(super) range: (f64, f64),
+    /// How much of the scale one place has to itself.
+    pub(super) pitch: f64,
+    /// Sets of ticks, the finest first, of which a picture takes the first that fits. Categories
+    /// have none, and go by their places' labels.
+    pub(super) ticks: Vec<Vec<Tick>>,
 }
 
 impl Axis {
+    pub(super) fn of_categories(name: &str, labels: impl IntoIterator<Item = String>) -> Self {
+        let places = labels.into_iter().zip(0..).map(|(label, at)| Place::new(label, at.into()));
+        Self { name: name.into(), places: places.collect(), ..Self::default() }
+    }
+
     /// Spaces the places evenly, in the order that they have.
     pub(super) fn make_categories(&mut self) {
         self.scale = Scale::Category;
         self.places.iter_mut().zip(0..).for_each(|(place, at)| place.at = at.into());
     }
-
-    /// The distance from the first place to the last.
-    pub(super) fn span(&self) -> f64 {
-        self.places.last().zip(self.places.first()).map_or(0.0, |(last, first)| last.at - first.at)
-    }
-
-    /// The least distance between two places, if there are two.
-    pub(super) fn least_gap(&self) -> Option<f64> {
-        self.places.windows(2).map(|pair| pair[1].at - pair[0].at).reduce(f64::min)
-    }
 }
 
 /// A colour in the legend, or a heat map's row.
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize)]
 pub(super) struct Series {
     pub(super) name: String,
-    /// Drawn in grey, as a baseline is.
-    pub(super) is_muted: bool,
+    /// Its place among the colours. One with none is grey, as a baseline is.
+    pub(super) colour: Option<usize>,
 }
 
 impl Series {
     pub(super) fn named(name: impl Into<String>) -> Self {
-        Self { name: name.into(), is_muted: false }
+        Self { name: name.into(), colour: Some(0) }
+    }
+
+    pub(super) fn muted(name: impl Into<String>) -> Self {
+        Self { name: name.into(), colour: None }
     }
 }
 
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Point {
+/// One value, as a point, a bar or a cell.
+#[derive(Debug, Clone, Default, Serialize)]
+pub(super) struct Mark {
     /// An index into the axis's places.
     pub(super) place: usize,
     /// An index into the chart's series.
     pub(super) series: usize,
     /// `None` leaves a gap.
     pub(super) value: Option<f64>,
+    /// With every digit that the result has.
+    pub(super) exact: String,
+    /// What is written on it, if there is room.
+    pub(super) text: String,
+    /// Which of its place's bars it is.
+    pub(super) lane: usize,
+    /// Where its bar begins.
+    pub(super) from: f64,
+    /// The strength of its cell's colour, from -1 to 1.
+    pub(super) shade: f32,
+}
+
+/// What is written at the end of a bar, or of a whole stack.
+#[derive(Debug, Clone, Serialize)]
+pub(super) struct End {
+    pub(super) place: usize,
+    pub(super) lane: usize,
+    pub(super) at: f64,
+    pub(super) text: String,
 }
 
 /// Values that share a scale.
-#[derive(Debug)]
+#[derive(Debug, Clone, Default, Serialize)]
 pub(super) struct Panel {
     pub(super) name: String,
     /// In the order of their places.
-    pub(super) points: Vec<Point>,
+    pub(super) marks: Vec<Mark>,
+    pub(super) ends: Vec<End>,
+    /// How many bars stand side by side at each place.
+    pub(super) lanes: usize,
+    pub(super) range: (f64, f64),
+    /// For a heat map, the ends of the scale of colours, each `at` its shade.
+    pub(super) ticks: Vec<Tick>,
 }
 
 impl Panel {
-    pub(super) fn values(&self) -> impl Iterator<Item = f64> {
-        self.points.iter().filter_map(|point| point.value)
+    pub(super) fn new(name: impl Into<String>, marks: Vec<Mark>) -> Self {
+        Self { name: name.into(), marks, ..Self::default() }
     }
 
-    /// The points that have a value, each with it.
-    pub(super) fn marks(&self) -> impl Iterator<Item = (&Point, f64)> {
-        self.points.iter().filter_map(|point| Some((point, point.value?)))
+    pub(super) fn values(&self) -> impl Iterator<Item = f64> + Clone {
+        self.marks.iter().filter_map(|mark| mark.value)
+    }
+
+    /// The marks that have a value, each with it.
+    pub(super) fn drawn(&self) -> impl Iterator<Item = (&Mark, f64)> + Clone {
+        self.marks.iter().filter_map(|mark| Some((mark, mark.value?)))
     }
 }
 
-#[derive(Debug)]
+/// A stretch of x that is marked, such as an anomaly.
+#[derive(Debug, Clone, Serialize)]
+pub(super) struct Band {
+    pub(super) from: f64,
+    pub(super) to: f64,
+    pub(super) label: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
 pub(crate) struct Chart {
-    pub(super) kind: ChartKind,
+    pub(super) form: Form,
+    /// Whether its bars lie beside their names.
+    pub(super) lies: bool,
     pub(super) title: String,
+    /// The source, the filters and the time zone.
+    pub(super) subtitle: String,
+    /// Sentences on what is left out or added up.
+    pub(super) remarks: Vec<String>,
     pub(super) x: Axis,
     /// What the series are values of. Empty if they are not a column's.
     pub(super) series_name: String,
     pub(super) series: Vec<Series>,
+    /// Whether the panels' names leave anything to say about the colours.
+    pub(super) has_legend: bool,
     pub(super) panels: Vec<Panel>,
-    /// Ends of "The chart shows only …", for the picture and a note alike. They hold no user's text.
-    pub(super) only: Vec<String>,
-    pub(super) notes: Vec<String>,
+    pub(super) bands: Vec<Band>,
+    /// The columns whose values are drawn.
+    pub(super) measures: Vec<usize>,
+    /// How many rows are in the marks.
+    pub(super) rows: usize,
 }
 
 impl Chart {
-    /// With nothing to show yet.
-    pub(super) fn new(kind: ChartKind, x: Axis) -> Self {
-        let (title, series_name, series, panels, only, notes) = Default::default();
-        Self { kind, title, x, series_name, series, panels, only, notes }
+    pub(crate) fn remark(&mut self, sentence: String) {
+        self.remarks.push(sentence);
     }
 
-    pub(super) fn only_text(&self) -> Option<String> {
-        (!self.only.is_empty()).then(|| self.only.join(", and "))
-    }
-
-    pub(super) fn all_notes(&self) -> impl Iterator<Item = String> {
-        let only = self.only_text().map(|only| format!("The chart shows only {only}."));
-        only.into_iter().chain(self.notes.iter().cloned())
+    /// About what it takes in memory.
+    pub(crate) fn bytes(&self) -> usize {
+        let marks: usize = self.panels.iter().map(|panel| panel.marks.len()).sum();
+        let labels = self.x.places.iter().map(|place| place.label.len() + size_of::<Place>());
+        marks * 2 * size_of::<Mark>() + labels.sum::<usize>() + 4096
     }
 }
 
@@ -160,6 +268,3 @@ impl Chart {
 pub(super) fn bounds(values: impl Iterator<Item = f64>) -> (f64, f64) {
     values.map(|it| (it, it)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default()
 }
-
-/// Floats that differ by a smaller part of their size than this have no room for ticks between them.
-pub(super) const RESOLUTION: f64 = 1e-13;

@@ -10,7 +10,7 @@ use std::{
 use super::{
     fault::ExportFault,
     folder::Folder,
-    name::{Content, FileName, Owner, short_digest},
+    name::{Content, FileName, Owner, Subject, short_digest},
 };
 
 /// A named draft is safe from sweeps for this long without its lock, which is time to take that.
@@ -42,6 +42,7 @@ impl Draft {
 
     fn named(folder: Arc<Folder>, owner: Owner, max_bytes: u64) -> Result<Self, ExportFault> {
         let name = FileName {
+            subject: Subject::default(),
             expires: chrono::Utc::now().timestamp() + SECONDS_TO_LOCK,
             id: short_digest(&uuid::Uuid::new_v4().to_string()),
             content: Content::Draft,
@@ -165,7 +166,13 @@ mod tests {
         drop(written());
         assert_eq!((count(), used.get()), (0, 0));
 
-        let old = FileName { expires: 1, owner: [1; 6], id: [2; 12], content: Content::Draft };
+        let old = FileName {
+            subject: Subject::of("orders"),
+            expires: 1,
+            owner: [1; 6],
+            id: [2; 12],
+            content: Content::Draft,
+        };
         let writer = folder.create(old).unwrap();
         writer.lock().unwrap();
         folder.sweep().unwrap();

@@ -12,8 +12,8 @@ use super::{
     fault::ExportFault,
     folder::{Folder, sweep_every},
     format::Format,
-    link::{self, Download, Link, ROUTE},
-    name::{Content, FileName, short_digest},
+    link::{self, Download, Link, Missing, ROUTE},
+    name::{Content, FileName, Subject, short_digest},
 };
 use crate::{
     auth::Caller,
@@ -97,7 +97,7 @@ impl Exports {
     /// `origin` is the address that the request came to, and `None` on stdio.
     pub(crate) async fn publish(
         &self,
-        written: Written,
+        (written, subject): (Written, &str),
         origin: Option<&str>,
         caller: &Caller,
         call_id: String,
@@ -107,6 +107,7 @@ impl Exports {
         let token = link::new_token();
         let bytes = draft.bytes();
         let name = FileName {
+            subject: Subject::of(subject),
             // Rounded up, so that it lasts no less than is stated.
             expires: (Utc::now() + self.config.ttl).timestamp() + 1,
             owner: short_digest(&caller.name),
@@ -147,9 +148,9 @@ impl Exports {
     }
 
     /// The file behind a link. Whether its scope is still in force is for the caller to check.
-    pub(crate) async fn open(&self, token: &str, name: &str) -> Option<Download> {
+    pub(crate) async fn open(&self, token: &str, name: &str) -> Result<Download, Missing> {
         let name = link::name_for(token, name)?;
         let folder = self.folder.clone();
-        spawn_blocking(move || link::open(&folder, name)).await.ok()?
+        off_thread(move || link::open(&folder, name)).await.ok().flatten().ok_or(Missing::Unknown)
     }
 }

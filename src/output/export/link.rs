@@ -32,8 +32,16 @@ pub(crate) struct Download {
     pub(crate) link: Link,
     pub(crate) file: File,
     pub(crate) name: String,
+    /// What a browser saves it as.
+    pub(crate) saved_name: String,
     pub(crate) format: Format,
     pub(crate) bytes: u64,
+}
+
+/// Why a link gives no file.
+pub(crate) enum Missing {
+    Expired,
+    Unknown,
 }
 
 /// 244 bits from the system's random source.
@@ -42,8 +50,11 @@ pub(super) fn new_token() -> String {
 }
 
 /// The name, if it is that of a file which `token` opens and which has not expired.
-pub(super) fn name_for(token: &str, name: &str) -> Option<FileName> {
-    FileName::parse(name).filter(|name| name.id == short_digest(token) && !name.has_expired())
+pub(super) fn name_for(token: &str, name: &str) -> Result<FileName, Missing> {
+    match FileName::parse(name).filter(|name| name.id == short_digest(token)) {
+        Some(name) if name.has_expired() => Err(Missing::Expired),
+        name => name.ok_or(Missing::Unknown),
+    }
 }
 
 /// It blocks.
@@ -56,6 +67,7 @@ pub(super) fn open(folder: &Folder, name: FileName) -> Option<Download> {
     Some(Download {
         bytes: file.metadata().ok()?.len(),
         name: name.to_string(),
+        saved_name: name.for_download(format),
         link,
         file,
         format,

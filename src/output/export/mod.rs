@@ -27,6 +27,6 @@ pub(crate) use self::{
     conversion::Written,
     exports::{Export, Exports},
     format::Format,
-    link::{Download, ROUTE},
+    link::{Download, Missing, ROUTE},
     sink::{ExportOrder, FileSink},
 };

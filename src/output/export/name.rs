@@ -25,8 +25,26 @@ pub(super) enum Content {
     Draft,
 }
 
+/// What a file's rows are of, such as `orders`, in characters that any system and header can have.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Subject([u8; 32]);
+
+impl Subject {
+    pub(super) fn of(text: &str) -> Self {
+        let words = text.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
+        let text = words.collect::<Vec<_>>().join("_");
+        Self(std::array::from_fn(|at| text.as_bytes().get(at).copied().unwrap_or(0)))
+    }
+
+    fn as_str(&self) -> &str {
+        str::from_utf8(&self.0).unwrap_or_default().trim_end_matches('\0')
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct FileName {
+    /// It is empty for a query that reads no table, and for a draft.
+    pub(super) subject: Subject,
     /// In Unix seconds.
     pub(super) expires: i64,
     pub(super) owner: Owner,
@@ -38,8 +56,10 @@ impl FileName {
     /// `None` unless it is, to the letter, a name that we give.
     pub(super) fn parse(text: &str) -> Option<Self> {
         let (stem, extension) = text.trim_start_matches('.').split_once('.')?;
-        let mut parts = stem.strip_prefix("export-")?.split('-');
+        let mut parts = stem.split('-');
+        let first = parts.next()?;
         let name = Self {
+            subject: Subject::of(if stem.matches('-').count() > 3 { first } else { "" }),
             expires: parts.next()?.parse().ok()?,
             owner: hex::decode(parts.next()?).ok()?.try_into().ok()?,
             id: hex::decode(parts.next()?).ok()?.try_into().ok()?,
@@ -56,6 +76,12 @@ impl FileName {
         self.expires <= chrono::Utc::now().timestamp()
     }
 
+    /// What a browser saves it as.
+    pub(super) fn for_download(&self, format: Format) -> String {
+        let subject = Some(self.subject.as_str()).filter(|it| !it.is_empty()).unwrap_or("export");
+        format!("{subject}-{}.{}", chrono::Utc::now().date_naive(), format.name())
+    }
+
     pub(super) fn link(self) -> Self {
         Self { content: Content::Link, ..self }
     }
@@ -70,6 +96,14 @@ impl fmt::Display for FileName {
         };
         let owner = hex::encode(self.owner);
         let id = hex::encode(self.id);
-        write!(out, "{hidden}export-{}-{owner}-{id}.{extension}", self.expires)
+        let expires = self.expires;
+        match self.subject.as_str() {
+            "" => write!(out, "{hidden}export-{expires}-{owner}-{id}.{extension}"),
+            subject => {
+                // A person keeps a file by renaming it, so a name with another subject is not ours.
+                let check = hex::encode(short_digest::<2>(subject));
+                write!(out, "{hidden}{subject}-{expires}-{owner}-{id}-{check}.{extension}")
+            }
+        }
     }
 }

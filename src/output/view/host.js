@@ -54,12 +54,44 @@ export function listen(handlers) {
 }
 
 /**
- * Whether the host opened it.
- * @param {string} url
+ * @param {string} method
+ * @param {object} params
  */
-export function openLink(url) {
-  return request("ui/open-link", { url }).then(
+function succeeds(method, params) {
+  return request(method, params).then(
     (result) => !(/** @type {{isError?: boolean} | undefined} */ (result)?.isError),
     () => false,
   );
+}
+
+/** Whether the host opened it. */
+export const openLink = (/** @type {string} */ url) => succeeds("ui/open-link", { url });
+
+/** What the host has said that it does for a view. */
+export const host = { callsTools: false, savesFiles: false, hasFullScreen: false };
+
+/**
+ * Whether it was saved, or undefined if the host saves no files.
+ * @param {string} name
+ * @param {string} mimeType
+ * @param {string} text
+ */
+export function saveFile(name, mimeType, text) {
+  const contents = [{ type: "resource", resource: { uri: `file:///${encodeURIComponent(name)}`, mimeType, text } }];
+  return host.savesFiles ? succeeds("ui/download-file", { contents }) : undefined;
+}
+
+/** @param {string} mode */
+export function showDisplayMode(mode) {
+  document.documentElement.dataset.mode = mode;
+}
+
+/** Where the host has no full screen, the table only grows. */
+export async function toggleFullScreen() {
+  const { mode = "inline" } = document.documentElement.dataset;
+  const wanted = mode === "inline" ? "fullscreen" : "inline";
+  const asks = host.hasFullScreen && mode !== "tall";
+  const reply = asks && (await request("ui/request-display-mode", { mode: wanted }).catch(() => undefined));
+  const isGranted = !!reply && /** @type {{mode?: string}} */ (reply).mode === wanted;
+  showDisplayMode(isGranted || wanted === "inline" ? wanted : "tall");
 }

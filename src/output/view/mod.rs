@@ -1,5 +1,5 @@
-//! The interactive view of a result, for hosts with MCP Apps. It reads the text that the model
-//! gets, so results are the same with and without it.
+//! The interactive view of a result, for hosts with MCP Apps. The model's result is the same with and
+//! without it, as the view gets its chart and its rows from a tool of its own.
 
 use rmcp::model::{
     ClientCapabilities, ExtensionCapabilities, JsonObject, MetaObject, Resource, ResourceContents,
@@ -14,17 +14,23 @@ const MIME_TYPE: &str = "text/html;profile=mcp-app";
 const MODULES: &str = concat!(
     include_str!("dom.js"),
     include_str!("host.js"),
-    include_str!("cells.js"),
+    include_str!("table/cells.js"),
+    include_str!("table/amounts.js"),
+    include_str!("table/filters.js"),
+    include_str!("table/saving.js"),
+    include_str!("table/rows.js"),
+    include_str!("table/table.js"),
     include_str!("report.js"),
-    include_str!("series.js"),
-    include_str!("ticks.js"),
-    include_str!("labels.js"),
-    include_str!("axes.js"),
-    include_str!("plot.js"),
-    include_str!("heatmap.js"),
-    include_str!("cursor.js"),
-    include_str!("chart.js"),
-    include_str!("table.js"),
+    include_str!("chart/model.js"),
+    include_str!("chart/labels.js"),
+    include_str!("chart/axes.js"),
+    include_str!("chart/plot.js"),
+    include_str!("chart/lying.js"),
+    include_str!("chart/heatmap.js"),
+    include_str!("chart/cursor.js"),
+    include_str!("chart/figure.js"),
+    include_str!("chart/controls.js"),
+    include_str!("drawn.js"),
     include_str!("page.js"),
     include_str!("main.js"),
 );
@@ -52,6 +58,11 @@ pub(crate) fn extension() -> ExtensionCapabilities {
 /// For each tool whose results the view shows.
 pub(crate) fn tool_meta() -> MetaObject {
     meta(json!({ "resourceUri": URI }))
+}
+
+/// For the tool that the view calls, which a host then keeps from its model.
+pub(crate) fn data_tool_meta() -> MetaObject {
+    meta(json!({ "visibility": ["app"] }))
 }
 
 pub(crate) fn resource() -> Resource {

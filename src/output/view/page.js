@@ -1,14 +1,13 @@
 // What the page holds while it waits, and for a result or an error.
 
-import { counted } from "./cells.js";
-import { chartSection } from "./chart.js";
 import { button, html } from "./dom.js";
+import { drawnResult } from "./drawn.js";
 import { openLink } from "./host.js";
-import { parseJson, queryOf, readReport } from "./report.js";
-import { tableSection } from "./table.js";
+import { parseJson, queryOf, readReport, textOf } from "./report.js";
+import { counted } from "./table/cells.js";
+import { copyText } from "./table/saving.js";
 
-/** @import { Export, Report, ToolCall } from "./report.js" */
-/** @typedef {{content?: {type: string, text?: string}[], isError?: boolean}} ToolResult */
+/** @import { Export, Report, ToolCall, ToolResult } from "./report.js" */
 
 const BYTE_UNITS = ["bytes", "kB", "MB", "GB", "TB"];
 
@@ -19,21 +18,15 @@ function showParts(...parts) {
 }
 
 /**
- * The server puts names and SQL in backticks.
- * @param {string} sentence
- */
-function withCode(sentence) {
-  return sentence.split(/`([^`]+)`/).map((part, index) => (index % 2 ? html("code", {}, part) : part));
-}
-
-/**
  * @param {Pick<Report, "sql" | "params">} query
  * @param {boolean} isOpen
  */
 function sqlSection({ sql, params }, isOpen) {
   if (sql === undefined) return undefined;
   const values = !!params && html("pre", { "aria-label": "Parameters" }, JSON.stringify(params));
-  return html("details", { open: isOpen || undefined }, html("summary", {}, "SQL"), html("pre", {}, sql), values);
+  const status = html("span", { class: "soft", role: "status" });
+  const copy = button({}, () => (status.textContent = copyText(sql) ? "Copied." : "Select the text to copy it."), "Copy SQL");
+  return html("details", { open: isOpen || undefined }, html("summary", {}, "SQL"), html("pre", {}, sql), values, html("p", { class: "controls copying" }, copy, status));
 }
 
 /** @param {Export} file */
@@ -41,40 +34,33 @@ function exportSection({ rows, bytes, truncated, expires, path, url }) {
   const unit = Math.min(Math.floor(Math.log10(bytes || 1) / 3), BYTE_UNITS.length - 1);
   const size = `${Number((bytes / 1000 ** unit).toFixed(1))} ${BYTE_UNITS[unit]}`;
   const place = html("code", { role: "status" }, path);
+  const hasExpired = () => Date.parse(expires) <= Date.now();
+  const kept = html("p", { class: "soft" }, `${size} · kept until ${new Date(expires).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" })}`);
+  const expired = html("p", { class: "warning", role: "status" }, "This export has expired. Ask for it again.");
   const about = html(
     "div",
     {},
     html("strong", {}, `Exported ${counted(rows, "row")}`),
     truncated && html("span", { class: "warning" }, " · cut short"),
-    html("p", { class: "soft" }, `${size} · kept until ${expires}`),
-    place,
+    hasExpired() ? expired : kept,
+    !hasExpired() && place,
   );
   const download = async () => {
-    if (url && !(await openLink(url))) place.textContent = url;
+    if (hasExpired()) kept.replaceWith(expired);
+    else if (url && !(await openLink(url))) place.textContent = url;
   };
-  const isLink = /^https?:\/\//.test(url ?? "");
+  const isLink = /^https?:\/\//.test(url ?? "") && !hasExpired();
   return html("div", { class: "card row", role: "group", "aria-label": "Export" }, about, isLink && button({}, download, "Download"));
 }
 
-/** @param {Report} report */
-function showReport(report) {
-  const { title, facts, truncated, figures, file, notes } = report;
-  const chart = report.chart && chartSection(report.chart);
-  const cut = truncated && html("span", { class: "warning" }, "Incomplete result", facts.length > 0 && " · ");
-  const cards = figures?.map(({ name, value, detail }) => {
-    const parts = [html("dd", { class: "figure" }, value), html("dd", { class: "soft" }, detail)];
-    return html("div", { class: "card" }, html("dt", {}, name), ...parts);
-  });
-  showParts(
-    html("header", { class: "row" }, html("h1", {}, title), html("p", { class: "soft" }, cut, facts.join(" · "))),
-    cards && html("dl", { class: "figures" }, ...cards),
-    file && exportSection(file),
-    chart?.element,
-    (!figures || report.grid.rows.length > 0) && tableSection(report),
-    notes.length > 0 && html("ul", { class: "notes", "aria-label": "Notes" }, ...notes.map((note) => html("li", {}, ...withCode(note)))),
-    sqlSection(report, false),
-  );
-  chart?.draw();
+/**
+ * @param {Report} report
+ * @param {ToolCall} call
+ */
+function showReport(report, call) {
+  const { parts, load } = drawnResult(report, call);
+  showParts(report.file && exportSection(report.file), ...parts, sqlSection(report, false));
+  void load();
 }
 
 /**
@@ -89,9 +75,9 @@ export function showStatus(status, call) {
  * @param {ToolResult} result
  * @param {ToolCall} call
  */
-export function showResult({ content, isError }, call) {
-  const text = content?.find((block) => block.type === "text")?.text ?? "";
-  if (isError) {
+export function showResult(result, call) {
+  const text = textOf(result);
+  if (result.isError) {
     const { message = text, hint } = parseJson(text) ?? {};
     const parts = [html("p", {}, String(message)), !!hint && html("p", { class: "soft" }, String(hint))];
     const alert = html("section", { class: "card error", role: "alert" }, html("h1", {}, "The call failed"), ...parts);
@@ -100,5 +86,5 @@ export function showResult({ content, isError }, call) {
   // This stays if a host has altered the text so that it cannot be shown as a report.
   showParts(html("pre", {}, text || "The result has no text."));
   const report = readReport(text, call);
-  if (report) showReport(report);
+  if (report) showReport(report, call);
 }

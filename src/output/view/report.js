@@ -1,35 +1,25 @@
-// Reads each tool's result into the one shape that the page shows.
+// Reads the text that the model got into a table, and tells which tool it came from.
 
-import { cellText, columnOf, counted } from "./cells.js";
+import { cellText, columnOf } from "./table/cells.js";
 
-/** @import { Cell, Column } from "./cells.js" */
+/** @import { Cell, Column } from "./table/cells.js" */
 /** @typedef {{name?: string, arguments: Record<string, unknown>}} ToolCall */
-/** @typedef {{columns: Column[], rows: Cell[][]}} Grid */
+/** @typedef {{content?: {type: string, text?: string}[], isError?: boolean}} ToolResult */
+/** @typedef {{columns: Column[], rows: Cell[][], totals?: Cell[], truncated: boolean}} Grid */
 /** @typedef {{rows: number, bytes: number, truncated: boolean, expires: string, path?: string, url?: string}} Export */
 /** @typedef {{current: Cell, baseline: Cell, change: Cell}} Figures */
-/** @typedef {{from: string, to: string}} Period */
 /** @typedef {Record<string, Cell | Cell[]>} Terms */
-
-/**
- * @typedef {object} ChartSource
- * @property {Grid} grid
- * @property {unknown} [asked] The `chart` argument.
- * @property {number} [keys] How many leading columns are not measures, where the tool says.
- * @property {boolean} [hasBuckets]
- * @property {Cell[]} [partial]
- * @property {boolean} [isComparison] Whether the measures are one metric's baseline and current value.
- */
+/** @typedef {Figures & {where: Terms, also?: Terms, share: number | null, cause?: string}} Driver */
+/** @typedef {Figures & {drivers: Driver[], rest?: Figures, truncated: boolean}} Change */
+/** @typedef {{kind: string, from: string, to: string, where: Terms, expected: Cell, actual: Cell}} Anomaly */
 
 /**
  * @typedef {object} Report
- * @property {string} title
- * @property {string[]} facts
- * @property {boolean} truncated
- * @property {string[]} notes
+ * @property {string | undefined} tool
+ * @property {string} title It stands until a chart comes with its own.
  * @property {Grid} grid
- * @property {{label: string, cells: Cell[]}} [footer]
- * @property {ChartSource} [chart]
- * @property {{name: string, value: string, detail?: string}[]} [figures]
+ * @property {boolean} isRows Whether they are a query's rows, rather than a tool's findings.
+ * @property {boolean} hasChart
  * @property {Export} [file]
  * @property {string} [sql]
  * @property {unknown} [params]
@@ -39,37 +29,17 @@ import { cellText, columnOf, counted } from "./cells.js";
  * @typedef {object} RowSet
  * @property {string[]} columns
  * @property {string[]} types
+ * @property {{is_measure: boolean, adds_up: boolean}[]} [roles]
  * @property {Cell[][]} rows
- * @property {Cell[]} [totals]
+ * @property {Cell[] | null} [totals]
  * @property {boolean} truncated
- * @property {boolean} [cached]
- * @property {number} [elapsed_ms]
- * @property {number | null} [rows_read]
- * @property {string} [timezone]
- * @property {string[]} [notes]
  * @property {string} [sql]
  * @property {unknown} [params]
- * @property {Cell[]} [partial]
  * @property {Export} [export]
  */
 
-/**
- * @typedef {Figures & Pick<RowSet, "truncated" | "cached" | "rows_read" | "notes"> & {
- *   drivers: (Figures & {where: Terms, also?: Terms, share: number | null, cause?: string})[],
- *   rest?: Figures, period?: Period, baseline_period?: Period}} Change
- */
-
-const BRIEF_DIGITS = 5;
-
-/** @param {Partial<RowSet>} result */
-function factsOf({ cached, elapsed_ms, rows_read, timezone }) {
-  const facts = [
-    typeof rows_read === "number" && `${counted(rows_read, "row")} read`,
-    cached ? "from the cache" : elapsed_ms !== undefined && `${elapsed_ms.toLocaleString("en")} ms`,
-    timezone !== undefined && `times in ${timezone}`,
-  ];
-  return facts.filter((fact) => fact !== false);
-}
+/** @param {ToolResult} result */
+export const textOf = ({ content }) => content?.find((block) => block.type === "text")?.text ?? "";
 
 /**
  * A defined tool may have a parameter named `query`, and a host need not name the tool.
@@ -82,29 +52,16 @@ export function queryOf({ name, arguments: { query } }) {
 }
 
 /**
- * The server also takes a list as JSON text, and one item for a list.
- * @param {unknown} list
- * @returns {number}
- */
-function listLength(list) {
-  if (Array.isArray(list)) return list.length;
-  return typeof list === "string" && list ? listLength(parseJson(list) ?? [list]) : 0;
-}
-
-/**
- * One row of numbers, as a funnel gives, has no x. Its bars are its columns, as in the PNG.
- * @param {Grid} grid
- * @param {unknown} asked
+ * @param {RowSet} result
  * @returns {Grid}
  */
-function withAnX(grid, asked) {
-  const { columns, rows } = grid;
-  const wantsBars = /^\s*(bar|stacked)\s*$/i.test(String(asked));
-  if (!wantsBars || rows.length !== 1 || columns.some((it) => it.kind !== "number")) return grid;
-  return {
-    columns: [columnOf("column", "String"), { ...columns[0], name: "value" }],
-    rows: columns.map(({ name }, index) => [name, rows[0][index]]),
-  };
+export function gridOf({ columns, types, roles, rows, totals, truncated }) {
+  const column = (/** @type {string} */ name, /** @type {number} */ index) => ({
+    ...columnOf(name, types[index]),
+    isMeasure: roles?.[index].is_measure,
+    addsUp: roles?.[index].adds_up,
+  });
+  return { columns: columns.map(column), rows, totals: totals ?? undefined, truncated };
 }
 
 /**
@@ -113,78 +70,54 @@ function withAnX(grid, asked) {
  * @returns {Report}
  */
 function readRowSet(result, call) {
-  const { rows, totals, partial } = result;
-  const { table, group_by, chart, params } = call.arguments;
-  const columns = result.columns.map((name, index) => columnOf(name, result.types[index]));
-  const grid = { columns, rows };
-  const isAggregate = result.sql !== undefined && typeof table === "string";
-  const hasBuckets = isAggregate && columns[0].name === "bucket" && columns[0].kind === "time";
-  const keys = isAggregate ? Number(hasBuckets) + listLength(group_by) : undefined;
-  const sql = result.sql ?? queryOf(call);
-  const toolTitle = sql === undefined && call.name ? call.name : "Query result";
+  const builtIn = result.sql === undefined ? queryOf(call) && "run_query" : "aggregate";
   return {
-    title: isAggregate ? table : toolTitle,
-    facts: factsOf(result),
-    truncated: result.truncated && !result.export,
-    notes: result.notes ?? [],
-    grid,
-    footer: totals && { label: "Totals", cells: totals },
+    tool: builtIn || call.name,
+    title: (!builtIn && call.name) || "Query result",
+    grid: gridOf(result),
+    isRows: true,
     // An export's first few rows would pass for the whole.
-    chart: result.export ? undefined : { grid: withAnX(grid, chart), asked: chart, keys, hasBuckets, partial },
+    hasChart: !result.export || !!call.arguments.chart,
     file: result.export,
-    sql,
-    params: result.params ?? params,
+    sql: result.sql ?? queryOf(call),
+    params: result.params ?? call.arguments.params,
   };
 }
 
-/**
- * A float without the digits that no one reads. Integers and Decimals are left alone.
- * @param {Cell} cell
- */
-function brief(cell) {
-  if (typeof cell !== "number" || Number.isInteger(cell)) return cell;
-  return Number(Math.abs(cell) >= 10 ** BRIEF_DIGITS ? cell.toFixed() : cell.toPrecision(BRIEF_DIGITS));
+const textColumn = (/** @type {string} */ name) => columnOf(name, "String");
+const amountColumn = (/** @type {string} */ name) => ({ ...columnOf(name, "Float64"), isMeasure: true });
+
+/** @param {Terms} terms */
+function segmentName(terms) {
+  const text = (/** @type {Cell} */ cell) => cellText(cell, textColumn(""));
+  const term = (/** @type {[string, Cell | Cell[]]} */ [name, it]) =>
+    Array.isArray(it) ? `${name} in (${it.map(text).join(", ")})` : `${name} = ${text(it)}`;
+  return Object.entries(terms).map(term).join(" and ");
 }
 
 /**
  * @param {Change} result
- * @param {ToolCall} call
  * @returns {Report}
  */
-function readChange(result, { arguments: { metric, table } }) {
-  const { drivers, rest } = result;
-  /** @type {(name: string, kind?: Column["kind"]) => Column} */
-  const column = (name, kind = "number") => ({ name, type: "", kind });
-  const text = (/** @type {Cell} */ cell) => cellText(cell, column("", "text"));
-  const span = (/** @type {Period | undefined} */ period) => period && `from ${period.from}\nto ${period.to}`;
-  const named = (/** @type {Terms} */ terms) =>
-    Object.entries(terms)
-      .map(([name, it]) => (Array.isArray(it) ? `${name} in ${it.map(text).join(" | ")}` : `${name} = ${text(it)}`))
-      .join(", ");
-  const hasAlso = drivers.some((driver) => driver.also);
-  const hasCause = drivers.some((driver) => driver.cause);
-  const columns = [column("segment", "text"), ...["baseline", "current", "change", "share"].map((it) => column(it))];
-  if (hasCause) columns.push(column("cause", "text"));
-  if (hasAlso) columns.push(column("also", "text"));
-  const rows = drivers.map(({ where, also = {}, baseline, current, change, share, cause = "" }) => {
-    return [named(where), baseline, current, change, share, ...(hasCause ? [cause] : []), named(also)];
-  });
-  const others = rest ? [["All other rows", rest.baseline, rest.current, rest.change, "", "", ""]] : [];
-  const compared = [["All rows", result.baseline, result.current], ...rows, ...others];
-  return {
-    title: `Change in ${metric || "count"}${table ? ` of ${table}` : ""}`,
-    facts: factsOf(result),
-    truncated: result.truncated,
-    notes: result.notes ?? [],
-    grid: { columns, rows: rows.map((row) => row.map(brief)) },
-    footer: rest && { label: "All other rows", cells: others[0].map(brief) },
-    chart: { grid: { columns: columns.slice(0, 3), rows: compared }, asked: "bar", keys: 1, isComparison: true },
-    figures: [
-      { name: "Baseline", value: text(brief(result.baseline)), detail: span(result.baseline_period) },
-      { name: "Current", value: text(brief(result.current)), detail: span(result.period) },
-      { name: "Change", value: (Number(result.change) > 0 ? "+" : "") + text(brief(result.change)) },
-    ],
-  };
+function readChange(result) {
+  /** @type {(name: string, figures: Figures & Partial<Driver>) => Cell[]} */
+  const row = (name, { baseline, current, change, share = "", cause = "", also = {} }) =>
+    [name, baseline, current, change, share, cause, segmentName(also)];
+  const { drivers, rest, truncated } = result;
+  const rows = [...drivers.map((it) => row(segmentName(it.where), it)), ...(rest ? [row("The rest", rest)] : []), row("All rows", result)];
+  const columns = [textColumn("segment"), ...["baseline", "current", "change", "share"].map(amountColumn), ...["cause", "also"].map(textColumn)];
+  return { tool: "explain_change", title: "What changed", grid: { columns, rows, truncated }, isRows: false, hasChart: true };
+}
+
+/**
+ * @param {{anomalies: Anomaly[], truncated: boolean}} result
+ * @returns {Report}
+ */
+function readAnomalies({ anomalies, truncated }) {
+  const rows = anomalies.map((it) => [it.kind, segmentName(it.where) || "All rows", it.from, it.to, it.expected, it.actual]);
+  const columns = [...["kind", "segment", "from", "to"].map(textColumn), ...["expected", "actual"].map(amountColumn)];
+  const title = rows.length ? "Anomalies" : "No anomaly was found";
+  return { tool: "find_anomalies", title, grid: { columns, rows, truncated }, isRows: false, hasChart: true };
 }
 
 /**
@@ -206,8 +139,7 @@ export function parseJson(text) {
  */
 export function readReport(text, call) {
   const result = parseJson(text) ?? {};
-  if ([result.columns, result.types, result.rows].every(Array.isArray)) {
-    return readRowSet(/** @type {RowSet} */ (result), call);
-  }
-  return Array.isArray(result.drivers) ? readChange(/** @type {Change} */ (result), call) : undefined;
+  if ([result.columns, result.types, result.rows].every(Array.isArray)) return readRowSet(/** @type {RowSet} */ (result), call);
+  if (Array.isArray(result.anomalies)) return readAnomalies(/** @type {never} */ (result));
+  return Array.isArray(result.drivers) ? readChange(/** @type {Change} */ (result)) : undefined;
 }

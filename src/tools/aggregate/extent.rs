@@ -13,8 +13,9 @@ use crate::{
     sql::{Caps, Request},
 };
 
-/// Only the newest buckets are listed. These are several times as many as a result can hold.
-const CAPS: Caps = Caps { rows: 5 * MAX_ROWS, bytes: 1 << 20 };
+/// Only the newest buckets are listed: so many times as many as a result can hold.
+const LISTED: usize = 5;
+const BUCKET_BYTES: usize = 200;
 
 /// A bucket that has rows.
 struct Occupied {
@@ -49,7 +50,10 @@ impl Survey {
         call: &Call,
         plan: &AggregatePlan<'_>,
         buckets: &Buckets<'_>,
+        max_rows: usize,
     ) -> Result<Self> {
+        let listed = LISTED * max_rows.max(MAX_ROWS);
+        let caps = Caps { rows: listed, bytes: listed * BUCKET_BYTES };
         let sql = format!(
             "SELECT {}, toString({}), bucket_rows, {} FROM (SELECT {} AS bucket, count() AS bucket_rows {} GROUP BY bucket) ORDER BY bucket DESC LIMIT {}",
             buckets.number("bucket"),
@@ -57,13 +61,13 @@ impl Survey {
             buckets.window_numbers().join(", "),
             buckets.of_row(),
             plan.rows(&plan.window),
-            CAPS.rows
+            caps.rows
         );
-        let options = QueryOptions::plain(CAPS).cache(CacheUse::Reuse).advice(Advice::Hints);
+        let options = QueryOptions::plain(caps).cache(CacheUse::Reuse).advice(Advice::Hints);
         let answer = call.fetch(Request::new(sql, plan.params.clone())?, options).await?;
         let rows: Vec<(i64, String, u64, Value, Value)> = answer.rows.all()?;
         let window = rows.first().map_or([None; 2], |row| [row.3.as_i64(), row.4.as_i64()]);
-        let is_cut = rows.len() == CAPS.rows;
+        let is_cut = rows.len() == caps.rows;
         let occupied = rows.into_iter().rev();
         let occupied = occupied.map(|(number, label, rows, ..)| Occupied { number, label, rows });
         Ok(Self { occupied: occupied.collect(), is_cut, window })

@@ -10,7 +10,7 @@ use crate::{
     call::{Call, QueryOptions},
     error::Result,
     output::{Audience, Extras},
-    sql::Request,
+    sql::{Caps, Request},
 };
 
 /// Each row is compared with each of the top groups.
@@ -27,19 +27,31 @@ pub(super) struct Fitted {
     pub(super) extent: Option<Extent>,
 }
 
+impl Fitted {
+    /// Whether it has fewer groups than `top`, or fewer buckets than have rows.
+    pub(super) fn is_reduced(&self, top: Groups) -> bool {
+        self.kept != top || self.extent.as_ref().is_some_and(|extent| extent.leaves_out_rows)
+    }
+}
+
 /// Runs the plan. If the caps would cut it short, runs it again with fewer groups or buckets.
-pub(super) async fn run(call: &Call, plan: &AggregatePlan<'_>, top: Groups) -> Result<Fitted> {
+pub(super) async fn run(
+    call: &Call,
+    plan: &AggregatePlan<'_>,
+    top: Groups,
+    caps: Caps,
+) -> Result<Fitted> {
     let ask = async |kept: Groups, extent: Option<Extent>| {
         let sql = plan.sql(kept, extent.as_ref());
         let request = Request::new(sql.clone(), plan.params.clone())?;
-        let answer = call.fetch(request, QueryOptions::advised(call.caps())).await?;
+        let answer = call.fetch(request, QueryOptions::advised(caps)).await?;
         Result::<_>::Ok(Fitted { sql, answer, kept, extent })
     };
     // How many rows can be shown, if not all can.
     let room = |Fitted { sql, answer, .. }: &Fitted| {
         let fields = vec![("sql", sql.clone().into()), ("params", plan.params.clone().into())];
         let extras = Extras { fields, ..Extras::default() };
-        let bytes = call.max_bytes() - LATE_NOTES_BYTES.min(call.max_bytes() / 4);
+        let bytes = caps.bytes - LATE_NOTES_BYTES.min(caps.bytes / 4);
         let shown = answer.rows.fitted(&extras, Audience::of(call.caller()), bytes).count;
         (answer.rows.is_partial() || shown < answer.rows.len()).then_some(shown)
     };
@@ -55,8 +67,8 @@ pub(super) async fn run(call: &Call, plan: &AggregatePlan<'_>, top: Groups) -> R
         return Ok(outcome);
     }
 
-    let survey = Survey::take(call, plan, buckets).await?;
-    let max_rows = call.caps().rows;
+    let survey = Survey::take(call, plan, buckets, caps.rows).await?;
+    let max_rows = caps.rows;
     let (mut outcome, count) = match (survey.count().filter(|count| *count <= max_rows), whole) {
         (Some(count), Some(whole)) => (whole, count),
         (Some(count), None) => (ask(top, None).await?, count),

@@ -3,19 +3,18 @@
 mod buckets;
 mod data_ends;
 mod extent;
+mod figure;
 mod fit;
 mod notes;
 mod partial;
 mod plan;
-
-use std::sync::Arc;
 
 use serde_json::Value;
 
 pub(super) use self::buckets::Buckets;
 use self::{
     fit::{Fitted, MAX_TOP},
-    plan::{AggregatePlan, Groups, OTHER, Time},
+    plan::{AggregatePlan, Groups, Time},
 };
 use super::{
     framework::{
@@ -31,10 +30,9 @@ use super::{
 use crate::{
     advice::Uses,
     call::Call,
-    clickhouse::RowSet,
     error::Result,
     note::{NoteKind, Notes},
-    output::{Answer, ChartOfRows, Extras, chart},
+    output::{Answer, Extras},
     sql::params::Params,
 };
 
@@ -56,7 +54,7 @@ arguments! {
     table: Option<String> = TABLE,
     database: Option<String> = DATABASE,
     query: Option<Sql> = QUERY,
-    time_column: Option<String> = "Default: the table's own time. May hold Unix time or ISO text.",
+    time_column: Option<String> = "Chosen if left out.",
     interval: Option<String> = "minute, hour, day (default), week, month, quarter, year, a multiple such as \"15 minutes\", or none.",
     metrics: Vec<String> = "Any aggregate expressions, such as [\"p95(latency)\", \"countIf(status = 'Error') / count() AS rate\"]. Default [\"count\"].",
     group_by: Vec<String> = "Columns or expressions, such as attrs['route'] or a joined table's users.country.",
@@ -65,7 +63,7 @@ arguments! {
     from: Option<String> = "ISO date or time, inclusive.",
     to: Option<String> = "ISO date or time, exclusive.",
     last: Option<String> = "A span such as 24h or 7d, in place of from.",
-    timezone: Option<String> = "IANA name, for the buckets, from, to and filters. Default: the column's.",
+    timezone: Option<String> = "IANA name. Default: the column's.",
     timeout: Option<f64> = TIMEOUT,
     chart: bool = "Also return a PNG.",
 }
@@ -135,12 +133,13 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
     };
 
     let top = arguments.top.filter(|_| !plan.groups.is_empty()).map_or(Groups::All, Groups::Top);
-    let Fitted { sql, answer, kept, extent } = fit::run(call, &plan, top).await?;
+    let fitted = fit::run(call, &plan, top, call.caps()).await?;
+    let Fitted { sql, answer, kept, extent } = &fitted;
     let mut notes = Notes::default();
     notes.extend(current.notes);
-    notes.extend((kept != top).then(|| fit::note(&plan, kept)));
+    notes.extend((*kept != top).then(|| fit::note(&plan, *kept)));
     notes.extend(extent.as_ref().map(|extent| extent.note.clone()));
-    let mut fields = vec![("sql", sql.into())];
+    let mut fields = vec![("sql", sql.clone().into())];
     fields.extend((!plan.params.is_empty()).then(|| ("params", plan.params.clone().into())));
     let mut partial = Vec::new();
     if let Some(time) = &time {
@@ -155,29 +154,19 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
         {
             notes.extend(time.clock.range_note(call, table, &plan.window).await);
         }
-        if let Some(buckets) = &plan.buckets {
-            let labels = labels(&answer.rows);
-            let age = answer.age.unwrap_or_default();
-            let reaches =
-                extent.as_ref().map_or([true, !answer.rows.is_partial()], |extent| extent.reaches);
-            let cut = partial::find(call, (time, buckets), &labels, reaches, age).await;
-            let known = cut.as_deref().unwrap_or_default();
-            let short =
-                data_ends::find(call, subject, (&plan, buckets, &time.clock), &answer.rows, known)
-                    .await;
-            partial = labels;
-            partial.retain(|label| cut.iter().chain(&short).any(|found| found.contains(label)));
-            notes.extend(notes::on_partial(&partial));
-            if cut.is_none() || short.is_none() {
+        if let Some(found) = partial::of_result(call, subject, &plan, time, &fitted).await {
+            notes.extend(notes::on_partial(&found.labels));
+            if !found.knows_window || !found.knows_data {
                 notes.push("Whether the first and last buckets are partial could not be checked.");
             }
-            fields.extend(cut.map(|_| ("partial", partial.clone().into())));
+            fields.extend(found.knows_window.then(|| ("partial", found.labels.clone().into())));
+            partial = found.labels;
         }
         notes.extend(time.clock.note());
         notes.extend(
             load_time_note(subject, &time.clock).filter(|_| arguments.time_column.is_none()),
         );
-        notes.extend(notes::on_pruning(call, subject, time, &answer).await);
+        notes.extend(notes::on_pruning(call, subject, time, answer).await);
     }
     if let Some(joins) = subject.joins() {
         let clock = time.as_ref().map(|time| &time.clock);
@@ -185,20 +174,14 @@ async fn aggregate(call: &Call, arguments: &Arguments) -> Result<Answer> {
     }
     notes.extend(notes::on_reading(subject, &plan));
 
-    let chart = arguments.chart.then(|| -> ChartOfRows {
-        let layout = chart::Layout {
-            title: subject.title().into(),
-            groups: plan.groups.len(),
-            has_buckets: plan.buckets.is_some(),
-            totals: plan.metrics.iter().map(Metric::is_total).collect(),
-            partial,
-            rest: kept.count().map(|_| OTHER),
-        };
-        Arc::new(move |rows, shown| Ok(chart::of_aggregate(&layout, rows, shown)))
-    });
-    let is_reduced = kept != top || extent.is_some_and(|extent| extent.leaves_out_rows);
+    let is_reduced = fitted.is_reduced(top);
     let extras = Extras { age: answer.age, fields, notes, is_reduced, ..Extras::default() };
-    Ok(Answer::Rows { rows: answer.rows, extras, chart })
+    let shown = Answer::Rows { rows: answer.rows.clone(), extras };
+    if !call.needs_figure(arguments.chart) {
+        return Ok(shown);
+    }
+    let asked = figure::Asked { arguments, subject, plan: &plan, time: time.as_ref(), top };
+    Ok(shown.with_figure(asked.figure(call, fitted, partial).await, arguments.chart))
 }
 
 async fn read(
@@ -237,12 +220,4 @@ async fn read(
     plan::check_names(has_buckets, &groups, &metrics)?;
     let filters = conditions(call, subject, &arguments.filters, zone, &mut params).await?;
     Ok(Parts { time, groups, metrics, filters, params })
-}
-
-/// Each bucket's label, once.
-fn labels(rows: &RowSet) -> Vec<Value> {
-    let rows = rows.rows::<Vec<Value>>().flatten();
-    let mut labels: Vec<_> = rows.filter_map(|row| row.into_iter().next()).collect();
-    labels.dedup();
-    labels
 }

@@ -5,8 +5,16 @@ use std::time::Duration;
 use chrono::{DateTime, NaiveDate, Utc};
 use serde_json::Value;
 
-use super::{buckets::Buckets, plan::Time};
-use crate::{call::Call, tools::measure::probe};
+use super::{
+    buckets::Buckets,
+    data_ends,
+    fit::Fitted,
+    plan::{AggregatePlan, Time},
+};
+use crate::{
+    call::Call,
+    tools::measure::{Subject, probe},
+};
 
 /// Which buckets are cut short.
 #[derive(Debug, PartialEq)]
@@ -17,9 +25,39 @@ struct Cuts {
     current: Value,
 }
 
+/// The buckets of a result that are partial.
+pub(super) struct Partial {
+    pub(super) labels: Vec<Value>,
+    /// Whether it is known which ones the window cuts, and in which the data begins or ends.
+    pub(super) knows_window: bool,
+    pub(super) knows_data: bool,
+}
+
+/// `None` if the plan has no buckets.
+pub(super) async fn of_result(
+    call: &Call,
+    subject: Subject<'_>,
+    plan: &AggregatePlan<'_>,
+    time: &Time,
+    Fitted { answer, extent, .. }: &Fitted,
+) -> Option<Partial> {
+    let buckets = plan.buckets.as_ref()?;
+    let rows = answer.rows.rows::<Vec<Value>>().flatten();
+    let mut labels: Vec<_> = rows.filter_map(|row| row.into_iter().next()).collect();
+    labels.dedup();
+    let reaches =
+        extent.as_ref().map_or([true, !answer.rows.is_partial()], |extent| extent.reaches);
+    let cut = find(call, (time, buckets), &labels, reaches, answer.age.unwrap_or_default()).await;
+    let known = cut.as_deref().unwrap_or_default();
+    let short =
+        data_ends::find(call, subject, (plan, buckets, &time.clock), &answer.rows, known).await;
+    labels.retain(|label| cut.iter().chain(&short).any(|found| found.contains(label)));
+    Some(Partial { labels, knows_window: cut.is_some(), knows_data: short.is_some() })
+}
+
 /// Those of `labels`, which are in order, that are partial. `reaches` says whether they include
 /// the window's first and last, and `age` how long ago they were read. `None` if it cannot be learnt.
-pub(super) async fn find(
+async fn find(
     call: &Call,
     (time, buckets): (&Time, &Buckets<'_>),
     labels: &[Value],

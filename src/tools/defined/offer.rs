@@ -17,9 +17,11 @@ use crate::{
     clickhouse::ScopeSettings,
     config::ToolConfig,
     error::{Error, Result},
+    output::chart::reading::Context,
     output::{Answer, Extras},
     sql::{Caps, Request, ValidatedQuery, params::template::Template},
     text::to_json,
+    tools::framework::figures,
     tools::framework::tool::{Running, Tool, annotations},
 };
 
@@ -109,11 +111,12 @@ impl Tool for Offer {
 
     fn run(&self, call: Call, arguments: JsonObject) -> Running {
         let query = self.query.clone();
-        Box::pin(async move { run(call, &*query?, arguments).await })
+        let name = self.definition.name.clone();
+        Box::pin(async move { run(call, &name, &*query?, arguments).await })
     }
 }
 
-async fn run(call: Call, query: &ToolQuery, arguments: JsonObject) -> Result<Answer> {
+async fn run(call: Call, name: &str, query: &ToolQuery, arguments: JsonObject) -> Result<Answer> {
     let Bound { params, is_fresh } = bind(&query.template.parameters, arguments)?;
     let request = Request::defined(query.template.sql.clone(), params, &query.version)?;
     call.set_request(&request);
@@ -121,8 +124,15 @@ async fn run(call: Call, query: &ToolQuery, arguments: JsonObject) -> Result<Ans
     let has_raw_sql = call.caller().has_raw_sql();
     let advice = if has_raw_sql { Advice::NotesAndHints } else { Advice::None };
     let options = QueryOptions::plain(call.caps()).cache(CacheUse::unless_fresh(is_fresh));
-    let answered = call.fetch(request, options.advice(advice)).await;
+    let answered = call.fetch_for_figure(request.clone(), options.advice(advice), false).await;
     let answer = answered.map_err(|error| errors::for_caller(error, has_raw_sql))?;
     let extras = Extras { age: answer.age, when_cut: Some(NARROW), ..Extras::default() };
-    Ok(Answer::Rows { rows: answer.rows, extras, chart: None })
+    // The SQL is the operator's, so the person is told only of the arguments.
+    let context = || Context {
+        source: name.into(),
+        filters: request.params.iter().map(|(name, value)| format!("{name} = {value}")).collect(),
+        ..Context::default()
+    };
+    let shown = Answer::Rows { rows: answer.rows.capped(call.caps().rows), extras };
+    Ok(figures::added(shown, &call, (&request, answer.rows), None, context))
 }

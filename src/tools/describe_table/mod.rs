@@ -24,7 +24,7 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
     name: "describe_table",
     title: "Describe a table",
     description: || {
-        "Show a table's columns, types, comments, values, keys, joins, size, time range, indexes, TTL, what feeds it and what it feeds, sample rows, and engine caveats that affect results.".into()
+        "Show a table's columns, values, keys, joins, size, time range, lineage, sample rows and caveats.".into()
     },
     read_only: true,
     reads_clickhouse: true,
@@ -35,7 +35,7 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
 arguments! {
     table: String = TABLE,
     database: Option<String> = DATABASE,
-    profile: bool = "Add each column's null share, distinct count, range and common values, or its Map keys or JSON paths.",
+    profile: bool = "Add each column's nulls, distinct count, range, common values or keys.",
 }
 
 async fn run(call: Call, arguments: Arguments) -> Result<Answer> {

@@ -136,6 +136,7 @@ impl Analysis<'_> {
             rest = measured.pop().map(|it| self.figures(&it));
         }
         report.drivers = reports;
+        report.tests = Some(self.scans.tests(&dimensions, &shown));
         report.rest = rest;
         report.notes.extend(self.method.share_note());
         Ok(())

@@ -3,10 +3,10 @@
 mod analysis;
 mod description;
 mod dimensions;
+mod figure;
 mod grids;
 mod method;
 pub(super) mod periods;
-mod picture;
 mod report;
 mod scans;
 mod screening;
@@ -14,6 +14,7 @@ mod search;
 mod segments;
 mod sides;
 mod statistics;
+mod timeline;
 mod unlike;
 
 use serde_json::Value;
@@ -23,7 +24,6 @@ use self::{
     dimensions::Candidates,
     method::{Method, NOT_SPLIT},
     periods::Wanted,
-    picture::ChartTitle,
     report::{Figures, Report},
     scans::Scans,
     sides::Filters,
@@ -34,7 +34,7 @@ use super::{
         tool::Spec,
     },
     measure::{
-        Metric, Queries, Question, Subject, Window, choose_clock, count_note, filtered,
+        Metric, Queries, Question, Subject, Window, choose_clock, context, count_note, filtered,
         find_origin, invalid, labels::Taken, load_time_note,
     },
 };
@@ -51,7 +51,7 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
     name: "explain_change",
     title: "Explain a change",
     description: || {
-        "Why did a metric change? Compares a period with a baseline and returns the few segments that account for the change, or none if it is noise or even.".into()
+        "Why did a metric change? Gives the few segments that account for it against a baseline, if any do.".into()
     },
     read_only: true,
     reads_clickhouse: true,
@@ -97,22 +97,16 @@ async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
     )
     .await?;
     origin.join(&call, &arguments.texts()).await?;
-    let mut report = Box::pin(explain(&call, &arguments, origin.subject())).await;
-    if let Err(error) = &report
+    let mut answer = Box::pin(explain(&call, &arguments, origin.subject())).await;
+    if let Err(error) = &answer
         && origin.refresh_after(&call, error).await?
     {
-        report = Box::pin(explain(&call, &arguments, origin.subject())).await;
+        answer = Box::pin(explain(&call, &arguments, origin.subject())).await;
     }
-    let mut report = report?;
-    if arguments.chart {
-        let metric = arguments.metric.as_deref().unwrap_or("count").into();
-        report.chart = Some(ChartTitle { table: origin.subject().title().into(), metric });
-    }
-    let notes = std::mem::take(&mut report.notes);
-    Ok(Answer::object(report, notes))
+    answer
 }
 
-async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Result<Report> {
+async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Result<Answer> {
     let metric = Metric::new(call, subject, arguments.metric.as_deref().unwrap_or("count")).await?;
     let timezone = arguments.timezone.as_deref();
     let wanted = Wanted {
@@ -192,7 +186,7 @@ async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
         cached: false,
         rows_read: None,
         notes: Notes::default(),
-        chart: None,
+        tests: None,
     };
     report.notes.extend(rows.notes);
     report
@@ -249,5 +243,17 @@ async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
     report.notes.extend(subject.table().and_then(count_note).filter(|_| metric.counts_rows));
     report.notes.extend(clock.note().into_iter().chain(metric.notes.clone()));
     report.notes.extend(queries.notes);
-    Ok(Report { cached: queries.are_all_cached, rows_read: queries.rows_read, ..report })
+    let notes = std::mem::take(&mut report.notes);
+    let report = Report { cached: queries.are_all_cached, rows_read: queries.rows_read, ..report };
+    if !call.needs_figure(arguments.chart) {
+        return Ok(Answer::object(report, notes));
+    }
+    let timeline = match &periods {
+        Some(periods) => timeline::read(call, &scans, &clock, periods, report.tests.as_ref()).await,
+        None => None,
+    };
+    let mut context = context(subject, &arguments.filters, [None; 3], Some(&clock));
+    context.period = Some(figure::periods(&report, &arguments.baseline_filters));
+    let figure = figure::of(&report, &metric.name, &context, timeline, call.chart_caps().rows);
+    Ok(Answer::object(report, notes).with_figure(figure, arguments.chart))
 }

@@ -10,7 +10,7 @@ use crate::{
     tools::measure::{Clock, Queries, Window, are_dates, invalid, of_timezone, span},
 };
 
-const MICROS: i64 = 1_000_000;
+pub(super) const MICROS: i64 = 1_000_000;
 pub(super) const HOUR: i64 = 3600 * MICROS;
 pub(super) const DAY: i64 = 24 * HOUR;
 /// 1971 to 2099, which every time type can hold.
@@ -180,6 +180,18 @@ impl Period {
 
     pub(in crate::tools) fn length(&self) -> i64 {
         self.span.end - self.span.start
+    }
+
+    /// The part of it that is not still to come.
+    pub(super) fn elapsed(&self) -> Range<i64> {
+        self.span.start..self.span.end.min(self.now).max(self.span.start)
+    }
+
+    /// The time so long after its start, by the clock that it started on.
+    pub(super) fn label_after(&self, micros: i64) -> Option<String> {
+        let start = NaiveDateTime::parse_and_remainder(&self.labels[0], "%F %T").ok()?.0;
+        let time = start.checked_add_signed(chrono::TimeDelta::microseconds(micros))?;
+        Some(time.format(if self.is_dates { "%F" } else { "%F %T" }).to_string())
     }
 
     pub(in crate::tools) fn to_json(&self) -> Value {

@@ -3,10 +3,10 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::picture::{self, ChartTitle};
+use super::scans::SegmentTests;
 use crate::{
     note::Notes,
-    output::{ChartOfObject, Object, Summary, WordedNotes},
+    output::{Object, Summary, WordedNotes},
     sql::Caps,
     text::{QUOTED_CHARS, clip},
 };
@@ -168,16 +168,12 @@ pub(super) struct Report {
     /// These are gathered here, and handed over to the answer.
     #[serde(skip)]
     pub(super) notes: Notes,
-    /// Set if the caller asked for a chart.
+    /// Those of the drivers, for their timeline.
     #[serde(skip)]
-    pub(super) chart: Option<ChartTitle>,
+    pub(super) tests: Option<SegmentTests>,
 }
 
 impl Object for Report {
-    fn chart(&self) -> Option<ChartOfObject> {
-        Some(picture::chart(self, self.chart.clone()?))
-    }
-
     fn summary(&self) -> Summary {
         Summary { row_count: Some(self.drivers.len()), cache_hit: Some(self.cached), export: None }
     }

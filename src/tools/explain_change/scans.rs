@@ -63,6 +63,12 @@ pub(super) struct PeriodSurvey {
     pub(super) counts: ValueCounts,
 }
 
+/// What the rows of each of some segments meet, and the parameters for that and for a scan.
+pub(super) struct SegmentTests {
+    pub(super) tests: Vec<String>,
+    pub(super) params: Params,
+}
+
 /// Some rows in one period.
 #[derive(Clone)]
 pub(super) struct Measured {
@@ -106,13 +112,7 @@ impl Scans<'_> {
         Ok(periods)
     }
 
-    /// The metric itself in both periods, for each segment and then for the rows in none of them.
-    pub(super) async fn figures(
-        &self,
-        queries: &mut Queries<'_>,
-        dimensions: &[Dimension],
-        segments: &[&Segment],
-    ) -> Result<Vec<[Option<Measured>; 2]>> {
+    pub(super) fn tests(&self, dimensions: &[Dimension], segments: &[&Segment]) -> SegmentTests {
         let mut params = self.params.clone();
         let mut tests = Vec::new();
         for segment in segments {
@@ -128,6 +128,17 @@ impl Scans<'_> {
             });
             tests.push(format!("({})", terms.collect::<Vec<_>>().join(" AND ")));
         }
+        SegmentTests { tests, params }
+    }
+
+    /// The metric itself in both periods, for each segment and then for the rows in none of them.
+    pub(super) async fn figures(
+        &self,
+        queries: &mut Queries<'_>,
+        dimensions: &[Dimension],
+        segments: &[&Segment],
+    ) -> Result<Vec<[Option<Measured>; 2]>> {
+        let SegmentTests { mut tests, params } = self.tests(dimensions, segments);
         tests.push(format!("NOT ({})", tests.join(" OR ")));
         let shared = dimensions.iter().map(|it| {
             let text = format!("ifNull({}, '')", as_text(&it.sql));

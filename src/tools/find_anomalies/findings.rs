@@ -10,8 +10,9 @@ use super::{
     attribution::{Fault, Split, follows_time, is_lasting},
     detection::{self, Timeline},
     dimensions::Dimension,
+    figure::{Course, MAX_COURSES},
     period::{Moment, Period},
-    report::{Anomaly, AnomalyKind, Picture, Report},
+    report::{Anomaly, AnomalyKind, Report},
     scan::{Cell, Part, Place, Scan},
     series::{Measure, Measured, coverage},
 };
@@ -19,6 +20,7 @@ use crate::{
     blocking::off_thread,
     error::Result,
     note::Note,
+    output::chart::Bucket,
     tools::measure::{Queries, Subject, duplicates},
 };
 
@@ -177,8 +179,17 @@ impl Inquiry<'_> {
         sort_by_importance(&mut found);
 
         if wants_chart {
-            let first = found.first().map(|(finding, _)| finding);
-            report.chart = Some(self.picture(first, &whole, &scanned.covered));
+            let mut courses: Vec<Course> = Vec::new();
+            for (finding, anomaly) in found.iter().take(MAX_FINDINGS) {
+                if courses.len() < MAX_COURSES && courses.iter().all(|it| it.terms != anomaly.terms)
+                {
+                    courses.push(self.course(Some(finding), &whole, &scanned.covered));
+                }
+            }
+            if courses.iter().all(|it| !it.terms.is_empty()) {
+                courses.push(self.course(None, &whole, &scanned.covered));
+            }
+            report.courses = courses;
         }
 
         report.anomalies = found.into_iter().map(|(_, anomaly)| anomaly).collect();
@@ -348,8 +359,8 @@ impl Inquiry<'_> {
         }
     }
 
-    /// The series of the first finding, or else of the whole, against what was expected.
-    fn picture(&self, finding: Option<&Finding>, whole: &[Cell], covered: &[f64]) -> Picture {
+    /// The series of a finding, or else of the whole, against what was expected.
+    fn course(&self, finding: Option<&Finding>, whole: &[Cell], covered: &[f64]) -> Course {
         let period = self.period;
         let measure = finding.map_or(Measure::of(self.scan.metric), |it| it.measure);
         let measured = Measured::new(measure, finding.map_or(whole, |it| &it.cells), covered);
@@ -359,17 +370,11 @@ impl Inquiry<'_> {
             let point = measured.series.points[at];
             let value =
                 |amount| (point.exposure > 0.0).then(|| measured.value(amount, point.exposure));
-            (period.timeline.starts[at], [value(expected[at]), value(point.amount)])
+            let values = vec![value(expected[at]).into(), value(point.amount).into()];
+            Bucket { start: period.label(at), is_partial: covered[at] < 1.0, values }
         });
-        let terms = finding.map(|it| self.terms(it)).unwrap_or_default();
-        let values =
-            terms.values().map(|it| it.as_str().map_or_else(|| it.to_string(), String::from));
-        Picture {
-            title: [self.subject.title().to_owned()]
-                .into_iter()
-                .chain(values)
-                .collect::<Vec<_>>()
-                .join(", "),
+        Course {
+            terms: finding.map(|it| self.terms(it)).unwrap_or_default(),
             metric: if measure.is_rows { "count".into() } else { self.scan.metric.name.clone() },
             buckets: buckets.collect(),
         }

@@ -8,6 +8,7 @@ mod absence;
 mod attribution;
 mod detection;
 mod dimensions;
+mod figure;
 mod findings;
 mod period;
 mod report;
@@ -28,8 +29,8 @@ use super::{
         tool::Spec,
     },
     measure::{
-        Metric, Queries, Question, Shape, Subject, Window, choose_clock, conditions, count_note,
-        filtered, find_origin, labels::Taken, load_time_note, of_timezone,
+        Metric, Queries, Question, Shape, Subject, Window, choose_clock, conditions, context,
+        count_note, filtered, find_origin, labels::Taken, load_time_note, of_timezone,
     },
 };
 use crate::{
@@ -44,7 +45,7 @@ pub(super) const SPEC: Spec<Arguments> = Spec {
     },
     read_only: true,
     reads_clickhouse: true,
-    has_view: false,
+    has_view: true,
     run: |call, arguments| Box::pin(run(call, arguments)),
 };
 
@@ -77,19 +78,16 @@ async fn run(call: Call, arguments: Arguments) -> Result<Answer> {
     let mut origin =
         find_origin(&call, table, arguments.query.as_ref(), arguments.metric.as_slice()).await?;
     origin.join(&call, &arguments.texts()).await?;
-    let mut report = Box::pin(examine(&call, &arguments, origin.subject())).await;
-    if let Err(error) = &report
+    let mut answer = Box::pin(examine(&call, &arguments, origin.subject())).await;
+    if let Err(error) = &answer
         && origin.refresh_after(&call, error).await?
     {
-        report = Box::pin(examine(&call, &arguments, origin.subject())).await;
+        answer = Box::pin(examine(&call, &arguments, origin.subject())).await;
     }
-    let mut report =
-        if arguments.timezone.is_some() { report.map_err(of_timezone) } else { report }?;
-    let notes = std::mem::take(&mut report.notes);
-    Ok(Answer::object(report, notes))
+    if arguments.timezone.is_some() { answer.map_err(of_timezone) } else { answer }
 }
 
-async fn examine(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Result<Report> {
+async fn examine(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Result<Answer> {
     let metric = Metric::new(call, subject, arguments.metric.as_deref().unwrap_or("count")).await?;
     let timezone = arguments.timezone.as_deref();
     let [from, to, last] = [&arguments.from, &arguments.to, &arguments.last].map(Option::as_deref);
@@ -137,7 +135,8 @@ async fn examine(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
         let dimensions = candidates.choose(&mut queries, &scan, period).await?;
         let are_chosen = arguments.dimensions.is_empty();
         let inquiry = Inquiry { subject, scan: &scan, period, dimensions, are_chosen };
-        has_rows = inquiry.fill(&mut queries, &mut report, arguments.chart).await?;
+        has_rows =
+            inquiry.fill(&mut queries, &mut report, call.needs_figure(arguments.chart)).await?;
     }
     if !has_rows {
         let inside =
@@ -154,5 +153,12 @@ async fn examine(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
     report.notes.extend(subject.table().and_then(count_note).filter(|_| metric.counts_rows));
     report.notes.extend(clock.note().into_iter().chain(metric.notes.clone()));
     report.notes.extend(queries.notes);
-    Ok(Report { cached: queries.are_all_cached, rows_read: queries.rows_read, ..report })
+    let notes = std::mem::take(&mut report.notes);
+    let report = Report { cached: queries.are_all_cached, rows_read: queries.rows_read, ..report };
+    if !call.needs_figure(arguments.chart) {
+        return Ok(Answer::object(report, notes));
+    }
+    let context = context(subject, &arguments.filters, [from, to, last], Some(&clock));
+    let figure = figure::of(&report, &context, call.chart_caps().rows);
+    Ok(Answer::object(report, notes).with_figure(figure, arguments.chart))
 }

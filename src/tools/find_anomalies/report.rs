@@ -3,10 +3,10 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{dimensions::Dimension, period::Period};
+use super::{dimensions::Dimension, figure::Course, period::Period};
 use crate::{
     note::Notes,
-    output::{ChartOfObject, Object, Summary, WordedNotes, chart::of_expectation},
+    output::{Object, Summary, WordedNotes},
     sql::Caps,
     text::{QUOTED_CHARS, clip},
 };
@@ -28,11 +28,11 @@ pub(super) enum AnomalyKind {
 
 #[derive(Serialize)]
 pub(super) struct Anomaly {
-    kind: AnomalyKind,
-    from: String,
-    to: String,
+    pub(super) kind: AnomalyKind,
+    pub(super) from: String,
+    pub(super) to: String,
     #[serde(rename = "where")]
-    terms: Map<String, Value>,
+    pub(super) terms: Map<String, Value>,
     expected: Value,
     actual: Value,
     /// Set if the figures count rows although the metric does not.
@@ -63,14 +63,6 @@ fn rounded(number: f64, digits: usize) -> Value {
     }
 }
 
-#[derive(Clone)]
-pub(super) struct Picture {
-    pub(super) title: String,
-    pub(super) metric: String,
-    /// Each has its start by the wall clock, and the expected and the actual value.
-    pub(super) buckets: Vec<(i64, [Option<f64>; 2])>,
-}
-
 #[derive(Default, Serialize)]
 pub(super) struct Report {
     pub(super) anomalies: Vec<Anomaly>,
@@ -87,7 +79,7 @@ pub(super) struct Report {
     #[serde(skip)]
     pub(super) notes: Notes,
     #[serde(skip)]
-    pub(super) chart: Option<Picture>,
+    pub(super) courses: Vec<Course>,
 }
 
 impl Report {
@@ -110,11 +102,6 @@ impl Report {
 }
 
 impl Object for Report {
-    fn chart(&self) -> Option<ChartOfObject> {
-        let Picture { title, metric, buckets } = self.chart.clone()?;
-        Some(Box::new(move || of_expectation(&title, &metric, &buckets)))
-    }
-
     fn summary(&self) -> Summary {
         Summary {
             row_count: Some(self.anomalies.len()),

@@ -24,8 +24,8 @@ use super::{
         tool::Spec,
     },
     measure::{
-        Clock, Origin, Queries, Question, Subject, Window, choose_clock, conditions, count_note,
-        filtered, load_time_note, of_timezone,
+        Clock, Origin, Queries, Question, Subject, Window, choose_clock, conditions, context,
+        count_note, filtered, load_time_note, of_timezone,
     },
 };
 use crate::{
@@ -186,9 +186,14 @@ async fn find(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Resul
         cached: queries.are_all_cached,
         rows_read: queries.rows_read,
         has_own_limit: arguments.limit.is_some(),
-        chart_title: arguments.chart.then(|| subject.title().into()),
     };
-    Ok(Answer::object(report, notes))
+    if !arguments.chart {
+        return Ok(Answer::object(report, notes));
+    }
+    let window = [&arguments.from, &arguments.to, &arguments.last].map(Option::as_deref);
+    let context = context(subject, &arguments.filters, window, clock.as_ref());
+    let figure = report.figure(&context, call.caps().rows);
+    Ok(Answer::object(report, notes).with_figure(figure, true))
 }
 
 /// `None` if the table has no plain choice of a time, and the call can do without one.

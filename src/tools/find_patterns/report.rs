@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use crate::{
     output::{
-        ChartOfObject, Object, Summary, WordedNotes,
-        chart::{of_comparison, of_values},
+        Object, Summary, WordedNotes,
+        chart::{Figure, Heading, reading::Context},
     },
     sql::Caps,
     text::{how_many_fit, to_json},
@@ -57,9 +57,30 @@ pub(super) struct Report {
     pub(super) rows_read: Option<u64>,
     #[serde(skip)]
     pub(super) has_own_limit: bool,
-    /// Set if the caller asked for a chart.
-    #[serde(skip)]
-    pub(super) chart_title: Option<String>,
+}
+
+impl Report {
+    /// The first patterns' counts, of which there are at most `rows`.
+    pub(super) fn figure(&self, context: &Context, rows: usize) -> Figure {
+        let counts = |it: &Pattern| {
+            it.baseline_count.into_iter().chain([it.count]).map(Value::from).collect()
+        };
+        let shown = self.patterns.iter().take(MOST_CHARTED.min(rows));
+        let parts: Vec<_> = shown.map(|it| (it.template.clone(), counts(it))).collect();
+        let series = self.baseline_period.iter().map(|_| "baseline").chain(["current"]);
+        let heading = Heading {
+            title: format!(
+                "Lines of the first {} of {} patterns in {}",
+                parts.len(),
+                self.total_patterns,
+                self.column
+            ),
+            context: Some(context),
+            measure: "lines",
+            series: series.map(String::from).collect(),
+        };
+        Figure::Findings(Vec::from_iter((!parts.is_empty()).then(|| heading.parts(&parts))))
+    }
 }
 
 impl Object for Report {
@@ -86,19 +107,6 @@ impl Object for Report {
         }
         self.truncated = more > 0;
         self.patterns = patterns;
-    }
-
-    fn chart(&self) -> Option<ChartOfObject> {
-        let title = self.chart_title.clone()?;
-        let shown = self.patterns.iter().take(MOST_CHARTED);
-        Some(if self.baseline_period.is_some() {
-            let counts = |it: &Pattern| [it.baseline_count.into(), it.count.into()];
-            let parts: Vec<_> = shown.map(|it| (it.template.clone(), counts(it))).collect();
-            Box::new(move || Ok(of_comparison(&title, "lines", &parts)))
-        } else {
-            let parts: Vec<_> = shown.map(|it| (it.template.clone(), [it.count.into()])).collect();
-            Box::new(move || Ok(of_values(&title, "lines", &parts)))
-        })
     }
 
     fn summary(&self) -> Summary {

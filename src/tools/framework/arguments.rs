@@ -143,7 +143,7 @@ pub(in crate::tools) trait Choice: DeserializeOwned {
 }
 
 impl Choice for ChartKind {
-    const NAMES: &[&str] = &["line", "bar", "stacked", "scatter", "heatmap"];
+    const NAMES: &[&str] = &["auto", "line", "bar", "stacked", "scatter", "heatmap"];
 }
 
 impl<T: Choice> Argument for Option<T> {

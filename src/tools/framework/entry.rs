@@ -7,7 +7,7 @@ use rmcp::model::JsonObject;
 use super::{connection_argument, record::Record, tool::Tool};
 use crate::{
     actors::Session,
-    call::Call,
+    call::{Call, Viewer},
     error::Result,
     output::{Audience, ToolResult},
     telemetry::ToolMetrics,
@@ -19,6 +19,14 @@ pub(crate) struct OfferedTool {
     pub(in crate::tools) metrics: Arc<ToolMetrics>,
 }
 
+/// The call on the connection that it runs on. The argument that names one is taken out.
+pub(super) fn placed(tool: &dyn Tool, call: &Call, arguments: &mut JsonObject) -> Result<Call> {
+    match tool.takes_connection() {
+        true => connection_argument::take(call, arguments, |name| tool.has_argument(name)),
+        false => tool.own_connection().map_or(Ok(call.clone()), |name| call.on(name)),
+    }
+}
+
 impl OfferedTool {
     pub(crate) async fn call(
         &self,
@@ -27,12 +35,9 @@ impl OfferedTool {
         mut arguments: JsonObject,
         record: &mut Record<'_>,
     ) -> Result<ToolResult> {
-        let placed = match self.tool.takes_connection() {
-            true => connection_argument::take(&call, &mut arguments, |name| {
-                self.tool.has_argument(name)
-            }),
-            false => self.tool.own_connection().map_or(Ok(call.clone()), |name| call.on(name)),
-        };
+        let has_view = call.viewer == Viewer::ModelAndView && self.tool.has_view();
+        let figure_key = has_view.then(|| call.figure_key(self.tool.name(), &arguments));
+        let placed = placed(&*self.tool, &call, &mut arguments);
         let query = match self.tool.own_connection() {
             Some(_) => self.tool.own_sql(),
             None => arguments.get("query").and_then(|query| query.as_str()),
@@ -44,6 +49,7 @@ impl OfferedTool {
         let result = session.run(call, async move |call| {
             call.caller().count_call()?;
             let answer = tool.run(placed?, arguments).await?;
+            figure_key.into_iter().for_each(|key| call.keep_figure(key, answer.figure()));
             Ok(answer.write(Audience::of(call.caller()), call.caps()).await)
         });
         let result = result.await.map_err(|error| {

@@ -19,6 +19,11 @@ pub(in crate::tools) trait Tool: Send + Sync {
     /// Whether the caller chooses where it runs, with the `connection` argument.
     fn takes_connection(&self) -> bool;
 
+    /// Whether the view can show its answer, which then has a figure.
+    fn has_view(&self) -> bool {
+        true
+    }
+
     /// Asked only of a tool that takes `connection`.
     fn has_argument(&self, _name: &str) -> bool {
         true
@@ -54,7 +59,7 @@ pub(in crate::tools) struct Spec<A> {
     pub(in crate::tools) read_only: bool,
     /// Whether it takes the `connection` argument.
     pub(in crate::tools) reads_clickhouse: bool,
-    /// Whether the interactive view can show its answer, as it can rows and drivers.
+    /// Whether the interactive view can show its answer, which must then have a figure.
     pub(in crate::tools) has_view: bool,
     pub(in crate::tools) run: fn(Call, A) -> Running,
 }
@@ -91,7 +96,7 @@ pub(in crate::tools) struct BuiltIn {
     description: Note,
     read_only: bool,
     reads_clickhouse: bool,
-    pub(super) has_view: bool,
+    has_view: bool,
     pub(super) parameters: &'static [Parameter],
     run: Box<dyn Fn(Call, Checked) -> Running + Send + Sync>,
 }
@@ -116,6 +121,10 @@ impl Tool for BuiltIn {
 
     fn takes_connection(&self) -> bool {
         self.reads_clickhouse
+    }
+
+    fn has_view(&self) -> bool {
+        self.has_view
     }
 
     fn has_argument(&self, name: &str) -> bool {

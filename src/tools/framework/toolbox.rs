@@ -2,11 +2,11 @@
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
-use rmcp::model;
+use rmcp::model::{self, JsonObject};
 use tokio::sync::watch;
 
 use super::{
@@ -17,10 +17,11 @@ use super::{
     subject::Subject,
     timeout_argument,
     tool::{BuiltIn, Tool},
+    view_data::{self, ViewData},
 };
 use crate::{
     auth::Caller,
-    call::Call,
+    call::{Call, Viewer},
     config::{BUILT_IN_TOOLS, ToolConfig},
     fuzzy,
     output::{Audience, view},
@@ -49,6 +50,9 @@ pub(crate) struct ListState {
 pub(crate) struct Toolbox {
     built_in: Vec<(Arc<BuiltIn>, Arc<ToolMetrics>)>,
     defined: Arc<DefinedTools>,
+    metrics: Arc<Metrics>,
+    /// They are made on first use, so that a server with no view has no such series.
+    view_metrics: OnceLock<Arc<ToolMetrics>>,
     /// By caller, the last list that they were given, if it had to leave out a tool.
     unfinished: TtlMap<u64, ListState>,
 }
@@ -62,7 +66,8 @@ impl Toolbox {
             (Arc::new(tool), Arc::new(metrics))
         });
         let unfinished = TtlMap::new(UNFINISHED_BYTES, UNFINISHED_TTL);
-        Self { built_in: built_in.collect(), defined, unfinished }
+        let built_in = built_in.collect();
+        Self { built_in, defined, metrics, view_metrics: OnceLock::new(), unfinished }
     }
 
     /// Replaces all the defined tools at once. A call under way keeps the tool that it began with.
@@ -123,12 +128,18 @@ impl Toolbox {
         listed.into_iter().map(|(_, definition)| definition).chain(defined).collect()
     }
 
-    /// Names the interactive view in each tool that returns rows or drivers, as all defined ones do.
-    pub(crate) fn offer_view(&self, tools: &mut [model::Tool]) {
-        for tool in tools {
-            if self.built_in_named(&tool.name).is_none_or(|(built_in, _)| built_in.has_view) {
+    /// Names the interactive view in each tool that it can show, as it can all defined ones, and
+    /// adds the tool that the view calls.
+    pub(crate) fn offer_view(&self, tools: &mut Vec<model::Tool>) {
+        for tool in &mut *tools {
+            if self.built_in_named(&tool.name).is_none_or(|(built_in, _)| built_in.has_view()) {
                 tool.meta = Some(view::tool_meta());
             }
+        }
+        if tools.iter().any(|tool| tool.meta.is_some())
+            && tools.iter().all(|tool| tool.name != view_data::NAME)
+        {
+            tools.push(view_data::definition());
         }
     }
 
@@ -154,7 +165,22 @@ impl Toolbox {
     }
 
     /// `None` both for a tool that does not exist and for one that the caller may not know of.
-    pub(crate) async fn find(&self, call: &Call, name: &str) -> Option<OfferedTool> {
+    pub(crate) async fn find(
+        &self,
+        call: &Call,
+        name: &str,
+        arguments: &JsonObject,
+    ) -> Option<OfferedTool> {
+        let found = self.find_own(call, name).await;
+        if found.is_some() || name != view_data::NAME || call.viewer != Viewer::ModelAndView {
+            return found;
+        }
+        let shown = Box::pin(self.find_own(call, arguments.get("tool")?.as_str()?)).await?.tool;
+        let metrics = self.view_metrics.get_or_init(|| self.metrics.for_tool(name).into()).clone();
+        shown.has_view().then(|| OfferedTool { tool: Arc::new(ViewData(shown)), metrics })
+    }
+
+    async fn find_own(&self, call: &Call, name: &str) -> Option<OfferedTool> {
         match self.built_in_named(name).filter(|_| call.caller().may_call(name)) {
             Some((tool, metrics)) => {
                 Some(OfferedTool { tool: tool.clone(), metrics: metrics.clone() })

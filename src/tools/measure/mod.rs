@@ -4,6 +4,7 @@
 
 mod choice;
 mod clock;
+pub(super) mod context;
 pub(super) mod coverage;
 mod date_key;
 pub(super) mod duplicates;
@@ -25,6 +26,7 @@ mod window;
 pub(super) use self::{
     choice::{choose_clock, load_time_note},
     clock::Clock,
+    context::context,
     date_key::{Question, are_dates},
     field::{Field, Reads},
     filters::{conditions, filtered},

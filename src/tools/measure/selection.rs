@@ -7,7 +7,9 @@ use crate::{
     catalogue::Column,
     error::{Error, Kind, Result},
     note::Note,
+    output::chart::reading::Context,
     policy::TableSchema,
+    sql::params::Params,
     sql::{
         Caps, Request,
         dotted_paths::DottedPath,
@@ -29,6 +31,10 @@ pub(in crate::tools) struct Selection {
 }
 
 impl Selection {
+    pub(super) fn context(&self) -> Context {
+        Context::of(&parse(&self.sql), &Params::new())
+    }
+
     /// This reads no rows, but for those of any subquery that gives one value.
     pub(super) async fn new(call: &Call, text: &str) -> Result<Self> {
         raw_sql::check_query(call)?;

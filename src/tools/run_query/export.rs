@@ -8,14 +8,17 @@ use crate::{
     call::Call,
     clickhouse::decode::row_set::Overflow,
     error::Result,
-    output::{Answer, ChartOfRows, Extras, export::Format},
-    sql::Request,
-    tools::framework::arguments::Choice,
+    output::{
+        Answer, Extras,
+        chart::{ChartKind, reading::Context},
+        export::Format,
+    },
+    sql::{Caps, Request},
+    tools::framework::{arguments::Choice, figures},
 };
 
-const NAME: &str = "export";
-pub(super) const DESCRIPTION: &str =
-    "Save every row, past the cap, to a file for the user. Returns a few rows and a path or url.";
+pub(in crate::tools) const NAME: &str = "export";
+pub(super) const DESCRIPTION: &str = "Save every row, past the cap, to a file for the user.";
 /// Enough for a model to see what the file is like.
 const SHOWN_ROWS: usize = 10;
 
@@ -37,18 +40,22 @@ pub(super) async fn run(
     call: &Call,
     request: Arc<Request>,
     format: Format,
-    chart: Option<ChartOfRows>,
+    chart: Option<ChartKind>,
 ) -> Result<Answer> {
-    // A chart is of the rows that are shown.
-    let shown = if chart.is_some() { call.caps().rows } else { SHOWN_ROWS };
-    let (mut rows, mut written) = call.export(request, format, shown).await?;
+    let shown = SHOWN_ROWS.min(call.caps().rows);
+    let preview =
+        if chart.is_some() { call.chart_caps() } else { Caps { rows: shown, ..call.caps() } };
+    let (mut rows, mut written) = call.export(request.clone(), format, preview).await?;
     rows.notes.splice(0..0, written.notes.drain(..).map(Into::into));
     if rows.len() < written.rows {
         let is_at_cap = rows.len() == rows.max_rows;
         rows.overflow = Some(if is_at_cap { Overflow::Rows } else { Overflow::Bytes });
     }
     // This comes last, so that a call which is cancelled during its advice leaves no file.
-    let file = call.publish(written).await?;
+    let context = Context::of(request.tree(), &request.params);
+    let file = call.publish(written, &context.source).await?;
     let extras = Extras { export: Some(file.into()), ..Extras::default() };
-    Ok(Answer::Rows { rows: rows.into(), extras, chart })
+    let rows = Arc::new(rows);
+    let answer = Answer::Rows { rows: rows.capped(shown), extras };
+    Ok(figures::added(answer, call, (&request, rows), chart, || context))
 }

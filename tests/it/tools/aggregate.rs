@@ -369,23 +369,20 @@ fn bad_arguments_name_the_cause() {
 }
 
 #[test]
-fn a_chart_comes_with_any_result() {
+fn a_chart_has_every_row_of_the_result() {
     let client = Setup::new().stdio();
     for (mut arguments, note) in [
         (json!({"group_by": ["kind"], "metrics": ["count", "avg(amount)"]}), ""),
         (json!({"interval": "year"}), ""),
-        (json!({"interval": "month", "group_by": ["user_id"]}), "8 largest of 100 groups"),
-        (json!({"filters": [{"column": "kind", "op": "=", "value": "none"}]}), ""),
+        (
+            json!({"interval": "month", "group_by": ["user_id"]}),
+            "(other) adds up all but the 9 largest",
+        ),
     ] {
         (arguments["table"], arguments["chart"]) = (json!("events"), json!(true));
         let reply = client.call("aggregate", arguments);
         reply.says("ok", note);
-        let pixels = reply.pixels();
-        let has_first_series = pixels.chunks(3).any(|pixel| pixel == [0, 114, 178]);
-        assert_eq!(
-            (has_first_series, &reply.image["mimeType"]),
-            (reply["row_count"] != 0, &json!("image/png"))
-        );
-        assert!(pixels.iter().any(|value| *value < 100));
+        assert_eq!(reply["chart"], json!({"rows": reply["row_count"]}));
+        assert!(reply.pixels().iter().any(|value| *value < 100));
     }
 }

@@ -225,7 +225,7 @@ fn a_file_is_cut_only_past_a_limit_and_says_so() {
     let query = "SELECT number AS n, n * n AS y FROM numbers(1200)";
     let both = client.call("run_query", json!({"query": query, "export": "csv", "chart": "line"}));
     assert_eq!((numbers(&both, "csv").len(), &both.image["type"]), (1200, &json!("image")));
-    assert_has(&both.json, json!({"row_count": 1000, "truncated": true}));
+    assert_has(&both.json, json!({"row_count": 10, "truncated": true, "chart": {"rows": 1200}}));
     for format in FORMATS {
         for (sql, rows, is_cut) in [
             (count(2000), 2000, false),
@@ -340,7 +340,8 @@ fn exports_obey_the_scope_and_a_link_ends_with_it() {
     let (link, (head, body)) = (url(&reply), download(url(&reply)));
     assert_eq!(csv_rows(&body)[50], ["49", "user49"]);
     let [name, token, ..] = link.rsplit('/').collect::<Vec<_>>()[..] else { panic!("{link}") };
-    assert_eq!(head.headers["content-disposition"], format!("attachment; filename=\"{name}\""));
+    let saved_as = head.headers["content-disposition"].to_str().unwrap();
+    assert!(name.starts_with("users-") && saved_as.starts_with("attachment; filename=\"users-20"));
     assert_eq!(head.headers["content-length"], body.len().to_string());
     assert_eq!(head.headers["cache-control"], "no-store");
     assert_eq!(head.headers["x-content-type-options"], "nosniff");
@@ -374,15 +375,18 @@ fn clean_up_removes_only_our_own_expired_files() {
     let ours = |id: &str| folder.path().join(format!("export-1-{}-{}", "a".repeat(12), id));
     let hex = |digit: &str| digit.repeat(24);
     let (outside, stale) = (folder.0.path().join("outside"), ours(&format!("{}.csv", hex("0"))));
-    let foreign = [folder.path().join("export-1.csv"), ours(&format!("{} (1).csv", hex("1")))];
+    let renamed = folder.path().join(format!("mine-1-{}-{}-0000.csv", "a".repeat(12), hex("3")));
+    let foreign =
+        [renamed, folder.path().join("export-1.csv"), ours(&format!("{} (1).csv", hex("1")))];
     foreign.iter().chain([&outside, &stale]).for_each(|path| fs::write(path, "x").unwrap());
     symlink(&outside, ours(&format!("{}.csv", hex("2")))).unwrap();
 
     let server = folder.on(Setup::new()).env("CLICKHOUSE_MCP_EXPORT_TTL", 1).http();
     assert!(!stale.exists());
     let reply = export(&server.client(), "jsonl", "SELECT 1");
-    eventually("the file expires", || folder.count() == 3);
-    assert_eq!(download(url(&reply)).0.status, 404);
+    eventually("the file expires", || folder.count() == 4);
+    let (head, body) = download(url(&reply));
+    assert_eq!((head.status.as_u16(), body.starts_with(b"This link has expired")), (410, true));
     assert!(foreign.iter().chain([&outside]).all(|path| path.exists()));
 
     let (is_ok, printed) = Setup::new().env("CLICKHOUSE_MCP_EXPORT_DIR", outside.display()).check();

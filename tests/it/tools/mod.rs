@@ -4,6 +4,7 @@ mod aggregate;
 mod budgets;
 mod cache;
 mod catalogue;
+mod chart_questions;
 mod charts;
 mod current_rows;
 mod defined_tools;

@@ -206,7 +206,7 @@ fn partial_buckets_are_named_and_drawn_differently() {
         "aggregate",
         json!({"table": "t", "interval": "none", "group_by": ["day"], "chart": true}),
     );
-    assert!(has_colour(&bars, [0, 114, 178]) && bars.notes().contains("11 largest of 42"));
+    assert!(has_colour(&bars, [0, 114, 178]) && bars["chart"] == json!({"rows": 42}));
 }
 
 #[test]

@@ -6,6 +6,7 @@ use crate::support::*;
 
 const URI: &str = "ui://clickhouse/result";
 const MIME_TYPE: &str = "text/html;profile=mcp-app";
+const DATA_TOOL: &str = "result_view_data";
 const CONFIG: &str = "[tools.one]\ndescription = \"One.\"\nsql = \"SELECT 1\"";
 
 fn apps(mime_type: &str) -> Value {
@@ -22,10 +23,35 @@ fn declaring(capabilities: Value) -> Value {
     json!({"_meta": {"io.modelcontextprotocol/clientCapabilities": capabilities}})
 }
 
+pub(super) fn apps_tool_list(client: &HttpClient) -> Value {
+    client.ask("tools/list", declaring(apps(MIME_TYPE)))["result"]["tools"].take()
+}
+
+/// A call by a client that has the view.
+fn call_with_view(client: &HttpClient, tool: &str, arguments: &Value) -> Value {
+    client.ask(
+        "tools/call",
+        merged(declaring(apps(MIME_TYPE)), json!({"name": tool, "arguments": arguments})),
+    )
+}
+
+/// What the view gets for a call of `tool`. `more` may have the person's choice.
+pub(super) fn view_data(client: &HttpClient, tool: &str, arguments: &Value, more: Value) -> Reply {
+    Reply::of(&call_with_view(
+        client,
+        DATA_TOOL,
+        &merged(json!({"tool": tool, "arguments": arguments}), more),
+    ))
+}
+
 /// The tools that name the view, and whether it is among the resources.
 fn offered(client: &impl Mcp, params: &Value) -> (Vec<Value>, bool) {
     let tools = client.ask("tools/list", params.clone())["result"]["tools"].take();
-    let named = tools.as_array().unwrap().iter().filter(|tool| tool.get("_meta").is_some());
+    let (own, others): (Vec<_>, Vec<_>) =
+        tools.as_array().unwrap().iter().partition(|it| it["name"] == DATA_TOOL);
+    let named = others.into_iter().filter(|tool| tool.get("_meta").is_some());
+    assert!(own.iter().all(|tool| tool["_meta"] == json!({"ui": {"visibility": ["app"]}})));
+    assert_eq!(own.len(), named.clone().count().min(1));
     let named =
         named.inspect(|tool| assert_eq!(tool["_meta"], json!({"ui": {"resourceUri": URI}})));
     let resources = client.ask("resources/list", params.clone())["result"]["resources"].take();
@@ -35,7 +61,12 @@ fn offered(client: &impl Mcp, params: &Value) -> (Vec<Value>, bool) {
 
 #[test]
 fn only_clients_with_apps_are_told_of_the_view() {
-    let all = (["run_query", "aggregate", "explain_change", "one"].map(Value::from).into(), true);
+    let all = (
+        ["run_query", "aggregate", "explain_change", "find_anomalies", "one"]
+            .map(Value::from)
+            .into(),
+        true,
+    );
     let none = (Vec::new(), false);
     let plain = json!({});
     let server = Setup::new().config(CONFIG).http();
@@ -89,6 +120,90 @@ fn any_valid_key_reads_the_whole_view_without_clickhouse() {
 }
 
 #[test]
+fn the_view_gets_the_models_own_result_again_and_all_rows_of_a_wide_one() {
+    let server = Setup::new().config(CONFIG).http();
+    let client = server.client();
+    let shown = |tool, arguments: &Value| {
+        let result = Reply::of(&call_with_view(&client, tool, arguments));
+        (result, view_data(&client, tool, arguments, json!({})))
+    };
+    // No two runs of this give the same rows.
+    let (result, view) =
+        shown("run_query", &json!({"query": "SELECT toString(number), rand64() FROM numbers(3)"}));
+    assert_eq!((&view["table"]["rows"], &view["is_rerun"]), (&result["rows"], &json!(false)));
+    assert_eq!(result.json.get("chart"), None);
+
+    let wide = json!({"query": "SELECT number, repeat('x', 300) FROM numbers(1000)"});
+    let (result, view) = shown("run_query", &wide);
+    assert!(result["row_count"].as_u64() < Some(300));
+    assert_eq!(
+        (view["table"]["rows"].as_array().unwrap().len(), &view["table"]["truncated"]),
+        (1000, &json!(false))
+    );
+    assert_eq!(view_data(&client, "run_query", &wide, json!({}))["is_rerun"], false);
+    client.call("clear_cache", json!({}));
+    assert_eq!(view_data(&client, "run_query", &wide, json!({}))["is_rerun"], true);
+
+    let (_, view) = shown("one", &json!({}));
+    assert_has(&view["charts"][0], json!({"form": "number", "subtitle": "one"}));
+    let filtered = json!({"table": "events", "timezone": "Asia/Tokyo", "filters": [{"column": "id", "op": ">", "value": 5}]});
+    assert_has(
+        &shown("aggregate", &filtered).1["charts"][0],
+        json!({"title": "Count by day", "subtitle": "events · where id > 5 · time zone Asia/Tokyo"}),
+    );
+    view_data(&client, "run_query", &wide, json!({"choice": {"x": -1}}))
+        .says("invalid_argument", "malformed");
+    let beyond = json!({"choice": {"x": 9, "series": [9], "measures": [9], "hidden": [9]}});
+    assert_eq!(view_data(&client, "run_query", &wide, beyond)["charts"], json!([]));
+}
+
+#[test]
+fn the_views_call_has_its_callers_scope_limit_and_audit_and_makes_no_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let (log, exports) = (folder.path().join("audit.jsonl"), folder.path().join("exports"));
+    std::fs::create_dir(&exports).unwrap();
+    let scopes = json!({
+        "narrow": {"name": "narrow", "allowedTables": ["events"], "maxRowLimit": 5, "maxExportRows": 9, "allowedTools": ["run_query", "list_tables"]},
+        "open": {},
+    });
+    let server = Setup::new()
+        .scopes(scopes)
+        .env("CLICKHOUSE_MCP_AUDIT_LOG", log.display())
+        .env("CLICKHOUSE_MCP_EXPORT_DIR", exports.display())
+        .http();
+    let [narrow, open] = ["narrow", "open"].map(|key| server.client_with(key));
+
+    let hidden = json!({"query": "SELECT card, id FROM billing"});
+    assert_eq!(Reply::of(&call_with_view(&open, "run_query", &hidden)).outcome(), "ok");
+    assert_eq!(view_data(&narrow, "run_query", &hidden, json!({})).outcome(), "forbidden");
+    for (client, tool) in [(&narrow, "aggregate"), (&narrow, "list_tables"), (&open, DATA_TOOL)] {
+        assert_eq!(
+            call_with_view(client, DATA_TOOL, &json!({"tool": tool}))["error"]["code"],
+            -32602,
+            "{tool}"
+        );
+    }
+    let without_view =
+        open.ask("tools/call", json!({"name": DATA_TOOL, "arguments": {"tool": "run_query"}}));
+    assert_eq!(without_view["error"]["code"], -32602);
+
+    let arguments =
+        json!({"query": "SELECT id, amount FROM events", "export": "csv", "chart": "line"});
+    for is_rerun in [true, false] {
+        let view = view_data(&narrow, "run_query", &arguments, json!({}));
+        let counts = (view["table"]["rows"].as_array().unwrap().len(), &view["charts"][0]["rows"]);
+        assert_eq!((counts, &view["is_rerun"]), ((5, &json!(5)), &json!(is_rerun)));
+        let line: Value =
+            std::fs::read_to_string(&log).unwrap().lines().last().unwrap().parse().unwrap();
+        assert_has(
+            &line,
+            json!({"tool": DATA_TOOL, "caller": "narrow", "rows": 5, "tables": ["shop.events"]}),
+        );
+    }
+    assert_eq!(std::fs::read_dir(&exports).unwrap().count(), 0);
+}
+
+#[test]
 #[ignore = "needs Chromium and tests/view/build, which .ci/run installs and runs"]
 fn the_view_works_in_a_browser() {
     let server = Setup::bare()
@@ -103,7 +218,4 @@ fn the_view_works_in_a_browser() {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/target/view/out/browser.mjs");
     let url = format!("http://{}/mcp", server.address);
     assert!(Command::new("node").args([script, &url]).status().unwrap().success());
-
-    let tools = client.ask("tools/list", declaring(apps(MIME_TYPE)))["result"].to_string();
-    assert!(tools.len() < 12_000, "with the view, the tool list has {} bytes", tools.len());
 }

@@ -36,7 +36,15 @@ pub(super) struct Style {
 
 pub(super) const TEXT: Style = Style { size: 15.0, colour: INK };
 pub(super) const FAINT: Style = Style { size: 15.0, colour: FAINT_INK };
-pub(super) const HEADING: Style = Style { size: 17.0, colour: INK };
+pub(super) const SMALL: Style = Style { size: 13.0, colour: INK };
+pub(super) const HEADING: Style = Style { size: 16.0, colour: INK };
+pub(super) const TITLE: Style = Style { size: 21.0, colour: INK };
+
+/// Small text that can be read on this colour.
+pub(super) fn on([red, green, blue]: Colour) -> Style {
+    let lightness = 0.3 * f32::from(red) + 0.59 * f32::from(green) + 0.11 * f32::from(blue);
+    Style { colour: if lightness < 140.0 { WHITE } else { INK }, ..SMALL }
+}
 
 pub(super) struct Canvas {
     pixels: Vec<u8>,

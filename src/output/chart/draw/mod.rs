@@ -1,36 +1,40 @@
-//! From a chart to a PNG.
+//! From charts to a PNG.
 
-mod bars;
 mod canvas;
 mod heatmap;
 mod labels;
-mod named_bars;
-mod numbers;
+mod large_numbers;
+mod lying_bars;
 mod page;
 mod plot;
-mod times;
 
 use self::{
-    canvas::{DrawError, HEADING, WIDTH},
-    page::{LINE, Page},
+    canvas::{DrawError, FAINT, TITLE},
+    page::{GAP, LINE, Page},
 };
-use super::model::{Chart, ChartKind, Scale};
+use super::model::{Chart, Form};
 
-/// The PNG, and a note with the key to its numbered labels.
-pub(super) fn draw(chart: &Chart) -> Result<(Vec<u8>, Option<String>), DrawError> {
-    let mut page = Page::new(chart)?;
-    let has_rows = !chart.series.is_empty() && !chart.x.places.is_empty();
-    match (chart.kind, chart.panels.first().filter(|_| has_rows)) {
-        (_, None) => {
-            page.top += LINE;
-            let message = if has_rows { "No numeric metric to draw" } else { "No rows matched" };
-            page.centred(message, WIDTH / 2.0, HEADING);
+const TITLE_LINES: usize = 3;
+const REMARK_LINES: usize = 4;
+
+/// The PNG of one chart under another, and a note with the key to its numbered labels.
+pub(super) fn draw(charts: &[Chart]) -> Result<(Vec<u8>, Option<String>), DrawError> {
+    let mut page = Page::new()?;
+    for chart in charts {
+        page.start_chart();
+        page.paragraph(&chart.title, TITLE, TITLE_LINES);
+        page.paragraph(&chart.subtitle, FAINT, REMARK_LINES);
+        page.top += GAP;
+        page.legend(chart);
+        match chart.form {
+            _ if chart.x.places.is_empty() => {}
+            Form::Number => large_numbers::draw(&mut page, chart),
+            Form::Heatmap => heatmap::draw(&mut page, chart),
+            _ if chart.lies => lying_bars::draw(&mut page, chart),
+            _ => plot::draw(&mut page, chart),
         }
-        (ChartKind::Heatmap, Some(panel)) => heatmap::draw(&mut page, panel),
-        (ChartKind::Bar | ChartKind::Stacked, _) if chart.x.scale == Scale::Category => {
-            named_bars::draw(&mut page)
-        }
-        _ => plot::draw(&mut page),
+        page.paragraph(&chart.remarks.join(" "), FAINT, REMARK_LINES);
+        page.top += LINE;
     }
     page.finish()
 }

@@ -4,7 +4,7 @@ use super::{
     canvas::{Align, Canvas, Colour, DrawError, FAINT, HEADING, INK, Style, TEXT, WHITE, WIDTH},
     labels::StandIns,
 };
-use crate::output::chart::model::{Chart, MAX_SERIES, Scale};
+use crate::output::chart::model::{Axis, Chart, Form, MAX_SERIES, Series};
 
 pub(super) const MARGIN: f32 = 14.0;
 /// The height of a line of text.
@@ -14,37 +14,37 @@ pub(super) const GAP: f32 = 8.0;
 pub(super) const GRID: Colour = [228; 3];
 pub(super) const PARTIAL_BAND: Colour = [255, 243, 205];
 const GREY: Colour = [153; 3];
-/// Told apart with the common kinds of colour blindness too.
+/// The first seven are told apart with the common kinds of colour blindness too.
 #[rustfmt::skip]
 const COLOURS: [Colour; MAX_SERIES] = [
-    [0, 114, 178], [230, 159, 0], [0, 158, 115], [213, 94, 0],
-    [204, 121, 167], [86, 180, 233], [40, 40, 40], GREY,
+    [0, 114, 178], [230, 159, 0], [0, 158, 115], [213, 94, 0], [204, 121, 167],
+    [86, 180, 233], [40, 40, 40], [122, 85, 214], [160, 190, 40], [138, 90, 68],
 ];
-const LEGEND_TEXT_WIDTH: f32 = 190.0;
+const LEGEND_TEXT_WIDTH: f32 = 380.0;
 const SWATCH: f32 = 13.0;
 /// The longest that a label along x is when turned upright.
-const UPRIGHT_LABEL_LENGTH: f32 = 150.0;
+const UPRIGHT_LABEL_LENGTH: f32 = 190.0;
 
-pub(super) struct Page<'a> {
-    pub(super) chart: &'a Chart,
+pub(super) struct Page {
     pub(super) canvas: Canvas,
     stand_ins: StandIns,
     /// Where the next thing goes.
     pub(super) top: f32,
-    /// Where the legend begins.
+    /// Where the room for a plot ends.
     pub(super) right: f32,
 }
 
-impl<'a> Page<'a> {
-    pub(super) fn new(chart: &'a Chart) -> Result<Self, DrawError> {
-        let canvas = Canvas::new()?;
-        let stand_ins = StandIns::default();
-        let mut page = Self { chart, canvas, stand_ins, top: MARGIN, right: WIDTH - MARGIN };
-        page.centred(&chart.title, WIDTH / 2.0, Style { size: 21.0, colour: INK });
-        if let Some(only) = chart.only_text() {
-            page.centred(&format!("Only {only}"), WIDTH / 2.0, FAINT);
-        }
-        Ok(page)
+pub(super) fn colour(series: &Series) -> Colour {
+    series.colour.map_or(GREY, |at| COLOURS[at % MAX_SERIES])
+}
+
+impl Page {
+    pub(super) fn new() -> Result<Self, DrawError> {
+        Ok(Self { canvas: Canvas::new()?, stand_ins: StandIns::default(), top: MARGIN, right: 0.0 })
+    }
+
+    pub(super) fn start_chart(&mut self) {
+        self.right = WIDTH - MARGIN;
     }
 
     /// The PNG, and a note with the key to its numbered labels.
@@ -62,7 +62,7 @@ impl<'a> Page<'a> {
 
     /// Where a plot begins that has these labels to its left, under their `name`.
     pub(super) fn beyond_labels(&self, labels: &[String], name: &str) -> f32 {
-        MARGIN + self.widest(labels).max(self.widest([name]).min(LEGEND_TEXT_WIDTH)).ceil() + GAP
+        MARGIN + self.widest(labels).max(self.widest([name]).min(WIDTH / 5.0)).ceil() + GAP
     }
 
     /// Draws a user's text in at most `room` pixels.
@@ -78,13 +78,36 @@ impl<'a> Page<'a> {
         self.canvas.text(&text, spot, align, style);
     }
 
-    /// Takes a line of the page, unless `text` is empty.
-    pub(super) fn centred(&mut self, text: &str, x: f32, style: Style) {
-        if !text.is_empty() {
-            let room = 2.0 * (x.min(WIDTH - x) - MARGIN);
-            self.label(text, (x, self.top + LINE / 2.0), room, Align::Centre, style);
-            self.top += style.size + GAP;
+    /// Takes up to `most` lines of the page. The last is shortened if the text needs more.
+    pub(super) fn paragraph(&mut self, text: &str, style: Style, most: usize) {
+        let room = WIDTH - 2.0 * MARGIN;
+        let mut lines: Vec<String> = Vec::new();
+        for word in text.split(' ').filter(|word| !word.is_empty()) {
+            let word = self.stand_ins.fit(&self.canvas, &[word], room, style).concat();
+            let is_last = lines.len() == most;
+            match lines.last_mut() {
+                Some(line)
+                    if is_last || self.canvas.width(&format!("{line} {word}"), style) <= room =>
+                {
+                    *line += &format!(" {word}");
+                }
+                _ => lines.push(word),
+            }
         }
+        for line in lines {
+            self.label(&line, (MARGIN, self.top + LINE / 2.0), room, Align::Left, style);
+            self.top += style.size + GAP / 2.0;
+        }
+    }
+
+    /// Takes a line for the name of the x axis, unless it has none.
+    pub(super) fn axis_name(&mut self, name: &str, x: f32) {
+        if !name.is_empty() {
+            let room = 2.0 * (x.min(WIDTH - x) - MARGIN);
+            self.label(name, (x, self.top + LINE / 2.0), room, Align::Centre, FAINT);
+            self.top += LINE;
+        }
+        self.top += GAP;
     }
 
     /// Takes a line for a panel's name, with `beside` over the labels to its left.
@@ -97,43 +120,33 @@ impl<'a> Page<'a> {
         }
     }
 
-    pub(super) fn colour(&self, series: usize) -> Colour {
-        let all = &self.chart.series;
-        let index = all[..series].iter().filter(|it| !it.is_muted).count();
-        if all[series].is_muted { GREY } else { COLOURS[index % COLOURS.len()] }
-    }
-
-    /// Takes the right of the page, if the panels' names do not say what each colour is.
-    pub(super) fn legend(&mut self) {
-        let chart = self.chart;
-        let names_panels =
-            chart.series.iter().map(|it| &it.name).eq(chart.panels.iter().map(|it| &it.name));
-        let is_plain = chart.series_name.is_empty() && (chart.series.len() == 1 || names_panels);
-        let names: Vec<_> = chart.series.iter().filter(|_| !is_plain).map(|it| &*it.name).collect();
-        let mut texts = self.fit(&names, LEGEND_TEXT_WIDTH);
-        texts
-            .extend(chart.x.places.iter().any(|it| it.is_partial).then(|| "partial bucket".into()));
-        if texts.is_empty() {
-            return;
-        }
-        let heading = self.fit(&[&chart.series_name], LEGEND_TEXT_WIDTH).concat();
-        let left = self.right - (SWATCH + GAP + self.widest(&texts)).max(self.widest([&heading]));
-        let mut y = self.top + LINE / 2.0;
-        self.canvas.text(&heading, (left, y), Align::Left, FAINT);
-        for (index, text) in texts.iter().enumerate() {
-            y += LINE + 3.0;
-            let colour = if index < names.len() { self.colour(index) } else { PARTIAL_BAND };
+    /// Takes as many lines as the colours' names need.
+    pub(super) fn legend(&mut self, chart: &Chart) {
+        let named = chart.series.iter().filter(|_| chart.has_legend);
+        let texts =
+            self.fit(&named.clone().map(|it| &*it.name).collect::<Vec<_>>(), LEGEND_TEXT_WIDTH);
+        let mut entries: Vec<_> = texts.into_iter().zip(named.map(colour)).collect();
+        let is_shaded = !chart.lies && !chart.x.ticks.is_empty() && chart.form != Form::Heatmap;
+        let is_partial = is_shaded && chart.x.places.iter().any(|it| it.is_partial);
+        entries.extend(is_partial.then(|| ("incomplete period".into(), PARTIAL_BAND)));
+        let mut left = MARGIN;
+        for (text, colour) in &entries {
+            let width = SWATCH + GAP / 2.0 + self.widest([text]);
+            if left + width > self.right {
+                (left, self.top) = (MARGIN, self.top + LINE);
+            }
+            let y = self.top + LINE / 2.0;
             self.canvas.rectangle(
                 (left, y - SWATCH / 2.0),
                 (left + SWATCH, y + SWATCH / 2.0),
-                colour,
+                *colour,
             );
-            if index == names.len() {
-                self.ring((left + SWATCH / 2.0, y), INK);
-            }
-            self.canvas.text(text, (left + SWATCH + GAP, y), Align::Left, TEXT);
+            self.canvas.text(text, (left + SWATCH + GAP / 2.0, y), Align::Left, TEXT);
+            left += width + 2.0 * GAP;
         }
-        self.right = left - 2.0 * GAP;
+        if !entries.is_empty() {
+            self.top += LINE + GAP;
+        }
     }
 
     /// Marks a partial bucket's value.
@@ -144,16 +157,16 @@ impl<'a> Page<'a> {
 
     /// Labels evenly spaced places under a plot: level if they fit, or else upright, and then only
     /// as many as there is room for.
-    pub(super) fn place_labels(&mut self, left: f32, right: f32) {
-        let axis = &self.chart.x;
+    pub(super) fn place_labels(&mut self, axis: &Axis, left: f32, right: f32) {
         let pitch = (right - left) / axis.places.len() as f32;
         let mut labels: Vec<_> = axis.places.iter().map(|place| &*place.label).collect();
-        if matches!(axis.scale, Scale::Time { .. }) && labels.iter().all(|it| it.ends_with(":00")) {
+        if !axis.ticks.is_empty() && labels.iter().all(|it| it.ends_with(":00")) {
             labels.iter_mut().for_each(|label| *label = &label[..label.len() - ":00".len()]);
         }
-        let is_level = pitch >= UPRIGHT_LABEL_LENGTH || self.widest(&labels) + GAP <= pitch;
-        // The numbers between two labels can be inferred.
-        let is_level = is_level || matches!(axis.scale, Scale::Linear { .. });
+        // The values between two labels of a scale can be inferred.
+        let is_level = pitch >= UPRIGHT_LABEL_LENGTH
+            || self.widest(&labels) + GAP <= pitch
+            || !axis.ticks.is_empty();
         let (needs, room) = match is_level {
             true if pitch >= UPRIGHT_LABEL_LENGTH => (pitch, pitch - GAP),
             true => (self.widest(&labels).min(UPRIGHT_LABEL_LENGTH) + GAP, UPRIGHT_LABEL_LENGTH),
@@ -165,7 +178,10 @@ impl<'a> Page<'a> {
             let x = left + pitch * ((index * every) as f32 + 0.5);
             self.canvas.rectangle((x, self.top), (x, self.top + GAP / 2.0), INK);
             match is_level {
-                true => self.canvas.text(text, (x, self.top + 2.0 * GAP), Align::Centre, TEXT),
+                true => {
+                    let x = x.min(WIDTH - self.widest([text]) / 2.0);
+                    self.canvas.text(text, (x, self.top + 2.0 * GAP), Align::Centre, TEXT);
+                }
                 false => self.canvas.text(text, (x, self.top + GAP), Align::Upwards, TEXT),
             }
         }

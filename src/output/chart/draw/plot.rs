@@ -1,31 +1,23 @@
 //! Lines, points and upright bars, in panels that share an x axis.
 
 use super::{
-    bars::Bars,
-    canvas::{Align, Colour, FAINT, FAINT_INK, Spot, TEXT},
-    numbers::{self, Tick, widened},
-    page::{GAP, GRID, LINE, MARGIN, PARTIAL_BAND, Page},
-    times::{self, DAY},
+    canvas::{Align, Colour, FAINT, FAINT_INK, SMALL, Spot, Style, TEXT, on},
+    page::{GAP, GRID, LINE, MARGIN, PARTIAL_BAND, Page, colour},
 };
-use crate::output::chart::model::{Axis, Chart, ChartKind, Panel, Scale, bounds};
+use crate::output::chart::model::{Chart, Form, Panel, Tick};
 
 /// By the number of panels.
-const PANEL_HEIGHTS: [f32; 3] = [320.0, 210.0, 180.0];
-const Y_STEPS: usize = 8;
-/// Pixels between ticks, enough for a date.
-const TICK_PITCH: f32 = 96.0;
+const PANEL_HEIGHTS: [f32; 3] = [320.0, 210.0, 170.0];
 /// Room for the half of the last tick's label that may reach past the plot.
 const OVERHANG: f32 = 30.0;
-/// The part of a range that is left free beyond the values.
-const PADDING: f64 = 0.04;
-/// A line's axis leaves out zero if its values span less than this part of their size.
-const FLAT: f64 = 0.1;
 /// With more points than this on a line, dots would hide it.
 const MAX_DOTS: usize = 60;
 /// The part of the room between places that bars fill, and the most pixels that they take.
 const BAR_FILL: f32 = 0.8;
 const MAX_BAR_WIDTH: f32 = 120.0;
 const DASH: f32 = 5.0;
+const BAND: Colour = [253, 226, 222];
+const BAND_TEXT: Style = Style { colour: [180, 35, 24], ..SMALL };
 
 /// Maps values to pixels.
 #[derive(Clone, Copy)]
@@ -45,112 +37,76 @@ impl Ruler {
     }
 }
 
-pub(super) fn draw(page: &mut Page) {
-    let chart = page.chart;
-    page.legend();
-    let ranges: Vec<_> = chart.panels.iter().map(|panel| y_range(panel, chart.kind)).collect();
-    let y_ticks = |(range, panel): (&(f64, f64), &Panel)| {
-        numbers::ticks(*range, Y_STEPS, panel.values().all(|value| value.fract() == 0.0))
-    };
-    let y_ticks: Vec<_> = ranges.iter().zip(&chart.panels).map(y_ticks).collect();
-    let labels = page.widest(y_ticks.iter().flatten().map(|tick| &tick.label));
+pub(super) fn draw(page: &mut Page, chart: &Chart) {
+    let labels = page.widest(chart.panels.iter().flat_map(|it| &it.ticks).map(|tick| &tick.label));
     let left = MARGIN + labels.max(OVERHANG) + GAP;
-    let x = Ruler { range: x_range(chart), pixels: (left, page.right - OVERHANG) };
-    let x_ticks = x_ticks(page, x);
-    let height = PANEL_HEIGHTS[(chart.panels.len() - 1).min(PANEL_HEIGHTS.len() - 1)];
+    let x = Ruler { range: chart.x.range, pixels: (left, page.right - OVERHANG) };
+    let fits = |ticks: &&Vec<Tick>| {
+        let widest = page.widest(ticks.iter().map(|tick| &tick.label));
+        ticks.windows(2).all(|pair| x.length(pair[1].at - pair[0].at) >= widest + 2.0 * GAP)
+    };
+    let x_ticks =
+        chart.x.ticks.iter().find(fits).or(chart.x.ticks.last()).map_or(&[][..], Vec::as_slice);
+    let height = PANEL_HEIGHTS[chart.panels.len().clamp(1, PANEL_HEIGHTS.len()) - 1];
 
-    for ((panel, range), y_ticks) in chart.panels.iter().zip(ranges).zip(&y_ticks) {
+    for panel in &chart.panels {
         page.heading(&panel.name, left, "");
-        let y = Ruler { range, pixels: (page.top + height, page.top) };
-        draw_grid(page, (x, y), &x_ticks, y_ticks);
-        match chart.kind {
-            ChartKind::Line => draw_lines(page, panel, (x, y)),
-            ChartKind::Bar | ChartKind::Stacked => draw_bars(page, panel, (x, y)),
-            _ => draw_points(page, panel, (x, y)),
+        let y = Ruler { range: panel.range, pixels: (page.top + height, page.top) };
+        draw_bands(page, chart, (x, y));
+        draw_grid(page, (x, y), x_ticks, &panel.ticks);
+        match chart.form {
+            Form::Line => draw_lines(page, chart, panel, (x, y)),
+            Form::Scatter => draw_points(page, chart, panel, (x, y)),
+            _ => draw_bars(page, chart, panel, (x, y)),
         }
         page.top += height + GAP;
     }
     page.top -= GAP;
-    if chart.x.scale == Scale::Category {
-        page.place_labels(x.pixels.0, x.pixels.1);
-    }
-    for tick in &x_ticks {
-        let (x, y) = (x.pixel(tick.at), page.top + 2.0 * GAP);
-        page.canvas.text(&tick.label, (x, y), Align::Centre, TEXT);
-        page.canvas.text(&tick.context, (x, y + LINE), Align::Centre, FAINT);
-    }
-    if !x_ticks.is_empty() {
+    if x_ticks.is_empty() {
+        page.place_labels(&chart.x, x.pixels.0, x.pixels.1);
+    } else {
+        for tick in x_ticks {
+            let (x, y) = (x.pixel(tick.at), page.top + 2.0 * GAP);
+            page.canvas.text(&tick.label, (x, y), Align::Centre, TEXT);
+            page.canvas.text(&tick.context, (x, y + LINE), Align::Centre, FAINT);
+        }
         let has_context = x_ticks.iter().any(|tick| !tick.context.is_empty());
         page.top += GAP + if has_context { 2.0 * LINE } else { LINE };
     }
-    page.centred(&chart.x.name, x.pixels.0.midpoint(x.pixels.1), FAINT);
+    page.axis_name(&chart.x.name, x.pixels.0.midpoint(x.pixels.1));
 }
 
-fn y_range(panel: &Panel, kind: ChartKind) -> (f64, f64) {
-    let (low, high) = bounds(panel.values());
-    let is_flat = high > low && high - low < FLAT * low.abs().max(high.abs());
-    let (low, high) = widened(match kind {
-        ChartKind::Bar | ChartKind::Stacked => Bars::new(panel, kind).range(),
-        ChartKind::Line if !is_flat => (low.min(0.0), high.max(0.0)),
-        _ => (low, high),
-    });
-    let padding = |end: f64| {
-        if end == 0.0 && kind != ChartKind::Scatter { 0.0 } else { (high - low) * PADDING }
-    };
-    (low - padding(low), high + padding(high))
-}
-
-/// How much of the scale one place has to itself.
-fn pitch(axis: &Axis) -> f64 {
-    axis.least_gap().unwrap_or(match axis.scale {
-        Scale::Time { .. } => DAY,
-        Scale::Linear { .. } => axis.places[0].at.abs().max(1.0),
-        Scale::Category => 1.0,
-    })
-}
-
-fn x_range(chart: &Chart) -> (f64, f64) {
-    let axis = &chart.x;
-    let padding = match axis.scale {
-        Scale::Category => 0.5,
-        _ => (pitch(axis) / 2.0).max(axis.span() * PADDING / 2.0),
-    };
-    (axis.places[0].at - padding, axis.places[0].at + axis.span() + padding)
-}
-
-fn x_ticks(page: &Page, x: Ruler) -> Vec<Tick> {
-    let axis = &page.chart.x;
-    let length = x.pixels.1 - x.pixels.0;
-    let steps = |pitch: f32| (length / pitch).max(2.0) as usize;
-    match axis.scale {
-        Scale::Category => Vec::new(),
-        _ if axis.places.len() == 1 => {
-            let place = &axis.places[0];
-            vec![Tick { at: place.at, label: place.label.clone(), context: String::new() }]
-        }
-        Scale::Time { has_clock } => {
-            let least = (x.range.1 - x.range.0) * f64::from(TICK_PITCH / length);
-            // Ticks between monthly rows would suggest days that are not there.
-            let rows = if has_clock { 0.0 } else { pitch(axis).min(axis.span() / 3.0).max(DAY) };
-            times::ticks(x.range, least.max(rows), axis.places[0].at)
-        }
-        Scale::Linear { is_whole } => {
-            let trial = numbers::ticks(x.range, steps(TICK_PITCH / 2.0), is_whole);
-            let widest = page.widest(trial.iter().map(|tick| &tick.label));
-            numbers::ticks(x.range, steps((widest + LINE).max(TICK_PITCH / 2.0)), is_whole)
-        }
+/// Shades the marked stretches of x, and the buckets that are cut short.
+fn draw_bands(page: &mut Page, chart: &Chart, (x, y): (Ruler, Ruler)) {
+    let (bottom, top) = y.pixels;
+    for place in chart.x.places.iter().filter(|place| place.is_partial) {
+        let (middle, half) = (x.pixel(place.at), (x.length(chart.x.pitch) / 2.0).max(1.0));
+        page.canvas.rectangle((middle - half, top), (middle + half, bottom), PARTIAL_BAND);
+    }
+    for band in &chart.bands {
+        let (from, to) = (x.pixel(band.from), x.pixel(band.to));
+        page.canvas.rectangle((from, top), (to.max(from + 3.0), bottom), BAND);
+    }
+    let mut written: Vec<(f32, f32)> = Vec::new();
+    for band in &chart.bands {
+        let width = page.canvas.width(&band.label, BAND_TEXT);
+        let left = (x.pixel(band.from) + 2.0).min(x.pixels.1 - width);
+        let line =
+            written.iter().filter(|it| it.0 < left + width + GAP && left < it.1 + GAP).count();
+        page.canvas.text(
+            &band.label,
+            (left, top + GAP + BAND_TEXT.size * line as f32),
+            Align::Left,
+            BAND_TEXT,
+        );
+        written.push((left, left + width));
     }
 }
 
 fn draw_grid(page: &mut Page, (x, y): (Ruler, Ruler), x_ticks: &[Tick], y_ticks: &[Tick]) {
-    let (axis, (left, right), (bottom, top)) = (&page.chart.x, x.pixels, y.pixels);
-    for place in axis.places.iter().filter(|place| place.is_partial) {
-        let middle = x.pixel(place.at);
-        let half = (x.length(pitch(axis)) / 2.0).max(1.0);
-        page.canvas.rectangle((middle - half, top), (middle + half, bottom), PARTIAL_BAND);
-    }
+    let ((left, right), (bottom, top)) = (x.pixels, y.pixels);
     for x in x_ticks.iter().map(|tick| x.pixel(tick.at)) {
-        page.canvas.rectangle((x, top), (x, bottom + GAP / 2.0), GRID);
+        page.canvas.rectangle((x, bottom), (x, bottom + GAP / 2.0), FAINT_INK);
     }
     for tick in y_ticks {
         let y = y.pixel(tick.at);
@@ -161,14 +117,15 @@ fn draw_grid(page: &mut Page, (x, y): (Ruler, Ruler), x_ticks: &[Tick], y_ticks:
     page.canvas.rectangle((left, top), (left, bottom), FAINT_INK);
 }
 
-fn draw_lines(page: &mut Page, panel: &Panel, (x, y): (Ruler, Ruler)) {
-    let places = &page.chart.x.places;
-    // The first series is drawn last, and so is never hidden.
-    for series in (0..page.chart.series.len()).rev() {
-        let colour = page.colour(series);
-        let points = panel.points.iter().filter(|point| point.series == series).map(|point| {
-            let place = &places[point.place];
-            Some(((x.pixel(place.at), y.pixel(point.value?)), place.is_partial))
+fn draw_lines(page: &mut Page, chart: &Chart, panel: &Panel, (x, y): (Ruler, Ruler)) {
+    let mut order: Vec<_> = chart.series.iter().enumerate().rev().collect();
+    // The first series in colour is drawn last, and so is never hidden.
+    order.sort_by_key(|(_, series)| series.colour.is_some());
+    for (at, series) in order {
+        let colour = colour(series);
+        let points = panel.marks.iter().filter(|mark| mark.series == at).map(|mark| {
+            let place = &chart.x.places[mark.place];
+            Some(((x.pixel(place.at), y.pixel(mark.value?)), place.is_partial))
         });
         let points: Vec<_> = points.collect();
         for run in points.split(Option::is_none) {
@@ -200,25 +157,59 @@ fn draw_dashes(page: &mut Page, from: Spot, to: Spot, colour: Colour) {
     }
 }
 
-fn draw_points(page: &mut Page, panel: &Panel, (x, y): (Ruler, Ruler)) {
-    let radius = if panel.points.len() <= MAX_DOTS { 4.5 } else { 2.5 };
-    for (point, value) in panel.marks() {
-        let spot = (x.pixel(page.chart.x.places[point.place].at), y.pixel(value));
-        page.canvas.dot(spot, radius, page.colour(point.series));
+/// A point has its name beside it, unless that would cover another point or name.
+fn draw_points(page: &mut Page, chart: &Chart, panel: &Panel, (x, y): (Ruler, Ruler)) {
+    let radius = if panel.marks.len() <= MAX_DOTS { 4.5 } else { 2.5 };
+    let spots = panel
+        .drawn()
+        .map(|(mark, value)| (mark, x.pixel(chart.x.places[mark.place].at), y.pixel(value)));
+    let mut taken: Vec<_> = spots.clone().map(|(_, x, y)| (x - radius, x + radius, y)).collect();
+    for (mark, x, y) in spots {
+        page.canvas.dot((x, y), radius, colour(&chart.series[mark.series]));
+        let (left, width) = (x + radius + 2.0, page.canvas.width(&mark.text, SMALL));
+        let touches = |it: &(f32, f32, f32)| {
+            it.0 < left + width && left < it.1 && (it.2 - y).abs() < SMALL.size
+        };
+        if width > 0.0 && left + width < page.right && !taken.iter().any(touches) {
+            page.label(
+                &mark.text,
+                (left, y),
+                width + 1.0,
+                Align::Left,
+                Style { size: SMALL.size, ..FAINT },
+            );
+            taken.push((left, left + width, y));
+        }
     }
 }
 
-fn draw_bars(page: &mut Page, panel: &Panel, (x, y): (Ruler, Ruler)) {
-    let axis = &page.chart.x;
-    let bars = Bars::new(panel, page.chart.kind);
-    let room = x.length(pitch(axis));
-    let lanes = bars.lanes as f32;
+fn draw_bars(page: &mut Page, chart: &Chart, panel: &Panel, (x, y): (Ruler, Ruler)) {
+    let room = x.length(chart.x.pitch);
+    let lanes = panel.lanes as f32;
     // Gaps of under a pixel would come out as stripes.
     let filled = if room * (1.0 - BAR_FILL) < 1.0 { room } else { room * BAR_FILL };
     let width = (filled.min(MAX_BAR_WIDTH) / lanes).max(1.0);
-    for bar in bars.all.iter().filter(|bar| bar.from != bar.to) {
-        let left = x.pixel(axis.places[bar.place].at) + width * (bar.lane as f32 - lanes / 2.0);
-        let (from, to) = ((left, y.pixel(bar.from)), (left + width, y.pixel(bar.to)));
-        page.canvas.rectangle(from, to, page.colour(bar.series));
+    let left = |place: usize, lane: usize| {
+        x.pixel(chart.x.places[place].at) + width * (lane as f32 - lanes / 2.0)
+    };
+    for (mark, value) in panel.drawn().filter(|it| it.1 != 0.0) {
+        let (left, colour) = (left(mark.place, mark.lane), colour(&chart.series[mark.series]));
+        let (from, to) = (y.pixel(mark.from), y.pixel(mark.from + value));
+        page.canvas.rectangle((left, from), (left + width, to), colour);
+        if page.canvas.width(&mark.text, SMALL) < width && (to - from).abs() > SMALL.size {
+            page.canvas.text(
+                &mark.text,
+                (left + width / 2.0, from.midpoint(to)),
+                Align::Centre,
+                on(colour),
+            );
+        }
+    }
+    let room = if panel.lanes > 1 { width } else { room } - 2.0;
+    if panel.ends.iter().all(|end| page.canvas.width(&end.text, SMALL) <= room) {
+        for end in &panel.ends {
+            let spot = (left(end.place, end.lane) + width / 2.0, y.pixel(end.at) - GAP);
+            page.canvas.text(&end.text, spot, Align::Centre, SMALL);
+        }
     }
 }
