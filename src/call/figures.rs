@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::{Call, QueryOptions};
@@ -33,7 +32,7 @@ pub(crate) enum Viewer {
     View,
 }
 
-/// A caller, and a digest of a tool's name and arguments.
+/// A caller, and a digest of a tool and of a call to it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct FigureKey(u64, [u8; 32]);
 
@@ -86,22 +85,18 @@ impl Call {
         }
     }
 
-    /// A host may give the view the arguments in another order than it sent them in.
-    pub(crate) fn figure_key(&self, tool: &str, arguments: &Map<String, Value>) -> FigureKey {
-        let mut call = Value::from(vec![tool.into(), Value::from(arguments.clone())]);
-        call.sort_all_objects();
-        FigureKey(self.caller.id, Sha256::digest(to_json(&call)).into())
+    /// `id` is that of the call that made the figure. A tool that has been redefined has other keys.
+    pub(crate) fn figure_key(&self, tool: &str, sql: Option<&str>, id: &str) -> FigureKey {
+        FigureKey(self.caller.id, Sha256::digest(to_json(&(tool, sql, id))).into())
     }
 
     /// So that the view shows the very rows that the model got, even of a query that reads the
-    /// clock. An earlier figure of the same call is forgotten in any case.
+    /// clock.
     pub(crate) fn keep_figure(&self, key: FigureKey, figure: Option<&Arc<Figure>>) {
-        let figures = &self.backend.figures.0;
-        figures.remove(&key);
         if let Some(figure) = figure.filter(|it| it.is_whole()) {
             let queries = self.audited_queries();
             let bytes = figure.bytes() + queries.iter().map(|it| it.bytes()).sum::<usize>();
-            figures.insert(key, (figure.clone(), queries), bytes);
+            self.backend.figures.0.insert(key, (figure.clone(), queries), bytes);
         }
     }
 

@@ -95,7 +95,11 @@ fn tool(item: &Item, connections: &[&str]) -> Option<ToolConfig> {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
     if name.is_empty() || name.len() > MAX_NAME || !name.chars().all(is_allowed) {
         item.fault(format!("needs a name of at most {MAX_NAME} letters, digits, `_`, `-` and `.`"));
-    } else if BUILT_IN_TOOLS.iter().any(|own| own.eq_ignore_ascii_case(name)) {
+    } else if BUILT_IN_TOOLS
+        .iter()
+        .chain(&[crate::output::view::DATA_TOOL])
+        .any(|own| own.eq_ignore_ascii_case(name))
+    {
         item.fault("has the name of a built-in tool; choose another");
     }
     table.allow_only(&["description", "title", "connection", "sql", "view", "params"]);

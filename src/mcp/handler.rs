@@ -98,7 +98,7 @@ impl Handler {
         let span = tracer.and_then(|tracer| call_span::start(tracer, subject.method(), context));
         let mut begun = self.session_and_call(context).await;
         let call = begun.as_mut().ok().map(|(_, call)| call);
-        let parameters = self.service.toolbox.parameters(subject);
+        let (parameters, arguments) = self.service.toolbox.audited(subject, arguments);
         let mut record = Record::begin(recorder, subject, parameters, arguments, call, span);
         let admitted = record.admit().and(begun);
         (record, admitted)
@@ -336,10 +336,8 @@ impl ServerHandler for Handler {
                 let image = output
                     .png
                     .map(|png| ContentBlock::image(BASE64_STANDARD.encode(png), "image/png"));
-                CallToolResult::success(
-                    [ContentBlock::text(output.text)].into_iter().chain(image).collect(),
-                )
-                .into()
+                let content = [ContentBlock::text(output.text)].into_iter().chain(image);
+                CallToolResult::success(content.collect()).with_meta(output.view).into()
             }
             Err(error) => {
                 let text = error.to_json(self.service.backend.limits.result_bytes);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rmcp::model::MetaObject;
 use serde::Serialize;
 
 use super::{
@@ -53,7 +54,7 @@ impl<T: Object> AnyObject for T {
     }
 
     fn written(&self, notes: &WordedNotes) -> ToolResult {
-        ToolResult { text: to_json(&notes.after(self)), png: None, summary: self.summary() }
+        ToolResult::new(to_json(&notes.after(self)), self.summary())
     }
 }
 
@@ -62,6 +63,14 @@ pub(crate) struct ToolResult {
     pub(crate) text: String,
     pub(crate) png: Option<Vec<u8>>,
     pub(crate) summary: Summary,
+    /// What the view needs to ask for the figure.
+    pub(crate) view: Option<MetaObject>,
+}
+
+impl ToolResult {
+    fn new(text: String, summary: Summary) -> Self {
+        Self { text, png: None, summary, view: None }
+    }
 }
 
 /// An answer's `chart` field.
@@ -116,11 +125,7 @@ impl Answer {
             Self::Rows { rows, mut extras } => {
                 extras.chart = chart;
                 let fitted = rows.fitted(&extras, audience, caps.bytes);
-                ToolResult {
-                    text: fitted.to_json(),
-                    png: None,
-                    summary: summary(&extras, fitted.count),
-                }
+                ToolResult::new(fitted.to_json(), summary(&extras, fitted.count))
             }
             Self::Object { mut object, notes } => {
                 let mut notes = WordedNotes::new(audience, &notes, chart);
@@ -128,7 +133,7 @@ impl Answer {
                 object.written(&notes)
             }
             Self::Figured { answer, .. } => answer.written(audience, caps, chart),
-            Self::ForView { text, summary } => ToolResult { text, png: None, summary },
+            Self::ForView { text, summary } => ToolResult::new(text, summary),
             Self::Names { mut names, when_cut } => {
                 if how_many_fit(&names, caps.bytes) < names.len() {
                     let fitting = how_many_fit(&names, caps.bytes.saturating_sub(CLOSING_BYTES));
@@ -138,7 +143,7 @@ impl Answer {
                             .words(&Note::from(format!("{CUT} {left_out} more")).then(when_cut)),
                     );
                 }
-                ToolResult { text: to_json(&names), png: None, summary: Summary::default() }
+                ToolResult::new(to_json(&names), Summary::default())
             }
         }
     }

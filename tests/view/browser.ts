@@ -100,9 +100,9 @@ void test("the table sorts exactly, filters and turns pages", async () => {
   assert.deepEqual(await column(view, 1), [...ascending, "NULL"]);
   await press(view, /^id/);
   assert.deepEqual(await column(view, 1), [...ascending.toReversed(), "NULL"]);
-  await press(view, /^d/);
+  await view.locator("th button").nth(1).click();
   assert.deepEqual(await exact(2), ["-0.5", "-0.25", "0.10000000000000000001", "0.10000000000000000002", "2"]);
-  await press(view, /^f/);
+  await view.locator("th button").nth(2).click();
   assert.deepEqual(await exact(3), ["-inf", "1e-9", "5", "inf", "nan"]);
   assert.deepEqual(await texts(view, "[aria-sort=ascending] span"), ["f"]);
 

@@ -47,8 +47,8 @@ struct ForView<'a> {
     /// Which rows these are, for a table that has no chart to say so.
     subtitle: String,
     table: Option<Table<'a>>,
-    /// Whether the rows were read again, and so may be newer than those that the model got.
-    is_rerun: bool,
+    /// The figure's new id, if the rows were read again and so may be newer than the model's.
+    rerun: Option<String>,
 }
 
 impl RowsFigure {
@@ -103,8 +103,8 @@ impl Figure {
         }
     }
 
-    pub(super) fn for_view(&self, choice: &Choice, rows: usize, is_rerun: bool) -> String {
-        let mut view = ForView { is_rerun, ..ForView::default() };
+    pub(super) fn for_view(&self, choice: &Choice, rows: usize, rerun: Option<String>) -> String {
+        let mut view = ForView { rerun, ..ForView::default() };
         match self {
             Self::Findings(charts) => view.charts = charts.into(),
             Self::Rows(figure) => {

@@ -98,7 +98,10 @@ impl Heading<'_> {
         let scale = Scale::Time { has_clock: places.iter().any(|place| place.at % DAY != 0.0) };
         let x = Axis { scale, places, pitch, ..Axis::default() };
         let mut chart = self.chart(Form::Line, x, shown.iter().map(|it| &it.values[..]));
-        chart.bands = bands.iter().filter_map(band).collect();
+        let is_shown = |(_, [_, end]): &&(String, [String; 2])| {
+            shown.len() == buckets.len() || parse_time(end).is_some_and(|end| end > first)
+        };
+        chart.bands = bands.iter().filter(is_shown).filter_map(band).collect();
         chart.remarks.extend(
             (shown.len() < buckets.len())
                 .then(|| format!("Only the last {most} of {} buckets are drawn.", buckets.len())),

@@ -82,9 +82,9 @@ pub(crate) async fn for_view(
     figure: Arc<Figure>,
     choice: Choice,
     rows: usize,
-    is_rerun: bool,
+    rerun: Option<String>,
 ) -> Result<String> {
-    in_turn(move || figure.for_view(&choice, rows, is_rerun)).await
+    in_turn(move || figure.for_view(&choice, rows, rerun)).await
 }
 
 fn within(notes: Vec<String>, mut room: usize) -> Vec<String> {

@@ -37,7 +37,7 @@ impl Subject {
     }
 
     fn as_str(&self) -> &str {
-        str::from_utf8(&self.0).unwrap_or_default().trim_end_matches('\0')
+        str::from_utf8(&self.0).unwrap_or_default().trim_end_matches(['\0', '_'])
     }
 }
 
@@ -104,6 +104,21 @@ impl fmt::Display for FileName {
                 let check = hex::encode(short_digest::<2>(subject));
                 write!(out, "{hidden}{subject}-{expires}-{owner}-{id}-{check}.{extension}")
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_known_as_ours_wherever_its_subject_is_cut() {
+        for length in 0..40 {
+            let subject = Subject::of(&format!("{}_v2 local", "a".repeat(length)));
+            let content = Content::Link;
+            let name = FileName { subject, expires: 1, owner: [1; 6], id: [2; 12], content };
+            assert!(FileName::parse(&name.to_string()).is_some(), "{name}");
         }
     }
 }

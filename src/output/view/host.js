@@ -82,8 +82,13 @@ export function saveFile(name, mimeType, text) {
 }
 
 /** @param {string} mode */
-export function showDisplayMode(mode) {
+function showDisplayMode(mode) {
   document.documentElement.dataset.mode = mode;
+}
+
+/** The table has the screen to itself only if the person asked for that, and until the host takes it back. */
+export function followDisplayMode(/** @type {string} */ mode) {
+  if (mode !== "fullscreen") showDisplayMode("inline");
 }
 
 /** Where the host has no full screen, the table only grows. */

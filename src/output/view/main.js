@@ -1,6 +1,6 @@
 // The view's life, as MCP Apps defines it.
 
-import { host, listen, notify, request, showDisplayMode } from "./host.js";
+import { followDisplayMode, host, listen, notify, request } from "./host.js";
 import { showResult, showStatus } from "./page.js";
 import { copyExactly } from "./table/saving.js";
 
@@ -33,7 +33,7 @@ function applyContext({ theme, styles, toolInfo, safeAreaInsets: insets, display
     }
   }
   if (insets) document.body.style.padding = `${insets.top}px ${insets.right}px ${insets.bottom}px ${insets.left}px`;
-  if (displayMode) showDisplayMode(displayMode === "fullscreen" ? displayMode : "inline");
+  if (displayMode) followDisplayMode(displayMode);
   host.hasFullScreen = availableDisplayModes?.includes("fullscreen") ?? host.hasFullScreen;
   toolCall.name = toolInfo?.tool?.name ?? toolCall.name;
 }

@@ -7,6 +7,8 @@ use rmcp::model::{
 use serde_json::{Value, json};
 
 pub(crate) const URI: &str = "ui://clickhouse/result";
+/// The tool from which the view gets its chart and its rows.
+pub(crate) const DATA_TOOL: &str = "result_view_data";
 const EXTENSION: &str = "io.modelcontextprotocol/ui";
 const MIME_TYPE: &str = "text/html;profile=mcp-app";
 
@@ -63,6 +65,12 @@ pub(crate) fn tool_meta() -> MetaObject {
 /// For the tool that the view calls, which a host then keeps from its model.
 pub(crate) fn data_tool_meta() -> MetaObject {
     meta(json!({ "visibility": ["app"] }))
+}
+
+/// For a result that the view shows. A host may rename a tool, or not name it to the view at all.
+pub(crate) fn result_meta(tool: &str, figure: &str) -> MetaObject {
+    let source = json!({ "tool": tool, "figure": figure });
+    MetaObject(JsonObject::from_iter([("clickhouse/view".into(), source)]))
 }
 
 pub(crate) fn resource() -> Resource {

@@ -54,16 +54,6 @@ function exportSection({ rows, bytes, truncated, expires, path, url }) {
 }
 
 /**
- * @param {Report} report
- * @param {ToolCall} call
- */
-function showReport(report, call) {
-  const { parts, load } = drawnResult(report, call);
-  showParts(report.file && exportSection(report.file), ...parts, sqlSection(report, false));
-  void load();
-}
-
-/**
  * @param {string} status
  * @param {ToolCall} call
  */
@@ -85,6 +75,10 @@ export function showResult(result, call) {
   }
   // This stays if a host has altered the text so that it cannot be shown as a report.
   showParts(html("pre", {}, text || "The result has no text."));
-  const report = readReport(text, call);
-  if (report) showReport(report, call);
+  const source = result._meta?.["clickhouse/view"];
+  const report = readReport(text, { ...call, name: source?.tool ?? call.name });
+  if (!report) return;
+  const { parts, load } = drawnResult(report, call.arguments, source);
+  showParts(report.file && exportSection(report.file), ...parts, sqlSection(report, false));
+  void load();
 }

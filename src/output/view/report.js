@@ -1,21 +1,21 @@
-// Reads the text that the model got into a table, and tells which tool it came from.
+// Reads the text that the model got into a table.
 
 import { cellText, columnOf } from "./table/cells.js";
 
 /** @import { Cell, Column } from "./table/cells.js" */
 /** @typedef {{name?: string, arguments: Record<string, unknown>}} ToolCall */
-/** @typedef {{content?: {type: string, text?: string}[], isError?: boolean}} ToolResult */
+/** @typedef {{tool: string, figure: string}} Source */
+/** @typedef {{content?: {type: string, text?: string}[], isError?: boolean, _meta?: {"clickhouse/view"?: Source}}} ToolResult */
 /** @typedef {{columns: Column[], rows: Cell[][], totals?: Cell[], truncated: boolean}} Grid */
 /** @typedef {{rows: number, bytes: number, truncated: boolean, expires: string, path?: string, url?: string}} Export */
 /** @typedef {{current: Cell, baseline: Cell, change: Cell}} Figures */
 /** @typedef {Record<string, Cell | Cell[]>} Terms */
 /** @typedef {Figures & {where: Terms, also?: Terms, share: number | null, cause?: string}} Driver */
 /** @typedef {Figures & {drivers: Driver[], rest?: Figures, truncated: boolean}} Change */
-/** @typedef {{kind: string, from: string, to: string, where: Terms, expected: Cell, actual: Cell}} Anomaly */
+/** @typedef {{kind: string, from: string, to: string, where: Terms, expected: Cell, actual: Cell, unit?: string}} Anomaly */
 
 /**
  * @typedef {object} Report
- * @property {string | undefined} tool
  * @property {string} title It stands until a chart comes with its own.
  * @property {Grid} grid
  * @property {boolean} isRows Whether they are a query's rows, rather than a tool's findings.
@@ -48,7 +48,7 @@ export const textOf = ({ content }) => content?.find((block) => block.type === "
 export function queryOf({ name, arguments: { query } }) {
   if (typeof query !== "string") return undefined;
   const startsAsSql = /^\s*(select|with|from|show|desc|exists|explain|\(|--|#|\/\*)/i;
-  return (name ? name.endsWith("run_query") : startsAsSql.test(query)) ? query : undefined;
+  return (name ? /(^|[^a-z])run_query$/.test(name) : startsAsSql.test(query)) ? query : undefined;
 }
 
 /**
@@ -70,10 +70,9 @@ export function gridOf({ columns, types, roles, rows, totals, truncated }) {
  * @returns {Report}
  */
 function readRowSet(result, call) {
-  const builtIn = result.sql === undefined ? queryOf(call) && "run_query" : "aggregate";
+  const isBuiltIn = result.sql !== undefined || queryOf(call);
   return {
-    tool: builtIn || call.name,
-    title: (!builtIn && call.name) || "Query result",
+    title: (!isBuiltIn && call.name) || "Query result",
     grid: gridOf(result),
     isRows: true,
     // An export's first few rows would pass for the whole.
@@ -106,7 +105,7 @@ function readChange(result) {
   const { drivers, rest, truncated } = result;
   const rows = [...drivers.map((it) => row(segmentName(it.where), it)), ...(rest ? [row("The rest", rest)] : []), row("All rows", result)];
   const columns = [textColumn("segment"), ...["baseline", "current", "change", "share"].map(amountColumn), ...["cause", "also"].map(textColumn)];
-  return { tool: "explain_change", title: "What changed", grid: { columns, rows, truncated }, isRows: false, hasChart: true };
+  return { title: "What changed", grid: { columns, rows, truncated }, isRows: false, hasChart: true };
 }
 
 /**
@@ -114,10 +113,9 @@ function readChange(result) {
  * @returns {Report}
  */
 function readAnomalies({ anomalies, truncated }) {
-  const rows = anomalies.map((it) => [it.kind, segmentName(it.where) || "All rows", it.from, it.to, it.expected, it.actual]);
-  const columns = [...["kind", "segment", "from", "to"].map(textColumn), ...["expected", "actual"].map(amountColumn)];
-  const title = rows.length ? "Anomalies" : "No anomaly was found";
-  return { tool: "find_anomalies", title, grid: { columns, rows, truncated }, isRows: false, hasChart: true };
+  const rows = anomalies.map((it) => [it.kind, segmentName(it.where) || "All rows", it.from, it.to, it.expected, it.actual, it.unit ?? ""]);
+  const columns = [...["kind", "segment", "from", "to"].map(textColumn), ...["expected", "actual"].map(amountColumn), textColumn("unit")];
+  return { title: "Anomalies", grid: { columns, rows, truncated }, isRows: false, hasChart: true };
 }
 
 /**

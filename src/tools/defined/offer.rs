@@ -133,6 +133,6 @@ async fn run(call: Call, name: &str, query: &ToolQuery, arguments: JsonObject) -
         filters: request.params.iter().map(|(name, value)| format!("{name} = {value}")).collect(),
         ..Context::default()
     };
-    let shown = Answer::Rows { rows: answer.rows.capped(call.caps().rows), extras };
+    let shown = Answer::Rows { rows: answer.rows.clone(), extras };
     Ok(figures::added(shown, &call, (&request, answer.rows), None, context))
 }

@@ -30,15 +30,18 @@ pub(super) fn of(
         Heading { title, context, measure, series }
     };
     let mut charts = Vec::new();
-    if let Some(Timeline { buckets, current }) = timeline {
-        let rest = if report.drivers.is_empty() { "all rows" } else { "the rest" };
+    if let Some(Timeline { buckets, step, current }) = timeline {
+        let rest = match report.drivers.len() {
+            0 => "all rows",
+            1..=MAX_LINES => "the rest",
+            _ => "all other rows",
+        };
         let drivers = report.drivers.iter().take(MAX_LINES).map(name);
         let series = [rest.to_owned()].into_iter().chain(drivers).collect();
-        charts.push(next_heading(series).timeline(
-            &buckets,
-            &[("current period".into(), current)],
-            rows,
-        ));
+        let bands = [("current period".into(), current)];
+        let mut chart = next_heading(series).timeline(&buckets, &bands, rows);
+        chart.remark(format!("Each point stands for {step}."));
+        charts.push(chart);
     }
     let mut parts: Vec<(String, Vec<Value>)> =
         vec![("all rows".into(), report.figures.values().into())];
@@ -51,6 +54,7 @@ pub(super) fn of(
     );
     parts.extend(report.rest.iter().map(|rest| ("the rest".into(), rest.values().into())));
     charts.push(next_heading(vec!["baseline".into(), "current".into()]).parts(&parts));
+    report.cautions.iter().for_each(|caution| charts[0].remark(caution.clone()));
     Figure::Findings(charts)
 }
 
@@ -86,6 +90,9 @@ fn sentence(report: &Report, measure: &str) -> String {
         std::cmp::Ordering::Less => format!("fell from {from} to {to}{by}"),
     };
     let cause = match report.drivers.first() {
+        None if report.dimensions.is_empty() => {
+            return capitalised(&format!("{measure} {change}."));
+        }
         None => "and no segment was found to account for that".into(),
         Some(first) => match first.share {
             Some(share) if share >= 0.5 => format!("mostly where {}", name(first)),

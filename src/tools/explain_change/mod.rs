@@ -186,6 +186,7 @@ async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
         cached: false,
         rows_read: None,
         notes: Notes::default(),
+        cautions: Vec::new(),
         tests: None,
     };
     report.notes.extend(rows.notes);
@@ -197,11 +198,12 @@ async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
     let mut has_copies = false;
     if let Some(periods) = &periods {
         for (period, survey) in periods.iter().zip(&surveys) {
-            report.notes.extend(match survey {
+            report.cautions.extend(match survey {
                 Some(survey) => period.partial_note(survey.rows as f64, survey.times),
                 None => Some(period.empty_note()),
             });
         }
+        report.notes.extend(report.cautions.clone());
         let totals = report
             .figures
             .numbers()
@@ -211,6 +213,9 @@ async fn explain(call: &Call, arguments: &Arguments, subject: Subject<'_>) -> Re
             let rows = [baseline.rows, current.rows];
             let note = unlike::copies_note(call, subject, &scans, periods, rows).await;
             has_copies = note.is_some();
+            report
+                .cautions
+                .extend(has_copies.then(|| "Some rows seem to have been loaded twice.".into()));
             report.notes.extend(note);
         }
     } else {

@@ -189,8 +189,8 @@ impl Period {
 
     /// The time so long after its start, by the clock that it started on.
     pub(super) fn label_after(&self, micros: i64) -> Option<String> {
-        let start = NaiveDateTime::parse_and_remainder(&self.labels[0], "%F %T").ok()?.0;
-        let time = start.checked_add_signed(chrono::TimeDelta::microseconds(micros))?;
+        let time =
+            self.local_start()?.checked_add_signed(chrono::TimeDelta::microseconds(micros))?;
         Some(time.format(if self.is_dates { "%F" } else { "%F %T" }).to_string())
     }
 
@@ -228,7 +228,7 @@ impl Period {
     }
 
     pub(super) fn local_start(&self) -> Option<NaiveDateTime> {
-        NaiveDateTime::parse_from_str(&self.labels[0], "%Y-%m-%d %H:%M:%S").ok()
+        Some(NaiveDateTime::parse_and_remainder(&self.labels[0], "%F %T").ok()?.0)
     }
 
     /// What the rows meet that lie so many days before it.

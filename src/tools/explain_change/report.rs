@@ -168,6 +168,9 @@ pub(super) struct Report {
     /// These are gathered here, and handed over to the answer.
     #[serde(skip)]
     pub(super) notes: Notes,
+    /// What a person must know of the periods to read the charts rightly.
+    #[serde(skip)]
+    pub(super) cautions: Vec<String>,
     /// Those of the drivers, for their timeline.
     #[serde(skip)]
     pub(super) tests: Option<SegmentTests>,

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     figure::MAX_LINES,
-    periods::{DAY, HOUR, MICROS, Period},
+    periods::{DAY, HOUR, MICROS, Period, in_words},
     scans::{Scans, SegmentTests},
 };
 use crate::{
@@ -29,6 +29,8 @@ const MAX_DISTANCE: i64 = 8;
 pub(super) struct Timeline {
     /// Each has the value of the other rows, and then each driver's.
     pub(super) buckets: Vec<Bucket>,
+    /// A bucket's length in words.
+    pub(super) step: String,
     /// The start and the end of the current period.
     pub(super) current: [String; 2],
 }
@@ -49,9 +51,9 @@ pub(super) async fn read(
     if longest <= step || (spans[1].start - spans[0].start).abs() > MAX_DISTANCE * longest {
         return None;
     }
-    let own = drivers.map_or(&[][..], |it| &it.tests[..]);
+    let own = drivers.map_or(&[][..], |it| &it.tests[..it.tests.len().min(MAX_LINES)]);
     let rest = if own.is_empty() { "1".into() } else { format!("NOT ({})", own.join(" OR ")) };
-    let tests = [&[rest], &own[..own.len().min(MAX_LINES)]].concat();
+    let tests = [&[rest], own].concat();
     let [before, after] = spans.each_ref().map(|span| span.start / MICROS);
     let seconds = step / MICROS;
     let list = format!(
@@ -100,6 +102,7 @@ pub(super) async fn read(
     let length = spans[1].end - spans[1].start;
     Some(Timeline {
         buckets,
+        step: in_words(step),
         current: [periods[1].label_after(0)?, periods[1].label_after(length)?],
     })
 }

@@ -15,8 +15,17 @@ pub(super) const MAX_COURSES: usize = 3;
 pub(super) struct Course {
     pub(super) terms: Map<String, Value>,
     pub(super) metric: String,
+    /// Whether it counts rows although the call's metric does not.
+    pub(super) is_of_rows: bool,
     /// Each has the expected and the actual value.
     pub(super) buckets: Vec<Bucket>,
+}
+
+impl Course {
+    /// Rows that are missing or doubled bear on every metric, but a metric's spike is none in rows.
+    pub(super) fn shows(&self, anomaly: &Anomaly) -> bool {
+        self.terms == anomaly.terms && (anomaly.unit.is_some() || !self.is_of_rows)
+    }
 }
 
 fn name(anomaly: &Anomaly) -> &'static str {
@@ -33,8 +42,8 @@ fn name(anomaly: &Anomaly) -> &'static str {
 /// A chart has at most `most` buckets.
 pub(super) fn of(report: &Report, context: &Context, most: usize) -> Figure {
     let mut charts = Vec::new();
-    for Course { terms, metric, buckets } in &report.courses {
-        let own: Vec<_> = report.anomalies.iter().filter(|it| it.terms == *terms).collect();
+    for course @ Course { terms, metric, buckets, .. } in &report.courses {
+        let own: Vec<_> = report.anomalies.iter().filter(|it| course.shows(it)).collect();
         let measure = &phrase(metric);
         let subject = if terms.is_empty() {
             measure.clone()
@@ -42,6 +51,7 @@ pub(super) fn of(report: &Report, context: &Context, most: usize) -> Figure {
             format!("{measure} where {}", segment(terms))
         };
         let finding = match &own[..] {
+            [] if !report.has_rows => "no rows in this period".into(),
             [] if report.anomalies.is_empty() => "nothing unusual".into(),
             [] => continue,
             [only] => format!("{} from {}", name(only), only.from),
@@ -59,13 +69,11 @@ pub(super) fn of(report: &Report, context: &Context, most: usize) -> Figure {
             own.iter().map(|it| (name(it).into(), [it.from.clone(), it.to.clone()])).collect();
         charts.push(heading.timeline(buckets, &bands, most));
     }
-    let undrawn = report
-        .anomalies
-        .iter()
-        .filter(|it| report.courses.iter().all(|course| course.terms != it.terms));
+    let undrawn =
+        report.anomalies.iter().filter(|it| report.courses.iter().all(|course| !course.shows(it)));
     let undrawn = undrawn.count();
     if let Some(last) = charts.last_mut().filter(|_| undrawn > 0) {
-        last.remark(format!("Findings in other segments, which are not drawn: {undrawn}."));
+        last.remark(format!("Other findings, which are not drawn: {undrawn}."));
     }
     Figure::Findings(charts)
 }

@@ -181,8 +181,7 @@ impl Inquiry<'_> {
         if wants_chart {
             let mut courses: Vec<Course> = Vec::new();
             for (finding, anomaly) in found.iter().take(MAX_FINDINGS) {
-                if courses.len() < MAX_COURSES && courses.iter().all(|it| it.terms != anomaly.terms)
-                {
+                if courses.len() < MAX_COURSES && !courses.iter().any(|it| it.shows(anomaly)) {
                     courses.push(self.course(Some(finding), &whole, &scanned.covered));
                 }
             }
@@ -211,6 +210,7 @@ impl Inquiry<'_> {
         report.truncated = report.anomalies.len() > MAX_FINDINGS;
         report.anomalies.truncate(MAX_FINDINGS);
         report.describe(period, self.examined());
+        report.has_rows = has_rows;
         Ok(has_rows)
     }
 
@@ -376,6 +376,7 @@ impl Inquiry<'_> {
         Course {
             terms: finding.map(|it| self.terms(it)).unwrap_or_default(),
             metric: if measure.is_rows { "count".into() } else { self.scan.metric.name.clone() },
+            is_of_rows: measure.is_rows && !Measure::of(self.scan.metric).is_rows,
             buckets: buckets.collect(),
         }
     }

@@ -37,7 +37,7 @@ pub(super) struct Anomaly {
     actual: Value,
     /// Set if the figures count rows although the metric does not.
     #[serde(skip_serializing_if = "Option::is_none")]
-    unit: Option<&'static str>,
+    pub(super) unit: Option<&'static str>,
 }
 
 impl Anomaly {
@@ -80,6 +80,8 @@ pub(super) struct Report {
     pub(super) notes: Notes,
     #[serde(skip)]
     pub(super) courses: Vec<Course>,
+    #[serde(skip)]
+    pub(super) has_rows: bool,
 }
 
 impl Report {

@@ -9,7 +9,7 @@ use crate::{
     actors::Session,
     call::{Call, Viewer},
     error::Result,
-    output::{Audience, ToolResult},
+    output::{Audience, ToolResult, view},
     telemetry::ToolMetrics,
 };
 
@@ -36,7 +36,6 @@ impl OfferedTool {
         record: &mut Record<'_>,
     ) -> Result<ToolResult> {
         let has_view = call.viewer == Viewer::ModelAndView && self.tool.has_view();
-        let figure_key = has_view.then(|| call.figure_key(self.tool.name(), &arguments));
         let placed = placed(&*self.tool, &call, &mut arguments);
         let query = match self.tool.own_connection() {
             Some(_) => self.tool.own_sql(),
@@ -49,8 +48,12 @@ impl OfferedTool {
         let result = session.run(call, async move |call| {
             call.caller().count_call()?;
             let answer = tool.run(placed?, arguments).await?;
-            figure_key.into_iter().for_each(|key| call.keep_figure(key, answer.figure()));
-            Ok(answer.write(Audience::of(call.caller()), call.caps()).await)
+            let view = has_view.then(|| {
+                let key = call.figure_key(tool.name(), tool.own_sql(), &call.id());
+                call.keep_figure(key, answer.figure());
+                view::result_meta(tool.name(), &call.id())
+            });
+            Ok(ToolResult { view, ..answer.write(Audience::of(call.caller()), call.caps()).await })
         });
         let result = result.await.map_err(|error| {
             // A tool's error always has a next step, if only the usual one of its kind.

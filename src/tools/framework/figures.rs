@@ -26,8 +26,13 @@ pub(in crate::tools) fn added(
     if !call.needs_figure(chart.is_some()) {
         return answer;
     }
+    let mut reading = Reading::of(request.tree(), &rows.columns);
+    if request.is_defined() {
+        // What looks like a time zone could be any text of the operator's, such as a salt.
+        reading.columns.iter_mut().for_each(|meaning| meaning.zone = None);
+    }
     let figure = RowsFigure {
-        reading: Reading::of(request.tree(), &rows.columns),
+        reading,
         context: context(),
         kind: chart.unwrap_or_default(),
         remark: None,

@@ -92,10 +92,19 @@ impl Toolbox {
         self.built_in.iter().find(|(tool, _)| tool.name() == name)
     }
 
-    /// The parameters of the built-in tool that a request names, whether or not its caller has it.
-    pub(crate) fn parameters(&self, subject: Subject) -> &'static [Parameter] {
-        let Subject::Tool(name) = subject else { return &[] };
-        self.built_in_named(name).map_or(&[], |(tool, _)| tool.parameters)
+    /// The parameters of the built-in tool that a request names, whether or not its caller has it,
+    /// and their arguments. The view's call stands for that of the tool whose result it asks for.
+    pub(crate) fn audited<'a>(
+        &self,
+        subject: Subject,
+        arguments: &'a JsonObject,
+    ) -> (&'static [Parameter], &'a JsonObject) {
+        let (name, arguments) = match subject {
+            Subject::Tool(view::DATA_TOOL) => view_data::shown(arguments),
+            Subject::Tool(name) => (name, arguments),
+            Subject::Resource(_) => return (&[], arguments),
+        };
+        (self.built_in_named(name).map_or(&[], |(tool, _)| tool.parameters), arguments)
     }
 
     /// The list for a caller who is not yet known.
@@ -136,9 +145,7 @@ impl Toolbox {
                 tool.meta = Some(view::tool_meta());
             }
         }
-        if tools.iter().any(|tool| tool.meta.is_some())
-            && tools.iter().all(|tool| tool.name != view_data::NAME)
-        {
+        if tools.iter().any(|tool| tool.meta.is_some()) {
             tools.push(view_data::definition());
         }
     }
@@ -171,13 +178,14 @@ impl Toolbox {
         name: &str,
         arguments: &JsonObject,
     ) -> Option<OfferedTool> {
-        let found = self.find_own(call, name).await;
-        if found.is_some() || name != view_data::NAME || call.viewer != Viewer::ModelAndView {
-            return found;
+        if name != view::DATA_TOOL || call.viewer != Viewer::ModelAndView {
+            return self.find_own(call, name).await;
         }
-        let shown = Box::pin(self.find_own(call, arguments.get("tool")?.as_str()?)).await?.tool;
+        let (shown, arguments) = view_data::shown(arguments);
+        let shown = Box::pin(self.find_own(call, shown)).await?.tool;
         let metrics = self.view_metrics.get_or_init(|| self.metrics.for_tool(name).into()).clone();
-        shown.has_view().then(|| OfferedTool { tool: Arc::new(ViewData(shown)), metrics })
+        let has_view = shown.has_view();
+        has_view.then(|| OfferedTool { tool: Arc::new(ViewData::of(shown, arguments)), metrics })
     }
 
     async fn find_own(&self, call: &Call, name: &str) -> Option<OfferedTool> {

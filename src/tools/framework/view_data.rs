@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rmcp::model::{self, JsonObject};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     arguments::object_schema,
@@ -22,41 +22,61 @@ use crate::{
     tools::run_query::export,
 };
 
-pub(super) const NAME: &str = "result_view_data";
+/// The view's call is of one of the caller's own tools.
+pub(super) struct ViewData {
+    tool: Arc<dyn Tool>,
+    /// The connection that the tool runs on, unless that is the default one.
+    connection: Option<String>,
+}
 
-/// The view's call is of one of the caller's own tools, which is this one.
-pub(super) struct ViewData(pub(super) Arc<dyn Tool>);
+impl ViewData {
+    pub(super) fn of(tool: Arc<dyn Tool>, arguments: &JsonObject) -> Self {
+        let named = arguments.get("connection").filter(|_| tool.takes_connection());
+        let connection = tool.own_connection().or_else(|| named?.as_str()).map(String::from);
+        Self { tool, connection }
+    }
+}
+
+/// The name and the arguments of the tool whose result the view asks for.
+pub(super) fn shown(given: &JsonObject) -> (&str, &JsonObject) {
+    let name = given.get("tool").and_then(Value::as_str).unwrap_or_default();
+    (name, given.get("arguments").and_then(Value::as_object).unwrap_or(given))
+}
 
 #[derive(Deserialize)]
 struct Arguments {
     /// As the model gave them to that tool.
     #[serde(default)]
     arguments: JsonObject,
+    /// The id of the call that made the figure.
+    #[serde(default)]
+    figure: String,
     /// The view has its rows already when the person changes the chart.
     choice: Option<Choice>,
 }
 
 pub(super) fn definition() -> model::Tool {
-    let object = json!({"type": "object"});
     let properties =
-        [("tool", json!({"type": "string"})), ("arguments", object.clone()), ("choice", object)];
-    let schema = object_schema(
-        properties.map(|(name, it)| (name.into(), it)).into_iter().collect(),
-        vec!["tool"],
-    );
-    let mut tool =
-        model::Tool::new(NAME, "For the view alone.", schema).with_annotations(annotations(true));
+        [("tool", "string"), ("arguments", "object"), ("figure", "string"), ("choice", "object")]
+            .map(|(name, kind)| (name.into(), json!({ "type": kind })));
+    let schema = object_schema(properties.into_iter().collect(), vec!["tool"]);
+    let mut tool = model::Tool::new(view::DATA_TOOL, "For the view alone.", schema)
+        .with_annotations(annotations(true));
     tool.meta = Some(view::data_tool_meta());
     tool
 }
 
 impl Tool for ViewData {
     fn name(&self) -> &str {
-        NAME
+        view::DATA_TOOL
     }
 
     fn takes_connection(&self) -> bool {
         false
+    }
+
+    fn own_connection(&self) -> Option<&str> {
+        self.connection.as_deref()
     }
 
     fn has_view(&self) -> bool {
@@ -64,21 +84,20 @@ impl Tool for ViewData {
     }
 
     fn run(&self, call: Call, arguments: JsonObject) -> Running {
-        Box::pin(run(self.0.clone(), call, arguments))
+        Box::pin(run(self.tool.clone(), call, arguments))
     }
 }
 
 async fn run(tool: Arc<dyn Tool>, call: Call, given: JsonObject) -> Result<Answer> {
-    let Arguments { mut arguments, choice } =
-        serde_json::from_value(given.into()).map_err(|error| {
+    let Arguments { mut arguments, figure: id, choice } = serde_json::from_value(given.into())
+        .map_err(|error| {
             Kind::InvalidArgument
                 .because(format!("The view's request is malformed: {error}."))
                 .hint("Reload the view.")
         })?;
-    let key = call.figure_key(tool.name(), &arguments);
     let mut call = placed(&*tool, &call, &mut arguments)?;
-    let kept = call.kept_figure(key);
-    let is_rerun = kept.is_none();
+    let kept = call.kept_figure(call.figure_key(tool.name(), tool.own_sql(), &id));
+    let rerun = kept.is_none().then(|| call.id());
     let figure = match kept {
         Some(figure) => figure,
         None => {
@@ -88,13 +107,14 @@ async fn run(tool: Arc<dyn Tool>, call: Call, given: JsonObject) -> Result<Answe
             }
             call.viewer = Viewer::View;
             let answer = tool.run(call.clone(), arguments).await?;
+            let key = call.figure_key(tool.name(), tool.own_sql(), &call.id());
             call.keep_figure(key, answer.figure());
             answer.figure().cloned().ok_or_else(Error::internal)?
         }
     };
-    let rows = if choice.is_some() { 0 } else { call.caps().rows };
+    let rows = if choice.is_some() && rerun.is_none() { 0 } else { call.caps().rows };
     let summary =
-        Summary { row_count: Some(figure.rows()), cache_hit: Some(!is_rerun), export: None };
-    let text = chart::for_view(figure, choice.unwrap_or_default(), rows, is_rerun).await?;
+        Summary { row_count: Some(figure.rows()), cache_hit: Some(rerun.is_none()), export: None };
+    let text = chart::for_view(figure, choice.unwrap_or_default(), rows, rerun).await?;
     Ok(Answer::ForView { text, summary })
 }

@@ -14,9 +14,9 @@ CREATE TABLE flights ENGINE = Memory AS SELECT toInt32(2013) AS year, toInt32(to
     toUInt8(pow(cityHash64(number, 4) % 1000 / 1000, 2) * 90) AS place, concat('D', toString(place)) AS dest, 200 + place * 31 AS distance,
     concat('N', toString(cityHash64(number, 5) % 400)) AS tailnum, if(cityHash64(number, 6) % 40 = 0, NULL, 900) AS dep_time,
     if(dep_time IS NULL, NULL, toInt32(pow(cityHash64(number, 7) % 1000 / 1000, 3) * 190 - 10)) AS dep_delay,
-    dep_delay + toInt32(cityHash64(number, 8) % 50) - 30 AS arr_delay FROM numbers(60000);
-CREATE TABLE airlines ENGINE = Memory AS SELECT DISTINCT carrier, concat(carrier, ' Air') AS name FROM flights;
-CREATE TABLE planes ENGINE = Memory AS SELECT DISTINCT tailnum, concat('Maker ', char(65 + cityHash64(tailnum) % 20)) AS manufacturer FROM flights;
+    dep_delay + toInt32(cityHash64(number, 8) % 50) - 30 AS arr_delay FROM numbers(60000)
+CREATE TABLE airlines ENGINE = Memory AS SELECT DISTINCT carrier, concat(carrier, ' Air') AS name FROM flights
+CREATE TABLE planes ENGINE = Memory AS SELECT DISTINCT tailnum, concat('Maker ', char(65 + cityHash64(tailnum) % 20)) AS manufacturer FROM flights
 CREATE TABLE weather ENGINE = Memory AS SELECT DISTINCT origin, time_hour, toFloat64(cityHash64(time_hour) % 11) AS visib,
     30.5 + month * 3 + hour AS temp FROM flights";
 
@@ -34,7 +34,7 @@ fn picture(chart: &Value) -> String {
 #[test]
 fn each_question_opens_as_the_picture_that_answers_it() {
     let demo = Setup::bare().args(&["--demo"]).env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 600).http();
-    let flights = CLICKHOUSE.database_with(FLIGHTS);
+    let flights = CLICKHOUSE.database_with(&FLIGHTS.replace("\n    ", " "));
     let other = Setup::new().http();
     let mut wrong = Vec::new();
     let questions: Vec<_> = QUESTIONS.split("\n\n").skip(1).collect();

@@ -48,7 +48,7 @@ fn each_kind_is_drawn_from_one_cached_result() {
         ("SELECT name, id FROM users WHERE 0", "no rows", false),
         (
             "SELECT kind, count() FROM events GROUP BY kind WITH TOTALS",
-            "In all: count 5,000.",
+            "In all: count 2,400.",
             true,
         ),
         ("SELECT arrayJoin(['Рим', '東京']) AS city, 1", r#"draw: [1] \"東京\"."#, true),

@@ -8,6 +8,7 @@ const URI: &str = "ui://clickhouse/result";
 const MIME_TYPE: &str = "text/html;profile=mcp-app";
 const DATA_TOOL: &str = "result_view_data";
 const CONFIG: &str = "[tools.one]\ndescription = \"One.\"\nsql = \"SELECT 1\"";
+const SALTED: &str = "[tools.salted]\ndescription = \"Users.\"\nsql = \"SELECT sipHash64(number, 'Salt/7f3k9') AS user, count() AS n FROM numbers(3) GROUP BY ALL\"";
 
 fn apps(mime_type: &str) -> Value {
     json!({"extensions": {"io.modelcontextprotocol/ui": {"mimeTypes": [mime_type]}}})
@@ -86,7 +87,10 @@ fn only_clients_with_apps_are_told_of_the_view() {
     assert_eq!(offered(&session, &plain), all);
     assert_eq!(offered(&server.client().in_session(), &plain), none);
     let result = session.ask("tools/call", json!({"name": "one"}))["result"].take();
-    assert_eq!(result.as_object().unwrap().keys().collect::<Vec<_>>(), ["content", "isError"]);
+    assert_eq!(
+        result.as_object().unwrap().keys().collect::<Vec<_>>(),
+        ["content", "isError", "_meta"]
+    );
 
     let stdio = Setup::new().config(CONFIG).raw_stdio();
     assert_has(
@@ -121,16 +125,19 @@ fn any_valid_key_reads_the_whole_view_without_clickhouse() {
 
 #[test]
 fn the_view_gets_the_models_own_result_again_and_all_rows_of_a_wide_one() {
-    let server = Setup::new().config(CONFIG).http();
+    let server = Setup::new().config(&format!("{CONFIG}\n{SALTED}")).http();
     let client = server.client();
     let shown = |tool, arguments: &Value| {
-        let result = Reply::of(&call_with_view(&client, tool, arguments));
-        (result, view_data(&client, tool, arguments, json!({})))
+        let reply = call_with_view(&client, tool, arguments);
+        // A later call with the same arguments has a figure of its own.
+        call_with_view(&client, tool, arguments);
+        let source = reply["result"]["_meta"]["clickhouse/view"].clone();
+        (Reply::of(&reply), view_data(&client, tool, arguments, source))
     };
     // No two runs of this give the same rows.
     let (result, view) =
         shown("run_query", &json!({"query": "SELECT toString(number), rand64() FROM numbers(3)"}));
-    assert_eq!((&view["table"]["rows"], &view["is_rerun"]), (&result["rows"], &json!(false)));
+    assert_eq!((&view["table"]["rows"], &view["rerun"]), (&result["rows"], &Value::Null));
     assert_eq!(result.json.get("chart"), None);
 
     let wide = json!({"query": "SELECT number, repeat('x', 300) FROM numbers(1000)"});
@@ -140,12 +147,16 @@ fn the_view_gets_the_models_own_result_again_and_all_rows_of_a_wide_one() {
         (view["table"]["rows"].as_array().unwrap().len(), &view["table"]["truncated"]),
         (1000, &json!(false))
     );
-    assert_eq!(view_data(&client, "run_query", &wide, json!({}))["is_rerun"], false);
+    let chosen = json!({"figure": view["rerun"], "choice": {"kind": "bar"}});
+    let again = || view_data(&client, "run_query", &wide, chosen.clone());
+    assert_has(&again().json, json!({"rerun": null, "table": null}));
     client.call("clear_cache", json!({}));
-    assert_eq!(view_data(&client, "run_query", &wide, json!({}))["is_rerun"], true);
+    let view = again();
+    assert!(view["rerun"].is_string() && view["table"].is_object());
 
     let (_, view) = shown("one", &json!({}));
     assert_has(&view["charts"][0], json!({"form": "number", "subtitle": "one"}));
+    assert_eq!(shown("salted", &json!({})).1["subtitle"], "salted");
     let filtered = json!({"table": "events", "timezone": "Asia/Tokyo", "filters": [{"column": "id", "op": ">", "value": 5}]});
     assert_has(
         &shown("aggregate", &filtered).1["charts"][0],
@@ -163,7 +174,7 @@ fn the_views_call_has_its_callers_scope_limit_and_audit_and_makes_no_file() {
     let (log, exports) = (folder.path().join("audit.jsonl"), folder.path().join("exports"));
     std::fs::create_dir(&exports).unwrap();
     let scopes = json!({
-        "narrow": {"name": "narrow", "allowedTables": ["events"], "maxRowLimit": 5, "maxExportRows": 9, "allowedTools": ["run_query", "list_tables"]},
+        "narrow": {"name": "support", "allowedTables": ["events"], "maxRowLimit": 5, "maxExportRows": 9, "allowedTools": ["run_query", "list_tables"]},
         "open": {},
     });
     let server = Setup::new()
@@ -174,8 +185,13 @@ fn the_views_call_has_its_callers_scope_limit_and_audit_and_makes_no_file() {
     let [narrow, open] = ["narrow", "open"].map(|key| server.client_with(key));
 
     let hidden = json!({"query": "SELECT card, id FROM billing"});
-    assert_eq!(Reply::of(&call_with_view(&open, "run_query", &hidden)).outcome(), "ok");
-    assert_eq!(view_data(&narrow, "run_query", &hidden, json!({})).outcome(), "forbidden");
+    let others = call_with_view(&open, "run_query", &hidden)["result"]["_meta"].take();
+    let others = json!({"figure": others["clickhouse/view"]["figure"].as_str().unwrap()});
+    assert_eq!(view_data(&narrow, "run_query", &hidden, others).outcome(), "forbidden");
+    let last_line = || -> Value {
+        std::fs::read_to_string(&log).unwrap().lines().last().unwrap().parse().unwrap()
+    };
+    assert_has(&last_line(), json!({"tool": DATA_TOOL, "tables": ["shop.billing"]}));
     for (client, tool) in [(&narrow, "aggregate"), (&narrow, "list_tables"), (&open, DATA_TOOL)] {
         assert_eq!(
             call_with_view(client, DATA_TOOL, &json!({"tool": tool}))["error"]["code"],
@@ -189,15 +205,15 @@ fn the_views_call_has_its_callers_scope_limit_and_audit_and_makes_no_file() {
 
     let arguments =
         json!({"query": "SELECT id, amount FROM events", "export": "csv", "chart": "line"});
+    let mut source = json!({});
     for is_rerun in [true, false] {
-        let view = view_data(&narrow, "run_query", &arguments, json!({}));
+        let view = view_data(&narrow, "run_query", &arguments, source);
         let counts = (view["table"]["rows"].as_array().unwrap().len(), &view["charts"][0]["rows"]);
-        assert_eq!((counts, &view["is_rerun"]), ((5, &json!(5)), &json!(is_rerun)));
-        let line: Value =
-            std::fs::read_to_string(&log).unwrap().lines().last().unwrap().parse().unwrap();
+        assert_eq!((counts, view["rerun"].is_string()), ((5, &json!(5)), is_rerun));
+        source = json!({"figure": view["rerun"]});
         assert_has(
-            &line,
-            json!({"tool": DATA_TOOL, "caller": "narrow", "rows": 5, "tables": ["shop.events"]}),
+            &last_line(),
+            json!({"tool": DATA_TOOL, "caller": "support", "rows": 5, "tables": ["shop.events"]}),
         );
     }
     assert_eq!(std::fs::read_dir(&exports).unwrap().count(), 0);

@@ -98,9 +98,16 @@ fn from_key(key: i64) -> Option<NaiveDate> {
     NaiveDate::from_ymd_opt(year, (key / 100 % 100) as u32, (key % 100) as u32)
 }
 
+/// Whether it has keys such as 202611 that are of a year and a week.
+pub(super) fn is_week_key(sheet: &Sheet, column: usize) -> bool {
+    let is_named = sheet.columns[column].meaning.function.ends_with("yearweek")
+        || sheet.is_named(column, &["week", "yearweek", "wk"]);
+    is_named && sheet.numbers(column).all(|it| (100_000.0..1_000_000.0).contains(&it))
+}
+
 /// Each row's label and time, if the column holds times in any form. NULL has no time.
 pub(super) fn times(sheet: &Sheet, column: usize) -> Option<(Scale, Vec<(String, Option<f64>)>)> {
-    let is_id = sheet.is_named(column, &["id", "code", "zip", "sku"]);
+    let is_id = sheet.is_named(column, &["id", "code", "zip", "sku"]) || is_week_key(sheet, column);
     let is_epoch = sheet.is_named(column, &TIME_WORDS)
         || sheet.columns[column].meaning.function == "tounixtimestamp";
     let read = |cell: &serde_json::Value| match sheet.class(column) {

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::{
     calendar::{self, Part},
     sheet::{Sheet, label, number},
+    words,
 };
 use crate::{
     output::chart::{
@@ -94,7 +95,11 @@ impl Dimension {
                     (name(at).unwrap_or_else(|| own.trim_end_matches(".0").into()), at)
                 });
                 let is_named = matches!(part, Some(Part::Month | Part::Weekday));
-                let is_category = is_named || is_serial || is_code(sheet, column) || !is_resolved;
+                let is_category = is_named
+                    || is_serial
+                    || calendar::is_week_key(sheet, column)
+                    || is_code(sheet, column)
+                    || !is_resolved;
                 let is_whole = sheet.numbers(column).all(|it| it.fract() == 0.0);
                 (
                     if is_category { Scale::Category } else { Scale::Linear { is_whole } },
@@ -122,8 +127,12 @@ impl Dimension {
         // Such a name says nothing, and the size of the buckets will stand in for it.
         let is_vague =
             dimension.name.len() <= 2 || ["bucket", "date key"].contains(&&*dimension.name);
-        if is_vague && dimension.is_time() {
-            dimension.name = "time".into();
+        match words::period(&sheet.columns[column].meaning.function) {
+            Some(period) if is_vague && (dimension.is_time() || part.is_some()) => {
+                dimension.name = period.into()
+            }
+            _ if is_vague && dimension.is_time() => dimension.name = "time".into(),
+            _ => {}
         }
         dimension
     }
@@ -137,7 +146,7 @@ impl Dimension {
             |row| all.iter().map(|it| &*it.level(row).label).collect::<Vec<_>>().join(" · ");
         let rows = (0..all[0].of_row.len()).map(|row| (label(row), None));
         let columns = all.iter().flat_map(|it| it.columns.clone()).collect();
-        let name = super::words::listed(all.iter().map(|it| it.name.clone()).collect());
+        let name = words::listed(all.iter().map(|it| it.name.clone()).collect());
         Some(Self {
             is_key: all.iter().all(|it| it.is_key),
             ..Self::new(columns, name, Scale::Category, rows)

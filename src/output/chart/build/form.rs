@@ -3,6 +3,7 @@
 use super::{
     buckets::Step,
     calendar::Part,
+    dimension::Dimension,
     measures,
     plan::{MAX_NAMED_BARS, Plan},
     sheet::{Sheet, number},
@@ -50,8 +51,7 @@ impl Plan {
     }
 
     /// With a row for each x and series.
-    pub(super) fn long_form(&self, sheet: &Sheet, main: usize) -> Form {
-        let Some(series) = &self.series else { return Form::Bar };
+    pub(super) fn long_form(&self, sheet: &Sheet, series: &Dimension, main: usize) -> Form {
         let x = &self.x;
         let can_stack = sheet.adds_up(main) && bounds(sheet.numbers(main)).0 >= 0.0
             || self.is_share(sheet, main);
@@ -81,7 +81,7 @@ impl Plan {
         for (row, place) in sheet.rows.iter().zip(&self.x.of_row) {
             sums[*place] += number(&row[measure]).unwrap_or(0.0);
         }
-        [1.0, 100.0].iter().any(|whole| sums.iter().all(|sum| (sum / whole - 1.0).abs() < 0.02))
+        measures::are_wholes(sums.into_iter())
     }
 
     /// With a row for each x.
@@ -133,11 +133,9 @@ impl Plan {
             Form::Bar
         } else {
             // A count of each bin, beside its share, is still a histogram.
-            let is_share =
-                self.measures.len() == 2 && self.measures.iter().any(|at| sheet.adds_up(*at)) && {
-                    let sum: f64 = sheet.numbers(main).sum();
-                    [1.0, 100.0].iter().any(|whole| (sum / whole - 1.0).abs() < 0.02)
-                };
+            let is_share = self.measures.len() == 2
+                && self.measures.iter().any(|at| sheet.adds_up(*at))
+                && measures::are_wholes([sheet.numbers(main).sum()].into_iter());
             if is_share && x.len() <= MAX_BINS { Form::Bar } else { Form::Line }
         }
     }

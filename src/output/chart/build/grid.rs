@@ -179,7 +179,10 @@ impl Grid {
             place.is_partial = x.is_time()
                 && match &partial {
                     Some(labels) => labels.contains(&level.label),
-                    None => bucket.is_some_and(|it| it.is_running(sheet, place.at)),
+                    None => bucket.is_some_and(|it| {
+                        it.is_running(sheet, place.at)
+                            || sheet.reading.starts_midway && self.x.places.is_empty()
+                    }),
                 };
             if let Some((step, last)) = self.step.zip(self.x.places.last()) {
                 let missing = step.missing(sheet, self.x.scale, last, place.at);

@@ -15,6 +15,7 @@ const MAX_SIZE_RATIO: f64 = 25.0;
 const MAX_UNSURE_RATIO: f64 = 5.0;
 const RATIO_WORDS: [&str; 8] =
     ["pct", "percent", "percentage", "rate", "ratio", "share", "retention", "conversion"];
+const LEVEL_WORDS: [&str; 6] = ["avg", "average", "mean", "median", "min", "max"];
 /// So many numbered columns are the periods of a cohort table.
 const MIN_PERIODS: usize = 3;
 
@@ -23,6 +24,7 @@ pub(super) fn family(sheet: &Sheet, column: usize) -> Family {
         None | Some(Family::Other | Family::Level) if sheet.is_named(column, &RATIO_WORDS) => {
             Family::Ratio
         }
+        None | Some(Family::Other) if sheet.is_named(column, &LEVEL_WORDS) => Family::Level,
         family => family.unwrap_or_default(),
     }
 }
@@ -81,25 +83,30 @@ pub(super) fn groups(sheet: &Sheet, measures: &[usize]) -> Vec<Vec<usize>> {
     groups.into_iter().map(|(_, columns)| columns).collect()
 }
 
+/// Whether each of these sums of shares is 1, or each is 100, but for rounding.
+pub(super) fn are_wholes(sums: impl Iterator<Item = f64> + Clone) -> bool {
+    [1.0, 100.0].iter().any(|whole| sums.clone().all(|sum| (sum / whole - 1.0).abs() < 0.015))
+}
+
 /// The measures that are parts of a whole, and the column that has that whole, if one does.
 pub(super) fn parts(sheet: &Sheet, measures: &[usize]) -> Option<(Vec<usize>, Option<usize>)> {
     let sum = |row: &[serde_json::Value], columns: &[usize]| {
         columns.iter().filter_map(|at| number(&row[*at])).sum::<f64>()
     };
-    let is_near = |sum: f64, whole: f64, part: f64| (sum - whole).abs() <= whole.abs() * part;
     let main_family = family(sheet, main(sheet, measures)?);
     let alike: Vec<_> =
         measures.iter().copied().filter(|at| family(sheet, *at) == main_family).collect();
     if alike.len() < 2 || alike.iter().any(|at| bounds(sheet.numbers(*at)).0 < 0.0) {
         return None;
     } else if main_family == Family::Ratio {
-        let is_whole =
-            |whole: f64| sheet.rows.iter().all(|row| is_near(sum(row, &alike), whole, 0.011));
-        return (is_whole(1.0) || is_whole(100.0)).then_some((alike, None));
+        return are_wholes(sheet.rows.iter().map(|row| sum(row, &alike))).then_some((alike, None));
     }
     let whole = alike.iter().copied().max_by(|a, b| size(sheet, *a).total_cmp(&size(sheet, *b)))?;
     let parts: Vec<_> = alike.into_iter().filter(|at| *at != whole).collect();
-    let adds_up = |row: &Vec<_>| is_near(sum(row, &parts), sum(row, &[whole]), 1e-4);
+    // Only rounding may keep the parts from adding up, and counts have none.
+    let slack = if matches!(sheet.class(whole), Class::Integer { .. }) { 1e-12 } else { 1e-4 };
+    let adds_up =
+        |row: &Vec<_>| (sum(row, &parts) - sum(row, &[whole])).abs() <= sum(row, &[whole]) * slack;
     (parts.len() > 1 && sheet.rows.iter().all(adds_up)).then_some((parts, Some(whole)))
 }
 

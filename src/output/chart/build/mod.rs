@@ -61,7 +61,10 @@ impl Sheet {
         let roles = roles::of(self, choice);
         let kind = choice.kind.unwrap_or_default();
         let mut context = context.clone();
-        context.filters.extend(roles.constants.iter().cloned());
+        for (name, value) in &roles.constants {
+            let is_said = context.filters.iter().any(|it| it.contains(value));
+            context.filters.extend((!is_said).then(|| format!("{name} = {value}")));
+        }
         let is_one_row = self.rows.len() == 1
             && (roles.dimensions.is_empty()
                 || kind == ChartKind::Auto

@@ -88,8 +88,8 @@ pub(super) fn of(sheet: &Sheet, roles: Roles, choice: &Choice) -> Result<Plan, U
     }
     let mut plan =
         Plan { form: Form::Bar, x, series, points: None, panels: Vec::new(), measures, is_ranking };
-    let natural = match plan.series {
-        Some(_) => plan.long_form(sheet, main),
+    let natural = match &plan.series {
+        Some(series) => plan.long_form(sheet, series, main),
         None => plan.wide_form(sheet, main, has_steps),
     };
     plan.form = match kind {
@@ -178,7 +178,8 @@ fn arrange(
     let names_rows = all.iter().any(|it| it.is_unique() && !it.is_sequence());
     // Pairs that were picked from many, such as the busiest routes, are no grid.
     let is_picked = (is_top || sheet.reading.has_limit && !has_sequence)
-        && (sheet.reading.drops_groups && cells > rows || cells > 2 * rows);
+        && (sheet.reading.drops_groups && (cells > rows || is_top && rows <= MAX_NAMED_BARS)
+            || cells > 2 * rows);
     let is_list =
         names_rows || is_picked || !has_sequence && cells > 3 * rows && rows <= MAX_NAMED_BARS;
     if all.len() == 1 || is_list && matches!(kind, ChartKind::Auto | ChartKind::Bar) {

@@ -198,6 +198,12 @@ fn add_remarks(chart: &mut Chart, sheet: &Sheet, plan: &Plan, drawn: &[usize]) {
     if chart.form == Form::Stacked && drawn.iter().any(is_distinct) {
         chart.remarks.push("A stack counts a value once for each of its parts that has it.".into());
     }
+    if chart.form == Form::Stacked && plan.series.is_some() && sheet.reading.drops_groups {
+        chart.remarks.push(
+            "A stack has only the rows that the query kept, so it may be less than the whole."
+                .into(),
+        );
+    }
     let marks = chart.panels.iter().flat_map(|panel| &panel.marks);
     let gaps = marks.filter(|mark| mark.value.is_none()).count();
     if gaps > 0 && chart.form != Form::Heatmap {

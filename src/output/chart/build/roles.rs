@@ -8,7 +8,7 @@ use super::{
 use crate::{
     output::chart::{
         model::{Choice, Scale},
-        reading::{Order, Role},
+        reading::{Family, Order, Role},
     },
     sql::types::Class,
 };
@@ -21,8 +21,8 @@ const MAX_MEASURES: usize = 200;
 pub(super) struct Roles {
     pub(super) dimensions: Vec<Dimension>,
     pub(super) measures: Vec<usize>,
-    /// Conditions such as `year = 2013`, for the dimensions that have one value.
-    pub(super) constants: Vec<String>,
+    /// The name and the value of each dimension that has only one.
+    pub(super) constants: Vec<(String, String)>,
     /// Whether a number gives the order of the names, as with the steps of a funnel.
     pub(super) has_steps: bool,
 }
@@ -31,7 +31,7 @@ pub(super) fn measures(sheet: &Sheet) -> Vec<usize> {
     let columns = 0..sheet.columns.len();
     let is_measure = |at: &usize| match sheet.role(*at) {
         _ if !sheet.class(*at).is_number() => false,
-        Role::Measure(_) => !sheet.is_named(*at, &["id"]),
+        Role::Measure(it) => it.family != Family::Level || !sheet.is_named(*at, &["id"]),
         Role::Unknown => {
             let is_date =
                 calendar::part(sheet, *at).is_some() || calendar::times(sheet, *at).is_some();
@@ -41,9 +41,8 @@ pub(super) fn measures(sheet: &Sheet) -> Vec<usize> {
     };
     let mut measures: Vec<_> = columns.clone().filter(is_measure).take(MAX_MEASURES).collect();
     // Where the query does not say, a second number that explains why the first column repeats is a key.
-    if let [.., _, _] = measures[..]
-        && let Some(at) = measures.iter().position(|it| *it == 1)
-        && at + 1 < measures.len()
+    if measures.contains(&1)
+        && measures.last() > Some(&1)
         && *sheet.role(1) == Role::Unknown
         && matches!(sheet.class(1), Class::Integer { .. })
     {
@@ -87,7 +86,8 @@ pub(super) fn of(sheet: &Sheet, choice: &Choice) -> Roles {
         !all.contains(at)
             && !picked.contains(at)
             && *sheet.role(*at) != Role::Subtotal
-            && !(sheet.class(*at).is_number() && sheet.quantity(*at).is_some())
+            && (sheet.quantity(*at).is_none()
+                || sheet.class(*at).is_scalar() && !sheet.class(*at).is_number())
     };
     let columns: Vec<_> = (0..sheet.columns.len()).filter(is_free).collect();
     // Where the rows were grouped, an aggregate such as any(name) only describes a group.
@@ -102,7 +102,7 @@ pub(super) fn of(sheet: &Sheet, choice: &Choice) -> Roles {
     let is_constant = |it: &Dimension| it.len() == 1 && sheet.rows.len() > 1;
     if !dimensions.iter().all(is_constant) {
         let extracted = dimensions.extract_if(.., |it| is_constant(it));
-        constants.extend(extracted.map(|it| format!("{} = {}", it.name, it.levels[0].label)));
+        constants.extend(extracted.map(|it| (it.name, it.levels[0].label.clone())));
     }
     let has_steps = sheet.rows.len() > 1 && join_restatements(sheet, &mut dimensions);
     if dimensions.iter().any(|it| it.is_key) {

@@ -6,6 +6,7 @@ use super::{subtotals, words};
 use crate::{
     clickhouse::RowSet,
     output::chart::{
+        model::MAX_SERIES,
         reading::{Meaning, Quantity, Reading, Role},
         scales::numbers::{brief, grouped},
     },
@@ -35,6 +36,8 @@ pub(crate) struct Sheet {
     pub(super) is_cut: bool,
     pub(super) total: Option<Vec<Value>>,
     pub(super) had_subtotals: bool,
+    /// Whether a group was taken out too, as it could not be told from a total.
+    pub(super) had_unsure_rows: bool,
     /// The zone of times whose type names none.
     timezone: Option<String>,
 }
@@ -68,10 +71,29 @@ impl Sheet {
             is_cut: false,
             total: None,
             had_subtotals: false,
+            had_unsure_rows: false,
             timezone: None,
         };
+        sheet.split_quantiles();
         subtotals::take_out(&mut sheet);
         sheet
+    }
+
+    /// Adds a column for each level of the first array of quantiles.
+    fn split_quantiles(&mut self) {
+        let Some(at) = self.columns.iter().position(|it| !it.meaning.quantiles.is_empty()) else {
+            return;
+        };
+        let Meaning { role, quantiles, .. } = self.columns[at].meaning.clone();
+        for (index, level) in quantiles.into_iter().take(MAX_SERIES).enumerate() {
+            let name = format!("p{}", (level * 1e4).round() / 100.0);
+            self.columns.push(Column {
+                name,
+                kind: Type::of("Float64"),
+                meaning: role.clone().into(),
+            });
+            self.rows.iter_mut().for_each(|row| row.push(row[at][index].clone()));
+        }
     }
 
     pub(super) fn class(&self, column: usize) -> &Class {
@@ -135,7 +157,10 @@ impl Sheet {
             .is_cut
             .then(|| format!("Only the first {count} rows were read, and there are more."));
         let subtotals = self.had_subtotals.then(|| "Rows of totals are not drawn.".to_owned());
-        [cut, total, subtotals].into_iter().flatten().collect()
+        let unsure = self
+            .had_unsure_rows
+            .then(|| "Nor is a group whose key is 0 or empty, as it looks like one.".to_owned());
+        [cut, total, subtotals, unsure].into_iter().flatten().collect()
     }
 }
 

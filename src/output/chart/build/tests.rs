@@ -51,7 +51,7 @@ fn where_the_query_tells_nothing_columns_are_taken_by_position() {
         (Line, "x UInt8; a Decimal(9, 2); b Int128", json!([[2, "1.5", "3"], [1, "2", 4]]), "1/a=2 1/b=4 2/a=1.5 2/b=3"),
         (Line, "x UInt8; n UInt64; r Float64", json!([[1, 900, 0.01], [2, 1, 0]]), "1/n=900 2/n=1 | 1/r=0.01 2/r=0"),
         (Line, "x UInt8; ok Bool", json!([[1, true], [2, false]]), "1/ok=1 2/ok=0"),
-        (Line, "x Date; k UInt16; n UInt8", json!([["2026-01-01", 200, 5], ["2026-01-01", 500, 6], ["2026-01-02", 200, 7]]), "2026-01-01/200=5 2026-01-01/500=6 2026-01-02/200=7 2026-01-02/500=gap"),
+        (Line, "x Date; k UInt16; n UInt8", json!([["2026-01-01", 200, 5], ["2026-01-01", 500, 6], ["2026-01-02", 200, 7]]), "2026-01-01/200=5 2026-01-01/500=6 2026-01-02/200=7"),
         (Heatmap, "x String; w0 UInt8; w1 Nullable(UInt8)", json!([["a", 1, 2], ["b", 1, null]]), "w0/a=1 w0/b=1 w1/a=2 w1/b=gap"),
         (Bar, "id UInt8; name String; n UInt8", json!([[7, "a", 2], [3, "b", 1]]), "a/n=2 b/n=1"),
         (Bar, "x Nullable(String); n Float64", json!([[null, 1], ["", "nan"], ["(null)", "-inf"], ["a\n", 0]]), r#"(null)/n=1 (empty)/n=gap "(null)"/n=gap "a\n"/n=0"#),
@@ -84,6 +84,19 @@ fn roles_come_from_the_query() {
          json!([[202502, 3], [202411, 1], [202412, 2]]), Form::Line, "2024-11/a=1 2024-12/a=2 2025-01/a=gap 2025-02/a=3"),
         ("SELECT d, sum(x) AS s, min(x) AS m FROM t GROUP BY d HAVING s > 0", "d String; s UInt8; m Float64",
          json!([["2026-01-01", 1, 1], ["2026-01-02", 1, 1], ["2026-01-04", 3, 2]]), Form::Bar, "2026-01-01/s=1 2026-01-02/s=1 2026-01-04/s=3 | 2026-01-01/m=1 2026-01-02/m=1 2026-01-04/m=2"),
+        ("SELECT k, uniq(user_id) FROM t GROUP BY k", "k String; uniq(user_id) UInt64", json!([["a", 2], ["b", 1]]), Form::Bar, "a/distinct user id=2 b/distinct user id=1"),
+        ("SELECT k, quantiles(0.5, 0.9)(x) AS q FROM t GROUP BY k", "k String; q Array(Float64)", json!([["a", [3, 4]], ["b", [1, 2]]]), Form::Bar, "a/p50=3 a/p90=4 b/p50=1 b/p90=2"),
+        ("SELECT s, k, sum(x) AS v FROM t GROUP BY ROLLUP(k, s)", "s String; k String; v UInt8",
+         json!([["x", "a", 3], ["y", "a", 2], ["x", "b", 1], ["", "a", 5], ["", "b", 1], ["", "", 6]]), Form::Stacked, "x/a=3 x/b=1 y/a=2"),
+        ("SELECT h, sum(x) AS v FROM t GROUP BY ROLLUP(h) ORDER BY h LIMIT 2", "h UInt8; v UInt8", json!([[0, 4], [1, 5]]), Form::Bar, "0/v=4 1/v=5"),
+        ("SELECT h, avg(x) AS v FROM t GROUP BY ROLLUP(h)", "h UInt8; v UInt8", json!([[0, 4], [0, 3], [1, 5], [2, 6]]), Form::Bar, "1/v=5 2/v=6"),
+        ("SELECT if(grouping(k) = 1, 'Everything', k) AS c, sum(x) AS v FROM t GROUP BY ROLLUP(k)", "c String; v UInt8",
+         json!([["Everything", 3], ["a", 2], ["b", 1]]), Form::Bar, "a/v=2 b/v=1"),
+        ("SELECT k, s, sum(x) AS v FROM t GROUP BY ALL UNION ALL SELECT k, 'Total', sum(x) FROM t GROUP BY k", "k String; s String; v UInt8",
+         json!([["a", "x", 3], ["a", "y", 2], ["b", "x", 1], ["a", "Total", 5], ["b", "Total", 1]]), Form::Stacked, "a/x=3 a/y=2 b/x=1"),
+        ("SELECT k, 'x' AS s, sum(x) AS v FROM t GROUP BY k UNION ALL SELECT k, 'y', avg(x) FROM t GROUP BY k", "k String; s String; v UInt8",
+         json!([["a", "x", 3], ["a", "y", 2], ["b", "x", 1]]), Form::Bar, "a/x=3 a/y=2 b/x=1"),
+        ("SELECT toYearWeek(t) AS w, sum(x) AS v FROM t GROUP BY w", "w UInt32; v UInt8", json!([[202602, 3], [202601, 1]]), Form::Bar, "202601/v=1 202602/v=3"),
         // Hour 0 is a real group, and also what stands for all hours.
         ("SELECT h, count() AS n FROM t GROUP BY h WITH ROLLUP", "h UInt8; n UInt64", json!([[0, 9], [0, 4], [1, 5]]), Form::Bar, "0/count=4 1/count=5"),
         ("SELECT k, count() AS c FROM t GROUP BY k UNION ALL SELECT 'Total', count() FROM t", "k String; c UInt64",
@@ -105,8 +118,13 @@ fn roles_come_from_the_query() {
 #[test]
 fn a_day_with_no_row_is_zero_for_a_count_unless_it_may_have_been_dropped() {
     let rows = json!([["2026-01-01", 1], ["2026-01-02", 2], ["2026-01-04", 3]]);
-    for (ending, third) in [("", Some(0.0)), ("HAVING c > 0", None), ("LIMIT 3", None)] {
-        let sql = format!("SELECT d, count() AS c FROM t GROUP BY d {ending}");
+    for (ending, third) in [
+        ("GROUP BY d", Some(0.0)),
+        ("GROUP BY d HAVING c > 0", None),
+        ("GROUP BY d LIMIT 3", None),
+        ("WHERE toDayOfWeek(d) < 6 GROUP BY d", None),
+    ] {
+        let sql = format!("SELECT d, count() AS c FROM t {ending}");
         let chart = build(&sql, Line, "d Date; c UInt64", rows.clone()).unwrap();
         assert_eq!(
             (&*chart.x.places[2].label, chart.panels[0].marks[2].value),

@@ -28,7 +28,9 @@ const PERIODS: [(&str, &str); 12] = [
 
 pub(super) fn of_column(column: &Column) -> String {
     match &column.meaning.role {
-        Role::Measure(it) if it.family == Family::Count && column.name.len() == 1 => "count".into(),
+        Role::Measure(it) if it.family == Family::Count && column.name.len() == 1 => {
+            if it.is_total() && !it.adds_up { "distinct count" } else { "count" }.into()
+        }
         _ => phrase(&column.name),
     }
 }
@@ -53,6 +55,13 @@ pub(crate) fn phrase(name: &str) -> String {
     text_label(&clip(plain.as_deref().filter(|it| !it.is_empty()).unwrap_or(name), NAME_CHARS))
 }
 
+/// What the buckets of this function are called. Its name is in lower case.
+pub(super) fn period(function: &str) -> Option<&str> {
+    let listed = PERIODS.iter().find(|it| it.0 == function).map(|it| it.1);
+    let start = function.strip_prefix("tostartof");
+    listed.or(start.map(|it| if it.ends_with("minutes") { "time" } else { it }))
+}
+
 fn of_identifier(name: &str) -> String {
     if !name.contains(char::is_lowercase) {
         return name.replace('_', " ").trim().into();
@@ -72,9 +81,7 @@ fn of_expression(expr: &Expr) -> Option<String> {
     };
     let name = call.name.to_ascii_lowercase();
     let first = || of_expression(call.arguments.first()?);
-    if let Some((_, period)) = PERIODS.iter().find(|it| it.0 == name) {
-        return Some((*period).into());
-    } else if let Some(period) = name.strip_prefix("tostartof") {
+    if let Some(period) = period(&name) {
         return Some(period.into());
     }
     match (&*name, &call.arguments[..], call.parameters.as_deref()) {

@@ -70,6 +70,10 @@ pub(crate) struct Meaning {
     pub(crate) function: String,
     /// The time zone that this function was given.
     pub(crate) zone: Option<String>,
+    /// The text that a key has in a row of totals, where the query gives it one.
+    pub(crate) total_label: Option<String>,
+    /// The levels of an array of quantiles.
+    pub(crate) quantiles: Vec<f64>,
 }
 
 impl From<Role> for Meaning {

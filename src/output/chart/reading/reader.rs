@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::meaning::{Family, Meaning, Quantity, Role};
 use crate::sql::tree::{
-    Call, Expr, Operator, Over, Query, Relation, Select, WithItem, visit::Visit,
+    Arm, Bound, Call, Expr, Frame, Operator, Over, Query, Relation, Select, WithItem, visit::Visit,
 };
 
 /// Aliases can be chained so that following them all takes exponential time.
@@ -93,7 +93,27 @@ impl<'a> Reader<'a> {
     }
 
     /// Of the result's columns, whose names are `names`.
-    pub(super) fn columns(&self, select: &'a Select, names: &[String]) -> Vec<Meaning> {
+    pub(super) fn columns(&self, query: &'a Query, names: &[String]) -> Vec<Meaning> {
+        let Some(select) = query.first_select() else { return Vec::new() };
+        let own = self.own_columns(select, names).into_iter().enumerate();
+        own.map(|(at, meaning)| self.in_all_arms(query, at, meaning, 0)).collect()
+    }
+
+    /// A column of a UNION is a count or a sum only if it is one in every arm.
+    fn in_all_arms(&self, query: &'a Query, at: usize, first: Meaning, depth: usize) -> Meaning {
+        let Role::Measure(own) = &first.role else { return first };
+        let agrees = |arm: &'a Arm| {
+            let select = select_of(arm).filter(|_| self.step(depth))?;
+            let other = self.quantity(select.items.get(at)?, &self.site(select, depth))?;
+            Some((other.family, other.adds_up) == (own.family, own.adds_up))
+        };
+        match query.rest.iter().all(|(_, arm)| agrees(arm) == Some(true)) {
+            true => first,
+            false => Quantity::new(Family::Level, "", false).into(),
+        }
+    }
+
+    fn own_columns(&self, select: &'a Select, names: &[String]) -> Vec<Meaning> {
         let site = self.site(select, 0);
         let has_matcher = select.items.iter().any(|item| matches!(item, Expr::Matcher(_)));
         match select.items.len() == names.len() && !has_matcher {
@@ -117,7 +137,12 @@ impl<'a> Reader<'a> {
     fn in_sources(&self, qualifier: Option<&str>, name: &str, site: &Site<'a>) -> Option<Meaning> {
         let named = self.inner(site.select).into_iter();
         let mut named = named.filter(|(own, _)| qualifier.is_none() || *own == qualifier);
-        named.find_map(|(_, query)| self.output(query.first_select()?, name, site.depth + 1))
+        named.find_map(|(_, query)| {
+            let select = query.first_select()?;
+            let first = self.output(select, name, site.depth + 1)?;
+            let at = select.items.iter().position(|item| output_name(item) == Some(name));
+            Some(self.in_all_arms(query, at.unwrap_or(usize::MAX), first, site.depth + 1))
+        })
     }
 
     fn expr(&self, expr: &'a Expr, site: &Site<'a>) -> Meaning {
@@ -167,18 +192,21 @@ impl<'a> Reader<'a> {
         } else if name == "grouping" {
             return Role::Subtotal.into();
         } else if let Some(over) = &call.over {
-            let is_ordered = !matches!(over, Over::Window(window) if window.order.is_empty());
+            let is_bounded = |frame: &Frame| frame.start != Bound::Preceding(None);
+            let is_ordered = !matches!(over, Over::Window(it) if it.order.is_empty() || it.frame.as_ref().is_some_and(is_bounded));
             let inner = first.and_then(|it| self.quantity(it, site));
             let inner = inner.unwrap_or_else(|| Quantity::new(Family::Other, "", false)).inexact();
             let is_running = is_ordered && (name.starts_with("sum") || name == "count");
             return if is_running { Quantity { family: Family::Running, ..inner } } else { inner }
                 .into();
         } else if whole.is_aggregate() {
-            return self.aggregate(call, &name, site).into();
+            let levels = call.parameters.iter().flatten().filter(|_| name.starts_with("quantiles"));
+            let quantiles = levels.filter_map(|it| it.readable().parse().ok()).collect();
+            return Meaning { quantiles, ..self.aggregate(call, &name, site).into() };
         }
         let is_wrapper = WRAPPERS.contains(&&*name) || CASTS.iter().any(|it| name.starts_with(it));
         let operator = match &*name {
-            "divide" | "dividedecimal" => Some(Operator::Divide),
+            "divide" | "dividedecimal" | "intdiv" => Some(Operator::Divide),
             "multiply" => Some(Operator::Multiply),
             _ => None,
         };
@@ -281,7 +309,10 @@ impl<'a> Reader<'a> {
         } else if site.is_grouped
             || !roles.is_empty() && roles.iter().all(|role| *role == Role::Key)
         {
-            Role::Key.into()
+            Meaning {
+                total_label: parts.first_text.filter(|_| parts.has_grouping),
+                ..Role::Key.into()
+            }
         } else {
             Meaning::default()
         }
@@ -293,6 +324,8 @@ impl<'a> Reader<'a> {
 struct Parts {
     names: Vec<String>,
     nodes: usize,
+    first_text: Option<String>,
+    has_grouping: bool,
     has_aggregate: bool,
     /// One that has no OVER.
     has_plain_aggregate: bool,
@@ -307,8 +340,38 @@ impl Visit for Parts {
         self.has_plain_aggregate |= expr.is_aggregate();
         match expr {
             Expr::Name(name) => self.names.push(name.last().into()),
+            Expr::Text(text) if self.first_text.is_none() => {
+                self.first_text = String::from_utf8(text.clone()).ok()
+            }
+            Expr::Call(call) if call.name.eq_ignore_ascii_case("grouping") => {
+                self.has_grouping = true
+            }
             _ => self.walk_expr(expr),
         }
+    }
+}
+
+fn parts_of(expr: &Expr) -> Parts {
+    let mut parts = Parts::default();
+    parts.expr(expr);
+    parts
+}
+
+pub(super) fn aggregates(item: &Expr) -> bool {
+    parts_of(item).has_aggregate
+}
+
+/// Whether it shows the value of this name, and is no aggregate of it.
+pub(super) fn mentions(item: &Expr, name: &str) -> bool {
+    let parts = parts_of(item);
+    !parts.has_aggregate && parts.names.iter().any(|it| it == name)
+}
+
+pub(super) fn select_of(arm: &Arm) -> Option<&Select> {
+    match arm {
+        Arm::Select(select) => Some(select),
+        Arm::Brackets(query) => query.first_select(),
+        Arm::Explain(_) | Arm::Unknown => None,
     }
 }
 

@@ -54,7 +54,7 @@ function placeLabels({ places, ticks }, box, width) {
   const labelled = places.map(({ label }, index) => ({ label, at: box.left + band * (index + 0.5) })).filter((_, index) => index % every === 0);
   if (isLevel) {
     const labels = labelled.map(({ at, label }) => ({ at, label: fitted(label, every * band - LABEL_GAP / 2) }));
-    return { marks: labelLine(labels, box.bottom + LABEL_LINE - 4, width), height: LABEL_LINE + 4 };
+    return { marks: labelLine(labels, box.bottom + LABEL_LINE - 2, width), height: LABEL_LINE + LABEL_GAP };
   }
   const marks = labelled.map(({ at, label }) => {
     const text = textAt(fitted(label, longest), at, box.bottom + 4, "end");
@@ -78,7 +78,7 @@ export function labelsBelow(axis, box, width, byPlaces) {
     return ticks.slice(1).every((tick, index) => toX(tick.at) - toX(ticks[index].at) >= room);
   };
   const ticks = byPlaces ? undefined : (axis.ticks.find(fits) ?? axis.ticks.at(-1));
-  let { marks, height } = ticks ? { marks: [], height: 4 } : placeLabels(axis, box, width);
+  let { marks, height } = ticks ? { marks: [], height: LABEL_GAP } : placeLabels(axis, box, width);
   const lines = [
     ticks?.map(({ at, label }) => ({ at: toX(at), label })),
     ticks?.map(({ at, context }) => ({ at: toX(at), label: context })),

@@ -87,3 +87,24 @@ export function tableSection(grid, title) {
   const cut = grid.truncated && html("p", { class: "warning" }, "The result has more than the table shows. Sorting, filters and sums are of these rows only.");
   return html("section", { "aria-label": "Table" }, controls, saved, scroller, cut, opened);
 }
+
+/**
+ * Puts `fresh` in the place of a table with the same columns, keeping its filters, its order and the focus.
+ * @param {HTMLElement} old
+ * @param {HTMLElement} fresh
+ */
+export function replaceTable(old, fresh) {
+  const [before, after] = [old, fresh].map((it) => [...it.querySelectorAll(".row input, .row button, th input, th button")]);
+  const focused = before.findIndex((it) => it === document.activeElement);
+  old.replaceWith(fresh);
+  before.forEach((control, index) => {
+    const like = /** @type {HTMLInputElement | undefined} */ (after[index]);
+    const order = control.parentElement?.ariaSort;
+    if (like && control instanceof HTMLInputElement) {
+      like.value = control.value;
+      if (like.value) like.dispatchEvent(new Event("input"));
+    } else for (let presses = order === "descending" ? 2 : order ? 1 : 0; presses; presses--) like?.click();
+    if (index === focused) like?.focus();
+  });
+  return fresh;
+}
