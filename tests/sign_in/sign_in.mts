@@ -1,4 +1,5 @@
 // A real issuer, and the official client signing in to it, for tests/it/serving/sign_in.rs.
+// The client signs in twice: by dynamic registration, and by client ID metadata document.
 // Prints the issuer's URL, reads the MCP server's, and prints what happened as JSON.
 
 import assert from "node:assert/strict";
@@ -22,12 +23,22 @@ const callback = `${issuer}/callback`;
 console.log(issuer);
 const serverUrl = (await text(process.stdin)).trim();
 
+const clientMetadata = { client_name: "sign-in", redirect_uris: [callback], token_endpoint_auth_method: "none" };
+// It has to be https, so the issuer's `fetch` below stands in for its host.
+const documentUrl = "https://client.invalid/metadata.json";
+
 const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
 const provider = new Provider(issuer, {
   jwks: { keys: [privateKey.export({ format: "jwk" })] },
   scopes: ["openid", "admin", "analyst"],
   pkce: { required: () => true },
+  fetch: async (url) => {
+    assert.equal(url, documentUrl);
+    return Response.json({ ...clientMetadata, client_id: documentUrl });
+  },
+  routes: { registration: "/register" },
   features: {
+    clientIdMetadataDocument: { enabled: true, ack: "draft-03" },
     registration: { enabled: true },
     resourceIndicators: {
       enabled: true,
@@ -37,6 +48,10 @@ const provider = new Provider(issuer, {
       },
     },
   },
+});
+let registrations = 0;
+listener.on("request", (request) => {
+  if (request.url?.startsWith("/register")) registrations += 1;
 });
 listener.on("request", provider.callback());
 
@@ -68,36 +83,69 @@ async function browse(start: URL): Promise<{ code: string; forms: string[] }> {
   return { code, forms };
 }
 
-const kept: { client?: OAuthClientInformationMixed; tokens?: OAuthTokens; verifier?: string; url?: URL } = {};
-const authProvider: OAuthClientProvider = {
-  redirectUrl: callback,
-  clientMetadata: { redirect_uris: [callback], token_endpoint_auth_method: "none" },
-  clientInformation: () => kept.client,
-  saveClientInformation: (client) => void (kept.client = client),
-  tokens: () => kept.tokens,
-  saveTokens: (tokens) => void (kept.tokens = tokens),
-  codeVerifier: () => kept.verifier ?? "",
-  saveCodeVerifier: (verifier) => void (kept.verifier = verifier),
-  redirectToAuthorization: (url) => void (kept.url = url),
-};
-const transport = (): StreamableHTTPClientTransport =>
-  new StreamableHTTPClientTransport(new URL(serverUrl), { authProvider });
+interface Report {
+  asked: Record<string, string>;
+  forms: string[];
+  granted?: string;
+  events: { result: Record<string, unknown> };
+  users: { result: Record<string, unknown> };
+}
 
-const [client, first] = [new Client({ name: "sign-in", version: "0" }), transport()];
-await assert.rejects(client.connect(first), UnauthorizedError);
-assert(kept.url);
-const { code, forms } = await browse(kept.url);
-await first.finishAuth(code);
-await client.connect(transport());
-const count = (table: string): Promise<unknown> =>
-  client.callTool({ name: "run_query", arguments: { query: `SELECT count() FROM ${table}` } });
-const report = {
-  asked: Object.fromEntries(kept.url.searchParams),
+/** Signs a new client in, and has it count the rows of two tables. */
+async function signIn(clientMetadataUrl?: string): Promise<Report> {
+  const kept: { client?: OAuthClientInformationMixed; tokens?: OAuthTokens; verifier?: string; url?: URL } = {};
+  const authProvider: OAuthClientProvider = {
+    redirectUrl: callback,
+    clientMetadata,
+    clientMetadataUrl,
+    clientInformation: () => kept.client,
+    saveClientInformation: (client) => void (kept.client = client),
+    tokens: () => kept.tokens,
+    saveTokens: (tokens) => void (kept.tokens = tokens),
+    codeVerifier: () => kept.verifier ?? "",
+    saveCodeVerifier: (verifier) => void (kept.verifier = verifier),
+    redirectToAuthorization: (url) => void (kept.url = url),
+  };
+  const transport = (): StreamableHTTPClientTransport =>
+    new StreamableHTTPClientTransport(new URL(serverUrl), { authProvider });
+
+  const [client, first] = [new Client({ name: "sign-in", version: "0" }), transport()];
+  await assert.rejects(client.connect(first), UnauthorizedError);
+  assert(kept.url);
+  const { code, forms } = await browse(kept.url);
+  await first.finishAuth(code);
+  await client.connect(transport());
+  const count = (table: string): Promise<Record<string, unknown>> =>
+    client.callTool({ name: "run_query", arguments: { query: `SELECT count() FROM ${table}` } });
+  const report = {
+    asked: Object.fromEntries(kept.url.searchParams),
+    forms,
+    granted: kept.tokens?.scope,
+    events: { result: await count("events") },
+    users: { result: await count("users") },
+  };
+  await client.close();
+  return report;
+}
+
+// The issuer offers both ways, and a client that has a document must prefer it.
+const byDocument = await signIn(documentUrl);
+assert.equal(byDocument.asked.client_id, documentUrl);
+assert.equal(registrations, 0);
+
+const byRegistration = await signIn();
+assert.equal(registrations, 1);
+
+// The way in makes no difference to what the caller gets.
+const outcome = ({ asked, forms, granted, events, users }: Report): unknown[] => [
+  asked.scope,
+  asked.code_challenge_method,
   forms,
-  granted: kept.tokens?.scope,
-  events: { result: await count("events") },
-  users: { result: await count("users") },
-};
-console.log(JSON.stringify(report));
-await client.close();
+  granted,
+  events.result.isError,
+  users.result.isError,
+];
+assert.deepEqual(outcome(byDocument), outcome(byRegistration));
+
+console.log(JSON.stringify({ ...byRegistration, byDocument }));
 listener.close().closeAllConnections();
