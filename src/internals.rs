@@ -72,7 +72,7 @@ impl Actors {
         let caller = Caller::unrestricted("bench");
         let backend = Backend::start(&config).ok()?;
         Some(Self {
-            session: Session::start(&backend),
+            session: Session::start(),
             cache: Cache::start(backend.limits, backend.metrics.clone()),
             call: Call::new(backend.clone(), caller),
             backend,

@@ -21,6 +21,7 @@
 //! | `config` | The variables and the config file. |
 //! | `sql` | The syntax tree, types, parameters and the read-only rules. It does no I/O. |
 //! | `store` | The ways to remember something, other than the result cache. |
+//! | `threads`, `memory` | The threads that actors run on, and the budget for memory. |
 //! | `error`, `note` | A caller's error, and the text of a note or a hint. |
 //! | `blocking`, `fuzzy`, `pem`, `text`, `os` | Slow work, misspelt names, certificate files, cutting text, and what differs by system. |
 //!
@@ -46,6 +47,7 @@ mod fuzzy;
 pub mod internals;
 mod knowledge;
 mod mcp;
+mod memory;
 mod note;
 mod os;
 mod output;
@@ -55,6 +57,7 @@ mod sql;
 mod store;
 mod telemetry;
 mod text;
+mod threads;
 mod tools;
 
 pub use self::app::cli::run;

@@ -50,7 +50,7 @@ mod tests {
             let caller = Caller::unrestricted("test");
             let backend = Backend::start(&config).unwrap();
             backend.locate(Err(Kind::Unavailable.because("nowhere")));
-            let session = Session::start(&backend);
+            let session = Session::start();
             let call = || Call::new(backend.clone(), caller.clone());
             let request = |sql: &str| Request::plain(sql.into()).unwrap();
             let query =

@@ -17,6 +17,7 @@ use crate::{
     config::Limits,
     error::{Error, Kind},
     telemetry::ConnectionMetrics,
+    threads::Threads,
 };
 
 pub(crate) struct Pool {
@@ -25,6 +26,7 @@ pub(crate) struct Pool {
     executor: Executor,
     metrics: Arc<ConnectionMetrics>,
     queries: TaskTracker,
+    threads: Arc<Threads>,
     idle: Vec<Addr<Executor>>,
     /// Mailboxes are unbounded, so the queue is our own.
     queue: VecDeque<Job>,
@@ -69,12 +71,14 @@ impl Pool {
         executor: Executor,
         metrics: Arc<ConnectionMetrics>,
         queries: TaskTracker,
+        threads: Arc<Threads>,
     ) -> Self {
         Self {
             limits,
             executor,
             metrics,
             queries,
+            threads,
             idle: Vec::new(),
             queue: VecDeque::new(),
             running: HashMap::new(),
@@ -84,7 +88,8 @@ impl Pool {
     }
 
     fn new_executor(&self) -> Addr<Executor> {
-        self.executor.clone().start()
+        let executor = self.executor.clone();
+        Executor::start_in_arbiter(self.threads.next_serving(), |_| executor)
     }
 
     /// Gives each idle executor to the waiting caller who holds the fewest, oldest job first.

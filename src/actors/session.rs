@@ -2,12 +2,15 @@
 
 use std::{panic::AssertUnwindSafe, time::Duration};
 
-use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler, Message, WrapFuture};
+use actix::{
+    Actor, ActorContext, Addr, Arbiter, AsyncContext, Context, Handler, Message, WeakAddr,
+    WrapFuture,
+};
 use futures_util::{FutureExt, future::LocalBoxFuture};
 use tokio::sync::oneshot;
 
 use crate::{
-    call::{Backend, Call},
+    call::Call,
     error::{Error, Kind, Result},
 };
 
@@ -19,8 +22,16 @@ const OVERTIME: Duration = Duration::from_millis(400);
 pub(crate) struct Session(Addr<SessionActor>);
 
 impl Session {
-    pub(crate) fn start(backend: &Backend) -> Self {
-        Self(SessionActor::start_in_arbiter(&backend.arbiter, |_| SessionActor))
+    /// It runs on the current thread.
+    pub(crate) fn start() -> Self {
+        Self(SessionActor::start_in_arbiter(&Arbiter::current(), |_| SessionActor::default()))
+    }
+
+    /// A part of the session that runs on the current thread, and ends when the session does.
+    pub(crate) fn part(&self) -> Self {
+        let part = Self::start();
+        self.0.do_send(Adopt(part.0.downgrade()));
+        part
     }
 
     /// Cancels every call in flight.
@@ -43,11 +54,12 @@ impl Session {
                 .because("The server is shutting down.")
                 .hint("Reconnect and try again.")
         };
+        // It is taken first, so that a drain on another thread either waits for it or is seen here.
+        let in_flight = call.backend.calls.token();
         if call.backend.is_draining() {
             return Err(shutting_down());
         }
         let (mut reply, answer) = oneshot::channel();
-        let in_flight = call.backend.calls.token();
         let supervise = async move || {
             let backend = call.backend.clone();
             let caller = call.caller.clone();
@@ -77,7 +89,10 @@ impl Session {
     }
 }
 
-struct SessionActor;
+#[derive(Default)]
+struct SessionActor {
+    parts: Vec<WeakAddr<Self>>,
+}
 
 impl Actor for SessionActor {
     type Context = Context<Self>;
@@ -97,6 +112,21 @@ impl Handler<Run> for SessionActor {
     }
 }
 
+struct Adopt(WeakAddr<SessionActor>);
+
+impl Message for Adopt {
+    type Result = ();
+}
+
+impl Handler<Adopt> for SessionActor {
+    type Result = ();
+
+    fn handle(&mut self, Adopt(part): Adopt, _: &mut Context<Self>) {
+        self.parts.retain(|part| part.upgrade().is_some());
+        self.parts.push(part);
+    }
+}
+
 struct End;
 
 impl Message for End {
@@ -107,6 +137,7 @@ impl Handler<End> for SessionActor {
     type Result = ();
 
     fn handle(&mut self, _: End, context: &mut Context<Self>) {
+        self.parts.iter().filter_map(WeakAddr::upgrade).for_each(|part| part.do_send(End));
         context.stop();
     }
 }

@@ -1,6 +1,6 @@
 //! Turns a caller's SQL into a query that may run, and briefly remembers what a scope made of it.
 
-use std::{rc::Rc, sync::Arc};
+use std::sync::Arc;
 
 use actix::{Actor, Context, Handler, Message};
 
@@ -29,11 +29,13 @@ impl Message for Validate {
 
 type Remembered = TtlMap<QueryKey, Arc<ScopedQuery>>;
 
-pub(crate) struct Validator(Rc<Remembered>);
+/// Clones share what they remember.
+#[derive(Clone)]
+pub(crate) struct Validator(Remembered);
 
 impl Default for Validator {
     fn default() -> Self {
-        Self(TtlMap::new(REMEMBERED_BYTES, TTL).into())
+        Self(TtlMap::new(REMEMBERED_BYTES, TTL))
     }
 }
 
@@ -49,7 +51,7 @@ impl Handler<Validate> for Validator {
     }
 }
 
-async fn prepare(review: Review, key: QueryKey, remembered: Rc<Remembered>) -> Result<Prepared> {
+async fn prepare(review: Review, key: QueryKey, remembered: Remembered) -> Result<Prepared> {
     if review.is_reusable()
         && let Some(query) = remembered.get(&key)
     {

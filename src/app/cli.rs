@@ -83,7 +83,6 @@ fn run_command(cli: Cli) -> ExitCode {
     });
     let _logs =
         logs::start(config.as_ref().map_or(tracing::Level::INFO, |config| config.log_level));
-    // One thread: the server mostly waits, and passing work between threads costs more than it saves.
     let system = actix::System::new();
     let succeeded = if let Some(Command::Check) = cli.command {
         system.block_on(check::run(config, cli.demo))

@@ -16,7 +16,7 @@ use crate::{
     call::Backend,
     config::Config,
     mcp::{self, Service, http::https::Certificate},
-    os,
+    os, store,
     tools::Toolbox,
 };
 
@@ -31,7 +31,8 @@ pub(crate) async fn run(mut config: Config, is_demo: bool) -> Result<(), String>
     let reloader = Reloader::new(&config);
     let authenticator = authenticator(&config).await?;
     let certificate = config.served_certificate().map(Certificate::load).transpose()?;
-    let backend = Backend::start(&config)?;
+    let backend = Backend::on_threads(&config, config.http.as_ref().map_or(1, |it| it.threads))?;
+    backend.threads.checking().take(1).for_each(|it| _ = it.spawn(store::sweep_regularly()));
     if let Some(exports) = &backend.exports {
         if needs_exports {
             exports.check()?;
@@ -49,6 +50,7 @@ pub(crate) async fn run(mut config: Config, is_demo: bool) -> Result<(), String>
     });
     let shutdown = reloader
         .start(service.clone())
+        .and_then(|()| os::survive_file_size_limit())
         .and_then(|()| shutdown_on_request())
         .map_err(|error| format!("Signals cannot be watched: {error}"))?;
 

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use actix::{Actor, Addr, ArbiterHandle};
+use actix::{Actor, Addr};
 use arc_swap::ArcSwapOption;
 use prometheus::Registry;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -12,12 +12,14 @@ use super::{connection::Connection, figures::KeptFigures};
 use crate::{
     actors::{cache::Cache, requester::Deadline, validator::Validator},
     auth::Caller,
+    clickhouse::STOP_TIMEOUT,
     config::{Config, ConnectionConfig, DeclaredConfig, Limits},
     error::{Kind, Result},
     output::export::Exports,
     policy::ScopeInspector,
     telemetry::Metrics,
     text::{QUOTED_CHARS, clip, list_some},
+    threads::Threads,
 };
 
 pub(crate) struct Backend {
@@ -31,8 +33,9 @@ pub(crate) struct Backend {
     pub(crate) instructions: ArcSwapOption<String>,
     pub(crate) cache: Cache,
     pub(super) figures: KeptFigures,
-    pub(crate) validator: Addr<Validator>,
-    pub(crate) arbiter: ArbiterHandle,
+    /// One for each checking thread.
+    pub(super) validators: Vec<Addr<Validator>>,
+    pub(crate) threads: Arc<Threads>,
     /// Closed once shutdown begins.
     pub(crate) calls: TaskTracker,
     queries: TaskTracker,
@@ -44,7 +47,13 @@ impl Backend {
     /// Must be called inside an actix system. A connection that has no URL yet makes its queries
     /// wait until [`Self::locate`] is called.
     pub(crate) fn start(config: &Config) -> Result<Arc<Self>, String> {
-        let backend = Self::of(&config.connections().collect::<Vec<_>>(), config.default.limits)?;
+        Self::on_threads(config, 1)
+    }
+
+    /// As [`Self::start`], with so many serving threads.
+    pub(crate) fn on_threads(config: &Config, threads: usize) -> Result<Arc<Self>, String> {
+        let connections: Vec<_> = config.connections().collect();
+        let backend = Self::of(&connections, config.default.limits, threads)?;
         backend.declare(&config.declared);
         Ok(Arc::new(Self { exports: Exports::new(config, backend.metrics.clone()), ..backend }))
     }
@@ -53,17 +62,26 @@ impl Backend {
     pub(crate) fn of_replica(config: &ConnectionConfig, url: &Url) -> Result<Arc<Self>, String> {
         let mut config = config.clone();
         config.clickhouse.urls = vec![url.clone()];
-        Self::of(&[&config], config.limits).map(Arc::new)
+        Self::of(&[&config], config.limits, 1).map(Arc::new)
     }
 
-    fn of(configs: &[&ConnectionConfig], limits: Limits) -> Result<Self, String> {
+    fn of(configs: &[&ConnectionConfig], limits: Limits, threads: usize) -> Result<Self, String> {
+        let threads = Threads::start(threads).map(Arc::new).map_err(|error| {
+            format!("A thread cannot be started: {error}. Lower CLICKHOUSE_MCP_THREADS.")
+        })?;
+        let validator = Validator::default();
+        let validators = threads.checking().map(|thread| {
+            let validator = validator.clone();
+            Validator::start_in_arbiter(thread, |_| validator)
+        });
         let metrics = Arc::new(
             Metrics::new(Registry::new(), limits.longest_timeout)
                 .map_err(|error| error.to_string())?,
         );
         let queries = TaskTracker::new();
         let start = |(id, config): (_, &ConnectionConfig)| {
-            let connection = Connection::start(id, config, metrics.clone(), queries.clone())?;
+            let connection =
+                Connection::start(id, config, metrics.clone(), queries.clone(), threads.clone())?;
             if !config.clickhouse.urls.is_empty() {
                 connection.clients.locate(Ok(config.clickhouse.urls.clone()));
             }
@@ -76,8 +94,8 @@ impl Backend {
             connections: connections.collect::<Result<_, String>>()?,
             cache: Cache::start(limits, metrics.clone()),
             figures: KeptFigures::default(),
-            validator: Validator::default().start(),
-            arbiter: actix::Arbiter::current(),
+            validators: validators.collect(),
+            threads,
             calls: TaskTracker::new(),
             closing: CancellationToken::new(),
             queries,
@@ -152,9 +170,8 @@ impl Backend {
         let _ = tokio::time::timeout(patience, self.calls.wait()).await;
         self.closing.cancel();
         self.calls.wait().await;
-        // Each executor has its own bound on stopping a query.
         self.queries.close();
-        self.queries.wait().await;
+        let _ = tokio::time::timeout(STOP_TIMEOUT, self.queries.wait()).await;
     }
 
     /// Ends when shutdown has stopped waiting for calls.

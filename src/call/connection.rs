@@ -20,6 +20,7 @@ use crate::{
     knowledge,
     policy::{Logins, ScopeInspector, ScopeMemory, ScopedCatalogue},
     telemetry::{ConnectionMetrics, Metrics},
+    threads::Threads,
 };
 
 /// Nothing that is remembered or in flight here belongs to another connection.
@@ -50,6 +51,7 @@ impl Connection {
         config: &ConnectionConfig,
         metrics: Arc<Metrics>,
         queries: TaskTracker,
+        threads: Arc<Threads>,
     ) -> Result<Self, String> {
         let ConnectionConfig { name, description, clickhouse, limits } = config.clone();
         let metrics = Arc::new(ConnectionMetrics::new(&metrics, &name));
@@ -62,7 +64,7 @@ impl Connection {
             name: name.into(),
             description,
             declared: ArcSwapOption::empty(),
-            pool: Pool::new(limits, executor, metrics.clone(), queries).start(),
+            pool: Pool::new(limits, executor, metrics.clone(), queries, threads).start(),
             metrics,
             catalogue_memory: Arc::default(),
             catalogues: DashMap::new(),

@@ -298,7 +298,9 @@ impl Call {
         let key = self.key(&request, caps);
         let catalogue = || self.catalogue();
         let review = Review::new(request, caps, &self.caller, self.default_database(), catalogue);
-        ask(|reply| self.backend.validator.do_send(Validate { review, key, reply })).await
+        let checker = self.backend.threads.checker();
+        let validator = &self.backend.validators[checker.index];
+        ask(|reply| validator.do_send(Validate { review, key, reply })).await
     }
 
     /// Has an executor run `query`, and gives what the caller may see of its rows or its error.

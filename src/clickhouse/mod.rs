@@ -16,7 +16,7 @@ pub(crate) use self::{
     },
     client::{
         error_names::error_name,
-        execution::{Execution, Run},
+        execution::{Execution, Run, STOP_TIMEOUT},
         failure::{MAX_EXCEPTION, code, unreadable},
         login::LoginClient,
         web::Web,

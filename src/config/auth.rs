@@ -21,6 +21,8 @@ pub(crate) struct OidcConfig {
     pub(crate) scope_claim: Option<String>,
     /// What the issuer puts before the name of each of our scopes.
     pub(crate) scope_prefix: String,
+    /// What clients are told to ask for. `None` leaves the choice to the server.
+    pub(crate) request_scopes: Option<Vec<String>>,
 }
 
 #[derive(Clone)]
@@ -34,7 +36,7 @@ pub(crate) struct AuthConfig {
 impl AuthConfig {
     pub(super) fn read(env: &mut Variables) -> Self {
         let inline = env.text("MCP_AUTH_SCOPES").map(ScopeSource::Inline);
-        let file = env.text("MCP_AUTH_SCOPES_FILE").map(|path| ScopeSource::File(path.into()));
+        let file = env.path("MCP_AUTH_SCOPES_FILE").map(ScopeSource::File);
         if inline.is_some() && file.is_some() {
             env.fault("MCP_AUTH_SCOPES", "and MCP_AUTH_SCOPES_FILE are both set; keep one");
         }
@@ -64,16 +66,24 @@ impl OidcConfig {
     fn read(env: &mut Variables) -> Option<Self> {
         const ISSUER: &str = "CLICKHOUSE_MCP_OIDC_ISSUER";
         const PREFIX: &str = "CLICKHOUSE_MCP_OIDC_SCOPE_PREFIX";
+        const REQUEST: &str = "CLICKHOUSE_MCP_OIDC_REQUEST_SCOPES";
         let scope_claim = env.text("CLICKHOUSE_MCP_OIDC_SCOPE_CLAIM");
         let prefix = env.text(PREFIX);
         if prefix.as_ref().is_some_and(|prefix| !Self::is_scope_name(prefix)) {
             env.fault(PREFIX, "must be ASCII with no space, quote or backslash");
         }
+        let request_scopes = env.list(REQUEST).map(|items| {
+            items.iter().flat_map(|it| it.split_whitespace()).map(String::from).collect::<Vec<_>>()
+        });
+        if request_scopes.iter().flatten().any(|name| !Self::is_scope_name(name)) {
+            env.fault(REQUEST, "must be ASCII with no quote or backslash");
+        }
+        let is_unused = scope_claim.is_none() && prefix.is_none() && request_scopes.is_none();
         match (env.text(ISSUER), env.list("CLICKHOUSE_MCP_OIDC_AUDIENCE")) {
-            (None, None) if scope_claim.is_none() && prefix.is_none() => return None,
+            (None, None) if is_unused => return None,
             (Some(issuer), Some(audiences)) if Self::is_trustworthy(&issuer) => {
                 let scope_prefix = prefix.unwrap_or_default();
-                return Some(Self { issuer, audiences, scope_claim, scope_prefix });
+                return Some(Self { issuer, audiences, scope_claim, scope_prefix, request_scopes });
             }
             (Some(_), Some(_)) => env.fault(ISSUER, "must be an https URL, or http on loopback"),
             _ => env

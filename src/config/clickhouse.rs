@@ -79,8 +79,8 @@ impl ClickHouseConfig {
         let mode = env.parsed("CLICKHOUSE_TLS_MODE", "mutual, proxy or strict", |mode| {
             ["mutual", "proxy", "strict"].contains(&mode).then(|| mode == "mutual")
         });
-        let client_cert = env.text("CLICKHOUSE_CLIENT_CERT").map(PathBuf::from);
-        let client_key = env.text("CLICKHOUSE_CLIENT_CERT_KEY").map(PathBuf::from);
+        let client_cert = env.path("CLICKHOUSE_CLIENT_CERT");
+        let client_key = env.path("CLICKHOUSE_CLIENT_CERT_KEY");
         if client_key.is_some() && client_cert.is_none() {
             env.fault("CLICKHOUSE_CLIENT_CERT_KEY", "needs CLICKHOUSE_CLIENT_CERT");
         }
@@ -97,7 +97,7 @@ impl ClickHouseConfig {
             connect_timeout: env.seconds("CLICKHOUSE_CONNECT_TIMEOUT").unwrap_or(patience),
             tls: TlsConfig {
                 skip_verification: env.switch("CLICKHOUSE_VERIFY") == Some(false),
-                ca_cert: env.text("CLICKHOUSE_CA_CERT").map(PathBuf::from),
+                ca_cert: env.path("CLICKHOUSE_CA_CERT"),
                 server_name: env.text("CLICKHOUSE_SERVER_HOST_NAME"),
                 logs_in: client_cert.is_some() && mode.unwrap_or(password.is_none()),
                 client_cert,

@@ -49,13 +49,7 @@ impl ExportConfig {
 }
 
 fn folder(env: &mut Variables) -> Option<PathBuf> {
-    let given = PathBuf::from(env.text(FOLDER)?.trim());
-    // No shell expands what is in a client's JSON.
-    let path = match (given.strip_prefix("~"), dirs::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => given,
-    };
-    std::path::absolute(path)
+    std::path::absolute(env.path(FOLDER)?)
         .map_err(|error| env.fault(FOLDER, format!("is no path: {error}")))
         .ok()
 }

@@ -69,6 +69,8 @@ pub(crate) struct HttpConfig {
     pub(crate) allowed_origins: Vec<String>,
     pub(crate) max_sessions: usize,
     pub(crate) session_idle: Duration,
+    pub(crate) connection_idle: Duration,
+    pub(crate) threads: usize,
 }
 
 pub(crate) struct Config {
@@ -139,7 +141,7 @@ impl Config {
             });
         let traces = TraceConfig::read(env);
         let mut config = Self {
-            file: env.text(CONFIG_FILE).map(PathBuf::from),
+            file: env.path(CONFIG_FILE),
             default: ConnectionConfig {
                 name: DEFAULT_CONNECTION.into(),
                 description: None,
@@ -155,8 +157,8 @@ impl Config {
             reload_interval: reload_interval(env),
             metrics_address: metrics_port.map(|port| SocketAddr::new(host, port)),
             log_level: log_level.unwrap_or(tracing::Level::INFO),
-            libchdb: env.text("CLICKHOUSE_MCP_LIBCHDB").map(PathBuf::from),
-            audit_log: env.text("CLICKHOUSE_MCP_AUDIT_LOG").map(PathBuf::from),
+            libchdb: env.path("CLICKHOUSE_MCP_LIBCHDB"),
+            audit_log: env.path("CLICKHOUSE_MCP_AUDIT_LOG"),
             exports: ExportConfig::read(env),
             warnings: traces.as_ref().err().iter().map(ToString::to_string).collect(),
             traces: traces.unwrap_or_default(),
@@ -238,6 +240,13 @@ impl Config {
                 "The connection `{name}` has `verify = false`, so its certificate is not checked."
             ));
         }
+        for name in ["CLICKHOUSE_USER", "CLICKHOUSE_PASSWORD"] {
+            if env.text(name).is_some_and(|it| it.starts_with("${") && it.ends_with('}')) {
+                warn(format!(
+                    "{name} has the form ${{NAME}}, which nothing has expanded, so it is sent literally. Give the value itself."
+                ));
+            }
+        }
         for name in env.unread() {
             let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
             // A misspelt auth variable must not leave the server open.
@@ -278,6 +287,9 @@ fn reload_interval(env: &mut Variables) -> Option<Duration> {
 }
 
 impl HttpConfig {
+    /// Longer than the 600 s for which Google's load balancer keeps a connection to reuse.
+    pub(crate) const CONNECTION_IDLE: Duration = Duration::from_secs(620);
+
     fn read(env: &mut Variables, host: IpAddr, flag: Option<Option<u16>>) -> Option<Self> {
         const ORIGINS: &str = "CLICKHOUSE_MCP_ALLOWED_ORIGINS";
         let wanted =
@@ -312,6 +324,12 @@ impl HttpConfig {
             session_idle: env
                 .seconds("CLICKHOUSE_MCP_SESSION_IDLE_TIMEOUT")
                 .unwrap_or(Duration::from_secs(1800)),
+            connection_idle: env
+                .seconds("CLICKHOUSE_MCP_IDLE_CONNECTION_TIMEOUT")
+                .unwrap_or(Self::CONNECTION_IDLE),
+            threads: env.number("CLICKHOUSE_MCP_THREADS", 1..=256).unwrap_or_else(|| {
+                std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8))
+            }),
         };
         (flag.is_some() || wanted == Some(true)).then_some(config)
     }

@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fmt::Display,
     ops::RangeInclusive,
-    path::Path,
+    path::{Path, PathBuf},
     str::FromStr,
     time::Duration,
 };
@@ -32,7 +32,8 @@ impl FromIterator<(String, String)> for Variables {
 impl Variables {
     /// The process's environment over `env_file`, or over `./.env` if there is one.
     pub(crate) fn load(env_file: Option<&Path>) -> Result<Self, String> {
-        let path = env_file.or(Some(Path::new(".env")).filter(|path| path.is_file()));
+        let env_file = env_file.map(from_home);
+        let path = env_file.as_deref().or(Some(Path::new(".env")).filter(|path| path.is_file()));
         let read =
             |path| env_file::read(path).map_err(|fault| format!("{}: {fault}", path.display()));
         let from_file = path.map(read).transpose()?.unwrap_or_default();
@@ -56,6 +57,10 @@ impl Variables {
     pub(super) fn text(&mut self, name: &str) -> Option<String> {
         self.asked.insert(name.into());
         self.values.get(name).cloned()
+    }
+
+    pub(super) fn path(&mut self, name: &str) -> Option<PathBuf> {
+        self.text(name).map(|text| from_home(Path::new(text.trim())))
     }
 
     /// Not for secrets: a fault quotes the value.
@@ -108,5 +113,13 @@ impl Variables {
     pub(super) fn unread(&self) -> Vec<String> {
         let unread = self.values.keys().filter(|name| !self.asked.contains(name.as_str()));
         unread.cloned().collect()
+    }
+}
+
+/// Expands a leading `~`, since no shell expands what is in a client's JSON.
+fn from_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), dirs::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
     }
 }

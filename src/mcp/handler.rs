@@ -58,7 +58,7 @@ impl Handler {
                 .because("MCP_API_KEY is not valid, or no longer is.")
                 .hint("Ask for a new key, and restart the server with it.")
         })?;
-        let session = context.extensions.remove().unwrap_or_else(|| Session::start(backend));
+        let session = context.extensions.remove().unwrap_or_else(Session::start);
         let mut call = Call::new(backend.clone(), caller);
         let request = context.extensions.get().filter(|_| backend.exports.is_some());
         call.origin = request.map(|request| downloads::origin(&self.service, request).into());
@@ -425,11 +425,10 @@ impl ServerHandler for Handler {
         mut context: Context,
     ) -> Result<CustomResult, ErrorData> {
         let subject = Subject::Resource("");
-        let is_read = request.method == subject.method();
-        let error = ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None);
-        if !is_read {
-            return Err(error);
+        if request.method != subject.method() {
+            return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None));
         }
+        let error = ErrorData::invalid_params("`uri` must be a string; see resources/list.", None);
         let (record, _) = Box::pin(self.begin(subject, &JsonObject::new(), &mut context)).await;
         Err(Box::pin(refuse(record, Kind::InvalidArgument, error)).await)
     }

@@ -12,9 +12,12 @@ use crate::{error::Kind, text::clip};
 
 /// Room for the longest SQL and large parameters.
 pub(super) const MAX_BYTES: usize = 4 << 20;
-/// Names in objects count too. rmcp holds a few hundred bytes for each while it parses, on the only
-/// thread, and `MAX_BYTES` alone would allow two million.
+/// Names in objects count too. `MAX_BYTES` alone would allow two million.
 const MAX_VALUES: usize = 150_000;
+/// About what rmcp holds for each value while it parses.
+const BYTES_A_VALUE: usize = 300;
+/// Text is copied as JSON, as tokens, as a tree and as the SQL that is sent.
+const BYTES_A_BYTE: usize = 16;
 /// The most characters of a parser's complaint, which may quote the message.
 const MAX_CAUSE: usize = 200;
 /// The least that `CLICKHOUSE_MCP_MAX_RESULT_BYTES` may be.
@@ -124,6 +127,11 @@ pub(super) fn check_values(json: &[u8]) -> Result<(), ErrorReply> {
             id,
         ),
     }))
+}
+
+/// About the most memory that serving the message takes.
+pub(super) fn memory_for(json: &[u8]) -> usize {
+    count_values(json).min(MAX_VALUES) * BYTES_A_VALUE + json.len() * BYTES_A_BYTE
 }
 
 /// Each value or name but the first follows one of `[{,:`. An empty list or object counts twice.

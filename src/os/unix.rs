@@ -25,6 +25,11 @@ pub(crate) fn with_full_stack<T: Send>(main: impl FnOnce() -> T + Send) -> T {
     main()
 }
 
+/// With SIGXFSZ caught, a write past `ulimit -f` fails like any other. tokio never removes a handler.
+pub(crate) fn survive_file_size_limit() -> io::Result<()> {
+    signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw())).map(drop)
+}
+
 /// Ends at SIGTERM or SIGINT.
 pub(crate) fn stop_request() -> io::Result<impl Future<Output = ()>> {
     let mut terminate = signal(SignalKind::terminate())?;

@@ -14,18 +14,22 @@ use tokio::{
     signal::windows::{ctrl_break, ctrl_c, ctrl_close, ctrl_shutdown},
 };
 
-/// The limits on nesting are set for this much. A main thread has 1 or 2 MiB here.
-const UNIX_STACK_BYTES: usize = 8 << 20;
 const FILE_FLAG_OPEN_REPARSE_POINT: u32 = 0x0020_0000;
 
 /// Runs `main` with the stack that a main thread has on Unix.
 pub(crate) fn with_full_stack<T: Send>(main: impl FnOnce() -> T + Send) -> T {
     thread::scope(|scope| {
-        let builder = thread::Builder::new().name("main".into()).stack_size(UNIX_STACK_BYTES);
+        let builder =
+            thread::Builder::new().name("main".into()).stack_size(crate::threads::STACK_BYTES);
         #[expect(clippy::expect_used, reason = "nothing has started yet, not even the log")]
         let running = builder.spawn_scoped(scope, main).expect("a thread can be started");
         running.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
+}
+
+/// Windows has no such signal.
+pub(crate) fn survive_file_size_limit() -> io::Result<()> {
+    Ok(())
 }
 
 /// Ends at Ctrl-C or Ctrl-Break, or when the console closes or the system shuts down.

@@ -66,7 +66,7 @@ impl HeapBytes for u64 {
     }
 }
 
-pub(crate) struct RefreshedMap<K, T>(Arc<TtlMap<K, Refreshed<T>>>);
+pub(crate) struct RefreshedMap<K, T>(TtlMap<K, Refreshed<T>>);
 
 impl<K, T> RefreshedMap<K, T>
 where
@@ -74,7 +74,7 @@ where
     T: HeapBytes + Send + Sync + 'static,
 {
     pub(crate) fn new(max_bytes: usize) -> Self {
-        Self(TtlMap::new(max_bytes, KEEP_FOR).into())
+        Self(TtlMap::new(max_bytes, KEEP_FOR))
     }
 
     /// The value as last loaded, however long ago.
@@ -123,11 +123,7 @@ where
     }
 
     fn slot(&self, key: &K) -> Refreshed<T> {
-        self.0.get(key).unwrap_or_else(|| {
-            let slot = Refreshed::default();
-            self.0.insert(key.clone(), slot.clone(), key.heap_bytes());
-            slot
-        })
+        self.0.get_or_default(key, key.heap_bytes())
     }
 
     /// A value's size is known only once it has loaded, so its entry is stored again then.

@@ -1,9 +1,11 @@
 //! A map that is bounded in bytes, and whose entries expire.
 
-use std::{hash::Hash, time::Duration};
+use std::{convert::Infallible, hash::Hash, sync::Arc, time::Duration};
 
 use quick_cache::{Equivalent, Weighter, sync::Cache};
 use tokio::time::Instant;
+
+use super::upkeep::{Store, looked_after, note_added};
 
 /// What an entry takes beyond the heap bytes of its key and value: its slot, and small allocations.
 const ENTRY_BYTES: usize = 200;
@@ -24,39 +26,82 @@ impl<K, V> Weighter<K, Entry<V>> for ByBytes {
     }
 }
 
-/// When it is full, the entries used least make way.
-pub(crate) struct TtlMap<K, V> {
-    entries: Cache<K, Entry<V>, ByBytes>,
+pub(super) struct Entries<K, V> {
+    cache: Cache<K, Entry<V>, ByBytes>,
+    max_bytes: u64,
     ttl: Duration,
 }
 
-impl<K: Eq + Hash, V: Clone> TtlMap<K, V> {
+/// When it is full, the entries used least make way. Clones share the entries.
+pub(crate) struct TtlMap<K, V>(pub(super) Arc<Entries<K, V>>);
+
+impl<K, V> Clone for TtlMap<K, V> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<K: Eq + Hash + Send + Sync + 'static, V: Clone + Send + Sync + 'static> TtlMap<K, V> {
     pub(crate) fn new(max_bytes: usize, ttl: Duration) -> Self {
+        let max_bytes = max_bytes as u64;
         // So small an estimate gives one shard, whose entries may then take the whole budget.
-        Self { entries: Cache::with_weighter(16, max_bytes as u64, ByBytes), ttl }
+        let cache = Cache::with_weighter(16, max_bytes, ByBytes);
+        Self(looked_after(Entries { cache, max_bytes, ttl }))
     }
 
     pub(crate) fn get<Q: Hash + Equivalent<K> + ?Sized>(&self, key: &Q) -> Option<V> {
-        let entry = self.entries.get(key)?;
-        if entry.stored.elapsed() < self.ttl {
-            return Some(entry.value);
-        }
-        self.entries.remove(key);
-        None
+        self.0.cache.get(key).filter(|entry| self.0.is_live(entry)).map(|entry| entry.value)
+    }
+
+    /// Threads that ask at once get the same value. `bytes` is as for [`Self::insert`].
+    pub(crate) fn get_or_default(&self, key: &K, bytes: usize) -> V
+    where
+        K: Clone,
+        V: Default,
+    {
+        self.get(key).unwrap_or_else(|| {
+            self.0.cache.remove_if(key, |entry| !self.0.is_live(entry));
+            let new = || Entry { value: V::default(), bytes, stored: Instant::now() };
+            let Ok(entry) = self.0.cache.get_or_insert_with(key, || Ok::<_, Infallible>(new()));
+            note_added(bytes + ENTRY_BYTES);
+            entry.value
+        })
     }
 
     pub(crate) fn remove<Q: Hash + Equivalent<K> + ?Sized>(&self, key: &Q) -> Option<V> {
-        let (_, entry) = self.entries.remove(key)?;
-        (entry.stored.elapsed() < self.ttl).then_some(entry.value)
+        let (_, entry) = self.0.cache.remove(key)?;
+        self.0.is_live(&entry).then_some(entry.value)
     }
 
     pub(crate) fn retain(&self, keeps: impl Fn(&K) -> bool) {
-        self.entries.retain(|key, _| keeps(key));
+        self.0.cache.retain(|key, _| keeps(key));
     }
 
     /// `bytes` is what the key and value hold on the heap. An entry past the budget is not kept.
     pub(crate) fn insert(&self, key: K, value: V, bytes: usize) {
-        self.entries.insert(key, Entry { value, bytes, stored: Instant::now() });
+        self.0.cache.insert(key, Entry { value, bytes, stored: Instant::now() });
+        note_added(bytes + ENTRY_BYTES);
+    }
+}
+
+impl<K, V> Entries<K, V> {
+    fn is_live(&self, entry: &Entry<V>) -> bool {
+        entry.stored.elapsed() < self.ttl
+    }
+}
+
+impl<K: Eq + Hash + Send + Sync, V: Clone + Send + Sync> Store for Entries<K, V> {
+    fn free_expired(&self) {
+        self.cache.retain(|_, entry| self.is_live(entry));
+    }
+
+    fn bytes(&self) -> usize {
+        self.cache.weight() as usize
+    }
+
+    fn shrink_to(&self, bytes: usize) {
+        self.cache.set_capacity(bytes as u64);
+        self.cache.set_capacity(self.max_bytes);
     }
 }
 

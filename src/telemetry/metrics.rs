@@ -188,6 +188,12 @@ impl Metrics {
         }
     }
 
+    /// Removes the series of a tool that is no longer defined.
+    pub(crate) fn forget_tool(&self, tool: &str) {
+        Outcome::all().for_each(|it| _ = self.calls.remove_label_values(&[tool, it.as_str()]));
+        let _ = self.call_duration.remove_label_values(&[tool]);
+    }
+
     pub(crate) fn render(&self) -> Result<String> {
         TextEncoder.encode_to_string(&self.registry.gather())
     }

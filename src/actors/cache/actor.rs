@@ -17,10 +17,9 @@ use crate::{
     actors::reply::Reply,
     clickhouse::{Checks, RowSet},
     error::Result,
+    memory::RESULT_BYTES,
 };
 
-/// What all results together may take, however many entries are allowed.
-const MAX_BYTES: usize = 256 << 20;
 const TRIM_EVERY: Duration = Duration::from_secs(5);
 
 /// `None` until the run has ended. A run that never begins closes its channel with no result.
@@ -230,7 +229,7 @@ impl CacheActor {
         while let Some(&oldest) = self.order.front() {
             let store = &self.store;
             if store.entries.get(&oldest).is_some_and(|entry| store.is_live(&entry)) {
-                if self.order.len() <= store.limits.cache_entries && self.bytes <= MAX_BYTES {
+                if self.order.len() <= store.limits.cache_entries && self.bytes <= RESULT_BYTES {
                     break;
                 }
                 store.count_eviction(&oldest);

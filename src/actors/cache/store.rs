@@ -92,10 +92,6 @@ impl Store {
     }
 
     fn counters(&self, caller: u64) -> Arc<Counters> {
-        self.counters.get(&caller).unwrap_or_else(|| {
-            let counters = Arc::<Counters>::default();
-            self.counters.insert(caller, counters.clone(), size_of::<Counters>());
-            counters
-        })
+        self.counters.get_or_default(&caller, size_of::<Counters>())
     }
 }

@@ -3,6 +3,7 @@
 mod declared;
 mod report;
 mod scope_settings;
+mod sign_in;
 mod tools;
 
 use std::sync::Arc;
@@ -47,13 +48,7 @@ async fn check(mut config: Config, is_demo: bool, report: &mut CheckReport) -> R
     }
     check_recording(&config, report);
     check_exports(&config, &authenticator, report)?;
-    if let Some(issuer) = authenticator.issuer() {
-        match issuer.refresh().await {
-            Ok(0) => report.fault("The OIDC issuer publishes no usable signing key."),
-            Ok(count) => report.ok(&format!("The OIDC issuer publishes {count} signing key(s).")),
-            Err(fault) => report.fault(&format!("The OIDC issuer's keys cannot be fetched: {fault}. Check CLICKHOUSE_MCP_OIDC_ISSUER.")),
-        }
-    }
+    sign_in::check(&authenticator, report).await;
     for connection in config.connections() {
         if !config.named.is_empty() {
             report.heading(&format!("The connection `{}`:", connection.name));

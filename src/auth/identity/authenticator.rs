@@ -33,7 +33,7 @@ struct TokenScope {
     claim: String,
     /// Holds the scope, and stands for all its subjects in checks. No token leads to it.
     model: Arc<Caller>,
-    subjects: Subjects,
+    subjects: Arc<Subjects>,
 }
 
 #[derive(Default)]
@@ -300,9 +300,10 @@ impl Authenticator {
     }
 
     fn scopes_to_suggest(&self, entries: &[Arc<TokenScope>]) -> Vec<String> {
-        let Some(oidc) = self.config.oidc.as_ref().filter(|oidc| oidc.reads_oauth_scopes()) else {
-            return Vec::new();
-        };
+        let Some(oidc) = &self.config.oidc else { return Vec::new() };
+        if oidc.request_scopes.is_some() || !oidc.reads_oauth_scopes() {
+            return oidc.request_scopes.clone().unwrap_or_default();
+        }
         let named = entries.iter().map(|entry| (entry.claim.as_str(), &entry.model.scope));
         // An entry that does not say it is for JWTs may be a key left over from before them.
         let public = named.filter(|(name, scope)| {

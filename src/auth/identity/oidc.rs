@@ -106,9 +106,14 @@ impl Issuer {
         names.into_iter().map(|name| name.strip_prefix(prefix).unwrap_or(name).into()).collect()
     }
 
-    /// Fetches the signing keys, and returns how many are usable.
-    pub(crate) async fn refresh(&self) -> Result<usize, String> {
-        self.keys.count().await
+    /// Fetches the signing keys, and returns how many are usable, with the discovery document.
+    pub(crate) async fn inspect(&self) -> Result<(usize, Value), String> {
+        self.keys.inspect().await
+    }
+
+    /// Clients compare this with the issuer's own name, to the last slash.
+    pub(crate) async fn published_name(&self) -> String {
+        self.keys.issuer_name().await.unwrap_or_else(|| self.config.issuer.clone())
     }
 }
 

@@ -28,6 +28,8 @@ const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) struct Keys {
     list: Vec<(Jwk, DecodingKey)>,
+    /// The issuer's discovery document.
+    metadata: Value,
 }
 
 impl Keys {
@@ -77,9 +79,20 @@ impl SigningKeys {
         self.keys.get(max_age, load).await.ok().or_else(trusted)
     }
 
-    /// Fetches the keys, and returns how many are usable.
-    pub(super) async fn count(&self) -> Result<usize, String> {
-        self.source.fetch().await.map(|keys| keys.list.len())
+    /// Fetches the keys, and returns how many are usable, with the discovery document.
+    pub(super) async fn inspect(&self) -> Result<(usize, Value), String> {
+        self.source.fetch().await.map(|keys| (keys.list.len(), keys.metadata))
+    }
+
+    /// The issuer's own spelling of its name, unless it has never answered.
+    pub(super) async fn issuer_name(&self) -> Option<String> {
+        let keys = match self.keys.last() {
+            None if !self.keys.has_failed_within(FETCH_COOLDOWN) => {
+                self.keys.get(REFRESH_AFTER, || self.source.clone().load()).await.ok()
+            }
+            known => known,
+        };
+        keys?.metadata["issuer"].as_str().map(String::from)
     }
 }
 
@@ -126,7 +139,7 @@ impl KeyLocation {
             let signs = matches!(jwk.common.public_key_use, None | Some(PublicKeyUse::Signature));
             DecodingKey::from_jwk(&jwk).ok().filter(|_| signs).map(|key| (jwk, key))
         });
-        Ok(Keys { list: usable.collect() })
+        Ok(Keys { list: usable.collect(), metadata })
     }
 
     async fn document(&self, url: &str) -> Result<Value, String> {

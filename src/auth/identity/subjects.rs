@@ -2,19 +2,21 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
 use tokio::time::Instant;
 
-use crate::{auth::Caller, store::TtlMap};
+use crate::{
+    auth::Caller,
+    store::{Store, TtlMap, looked_after},
+};
 
 /// After this long without a call, a rate limit's allowance is whole again.
 const ACTIVE_FOR: Duration = Duration::from_secs(60);
 /// Past this many, a newcomer is refused: to forget an active subject would reset its limits.
 const MAX_ACTIVE: usize = 50_000;
-const SWEEP_EVERY: Duration = Duration::from_secs(5);
 /// A subject that is forgotten while idle loses only its cached results.
 const IDLE_BYTES: usize = 8 << 20;
 const IDLE_TTL: Duration = Duration::from_secs(3600);
@@ -28,18 +30,16 @@ pub(super) struct Subjects {
     idle: TtlMap<Identity, Arc<Caller>>,
 }
 
-/// Kept apart from the `TtlMap`, which may drop any entry.
-struct Active {
-    last_seen: HashMap<Identity, (Arc<Caller>, Instant)>,
-    swept: Instant,
-}
+/// When each was last seen. It is kept apart from the `TtlMap`, which may drop any entry.
+type Active = HashMap<Identity, (Arc<Caller>, Instant)>;
 
 impl Subjects {
-    pub(super) fn new() -> Self {
-        Self {
-            active: Active { last_seen: HashMap::new(), swept: Instant::now() }.into(),
-            idle: TtlMap::new(IDLE_BYTES, IDLE_TTL),
-        }
+    pub(super) fn new() -> Arc<Self> {
+        looked_after(Self { active: Mutex::default(), idle: TtlMap::new(IDLE_BYTES, IDLE_TTL) })
+    }
+
+    fn active(&self) -> MutexGuard<'_, Active> {
+        self.active.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// `None` if there is no room for another subject.
@@ -48,29 +48,43 @@ impl Subjects {
         identity: Identity,
         make: impl FnOnce() -> Arc<Caller>,
     ) -> Option<Arc<Caller>> {
-        let mut active = self.active.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut active = self.active();
         let now = Instant::now();
-        if let Some((caller, seen)) = active.last_seen.get_mut(&identity) {
+        if let Some((caller, seen)) = active.get_mut(&identity) {
             *seen = now;
             return Some(caller.clone());
         }
-        if now - active.swept >= SWEEP_EVERY {
-            active.swept = now;
-            // A running call holds its caller, and may hold one of the caller's query slots.
-            let gone_idle = active.last_seen.extract_if(|_, (caller, seen)| {
-                now - *seen >= ACTIVE_FOR && Arc::strong_count(caller) == 1
-            });
-            gone_idle.for_each(|(identity, (caller, _))| {
-                self.idle.insert(identity, caller, CALLER_BYTES)
-            });
-        }
-        if active.last_seen.len() >= MAX_ACTIVE {
+        if active.len() >= MAX_ACTIVE {
             return None;
         }
         let caller = self.idle.remove(&identity).unwrap_or_else(make);
-        active.last_seen.insert(identity, (caller.clone(), now));
+        active.insert(identity, (caller.clone(), now));
         Some(caller)
     }
+}
+
+impl Store for Subjects {
+    fn free_expired(&self) {
+        let mut active = self.active();
+        // A running call holds its caller, and may hold one of the caller's query slots.
+        let gone_idle = active.extract_if(|_, (caller, seen)| {
+            seen.elapsed() >= ACTIVE_FOR && Arc::strong_count(caller) == 1
+        });
+        // Weighing the stores takes this lock, and an insertion may weigh them.
+        let gone_idle: Vec<_> = gone_idle.collect();
+        active.shrink_to_fit();
+        drop(active);
+        for (identity, (caller, _)) in gone_idle {
+            self.idle.insert(identity, caller, CALLER_BYTES);
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        self.active().len() * CALLER_BYTES
+    }
+
+    /// An active subject is never forgotten.
+    fn shrink_to(&self, _: usize) {}
 }
 
 #[cfg(test)]
@@ -93,11 +107,13 @@ mod tests {
         let recent = id(1);
         assert_eq!((2..60_000).filter_map(id).count(), 49_998);
         advance(Duration::from_secs(59)).await;
+        subjects.free_expired();
         assert_eq!([id(1), id(60_000)], [recent, None]);
         advance(Duration::from_secs(59)).await;
+        subjects.free_expired();
         assert!(id(60_000).is_some());
         assert_eq!([id(0), id(1)], [Some(running.id), recent]);
-        assert_eq!(subjects.active.lock().unwrap().last_seen.len(), 3);
+        assert_eq!(subjects.active().len(), 3);
     }
 
     #[tokio::test(start_paused = true)]
@@ -105,9 +121,9 @@ mod tests {
         let subjects = Subjects::new();
         let id = |number| caller(&subjects, number).unwrap().id;
         let first = id(0);
-        for (newcomer, minutes, is_kept) in [(1, 59, true), (2, 59, true), (3, 61, false)] {
+        for (minutes, is_kept) in [(59, true), (59, true), (61, false)] {
             advance(Duration::from_secs(60)).await;
-            id(newcomer);
+            subjects.free_expired();
             advance(Duration::from_secs(60 * minutes)).await;
             assert_eq!(id(0) == first, is_kept);
         }

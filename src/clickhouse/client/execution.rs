@@ -2,7 +2,8 @@
 
 use std::{borrow::Cow, sync::Arc, time::Duration};
 
-use tokio::time::{Instant, timeout};
+use futures_util::future::select;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     control::Target,
@@ -32,7 +33,10 @@ use crate::{
 const RELEARN_AFTER: Duration = Duration::from_secs(300);
 /// How long a query gets to end by itself, or after each KILL.
 const GRACE: Duration = Duration::from_millis(50);
-const STOP_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long stopping a query is usually given.
+pub(crate) const STOP_TIMEOUT: Duration = Duration::from_secs(2);
+/// Twice ClickHouse's usual `receive_timeout`, which ends a query that waits for a frozen shard.
+const LONGEST_STOP: Duration = Duration::from_secs(600);
 /// Behind a balancer, each KILL may reach another server. With four, this many all miss 1 time in 100.
 const MOST_KILLS: usize = 16;
 /// The size of ClickHouse's own buffer for a reply.
@@ -353,10 +357,10 @@ impl<'a> Execution<'a> {
     async fn note_end<T>(&mut self, result: &Result<T, Failure>) {
         match result {
             Ok(_) if self.reply.as_ref().is_some_and(|reply| !reply.has_ended) => {}
-            Err(Failure::Altered(_)) => self.stop().await,
+            Err(Failure::Altered(_)) => _ = timeout(STOP_TIMEOUT, self.stop()).await,
             Err(Failure::Broken(_) | Failure::IdInUse(_)) => {
                 self.reply = None;
-                self.stop().await;
+                let _ = timeout(STOP_TIMEOUT, self.stop()).await;
             }
             _ => {
                 self.stage = Stage::Idle;
@@ -382,7 +386,8 @@ impl<'a> Execution<'a> {
         Ok(())
     }
 
-    /// Returns once ClickHouse has ended the query, or after two seconds.
+    /// Returns once ClickHouse has ended the query, or no longer answers at all. Until then the query
+    /// keeps its place in the pool, so that stuck ones cannot pile up.
     pub(crate) async fn stop(&mut self) {
         let client = self.client;
         let id = self.run.id;
@@ -401,26 +406,39 @@ impl<'a> Execution<'a> {
             None if account.keeps_query_ids => Target::Id(id),
             None => Target::TextStartingWith(&comment),
         };
-        let ends_soon = async |reply: &mut Option<HttpReply>| {
+        let ends_within = async |span, reply: &mut Option<HttpReply>| {
             let Some(reply) = reply else { return false };
-            timeout(GRACE, reply.discard()).await.is_ok()
+            timeout(span, reply.discard()).await.is_ok()
         };
         // A KILL can overtake its query, so it is repeated until the reply ends. Without the right
         // to KILL, dropping the reply closes the connection, which is the other way to cancel.
         let killing = async {
-            let mut kills = 0;
-            while !ends_soon(&mut reply).await && account.can_kill {
+            let (started, mut kills, mut was_found) = (Instant::now(), 0, false);
+            // A query that outlives many KILLs gets the next ones ever more seldom.
+            let pause = || (started.elapsed() / 4).clamp(GRACE, STOP_TIMEOUT);
+            while !ends_within(pause(), &mut reply).await && account.can_kill {
                 let kill = client.kill(&replica, &account, target);
                 let Ok(is_found) = while_discarding(reply.as_mut(), kill).await else { break };
                 kills += 1;
-                // With no reply to watch, the connection is closed already.
-                if reply.is_none() && (is_found || account.cancels_on_close || kills == MOST_KILLS)
-                {
+                was_found |= is_found;
+                // With no reply to watch, the query has ended once a KILL no longer finds it.
+                if reply.is_some() {
+                    continue;
+                } else if is_found {
+                    sleep(pause()).await;
+                } else if was_found || account.cancels_on_close || kills == MOST_KILLS {
                     break;
                 }
             }
         };
-        let _ = timeout(STOP_TIMEOUT, killing).await;
+        let is_down = async {
+            sleep(STOP_TIMEOUT).await;
+            while client.is_up(&replica).await {
+                sleep(STOP_TIMEOUT).await;
+            }
+        };
+        // Boxed, so that the future of every query is no larger for it.
+        let _ = timeout(LONGEST_STOP, select(Box::pin(killing), Box::pin(is_down))).await;
     }
 }
 

@@ -180,7 +180,7 @@ pub(in crate::clickhouse) fn exception(text: &str) -> Error {
             .hint("Try again."),
         UNKNOWN_USER..=IP_ADDRESS_NOT_ALLOWED | AUTHENTICATION_FAILED => Kind::Unavailable
             .because("ClickHouse refused the login: the user or password is wrong, or this host is not allowed.")
-            .hint("Check CLICKHOUSE_USER and CLICKHOUSE_PASSWORD, or the scope's clickhouseUser and clickhousePassword."),
+            .hint("Check CLICKHOUSE_USER and CLICKHOUSE_PASSWORD, or the scope's clickhouseUser and clickhousePassword. In those, ${NAME} is not expanded."),
         UNKNOWN_ROLE | SET_NON_GRANTED_ROLE => Kind::Unavailable
             .because("ClickHouse refused the role: it does not exist, or the user does not hold it.")
             .hint("Check CLICKHOUSE_ROLE, or the scope's clickhouseRole."),

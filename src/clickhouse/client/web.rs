@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderMap, Request, Response, StatusCode};
+use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, header::USER_AGENT};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper_util::client::legacy::Client;
 
@@ -13,6 +13,7 @@ use crate::{
     error::with_causes,
 };
 
+const AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
 const LARGEST_DOCUMENT: usize = 1 << 20;
 
 #[derive(Clone)]
@@ -53,6 +54,8 @@ impl Web {
         let request = async {
             let mut request = request.map(Full::new);
             let proxy_login = self.proxies.login_for(request.uri());
+            // Common firewall rules block a request that has none.
+            request.headers_mut().entry(USER_AGENT).or_insert(HeaderValue::from_static(AGENT));
             request.headers_mut().extend(self.headers.clone());
             request.headers_mut().extend(proxy_login);
             let response =

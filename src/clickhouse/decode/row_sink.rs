@@ -12,11 +12,15 @@ use super::{
 use crate::{
     clickhouse::account::{Account, scope_settings::ScopeSettings},
     error::Result,
+    memory::{REPLIES, Share},
     sql::ValidatedQuery,
 };
 
 const UNTYPED: &str = "Dynamic and Variant values are all given as text here, numbers too, as this \
     query's reply does not show their types. Cast the column to the type that you want.";
+
+/// A reply this small waits for no memory.
+const SMALL_BYTES: usize = 1 << 20;
 
 pub(crate) struct RowSink<'a> {
     query: &'a ValidatedQuery,
@@ -25,6 +29,8 @@ pub(crate) struct RowSink<'a> {
     mask: &'a (dyn Fn() -> Option<RowMask> + Sync),
     decoder: Decoder,
     transcoder: Option<Transcoder>,
+    fed_bytes: usize,
+    share: Option<Share<'static>>,
 }
 
 impl<'a> RowSink<'a> {
@@ -34,7 +40,7 @@ impl<'a> RowSink<'a> {
         mask: &'a (dyn Fn() -> Option<RowMask> + Sync),
     ) -> Self {
         let decoder = Decoder::new(query.caps(), query.may_have_totals()).with_mask(mask());
-        Self { query, scope_settings, mask, decoder, transcoder: None }
+        Self { query, scope_settings, mask, decoder, transcoder: None, fed_bytes: 0, share: None }
     }
 }
 
@@ -50,6 +56,11 @@ impl Sink for RowSink<'_> {
     }
 
     async fn feed(&mut self, chunk: Bytes) -> Flow {
+        self.fed_bytes += chunk.len();
+        let most = self.query.caps().bytes;
+        if self.fed_bytes.min(most) > SMALL_BYTES && self.share.is_none() {
+            self.share = Some(REPLIES.take(most).await);
+        }
         match &mut self.transcoder {
             Some(transcoder) => self.decoder.feed(&transcoder.feed(&chunk)),
             None => self.decoder.feed(&chunk),

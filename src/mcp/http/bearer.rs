@@ -148,7 +148,7 @@ async fn metadata(State(service): State<Arc<Service>>, headers: HeaderMap) -> Re
     let as_written = issuer.config.audiences.iter().find(|it| it.parse().as_ref() == Ok(&resource));
     let mut document = json!({
         "resource": as_written.map_or(resource.as_str(), String::as_str),
-        "authorization_servers": [issuer.config.issuer],
+        "authorization_servers": [issuer.published_name().await],
         "bearer_methods_supported": ["header"],
     });
     let scopes = service.authenticator.suggested_scopes();

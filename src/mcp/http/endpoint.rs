@@ -1,6 +1,6 @@
 //! One request to `/mcp`: what is checked before rmcp gets it, and what is put right after.
 
-use std::{cell::Cell, sync::Arc};
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     body::Body,
@@ -22,11 +22,11 @@ use serde_json::value::RawValue;
 
 use super::{
     accept::{Form, JSON, answer_in},
-    bearer,
-    body::BodyReader,
+    bearer, body,
     origins::{self, Origins, SESSION_ID},
     refusal_log::RefusalLog,
     sessions::{CURRENT, CurrentRequest, Sessions},
+    ticket,
 };
 use crate::{
     auth::Caller,
@@ -37,28 +37,36 @@ use crate::{
         handler::Handler,
         message::{self, ErrorReply},
     },
+    memory::{BODIES, REQUESTS, Share},
     text::to_json,
+    threads::Checker,
 };
 
-/// When a client that met the cap on sessions is told to try again.
+/// How long a large request waits for memory.
+const PATIENCE: Duration = Duration::from_secs(25);
+/// When a client that met a limit is told to try again.
 const RETRY_SECONDS: &str = "5";
 const HOST_REFUSAL: &str = "Forbidden: this Host is not listed in CLICKHOUSE_MCP_ALLOWED_HOSTS.";
 
 pub(super) struct Endpoint {
     pub(in crate::mcp) origins: Arc<Origins>,
     service: Arc<Service>,
-    sessions: Arc<Sessions>,
     log: Arc<RefusalLog>,
-    bodies: BodyReader,
     mcp: StreamableHttpService<Handler, Sessions>,
+}
+
+/// What a large request holds, in its extensions, until it is answered.
+struct Large {
+    _memory: Share<'static>,
+    _checker: Checker,
 }
 
 pub(in crate::mcp) async fn answer(
     State(endpoint): State<Arc<Endpoint>>,
     request: Request,
 ) -> Response {
-    let (mut parts, body) = request.into_parts();
-    let Endpoint { service, origins, log, bodies, .. } = &*endpoint;
+    let (parts, body) = request.into_parts();
+    let Endpoint { service, origins, log, .. } = &*endpoint;
     if !parts.headers.get_all(ORIGIN).iter().all(|origin| origins.allow(origin)) {
         return (StatusCode::FORBIDDEN, origins::REFUSAL).into_response();
     }
@@ -67,23 +75,45 @@ pub(in crate::mcp) async fn answer(
         Err(challenge) => return challenge,
     };
     let too_large = &service.backend.metrics.too_large;
-    let body = match bodies.read(body, parts.extensions.get().copied()).await {
+    let (body, share) = match body::read(body, parts.extensions.get().copied(), &BODIES).await {
         Ok(body) => body,
         Err(failure) => {
             too_large.inc_by((failure.0 == StatusCode::PAYLOAD_TOO_LARGE).into());
             return failure.into_response();
         }
     };
-    let form = Form::negotiate(&mut parts);
-    let response = if let Err(refusal) = message::check_values(&body) {
-        too_large.inc();
-        refuse(&refusal)
-    } else if let Some(items) = batch::items(&body).filter(|_| parts.method == Method::POST) {
-        Box::pin(endpoint.serve_batch(parts, &items, caller)).await
-    } else {
-        endpoint.serve(parts, body.clone(), caller).await
-    };
-    form.convert(response).await
+    if service.backend.is_draining() {
+        return try_again("The server is shutting down.");
+    }
+    match share {
+        None => endpoint.serve_body(parts, body, caller).await,
+        Some(share) => Box::pin(serve_large(endpoint.clone(), parts, (body, share), caller)).await,
+    }
+}
+
+/// On a checking thread, once there is memory for it.
+async fn serve_large(
+    endpoint: Arc<Endpoint>,
+    mut parts: Parts,
+    (body, share): (Bytes, Share<'static>),
+    caller: Arc<Caller>,
+) -> Response {
+    let checker = endpoint.service.backend.threads.checker();
+    let held = checker.clone();
+    let serving = checker.run(async move {
+        let taking = REQUESTS.take(message::memory_for(&body));
+        let Ok(memory) = tokio::time::timeout(PATIENCE, taking).await else {
+            return try_again("Too many large requests are under way; try again later.");
+        };
+        drop(share);
+        parts.extensions.insert(Arc::new(Large { _memory: memory, _checker: held }));
+        endpoint.serve_body(parts, body, caller).await
+    });
+    serving.await.unwrap_or_else(|| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+}
+
+fn try_again(text: &'static str) -> Response {
+    (StatusCode::SERVICE_UNAVAILABLE, [(RETRY_AFTER, RETRY_SECONDS)], text).into_response()
 }
 
 fn refuse(refusal: &ErrorReply) -> Response {
@@ -110,12 +140,23 @@ impl Endpoint {
         let handler = move || Ok(Handler::new(served.clone(), false));
         Self {
             origins: Origins::new(&config.allowed_origins, log.clone()),
-            mcp: StreamableHttpService::new(handler, sessions.clone(), options),
-            bodies: BodyReader::new(),
+            mcp: StreamableHttpService::new(handler, sessions, options),
             service,
-            sessions,
             log,
         }
+    }
+
+    async fn serve_body(&self, mut parts: Parts, body: Bytes, caller: Arc<Caller>) -> Response {
+        let form = Form::negotiate(&mut parts);
+        let response = if let Err(refusal) = message::check_values(&body) {
+            self.service.backend.metrics.too_large.inc();
+            refuse(&refusal)
+        } else if let Some(items) = batch::items(&body).filter(|_| parts.method == Method::POST) {
+            Box::pin(self.serve_batch(parts, &items, caller)).await
+        } else {
+            self.serve(parts, body.clone(), caller).await
+        };
+        form.convert(response).await
     }
 
     async fn serve(&self, mut parts: Parts, body: Bytes, caller: Arc<Caller>) -> Response {
@@ -123,16 +164,18 @@ impl Endpoint {
         let body = message::mended(&body).map_or(body, Bytes::from);
         let is_delete = parts.method == Method::DELETE;
         let host = parts.headers.get(HOST).cloned();
+        let is_large = parts.extensions.get::<Arc<Large>>().is_some();
         let answering = async {
             // Boxed, or each layer above would move its many kilobytes.
             let mut response =
                 Box::pin(self.mcp.handle(Request::from_parts(parts, Body::from(body)))).await;
             // rmcp makes a 500 of any failure to create a session.
             if CURRENT.with(|request| request.was_refused.get()) {
-                let text = "Too many sessions are open; end one or try again later.";
-                return (StatusCode::SERVICE_UNAVAILABLE, [(RETRY_AFTER, RETRY_SECONDS)], text)
-                    .into_response();
+                return try_again("Too many sessions are open; end one or try again later.");
             }
+            // rmcp asks for a session's id before the id can say what `initialize` agreed on.
+            let id = CURRENT.with(|request| request.new_id.take()).and_then(|id| id.parse().ok());
+            id.map(|id| response.headers_mut().insert(SESSION_ID, id));
             match response.status() {
                 // The Host is all that rmcp forbids.
                 StatusCode::FORBIDDEN => {
@@ -147,7 +190,7 @@ impl Endpoint {
             }
             response.map(Body::new)
         };
-        CURRENT.scope(CurrentRequest { caller, was_refused: Cell::new(false) }, answering).await
+        CURRENT.scope(CurrentRequest::new(caller, is_large), answering).await
     }
 
     /// Serves each message as if it had come alone with the same headers.
@@ -158,11 +201,11 @@ impl Endpoint {
         caller: Arc<Caller>,
     ) -> Response {
         let session = parts.headers.get(SESSION_ID).and_then(|id| id.to_str().ok());
-        let revision = match session.map(|id| self.sessions.revision(id, &caller)) {
+        let revision = match session.map(|id| ticket::agreement_in(id, &caller)) {
             Some(None) => {
                 return (StatusCode::NOT_FOUND, "Not Found: Session not found").into_response();
             }
-            revision => revision.flatten(),
+            agreement => agreement.flatten().map(|it| it.revision),
         };
         let Batch { messages, refusals: mut all } = match Batch::of(items, revision.as_ref()) {
             Ok(batch) => batch,

@@ -3,6 +3,9 @@
 use std::{io, sync::Arc, time::Duration};
 
 use axum::Router;
+use futures_util::{FutureExt, TryFutureExt};
+use http::{HeaderValue, header::CONNECTION};
+use http_body_util::BodyExt;
 use hyper::{
     body::Incoming,
     server::conn::http1,
@@ -10,72 +13,58 @@ use hyper::{
 };
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
-    server::graceful::{GracefulConnection, GracefulShutdown},
+    server::graceful::{GracefulConnection, GracefulShutdown, Watcher},
     service::TowerToHyperService,
 };
-use prometheus::IntCounter;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::TcpListener,
+    net::{TcpListener, TcpStream},
     time::Instant,
 };
 use tokio_util::sync::CancellationToken;
 
 use super::{
     https::Certificate,
-    timed_socket::{FirstRead, Timed},
+    timed_socket::{Progress, Timed},
 };
+use crate::call::Backend;
 
-/// From connecting, or from the end of the last response, so it ends idle connections too. It does
-/// not run during a call or an event stream.
-const HEADER_TIMEOUT: Duration = Duration::from_secs(25);
 /// Room for a JWT that lists many groups. hyper's own limit is over 400 KB.
 const MAX_HEADER_BYTES: usize = 32 << 10;
 /// Accepting again at once would fail the same way, and spin.
 const PAUSE_AFTER_FAULT: Duration = Duration::from_millis(100);
 const WARN_EVERY: Duration = Duration::from_secs(60);
 
-/// Serves until `shutdown` fires and the responses under way have ended.
-pub(in crate::mcp) async fn serve(
+/// What each connection is served with.
+#[derive(Clone)]
+pub(super) struct Site {
+    pub(super) routes: Router,
+    /// From the end of one response to the next request. A call or an event stream is not idle.
+    pub(super) idle: Duration,
+    /// Once it fires, each response tells its client to use another connection.
+    pub(super) shutdown: CancellationToken,
+}
+
+/// Accepts until shutdown, and gives the connections that are still open.
+pub(super) async fn accept(
     listener: TcpListener,
     certificate: Option<Arc<Certificate>>,
-    routes: Router,
-    too_large: IntCounter,
-    shutdown: CancellationToken,
-) {
+    site: Site,
+    backend: Arc<Backend>,
+) -> GracefulShutdown {
     let connections = GracefulShutdown::new();
+    let hand_over = |socket: TcpStream| {
+        let serving =
+            serve(socket.into_std(), certificate.clone(), site.clone(), connections.watcher());
+        let too_large = backend.metrics.too_large.clone();
+        backend.threads.next_serving().spawn(serving.map(move |served| {
+            too_large.inc_by(served.is_err_and(|error| error.is_parse_too_large()).into());
+        }));
+    };
     let mut warned = None::<Instant>;
-    while let Some(accepted) = shutdown.run_until_cancelled(listener.accept()).await {
+    while let Some(accepted) = site.shutdown.run_until_cancelled(listener.accept()).await {
         match accepted {
-            Ok((socket, _)) => {
-                let _ = socket.set_nodelay(true);
-                let first_read = FirstRead::default();
-                // Beneath TLS, whose own buffer would hide a stalled write.
-                let socket = Timed::new(socket, first_read.clone());
-                let watcher = connections.watcher();
-                let routes = routes.clone();
-                let certificate = certificate.clone();
-                let too_large = too_large.clone();
-                tokio::spawn(async move {
-                    let served = match certificate {
-                        None => watcher.watch(connection(socket, first_read, routes)).await,
-                        // Boxed, so that a plain connection does not carry room for TLS.
-                        Some(certificate) => {
-                            match Box::pin(certificate.accept(socket)).await.map(Box::new) {
-                                Ok(socket) => {
-                                    watcher.watch(connection(socket, first_read, routes)).await
-                                }
-                                Err(error) => {
-                                    return tracing::debug!(event = "handshake_failed", %error);
-                                }
-                            }
-                        }
-                    };
-                    if served.is_err_and(|error| error.is_parse_too_large()) {
-                        too_large.inc();
-                    }
-                });
-            }
+            Ok((socket, _)) => hand_over(socket),
             Err(error) if is_the_clients(&error) => {}
             Err(error) => {
                 if warned.is_none_or(|warned| warned.elapsed() >= WARN_EVERY) {
@@ -90,27 +79,69 @@ pub(in crate::mcp) async fn serve(
             }
         }
     }
-    drop(listener);
-    connections.shutdown().await;
+    // Closing the listener would reset those that have connected already.
+    while let Some(Ok((socket, _))) = listener.accept().now_or_never() {
+        hand_over(socket);
+    }
+    connections
 }
 
 fn is_the_clients(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::ConnectionAborted | io::ErrorKind::ConnectionReset)
 }
 
+/// The socket is tied to the thread that first polls this.
+async fn serve(
+    socket: io::Result<std::net::TcpStream>,
+    certificate: Option<Arc<Certificate>>,
+    site: Site,
+    watcher: Watcher,
+) -> hyper::Result<()> {
+    let Ok(socket) = socket.and_then(TcpStream::from_std) else { return Ok(()) };
+    let _ = socket.set_nodelay(true);
+    let progress = Progress::new();
+    // Beneath TLS, whose own buffer would hide a stalled write.
+    let socket = Timed::new(socket, progress.clone());
+    let Some(certificate) = certificate else {
+        return watcher.watch(connection(socket, progress, site)).await;
+    };
+    // Boxed, so that a plain connection does not carry room for TLS.
+    match Box::pin(certificate.accept(socket)).await.map(Box::new) {
+        Ok(socket) => watcher.watch(connection(socket, progress, site)).await,
+        Err(error) => {
+            tracing::debug!(event = "handshake_failed", %error);
+            Ok(())
+        }
+    }
+}
+
 fn connection<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
     socket: S,
-    first_read: FirstRead,
-    routes: Router,
+    progress: Progress,
+    Site { routes, idle, shutdown }: Site,
 ) -> impl GracefulConnection<Error = hyper::Error> + Send {
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(move |mut request: http::Request<Incoming>| {
-        request.extensions_mut().insert(first_read.get());
-        routes.call(request)
+        let (arrival, serving) = progress.serve();
+        request.extensions_mut().insert(arrival);
+        let is_last = shutdown.is_cancelled();
+        routes.call(request).map_ok(move |mut response| {
+            if is_last {
+                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            }
+            // The body holds `serving` to its end. Unlike `map_frame`, this keeps its known length.
+            response.map(|body| {
+                body.map_err(move |error| {
+                    let _ = &serving;
+                    error
+                })
+            })
+        })
     });
+    // hyper counts this limit from the end of the last response.
     http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(HEADER_TIMEOUT)
+        .header_read_timeout(idle)
         .max_buf_size(MAX_HEADER_BYTES)
         .serve_connection(TokioIo::new(socket), service)
 }
@@ -122,12 +153,12 @@ mod tests {
     use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 
     use super::*;
-    use crate::mcp::http::body::BodyReader;
+    use crate::{mcp::http::body, memory::BODIES};
 
     fn connect() -> DuplexStream {
         let read = async |request: Request| {
             let arrival = request.extensions().get().copied();
-            BodyReader::new().read(request.into_body(), arrival).await
+            body::read(request.into_body(), arrival, &BODIES).await.map(|(body, _)| body)
         };
         let slow = async || {
             tokio::time::sleep(Duration::from_secs(100)).await;
@@ -139,8 +170,10 @@ mod tests {
             .route("/long", any(async || vec![0; 2 << 20]))
             .route("/streams", any(async move || Body::from_stream(stream::once(slow()))));
         let (client, server) = tokio::io::duplex(1 << 20);
-        let first_read = FirstRead::default();
-        tokio::spawn(connection(Timed::new(server, first_read.clone()), first_read, routes));
+        let progress = Progress::new();
+        let site =
+            Site { routes, idle: Duration::from_secs(200), shutdown: CancellationToken::new() };
+        tokio::spawn(connection(Timed::new(server, progress.clone()), progress, site));
         client
     }
 
@@ -161,8 +194,6 @@ mod tests {
         for (sent, status) in [
             ("", ""),
             ("POST /reads HTTP/1.1\r\nHost: a", ""),
-            ("GET /ignores HTTP/1.1\r\n\r\n", "200"),
-            ("GET /ignores HTTP/1.1\r\n\r\nGET /ign", "200"),
             ("POST /ignores HTTP/1.1\r\nContent-Length: 9\r\n\r\n{", "200"),
             ("POST /reads HTTP/1.1\r\nContent-Length: 9\r\n\r\n{", "408"),
             ("POST /reads HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n{\r\n", "408"),
@@ -193,6 +224,18 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
+    async fn an_idle_connection_lasts_but_half_of_a_later_request_does_not() {
+        assert_eq!(outcome("GET /ignores HTTP/1.1\r\n\r\n").await.1, 200);
+        let mut client = connect();
+        let started = Instant::now();
+        client.write_all(b"GET /ignores HTTP/1.1\r\n\r\n").await.unwrap();
+        tokio::time::sleep(Duration::from_secs(90)).await;
+        client.write_all(b"GET /ign").await.unwrap();
+        client.read_to_end(&mut Vec::new()).await.unwrap();
+        assert_eq!(started.elapsed().as_secs(), 90 + 25);
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn a_client_that_stops_reading_is_dropped() {
         for (pause, is_whole) in [(20, true), (30, false)] {
             let mut client = connect();
@@ -206,6 +249,6 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_quiet_stream_stays_open_and_its_connection_can_be_used_again() {
         let (answer, seconds) = outcome("GET /streams HTTP/1.1\r\n\r\n").await;
-        assert!(answer.contains("late") && seconds == 125, "{seconds}: {answer}");
+        assert!(answer.contains("late") && seconds == 100 + 200, "{seconds}: {answer}");
     }
 }

@@ -12,6 +12,7 @@ mod origins;
 mod refusal_log;
 mod reply_router;
 mod sessions;
+mod ticket;
 mod timed_socket;
 
 use std::{sync::Arc, time::Duration};
@@ -20,10 +21,12 @@ use axum::{Router, routing::any};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use self::{endpoint::Endpoint, sessions::Sessions};
+use self::{endpoint::Endpoint, listener::Site, sessions::Sessions};
 use super::Service;
 use crate::config::HttpConfig;
 
+/// A request that is on its way when shutdown begins gets this long to arrive and be served.
+const LAST_REQUESTS: Duration = Duration::from_millis(200);
 /// How long the last answers get to reach their clients.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -37,6 +40,7 @@ pub(crate) async fn serve(
     let backend = service.backend.clone();
     let certificate = service.certificate.clone();
     let sessions = Sessions::start(service.clone(), config.max_sessions, config.session_idle);
+    let idle = config.connection_idle;
     let endpoint = Endpoint::new(service.clone(), sessions.clone(), config);
     let cors = endpoint.origins.clone().cors();
     let routes = Router::new()
@@ -48,11 +52,11 @@ pub(crate) async fn serve(
         .merge(downloads::routes(service))
         .merge(monitoring::routes(backend.clone()));
 
-    let too_large = backend.metrics.too_large.clone();
-    let server =
-        tokio::spawn(listener::serve(listener, certificate, routes, too_large, shutdown.clone()));
-    shutdown.cancelled().await;
+    let site = Site { routes, idle, shutdown };
+    let connections = listener::accept(listener, certificate, site, backend.clone()).await;
+    tokio::time::sleep(LAST_REQUESTS).await;
+    let closing = tokio::spawn(connections.shutdown());
     backend.drain(backend.limits.shutdown).await;
     sessions.close_listeners();
-    let _ = tokio::time::timeout(FLUSH_TIMEOUT, server).await;
+    let _ = tokio::time::timeout(FLUSH_TIMEOUT, closing).await;
 }

@@ -12,13 +12,17 @@ use http::{StatusCode, header::CONTENT_TYPE};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use super::listener;
-use crate::{call::Backend, config::DEFAULT_CONNECTION};
+use super::listener::{self, Site};
+use crate::{
+    call::Backend,
+    config::{DEFAULT_CONNECTION, HttpConfig},
+};
 
 /// Serves these routes alone, until the process ends.
 pub(crate) async fn serve(listener: TcpListener, backend: Arc<Backend>) {
-    let too_large = backend.metrics.too_large.clone();
-    listener::serve(listener, None, routes(backend), too_large, CancellationToken::new()).await;
+    let (idle, shutdown) = (HttpConfig::CONNECTION_IDLE, CancellationToken::new());
+    let site = Site { routes: routes(backend.clone()), idle, shutdown };
+    listener::accept(listener, None, site, backend).await;
 }
 
 pub(super) fn routes(backend: Arc<Backend>) -> Router {

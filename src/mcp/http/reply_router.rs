@@ -12,6 +12,7 @@ use std::{
 use rmcp::{ErrorData, RoleServer, model::*, service::serve_directly, transport::Transport};
 use tokio::sync::mpsc;
 
+use super::ticket::Agreement;
 use crate::{
     mcp::{Service, handler::Handler},
     output::view,
@@ -22,6 +23,9 @@ const LINGER: Duration = Duration::from_millis(100);
 
 pub(super) type Replies = mpsc::UnboundedReceiver<ServerJsonRpcMessage>;
 
+/// Messages are boxed, since a channel has room for 32 at once.
+type Inbox = mpsc::UnboundedSender<Box<ClientJsonRpcMessage>>;
+
 /// Where the messages for one request in flight go.
 struct ReplyRoute {
     progress: Option<ProgressToken>,
@@ -30,11 +34,10 @@ struct ReplyRoute {
 
 struct State {
     routes: HashMap<RequestId, ReplyRoute>,
-    /// To the service loop, while there is one. Boxed, since a channel has room for 32 at once.
-    inbox: Option<mpsc::UnboundedSender<Box<ClientJsonRpcMessage>>>,
-    /// What `initialize` agreed on. With `shows_view`, it is all that a later loop needs of it.
-    revision: Option<ProtocolVersion>,
-    shows_view: bool,
+    /// To the service loop, while there is one.
+    inbox: Option<Inbox>,
+    /// `None` until `initialize` is answered. It is all that a later loop needs of that.
+    agreement: Option<Agreement>,
     last_seen: Instant,
 }
 
@@ -46,22 +49,26 @@ fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
 pub(super) struct ReplyRouter(Arc<Mutex<State>>);
 
 impl ReplyRouter {
-    /// rmcp starts the first loop itself, on the channel.
-    pub(in crate::mcp) fn new() -> (Self, Channel) {
+    /// For a new session. rmcp starts the first loop itself, on the channel.
+    pub(super) fn new() -> (Self, Channel) {
         let (inbox, incoming) = mpsc::unbounded_channel();
-        let state = Arc::new(Mutex::new(State {
-            routes: HashMap::new(),
-            inbox: Some(inbox),
-            revision: None,
-            shows_view: false,
-            last_seen: Instant::now(),
-        }));
-        (Self(state.clone()), Channel { incoming, state })
+        let router = Self::of(Some(inbox), None);
+        let state = router.0.clone();
+        (router, Channel { incoming, state })
     }
 
-    /// `None` until `initialize` is answered.
-    pub(in crate::mcp) fn revision(&self) -> Option<ProtocolVersion> {
-        lock(&self.0).revision.clone()
+    /// For a session that began earlier, here or at another instance.
+    pub(super) fn resumed(agreement: Agreement) -> Self {
+        Self::of(None, Some(agreement))
+    }
+
+    fn of(inbox: Option<Inbox>, agreement: Option<Agreement>) -> Self {
+        let state = State { routes: HashMap::new(), inbox, agreement, last_seen: Instant::now() };
+        Self(Arc::new(state.into()))
+    }
+
+    pub(super) fn agreement(&self) -> Option<Agreement> {
+        lock(&self.0).agreement.clone()
     }
 
     /// `None` while a request is in flight, or if the caller knows the session to be in use.
@@ -90,9 +97,6 @@ impl ReplyRouter {
                 return Some(replies);
             }
             ClientJsonRpcMessage::Request(JsonRpcRequest { id, request, .. }) => {
-                if let ClientRequest::InitializeRequest(initialize) = request {
-                    state.shows_view = view::is_shown_by(&initialize.params.capabilities);
-                }
                 let progress = request.get_meta().get_progress_token();
                 state.routes.insert(id.clone(), ReplyRoute { progress, stream });
             }
@@ -105,13 +109,15 @@ impl ReplyRouter {
             }
             _ => {}
         }
-        let State { inbox, revision, shows_view, .. } = &mut *state;
+        let State { inbox, agreement, .. } = &mut *state;
         let inbox = inbox.get_or_insert_with(|| {
             let (inbox, incoming) = mpsc::unbounded_channel();
             let handler = Handler::new(service.clone(), false);
-            let mut client = InitializeRequestParams::default();
-            client.capabilities.extensions = shows_view.then(view::extension);
-            let client = revision.clone().map(|it| client.with_protocol_version(it));
+            let client = agreement.clone().map(|Agreement { revision, shows_view }| {
+                let mut client = InitializeRequestParams::default();
+                client.capabilities.extensions = shows_view.then(view::extension);
+                client.with_protocol_version(revision)
+            });
             let running =
                 serve_directly(handler, Channel { incoming, state: self.0.clone() }, client);
             tokio::spawn(running.waiting());
@@ -140,11 +146,13 @@ impl Transport<RoleServer> for Channel {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = Result<(), Infallible>> + Send + 'static {
-        let State { routes, revision, .. } = &mut *lock(&self.state);
+        let State { routes, agreement, .. } = &mut *lock(&self.state);
         let stream = match &message {
             ServerJsonRpcMessage::Response(JsonRpcResponse { id, result, .. }) => {
                 if let ServerResult::InitializeResult(agreed) = result {
-                    *revision = Some(agreed.protocol_version.clone());
+                    let revision = agreed.protocol_version.clone();
+                    let shows_view = agreed.capabilities.extensions.is_some();
+                    *agreement = Some(Agreement { revision, shows_view });
                 }
                 routes.remove(id).map(|route| route.stream)
             }
@@ -172,7 +180,7 @@ impl Transport<RoleServer> for Channel {
                 return message.map(|message| *message);
             }
             let mut state = lock(&self.state);
-            if state.routes.is_empty() && state.revision.is_some() {
+            if state.routes.is_empty() && state.agreement.is_some() {
                 // What was sent before this is still received, and then the loop ends.
                 state.inbox = None;
             }

@@ -1,4 +1,5 @@
 //! HTTP sessions. Unlike rmcp's own, these are capped, belong to a caller, and keep no old replies.
+//! One that is not open here is made again from its id.
 
 use std::{
     cell::Cell,
@@ -9,25 +10,29 @@ use std::{
     time::Duration,
 };
 
-use dashmap::DashMap;
+use dashmap::{DashMap, mapref::one::Ref};
 use futures_util::{
     Stream, StreamExt,
     stream::{self, BoxStream},
 };
 use rmcp::{
     model::{
-        ClientJsonRpcMessage, GetExtensions, ProtocolVersion, ServerJsonRpcMessage,
-        ServerNotification, ToolListChangedNotification,
+        ClientJsonRpcMessage, GetExtensions, ServerJsonRpcMessage, ServerNotification,
+        ToolListChangedNotification,
     },
     transport::streamable_http_server::session::{ServerSseMessage, SessionId, SessionManager},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::reply_router::{Channel, Replies, ReplyRouter};
+use super::{
+    reply_router::{Channel, Replies, ReplyRouter},
+    ticket,
+};
 use crate::{
     actors::Session,
     auth::Caller,
     mcp::{Service, list_changes::ListWatch},
+    store::TtlMap,
 };
 
 /// An answer that is ready this soon goes out in one write with its headers.
@@ -37,10 +42,24 @@ const QUICK_ANSWER: Duration = Duration::from_millis(100);
 const SWEEPS_PER_TIMEOUT: u32 = 4;
 const MAX_SWEEP_INTERVAL: Duration = Duration::from_secs(30);
 
+/// Room to remember about 20,000 sessions that their clients have ended.
+const ENDED_BYTES: usize = 4 << 20;
+const ENDED_FOR: Duration = Duration::from_secs(24 * 3600);
+
 /// The request being handled, which rmcp does not pass to a session manager.
 pub(super) struct CurrentRequest {
-    pub(in crate::mcp) caller: Arc<Caller>,
+    caller: Arc<Caller>,
+    /// Whether it is being handled on a checking thread.
+    is_large: bool,
     pub(super) was_refused: Cell<bool>,
+    /// The id of the session that it has begun.
+    pub(super) new_id: Cell<Option<String>>,
+}
+
+impl CurrentRequest {
+    pub(super) fn new(caller: Arc<Caller>, is_large: bool) -> Self {
+        Self { caller, is_large, was_refused: Cell::new(false), new_id: Cell::new(None) }
+    }
 }
 
 tokio::task_local! {
@@ -61,6 +80,10 @@ struct Open {
 }
 
 impl Open {
+    fn new(owner: [u8; 32], router: ReplyRouter) -> Self {
+        Self { owner, actor: Session::start(), router, closed: Arc::default() }
+    }
+
     /// `None` while a request or a GET stream is open.
     fn idle_for(&self) -> Option<Duration> {
         self.router.idle_for(Arc::strong_count(&self.closed) > 1)
@@ -86,7 +109,8 @@ impl Stream for Unshared {
 }
 
 pub(super) struct Sessions {
-    open: DashMap<SessionId, Open>,
+    open: DashMap<u128, Open>,
+    ended: TtlMap<u128, ()>,
     service: Arc<Service>,
     capacity: usize,
 }
@@ -97,7 +121,8 @@ impl Sessions {
         capacity: usize,
         max_idle: Duration,
     ) -> Arc<Self> {
-        let sessions = Arc::new(Self { open: DashMap::new(), service, capacity });
+        let ended = TtlMap::new(ENDED_BYTES, ENDED_FOR);
+        let sessions = Arc::new(Self { open: DashMap::new(), ended, service, capacity });
         let swept = sessions.clone();
         tokio::spawn(async move {
             loop {
@@ -114,9 +139,42 @@ impl Sessions {
         self.open.iter().for_each(|open| open.closed.cancel());
     }
 
-    /// `None` unless the caller has this session.
-    pub(in crate::mcp) fn revision(&self, id: &str, caller: &Caller) -> Option<ProtocolVersion> {
-        self.open.get(id).filter(|open| open.owner == caller.identity)?.router.revision()
+    /// The current caller's session. Another caller's gets the same answer as one that never was.
+    fn find(&self, id: &str) -> Result<Ref<'_, u128, Open>, NoSession> {
+        let number = ticket::number_of(id).ok_or(NoSession)?;
+        let owner = CURRENT.with(|request| request.caller.identity);
+        let open = match self.open.get(&number) {
+            Some(open) => open,
+            None => {
+                let agreement = CURRENT.with(|request| ticket::agreement_in(id, &request.caller));
+                let agreement = agreement.filter(|_| self.ended.get(&number).is_none());
+                let router = ReplyRouter::resumed(agreement.ok_or(NoSession)?);
+                if self.is_full() && !self.drop_idle() && !self.make_room(owner) {
+                    return Err(self.refuse());
+                }
+                self.open.entry(number).or_insert_with(|| Open::new(owner, router));
+                self.count();
+                self.open.get(&number).ok_or(NoSession)?
+            }
+        };
+        Some(open).filter(|open| open.owner == owner).ok_or(NoSession)
+    }
+
+    fn is_full(&self) -> bool {
+        self.open.len() >= self.capacity
+    }
+
+    fn refuse(&self) -> NoSession {
+        CURRENT.with(|request| request.was_refused.set(true));
+        self.service.backend.metrics.sessions_refused.inc();
+        NoSession
+    }
+
+    /// Drops the session that has been idle for longest, which loses nothing by that.
+    fn drop_idle(&self) -> bool {
+        let idle = self.open.iter().filter_map(|open| Some((open.idle_for()?, *open.key())));
+        let drop = |(_, number)| self.open.remove_if(&number, |_, it| it.idle_for().is_some());
+        idle.max().and_then(drop).is_some()
     }
 
     fn count(&self) {
@@ -136,7 +194,7 @@ impl Sessions {
             return false;
         };
         let theirs = self.open.iter().filter(|open| open.owner == largest_holder);
-        let stalest = theirs.map(|open| (open.idle_for(), open.key().clone())).max();
+        let stalest = theirs.map(|open| (open.idle_for(), *open.key())).max();
         stalest.and_then(|(_, id)| self.open.remove(&id)).is_some()
     }
 
@@ -145,9 +203,11 @@ impl Sessions {
         id: &SessionId,
         mut message: ClientJsonRpcMessage,
     ) -> Result<Replies, NoSession> {
-        let open = self.open.get(id).ok_or(NoSession)?;
+        let open = self.find(id)?;
         if let ClientJsonRpcMessage::Request(request) = &mut message {
-            request.request.extensions_mut().insert(open.actor.clone());
+            let is_large = CURRENT.with(|request| request.is_large);
+            let actor = if is_large { open.actor.part() } else { open.actor.clone() };
+            request.request.extensions_mut().insert(actor);
         }
         open.router.submit(message, &self.service).ok_or(NoSession)
     }
@@ -159,17 +219,13 @@ impl SessionManager for Sessions {
 
     async fn create_session(&self) -> Result<(SessionId, Channel), NoSession> {
         let owner = CURRENT.with(|request| request.caller.identity);
-        if self.open.len() >= self.capacity && !self.make_room(owner) {
-            CURRENT.with(|request| request.was_refused.set(true));
-            self.service.backend.metrics.sessions_refused.inc();
-            return Err(NoSession);
+        if self.is_full() && !self.make_room(owner) {
+            return Err(self.refuse());
         }
-        let id = SessionId::from(uuid::Uuid::new_v4().simple().to_string());
-        let (actor, (router, channel)) =
-            (Session::start(&self.service.backend), ReplyRouter::new());
-        self.open.insert(id.clone(), Open { owner, actor, router, closed: Arc::default() });
+        let (number, (router, channel)) = (uuid::Uuid::new_v4().as_u128(), ReplyRouter::new());
+        self.open.insert(number, Open::new(owner, router));
         self.count();
-        Ok((id, channel))
+        Ok((ticket::bare_id(number).into(), channel))
     }
 
     async fn initialize_session(
@@ -177,21 +233,28 @@ impl SessionManager for Sessions {
         id: &SessionId,
         message: ClientJsonRpcMessage,
     ) -> Result<ServerJsonRpcMessage, NoSession> {
-        self.submit(id, message)?.recv().await.ok_or(NoSession)
+        let answer = self.submit(id, message)?.recv().await.ok_or(NoSession)?;
+        if let Ok(open) = self.find(id)
+            && let Some(agreement) = open.router.agreement()
+        {
+            let id = CURRENT.with(|it| ticket::id_of(*open.key(), &agreement, &it.caller));
+            CURRENT.with(|request| request.new_id.set(Some(id)));
+        }
+        Ok(answer)
     }
 
-    /// Another caller's session gets the same answer as one that does not exist.
     async fn has_session(&self, id: &SessionId) -> Result<bool, NoSession> {
-        Ok(self
-            .open
-            .get(id)
-            .is_some_and(|open| CURRENT.with(|request| request.caller.identity == open.owner)))
+        Ok(self.find(id).is_ok())
     }
 
     /// rmcp also calls this, outside any request, when a session's first service loop ends.
     async fn close_session(&self, id: &SessionId) -> Result<(), NoSession> {
+        let number = ticket::number_of(id).ok_or(NoSession)?;
         let is_asked_for = CURRENT.try_with(|_| ()).is_ok();
-        self.open.remove_if(id, |_, open| is_asked_for || open.router.revision().is_none());
+        if is_asked_for {
+            self.ended.insert(number, (), 0);
+        }
+        self.open.remove_if(&number, |_, open| is_asked_for || open.router.agreement().is_none());
         self.count();
         Ok(())
     }
@@ -220,7 +283,7 @@ impl SessionManager for Sessions {
         &self,
         id: &SessionId,
     ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, NoSession> {
-        let closed = self.open.get(id).ok_or(NoSession)?.closed.clone();
+        let closed = self.find(id)?.closed.clone();
         let caller = CURRENT.with(|request| request.caller.clone());
         let list = ListWatch::start(self.service.clone(), caller, false).await;
         let changes = stream::unfold(list, |mut list| async move {

@@ -1,4 +1,4 @@
-//! The two timings that hyper lacks: when a request's first byte came, and a limit on a write.
+//! The timings that hyper lacks: a limit on headers that leaves out idle time, and one on a write.
 
 use std::{
     io::{self, IoSlice},
@@ -10,9 +10,11 @@ use std::{
 
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
-    time::{Instant, Sleep, sleep},
+    time::{Instant, Sleep, sleep, sleep_until},
 };
 
+/// From connecting, or from the first byte of a later request.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(25);
 /// For a client to take any more of a response.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(25);
 
@@ -20,30 +22,58 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(25);
 #[derive(Clone, Copy)]
 pub(super) struct Arrival(pub(in crate::mcp) Instant);
 
-/// The time of the first read since the last write, and so since the last response.
-#[derive(Clone, Default)]
-pub(super) struct FirstRead(Arc<Mutex<Option<Arrival>>>);
+#[derive(Clone, Copy)]
+enum Stage {
+    Idle,
+    /// Since that time, the headers of a request are awaited.
+    Headers(Instant),
+    Serving,
+}
 
-impl FirstRead {
-    pub(in crate::mcp) fn get(&self) -> Arrival {
-        self.lock().unwrap_or_else(|| Arrival(Instant::now()))
+/// Where a connection is between one request and the next.
+#[derive(Clone)]
+pub(super) struct Progress(Arc<Mutex<Stage>>);
+
+/// The connection is idle once this is dropped.
+pub(super) struct Serving(Progress);
+
+impl Progress {
+    pub(super) fn new() -> Self {
+        Self(Arc::new(Stage::Headers(Instant::now()).into()))
     }
 
-    fn lock(&self) -> MutexGuard<'_, Option<Arrival>> {
+    /// Says that a request's headers have come.
+    pub(super) fn serve(&self) -> (Arrival, Serving) {
+        let since = match std::mem::replace(&mut *self.lock(), Stage::Serving) {
+            Stage::Headers(since) => since,
+            _ => Instant::now(),
+        };
+        (Arrival(since), Serving(self.clone()))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Stage> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Serving {
+    fn drop(&mut self) {
+        *self.0.lock() = Stage::Idle;
     }
 }
 
 pub(super) struct Timed<S> {
     socket: S,
-    first_read: FirstRead,
+    progress: Progress,
+    /// Runs while the rest of some headers is awaited.
+    headers: Option<Pin<Box<Sleep>>>,
     /// Runs while a write is waiting.
     stall: Option<Pin<Box<Sleep>>>,
 }
 
 impl<S> Timed<S> {
-    pub(in crate::mcp) fn new(socket: S, first_read: FirstRead) -> Self {
-        Self { socket, first_read, stall: None }
+    pub(super) fn new(socket: S, progress: Progress) -> Self {
+        Self { socket, progress, headers: None, stall: None }
     }
 }
 
@@ -54,8 +84,14 @@ impl<S: AsyncRead + Unpin> AsyncRead for Timed<S> {
         buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
         let polled = Pin::new(&mut self.socket).poll_read(cx, buffer);
-        if polled.is_ready() {
-            self.first_read.lock().get_or_insert_with(|| Arrival(Instant::now()));
+        let stage = *self.progress.lock();
+        match (stage, polled.is_ready()) {
+            (Stage::Idle, true) => *self.progress.lock() = Stage::Headers(Instant::now()),
+            (Stage::Headers(since), false) => {
+                let timer = self.headers.insert(Box::pin(sleep_until(since + HEADER_TIMEOUT)));
+                return timer.as_mut().poll(cx).map(|()| Err(io::ErrorKind::TimedOut.into()));
+            }
+            _ => self.headers = None,
         }
         polled
     }
@@ -71,7 +107,6 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Timed<S> {
         cx: &mut Context,
         slices: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
-        *self.first_read.lock() = None;
         if let Poll::Ready(written) = Pin::new(&mut self.socket).poll_write_vectored(cx, slices) {
             self.stall = None;
             return Poll::Ready(written);

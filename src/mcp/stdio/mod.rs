@@ -42,7 +42,7 @@ pub(crate) async fn serve(service: Arc<Service>, shutdown: CancellationToken) {
             backend.metrics.too_large.clone(),
         ),
         output: output.clone(),
-        session: Session::start(&backend),
+        session: Session::start(),
         input_ended: input_ended.clone(),
         unanswered: unanswered.clone(),
     };

@@ -28,7 +28,7 @@ use crate::{
     sql::{Caps, quote::unescape, types::Type},
 };
 
-const LONGEST_ROW: usize = 64 << 20;
+pub(super) const LONGEST_ROW: usize = 64 << 20;
 /// A blank line and the totals.
 const TOTALS_LINES: usize = 2;
 /// Those, then a blank line and two extremes.

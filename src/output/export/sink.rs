@@ -1,6 +1,9 @@
 //! The sink that hands a reply to a thread, which writes the file.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{
+    Arc, Mutex, PoisonError,
+    atomic::{AtomicBool, Ordering},
+};
 
 use bytes::Bytes;
 use tokio::{
@@ -24,12 +27,15 @@ use crate::{
         },
     },
     error::{Error, Kind, Result},
+    memory::{LONG_ROWS, Share},
     policy::ScopedQuery,
     sql::{Caps, quote},
 };
 
 /// With chunks of up to 400 KB. Once so many wait, the reply is not read, and ClickHouse waits.
 const WAITING_CHUNKS: usize = 8;
+/// An export with a longer row than this waits until no other has one.
+const LONG_ROW_BYTES: usize = 2 << 20;
 /// The most that is exported of a result which the scope must see whole. It is about tables, not
 /// from them, and so is small.
 const CHECKED_WHOLE: Caps = Caps { rows: usize::MAX / 2, bytes: 4 << 20 };
@@ -92,6 +98,9 @@ pub(crate) struct FileSink<'a> {
     writer: Option<Writer>,
     /// For the next writer.
     transcoder: Option<Transcoder>,
+    /// The writer sets it.
+    has_long_row: Arc<AtomicBool>,
+    share: Option<Share<'static>>,
 }
 
 impl<'a> FileSink<'a> {
@@ -100,7 +109,16 @@ impl<'a> FileSink<'a> {
         query: &'a Arc<ScopedQuery>,
         scope_settings: &'a ScopeSettings,
     ) -> Self {
-        Self { order, query, scope_settings, writer: None, transcoder: None }
+        let has_long_row = Arc::default();
+        Self {
+            order,
+            query,
+            scope_settings,
+            writer: None,
+            transcoder: None,
+            has_long_row,
+            share: None,
+        }
     }
 
     fn start_writer(&mut self) -> Writer {
@@ -109,11 +127,16 @@ impl<'a> FileSink<'a> {
         let query = self.query.clone();
         let sample = if query.checks_rows() { CHECKED_WHOLE } else { self.order.preview };
         let mut transcoder = self.transcoder.take();
+        let has_long_row = self.has_long_row.clone();
         let thread = spawn_blocking(move || {
+            let mut row_bytes = 0;
             let mut conversion = Conversion::new(target, Some(query), sample)?;
             while let Some(chunk) = waiting.blocking_recv() {
                 let tsv = transcoder.as_mut().map(|transcoder| transcoder.feed(&chunk));
-                if conversion.feed(tsv.as_deref().unwrap_or(&chunk))? == Flow::Enough {
+                let tsv = tsv.as_deref().unwrap_or(&chunk);
+                row_bytes = if tsv.contains(&b'\n') { 0 } else { row_bytes + chunk.len() };
+                has_long_row.fetch_or(row_bytes > LONG_ROW_BYTES, Ordering::Relaxed);
+                if conversion.feed(tsv)? == Flow::Enough {
                     return Ok(conversion);
                 }
             }
@@ -160,6 +183,9 @@ impl Sink for FileSink<'_> {
     }
 
     async fn feed(&mut self, chunk: Bytes) -> Flow {
+        if self.share.is_none() && self.has_long_row.load(Ordering::Relaxed) {
+            self.share = Some(LONG_ROWS.take(usize::MAX).await);
+        }
         let writer = self.writer.take().unwrap_or_else(|| self.start_writer());
         self.writer.insert(writer).chunks.send(chunk).await.map_or(Flow::Enough, |()| Flow::More)
     }

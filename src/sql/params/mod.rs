@@ -32,6 +32,8 @@ pub(crate) type Params = serde_json::Map<String, Value>;
 
 /// The most that one call's parameters may take as compact JSON, whether or not the SQL uses them.
 const MAX_PARAMS_BYTES: usize = 1024 * 1024;
+/// The same, with each counted as often as it is used. We and ClickHouse may copy it for each use.
+const MAX_USED_BYTES: usize = 16 * MAX_PARAMS_BYTES;
 /// A value is checked once for each type that its name is given.
 const MAX_TYPES_A_NAME: usize = 16;
 
@@ -41,6 +43,18 @@ pub(crate) fn check_size(params: &Params) -> Result<()> {
         Kind::InvalidArgument
             .because(format!("The parameters take more than {MAX_PARAMS_BYTES} bytes as JSON."))
             .hint("Leave out unused parameters, split the list over several calls, or select the values with a subquery.")
+    })
+}
+
+pub(super) fn check_uses(tokens: &Tokens, params: &Params) -> Result<()> {
+    let mut allowance = Allowance(MAX_USED_BYTES);
+    let mut values = placeholders(tokens).filter_map(|it| params.get(it.name));
+    values.try_for_each(|value| serde_json::to_writer(&mut allowance, value)).map_err(|_| {
+        Kind::InvalidArgument
+            .because(format!(
+                "Counted once for each use, the parameters take more than {MAX_USED_BYTES} bytes."
+            ))
+            .hint("Name a long one once, as in WITH {name:String} AS name, and use that name.")
     })
 }
 

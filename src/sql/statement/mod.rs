@@ -28,6 +28,7 @@ impl ParsedStatement {
     /// value of an Identifier. Syntax that the grammar lacks is no failure.
     pub(crate) fn new(sql: &str, params: &Params) -> Result<Self> {
         let tokens = Tokens::within_limit(sql)?;
+        params::check_uses(&tokens, params)?;
         Ok(match params::inline_identifiers(&tokens, params)? {
             Some(inlined) => Self::of(Tokens::new(&inlined)?),
             None => Self::of(tokens),

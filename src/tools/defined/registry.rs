@@ -76,6 +76,10 @@ impl DefinedTools {
     /// An unchanged tool keeps its availabilities, to stand in if ClickHouse cannot give new ones.
     pub(crate) fn replace(&self, configs: Vec<ToolConfig>) {
         let old = self.loaded.load();
+        let removed = old.tools.iter().map(|old| &old.config.name);
+        removed
+            .filter(|name| configs.iter().all(|new| new.name != **name))
+            .for_each(|name| self.metrics.forget_tool(name));
         let kept_or_made = |config: ToolConfig| {
             let kept = old.tools.iter().find(|old| *old.config == config).cloned();
             kept.unwrap_or_else(|| Defined::new(config, &self.metrics).into())

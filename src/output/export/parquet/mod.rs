@@ -14,6 +14,7 @@ mod tree;
 
 use std::{io::Write, sync::Arc};
 
+use memchr::memchr_iter;
 use parquet::{
     errors::ParquetError,
     file::{
@@ -32,6 +33,7 @@ use self::{
 };
 use super::{
     cells::each_cell,
+    conversion::LONGEST_ROW,
     draft::Draft,
     encoder::{Column, Encoder, Row, note_on},
     fault::ExportFault,
@@ -168,7 +170,13 @@ impl Parquet {
 
 impl Encoder for Parquet {
     fn row(&mut self, line: &[u8], draft: &mut Draft) -> Result<Row, ExportFault> {
-        if self.is_group_full() || !self.has_room_for(line, draft) {
+        // Each item of a list may become a wide number, however short its text.
+        if !self.is_flat
+            && line.len() > LONGEST_ROW / MOST_GROWTH
+            && line.len() + memchr_iter(b',', line).count() * MOST_PER_VALUE > LONGEST_ROW
+        {
+            return Err(ExportFault::LongRow(LONGEST_ROW));
+        } else if self.is_group_full() || !self.has_room_for(line, draft) {
             self.write_group(draft)?;
             if !self.has_room_for(line, draft) {
                 return Ok(Row::LeftOut);
