@@ -1,6 +1,6 @@
-//! Many clients of the server in docs/team-server.md, on a cluster of two shards, with mixed calls, random
-//! cancels, reloads and three ClickHouse restarts. It fails on a wrong or missing answer or audit
-//! line, a query left behind, or growth in memory or descriptors.
+//! Many clients of two instances of the server in docs/team-server.md, on a cluster of two shards, with
+//! mixed calls, random cancels, reloads, a rolling restart and three ClickHouse restarts. It fails on a
+//! wrong or missing answer or audit line, a query left behind, or growth in memory or descriptors.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::print_stdout)]
 
 #[allow(dead_code)]
@@ -9,6 +9,7 @@ mod support;
 use std::{
     collections::BTreeMap,
     io::Read,
+    sync::RwLock,
     thread::{scope, sleep},
     time::{Duration, Instant},
 };
@@ -19,6 +20,10 @@ use support::*;
 
 const RESTARTS: u32 = 3;
 const SAMPLES: u32 = 40;
+/// The sample at which each instance is replaced. The second half of the run is left to show growth.
+const REPLACED_AT: [u32; 2] = [4, 6];
+/// As in the Helm chart, an instance gets no new calls for this long before it is stopped.
+const STOP_DELAY: Duration = Duration::from_secs(5);
 /// What a sound server may answer while it is overloaded or ClickHouse is away.
 const EXCUSES: [&str; 3] = ["busy", "timeout", "unavailable"];
 
@@ -56,9 +61,14 @@ fn main() {
     let Cluster { mut shards, gateway, zookeeper: _zookeeper } = Cluster::start();
     let mut company = Company::on(gateway, &shards);
     distribute(&company.production, &shards);
-    let setup = company.setup().env("CLICKHOUSE_MCP_AUTH_TOKEN", KEY);
-    let command = |port: u16| setup.args(&["--http", &port.to_string()]).0;
-    let server = &Process::reached_by("ours", command, |it| company.certificate.tunnel(it));
+    let start_server = |company: &Company, name: &str| {
+        let setup = company.setup().with_binary_from("BENCH_BINARY");
+        let setup = setup.env("CLICKHOUSE_MCP_AUTH_TOKEN", KEY);
+        let command = |port: u16| setup.args(&["--http", &port.to_string()]).0;
+        Process::reached_by(name, command, |it| company.certificate.tunnel(it))
+    };
+    let mut servers = ["first", "second"].map(|name| start_server(&company, name));
+    let addresses = &servers.each_ref().map(|it| RwLock::new(it.address.clone()));
     let callers = &[
         (Role::Open, KEY.to_owned()),
         (Role::Analyst, ANALYST.to_owned()),
@@ -72,13 +82,20 @@ fn main() {
     scope(|scope| {
         let start = |number: u64| {
             let (role, key) = &callers[number as usize % callers.len()];
-            scope.spawn(move || client(server, *role, key, number, pause, started + length))
+            scope.spawn(move || client(addresses, *role, key, number, pause, started + length))
         };
         let clients: Vec<_> = (0..options.clients).map(start).collect();
         for step in 1..=SAMPLES {
             sleep((length * step / SAMPLES).saturating_sub(started.elapsed()));
-            samples.push((server.megabytes("VmRSS"), server.descriptors() as f64));
-            server.reload();
+            let memory = servers.iter().map(|it| it.megabytes("VmRSS")).sum();
+            samples.push((memory, servers.iter().map(Process::descriptors).sum::<usize>() as f64));
+            servers.iter().for_each(Process::reload);
+            if let Some(at) = REPLACED_AT.iter().position(|it| *it == step) {
+                let new = start_server(&company, &format!("replacement-{at}"));
+                *addresses[at].write().unwrap() = new.address.clone();
+                sleep(STOP_DELAY);
+                std::mem::replace(&mut servers[at], new).stop();
+            }
             if step % (SAMPLES / (RESTARTS + 1)) == 0 && step < SAMPLES {
                 let clickhouse = match step / (SAMPLES / (RESTARTS + 1)) {
                     1 => &mut shards[0],
@@ -115,17 +132,17 @@ fn main() {
     };
     let (memory, descriptors) = (quarters(|sample| sample.0), quarters(|sample| sample.1));
     println!(
-        "Median MB in each quarter: {memory:.1?}, and at most {:.1}",
-        server.megabytes("VmHWM")
+        "Median MB of both in each quarter: {memory:.1?}, and of each at most {:.1?}",
+        servers.each_ref().map(|it| it.megabytes("VmHWM"))
     );
     println!("Median descriptors in each quarter: {descriptors:?}");
     // Idle connections to ClickHouse are kept for a while.
     sleep(Duration::from_secs(20));
-    println!("Descriptors once idle: {}", server.descriptors());
+    println!("Descriptors once idle: {:?}", servers.each_ref().map(Process::descriptors));
     assert_eq!((left, audited), (0, tally.values().sum::<u64>() - tally["cancelled"]));
     assert!(batches > 0 && !tally.contains_key("wrong"));
     assert!(tally["right"] > tally.values().sum::<u64>() / 2);
-    assert!(memory[3] < memory[1] * 1.1 && descriptors[3] < descriptors[1] * 1.1);
+    assert!(memory[3] < memory[2] * 1.1 && descriptors[3] < descriptors[2] * 1.1);
 }
 
 /// Leaves each shard half of `events` and `invoices`, and has `gateway` read those from the shards.
@@ -144,9 +161,10 @@ fn distribute(gateway: &ClickHouse, shards: &[ClickHouse; 2]) {
     }
 }
 
-/// Half of the clients hold sessions, which they end and open again now and then.
+/// Half of the clients hold sessions, which they end and open again now and then. Each call goes to
+/// either instance, and a cancellation follows its call.
 fn client(
-    server: &Process,
+    addresses: &[RwLock<String>; 2],
     role: Role,
     key: &str,
     number: u64,
@@ -154,13 +172,17 @@ fn client(
     until: Instant,
 ) -> Tally {
     let (mut random, mut tally) = (Rng::with_seed(number), Tally::new());
-    let connect = || {
-        let client = server.client().header("Authorization", &format!("Bearer {key}"));
+    let connect = |address: &str| {
+        let client =
+            HttpClient::stateless(address).header("Authorization", &format!("Bearer {key}"));
         if number.is_multiple_of(2) { client.in_session() } else { client }
     };
-    let mut client = connect();
+    let first = addresses[0].read().unwrap().clone();
+    let mut client = connect(&first);
     while Instant::now() < until {
         sleep(pause.mul_f64(random.f64()));
+        let address = addresses[random.usize(..2)].read().unwrap().clone();
+        client = client.at(&address);
         let outcome = if matches!(role, Role::Open | Role::Analyst) && random.u8(..100) < 10 {
             let call = query_call(&slow_query(&format!("soak{}", random.u8(..8))));
             let mut socket = client.clone().header("Connection", "close").begin(call.clone());
@@ -170,7 +192,7 @@ fn client(
                     client.exchange(cancellation(&call));
                 } else {
                     client.send("DELETE", Value::Null);
-                    client = connect();
+                    client = connect(&address);
                 }
                 socket.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
                 socket.read_to_end(&mut Vec::new()).expect("a cancelled call's response ends");

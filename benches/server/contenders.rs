@@ -12,6 +12,7 @@ const PEERS: [&str; 2] = ["toolbox-server==1.15.*", "mcp-clickhouse==0.7.0"];
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Product {
     Ours,
+    OursOnOneThread,
     OursWithScopes,
     OursWithGrants,
     Toolbox,
@@ -22,6 +23,7 @@ impl Product {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Ours => "ours",
+            Self::OursOnOneThread => "ours, on one thread",
             Self::OursWithScopes => "ours, scoped",
             Self::OursWithGrants => "ours, scoped with grants",
             Self::Toolbox => "Toolbox",
@@ -47,6 +49,7 @@ impl Product {
         };
         match self {
             Self::Ours => ours("ours", database.setup()),
+            Self::OursOnOneThread => ours("one", database.setup().env("CLICKHOUSE_MCP_THREADS", 1)),
             Self::OursWithScopes => ours("scoped", database.setup().scopes(json!({KEY: scope()}))),
             Self::OursWithGrants => ours("grants", database.setup_with_grants()),
             Self::Toolbox => Process::start("toolbox", |port| {
@@ -107,7 +110,7 @@ impl Contender {
             Self::Direct => "direct".into(),
             Self::DirectTuned => "direct, tuned".into(),
             Self::DirectLimited => "direct, with our limits".into(),
-            Self::Relayed(_) => "that, through a bare relay".into(),
+            Self::Relayed(_) => "bare relay".into(),
             Self::InSession(product, _) => product.name().into(),
             Self::Stateless(product, _) => format!("{}, stateless", product.name()),
         }

@@ -1,10 +1,16 @@
 //! How our server behaves at its edges. Each part starts a server of its own.
 
-use std::{net::Shutdown, process::Command, thread, time::Duration};
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::{Shutdown, TcpStream},
+    process::Command,
+    thread,
+    time::Duration,
+};
 
 use crate::{
     contenders::Product,
-    database::{Database, queries_during},
+    database::{Database, queries_during, scope},
     exports, growth, memory,
     race::point,
     support::*,
@@ -12,10 +18,11 @@ use crate::{
 
 type Part = (&'static str, fn(&Database) -> String);
 
-const PARTS: [Part; 14] = [
+const PARTS: [Part; 16] = [
     ("first query", first_query),
     ("identical queries", identical_queries),
     ("busy executors", busy_executors),
+    ("costly inputs", costly_inputs),
     ("sessions", sessions),
     ("huge result", huge_result),
     ("cancellation", cancellation_time),
@@ -23,6 +30,7 @@ const PARTS: [Part; 14] = [
     ("EXISTS variants", memory::exists_variants),
     ("half-sent requests", memory::half_sent_requests),
     ("stdio never read", memory::stdio_never_read),
+    ("long rows", long_rows),
     ("exports", exports::run),
     ("many tables", growth::many_tables),
     ("long inputs", growth::long_inputs),
@@ -108,6 +116,62 @@ fn latency_beside(database: &Database, query: fn(&str) -> String) -> String {
     database.clickhouse.wait_for_running(&mark, 0);
     let times = format!("we ran for {running} ms and queued for a core for {queued} ms");
     format!("p99 of a cache hit {hit:.2} ms, of /health {health:.2} ms; {times}")
+}
+
+/// A scoped caller sends each of the costliest inputs in a loop, while another reads the cache.
+fn costly_inputs(database: &Database) -> String {
+    let process = Process::ours(database.setup().scopes(json!({KEY: scope(), "other": {}})));
+    let other = process.client().header("Authorization", "Bearer other");
+    // Each connection goes to another thread, so some of these share the costly caller's.
+    let readers = [0; 8].map(|_| other.clone().in_session());
+    let hit = |at: usize| milliseconds(|| readers[at % 8].query("SELECT 1").says("ok", "[[1]]"));
+    hit(0);
+    let list = |count, item: &str| vec![item; count].join(",");
+    let inputs = [
+        (
+            "JSON values",
+            json!({"query": "SELECT 1", "params": {"p": vec![json!({"a": 1}); 49_000]}}),
+        ),
+        (
+            "long SQL",
+            json!({"query": format!("SELECT {} FROM events, nowhere", list(36_000, "id+1"))}),
+        ),
+        (
+            "a long list",
+            json!({"query": "SELECT length({p:Array(UInt32)}) FROM nowhere", "params": {"p": vec![123_456; 140_000]}}),
+        ),
+    ];
+    let figures = inputs.map(|(name, arguments)| {
+        let sender = process.client_with_key().in_session();
+        let message = tool_call("run_query", arguments);
+        let request = sender.prepare(message);
+        let request = raw_post(&process.address, &request.0, &request.1);
+        thread::scope(|scope| {
+            let reading = scope.spawn(|| {
+                let paced = (0..2000).inspect(|_| thread::sleep(Duration::from_millis(1)));
+                quantile(paced.map(hit), 0.99)
+            });
+            while !reading.is_finished() {
+                let mut socket = TcpStream::connect(&process.address).unwrap();
+                socket.write_all(&request).unwrap();
+                let mut lines = BufReader::new(socket).lines().map(Result::unwrap);
+                assert!(lines.any(|line| line.contains("\"result\"")));
+            }
+            format!("{:.1} ms beside {name}", reading.join().unwrap())
+        })
+    });
+    format!("p99 of a cache hit is {}", figures.join(", "))
+}
+
+fn long_rows(database: &Database) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let setup = database.setup().env("CLICKHOUSE_MCP_EXPORT_DIR", folder.path().display());
+    let process = Process::ours(setup.env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 300));
+    let arguments =
+        json!({"query": "SELECT repeat(repeat('x', 1000), 48000)", "export": "parquet"});
+    let export = || process.client().call("run_query", arguments.clone()).says("ok", "");
+    thread::scope(|scope| (0..16).for_each(|_| _ = scope.spawn(export)));
+    format!("16 Parquet exports of a 48 MB row peak at {:.0} MB", process.megabytes("VmHWM"))
 }
 
 fn sessions(database: &Database) -> String {

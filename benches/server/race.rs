@@ -59,7 +59,8 @@ pub(crate) fn run(
     if "start and idle memory".contains(filter) {
         starts(database, &products, rounds);
     }
-    products.splice(1..1, [Product::OursWithScopes, Product::OursWithGrants]);
+    products
+        .splice(1..1, [Product::OursOnOneThread, Product::OursWithScopes, Product::OursWithGrants]);
     let mut contenders = vec![
         Contender::Direct,
         Contender::DirectTuned,
@@ -87,7 +88,7 @@ pub(crate) fn run(
 
 /// A ratio is the median of each round's, as the machine's speed drifts between rounds.
 fn report(load: &str, contenders: &[Contender], turns: &[Vec<Turn>]) {
-    let baselines = ["direct", "direct, tuned", "ours", "Toolbox"];
+    let baselines = ["direct, tuned", "bare relay", "ours", "Toolbox"];
     let baselines = contenders.iter().zip(turns).filter(|(it, _)| baselines.contains(&&*it.name()));
     print!("\n{load:<34}{:>9}{:>14}{:>15}", "calls/s", "range", "CPU ms a call");
     baselines.clone().for_each(|(it, _)| print!("{:>17}", format!("÷ {}", it.name())));

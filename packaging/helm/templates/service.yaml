@@ -5,8 +5,6 @@ metadata:
   annotations: {{ toJson .Values.service.annotations }}
 spec:
   type: {{ .Values.service.type }}
-  {{- /* A session lives in the pod that opened it. */}}
-  sessionAffinity: ClientIP
   selector:
     {{- include "mcp.selector" . | nindent 4 }}
   ports:

@@ -24,7 +24,7 @@ pub(super) async fn check(authenticator: &Authenticator, report: &mut CheckRepor
     if !missing.is_empty() {
         // Tokens that a client gets in some other way are still accepted, so this is no fault.
         return report.warn(&format!(
-            "No MCP client can sign in with this issuer, since its metadata lacks {}. Only a client that is given a token can call. See docs/sign-in.md.",
+            "Clients that follow MCP cannot sign in with this issuer, since its metadata lacks {}. A client that is given a token can still call. See docs/sign-in.md.",
             missing.join(", and ")
         ));
     }
@@ -41,11 +41,17 @@ pub(super) async fn check(authenticator: &Authenticator, report: &mut CheckRepor
         ),
     ] {
         report.ok(&match is_offered {
-            true => format!("Clients can sign in {kind}."),
+            true => format!("Clients can sign in {kind}, if the issuer's own policy admits them."),
             false => {
                 format!("Clients cannot sign in {kind}: the issuer's metadata has no `{field}`.")
             }
         });
+    }
+    let logins = metadata["token_endpoint_auth_methods_supported"].as_array();
+    if metadata["client_id_metadata_document_supported"] == true
+        && logins.is_none_or(|logins| logins.iter().all(|it| it != "none"))
+    {
+        report.warn("Claude does not use its metadata document here, since `token_endpoint_auth_methods_supported` lacks `none`.");
     }
     report.ok("Clients that you register with the issuer in advance can sign in.");
     if authenticator.suggested_scopes().is_empty() {

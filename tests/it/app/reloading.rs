@@ -175,3 +175,17 @@ fn a_rotated_audit_log_is_reopened() {
     server.client().query("SELECT 4");
     assert_eq!(lines(&log), 1);
 }
+
+#[test]
+fn a_config_file_under_home_is_found_and_a_removed_tool_loses_its_series() {
+    let home = tempfile::tempdir().unwrap();
+    let write = |name| std::fs::write(home.path().join("c.toml"), tool(name)).unwrap();
+    write("first");
+    let setup = Setup::new().env("HOME", home.path().display());
+    let server = setup.args(&["--config", "~/c.toml"]).http();
+    let has_series = |name| server.get("/metrics").1.contains(&format!("tool=\"{name}\""));
+    assert!(has_series("first"));
+    write("second");
+    server.reload("tools_reloaded");
+    assert_eq!([has_series("first"), has_series("second")], [false, true]);
+}

@@ -131,3 +131,29 @@ fn a_dead_or_hung_replica_is_skipped_and_later_tried_again() {
         eventually("the first is used again", || goes_to(&first));
     }
 }
+
+#[test]
+fn queries_that_wait_for_a_frozen_shard_keep_their_workers() {
+    use rustix::process::{Pid, Signal, kill_process};
+
+    let [front, frozen] = two_shards();
+    let signal = |signal| kill_process(Pid::from_raw(frozen.process_id() as i32).unwrap(), signal);
+    for node in [&front, &frozen] {
+        node.run(
+            "CREATE TABLE own ENGINE = Memory AS SELECT 1 AS n
+             CREATE TABLE whole AS own ENGINE = Distributed(two, default, own)",
+        );
+    }
+    let setup = Setup::at(&front.url()).database("default").env("CLICKHOUSE_MCP_MAX_WORKERS", 2);
+    let server = setup.http();
+    let sql = |number| format!("SELECT sum(n) + {number} AS stuck FROM whole");
+    assert_eq!(server.client().query(&sql(0))["rows"], json!([[2]]));
+    signal(Signal::STOP).unwrap();
+    for number in 1..=6 {
+        assert_eq!(server.client().query_within(1, &sql(number)).outcome(), "timeout");
+    }
+    let ours = front.run("SELECT count() FROM system.processes WHERE startsWith(query_id, 'mcp-')");
+    signal(Signal::CONT).unwrap();
+    assert!(["1", "2"].contains(&&*ours), "{ours}");
+    assert_eq!(server.client().query("SELECT 9")["rows"], json!([[9]]));
+}

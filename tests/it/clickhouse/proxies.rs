@@ -1,11 +1,8 @@
 //! What stands between the server and ClickHouse: gateways, forward proxies and balancers.
 
-use std::{
-    process::{Child, Command},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
 };
 
 use crate::support::*;
@@ -164,19 +161,10 @@ fn plain_http_goes_by_the_proxy_unless_it_is_for_loopback() {
     );
 }
 
-struct Nginx(Child);
-
-impl Drop for Nginx {
-    fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait());
-    }
-}
-
 #[test]
 #[ignore = "needs `nginx`; .ci/run installs it and runs this"]
 fn behind_nginx_queries_are_stopped_and_fail_over() {
     let mut servers = [0; 2].map(|_| ClickHouse::with_shop());
-    let folder = tempfile::tempdir().unwrap();
     let port = free_port();
     // Each ClickHouse has a path of its own, so each gets a virtual server that adds it.
     let mut upstreams = String::new();
@@ -189,24 +177,15 @@ fn behind_nginx_queries_are_stopped_and_fail_over() {
             "server {{ listen 127.0.0.1:{port}; location = / {{ proxy_pass {url}; }} location = /ping {{ proxy_pass {url}/ping; }} }}"
         );
     }
-    let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-        .map(|kind| format!("{kind}_temp_path {kind};"));
     let config = format!(
-        "daemon off; master_process off; pid pid; events {{}}
-        http {{
-            access_log off; {} proxy_http_version 1.1; proxy_buffering off;
-            upstream replicas {{ {upstreams} }} {hosts}
-            server {{
-                listen 127.0.0.1:{port};
-                location / {{ proxy_pass http://replicas; proxy_next_upstream error http_502 non_idempotent; }}
-            }}
-        }}",
-        temporary.join(" ")
+        "proxy_http_version 1.1; proxy_buffering off;
+        upstream replicas {{ {upstreams} }} {hosts}
+        server {{
+            listen 127.0.0.1:{port};
+            location / {{ proxy_pass http://replicas; proxy_next_upstream error http_502 non_idempotent; }}
+        }}"
     );
-    std::fs::write(folder.path().join("nginx.conf"), config).unwrap();
-    let arguments = ["-e", "errors", "-c", "nginx.conf", "-p"];
-    let _nginx = Nginx(Command::new("nginx").args(arguments).arg(folder.path()).spawn().unwrap());
-    eventually("nginx listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+    let _nginx = Nginx::start(&config, port);
     let start = |user| {
         Setup::at(&format!("http://127.0.0.1:{port}"))
             .user(user)

@@ -67,6 +67,7 @@ fn zero_and_null_are_as_if_left_out_and_a_junk_cursor_is_refused() {
         }
         client.call("search_schema", json!({"query": "events", "limit": 0})).says("ok", "events");
         client.call("run_query", Value::Null).says("invalid_argument", "`query` is missing");
+        assert_eq!(client.ask("resources/read", json!({"uri": 5}))["error"]["code"], -32602);
         for list in ["tools/list", "prompts/list", "resources/list", "resources/templates/list"] {
             for junk in [json!("junk"), json!(7), json!({})] {
                 let reply = client.ask(list, json!({"cursor": junk}));

@@ -3,6 +3,7 @@
 mod auth;
 mod clients;
 mod https;
+mod instances;
 mod oidc;
 mod overload;
 mod protocol;

@@ -186,3 +186,27 @@ fn the_log_says_why_a_token_was_refused_but_not_each_time_and_never_the_token() 
     }
     assert!(server.logs("token_refused").len() <= 12);
 }
+
+#[test]
+fn clients_get_the_issuers_own_spelling_and_the_scopes_to_ask_for() {
+    let issuer = Issuer::start(&Key::new(Algorithm::ES256));
+    let setup = || {
+        let typed = issuer.setup().env("CLICKHOUSE_MCP_OIDC_ISSUER", format!("{}/", issuer.url));
+        typed.env("CLICKHOUSE_MCP_OIDC_SCOPE_CLAIM", "roles")
+    };
+    let server =
+        setup().env("CLICKHOUSE_MCP_OIDC_REQUEST_SCOPES", "api://x/use openid, email").http();
+    assert_has(
+        &server.get("/.well-known/oauth-protected-resource").1.parse().unwrap(),
+        json!({"authorization_servers": [issuer.url], "scopes_supported": ["api://x/use", "openid", "email"]}),
+    );
+    let (_, output) = setup().check();
+    for missing in ["cannot sign in", "authorization_endpoint", "PKCE"] {
+        assert!(output.contains(missing), "{output}");
+    }
+    let (_, output) =
+        setup().env("CLICKHOUSE_MCP_OIDC_ISSUER", format!("{}/open", issuer.url)).check();
+    for said in ["can sign in by dynamic", "cannot sign in by client ID", "OIDC_REQUEST_SCOPES"] {
+        assert!(output.contains(said), "{output}");
+    }
+}

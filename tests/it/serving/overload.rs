@@ -54,18 +54,19 @@ fn sessions_are_capped_but_one_caller_cannot_take_them_all() {
         (server.client_with("a").status(), server.client_with("b").in_session().status()),
         (200, 200)
     );
-    assert_eq!(held.map(|session| session.status()), [404, 200, 200]);
+    assert_eq!(held.map(|session| session.status()), [200; 3]);
+    assert_eq!(server.metric("sessions"), 3.0);
 }
 
 #[test]
-fn an_idle_session_expires_but_a_listening_one_does_not() {
+fn an_idle_session_is_freed_and_then_goes_on() {
     let server = Setup::new().env("CLICKHOUSE_MCP_SESSION_IDLE_TIMEOUT", 2).http();
     let listening = server.client().in_session();
     let stream = listening.send("GET", Value::Null);
     assert_eq!(stream.headers()["content-type"], "text/event-stream");
     let idle = server.client().in_session();
     eventually("expiry", || server.metric("sessions") == 1.0);
-    assert_eq!((idle.status(), listening.status()), (404, 200));
+    assert_eq!((idle.status(), listening.status()), (200, 200));
 }
 
 #[test]
@@ -134,4 +135,16 @@ fn the_largest_queries_are_answered_or_refused() {
         assert!(reply.text.len() < 5000, "{}", &sql[..40]);
     }
     assert_eq!(client.query("SELECT count() FROM users")["rows"], json!([[100]]));
+}
+
+#[test]
+fn a_long_parameter_may_be_used_often_but_not_without_end() {
+    let server = Setup::new().scopes(json!({"k": {"allowedTables": ["events"]}})).http();
+    let call = |uses: usize| {
+        let query = format!("SELECT length({})", vec!["{p:String}"; uses].join(") + length("));
+        let arguments = json!({"query": query, "params": {"p": "x".repeat(120_000)}});
+        server.client_with("k").call("run_query", arguments)
+    };
+    assert_eq!(call(10)["rows"], json!([[1_200_000]]));
+    call(2000).says("invalid_argument", "once for each use");
 }

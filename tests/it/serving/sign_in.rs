@@ -8,9 +8,9 @@ use std::{
 use crate::support::*;
 
 #[test]
-#[ignore = "needs the npm packages of tests/sign_in, which .ci/run installs"]
+#[ignore = "needs the npm packages of tests/clients, which .ci/run installs"]
 fn the_official_client_signs_in_and_gets_the_narrowest_scope() {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/target/sign_in/sign_in.mjs");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/target/clients/sign_in.mjs");
     let mut node = Command::new("node")
         .arg(script)
         .stdin(Stdio::piped())

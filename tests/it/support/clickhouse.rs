@@ -97,7 +97,6 @@ impl ClickHouse {
         format!("http://127.0.0.1:{}/{}", self.port, self.path)
     }
 
-    #[allow(dead_code, reason = "for the benchmarks")]
     pub(crate) fn process_id(&self) -> u32 {
         self.child.id()
     }

@@ -176,6 +176,11 @@ impl HttpClient {
         }
     }
 
+    /// The same client, with its session, calling another instance.
+    pub(crate) fn at(&self, address: &str) -> Self {
+        Self { address: address.into(), ..self.clone() }
+    }
+
     pub(crate) fn header(mut self, name: &str, value: &str) -> Self {
         self.headers.push((name.into(), value.into()));
         self

@@ -68,16 +68,24 @@ impl Issuer {
         issuer.publish(key);
         let discovery =
             json!({"issuer": issuer.url, "jwks_uri": format!("{}/keys", issuer.url)}).to_string();
+        let open = json!({
+            "issuer": format!("{}/open", issuer.url), "jwks_uri": format!("{}/keys", issuer.url),
+            "authorization_endpoint": issuer.url, "token_endpoint": issuer.url,
+            "registration_endpoint": issuer.url, "code_challenge_methods_supported": ["S256"],
+        });
         let keys = issuer.keys.clone();
         let fetches = issuer.fetches.clone();
         let stall = issuer.stall.clone();
-        let serve_keys = async move || {
+        let serve_keys = async move |headers: http::HeaderMap| {
+            // Common firewall rules block a request that has none.
+            assert!(headers.contains_key("user-agent"));
             fetches.fetch_add(1, Ordering::Relaxed);
             drop(stall.lock().await);
             keys.lock().unwrap().to_string()
         };
         let routes = Router::new()
             .route("/realm/.well-known/openid-configuration", get(discovery))
+            .route("/realm/open/.well-known/openid-configuration", get(open.to_string()))
             .route("/realm/keys", get(serve_keys));
         RUNTIME.spawn(async { axum::serve(listener, routes).await });
         issuer

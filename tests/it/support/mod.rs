@@ -10,6 +10,7 @@ mod engine;
 mod gateway;
 mod https;
 mod issuer;
+mod nginx;
 mod proxy;
 mod server;
 
@@ -22,7 +23,7 @@ pub(crate) use serde_json::{Value, json};
 
 pub(crate) use self::{
     accounts::*, clickhouse::*, client::*, cluster::*, collector::*, company::*, engine::*,
-    gateway::*, https::*, issuer::*, proxy::*, server::*,
+    gateway::*, https::*, issuer::*, nginx::*, proxy::*, server::*,
 };
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_clickhouse-mcp-server");

@@ -102,7 +102,11 @@ impl Setup {
     }
 
     pub(crate) fn http(self) -> Server {
-        let mut server = self.args(&["--http", "0"]).spawn();
+        self.http_on(0)
+    }
+
+    pub(crate) fn http_on(self, port: u16) -> Server {
+        let mut server = self.args(&["--http", &port.to_string()]).spawn();
         server.address = server.wait_for_log("listening")["address"].as_str().unwrap().into();
         server
     }

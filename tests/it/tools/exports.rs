@@ -488,3 +488,30 @@ fn a_value_of_a_mixed_column_keeps_its_type() {
         }
     }
 }
+
+#[test]
+fn exports_with_very_long_rows_take_turns_and_all_are_whole() {
+    let folder = Folder::new();
+    let server = folder.on(Setup::new()).http();
+    let query = "SELECT repeat(repeat('x', 1000), 8000) AS long";
+    let export = || server.client().call("run_query", json!({"query": query, "export": "csv"}));
+    std::thread::scope(|scope| {
+        for running in [0; 3].map(|_| scope.spawn(export)) {
+            assert!(running.join().unwrap()["export"]["bytes"].as_u64() > Some(8_000_000));
+        }
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_export_past_the_limit_on_file_size_fails_and_the_server_lives() {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+
+    let folder = Folder::new();
+    let server = folder.on(Setup::new()).http();
+    let limit = Rlimit { current: Some(100_000), maximum: Some(100_000) };
+    prlimit(Some(Pid::from_child(&server.child)), Resource::Fsize, limit).unwrap();
+    let arguments = json!({"query": "SELECT * FROM numbers(100000)", "export": "csv"});
+    server.client().call("run_query", arguments).says("unavailable", "could not be written");
+    assert_eq!(server.client().query("SELECT 1")["rows"], json!([[1]]));
+}
