@@ -33,6 +33,7 @@ impl Product {
 
     pub(crate) fn start(self, database: &Database) -> Process {
         let ours = |name, setup: Setup| {
+            let setup = setup.with_binary_from("BENCH_BINARY");
             let setup = setup.env("CLICKHOUSE_MCP_MAX_RESULT_BYTES", 1_000_000);
             Process::start(name, |port| setup.args(&["--http", &port.to_string()]).0)
         };

@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc, OnceLock,
+        Arc, Mutex, OnceLock, PoisonError,
         atomic::{AtomicU64, Ordering},
     },
     time::Duration,
@@ -32,7 +32,7 @@ const GRACE: Duration = Duration::from_millis(50);
 pub(crate) struct CallState {
     /// Taken on first use: a cache hit needs none. A job does not hold it, so that the caller's
     /// next call need not wait for a query to be tidied away.
-    permit: OnceLock<Permit>,
+    permit: Mutex<Option<Permit>>,
     pub(crate) tag: AtomicU64,
     /// Set if the call asked for a timeout of its own.
     pub(crate) own_deadline: OnceLock<Instant>,
@@ -79,8 +79,11 @@ impl Requester {
     }
 
     async fn queue(&self, query: Work) -> Result<Output> {
-        if self.state.permit.get().is_none() && !matches!(query, Work::Progress(_)) {
-            let _ = self.state.permit.set(self.caller.permit()?);
+        if !matches!(query, Work::Progress(_)) {
+            let mut permit = self.state.permit.lock().unwrap_or_else(PoisonError::into_inner);
+            if permit.is_none() {
+                *permit = Some(self.caller.permit()?);
+            }
         }
         let queued = Instant::now();
         let deadline = match self.deadline {

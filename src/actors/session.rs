@@ -79,6 +79,8 @@ impl Session {
                 () = backend.closing.cancelled() => Err(shutting_down()),
                 () = caller.revoked.cancelled() => Err(Kind::Forbidden.because("Your access changed while the call ran.").hint("Try again.")),
             };
+            // It holds the permit that the caller's next call may need.
+            drop(state);
             let _ = reply.send(result);
             drop(in_flight);
         };

@@ -14,6 +14,9 @@ const SWEEP_EVERY: Duration = Duration::from_secs(10);
 /// The stores are weighed each time that so much has been added to them.
 const WEIGH_EVERY_BYTES: usize = 4 << 20;
 
+/// No store is shrunk below this for the sake of others that cannot shrink.
+const LEAST_BYTES: usize = 4 << 20;
+
 static STORES: Mutex<Vec<Weak<dyn Store>>> = Mutex::new(Vec::new());
 static UNWEIGHED_BYTES: AtomicUsize = AtomicUsize::new(0);
 
@@ -61,7 +64,7 @@ fn fit(mut stores: Vec<Arc<dyn Store>>, budget: usize) {
     stores.sort_by_cached_key(|store| store.bytes());
     while let Some(largest) = stores.pop().filter(|_| excess > 0) {
         let before = largest.bytes();
-        largest.shrink_to(before.saturating_sub(excess));
+        largest.shrink_to(before.saturating_sub(excess).max(LEAST_BYTES));
         excess = excess.saturating_sub(before.saturating_sub(largest.bytes()));
     }
 }
@@ -74,12 +77,12 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn the_largest_store_makes_way_and_expired_entries_go_unasked() {
         let [small, large] = [10, 90].map(|count| {
-            let map = TtlMap::new(1 << 20, Duration::from_secs(5));
-            (0..count).for_each(|key| map.insert(key, (), 9800));
+            let map = TtlMap::new(100 << 20, Duration::from_secs(5));
+            (0..count).for_each(|key| map.insert(key, (), 999_800));
             map.0
         });
-        fit(vec![small.clone(), large.clone()], 500_000);
-        assert_eq!([small.bytes(), large.bytes()], [100_000, 400_000]);
+        fit(vec![small.clone(), large.clone()], 50_000_000);
+        assert_eq!([small.bytes(), large.bytes()], [10_000_000, 40_000_000]);
         tokio::time::advance(Duration::from_secs(5)).await;
         large.free_expired();
         assert_eq!(large.bytes(), 0);

@@ -194,7 +194,11 @@ impl CacheActor {
         let limits = &self.store.limits;
         let is_off = limits.cache_ttl.is_zero() || limits.cache_entries == 0;
         let is_outdated = self.store.entries.get(&key).is_some_and(|entry| entry.run > run);
-        if is_off || is_outdated || rows.checks == Checks::Interrupted {
+        if is_off
+            || is_outdated
+            || rows.bytes() > RESULT_BYTES
+            || rows.checks == Checks::Interrupted
+        {
             return;
         }
         self.bytes += rows.bytes();

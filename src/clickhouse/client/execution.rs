@@ -60,9 +60,8 @@ pub(crate) struct Run<'a> {
     pub(crate) is_background: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone)]
 enum Stage {
-    #[default]
     Idle,
     Learning(Arc<Replica>),
     /// The query may be running there.
@@ -392,7 +391,8 @@ impl<'a> Execution<'a> {
         let client = self.client;
         let id = self.run.id;
         let mut reply = self.reply.take();
-        let stage = std::mem::take(&mut self.stage);
+        // It stays set until the end, so that a stop which is cut short can be made again.
+        let stage = self.stage.clone();
         if let Stage::Learning(replica) | Stage::Sent { replica, .. } = &stage
             && Instant::now() >= self.run.deadline
         {
@@ -439,6 +439,7 @@ impl<'a> Execution<'a> {
         };
         // Boxed, so that the future of every query is no larger for it.
         let _ = timeout(LONGEST_STOP, select(Box::pin(killing), Box::pin(is_down))).await;
+        self.stage = Stage::Idle;
     }
 }
 

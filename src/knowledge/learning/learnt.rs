@@ -260,17 +260,27 @@ impl Learnt {
         let _ = tokio::time::timeout_at(deadline, changes.wait_for(has_ended)).await;
     }
 
+    /// `None` ends the work, in one step, so that a lesson which comes later begins it again.
     pub(super) fn next(&self) -> Option<Topic> {
-        let state = &mut *self.state();
+        let mut state = self.state();
         loop {
             let lesson = match state.urgent.pop_front() {
                 Some(lesson) => Some(lesson),
-                None => Some(state.backlog.pop_front()?).filter(|it| state.has_room_for(it)),
+                None if state.backlog.is_empty() => break,
+                None => state.backlog.pop_front().filter(|it| state.has_room_for(it)),
             };
             if let Some(lesson) = lesson.filter(|it| state.is_due(it)) {
                 return Some(lesson.topic);
             }
         }
+        self.stop(state);
+        None
+    }
+
+    fn stop(&self, mut state: MutexGuard<'_, State>) {
+        (state.urgent, state.backlog, state.backlog_since, state.is_working) = Default::default();
+        drop(state);
+        self.changes.send_replace(());
     }
 
     /// Gives the bytes that are now taken.
@@ -313,11 +323,7 @@ impl Learnt {
         struct Stop<'a>(&'a Learnt);
         impl Drop for Stop<'_> {
             fn drop(&mut self) {
-                let mut state = self.0.state();
-                (state.urgent, state.backlog, state.backlog_since, state.is_working) =
-                    Default::default();
-                drop(state);
-                self.0.changes.send_replace(());
+                self.0.stop(self.0.state());
             }
         }
         Stop(self)

@@ -104,11 +104,7 @@ pub(super) struct Learner {
 impl Learner {
     pub(super) fn of(call: &Call) -> Self {
         let (viewpoint, all) = (Viewpoint::of(call), &call.knowledge().learnt);
-        let learnt = all.get(&viewpoint).unwrap_or_else(|| {
-            let learnt = Arc::<Learnt>::default();
-            all.insert(viewpoint.clone(), learnt.clone(), size_of::<Learnt>());
-            learnt
-        });
+        let learnt = all.get_or_default(&viewpoint, size_of::<Learnt>());
         Self { call: call.in_background(), viewpoint, learnt }
     }
 
@@ -155,36 +151,39 @@ impl Learner {
         }
         let this = self.clone();
         actix::spawn(async move {
-            let _stop = this.learnt.stop_when_dropped();
+            let stop = this.learnt.stop_when_dropped();
             tokio::select! {
-                () = this.work() => {}
+                // Another call may have begun new work by now.
+                is_finished = this.work() => if is_finished { std::mem::forget(stop) },
                 () = this.call.backend.closed() => {}
                 () = this.call.caller.revoked.cancelled() => {}
             }
         });
     }
 
-    async fn work(&self) {
+    /// Returns whether it went on until nothing was left.
+    async fn work(&self) -> bool {
         let memory = self.call.knowledge();
         while !self.call.backend.is_draining()
             && let Ok(_turn) = memory.turn.acquire().await
-            && let Some(topic) = self.learnt.next()
         {
+            let Some(topic) = self.learnt.next() else { return true };
             let began = Instant::now();
             let studied = self.study(&topic).await;
             let failure = studied.as_ref().err();
             // The pool has no room, which says nothing of the table. The next call starts again.
             if failure.is_some_and(|it| it.kind == Kind::Busy || it.cause == Cause::Queued) {
-                return;
+                return false;
             }
             let is_down = failure.is_some_and(|it| it.kind == Kind::Unavailable);
             let bytes = self.learnt.record(topic, began, studied.unwrap_or(Finding::Failure));
             memory.learnt.insert(self.viewpoint.clone(), self.learnt.clone(), bytes);
             // Every other table may well fail too.
             if is_down {
-                return;
+                return false;
             }
         }
+        false
     }
 
     fn is_left_alone(&self, table: &TableName) -> bool {

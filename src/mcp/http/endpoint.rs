@@ -1,6 +1,6 @@
 //! One request to `/mcp`: what is checked before rmcp gets it, and what is put right after.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use axum::{
     body::Body,
@@ -23,6 +23,7 @@ use serde_json::value::RawValue;
 use super::{
     accept::{Form, JSON, answer_in},
     bearer, body,
+    large::{Large, LargeRequests},
     origins::{self, Origins, SESSION_ID},
     refusal_log::RefusalLog,
     sessions::{CURRENT, CurrentRequest, Sessions},
@@ -37,13 +38,10 @@ use crate::{
         handler::Handler,
         message::{self, ErrorReply},
     },
-    memory::{BODIES, REQUESTS, Share},
+    memory::{BODIES, Share},
     text::to_json,
-    threads::Checker,
 };
 
-/// How long a large request waits for memory.
-const PATIENCE: Duration = Duration::from_secs(25);
 /// When a client that met a limit is told to try again.
 const RETRY_SECONDS: &str = "5";
 const HOST_REFUSAL: &str = "Forbidden: this Host is not listed in CLICKHOUSE_MCP_ALLOWED_HOSTS.";
@@ -52,13 +50,8 @@ pub(super) struct Endpoint {
     pub(in crate::mcp) origins: Arc<Origins>,
     service: Arc<Service>,
     log: Arc<RefusalLog>,
+    large: LargeRequests,
     mcp: StreamableHttpService<Handler, Sessions>,
-}
-
-/// What a large request holds, in its extensions, until it is answered.
-struct Large {
-    _memory: Share<'static>,
-    _checker: Checker,
 }
 
 pub(in crate::mcp) async fn answer(
@@ -82,9 +75,6 @@ pub(in crate::mcp) async fn answer(
             return failure.into_response();
         }
     };
-    if service.backend.is_draining() {
-        return try_again("The server is shutting down.");
-    }
     match share {
         None => endpoint.serve_body(parts, body, caller).await,
         Some(share) => Box::pin(serve_large(endpoint.clone(), parts, (body, share), caller)).await,
@@ -98,15 +88,18 @@ async fn serve_large(
     (body, share): (Bytes, Share<'static>),
     caller: Arc<Caller>,
 ) -> Response {
+    // It would hold its memory for as long as it listened.
+    if parts.headers.get("mcp-method").is_some_and(|it| it == "subscriptions/listen") {
+        return (StatusCode::PAYLOAD_TOO_LARGE, "A subscription may have 16 KiB.").into_response();
+    }
     let checker = endpoint.service.backend.threads.checker();
     let held = checker.clone();
     let serving = checker.run(async move {
-        let taking = REQUESTS.take(message::memory_for(&body));
-        let Ok(memory) = tokio::time::timeout(PATIENCE, taking).await else {
+        let Some(large) = endpoint.large.admit(&body, &caller, held).await else {
             return try_again("Too many large requests are under way; try again later.");
         };
         drop(share);
-        parts.extensions.insert(Arc::new(Large { _memory: memory, _checker: held }));
+        parts.extensions.insert(Arc::new(large));
         endpoint.serve_body(parts, body, caller).await
     });
     serving.await.unwrap_or_else(|| StatusCode::INTERNAL_SERVER_ERROR.into_response())
@@ -141,12 +134,16 @@ impl Endpoint {
         Self {
             origins: Origins::new(&config.allowed_origins, log.clone()),
             mcp: StreamableHttpService::new(handler, sessions, options),
+            large: LargeRequests::new(),
             service,
             log,
         }
     }
 
     async fn serve_body(&self, mut parts: Parts, body: Bytes, caller: Arc<Caller>) -> Response {
+        if self.service.backend.is_draining() {
+            return try_again("The server is shutting down.");
+        }
         let form = Form::negotiate(&mut parts);
         let response = if let Err(refusal) = message::check_values(&body) {
             self.service.backend.metrics.too_large.inc();

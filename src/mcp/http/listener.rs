@@ -53,9 +53,8 @@ pub(super) async fn accept(
     backend: Arc<Backend>,
 ) -> GracefulShutdown {
     let connections = GracefulShutdown::new();
-    let hand_over = |socket: TcpStream| {
-        let serving =
-            serve(socket.into_std(), certificate.clone(), site.clone(), connections.watcher());
+    let hand_over = |socket| {
+        let serving = serve(socket, certificate.clone(), site.clone(), connections.watcher());
         let too_large = backend.metrics.too_large.clone();
         backend.threads.next_serving().spawn(serving.map(move |served| {
             too_large.inc_by(served.is_err_and(|error| error.is_parse_too_large()).into());
@@ -64,7 +63,7 @@ pub(super) async fn accept(
     let mut warned = None::<Instant>;
     while let Some(accepted) = site.shutdown.run_until_cancelled(listener.accept()).await {
         match accepted {
-            Ok((socket, _)) => hand_over(socket),
+            Ok((socket, _)) => hand_over(socket.into_std()),
             Err(error) if is_the_clients(&error) => {}
             Err(error) => {
                 if warned.is_none_or(|warned| warned.elapsed() >= WARN_EVERY) {
@@ -80,8 +79,10 @@ pub(super) async fn accept(
         }
     }
     // Closing the listener would reset those that have connected already.
-    while let Some(Ok((socket, _))) = listener.accept().now_or_never() {
-        hand_over(socket);
+    if let Ok(listener) = listener.into_std() {
+        for socket in listener.incoming().map_while(Result::ok) {
+            hand_over(socket.set_nonblocking(true).map(|()| socket));
+        }
     }
     connections
 }

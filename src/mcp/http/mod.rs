@@ -6,6 +6,7 @@ mod body;
 pub(super) mod downloads;
 mod endpoint;
 pub(crate) mod https;
+mod large;
 mod listener;
 pub(crate) mod monitoring;
 mod origins;

@@ -5,7 +5,10 @@ use std::{
     cell::Cell,
     collections::HashMap,
     pin::Pin,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
     task::{Context, Poll},
     time::Duration,
 };
@@ -42,6 +45,9 @@ const QUICK_ANSWER: Duration = Duration::from_millis(100);
 const SWEEPS_PER_TIMEOUT: u32 = 4;
 const MAX_SWEEP_INTERVAL: Duration = Duration::from_secs(30);
 
+/// A new session takes the place of one that has been idle for so long, as its client may have ended
+/// it at another instance.
+const SPARE_AFTER: Duration = Duration::from_secs(60);
 /// Room to remember about 20,000 sessions that their clients have ended.
 const ENDED_BYTES: usize = 4 << 20;
 const ENDED_FOR: Duration = Duration::from_secs(24 * 3600);
@@ -70,9 +76,13 @@ tokio::task_local! {
 #[error("the session is not open")]
 pub(super) struct NoSession;
 
+/// The owner's identity and the session's number, so that no id leads to another caller's session.
+type Key = ([u8; 32], u128);
+
 /// Dropping it ends the session.
 struct Open {
-    owner: [u8; 32],
+    /// Set if it began elsewhere, where the tools may have been others, until its client is told.
+    may_have_old_list: AtomicBool,
     actor: Session,
     router: ReplyRouter,
     /// Ends its GET streams, each of which holds a clone.
@@ -80,8 +90,9 @@ struct Open {
 }
 
 impl Open {
-    fn new(owner: [u8; 32], router: ReplyRouter) -> Self {
-        Self { owner, actor: Session::start(), router, closed: Arc::default() }
+    fn new(router: ReplyRouter) -> Self {
+        let may_have_old_list = router.agreement().is_some().into();
+        Self { may_have_old_list, actor: Session::start(), router, closed: Arc::default() }
     }
 
     /// `None` while a request or a GET stream is open.
@@ -109,8 +120,8 @@ impl Stream for Unshared {
 }
 
 pub(super) struct Sessions {
-    open: DashMap<u128, Open>,
-    ended: TtlMap<u128, ()>,
+    open: DashMap<Key, Open>,
+    ended: TtlMap<Key, ()>,
     service: Arc<Service>,
     capacity: usize,
 }
@@ -140,24 +151,20 @@ impl Sessions {
     }
 
     /// The current caller's session. Another caller's gets the same answer as one that never was.
-    fn find(&self, id: &str) -> Result<Ref<'_, u128, Open>, NoSession> {
-        let number = ticket::number_of(id).ok_or(NoSession)?;
-        let owner = CURRENT.with(|request| request.caller.identity);
-        let open = match self.open.get(&number) {
-            Some(open) => open,
-            None => {
-                let agreement = CURRENT.with(|request| ticket::agreement_in(id, &request.caller));
-                let agreement = agreement.filter(|_| self.ended.get(&number).is_none());
-                let router = ReplyRouter::resumed(agreement.ok_or(NoSession)?);
-                if self.is_full() && !self.drop_idle() && !self.make_room(owner) {
-                    return Err(self.refuse());
-                }
-                self.open.entry(number).or_insert_with(|| Open::new(owner, router));
-                self.count();
-                self.open.get(&number).ok_or(NoSession)?
-            }
-        };
-        Some(open).filter(|open| open.owner == owner).ok_or(NoSession)
+    fn find(&self, id: &str) -> Result<Ref<'_, Key, Open>, NoSession> {
+        let key = key_of(id)?;
+        if let Some(open) = self.open.get(&key) {
+            return Ok(open);
+        }
+        let agreement = CURRENT.with(|request| ticket::agreement_in(id, &request.caller));
+        let agreement = agreement.filter(|_| self.ended.get(&key).is_none()).ok_or(NoSession)?;
+        if self.is_full() && !self.drop_idle(Duration::ZERO) && !self.make_room(key.0) {
+            return Err(self.refuse());
+        }
+        // The map cannot be counted while an entry is held.
+        self.service.backend.metrics.sessions.set(self.open.len() as i64 + 1);
+        let resumed = || Open::new(ReplyRouter::resumed(agreement));
+        Ok(self.open.entry(key).or_insert_with(resumed).downgrade())
     }
 
     fn is_full(&self) -> bool {
@@ -171,10 +178,10 @@ impl Sessions {
     }
 
     /// Drops the session that has been idle for longest, which loses nothing by that.
-    fn drop_idle(&self) -> bool {
+    fn drop_idle(&self, at_least: Duration) -> bool {
         let idle = self.open.iter().filter_map(|open| Some((open.idle_for()?, *open.key())));
-        let drop = |(_, number)| self.open.remove_if(&number, |_, it| it.idle_for().is_some());
-        idle.max().and_then(drop).is_some()
+        let drop = |(_, key)| self.open.remove_if(&key, |_, it| it.idle_for().is_some());
+        idle.max().filter(|(idle, _)| *idle >= at_least).and_then(drop).is_some()
     }
 
     fn count(&self) {
@@ -185,7 +192,7 @@ impl Sessions {
     /// caller cannot lock the others out.
     fn make_room(&self, newcomer: [u8; 32]) -> bool {
         let mut held = HashMap::<_, usize>::new();
-        self.open.iter().for_each(|open| *held.entry(open.owner).or_default() += 1);
+        self.open.iter().for_each(|open| *held.entry(open.key().0).or_default() += 1);
         // Twice what the newcomer will hold, so that two callers never take turns evicting each other.
         let fair = 2 * (held.get(&newcomer).unwrap_or(&0) + 1);
         let Some((&largest_holder, _)) =
@@ -193,7 +200,7 @@ impl Sessions {
         else {
             return false;
         };
-        let theirs = self.open.iter().filter(|open| open.owner == largest_holder);
+        let theirs = self.open.iter().filter(|open| open.key().0 == largest_holder);
         let stalest = theirs.map(|open| (open.idle_for(), *open.key())).max();
         stalest.and_then(|(_, id)| self.open.remove(&id)).is_some()
     }
@@ -213,17 +220,23 @@ impl Sessions {
     }
 }
 
+/// Fails outside a request.
+fn key_of(id: &str) -> Result<Key, NoSession> {
+    let owner = CURRENT.try_with(|request| request.caller.identity).ok();
+    owner.zip(ticket::number_of(id)).ok_or(NoSession)
+}
+
 impl SessionManager for Sessions {
     type Error = NoSession;
     type Transport = Channel;
 
     async fn create_session(&self) -> Result<(SessionId, Channel), NoSession> {
         let owner = CURRENT.with(|request| request.caller.identity);
-        if self.is_full() && !self.make_room(owner) {
+        if self.is_full() && !self.drop_idle(SPARE_AFTER) && !self.make_room(owner) {
             return Err(self.refuse());
         }
         let (number, (router, channel)) = (uuid::Uuid::new_v4().as_u128(), ReplyRouter::new());
-        self.open.insert(number, Open::new(owner, router));
+        self.open.insert((owner, number), Open::new(router));
         self.count();
         Ok((ticket::bare_id(number).into(), channel))
     }
@@ -234,11 +247,13 @@ impl SessionManager for Sessions {
         message: ClientJsonRpcMessage,
     ) -> Result<ServerJsonRpcMessage, NoSession> {
         let answer = self.submit(id, message)?.recv().await.ok_or(NoSession)?;
-        if let Ok(open) = self.find(id)
-            && let Some(agreement) = open.router.agreement()
-        {
-            let id = CURRENT.with(|it| ticket::id_of(*open.key(), &agreement, &it.caller));
-            CURRENT.with(|request| request.new_id.set(Some(id)));
+        let agreement = self.find(id)?.router.agreement();
+        let key = key_of(id)?;
+        match agreement {
+            Some(agreed) => CURRENT.with(|request| {
+                request.new_id.set(Some(ticket::id_of(key.1, &agreed, &request.caller)))
+            }),
+            None => drop(self.open.remove(&key)),
         }
         Ok(answer)
     }
@@ -249,13 +264,11 @@ impl SessionManager for Sessions {
 
     /// rmcp also calls this, outside any request, when a session's first service loop ends.
     async fn close_session(&self, id: &SessionId) -> Result<(), NoSession> {
-        let number = ticket::number_of(id).ok_or(NoSession)?;
-        let is_asked_for = CURRENT.try_with(|_| ()).is_ok();
-        if is_asked_for {
-            self.ended.insert(number, (), 0);
+        if let Ok(key) = key_of(id) {
+            self.ended.insert(key, (), 0);
+            self.open.remove(&key);
+            self.count();
         }
-        self.open.remove_if(&number, |_, open| is_asked_for || open.router.agreement().is_none());
-        self.count();
         Ok(())
     }
 
@@ -283,18 +296,18 @@ impl SessionManager for Sessions {
         &self,
         id: &SessionId,
     ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, NoSession> {
-        let closed = self.find(id)?.closed.clone();
+        let (closed, is_old) = self
+            .find(id)
+            .map(|it| (it.closed.clone(), it.may_have_old_list.swap(false, Ordering::Relaxed)))?;
         let caller = CURRENT.with(|request| request.caller.clone());
         let list = ListWatch::start(self.service.clone(), caller, false).await;
-        let changes = stream::unfold(list, |mut list| async move {
-            list.changed().await.then_some(())?;
-            let changed = ServerNotification::ToolListChangedNotification(
-                ToolListChangedNotification::default(),
-            );
-            Some((
-                ServerSseMessage::from_message(ServerJsonRpcMessage::notification(changed)),
-                list,
-            ))
+        let first = (is_old && self.service.lists_can_change()).then_some(());
+        let later =
+            stream::unfold(list, async |mut list| list.changed().await.then_some(((), list)));
+        let changes = stream::iter(first).chain(later).map(|()| {
+            let changed = ToolListChangedNotification::default();
+            let changed = ServerNotification::ToolListChangedNotification(changed);
+            ServerSseMessage::from_message(ServerJsonRpcMessage::notification(changed))
         });
         Ok(Unshared(Mutex::new(
             changes.take_until(async move { closed.cancelled().await }).boxed(),

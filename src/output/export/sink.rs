@@ -1,7 +1,7 @@
 //! The sink that hands a reply to a thread, which writes the file.
 
 use std::sync::{
-    Arc, Mutex, PoisonError,
+    Arc, Mutex, OnceLock, PoisonError,
     atomic::{AtomicBool, Ordering},
 };
 
@@ -85,6 +85,13 @@ fn decode(sample: &FirstRows, caps: Caps) -> Result<RowSet> {
     decoder.finish(None)
 }
 
+/// The writer's thread holds this too, since it outlives an export that is cancelled.
+#[derive(Default)]
+struct LongRows {
+    are_seen: AtomicBool,
+    share: OnceLock<Share<'static>>,
+}
+
 struct Writer {
     chunks: mpsc::Sender<Bytes>,
     thread: JoinHandle<Result<Conversion, ExportFault>>,
@@ -98,9 +105,7 @@ pub(crate) struct FileSink<'a> {
     writer: Option<Writer>,
     /// For the next writer.
     transcoder: Option<Transcoder>,
-    /// The writer sets it.
-    has_long_row: Arc<AtomicBool>,
-    share: Option<Share<'static>>,
+    long_rows: Arc<LongRows>,
 }
 
 impl<'a> FileSink<'a> {
@@ -109,16 +114,8 @@ impl<'a> FileSink<'a> {
         query: &'a Arc<ScopedQuery>,
         scope_settings: &'a ScopeSettings,
     ) -> Self {
-        let has_long_row = Arc::default();
-        Self {
-            order,
-            query,
-            scope_settings,
-            writer: None,
-            transcoder: None,
-            has_long_row,
-            share: None,
-        }
+        let long_rows = Arc::default();
+        Self { order, query, scope_settings, writer: None, transcoder: None, long_rows }
     }
 
     fn start_writer(&mut self) -> Writer {
@@ -127,7 +124,7 @@ impl<'a> FileSink<'a> {
         let query = self.query.clone();
         let sample = if query.checks_rows() { CHECKED_WHOLE } else { self.order.preview };
         let mut transcoder = self.transcoder.take();
-        let has_long_row = self.has_long_row.clone();
+        let long_rows = self.long_rows.clone();
         let thread = spawn_blocking(move || {
             let mut row_bytes = 0;
             let mut conversion = Conversion::new(target, Some(query), sample)?;
@@ -135,7 +132,7 @@ impl<'a> FileSink<'a> {
                 let tsv = transcoder.as_mut().map(|transcoder| transcoder.feed(&chunk));
                 let tsv = tsv.as_deref().unwrap_or(&chunk);
                 row_bytes = if tsv.contains(&b'\n') { 0 } else { row_bytes + chunk.len() };
-                has_long_row.fetch_or(row_bytes > LONG_ROW_BYTES, Ordering::Relaxed);
+                long_rows.are_seen.fetch_or(row_bytes > LONG_ROW_BYTES, Ordering::Relaxed);
                 if conversion.feed(tsv)? == Flow::Enough {
                     return Ok(conversion);
                 }
@@ -183,8 +180,9 @@ impl Sink for FileSink<'_> {
     }
 
     async fn feed(&mut self, chunk: Bytes) -> Flow {
-        if self.share.is_none() && self.has_long_row.load(Ordering::Relaxed) {
-            self.share = Some(LONG_ROWS.take(usize::MAX).await);
+        let LongRows { are_seen, share } = &*self.long_rows;
+        if share.get().is_none() && are_seen.load(Ordering::Relaxed) {
+            let _ = share.set(LONG_ROWS.take(usize::MAX).await);
         }
         let writer = self.writer.take().unwrap_or_else(|| self.start_writer());
         self.writer.insert(writer).chunks.send(chunk).await.map_or(Flow::Enough, |()| Flow::More)

@@ -105,8 +105,11 @@ pub(super) fn is_week_key(sheet: &Sheet, column: usize) -> bool {
     is_named && sheet.numbers(column).all(|it| (100_000.0..1_000_000.0).contains(&it))
 }
 
+/// A cell's label, and its place on the axis if it has one.
+type Time = (String, Option<f64>);
+
 /// Each row's label and time, if the column holds times in any form. NULL has no time.
-pub(super) fn times(sheet: &Sheet, column: usize) -> Option<(Scale, Vec<(String, Option<f64>)>)> {
+pub(super) fn times(sheet: &Sheet, column: usize) -> Option<(Scale, Vec<Time>)> {
     let is_id = sheet.is_named(column, &["id", "code", "zip", "sku"]) || is_week_key(sheet, column);
     let is_epoch = sheet.is_named(column, &TIME_WORDS)
         || sheet.columns[column].meaning.function == "tounixtimestamp";
