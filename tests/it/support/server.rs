@@ -40,9 +40,9 @@ impl Setup {
     pub(crate) fn with_binary_from(self, variable: &str) -> Self {
         let Some(path) = std::env::var_os(variable) else { return self };
         let mut command = Command::new(std::fs::canonicalize(path).expect(variable));
-        self.0.get_current_dir().map(|folder| command.current_dir(folder));
+        let folder = self.0.get_current_dir().unwrap_or(env!("CARGO_TARGET_TMPDIR").as_ref());
         let variables = self.0.get_envs().filter_map(|(name, value)| Some((name, value?)));
-        command.env_clear().envs(variables).current_dir(env!("CARGO_TARGET_TMPDIR"));
+        command.env_clear().envs(variables).current_dir(folder);
         Self(command)
     }
 
