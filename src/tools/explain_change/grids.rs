@@ -17,6 +17,8 @@ use crate::{
 
 /// How many segments of pairs are summed in full. The pairs that are cut add about as many again.
 const MAX_PAIR_SEGMENTS: u64 = 60_000;
+/// On ClickHouse 24.8, a scan with a hundred grouping sets takes over 100 MB.
+const MAX_PAIRS_A_SCAN: usize = 70;
 /// How many values of each dimension go into a pair that is cut.
 const CUT_VALUES: usize = 30;
 /// Up to this many, rows are first grouped by all dimensions at once, which is much quicker.
@@ -79,9 +81,11 @@ impl Grids<'_> {
         }
         let cut_sets = cut.iter().map(|pair| pair.map(|at| values.len() + at));
         let sets: Vec<_> = whole.into_iter().chain(cut_sets).map(Vec::from).collect();
-        let rows = self.fetch(queries, &cells, &keys, &sets).await?;
-        // A row with fewer keys holds values that were cut.
-        rows.iter().filter(|row| row.0.len() == 2).for_each(|row| add(&mut segments, row));
+        for sets in sets.chunks(MAX_PAIRS_A_SCAN) {
+            let rows = self.fetch(queries, &cells, &keys, sets).await?;
+            // A row with fewer keys holds values that were cut.
+            rows.iter().filter(|row| row.0.len() == 2).for_each(|row| add(&mut segments, row));
+        }
         cut.iter().for_each(|pair| segments.mark_cut(pair));
         Ok((segments, misleading))
     }
