@@ -1,6 +1,6 @@
 //! The one budget for memory, and its parts. Together they fit in the Helm chart's 1 GiB.
 //!
-//! Each kind of work waits only for its own part, and takes its whole share at once. So no two
+//! Work takes its whole share of a part at once, and takes the parts in the order below. So no two
 //! pieces of work can each hold what the other waits for.
 
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -14,9 +14,15 @@ pub(crate) const STORE_BYTES: usize = 256 * MIB;
 /// Large HTTP bodies while they arrive.
 pub(crate) static BODIES: Budget = Budget::new(32 * MIB);
 /// Large HTTP requests, from when they are parsed until they are answered.
-pub(crate) static REQUESTS: Budget = Budget::new(128 * MIB);
+pub(crate) static REQUESTS: Budget = Budget::new(2 * REQUEST_BYTES_A_CALLER);
+/// Half of [`REQUESTS`], so that one caller's slow calls cannot keep the others' waiting.
+pub(crate) const REQUEST_BYTES_A_CALLER: usize = 64 * MIB;
 /// Large replies from ClickHouse while they arrive.
 pub(crate) static REPLIES: Budget = Budget::new(64 * MIB);
+/// Exports on all connections together, while they run.
+pub(crate) static EXPORTS: Budget = Budget::new(8 * EXPORT_BYTES);
+/// About what the buffers of a Parquet export take. The other formats take less.
+pub(crate) const EXPORT_BYTES: usize = 12 * MIB;
 /// The export whose rows are very long. Its buffers take five times the longest row.
 pub(crate) static LONG_ROWS: Budget = Budget::new(320 * MIB);
 

@@ -10,16 +10,30 @@ use std::{
         atomic::{AtomicUsize, Ordering},
         mpsc,
     },
+    thread::{self, ThreadId},
 };
 
 use actix::{Arbiter, ArbiterHandle};
 use tokio::sync::oneshot;
 
+use crate::actors::reply::answer_unless_left;
+
 /// The limits on nesting are set for this much, which is what a main thread has on Unix.
 pub(crate) const STACK_BYTES: usize = 8 << 20;
 
+pub(crate) struct Thread {
+    pub(crate) id: ThreadId,
+    pub(crate) arbiter: ArbiterHandle,
+}
+
+impl Thread {
+    fn current() -> Self {
+        Self { id: thread::current().id(), arbiter: Arbiter::current() }
+    }
+}
+
 pub(crate) struct Threads {
-    serving: Vec<ArbiterHandle>,
+    serving: Vec<Thread>,
     turns: AtomicUsize,
     /// Each [`Checker`] holds a clone, which tells how busy the thread is.
     checking: Vec<Arc<ArbiterHandle>>,
@@ -29,10 +43,10 @@ impl Threads {
     /// The current thread is the first of `count` that serve. If it is the only one, it checks too.
     pub(crate) fn start(count: usize) -> io::Result<Self> {
         let others = (1..count).map(|_| start_thread("serving"));
-        let serving = [Ok(Arbiter::current())].into_iter().chain(others);
+        let serving = [Ok(Thread::current())].into_iter().chain(others);
         let checking = (0..count).map(|_| match count {
             1 => Ok(Arbiter::current().into()),
-            _ => start_thread("checking").map(Arc::new),
+            _ => start_thread("checking").map(|thread| thread.arbiter.into()),
         });
         Ok(Self {
             serving: serving.collect::<io::Result<_>>()?,
@@ -42,7 +56,7 @@ impl Threads {
     }
 
     /// Each serving thread in turn.
-    pub(crate) fn next_serving(&self) -> &ArbiterHandle {
+    pub(crate) fn next_serving(&self) -> &Thread {
         &self.serving[self.turns.fetch_add(1, Ordering::Relaxed) % self.serving.len()]
     }
 
@@ -72,23 +86,18 @@ impl Checker {
         &self,
         work: impl Future<Output = T> + Send + 'static,
     ) -> Option<T> {
-        let (mut reply, answer) = oneshot::channel();
-        self.thread.spawn(async move {
-            tokio::select! {
-                result = work => drop(reply.send(result)),
-                () = reply.closed() => {}
-            }
-        });
+        let (reply, answer) = oneshot::channel();
+        self.thread.spawn(answer_unless_left(reply, work));
         answer.await.ok()
     }
 }
 
 /// It runs until the process ends. Unlike [`Arbiter::new`], this sets the size of its stack.
-fn start_thread(name: &str) -> io::Result<ArbiterHandle> {
+fn start_thread(name: &str) -> io::Result<Thread> {
     let (started, handle) = mpsc::channel();
-    std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(move || {
+    thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(move || {
         actix::System::new().block_on(async {
-            let _ = started.send(Arbiter::current());
+            let _ = started.send(Thread::current());
             std::future::pending::<()>().await;
         });
     })?;

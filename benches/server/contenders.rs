@@ -31,11 +31,13 @@ impl Product {
         }
     }
 
-    pub(crate) fn start(self, database: &Database) -> Process {
-        let ours = |name, setup: Setup| {
+    /// What starts it on `port`, or else on stdio.
+    pub(crate) fn command(self, database: &Database, port: Option<u16>) -> Command {
+        let port = port.map(|port| port.to_string());
+        let ours = |setup: Setup| {
             let setup = setup.with_binary_from("BENCH_BINARY");
             let setup = setup.env("CLICKHOUSE_MCP_MAX_RESULT_BYTES", 1_000_000);
-            Process::start(name, |port| setup.args(&["--http", &port.to_string()]).0)
+            port.iter().fold(setup, |setup, port| setup.args(&["--http", port]))
         };
         let peer = |program: PathBuf| {
             let mut command = Command::new(program);
@@ -48,26 +50,38 @@ impl Product {
             ]);
             Setup(command)
         };
-        match self {
-            Self::Ours => ours("ours", database.setup()),
-            Self::OursOnOneThread => ours("one", database.setup().env("CLICKHOUSE_MCP_THREADS", 1)),
-            Self::OursWithScopes => ours("scoped", database.setup().scopes(json!({KEY: scope()}))),
-            Self::OursWithGrants => ours("grants", database.setup_with_grants()),
-            Self::Toolbox => Process::start("toolbox", |port| {
+        let setup = match self {
+            Self::Ours => ours(database.setup()),
+            Self::OursOnOneThread => ours(database.setup().env("CLICKHOUSE_MCP_THREADS", 1)),
+            Self::OursWithScopes => ours(database.setup().scopes(json!({KEY: scope()}))),
+            Self::OursWithGrants => ours(database.setup_with_grants()),
+            Self::Toolbox => {
                 let setup = peer(toolbox_binary()).env("CLICKHOUSE_PROTOCOL", "http");
                 let setup = setup.args(&["--prebuilt", "clickhouse", "--disable-version-check"]);
-                setup.args(&["--address", "127.0.0.1", "--port", &port.to_string()]).0
-            }),
-            Self::McpClickHouse => Process::start("mcp-clickhouse", |port| {
+                match &port {
+                    Some(port) => setup.args(&["--address", "127.0.0.1", "--port", port]),
+                    None => setup.args(&["--stdio"]),
+                }
+            }
+            Self::McpClickHouse => {
                 let setup = peer(scratch("peers/bin/mcp-clickhouse"))
                     .env("CLICKHOUSE_SECURE", false)
-                    .env("CLICKHOUSE_MCP_SERVER_TRANSPORT", "http")
-                    .env("CLICKHOUSE_MCP_BIND_PORT", port)
-                    .env("CLICKHOUSE_MCP_AUTH_DISABLED", true)
                     .env("FASTMCP_CHECK_FOR_UPDATES", "off");
-                setup.0
-            }),
-        }
+                match &port {
+                    Some(port) => setup
+                        .env("CLICKHOUSE_MCP_SERVER_TRANSPORT", "http")
+                        .env("CLICKHOUSE_MCP_BIND_PORT", port)
+                        .env("CLICKHOUSE_MCP_AUTH_DISABLED", true),
+                    None => setup,
+                }
+            }
+        };
+        setup.0
+    }
+
+    pub(crate) fn start(self, database: &Database) -> Process {
+        let log = self.name().replace(", ", "-").replace(' ', "-");
+        Process::start(&log, |port| self.command(database, Some(port)))
     }
 
     pub(crate) fn client(self, process: &Process) -> HttpClient {

@@ -85,6 +85,8 @@ pub(crate) fn long_inputs(_: &Database) -> String {
     let database = Database::start();
     let scope = json!({"allowedTables": ["events"], "allowedColumns": {"events": ["id"]}});
     let setup = database.setup().env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 10);
+    // With more, a ping would not wait for the work that is measured.
+    let setup = setup.env("CLICKHOUSE_MCP_THREADS", 1);
     let process = Process::ours(setup.scopes(json!({ KEY: scope })));
     let client = process.client_with_key();
     client.query("SELECT count() FROM events").says("ok", "2000000");

@@ -18,7 +18,7 @@ use crate::{
 
 type Part = (&'static str, fn(&Database) -> String);
 
-const PARTS: [Part; 16] = [
+const PARTS: [Part; 18] = [
     ("first query", first_query),
     ("identical queries", identical_queries),
     ("busy executors", busy_executors),
@@ -30,6 +30,8 @@ const PARTS: [Part; 16] = [
     ("EXISTS variants", memory::exists_variants),
     ("half-sent requests", memory::half_sent_requests),
     ("stdio never read", memory::stdio_never_read),
+    ("many subjects", memory::many_subjects),
+    ("new keys", memory::new_keys),
     ("long rows", long_rows),
     ("exports", exports::run),
     ("many tables", growth::many_tables),

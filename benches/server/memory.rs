@@ -128,3 +128,47 @@ pub(crate) fn stdio_never_read(database: &Database) -> String {
         format!("it took {taken} of {REQUESTS} requests, and peaked at {peak:.0} MB")
     })
 }
+
+/// The resident memory after each quarter of `count` steps.
+fn by_quarters(process: &Process, count: u32, step: impl Fn(u32)) -> String {
+    let sizes = [0, 1, 2, 3].map(|quarter| {
+        (count / 4 * quarter..count / 4 * (quarter + 1)).for_each(&step);
+        process.megabytes("VmRSS")
+    });
+    format!("{sizes:.0?} MB after each quarter of {count}")
+}
+
+/// They come at a rate that stays under the cap on subjects that are active at once.
+pub(crate) fn many_subjects(database: &Database) -> String {
+    let key = Key::new(jsonwebtoken::Algorithm::ES256);
+    let issuer = Issuer::start(&key);
+    let scopes = json!({KEY: {"auth": "key"}, "analyst": {"auth": "jwt", "maxCallsPerMinute": 9}});
+    let process = Process::ours(issuer.trusted_by(database.setup().scopes(scopes)));
+    let (client, started) = (process.client(), Instant::now());
+    by_quarters(&process, 120_000, |number| {
+        thread::sleep((Duration::from_millis(2) * number).saturating_sub(started.elapsed()));
+        let claims = json!({"sub": format!("subject-{number}")});
+        let token = format!("Bearer {}", key.sign(&issuer.claims(claims)));
+        assert_eq!(client.clone().header("Authorization", &token).status(), 200);
+    })
+}
+
+/// Each reload replaces one key with another, which then runs a query.
+pub(crate) fn new_keys(database: &Database) -> String {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let write = |key: &str| {
+        let scopes = json!({KEY: {}, key: {"allowedTables": ["events"]}});
+        std::fs::write(&file, scopes.to_string()).unwrap();
+    };
+    write("first");
+    let process =
+        Process::ours(database.setup().env("MCP_AUTH_SCOPES_FILE", file.path().display()));
+    let anonymous = process.client();
+    by_quarters(&process, 4000, |number| {
+        write(&format!("key-{number}"));
+        process.reload();
+        let client = anonymous.clone().header("Authorization", &format!("Bearer key-{number}"));
+        eventually("the new key", || client.status() == 200);
+        client.query("SELECT id FROM events WHERE id = 7").says("ok", "[[7]]");
+    })
+}

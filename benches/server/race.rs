@@ -1,13 +1,18 @@
 //! The same loads on every contender, in turns, so that a drifting machine favours none of them.
 
-use std::{rc::Rc, time::Duration};
+use std::{
+    io::{BufRead, BufReader, Write},
+    process::Stdio,
+    rc::Rc,
+    time::Duration,
+};
 
 use crate::{
     contenders::{self, Contender, Product},
     database::{Database, ROWS},
     load::{self, Question, Turn},
     relay,
-    support::{median, quantile},
+    support::{initialize, median, megabytes, quantile},
 };
 
 type Load = (&'static str, fn(u64) -> Question);
@@ -112,12 +117,30 @@ fn starts(database: &Database, products: &[Product], rounds: usize) {
         for (product, figures) in products.iter().zip(&mut figures) {
             let process = product.start(database);
             std::thread::sleep(Duration::from_secs(1));
-            figures.push((process.start_time.as_secs_f64() * 1000.0, process.megabytes("VmRSS")));
+            let start = process.start_time.as_secs_f64() * 1000.0;
+            figures.push([start, process.megabytes("VmRSS"), idle_on_stdio(*product, database)]);
         }
     }
-    println!("\n{:<34}{:>9}{:>18}", "start and idle memory", "start ms", "idle MB");
+    println!(
+        "\n{:<34}{:>9}{:>18}{:>18}",
+        "start and idle memory", "start ms", "HTTP MB", "stdio MB"
+    );
     for (product, figures) in products.iter().zip(figures) {
-        let (starts, sizes): (Vec<_>, Vec<_>) = figures.into_iter().unzip();
-        println!("  {:<32}{:>9.1}{:>18.1}", product.name(), median(starts), median(sizes));
+        let [start, http, stdio] = [0, 1, 2].map(|at| median(figures.iter().map(|it| it[at])));
+        println!("  {:<32}{start:>9.1}{http:>18.1}{stdio:>18.1}", product.name());
     }
+}
+
+/// The resident megabytes, a second after `initialize` was answered.
+fn idle_on_stdio(product: Product, database: &Database) -> f64 {
+    let mut command = product.command(database, None);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child = command.spawn().unwrap();
+    writeln!(child.stdin.as_mut().unwrap(), "{}", initialize()).unwrap();
+    let answer = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    assert!(answer.contains("serverInfo"), "{answer}");
+    std::thread::sleep(Duration::from_secs(1));
+    let size = megabytes(child.id(), "VmRSS");
+    let _ = (child.kill(), child.wait());
+    size
 }

@@ -94,11 +94,17 @@ impl Process {
         Duration::from_millis(fields.map(|ticks| ticks.parse::<u64>().unwrap() * 10).sum())
     }
 
-    /// How long its main thread has been on a core, and how long it has waited for one.
+    /// How long its threads have been on a core, and how long they have waited for one.
     pub(crate) fn running_and_queued(&self) -> [Duration; 2] {
-        let figures = fs::read_to_string(self.file("schedstat")).unwrap();
-        let mut figures = figures.split(' ');
-        [(); 2].map(|()| Duration::from_nanos(figures.next().unwrap().parse().unwrap()))
+        let mut totals = [Duration::ZERO; 2];
+        for thread in fs::read_dir(self.file("task")).unwrap() {
+            // A thread may have ended since it was listed.
+            let figures = fs::read_to_string(thread.unwrap().path().join("schedstat"));
+            for (total, figure) in totals.iter_mut().zip(figures.unwrap_or_default().split(' ')) {
+                *total += Duration::from_nanos(figure.parse().unwrap());
+            }
+        }
+        totals
     }
 
     pub(crate) fn megabytes(&self, field: &str) -> f64 {

@@ -10,6 +10,7 @@ use crate::{
     clickhouse::{Execution, RowSink, Run, ScopeSettings},
     config::for_connection,
     error::{Error, Result},
+    memory::{EXPORT_BYTES, EXPORTS},
     output::export::FileSink,
     sql::LogText,
     telemetry::{
@@ -141,6 +142,7 @@ async fn read(
     scope_settings: &ScopeSettings,
 ) -> Result<(Output, usize)> {
     if let Work::Export(query, order) = query {
+        let _memory = EXPORTS.take(EXPORT_BYTES).await;
         // Boxed, so that other queries' futures are no larger for it.
         let (rows, file) =
             Box::pin(execution.read(FileSink::new(order, query, scope_settings))).await??;

@@ -1,6 +1,6 @@
 //! One query on its way to an executor.
 
-use std::{sync::Arc, time::Duration};
+use std::{sync::Arc, thread::ThreadId, time::Duration};
 
 use actix::Message;
 use tokio::time::Instant;
@@ -59,6 +59,8 @@ pub(super) struct Job {
     /// The call's span, which puts the call's id in the query's log line.
     pub(crate) span: tracing::Span,
     pub(crate) observer: Observer,
+    /// The thread that waits for it. An executor there need not wake another to answer.
+    pub(super) thread: ThreadId,
     pub(super) queued: Instant,
     pub(crate) deadline: Instant,
     /// The time that its whole call was given.
@@ -71,6 +73,11 @@ pub(super) struct Job {
 }
 
 impl Job {
+    /// As [`Caller::query_limit`]. The server's own look-ups do not count.
+    pub(super) fn limit(&self) -> Option<(u64, usize)> {
+        self.caller.query_limit().filter(|_| self.query.is_callers())
+    }
+
     /// Whether it may hold an executor for longer than a `usual` call can, or is apt to.
     pub(super) fn is_long(&self, usual: Duration) -> bool {
         matches!(self.query, Work::Export(..)) || self.deadline - self.queued > usual

@@ -3,6 +3,7 @@
 use std::{
     collections::{HashMap, VecDeque},
     sync::Arc,
+    thread::ThreadId,
     time::Duration,
 };
 
@@ -20,6 +21,30 @@ use crate::{
     threads::Threads,
 };
 
+struct Worker {
+    executor: Addr<Executor>,
+    thread: ThreadId,
+}
+
+/// How many of something each caller has.
+#[derive(Default)]
+struct Tally(HashMap<u64, usize>);
+
+impl Tally {
+    fn of(&self, caller: u64) -> usize {
+        self.0.get(&caller).copied().unwrap_or(0)
+    }
+
+    fn add(&mut self, caller: u64) {
+        *self.0.entry(caller).or_default() += 1;
+    }
+
+    fn take(&mut self, caller: u64) {
+        self.0.entry(caller).and_modify(|count| *count -= 1);
+        self.0.retain(|_, count| *count > 0);
+    }
+}
+
 pub(crate) struct Pool {
     limits: Limits,
     /// Each executor starts as a copy of this.
@@ -27,11 +52,14 @@ pub(crate) struct Pool {
     metrics: Arc<ConnectionMetrics>,
     queries: TaskTracker,
     threads: Arc<Threads>,
-    idle: Vec<Addr<Executor>>,
+    idle: Vec<Worker>,
     /// Mailboxes are unbounded, so the queue is our own.
     queue: VecDeque<Job>,
     /// How many executors each caller holds.
-    running: HashMap<u64, usize>,
+    running: Tally,
+    /// The same, of the jobs that count against a limit. A query that will not stop outlasts its
+    /// call, so the call's permit alone would let one caller hold every executor.
+    running_limited: Tally,
     /// How many of them run long jobs, which may hold half.
     running_long: usize,
     is_overloaded: bool,
@@ -41,7 +69,7 @@ impl Actor for Pool {
     type Context = Context<Self>;
 
     fn started(&mut self, context: &mut Context<Self>) {
-        self.idle = (0..self.limits.workers).map(|_| self.new_executor()).collect();
+        self.idle = (0..self.limits.workers).map(|_| self.new_worker()).collect();
         self.metrics.executors.set(self.limits.workers as i64);
         self.metrics.queue_capacity.set(self.limits.queue_depth as i64);
         // Keeps the depth honest while every executor is stuck and waiters give up.
@@ -81,15 +109,18 @@ impl Pool {
             threads,
             idle: Vec::new(),
             queue: VecDeque::new(),
-            running: HashMap::new(),
+            running: Tally::default(),
+            running_limited: Tally::default(),
             running_long: 0,
             is_overloaded: false,
         }
     }
 
-    fn new_executor(&self) -> Addr<Executor> {
+    fn new_worker(&self) -> Worker {
         let executor = self.executor.clone();
-        Executor::start_in_arbiter(self.threads.next_serving(), |_| executor)
+        let thread = self.threads.next_serving();
+        let executor = Executor::start_in_arbiter(&thread.arbiter, |_| executor);
+        Worker { executor, thread: thread.id }
     }
 
     /// Gives each idle executor to the waiting caller who holds the fewest, oldest job first.
@@ -100,28 +131,37 @@ impl Pool {
         while !self.idle.is_empty() {
             let held = |index: &usize| {
                 let caller = &self.queue[*index].caller;
-                (caller.is_background, self.running.get(&caller.id).copied())
+                (caller.is_background, self.running.of(caller.id))
             };
             let has_room_for_long = self.running_long < (self.limits.workers / 2).max(1);
-            let may_run = |index: &usize| has_room_for_long || !self.queue[*index].is_long(usual);
-            let next = (0..self.queue.len()).filter(may_run).min_by_key(held);
-            let next = next.and_then(|index| self.queue.remove(index));
-            let Some((job, executor)) = next.and_then(|job| Some((job, self.idle.pop()?))) else {
-                break;
+            let may_run = |index: &usize| {
+                let job = &self.queue[*index];
+                (has_room_for_long || !job.is_long(usual))
+                    && job.limit().is_none_or(|(id, limit)| self.running_limited.of(id) < limit)
             };
+            let next = (0..self.queue.len()).filter(may_run).min_by_key(held);
+            let Some(job) = next.and_then(|index| self.queue.remove(index)) else { break };
+            let nearest = self.idle.iter().rposition(|worker| worker.thread == job.thread);
+            let worker = self.idle.remove(nearest.unwrap_or(self.idle.len() - 1));
             let caller = job.caller.id;
+            let limited = job.limit().map(|(id, _)| id);
             let in_flight = self.queries.token();
             let long = usize::from(job.is_long(usual));
             self.running_long += long;
-            *self.running.entry(caller).or_default() += 1;
+            self.running.add(caller);
+            if let Some(id) = limited {
+                self.running_limited.add(id);
+            }
             self.metrics.record_wait(job.queued.elapsed());
-            context.spawn(executor.send(job).into_actor(self).map(
+            context.spawn(worker.executor.send(job).into_actor(self).map(
                 move |finished, pool, context| {
                     // An error means that it panicked, and actix does not restart such an actor.
-                    pool.idle.push(if finished.is_ok() { executor } else { pool.new_executor() });
+                    pool.idle.push(if finished.is_ok() { worker } else { pool.new_worker() });
                     pool.running_long -= long;
-                    pool.running.entry(caller).and_modify(|count| *count -= 1);
-                    pool.running.retain(|_, count| *count > 0);
+                    pool.running.take(caller);
+                    if let Some(id) = limited {
+                        pool.running_limited.take(id);
+                    }
                     pool.dispatch(context);
                     drop(in_flight);
                 },
@@ -138,13 +178,13 @@ impl Pool {
     /// Refuses the newest job of whoever has the most waiting, so one caller cannot fill the queue
     /// against the rest. Their long jobs go first, and a background job before any.
     fn shed(&mut self) {
-        let mut waiting = HashMap::<_, usize>::new();
+        let mut waiting = Tally::default();
         for job in &self.queue {
-            *waiting.entry(job.caller.id).or_default() += 1;
+            waiting.add(job.caller.id);
         }
         let weight = |job: &Job| {
             let is_long = job.is_long(self.limits.timeout);
-            (job.caller.is_background, waiting.get(&job.caller.id), is_long)
+            (job.caller.is_background, waiting.of(job.caller.id), is_long)
         };
         let heaviest = (0..self.queue.len()).max_by_key(|index| weight(&self.queue[*index]));
         if let Some(job) = heaviest.and_then(|index| self.queue.remove(index)) {

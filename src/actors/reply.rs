@@ -14,20 +14,19 @@ pub(crate) async fn ask<T>(send: impl FnOnce(Reply<T>)) -> Result<T> {
     answer.await.unwrap_or_else(|_| Err(Error::internal()))
 }
 
-/// Does `work` in a task of its own, so that neither its waits nor a panic hold up the actor.
-pub(super) fn answer_in_task<T: 'static>(
-    mut reply: Reply<T>,
-    work: impl Future<Output = Result<T>> + 'static,
+/// Does `work`, for as long as its answer is awaited. An actor spawns this, so that neither the
+/// waits of `work` nor a panic hold it up.
+pub(crate) async fn answer_unless_left<T>(
+    mut reply: oneshot::Sender<T>,
+    work: impl Future<Output = T>,
 ) {
-    actix::spawn(async move {
-        tokio::select! {
-            biased;
-            result = work => {
-                let _ = reply.send(result);
-            }
-            () = reply.closed() => {}
+    tokio::select! {
+        biased;
+        result = work => {
+            let _ = reply.send(result);
         }
-    });
+        () = reply.closed() => {}
+    }
 }
 
 #[cfg(test)]
@@ -39,10 +38,10 @@ mod tests {
         actix::System::new().block_on(async {
             let ((reply, answer), (held, released)) =
                 (oneshot::channel(), oneshot::channel::<()>());
-            answer_in_task::<()>(reply, async move {
+            actix::spawn(answer_unless_left::<()>(reply, async move {
                 let _held = held;
                 std::future::pending().await
-            });
+            }));
             drop(answer);
             assert!(released.await.is_err());
         });

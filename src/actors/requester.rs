@@ -97,6 +97,7 @@ impl Requester {
             span: self.span.clone(),
             observer: self.observer.clone(),
             query,
+            thread: std::thread::current().id(),
             queued,
             deadline,
             timeout: self.timeout,

@@ -3,8 +3,7 @@
 use std::{panic::AssertUnwindSafe, time::Duration};
 
 use actix::{
-    Actor, ActorContext, Addr, Arbiter, AsyncContext, Context, Handler, Message, WeakAddr,
-    WrapFuture,
+    Actor, ActorContext, Addr, Arbiter, AsyncContext, Context, Handler, Message, WrapFuture,
 };
 use futures_util::{FutureExt, future::LocalBoxFuture};
 use tokio::sync::oneshot;
@@ -24,14 +23,7 @@ pub(crate) struct Session(Addr<SessionActor>);
 impl Session {
     /// It runs on the current thread.
     pub(crate) fn start() -> Self {
-        Self(SessionActor::start_in_arbiter(&Arbiter::current(), |_| SessionActor::default()))
-    }
-
-    /// A part of the session that runs on the current thread, and ends when the session does.
-    pub(crate) fn part(&self) -> Self {
-        let part = Self::start();
-        self.0.do_send(Adopt(part.0.downgrade()));
-        part
+        Self(SessionActor::start_in_arbiter(&Arbiter::current(), |_| SessionActor))
     }
 
     /// Cancels every call in flight.
@@ -91,10 +83,7 @@ impl Session {
     }
 }
 
-#[derive(Default)]
-struct SessionActor {
-    parts: Vec<WeakAddr<Self>>,
-}
+struct SessionActor;
 
 impl Actor for SessionActor {
     type Context = Context<Self>;
@@ -114,21 +103,6 @@ impl Handler<Run> for SessionActor {
     }
 }
 
-struct Adopt(WeakAddr<SessionActor>);
-
-impl Message for Adopt {
-    type Result = ();
-}
-
-impl Handler<Adopt> for SessionActor {
-    type Result = ();
-
-    fn handle(&mut self, Adopt(part): Adopt, _: &mut Context<Self>) {
-        self.parts.retain(|part| part.upgrade().is_some());
-        self.parts.push(part);
-    }
-}
-
 struct End;
 
 impl Message for End {
@@ -139,7 +113,6 @@ impl Handler<End> for SessionActor {
     type Result = ();
 
     fn handle(&mut self, _: End, context: &mut Context<Self>) {
-        self.parts.iter().filter_map(WeakAddr::upgrade).for_each(|part| part.do_send(End));
         context.stop();
     }
 }

@@ -6,7 +6,7 @@ use actix::{Actor, Context, Handler, Message};
 
 use super::{
     cache::QueryKey,
-    reply::{Reply, answer_in_task},
+    reply::{Reply, answer_unless_left},
 };
 use crate::{
     catalogue::TTL,
@@ -47,7 +47,8 @@ impl Handler<Validate> for Validator {
     type Result = ();
 
     fn handle(&mut self, Validate { review, key, reply }: Validate, _: &mut Context<Self>) {
-        answer_in_task(reply, prepare(review, key, self.0.clone()));
+        // Boxed, or its many kilobytes would be moved with the task.
+        actix::spawn(answer_unless_left(reply, Box::pin(prepare(review, key, self.0.clone()))));
     }
 }
 

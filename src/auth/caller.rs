@@ -20,6 +20,7 @@ use crate::{
     clickhouse::ScopeSettings,
     config::{HIGHEST_EXPORT_LIMIT, Login, MAX_CHART_ROWS, MAX_ROWS},
     error::{Kind, Result},
+    memory::REQUEST_BYTES_A_CALLER,
 };
 
 /// Held by a call for as long as it uses ClickHouse. `None` if the caller has no limit.
@@ -42,6 +43,8 @@ pub(crate) struct Caller {
     /// Calls left in the bucket, as of when.
     allowance: Mutex<(f64, Instant)>,
     slots: Option<Arc<Semaphore>>,
+    /// What is left of this caller's memory for large requests.
+    request_bytes: Arc<Semaphore>,
 }
 
 impl Caller {
@@ -75,6 +78,7 @@ impl Caller {
             subject: None,
             allowance: Mutex::new((0.0, Instant::now())),
             slots: None,
+            request_bytes: self.request_bytes(),
         })
     }
 
@@ -108,6 +112,7 @@ impl Caller {
             slots: scope
                 .concurrent_queries
                 .map(|count| Arc::new(Semaphore::new(count.min(Semaphore::MAX_PERMITS)))),
+            request_bytes: Semaphore::new(REQUEST_BYTES_A_CALLER).into(),
             identity,
             name,
             revoked,
@@ -231,6 +236,16 @@ impl Caller {
         }
         *allowance = (left - 1.0, Instant::now());
         Ok(())
+    }
+
+    pub(crate) fn request_bytes(&self) -> Arc<Semaphore> {
+        self.limited().request_bytes.clone()
+    }
+
+    /// Whose `maxConcurrentQueries` this caller's queries count against, and what that is.
+    pub(crate) fn query_limit(&self) -> Option<(u64, usize)> {
+        let limit = self.scope.concurrent_queries.filter(|_| !self.is_background)?;
+        Some((self.limited().id, limit))
     }
 
     pub(crate) fn permit(&self) -> Result<Permit> {

@@ -92,10 +92,11 @@ impl Call {
 
     /// So that the view shows the very rows that the model got, even of a query that reads the
     /// clock.
-    pub(crate) fn keep_figure(&self, key: FigureKey, figure: Option<&Arc<Figure>>) {
+    pub(crate) fn keep_figure(&self, tool: &str, sql: Option<&str>, figure: Option<&Arc<Figure>>) {
         if let Some(figure) = figure.filter(|it| it.is_whole()) {
             let queries = self.audited_queries();
             let bytes = figure.bytes() + queries.iter().map(|it| it.bytes()).sum::<usize>();
+            let key = self.figure_key(tool, sql, &self.id());
             self.backend.figures.0.insert(key, (figure.clone(), queries), bytes);
         }
     }

@@ -14,6 +14,7 @@ use rmcp::{
     model::*,
     service::{NotificationContext, RequestContext, SubscriptionContext},
 };
+use tokio::sync::mpsc::UnboundedSender;
 
 use super::{Service, call_span, http::downloads, list_changes::ListWatch, resources};
 use crate::{
@@ -30,6 +31,10 @@ use crate::{
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
 
 type Context = RequestContext<RoleServer>;
+
+/// In an HTTP session, the response to a request, which carries its progress too.
+#[derive(Clone)]
+pub(super) struct ReplyStream(pub(super) UnboundedSender<Box<ServerJsonRpcMessage>>);
 
 pub(super) struct Handler {
     service: Arc<Service>,
@@ -75,10 +80,10 @@ impl Handler {
     }
 
     /// With instructions that name only the caller's own tools, and extensions that the client has.
-    async fn info_for(&self, context: &Context) -> ServerConfig {
+    async fn info_for(&self, context: &Context, shows_view: bool) -> ServerConfig {
         let caller = self.caller(context).await;
         let mut info = self.get_info();
-        info.capabilities.extensions = shows_view(context).then(view::extension);
+        info.capabilities.extensions = shows_view.then(view::extension);
         let own = self.service.toolbox.instructions(caller.as_deref());
         match self.service.backend.instructions.load().as_ref().filter(|_| caller.is_some()) {
             Some(teams) => info.with_instructions(format!("{own}\n\n{teams}")),
@@ -196,7 +201,12 @@ async fn report_progress(context: &Context, call: Option<(ProgressToken, Call)>)
         };
         let progress =
             ProgressNotificationParam::new(token.clone(), started.elapsed().as_secs() as f64);
-        let _ = context.peer.notify_progress(progress.with_message(message)).await;
+        let progress = ProgressNotification::new(progress.with_message(message)).into();
+        if let Some(ReplyStream(stream)) = context.extensions.get() {
+            let _ = stream.send(ServerJsonRpcMessage::notification(progress).into());
+        } else {
+            let _ = context.peer.send_notification(progress).await;
+        }
     }
 }
 
@@ -220,9 +230,12 @@ impl ServerHandler for Handler {
         request: InitializeRequestParams,
         context: Context,
     ) -> Result<InitializeResult, ErrorData> {
-        context.peer.set_peer_info(request.clone());
+        // HTTP sessions share their peers, and each keeps what its id says was agreed.
+        if self.is_stdio {
+            context.peer.set_peer_info(request.clone());
+        }
         let mut agreed = self.negotiate_initialize(&request)?;
-        let info = self.info_for(&context).await;
+        let info = self.info_for(&context, view::is_shown_by(&request.capabilities)).await;
         agreed.instructions = info.instructions;
         agreed.capabilities.extensions = info.capabilities.extensions;
         Ok(agreed)
@@ -230,7 +243,8 @@ impl ServerHandler for Handler {
 
     async fn discover(&self, context: Context) -> Result<DiscoverResult, ErrorData> {
         let versions = self.supported_protocol_versions().into_owned();
-        Ok(DiscoverResult::from_server_info(versions, self.info_for(&context).await))
+        let info = self.info_for(&context, shows_view(&context)).await;
+        Ok(DiscoverResult::from_server_info(versions, info))
     }
 
     /// An HTTP session hears of changes on its GET stream instead.
@@ -418,14 +432,17 @@ impl ServerHandler for Handler {
         Ok(ReadResourceResult::new(vec![contents]).into())
     }
 
-    /// rmcp takes a read whose `params` are malformed for an unknown method.
+    /// rmcp takes a call or a read whose `params` are malformed for an unknown method.
     async fn on_custom_request(
         &self,
         request: CustomRequest,
         mut context: Context,
     ) -> Result<CustomResult, ErrorData> {
         let subject = Subject::Resource("");
-        if request.method != subject.method() {
+        if request.method == CallToolRequestMethod::VALUE {
+            let fault = "`name` must be a string, and `arguments` an object; see tools/list.";
+            return Err(ErrorData::invalid_params(fault, None));
+        } else if request.method != subject.method() {
             return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None));
         }
         let error = ErrorData::invalid_params("`uri` must be a string; see resources/list.", None);

@@ -1,6 +1,10 @@
 //! One login's link to the replicas: its HTTP clients, and what its account may do on each.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    thread::{self, ThreadId},
+    time::Duration,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
@@ -52,7 +56,8 @@ pub(super) enum Socket {
 
 pub(crate) struct LoginClient {
     pub(in crate::clickhouse) replicas: Arc<Replicas>,
-    pooled: Client<Connector, Full<Bytes>>,
+    /// A socket is served by the thread that opened it, so each thread keeps its own.
+    pooled: DashMap<ThreadId, Client<Connector, Full<Bytes>>>,
     unpooled: Client<Connector, Full<Bytes>>,
     many_headers: Client<Connector, Full<Bytes>>,
     /// For look-ups.
@@ -107,7 +112,7 @@ impl LoginClient {
                 .fold(client, |client, (name, value)| client.with_header(*name, value))
         };
         Self {
-            pooled: client_builder(usize::MAX).build(connector()),
+            pooled: DashMap::new(),
             unpooled: client_builder(0).build(connector()),
             many_headers: many_headers().build(connector()),
             typed_pooled: logged_in(clickhouse::Client::with_http_client(
@@ -220,12 +225,16 @@ impl LoginClient {
         }
         let request =
             self.headers(replica).and_then(|headers| query.request(&replica.url, headers));
-        let client = match socket {
-            Socket::Pooled => &self.pooled,
-            Socket::New => &self.unpooled,
-            Socket::ManyHeaders => &self.many_headers,
+        let request = request.map_err(Failure::Answered)?;
+        let new_pool = || client_builder(usize::MAX).build(self.replicas.connector.clone());
+        let sending = match socket {
+            Socket::Pooled => {
+                self.pooled.entry(thread::current().id()).or_insert_with(new_pool).request(request)
+            }
+            Socket::New => self.unpooled.request(request),
+            Socket::ManyHeaders => self.many_headers.request(request),
         };
-        let response = client.request(request.map_err(Failure::Answered)?).await;
+        let response = sending.await;
         let response = response.map_err(|error| Failure::of_network(&error, replica.uses_tls()))?;
         HttpReply::open(response, replica.uses_tls())
             .await

@@ -23,7 +23,7 @@ use serde_json::value::RawValue;
 use super::{
     accept::{Form, JSON, answer_in},
     bearer, body,
-    large::{Large, LargeRequests},
+    large::Large,
     origins::{self, Origins, SESSION_ID},
     refusal_log::RefusalLog,
     sessions::{CURRENT, CurrentRequest, Sessions},
@@ -50,7 +50,6 @@ pub(super) struct Endpoint {
     pub(in crate::mcp) origins: Arc<Origins>,
     service: Arc<Service>,
     log: Arc<RefusalLog>,
-    large: LargeRequests,
     mcp: StreamableHttpService<Handler, Sessions>,
 }
 
@@ -95,7 +94,7 @@ async fn serve_large(
     let checker = endpoint.service.backend.threads.checker();
     let held = checker.clone();
     let serving = checker.run(async move {
-        let Some(large) = endpoint.large.admit(&body, &caller, held).await else {
+        let Some(large) = Large::admit(&body, &caller, held).await else {
             return try_again("Too many large requests are under way; try again later.");
         };
         drop(share);
@@ -134,7 +133,6 @@ impl Endpoint {
         Self {
             origins: Origins::new(&config.allowed_origins, log.clone()),
             mcp: StreamableHttpService::new(handler, sessions, options),
-            large: LargeRequests::new(),
             service,
             log,
         }
@@ -161,7 +159,6 @@ impl Endpoint {
         let body = message::mended(&body).map_or(body, Bytes::from);
         let is_delete = parts.method == Method::DELETE;
         let host = parts.headers.get(HOST).cloned();
-        let is_large = parts.extensions.get::<Arc<Large>>().is_some();
         let answering = async {
             // Boxed, or each layer above would move its many kilobytes.
             let mut response =
@@ -187,7 +184,7 @@ impl Endpoint {
             }
             response.map(Body::new)
         };
-        CURRENT.scope(CurrentRequest::new(caller, is_large), answering).await
+        CURRENT.scope(CurrentRequest::new(caller), answering).await
     }
 
     /// Serves each message as if it had come alone with the same headers.

@@ -56,7 +56,7 @@ pub(super) async fn accept(
     let hand_over = |socket| {
         let serving = serve(socket, certificate.clone(), site.clone(), connections.watcher());
         let too_large = backend.metrics.too_large.clone();
-        backend.threads.next_serving().spawn(serving.map(move |served| {
+        backend.threads.next_serving().arbiter.spawn(serving.map(move |served| {
             too_large.inc_by(served.is_err_and(|error| error.is_parse_too_large()).into());
         }));
     };

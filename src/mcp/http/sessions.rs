@@ -19,22 +19,23 @@ use futures_util::{
     stream::{self, BoxStream},
 };
 use rmcp::{
+    Peer, RoleServer, Service as _,
     model::{
-        ClientJsonRpcMessage, GetExtensions, ServerJsonRpcMessage, ServerNotification,
-        ToolListChangedNotification,
+        ClientJsonRpcMessage, JsonRpcRequest, ProtocolVersion, ServerJsonRpcMessage,
+        ServerNotification, ServerResult, ToolListChangedNotification,
     },
     transport::streamable_http_server::session::{ServerSseMessage, SessionId, SessionManager},
 };
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    reply_router::{Channel, Replies, ReplyRouter},
-    ticket,
+    in_flight::{self, InFlight},
+    peers::{self, Closed, Peers},
+    ticket::{self, Agreement},
 };
 use crate::{
-    actors::Session,
     auth::Caller,
-    mcp::{Service, list_changes::ListWatch},
+    mcp::{Service, handler::Handler, list_changes::ListWatch},
     store::TtlMap,
 };
 
@@ -55,16 +56,14 @@ const ENDED_FOR: Duration = Duration::from_secs(24 * 3600);
 /// The request being handled, which rmcp does not pass to a session manager.
 pub(super) struct CurrentRequest {
     caller: Arc<Caller>,
-    /// Whether it is being handled on a checking thread.
-    is_large: bool,
     pub(super) was_refused: Cell<bool>,
     /// The id of the session that it has begun.
     pub(super) new_id: Cell<Option<String>>,
 }
 
 impl CurrentRequest {
-    pub(super) fn new(caller: Arc<Caller>, is_large: bool) -> Self {
-        Self { caller, is_large, was_refused: Cell::new(false), new_id: Cell::new(None) }
+    pub(super) fn new(caller: Arc<Caller>) -> Self {
+        Self { caller, was_refused: Cell::new(false), new_id: Cell::new(None) }
     }
 }
 
@@ -83,27 +82,21 @@ type Key = ([u8; 32], u128);
 struct Open {
     /// Set if it began elsewhere, where the tools may have been others, until its client is told.
     may_have_old_list: AtomicBool,
-    actor: Session,
-    router: ReplyRouter,
+    client: Peer<RoleServer>,
+    requests: InFlight,
     /// Ends its GET streams, each of which holds a clone.
     closed: Arc<CancellationToken>,
 }
 
 impl Open {
-    fn new(router: ReplyRouter) -> Self {
-        let may_have_old_list = router.agreement().is_some().into();
-        Self { may_have_old_list, actor: Session::start(), router, closed: Arc::default() }
-    }
-
     /// `None` while a request or a GET stream is open.
     fn idle_for(&self) -> Option<Duration> {
-        self.router.idle_for(Arc::strong_count(&self.closed) > 1)
+        self.requests.idle_for(Arc::strong_count(&self.closed) > 1)
     }
 }
 
 impl Drop for Open {
     fn drop(&mut self) {
-        self.actor.end();
         self.closed.cancel();
     }
 }
@@ -123,6 +116,8 @@ pub(super) struct Sessions {
     open: DashMap<Key, Open>,
     ended: TtlMap<Key, ()>,
     service: Arc<Service>,
+    handler: Arc<Handler>,
+    peers: Peers,
     capacity: usize,
 }
 
@@ -132,8 +127,14 @@ impl Sessions {
         capacity: usize,
         max_idle: Duration,
     ) -> Arc<Self> {
-        let ended = TtlMap::new(ENDED_BYTES, ENDED_FOR);
-        let sessions = Arc::new(Self { open: DashMap::new(), ended, service, capacity });
+        let sessions = Arc::new(Self {
+            open: DashMap::new(),
+            ended: TtlMap::new(ENDED_BYTES, ENDED_FOR),
+            handler: Handler::new(service.clone(), false).into(),
+            peers: Peers::default(),
+            service,
+            capacity,
+        });
         let swept = sessions.clone();
         tokio::spawn(async move {
             loop {
@@ -163,8 +164,16 @@ impl Sessions {
         }
         // The map cannot be counted while an entry is held.
         self.service.backend.metrics.sessions.set(self.open.len() as i64 + 1);
-        let resumed = || Open::new(ReplyRouter::resumed(agreement));
-        Ok(self.open.entry(key).or_insert_with(resumed).downgrade())
+        Ok(self.open.entry(key).or_insert_with(|| self.session(&agreement, true)).downgrade())
+    }
+
+    fn session(&self, agreement: &Agreement, is_resumed: bool) -> Open {
+        Open {
+            may_have_old_list: is_resumed.into(),
+            client: self.peers.get(agreement, &self.handler),
+            requests: InFlight::new(),
+            closed: Arc::default(),
+        }
     }
 
     fn is_full(&self) -> bool {
@@ -204,20 +213,6 @@ impl Sessions {
         let stalest = theirs.map(|open| (open.idle_for(), *open.key())).max();
         stalest.and_then(|(_, id)| self.open.remove(&id)).is_some()
     }
-
-    fn submit(
-        &self,
-        id: &SessionId,
-        mut message: ClientJsonRpcMessage,
-    ) -> Result<Replies, NoSession> {
-        let open = self.find(id)?;
-        if let ClientJsonRpcMessage::Request(request) = &mut message {
-            let is_large = CURRENT.with(|request| request.is_large);
-            let actor = if is_large { open.actor.part() } else { open.actor.clone() };
-            request.request.extensions_mut().insert(actor);
-        }
-        open.router.submit(message, &self.service).ok_or(NoSession)
-    }
 }
 
 /// Fails outside a request.
@@ -228,17 +223,15 @@ fn key_of(id: &str) -> Result<Key, NoSession> {
 
 impl SessionManager for Sessions {
     type Error = NoSession;
-    type Transport = Channel;
+    type Transport = Closed;
 
-    async fn create_session(&self) -> Result<(SessionId, Channel), NoSession> {
+    /// The session opens once `initialize` has been answered.
+    async fn create_session(&self) -> Result<(SessionId, Closed), NoSession> {
         let owner = CURRENT.with(|request| request.caller.identity);
         if self.is_full() && !self.drop_idle(SPARE_AFTER) && !self.make_room(owner) {
             return Err(self.refuse());
         }
-        let (number, (router, channel)) = (uuid::Uuid::new_v4().as_u128(), ReplyRouter::new());
-        self.open.insert((owner, number), Open::new(router));
-        self.count();
-        Ok((ticket::bare_id(number).into(), channel))
+        Ok((ticket::bare_id(uuid::Uuid::new_v4().as_u128()).into(), peers::closed()))
     }
 
     async fn initialize_session(
@@ -246,23 +239,32 @@ impl SessionManager for Sessions {
         id: &SessionId,
         message: ClientJsonRpcMessage,
     ) -> Result<ServerJsonRpcMessage, NoSession> {
-        let answer = self.submit(id, message)?.recv().await.ok_or(NoSession)?;
-        let agreement = self.find(id)?.router.agreement();
         let key = key_of(id)?;
-        match agreement {
-            Some(agreed) => CURRENT.with(|request| {
+        let ClientJsonRpcMessage::Request(JsonRpcRequest { id, mut request, .. }) = message else {
+            return Err(NoSession);
+        };
+        let unagreed = Agreement { revision: ProtocolVersion::V_2025_11_25, shows_view: false };
+        let client = self.peers.get(&unagreed, &self.handler);
+        let context = in_flight::context_of(id.clone(), &mut request, client);
+        let result = Box::pin(self.handler.handle_request(request, context)).await;
+        if let Ok(ServerResult::InitializeResult(agreed)) = &result {
+            let revision = agreed.protocol_version.clone();
+            let agreed =
+                Agreement { revision, shows_view: agreed.capabilities.extensions.is_some() };
+            self.open.insert(key, self.session(&agreed, false));
+            self.count();
+            CURRENT.with(|request| {
                 request.new_id.set(Some(ticket::id_of(key.1, &agreed, &request.caller)))
-            }),
-            None => drop(self.open.remove(&key)),
+            });
         }
-        Ok(answer)
+        Ok(in_flight::answer(id, result))
     }
 
     async fn has_session(&self, id: &SessionId) -> Result<bool, NoSession> {
         Ok(self.find(id).is_ok())
     }
 
-    /// rmcp also calls this, outside any request, when a session's first service loop ends.
+    /// rmcp also calls this, outside any request, when the loop that it starts for a session ends.
     async fn close_session(&self, id: &SessionId) -> Result<(), NoSession> {
         if let Ok(key) = key_of(id) {
             self.ended.insert(key, (), 0);
@@ -277,10 +279,13 @@ impl SessionManager for Sessions {
         id: &SessionId,
         message: ClientJsonRpcMessage,
     ) -> Result<impl Stream<Item = ServerSseMessage> + Send + Sync + 'static, NoSession> {
-        let mut replies = self.submit(id, message)?;
+        let ClientJsonRpcMessage::Request(request) = message else { return Err(NoSession) };
+        let mut replies = self
+            .find(id)
+            .map(|open| open.requests.serve(request, self.handler.clone(), open.client.clone()))?;
         let first = tokio::time::timeout(QUICK_ANSWER, replies.recv()).await.ok().flatten();
         let rest = stream::poll_fn(move |cx| replies.poll_recv(cx));
-        Ok(stream::iter(first).chain(rest).map(ServerSseMessage::from_message))
+        Ok(stream::iter(first).chain(rest).map(|message| ServerSseMessage::from_message(*message)))
     }
 
     async fn accept_message(
@@ -288,7 +293,11 @@ impl SessionManager for Sessions {
         id: &SessionId,
         message: ClientJsonRpcMessage,
     ) -> Result<(), NoSession> {
-        self.submit(id, message).map(drop)
+        let open = self.find(id)?;
+        if let ClientJsonRpcMessage::Notification(message) = message {
+            open.requests.hear(&message.notification);
+        }
+        Ok(())
     }
 
     /// Carries changes to the list of tools, and ends when the caller's scope is changed.

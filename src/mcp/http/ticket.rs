@@ -11,7 +11,7 @@ const IDENTITY_BYTES: usize = 3;
 const CHECK_BYTES: usize = 8;
 
 /// What `initialize` settled.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Agreement {
     pub(super) revision: ProtocolVersion,
     pub(super) shows_view: bool,

@@ -117,6 +117,8 @@ impl VisibleCatalogue {
                 sources
                     .iter()
                     .flatten()
+                    // A gateway's table that has its shard table's name stands for one that is unseen.
+                    .filter(|it| !std::ptr::eq(&****it, table))
                     .all(|it| is_sound(it) || of_source(it) > Visibility::Hidden)
             };
             match route {

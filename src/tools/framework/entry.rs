@@ -49,8 +49,7 @@ impl OfferedTool {
             call.caller().count_call()?;
             let answer = tool.run(placed?, arguments).await?;
             let view = has_view.then(|| {
-                let key = call.figure_key(tool.name(), tool.own_sql(), &call.id());
-                call.keep_figure(key, answer.figure());
+                call.keep_figure(tool.name(), tool.own_sql(), answer.figure());
                 view::result_meta(tool.name(), &call.id())
             });
             Ok(ToolResult { view, ..answer.write(Audience::of(call.caller()), call.caps()).await })

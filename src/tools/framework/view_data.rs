@@ -107,8 +107,7 @@ async fn run(tool: Arc<dyn Tool>, call: Call, given: JsonObject) -> Result<Answe
             }
             call.viewer = Viewer::View;
             let answer = tool.run(call.clone(), arguments).await?;
-            let key = call.figure_key(tool.name(), tool.own_sql(), &call.id());
-            call.keep_figure(key, answer.figure());
+            call.keep_figure(tool.name(), tool.own_sql(), answer.figure());
             answer.figure().cloned().ok_or_else(Error::internal)?
         }
     };

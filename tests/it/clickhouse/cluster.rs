@@ -295,3 +295,38 @@ fn a_gateway_table_named_as_its_shard_table_gets_advice_and_says_when_a_shard_is
         reply.says("query_failed", "is not answering. Try again later.");
     }
 }
+
+#[test]
+#[ignore = "needs Java and ZooKeeper, which .ci/run installs"]
+fn a_tenant_reads_a_gateway_table_named_as_its_shard_table_with_no_remote_grant() {
+    // Its own, since the others list every table of theirs.
+    let (cluster, database) = (Cluster::start(), unique());
+    let (table, user) = (format!("{database}.t"), unique());
+    cluster
+        .run(&format!("CREATE DATABASE {database}\nCREATE USER {user} IDENTIFIED BY '{PASSWORD}'"));
+    for shard in &cluster.shards {
+        shard.run(&format!(
+            "CREATE TABLE {table} (tenant String, n UInt8) ENGINE = MergeTree ORDER BY tenant
+             INSERT INTO {table} VALUES ('acme', 1), ('bolt', 10)"
+        ));
+    }
+    cluster.gateway.run(&format!(
+        "CREATE TABLE {table} (tenant String, n UInt8) ENGINE = Distributed(two, {database}, t)"
+    ));
+    cluster.run(&format!("GRANT SELECT ON {table} TO {user}"));
+    let policy =
+        format!("CREATE ROW POLICY p ON {table} USING tenant = getSetting('SQL_tenant') TO {user}");
+    let scope = json!({
+        "allowedTables": [table], "clickhouseUser": user, "clickhousePassword": PASSWORD,
+        "clickhouseSettings": {"SQL_tenant": "acme"},
+    });
+    let sum = || {
+        let setup = Setup::at(&cluster.gateway.url()).database(&database).stdio_scope(&scope);
+        setup.stdio().query("SELECT sum(n) FROM t")
+    };
+    cluster.gateway.run(&policy);
+    cluster.shards[0].run(&policy);
+    assert_eq!(sum().outcome(), "forbidden");
+    cluster.shards[1].run(&policy);
+    assert_eq!(sum()["rows"], json!([[2]]));
+}

@@ -145,15 +145,20 @@ fn queries_that_wait_for_a_frozen_shard_keep_their_workers() {
         );
     }
     let setup = Setup::at(&front.url()).database("default").env("CLICKHOUSE_MCP_MAX_WORKERS", 2);
-    let server = setup.http();
+    let server = setup.scopes(json!({"single": {"maxConcurrentQueries": 1}, "free": {}})).http();
+    let [single, free] = ["single", "free"].map(|key| server.client_with(key));
     let sql = |number| format!("SELECT sum(n) + {number} AS stuck FROM whole");
-    assert_eq!(server.client().query(&sql(0))["rows"], json!([[2]]));
+    assert_eq!(free.query(&sql(0))["rows"], json!([[2]]));
     signal(Signal::STOP).unwrap();
-    for number in 1..=6 {
-        assert_eq!(server.client().query_within(1, &sql(number)).outcome(), "timeout");
+    for number in 1..=3 {
+        assert_eq!(single.query_within(1, &sql(number)).outcome(), "timeout");
+    }
+    assert_eq!(free.query("SELECT 8")["rows"], json!([[8]]));
+    for number in 4..=6 {
+        assert_eq!(free.query_within(1, &sql(number)).outcome(), "timeout");
     }
     let ours = front.run("SELECT count() FROM system.processes WHERE startsWith(query_id, 'mcp-')");
     signal(Signal::CONT).unwrap();
     assert!(["1", "2"].contains(&&*ours), "{ours}");
-    assert_eq!(server.client().query("SELECT 9")["rows"], json!([[9]]));
+    assert_eq!(single.query("SELECT 9")["rows"], json!([[9]]));
 }

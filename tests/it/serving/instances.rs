@@ -39,6 +39,16 @@ fn a_session_goes_on_at_another_instance_for_its_own_caller_until_it_is_ended() 
 }
 
 #[test]
+fn a_second_greeting_in_one_session_changes_no_other() {
+    let server = Setup::new().http();
+    let [first, second] = [0; 2].map(|_| server.client().in_session());
+    let mut greeting = initialize();
+    greeting["params"]["capabilities"] = json!({"extensions": {"io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]}}});
+    first.exchange(greeting);
+    assert!(!second.tools().to_string().contains("ui://"));
+}
+
+#[test]
 fn a_cancellation_at_another_instance_does_nothing_and_a_large_call_ends_with_its_session() {
     let start =
         |_| Setup::new().env("CLICKHOUSE_MCP_QUERY_TIMEOUT", 600).env("CLICKHOUSE_MCP_THREADS", 3);
