@@ -190,6 +190,10 @@ impl Error {
     }
 
     /// A panic or a lost message: our fault, never the caller's.
+    pub(crate) fn shutting_down() -> Self {
+        Kind::Unavailable.because("The server is shutting down.").hint("Reconnect and try again.")
+    }
+
     pub(crate) fn internal() -> Self {
         Kind::Internal
             .because("The server failed while handling this call.")

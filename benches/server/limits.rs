@@ -18,7 +18,7 @@ use crate::{
 
 type Part = (&'static str, fn(&Database) -> String);
 
-const PARTS: [Part; 18] = [
+const PARTS: [Part; 19] = [
     ("first query", first_query),
     ("identical queries", identical_queries),
     ("busy executors", busy_executors),
@@ -27,6 +27,7 @@ const PARTS: [Part; 18] = [
     ("huge result", huge_result),
     ("cancellation", cancellation_time),
     ("large parameters", memory::large_parameters),
+    ("repeated parameters", memory::repeated_parameters),
     ("EXISTS variants", memory::exists_variants),
     ("half-sent requests", memory::half_sent_requests),
     ("stdio never read", memory::stdio_never_read),

@@ -1,6 +1,7 @@
 //! What a careless or greedy caller can make the server hold.
 
 use std::{
+    collections::BTreeMap,
     io::Write,
     net::TcpStream,
     process::Stdio,
@@ -9,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{database::Database, support::*};
+use crate::{contenders::Product, database::Database, support::*};
 
 /// Long enough for the allocator to hand freed memory back.
 const SETTLING: Duration = Duration::from_secs(2);
@@ -171,4 +172,23 @@ pub(crate) fn new_keys(database: &Database) -> String {
         eventually("the new key", || client.status() == 200);
         client.query("SELECT id FROM events WHERE id = 7").says("ok", "[[7]]");
     })
+}
+
+/// Each request is small, and comes to megabytes once each use of its parameter has a copy.
+pub(crate) fn repeated_parameters(database: &Database) -> String {
+    const CALLS: usize = 200;
+    let process = Product::OursWithScopes.start(database);
+    let sql = format!("SELECT length(concat({}))", ["{p:String}"; 600].join(","));
+    let call = |number: usize| {
+        let params = json!({"p": format!("{number:x>8000}")});
+        let reply =
+            process.client_with_key().call("run_query", json!({"query": sql, "params": params}));
+        reply.outcome().to_owned()
+    };
+    let mut outcomes = BTreeMap::<_, usize>::new();
+    thread::scope(|scope| {
+        let calls: Vec<_> = (0..CALLS).map(|number| scope.spawn(move || call(number))).collect();
+        calls.into_iter().for_each(|it| *outcomes.entry(it.join().unwrap()).or_default() += 1);
+    });
+    format!("{CALLS} calls at once peak at {:.0} MB: {outcomes:?}", process.megabytes("VmHWM"))
 }

@@ -1,4 +1,4 @@
-//! One actor for each connection, HTTP session or stateless request. It owns its calls in flight.
+//! The actor of a stdio connection, HTTP session or stateless request. It owns its calls in flight.
 
 use std::{panic::AssertUnwindSafe, time::Duration};
 
@@ -41,16 +41,7 @@ impl Session {
         T: Send + 'static,
         F: Future<Output = Result<T>> + 'static,
     {
-        let shutting_down = || {
-            Kind::Unavailable
-                .because("The server is shutting down.")
-                .hint("Reconnect and try again.")
-        };
-        // It is taken first, so that a drain on another thread either waits for it or is seen here.
         let in_flight = call.backend.calls.token();
-        if call.backend.is_draining() {
-            return Err(shutting_down());
-        }
         let (mut reply, answer) = oneshot::channel();
         let supervise = async move || {
             let backend = call.backend.clone();
@@ -68,7 +59,7 @@ impl Session {
                 result = AssertUnwindSafe(async { work(call).await }).catch_unwind() => result.unwrap_or_else(|_| Err(Error::internal())),
                 () = reply.closed() => return,
                 () = overdue => Err(Kind::Timeout.because("The call did not finish in time.").hint("Try again.")),
-                () = backend.closing.cancelled() => Err(shutting_down()),
+                () = backend.closing.cancelled() => Err(Error::shutting_down()),
                 () = caller.revoked.cancelled() => Err(Kind::Forbidden.because("Your access changed while the call ran.").hint("Try again.")),
             };
             // It holds the permit that the caller's next call may need.

@@ -20,7 +20,7 @@ use crate::{
     clickhouse::ScopeSettings,
     config::{HIGHEST_EXPORT_LIMIT, Login, MAX_CHART_ROWS, MAX_ROWS},
     error::{Kind, Result},
-    memory::REQUEST_BYTES_A_CALLER,
+    memory::CallerMemory,
 };
 
 /// Held by a call for as long as it uses ClickHouse. `None` if the caller has no limit.
@@ -43,8 +43,7 @@ pub(crate) struct Caller {
     /// Calls left in the bucket, as of when.
     allowance: Mutex<(f64, Instant)>,
     slots: Option<Arc<Semaphore>>,
-    /// What is left of this caller's memory for large requests.
-    request_bytes: Arc<Semaphore>,
+    memory: CallerMemory,
 }
 
 impl Caller {
@@ -78,7 +77,7 @@ impl Caller {
             subject: None,
             allowance: Mutex::new((0.0, Instant::now())),
             slots: None,
-            request_bytes: self.request_bytes(),
+            memory: self.memory().clone(),
         })
     }
 
@@ -112,7 +111,7 @@ impl Caller {
             slots: scope
                 .concurrent_queries
                 .map(|count| Arc::new(Semaphore::new(count.min(Semaphore::MAX_PERMITS)))),
-            request_bytes: Semaphore::new(REQUEST_BYTES_A_CALLER).into(),
+            memory: CallerMemory::default(),
             identity,
             name,
             revoked,
@@ -238,8 +237,8 @@ impl Caller {
         Ok(())
     }
 
-    pub(crate) fn request_bytes(&self) -> Arc<Semaphore> {
-        self.limited().request_bytes.clone()
+    pub(crate) fn memory(&self) -> &CallerMemory {
+        &self.limited().memory
     }
 
     /// Whose `maxConcurrentQueries` this caller's queries count against, and what that is.

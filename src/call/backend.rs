@@ -169,7 +169,7 @@ impl Backend {
         self.calls.close();
         let _ = tokio::time::timeout(patience, self.calls.wait()).await;
         self.closing.cancel();
-        self.calls.wait().await;
+        let _ = tokio::time::timeout(STOP_TIMEOUT, self.calls.wait()).await;
         self.queries.close();
         let _ = tokio::time::timeout(STOP_TIMEOUT, self.queries.wait()).await;
     }

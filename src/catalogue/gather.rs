@@ -225,6 +225,6 @@ async fn shard_tables(tables: &mut Tables, catalogue: &Catalogue, level: &[Arc<T
         ((table.database.clone(), table.name.clone()), loaded)
     });
     for (key, loaded) in loads.buffer_unordered(AT_ONCE).collect::<Vec<_>>().await {
-        tables.on_shards.extend(loaded.ok().flatten().map(|shard| (key, shard)));
+        tables.on_shards.extend(loaded.ok().map(|shard| (key, shard)));
     }
 }

@@ -9,7 +9,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use super::{
     Columns, Flows, Formulas, Listing, Overview, Reader, Table, Ungranted,
     lookups::{self, grants::Grants, remote::RemoteDatabases},
-    shards,
+    shards::{self, ShardTable},
 };
 use crate::{
     error::Result,
@@ -50,7 +50,7 @@ pub(crate) struct CatalogueMemory {
     columns: RefreshedMap<Key, Columns>,
     formulas: RefreshedMap<Key, Formulas>,
     ungranted: RefreshedMap<Key, Ungranted>,
-    shard_tables: RefreshedMap<Key, Option<Arc<Table>>>,
+    shard_tables: RefreshedMap<Key, ShardTable>,
     remote: RemoteDatabases,
 }
 
@@ -153,11 +153,7 @@ impl Catalogue {
     }
 
     /// What the shards say of the table under this Distributed one.
-    pub(crate) async fn shard_table(
-        &self,
-        table: &Arc<Table>,
-        age: Age,
-    ) -> Result<Option<Arc<Table>>> {
+    pub(crate) async fn shard_table(&self, table: &Arc<Table>, age: Age) -> Result<ShardTable> {
         // The key holds the definition, since a table may be made again over other shards.
         let key = self.key(&table.database, &table.definition);
         let load = || {

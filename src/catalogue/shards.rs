@@ -11,6 +11,7 @@ use crate::{
     clickhouse::code,
     error::{Cause, Kind, Result},
     sql::quote::{self, literal},
+    store::HeapBytes,
 };
 
 /// How long what the shards said of a table is relied on. Asking takes a connection to each.
@@ -37,17 +38,33 @@ pub(crate) async fn distributed_tables(
     definitions(reader, &format!("engine = 'Distributed' AND ({filter})")).await
 }
 
-/// The shard table of `table`, as the shards describe it. `None` if they will not say, or disagree.
-pub(crate) async fn shard_table(reader: &Reader, table: &Table) -> Result<Option<Arc<Table>>> {
+/// What the shards say of the table under a Distributed one.
+#[derive(Clone)]
+pub(crate) enum ShardTable {
+    Known(Arc<Table>),
+    /// They disagree, and on some it reads other tables.
+    Mixed,
+    /// They will not say, or differ only in how they store their own rows.
+    Unknown,
+}
+
+impl HeapBytes for ShardTable {
+    fn heap_bytes(&self) -> usize {
+        if let Self::Known(table) = self { table.heap_bytes() } else { 0 }
+    }
+}
+
+pub(crate) async fn shard_table(reader: &Reader, table: &Table) -> Result<ShardTable> {
     let Some(Shard { cluster, database: Some(database), name }) = table.shard() else {
-        return Ok(None);
+        return Ok(ShardTable::Unknown);
     };
     let place = format!("cluster({}, system.tables)", literal(&cluster));
     match reader.rows(&select_table_from(&place, &database, &name)).await {
         Ok(rows) => {
-            let mut tables = rows.into_iter().map(|row| Table::new(&database, row));
-            let Some(first) = tables.next() else { return Ok(None) };
-            let is_alike = |other: Table| match engines::has_own_rows(&first.engine) {
+            let tables: Vec<_> =
+                rows.into_iter().map(|row| Arc::new(Table::new(&database, row))).collect();
+            let Some(first) = tables.first() else { return Ok(ShardTable::Unknown) };
+            let is_alike = |other: &Arc<Table>| match engines::has_own_rows(&first.engine) {
                 true => {
                     engines::has_own_rows(&other.engine)
                         && engines::Merging::of(&other.engine)
@@ -55,12 +72,19 @@ pub(crate) async fn shard_table(reader: &Reader, table: &Table) -> Result<Option
                 }
                 false => other.definition == first.definition,
             };
-            Ok(tables.all(is_alike).then(|| first.into()))
+            Ok(if tables.iter().all(is_alike) {
+                ShardTable::Known(first.clone())
+            } else if tables.iter().all(|it| engines::has_own_rows(&it.engine)) {
+                ShardTable::Unknown
+            } else {
+                ShardTable::Mixed
+            })
         }
         Err(error) if matches!(error.kind, Kind::Forbidden | Kind::NotReadOnly) => {
             let engine = engine_by_final(reader, table, &format!("{database}.{name}")).await?;
-            Ok(engine
-                .map(|engine| Table::of_engine(&database, name, &engine, String::new()).into()))
+            Ok(engine.map_or(ShardTable::Unknown, |engine| {
+                ShardTable::Known(Table::of_engine(&database, name, &engine, String::new()).into())
+            }))
         }
         Err(error) => Err(error),
     }

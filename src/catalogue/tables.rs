@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Listing, Overview, Table, engines::Merging, sources::Dependency};
+use super::{Listing, Overview, Table, engines::Merging, shards::ShardTable, sources::Dependency};
 use crate::error::Error;
 
 /// Proxies of proxies are followed this far, which also ends any cycle.
@@ -30,7 +30,7 @@ pub(crate) struct Tables {
     /// By database and name. `None` is a table that does not exist.
     pub(super) looked_up: HashMap<String, HashMap<String, Option<Arc<Table>>>>,
     /// By a Distributed table's database and name, its shard table if only other nodes have that.
-    pub(super) on_shards: HashMap<(String, String), Arc<Table>>,
+    pub(super) on_shards: HashMap<(String, String), ShardTable>,
     /// Why a database could not be read.
     pub(super) failures: BTreeMap<String, Error>,
 }
@@ -118,11 +118,15 @@ impl Tables {
         Some(found)
     }
 
+    /// What the shards said of a Distributed table, if they had to be asked.
+    pub(crate) fn on_shards(&self, table: &Table) -> Option<&ShardTable> {
+        let key = table.is_distributed().then(|| (table.database.clone(), table.name.clone()))?;
+        self.on_shards.get(&key)
+    }
+
     /// As [`Self::sources`], with the names that the login sees no table of.
     pub(crate) fn inputs<'a>(&'a self, table: &'a Table) -> Option<Vec<Input<'a>>> {
-        if table.is_distributed()
-            && let Some(shard) = self.on_shards.get(&(table.database.clone(), table.name.clone()))
-        {
+        if let Some(ShardTable::Known(shard)) = self.on_shards(table) {
             return Some(vec![Input::Seen(shard)]);
         }
         let sources = table.sources()?;

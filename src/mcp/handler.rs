@@ -63,6 +63,10 @@ impl Handler {
                 .because("MCP_API_KEY is not valid, or no longer is.")
                 .hint("Ask for a new key, and restart the server with it.")
         })?;
+        // HTTP refuses such a request itself, with a status that has it sent to another instance.
+        if self.is_stdio && backend.is_draining() {
+            return Err(Error::shutting_down());
+        }
         let session = context.extensions.remove().unwrap_or_else(Session::start);
         let mut call = Call::new(backend.clone(), caller);
         let request = context.extensions.get().filter(|_| backend.exports.is_some());

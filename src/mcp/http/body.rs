@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::timed_socket::Arrival;
 use crate::{
     mcp::message::{MAX_BYTES, too_long_text},
-    memory::{Budget, Share},
+    memory::{CallerShare, Half},
 };
 
 /// From the first byte of the headers, so that a slow request cannot have their time and this too.
@@ -25,8 +25,8 @@ type Failure = (StatusCode, String);
 pub(super) async fn read(
     body: Body,
     arrival: Option<Arrival>,
-    budget: &Budget,
-) -> Result<(Bytes, Option<Share<'_>>), Failure> {
+    budget: &Half,
+) -> Result<(Bytes, Option<CallerShare>), Failure> {
     let deadline = arrival.map_or_else(Instant::now, |Arrival(at)| at) + TIMEOUT;
     tokio::time::timeout_at(deadline, collect(body, budget)).await.unwrap_or_else(|_| {
         let text =
@@ -35,7 +35,7 @@ pub(super) async fn read(
     })
 }
 
-async fn collect(body: Body, budget: &Budget) -> Result<(Bytes, Option<Share<'_>>), Failure> {
+async fn collect(body: Body, budget: &Half) -> Result<(Bytes, Option<CallerShare>), Failure> {
     let most = body.size_hint().upper().unwrap_or(u64::MAX).min(MAX_BYTES as u64) as usize;
     let mut chunks = body.into_data_stream();
     let mut whole = Vec::new();
@@ -65,6 +65,7 @@ mod tests {
     use tokio::time::sleep;
 
     use super::*;
+    use crate::memory::Budget;
 
     #[tokio::test(start_paused = true)]
     async fn stalled_uploads_delay_only_other_large_ones_and_only_until_they_time_out() {
@@ -72,11 +73,14 @@ mod tests {
         let started = Instant::now();
         for _ in 0..20 {
             let stalled = stream::iter([io::Result::Ok(vec![0; 100_000])]).chain(stream::pending());
-            tokio::spawn(read(Body::from_stream(stalled), None, &BUDGET));
+            tokio::spawn(async {
+                read(Body::from_stream(stalled), None, &Half::of(&BUDGET)).await
+            });
         }
         sleep(Duration::from_secs(1)).await;
         for (bytes, second) in [(1000, 1), (100_000, 25)] {
-            assert_eq!(read(vec![0; bytes].into(), None, &BUDGET).await.unwrap().0.len(), bytes);
+            let (body, _) = read(vec![0; bytes].into(), None, &Half::of(&BUDGET)).await.unwrap();
+            assert_eq!(body.len(), bytes);
             assert_eq!(started.elapsed().as_secs(), second);
         }
     }

@@ -38,7 +38,7 @@ use crate::{
         handler::Handler,
         message::{self, ErrorReply},
     },
-    memory::{BODIES, Share},
+    memory::CallerShare,
     text::to_json,
 };
 
@@ -67,7 +67,8 @@ pub(in crate::mcp) async fn answer(
         Err(challenge) => return challenge,
     };
     let too_large = &service.backend.metrics.too_large;
-    let (body, share) = match body::read(body, parts.extensions.get().copied(), &BODIES).await {
+    let arrival = parts.extensions.get().copied();
+    let (body, share) = match body::read(body, arrival, &caller.memory().bodies).await {
         Ok(body) => body,
         Err(failure) => {
             too_large.inc_by((failure.0 == StatusCode::PAYLOAD_TOO_LARGE).into());
@@ -84,11 +85,11 @@ pub(in crate::mcp) async fn answer(
 async fn serve_large(
     endpoint: Arc<Endpoint>,
     mut parts: Parts,
-    (body, share): (Bytes, Share<'static>),
+    (body, share): (Bytes, CallerShare),
     caller: Arc<Caller>,
 ) -> Response {
     // It would hold its memory for as long as it listened.
-    if parts.headers.get("mcp-method").is_some_and(|it| it == "subscriptions/listen") {
+    if is_subscription(&parts) {
         return (StatusCode::PAYLOAD_TOO_LARGE, "A subscription may have 16 KiB.").into_response();
     }
     let checker = endpoint.service.backend.threads.checker();
@@ -102,6 +103,10 @@ async fn serve_large(
         endpoint.serve_body(parts, body, caller).await
     });
     serving.await.unwrap_or_else(|| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+}
+
+fn is_subscription(request: &Parts) -> bool {
+    request.headers.get("mcp-method").is_some_and(|it| it == "subscriptions/listen")
 }
 
 fn try_again(text: &'static str) -> Response {
@@ -139,9 +144,14 @@ impl Endpoint {
     }
 
     async fn serve_body(&self, mut parts: Parts, body: Bytes, caller: Arc<Caller>) -> Response {
+        // It is taken first, so that a drain on another thread either waits for it or is seen here.
+        let admitted = self.service.backend.calls.token();
         if self.service.backend.is_draining() {
             return try_again("The server is shutting down.");
         }
+        // rmcp keeps a request's parts until it is answered. A subscription ends after the drain.
+        let admitted = Some(admitted).filter(|_| !is_subscription(&parts));
+        parts.extensions.insert(admitted);
         let form = Form::negotiate(&mut parts);
         let response = if let Err(refusal) = message::check_values(&body) {
             self.service.backend.metrics.too_large.inc();

@@ -154,12 +154,13 @@ mod tests {
     use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 
     use super::*;
-    use crate::{mcp::http::body, memory::BODIES};
+    use crate::{mcp::http::body, memory::CallerMemory};
 
     fn connect() -> DuplexStream {
         let read = async |request: Request| {
             let arrival = request.extensions().get().copied();
-            body::read(request.into_body(), arrival, &BODIES).await.map(|(body, _)| body)
+            let budget = CallerMemory::default().bodies;
+            body::read(request.into_body(), arrival, &budget).await.map(|(body, _)| body)
         };
         let slow = async || {
             tokio::time::sleep(Duration::from_secs(100)).await;

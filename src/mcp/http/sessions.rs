@@ -157,14 +157,22 @@ impl Sessions {
         if let Some(open) = self.open.get(&key) {
             return Ok(open);
         }
-        let agreement = CURRENT.with(|request| ticket::agreement_in(id, &request.caller));
-        let agreement = agreement.filter(|_| self.ended.get(&key).is_none()).ok_or(NoSession)?;
+        let agreement = self.resumable(id, &key).ok_or(NoSession)?;
         if self.is_full() && !self.drop_idle(Duration::ZERO) && !self.make_room(key.0) {
             return Err(self.refuse());
         }
-        // The map cannot be counted while an entry is held.
-        self.service.backend.metrics.sessions.set(self.open.len() as i64 + 1);
-        Ok(self.open.entry(key).or_insert_with(|| self.session(&agreement, true)).downgrade())
+        self.open.entry(key).or_insert_with(|| self.session(&agreement, true));
+        // Another thread may have ended it meanwhile.
+        if self.ended.get(&key).is_some() {
+            self.open.remove(&key);
+        }
+        self.count();
+        self.open.get(&key).ok_or_else(|| self.refuse())
+    }
+
+    fn resumable(&self, id: &str, key: &Key) -> Option<Agreement> {
+        let agreement = CURRENT.with(|request| ticket::agreement_in(id, &request.caller));
+        agreement.filter(|_| self.ended.get(key).is_none())
     }
 
     fn session(&self, agreement: &Agreement, is_resumed: bool) -> Open {
@@ -260,8 +268,10 @@ impl SessionManager for Sessions {
         Ok(in_flight::answer(id, result))
     }
 
+    /// It opens nothing, since the request may be one that ends the session.
     async fn has_session(&self, id: &SessionId) -> Result<bool, NoSession> {
-        Ok(self.find(id).is_ok())
+        let is_known = |key| self.open.contains_key(&key) || self.resumable(id, &key).is_some();
+        Ok(key_of(id).is_ok_and(is_known))
     }
 
     /// rmcp also calls this, outside any request, when the loop that it starts for a session ends.

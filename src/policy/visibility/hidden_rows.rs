@@ -14,7 +14,7 @@ use crate::{
         MAX_PROXY_DEPTH, TTL, Table, engines,
         gather::{AT_ONCE, MOST_LOOKED_UP},
         lookups::row_policies::{self, Declared, Filtering, Strangers},
-        shards::SHARD_TTL,
+        shards::{SHARD_TTL, ShardTable},
     },
     error::{Kind, Result},
     policy::{
@@ -114,6 +114,9 @@ impl VisibleCatalogue {
             let has_sound_shards = || {
                 let is_sound =
                     |it| RowsRoute::of(it) == RowsRoute::OwnPolicy && !it.is_distributed();
+                if let Some(ShardTable::Mixed) = self.tables.on_shards(table) {
+                    return false;
+                }
                 sources
                     .iter()
                     .flatten()

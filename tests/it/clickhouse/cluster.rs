@@ -298,7 +298,7 @@ fn a_gateway_table_named_as_its_shard_table_gets_advice_and_says_when_a_shard_is
 
 #[test]
 #[ignore = "needs Java and ZooKeeper, which .ci/run installs"]
-fn a_tenant_reads_a_gateway_table_named_as_its_shard_table_with_no_remote_grant() {
+fn a_tenant_reads_a_gateway_table_named_as_its_shard_table_if_each_shard_filters_it() {
     // Its own, since the others list every table of theirs.
     let (cluster, database) = (Cluster::start(), unique());
     let (table, user) = (format!("{database}.t"), unique());
@@ -329,4 +329,14 @@ fn a_tenant_reads_a_gateway_table_named_as_its_shard_table_with_no_remote_grant(
     assert_eq!(sum().outcome(), "forbidden");
     cluster.shards[1].run(&policy);
     assert_eq!(sum()["rows"], json!([[2]]));
+
+    // Where the shards may be asked, one that has a proxy closes the table.
+    cluster.run(&format!("GRANT REMOTE, CREATE TEMPORARY TABLE ON *.* TO {user}"));
+    assert_eq!(sum()["rows"], json!([[2]]));
+    cluster.shards[1].run(&format!(
+        "RENAME TABLE {table} TO {table}_rows
+         GRANT SELECT ON {table}_rows TO {user}
+         CREATE TABLE {table} AS {table}_rows ENGINE = Merge({database}, '^t_rows$')"
+    ));
+    assert_eq!(sum().outcome(), "forbidden");
 }
