@@ -24,8 +24,17 @@ const SAMPLES: u32 = 40;
 const REPLACED_AT: [u32; 2] = [4, 6];
 /// As in the Helm chart, an instance gets no new calls for this long before it is stopped.
 const STOP_DELAY: Duration = Duration::from_secs(5);
-/// What a sound server may answer while it is overloaded or ClickHouse is away.
+/// It takes seven seconds, so an instance that is stopped has to finish it while it drains.
+const OUTLASTS_STOP_DELAY: &str = "SELECT count() FROM (SELECT number FROM slow LIMIT 70)";
+/// What a sound server may answer while a ClickHouse node is away.
 const EXCUSES: [&str; 3] = ["busy", "timeout", "unavailable"];
+/// How long after a node's return the server may still remember it as away.
+const RECOVERY: Duration = Duration::from_secs(30);
+/// Well short of the query's timeout, which would end a call whose cancellation did nothing.
+const CANCEL_PATIENCE: Duration = Duration::from_secs(10);
+
+/// A call that began before this moment may have met an outage.
+static OUTAGE_ENDS: RwLock<Option<Instant>> = RwLock::new(None);
 
 #[derive(Parser)]
 struct Options {
@@ -92,9 +101,13 @@ fn main() {
             servers.iter().for_each(Process::reload);
             if let Some(at) = REPLACED_AT.iter().position(|it| *it == step) {
                 let new = start_server(&company, &format!("replacement-{at}"));
+                let last_client = servers[at].client_with_key().in_session();
+                let last_call = scope.spawn(move || last_client.fresh(OUTLASTS_STOP_DELAY));
                 *addresses[at].write().unwrap() = new.address.clone();
                 sleep(STOP_DELAY);
                 std::mem::replace(&mut servers[at], new).stop();
+                last_call.join().unwrap().says("ok", "[[70]]");
+                *tally.entry("right".into()).or_default() += 1;
             }
             if step % (SAMPLES / (RESTARTS + 1)) == 0 && step < SAMPLES {
                 let clickhouse = match step / (SAMPLES / (RESTARTS + 1)) {
@@ -102,9 +115,11 @@ fn main() {
                     2 => &mut company.staging,
                     _ => &mut company.production,
                 };
+                *OUTAGE_ENDS.write().unwrap() = Some(started + length);
                 clickhouse.kill();
                 sleep(Duration::from_secs(2));
                 clickhouse.start_again();
+                *OUTAGE_ENDS.write().unwrap() = Some(Instant::now() + RECOVERY);
             }
         }
         for (outcome, count) in clients.into_iter().flat_map(|client| client.join().unwrap()) {
@@ -139,10 +154,12 @@ fn main() {
     // Idle connections to ClickHouse are kept for a while.
     sleep(Duration::from_secs(20));
     println!("Descriptors once idle: {:?}", servers.each_ref().map(Process::descriptors));
-    assert_eq!((left, audited), (0, tally.values().sum::<u64>() - tally["cancelled"]));
-    assert!(batches > 0 && !tally.contains_key("wrong"));
-    assert!(tally["right"] > tally.values().sum::<u64>() / 2);
-    assert!(memory[3] < memory[2] * 1.1 && descriptors[3] < descriptors[2] * 1.1);
+    let late = tally.get("cancelled late").unwrap_or(&0);
+    assert_eq!((left, audited), (0, tally.values().sum::<u64>() - tally["cancelled"] - late));
+    assert!(batches > 0 && !tally.contains_key("wrong or lost"));
+    // A cancellation may overtake its call, which has a connection to open first.
+    assert!(late * 100 < tally["cancelled"]);
+    assert!(memory[3] < memory[2] * 1.03 && descriptors[3] < descriptors[2] * 1.1);
 }
 
 /// Leaves each shard half of `events` and `invoices`, and has `gateway` read those from the shards.
@@ -187,6 +204,7 @@ fn client(
             let call = query_call(&slow_query(&format!("soak{}", random.u8(..8))));
             let mut socket = client.clone().header("Connection", "close").begin(call.clone());
             sleep(Duration::from_millis(random.u64(50..500)));
+            let began = Instant::now();
             if client.session.is_some() {
                 if random.bool() {
                     client.exchange(cancellation(&call));
@@ -197,7 +215,7 @@ fn client(
                 socket.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
                 socket.read_to_end(&mut Vec::new()).expect("a cancelled call's response ends");
             }
-            "cancelled".into()
+            if began.elapsed() < CANCEL_PATIENCE { "cancelled" } else { "cancelled late" }.into()
         } else {
             checked_call(&client, role, &mut random)
         };
@@ -206,7 +224,7 @@ fn client(
     tally
 }
 
-/// `right`, `wrong`, or the error that excuses it.
+/// `right`, `wrong or lost`, or the error that an outage excuses.
 fn checked_call(client: &HttpClient, role: Role, random: &mut Rng) -> String {
     let query = |sql: String| ("run_query", json!({ "query": sql }));
     let n = random.u32(1..2400);
@@ -264,19 +282,29 @@ fn checked_call(client: &HttpClient, role: Role, random: &mut Rng) -> String {
             "\"total_rows\":100".into(),
         ),
     };
+    let began = Instant::now();
     let reply = client.call(tool, arguments);
-    if EXCUSES.contains(&reply.outcome()) {
-        return reply.outcome().into();
-    }
     if reply.outcome() == outcome && reply.text.contains(&expected) {
         return "right".into();
     }
-    if reply.outcome() == "query_failed" && reply.text.contains("is not answering") {
-        return "shard down".into();
-    }
-    if reply.text.contains("Not searched, being remote or unreadable") {
-        return "unavailable".into();
+    let met_outage = OUTAGE_ENDS.read().unwrap().is_some_and(|end| began < end);
+    if let Some(excuse) = excuse(&reply, outcome).filter(|_| met_outage) {
+        return excuse.into();
     }
     println!("{tool}: expected {outcome} with {expected}: {}", reply.text);
-    "wrong".into()
+    "wrong or lost".into()
+}
+
+fn excuse<'a>(reply: &'a Reply, expected: &str) -> Option<&'a str> {
+    let says = |part| reply.text.contains(part);
+    match reply.outcome() {
+        // No outage of ClickHouse is to blame for these.
+        _ if says("shutting down") || says("session has ended") => None,
+        outcome if EXCUSES.contains(&outcome) => Some(outcome),
+        "query_failed" if says("is not answering") => Some("shard down"),
+        _ if says("Not searched, being remote or unreadable") => Some("unavailable"),
+        // A restricted caller gets an error's details only if a second query shows them to be safe.
+        outcome if outcome == expected && says("details are withheld") => Some("unavailable"),
+        _ => None,
+    }
 }

@@ -11,7 +11,8 @@ fn cost(process: &Process, call: impl Fn(usize)) -> String {
     let first = milliseconds(|| call(0));
     let [before, _] = process.running_and_queued();
     let time = median((1..=CALLS).map(|number| milliseconds(|| call(number))));
-    let cpu = (process.running_and_queued()[0] - before).as_secs_f64() * 1000.0 / CALLS as f64;
+    let cpu = process.running_and_queued()[0].saturating_sub(before).as_secs_f64() * 1000.0
+        / CALLS as f64;
     format!("{time:.1} ms, {cpu:.2} ms of our CPU (the first, {first:.0} ms)")
 }
 
@@ -57,7 +58,7 @@ fn longest_hold(process: &Process, work: impl FnOnce() + Send) -> Duration {
         while !working.is_finished() {
             let [before, _] = process.running_and_queued();
             other.exchange(request("ping", json!({})));
-            longest = longest.max(process.running_and_queued()[0] - before);
+            longest = longest.max(process.running_and_queued()[0].saturating_sub(before));
         }
         longest
     })
@@ -101,7 +102,7 @@ pub(crate) fn long_inputs(_: &Database) -> String {
             }
             let [before, _] = process.running_and_queued();
             let reply = client.query(&format!("{sql}{end}"));
-            let cpu = process.running_and_queued()[0] - before;
+            let cpu = process.running_and_queued()[0].saturating_sub(before);
             // Another text, so that nothing remembered is used.
             let held = longest_hold(&process, || drop(client.query(&format!("{sql}{end} --"))));
             format!("{cpu:.1?}, at most {held:.1?} at a stretch ({})", reply.outcome())

@@ -113,7 +113,8 @@ fn latency_beside(database: &Database, query: fn(&str) -> String) -> String {
         assert_eq!(agent.get(&url).call().unwrap().body_mut().read_to_string().unwrap(), "OK");
     });
     let after = process.running_and_queued();
-    let [running, queued] = [0, 1].map(|index| (after[index] - before[index]).as_millis());
+    let [running, queued] =
+        [0, 1].map(|index| after[index].saturating_sub(before[index]).as_millis());
     assert_eq!(database.clickhouse.running(&mark), 16);
     drop(held);
     database.clickhouse.wait_for_running(&mark, 0);

@@ -190,5 +190,6 @@ pub(crate) fn repeated_parameters(database: &Database) -> String {
         let calls: Vec<_> = (0..CALLS).map(|number| scope.spawn(move || call(number))).collect();
         calls.into_iter().for_each(|it| *outcomes.entry(it.join().unwrap()).or_default() += 1);
     });
+    assert!(outcomes.contains_key("ok"), "{outcomes:?}");
     format!("{CALLS} calls at once peak at {:.0} MB: {outcomes:?}", process.megabytes("VmHWM"))
 }
