@@ -189,11 +189,11 @@ impl Error {
         self.name.as_deref().unwrap_or("an error")
     }
 
-    /// A panic or a lost message: our fault, never the caller's.
     pub(crate) fn shutting_down() -> Self {
         Kind::Unavailable.because("The server is shutting down.").hint("Reconnect and try again.")
     }
 
+    /// A panic or a lost message: our fault, never the caller's.
     pub(crate) fn internal() -> Self {
         Kind::Internal
             .because("The server failed while handling this call.")

@@ -17,8 +17,6 @@ pub(crate) const STORE_BYTES: usize = 256 * MIB;
 static BODIES: Budget = Budget::new(32 * MIB);
 /// Large HTTP requests, from when they are parsed until they are answered.
 static REQUESTS: Budget = Budget::new(128 * MIB);
-/// Queries whose parameters are large once each use has its copy, until they have run.
-static PARAMETERS: Budget = Budget::new(32 * MIB);
 /// Large replies from ClickHouse while they arrive.
 pub(crate) static REPLIES: Budget = Budget::new(64 * MIB);
 /// Exports on all connections together, while they run.
@@ -86,16 +84,11 @@ impl Half {
 pub(crate) struct CallerMemory {
     pub(crate) bodies: Half,
     pub(crate) requests: Half,
-    pub(crate) parameters: Half,
 }
 
 impl Default for CallerMemory {
     fn default() -> Self {
-        Self {
-            bodies: Half::of(&BODIES),
-            requests: Half::of(&REQUESTS),
-            parameters: Half::of(&PARAMETERS),
-        }
+        Self { bodies: Half::of(&BODIES), requests: Half::of(&REQUESTS) }
     }
 }
 

@@ -174,7 +174,7 @@ pub(crate) fn new_keys(database: &Database) -> String {
     })
 }
 
-/// Each request is small, and comes to megabytes once each use of its parameter has a copy.
+/// Each request is small, but its column's name has the parameter's value once for each use.
 pub(crate) fn repeated_parameters(database: &Database) -> String {
     const CALLS: usize = 200;
     let process = Product::OursWithScopes.start(database);

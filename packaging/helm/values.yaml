@@ -24,7 +24,7 @@ auth:
   # The `value` is a map from key to scope, or its JSON as text.
   scopes: {value: null, existingSecret: "", key: scopes.json}
   # Accepts JWTs, which name scopes.
-  oidc: {issuer: "", audience: "", scopeClaim: "", scopePrefix: ""}
+  oidc: {issuer: "", audience: "", scopeClaim: "", scopePrefix: "", requestScopes: ""}
 
 # The TOML file of named connections and defined tools.
 config: {value: "", existingSecret: "", key: config.toml}

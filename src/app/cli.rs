@@ -81,8 +81,10 @@ fn run_command(cli: Cli) -> ExitCode {
         }
         config.with_demo_tools(cli.demo)
     });
-    let _logs =
-        logs::start(config.as_ref().map_or(tracing::Level::INFO, |config| config.log_level));
+    let level = config.as_ref().map_or(tracing::Level::INFO, |config| config.log_level);
+    // The lines for its own queries would be mixed into the report of `check`.
+    let is_quiet = matches!(cli.command, Some(Command::Check)) && level == tracing::Level::INFO;
+    let _logs = logs::start(if is_quiet { tracing::Level::WARN } else { level });
     let system = actix::System::new();
     let succeeded = if let Some(Command::Check) = cli.command {
         system.block_on(check::run(config, cli.demo))

@@ -13,13 +13,9 @@ use crate::{
     advice,
     clickhouse::RowSet,
     error::Result,
-    memory::CallerShare,
     policy::Prepared,
     sql::{Caps, Request, is_volatile},
 };
-
-/// Parameters that take no more than this are outside the memory budget.
-const FEW_PARAMETER_BYTES: usize = 64 << 10;
 
 impl Call {
     /// Gives the rows of `request` as this caller may see them. The tool then makes its answer of
@@ -64,7 +60,6 @@ impl Call {
         // It is boxed so that a cache hit's future stays small.
         let call = self.with_own_trail();
         let work = Box::pin(async move {
-            let memory = call.memory_for_parameters(&request).await;
             let audited = call.add_to_audit(&request).await;
 
             // 3. The validator gathers the tables that the statement names, and checks it against
@@ -80,8 +75,6 @@ impl Call {
                 }
                 (Err(error), _) => Err(error),
             };
-
-            drop(memory);
 
             // 5. Advise, with notes on the rows or a hint on the error, and a fix for either.
             let mut rows = match result {
@@ -105,15 +98,6 @@ impl Call {
             None => Arc::new(work.await?),
         };
         Ok(Fetched { rows, age: None })
-    }
-
-    /// A scope's SQL is printed with a value at each use, and that text is copied to be sent.
-    async fn memory_for_parameters(&self, request: &Request) -> Option<CallerShare> {
-        let bytes = request.parsed().ok()?.parameter_bytes();
-        if bytes <= FEW_PARAMETER_BYTES || !self.caller.is_restricted() {
-            return None;
-        }
-        Some(self.caller.memory().parameters.take(2 * bytes).await)
     }
 
     pub(super) fn cache_key(&self, request: &Request, options: &QueryOptions) -> CacheKey {

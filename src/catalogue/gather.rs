@@ -9,7 +9,11 @@ use std::{
 use futures_util::{StreamExt, stream};
 use tokio::time::Instant;
 
-use super::{Catalogue, MAX_PROXY_DEPTH, Table, Tables, shards::SHARD_TTL, sources::Dependency};
+use super::{
+    Catalogue, MAX_PROXY_DEPTH, Table, Tables,
+    shards::{SHARD_TTL, ShardTable},
+    sources::Dependency,
+};
 use crate::{error::Result, store::Age};
 
 /// Look-ups in flight for one call, which leaves most executors to queries.
@@ -225,6 +229,6 @@ async fn shard_tables(tables: &mut Tables, catalogue: &Catalogue, level: &[Arc<T
         ((table.database.clone(), table.name.clone()), loaded)
     });
     for (key, loaded) in loads.buffer_unordered(AT_ONCE).collect::<Vec<_>>().await {
-        tables.on_shards.extend(loaded.ok().map(|shard| (key, shard)));
+        tables.on_shards.insert(key, loaded.unwrap_or(ShardTable::Unanswered));
     }
 }

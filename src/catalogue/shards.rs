@@ -46,6 +46,8 @@ pub(crate) enum ShardTable {
     Mixed,
     /// They will not say, or differ only in how they store their own rows.
     Unknown,
+    /// They could not be asked just now.
+    Unanswered,
 }
 
 impl HeapBytes for ShardTable {

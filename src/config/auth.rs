@@ -75,8 +75,9 @@ impl OidcConfig {
         let request_scopes = env.list(REQUEST).map(|items| {
             items.iter().flat_map(|it| it.split_whitespace()).map(String::from).collect::<Vec<_>>()
         });
-        if request_scopes.iter().flatten().any(|name| !Self::is_scope_name(name)) {
-            env.fault(REQUEST, "must be ASCII with no quote or backslash");
+        let is_plain = |name: &str| Self::is_scope_name(name) && !name.contains(['[', ']', '\'']);
+        if request_scopes.iter().flatten().any(|name| !is_plain(name)) {
+            env.fault(REQUEST, "must be names in ASCII, with no quote, bracket or backslash");
         }
         let is_unused = scope_claim.is_none() && prefix.is_none() && request_scopes.is_none();
         match (env.text(ISSUER), env.list("CLICKHOUSE_MCP_OIDC_AUDIENCE")) {

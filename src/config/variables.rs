@@ -88,7 +88,9 @@ impl Variables {
     }
 
     pub(super) fn seconds(&mut self, name: &'static str) -> Option<Duration> {
-        self.number(name, SECONDS).map(Duration::from_secs_f64)
+        let expected = format!("a number of seconds from {} to {}", SECONDS.start(), SECONDS.end());
+        let parse = |text: &str| text.parse().ok().filter(|seconds| SECONDS.contains(seconds));
+        self.parsed(name, &expected, parse).map(Duration::from_secs_f64)
     }
 
     pub(super) fn switch(&mut self, name: &'static str) -> Option<bool> {

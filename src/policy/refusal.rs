@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::visibility::visible::{VisibleCatalogue, VisibleTable};
 use crate::{
-    catalogue::lookups::row_policies::Filtering,
+    catalogue::{Table, lookups::row_policies::Filtering, shards::ShardTable},
     error::{Cause, Error, Kind},
     fuzzy,
     note::Note,
@@ -117,17 +117,22 @@ impl Refusal {
 }
 
 /// For a table that the scope itself names. What ClickHouse said is left out, as it may quote a policy.
-fn without_policy(filtering: Option<&Filtering>) -> Error {
-    match filtering {
-        Some(Filtering::Unknown(error)) if error.cause == Cause::ShardDown || error.kind == Kind::Timeout => {
-            Kind::Unavailable
-                .because("The row policy of a table that you named could not be tried, as ClickHouse or a shard is not answering.")
-                .hint("Try again later.")
-        }
-        _ => Kind::Forbidden
-            .because("No row policy is known to keep other tenants' rows out of a table that you named.")
-            .hint("An operator can add one on every node, or list the table in the scope's sharedTables."),
+fn without_policy(catalogue: &VisibleCatalogue, table: &Table) -> Error {
+    let is_outage = |error: &Error| error.cause == Cause::ShardDown || error.kind == Kind::Timeout;
+    if matches!(catalogue.filtering(table), Some(Filtering::Unknown(error)) if is_outage(error))
+        || matches!(catalogue.tables.on_shards(table), Some(ShardTable::Unanswered))
+    {
+        return Kind::Unavailable
+            .because("The row policy of a table that you named could not be tried, as ClickHouse or a shard is not answering.")
+            .hint("Try again later.");
     }
+    Kind::Forbidden
+        .because(
+            "No row policy is known to keep other tenants' rows out of a table that you named.",
+        )
+        .hint(
+            "An operator can add one on every node, or list the table in the scope's sharedTables.",
+        )
 }
 
 /// The table, or why the caller cannot have it. It must have been gathered, if the rules allow it.
@@ -143,7 +148,7 @@ pub(super) fn require(
         && catalogue.rules.allow_by_name(database, name, &tables.default_database)
         && catalogue.lacks_policy(table)
     {
-        return Err(without_policy(catalogue.filtering(table)).into());
+        return Err(without_policy(catalogue, table).into());
     } else if tables.get(database, name).is_some()
         || !catalogue.rules.allow(database, name, &tables.default_database)
     {

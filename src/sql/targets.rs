@@ -139,7 +139,7 @@ pub(crate) fn targets_in(sql: &str, params: &Params, default_database: &str) -> 
     };
     let Ok(tokens) = tokens else { return Vec::new() };
     let none = Params::new();
-    let params = params::check_uses(&tokens, params).map_or(&none, |_| params);
+    let params = params::check_uses(&tokens, params).map_or(&none, |()| params);
     ParsedStatement::with_any_params(tokens, params).targets(params, default_database)
 }
 

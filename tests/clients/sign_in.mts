@@ -147,5 +147,5 @@ const outcome = ({ asked, forms, granted, events, users }: Report): unknown[] =>
 ];
 assert.deepEqual(outcome(byDocument), outcome(byRegistration));
 
-console.log(JSON.stringify({ ...byRegistration, byDocument }));
+console.log(JSON.stringify(byRegistration));
 listener.close().closeAllConnections();

@@ -30,6 +30,7 @@
   "CLICKHOUSE_MCP_OIDC_AUDIENCE" $v.auth.oidc.audience
   "CLICKHOUSE_MCP_OIDC_SCOPE_CLAIM" $v.auth.oidc.scopeClaim
   "CLICKHOUSE_MCP_OIDC_SCOPE_PREFIX" $v.auth.oidc.scopePrefix
+  "CLICKHOUSE_MCP_OIDC_REQUEST_SCOPES" $v.auth.oidc.requestScopes
   "CLICKHOUSE_MCP_BIND_HOST" $v.bindHost
   "CLICKHOUSE_MCP_BIND_PORT" $v.ports.mcp
   "CLICKHOUSE_MCP_METRICS_PORT" $v.ports.monitoring

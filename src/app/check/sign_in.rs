@@ -20,6 +20,9 @@ pub(super) async fn check(authenticator: &Authenticator, report: &mut CheckRepor
     if let Some(name) = metadata["issuer"].as_str().filter(|it| *it != issuer.config.issuer) {
         report.ok(&format!("Clients are told of the issuer as it spells itself: {name}"));
     }
+    if authenticator.suggested_scopes().is_empty() {
+        report.warn("Clients are told of no scope to ask for, and some issuers refuse a request with none. Set CLICKHOUSE_MCP_OIDC_REQUEST_SCOPES.");
+    }
     let missing = missing(&metadata);
     if !missing.is_empty() {
         // Tokens that a client gets in some other way are still accepted, so this is no fault.
@@ -54,9 +57,6 @@ pub(super) async fn check(authenticator: &Authenticator, report: &mut CheckRepor
         report.warn("Claude does not use its metadata document here, since `token_endpoint_auth_methods_supported` lacks `none`.");
     }
     report.ok("Clients that you register with the issuer in advance can sign in.");
-    if authenticator.suggested_scopes().is_empty() {
-        report.warn("Clients are told of no scope to ask for, and some issuers refuse a request with none. Set CLICKHOUSE_MCP_OIDC_REQUEST_SCOPES.");
-    }
 }
 
 /// What MCP's clients require of an issuer's metadata, and this lacks.

@@ -24,6 +24,10 @@ use crate::{
 /// Comes before an error in mid-reply: between CRLFs since 25.11, and only followed by one in 25.8.
 const MARKER: &str = "__exception__";
 
+/// ClickHouse names a column by its expression, with a parameter's value at each use, so a small
+/// query can have a name of megabytes. One that is as long as SQL may be is kept whole.
+const LONG_NAME_BYTES: usize = 256 << 10;
+
 #[derive(PartialEq)]
 enum Section {
     Names,
@@ -83,7 +87,11 @@ impl Decoder {
                 return if exception.len() < MAX_EXCEPTION { Flow::More } else { Flow::Enough };
             }
             // Escapes can make a cell's text twice as long as its JSON.
-            let limit = if self.kinds.is_empty() { usize::MAX } else { self.caps.bytes * 2 };
+            let limit = match self.section {
+                Section::Names => (self.caps.bytes * 2).max(LONG_NAME_BYTES),
+                Section::Types => usize::MAX,
+                _ => self.caps.bytes * 2,
+            };
             let Some(end) = memchr2(b'\n', b'\r', chunk) else {
                 self.line.push(chunk, limit);
                 break;
@@ -315,6 +323,16 @@ mod tests {
                     "boom. (THROWN)"
                 );
             }
+        }
+    }
+
+    #[test]
+    fn the_bulk_of_a_huge_name_is_not_kept() {
+        let reply = format!("{}\tb\nUInt8\tUInt8\n1\t2\n", "é\\t".repeat(1 << 20));
+        for size in [4099, reply.len()] {
+            let rows = decode(reply.as_bytes(), size, false).unwrap();
+            assert!((1000..300_000).contains(&rows.columns[0].len()));
+            assert_eq!((&*rows.columns[1], &*rows.json), ("b", "[1,2]"));
         }
     }
 

@@ -26,7 +26,7 @@ use super::{
     large::Large,
     origins::{self, Origins, SESSION_ID},
     refusal_log::RefusalLog,
-    sessions::{CURRENT, CurrentRequest, Sessions},
+    sessions::{CURRENT, CurrentRequest, SessionFailure, Sessions},
     ticket,
 };
 use crate::{
@@ -44,6 +44,7 @@ use crate::{
 
 /// When a client that met a limit is told to try again.
 const RETRY_SECONDS: &str = "5";
+const NO_SESSION: (StatusCode, &str) = (StatusCode::NOT_FOUND, "Not Found: Session not found");
 const HOST_REFUSAL: &str = "Forbidden: this Host is not listed in CLICKHOUSE_MCP_ALLOWED_HOSTS.";
 
 pub(super) struct Endpoint {
@@ -173,9 +174,12 @@ impl Endpoint {
             // Boxed, or each layer above would move its many kilobytes.
             let mut response =
                 Box::pin(self.mcp.handle(Request::from_parts(parts, Body::from(body)))).await;
-            // rmcp makes a 500 of any failure to create a session.
-            if CURRENT.with(|request| request.was_refused.get()) {
-                return try_again("Too many sessions are open; end one or try again later.");
+            match CURRENT.with(|request| request.failure.get()) {
+                Some(SessionFailure::NoRoom) => {
+                    return try_again("Too many sessions are open; end one or try again later.");
+                }
+                Some(SessionFailure::Ended) => return NO_SESSION.into_response(),
+                None => {}
             }
             // rmcp asks for a session's id before the id can say what `initialize` agreed on.
             let id = CURRENT.with(|request| request.new_id.take()).and_then(|id| id.parse().ok());
@@ -206,9 +210,7 @@ impl Endpoint {
     ) -> Response {
         let session = parts.headers.get(SESSION_ID).and_then(|id| id.to_str().ok());
         let revision = match session.map(|id| ticket::agreement_in(id, &caller)) {
-            Some(None) => {
-                return (StatusCode::NOT_FOUND, "Not Found: Session not found").into_response();
-            }
+            Some(None) => return NO_SESSION.into_response(),
             agreement => agreement.flatten().map(|it| it.revision),
         };
         let Batch { messages, refusals: mut all } = match Batch::of(items, revision.as_ref()) {

@@ -53,17 +53,25 @@ const SPARE_AFTER: Duration = Duration::from_secs(60);
 const ENDED_BYTES: usize = 4 << 20;
 const ENDED_FOR: Duration = Duration::from_secs(24 * 3600);
 
+#[derive(Clone, Copy)]
+pub(super) enum SessionFailure {
+    NoRoom,
+    /// It was ended while the request was being read.
+    Ended,
+}
+
 /// The request being handled, which rmcp does not pass to a session manager.
 pub(super) struct CurrentRequest {
     caller: Arc<Caller>,
-    pub(super) was_refused: Cell<bool>,
+    /// rmcp makes a 500 of any failure to find or create a session.
+    pub(super) failure: Cell<Option<SessionFailure>>,
     /// The id of the session that it has begun.
     pub(super) new_id: Cell<Option<String>>,
 }
 
 impl CurrentRequest {
     pub(super) fn new(caller: Arc<Caller>) -> Self {
-        Self { caller, was_refused: Cell::new(false), new_id: Cell::new(None) }
+        Self { caller, failure: Cell::new(None), new_id: Cell::new(None) }
     }
 }
 
@@ -157,7 +165,7 @@ impl Sessions {
         if let Some(open) = self.open.get(&key) {
             return Ok(open);
         }
-        let agreement = self.resumable(id, &key).ok_or(NoSession)?;
+        let agreement = self.resumable(id, &key).ok_or_else(|| fail(SessionFailure::Ended))?;
         if self.is_full() && !self.drop_idle(Duration::ZERO) && !self.make_room(key.0) {
             return Err(self.refuse());
         }
@@ -165,6 +173,7 @@ impl Sessions {
         // Another thread may have ended it meanwhile.
         if self.ended.get(&key).is_some() {
             self.open.remove(&key);
+            return Err(fail(SessionFailure::Ended));
         }
         self.count();
         self.open.get(&key).ok_or_else(|| self.refuse())
@@ -189,9 +198,8 @@ impl Sessions {
     }
 
     fn refuse(&self) -> NoSession {
-        CURRENT.with(|request| request.was_refused.set(true));
         self.service.backend.metrics.sessions_refused.inc();
-        NoSession
+        fail(SessionFailure::NoRoom)
     }
 
     /// Drops the session that has been idle for longest, which loses nothing by that.
@@ -221,6 +229,11 @@ impl Sessions {
         let stalest = theirs.map(|open| (open.idle_for(), *open.key())).max();
         stalest.and_then(|(_, id)| self.open.remove(&id)).is_some()
     }
+}
+
+fn fail(failure: SessionFailure) -> NoSession {
+    CURRENT.with(|request| request.failure.set(Some(failure)));
+    NoSession
 }
 
 /// Fails outside a request.

@@ -114,7 +114,9 @@ impl VisibleCatalogue {
             let has_sound_shards = || {
                 let is_sound =
                     |it| RowsRoute::of(it) == RowsRoute::OwnPolicy && !it.is_distributed();
-                if let Some(ShardTable::Mixed) = self.tables.on_shards(table) {
+                if let Some(ShardTable::Mixed | ShardTable::Unanswered) =
+                    self.tables.on_shards(table)
+                {
                     return false;
                 }
                 sources

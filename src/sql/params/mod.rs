@@ -46,8 +46,7 @@ pub(crate) fn check_size(params: &Params) -> Result<()> {
     })
 }
 
-/// How many bytes the values take, with each counted as often as it is used.
-pub(super) fn check_uses(tokens: &Tokens, params: &Params) -> Result<usize> {
+pub(super) fn check_uses(tokens: &Tokens, params: &Params) -> Result<()> {
     let mut allowance = Allowance(MAX_USED_BYTES);
     let mut values = placeholders(tokens).filter_map(|it| params.get(it.name));
     values.try_for_each(|value| serde_json::to_writer(&mut allowance, value)).map_err(|_| {
@@ -56,8 +55,7 @@ pub(super) fn check_uses(tokens: &Tokens, params: &Params) -> Result<usize> {
                 "Counted once for each use, the parameters take more than {MAX_USED_BYTES} bytes."
             ))
             .hint("Name a long one once, as in WITH {name:String} AS name, and use that name.")
-    })?;
-    Ok(MAX_USED_BYTES - allowance.0)
+    })
 }
 
 /// Discards what is written, and fails once that is more than so many bytes.

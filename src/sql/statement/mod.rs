@@ -21,7 +21,6 @@ pub(crate) struct ParsedStatement {
     /// For the read-only rules, and for whatever must also hold where the tree is not whole.
     tokens: OwnedTokens,
     tree: Tree,
-    parameter_bytes: usize,
 }
 
 impl ParsedStatement {
@@ -29,12 +28,11 @@ impl ParsedStatement {
     /// value of an Identifier. Syntax that the grammar lacks is no failure.
     pub(crate) fn new(sql: &str, params: &Params) -> Result<Self> {
         let tokens = Tokens::within_limit(sql)?;
-        let parameter_bytes = params::check_uses(&tokens, params)?;
-        let parsed = match params::inline_identifiers(&tokens, params)? {
+        params::check_uses(&tokens, params)?;
+        Ok(match params::inline_identifiers(&tokens, params)? {
             Some(inlined) => Self::of(Tokens::new(&inlined)?),
             None => Self::of(tokens),
-        };
-        Ok(Self { parameter_bytes, ..parsed })
+        })
     }
 
     /// Leaves the Identifiers as they are if they cannot all be filled in.
@@ -44,12 +42,7 @@ impl ParsedStatement {
     }
 
     pub(super) fn of(tokens: Tokens) -> Self {
-        Self { tree: parse_tokens(&tokens), tokens: tokens.into_owned(), parameter_bytes: 0 }
-    }
-
-    /// With each value counted as often as it is used.
-    pub(crate) fn parameter_bytes(&self) -> usize {
-        self.parameter_bytes
+        Self { tree: parse_tokens(&tokens), tokens: tokens.into_owned() }
     }
 
     pub(super) fn tokens(&self) -> Tokens<'_> {

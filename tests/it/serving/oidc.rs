@@ -200,8 +200,10 @@ fn clients_get_the_issuers_own_spelling_and_the_scopes_to_ask_for() {
         &server.get("/.well-known/oauth-protected-resource").1.parse().unwrap(),
         json!({"authorization_servers": [issuer.url], "scopes_supported": ["api://x/use", "openid", "email"]}),
     );
+    let (_, output) = setup().env("CLICKHOUSE_MCP_OIDC_REQUEST_SCOPES", "[a, b]").check();
+    assert!(output.contains("no quote, bracket"), "{output}");
     let (_, output) = setup().check();
-    for missing in ["cannot sign in", "authorization_endpoint", "PKCE"] {
+    for missing in ["cannot sign in", "authorization_endpoint", "PKCE", "OIDC_REQUEST_SCOPES"] {
         assert!(output.contains(missing), "{output}");
     }
     let (_, output) =

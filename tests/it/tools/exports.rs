@@ -490,7 +490,7 @@ fn a_value_of_a_mixed_column_keeps_its_type() {
 }
 
 #[test]
-fn exports_with_very_long_rows_take_turns_and_all_are_whole() {
+fn several_exports_with_very_long_rows_at_once_are_all_whole() {
     let folder = Folder::new();
     let server = folder.on(Setup::new()).http();
     let query = "SELECT repeat(repeat('x', 1000), 8000) AS long";
