@@ -157,6 +157,8 @@ fn main() {
     let late = tally.get("cancelled late").unwrap_or(&0);
     assert_eq!((left, audited), (0, tally.values().sum::<u64>() - tally["cancelled"] - late));
     assert!(batches > 0 && !tally.contains_key("wrong or lost"));
+    // Outages cover most of a short run, and so excuse most of its calls.
+    assert!(tally["right"] > tally.values().sum::<u64>() / 2);
     // A cancellation may overtake its call, which has a connection to open first.
     assert!(late * 100 < tally["cancelled"]);
     assert!(memory[3] < memory[2] * 1.03 && descriptors[3] < descriptors[2] * 1.1);

@@ -189,6 +189,11 @@ impl Error {
         self.name.as_deref().unwrap_or("an error")
     }
 
+    /// Whether ClickHouse or a shard did not answer, which says nothing of what was asked.
+    pub(crate) fn is_outage(&self) -> bool {
+        self.cause == Cause::ShardDown || self.kind == Kind::Timeout
+    }
+
     pub(crate) fn shutting_down() -> Self {
         Kind::Unavailable.because("The server is shutting down.").hint("Reconnect and try again.")
     }

@@ -83,14 +83,21 @@ impl Variables {
         name: &'static str,
         range: RangeInclusive<T>,
     ) -> Option<T> {
-        let expected = format!("a number from {} to {}", range.start(), range.end());
-        self.parsed(name, &expected, |text| text.parse().ok().filter(|n| range.contains(n)))
+        self.within(name, "a number", range)
     }
 
     pub(super) fn seconds(&mut self, name: &'static str) -> Option<Duration> {
-        let expected = format!("a number of seconds from {} to {}", SECONDS.start(), SECONDS.end());
-        let parse = |text: &str| text.parse().ok().filter(|seconds| SECONDS.contains(seconds));
-        self.parsed(name, &expected, parse).map(Duration::from_secs_f64)
+        self.within(name, "a number of seconds", SECONDS).map(Duration::from_secs_f64)
+    }
+
+    fn within<T: FromStr + PartialOrd + Display>(
+        &mut self,
+        name: &'static str,
+        what: &str,
+        range: RangeInclusive<T>,
+    ) -> Option<T> {
+        let expected = format!("{what} from {} to {}", range.start(), range.end());
+        self.parsed(name, &expected, |text| text.parse().ok().filter(|n| range.contains(n)))
     }
 
     pub(super) fn switch(&mut self, name: &'static str) -> Option<bool> {

@@ -118,8 +118,7 @@ impl Refusal {
 
 /// For a table that the scope itself names. What ClickHouse said is left out, as it may quote a policy.
 fn without_policy(catalogue: &VisibleCatalogue, table: &Table) -> Error {
-    let is_outage = |error: &Error| error.cause == Cause::ShardDown || error.kind == Kind::Timeout;
-    if matches!(catalogue.filtering(table), Some(Filtering::Unknown(error)) if is_outage(error))
+    if matches!(catalogue.filtering(table), Some(Filtering::Unknown(error)) if error.is_outage())
         || matches!(catalogue.tables.on_shards(table), Some(ShardTable::Unanswered))
     {
         return Kind::Unavailable

@@ -339,10 +339,7 @@ impl Trial<'_> {
         };
         match self.strangers.unset.read(sql).await {
             Err(error) if error.code == Some(code::UNKNOWN_SETTING) => Ok(names(&error)),
-            // These say nothing of the policy.
-            Err(error) if error.cause == Cause::ShardDown || error.kind == Kind::Timeout => {
-                Err(error)
-            }
+            Err(error) if error.is_outage() => Err(error),
             Err(error) => unknown(error).map(|_| false),
             Ok(_) => Ok(false),
         }
